@@ -1,0 +1,74 @@
+"""What an adapter is given, and how it describes itself. `docs/adapters.md` lists the hooks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from membench.models.interface import Models
+from membench.records import Role
+from membench.settings import Settings
+
+
+@dataclass(frozen=True)
+class Context:
+    """Passed to the optional `open` hook, before any other call."""
+
+    namespace: str  # Fresh for each system, case and attempt: "membench-" and random hex digits.
+    workspace: Path  # A folder of this namespace's own.
+    models: Models
+    settings: Settings
+    state: Mapping[str, Any]  # What `save_state` last got. Empty unless `reopened`.
+    save_state: Callable[[Mapping[str, Any]], None]  # Takes JSON; returns once it is on disk.
+    warn: Callable[[str], None]  # Puts a degradation or a silent loss on the scorecard.
+    reopened: bool = False  # The namespace exists already: attach to it, create nothing.
+    acknowledged: bool = False  # The user accepts that this case holds sensitive-looking text.
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How one configuration of an adapter behaves."""
+
+    role: Role = "contender"
+    answers_itself: bool = False
+    thread_safe: bool = False
+    reopenable: bool = False  # `open` with `reopened` restores the memory without ingesting.
+    remote: bool = False  # It leaves something elsewhere, which `delete` removes.
+    exempt: bool = False  # From k and the context budget. Built-in controls only.
+    wants_evidence: bool = False  # Searched by `search_evidence(query, ids)`. The oracle only.
+    runs_local_code: bool = False  # A class file or a program of the user's choosing.
+    labels: tuple[str, ...] = ()  # Shown beside the name, such as "no extraction".
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    kind: type[str] | type[int] | type[float] | type[bool]
+    default: Any
+    help: str = ""
+    choices: tuple[str, ...] = ()
+    required: bool = False
+    secret: bool = False
+    local_only: bool = False  # Never offered as a dashboard field.
+
+
+@dataclass(frozen=True)
+class AdapterInfo:
+    """What the Launch page and `doctor` say about an adapter."""
+
+    title: str
+    summary: str
+    keys: tuple[str, ...] = ()  # Environment variables that it can use.
+    sdk: str | None = None  # The distribution whose version is disclosed.
+    extra: str | None = None  # The membench extra that installs `sdk`.
+    option_help: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CallEstimate:
+    """Model calls that a system is expected to make itself."""
+
+    model: str
+    calls: int
+    input_tokens: int
+    output_tokens: int

@@ -1,0 +1,1 @@
+"""One module per benchmark, with sampling and pinned downloads."""

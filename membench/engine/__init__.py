@@ -1,0 +1,1 @@
+"""The pipeline for one case, its executors and the supervisor."""

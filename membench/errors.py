@@ -1,0 +1,48 @@
+"""The failures membench tells apart. Each message names its cause and is shown without a traceback."""
+
+
+class MembenchError(Exception):
+    """Base class of every error that membench raises on purpose."""
+
+
+class InputError(MembenchError):
+    """Something the user gave cannot be used, or a comparison is refused. Exit status 2."""
+
+
+class StoreError(MembenchError):
+    """The database cannot be opened or written, and was left as it is."""
+
+
+class CallFailed(MembenchError):
+    """One call failed for good. Its question becomes an error or stays unjudged; the run goes on."""
+
+
+class Halt(MembenchError):
+    """Going on is pointless: a rejected key, a spent quota or budget, an outage, a cancellation.
+
+    The system that meets it stops, and its questions stay pending for `resume`.
+    """
+
+
+class KeyRejected(Halt):
+    """An endpoint refused the key, the account's quota is spent, or the model does not exist."""
+
+
+class Outage(Halt):
+    """An endpoint has stopped answering."""
+
+
+class BudgetReached(Halt):
+    """The next call could take the run past its budget."""
+
+
+class Cancelled(Halt):
+    """The run was told to stop."""
+
+
+def describe(error: BaseException) -> str:
+    """One line about an error, with its type unless the message is ours."""
+    message = str(error).strip()
+    if isinstance(error, MembenchError):
+        return message
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__

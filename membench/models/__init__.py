@@ -1,0 +1,1 @@
+"""The one metered door to chat and embedding models."""

@@ -1,0 +1,107 @@
+"""What readers, judges and adapters may ask of models, and what the gateway needs from its host."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, Protocol, TypeVar
+
+from membench.errors import CallFailed, Halt
+from membench.records import Phase
+from membench.settings import Endpoint
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Reply(Generic[T]):
+    raw: str  # As the model wrote it, thinking included.
+    value: T  # What `parse` made of the text outside the thinking.
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None  # None when the price is unknown; 0 for a cached reply.
+    seconds: float | None  # The successful attempt alone; None for a cached reply.
+    cached: bool = False
+    truncated: bool = False
+
+
+class Unreadable(CallFailed):
+    """The model replied, but `parse` rejected the reply."""
+
+    def __init__(self, message: str, reply: Reply[None]) -> None:
+        super().__init__(message)
+        self.reply = reply
+
+
+class Gate(Protocol):
+    """Concurrency, rate limits and bounded retries for one endpoint, shared by the whole run."""
+
+    def call(self, request: Callable[[], T], *, idempotent: bool = True) -> T:
+        """Run `request`, retrying 408, 425, 429, 5xx, time-outs and lost connections.
+
+        A request that is not idempotent is retried only if it cannot have taken effect: a 429 or a
+        refused connection. Raises `Halt` for a rejected key, a spent quota, an outage or a cancelled
+        run, and `CallFailed`, chained to the original error, otherwise.
+        """
+
+
+class Models(Protocol):
+    """The metered model client of one system. Usage is booked to that system and to `phase`."""
+
+    phase: Phase
+
+    @property
+    def default_model(self) -> str | None:
+        """The run's reader model, for a system that needs a model and names none."""
+
+    @property
+    def waited_s(self) -> float:
+        """Seconds spent queueing and backing off so far, which latencies leave out."""
+
+    @property
+    def cache_hits(self) -> int:
+        """Replies served from the cache so far. A step that used one has no latency."""
+
+    @property
+    def halted(self) -> Halt | None:
+        """A halt that one of this client's calls met, even if an SDK swallowed it."""
+
+    def chat(
+        self,
+        model: str,
+        prompt: str,
+        *,
+        parse: Callable[[str], T],
+        max_tokens: int,
+        role: Literal["answer", "judge"] = "answer",
+        salt: str = "",
+    ) -> Reply[T]:
+        """Send one user message at temperature 0.
+
+        `parse` gets the text outside any thinking, and raises ValueError to reject it, which raises
+        `Unreadable`. Only parsed replies are cached, and only calls with the same `salt` share them.
+        """
+
+    def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]: ...
+
+    def proxy(self) -> Endpoint:
+        """A loopback OpenAI-compatible endpoint that meters, limits and retries an SDK's own calls."""
+
+    def gate(self, name: str, *, requests_per_minute: float | None = None) -> Gate:
+        """The gate of a vendor's endpoint. The run's `limits[name]` overrides the given rate."""
+
+    def sleep(self, seconds: float) -> None:
+        """Wait between polls. Raises `Cancelled` as soon as the run is told to stop."""
+
+
+class Ledger(Protocol):
+    """The run's budget. Every paid call reserves its worst case first."""
+
+    def reserve(self, usd: float) -> None:
+        """Wait for calls in flight if their settling could make room; else raise `BudgetReached`."""
+
+    def settle(self, reserved_usd: float, spent_usd: float) -> None: ...
+
+
+class ReplyCache(Protocol):
+    def get(self, key: str) -> str | None: ...
+
+    def put(self, key: str, value: str) -> None: ...

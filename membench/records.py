@@ -1,0 +1,102 @@
+"""The plain records that flow from a benchmark, through a memory system, to the store."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
+
+Outcome = Literal["correct", "wrong", "error", "unjudged", "pending"]
+RunState = Literal["queued", "running", "paused", "finished", "cancelled", "interrupted", "failed"]
+Phase = Literal["ingest", "search", "answer", "judge"]
+Role = Literal["contender", "control"]
+# What hits name: one turn each; a batch of turns or a session; or nothing.
+Granularity = Literal["turn", "session", "none"]
+# Called with what is being done, how much is done, and the total when it is known.
+Progress = Callable[[str, int, int | None], None]
+
+
+class Turn(TypedDict):
+    """One message. `role` is "user" or "assistant"; `speaker` is the name to show."""
+
+    id: str
+    speaker: str
+    role: str
+    text: str
+
+
+class Session(TypedDict):
+    """One sitting of a conversation. `date` is ISO 8601, or None where the data has none."""
+
+    id: str
+    date: str | None
+    turns: list[Turn]
+
+
+@dataclass(frozen=True)
+class Query:
+    """A question as a memory system sees it. `asked_at` is ISO 8601, or None."""
+
+    text: str
+    k: int = 10
+    asked_at: str | None = None
+
+
+@dataclass(frozen=True)
+class Hit:
+    """One retrieved memory. `source_ids` names the turns or sessions it came from."""
+
+    text: str
+    source_ids: Sequence[str] = ()
+    score: float | None = None
+    date: str | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    text: str
+    category: str
+    gold: str
+    evidence: tuple[str, ...] = ()  # Ids of the turns that hold the answer.
+    evidence_sessions: tuple[str, ...] = ()  # Only where the data names sessions apart from turns.
+    outdated: tuple[str, ...] = ()  # Ids of the turns that state a superseded value.
+    asked_at: str | None = None
+    unanswerable: bool = False  # The right answer is to decline; left out of retrieval metrics.
+    details: Mapping[str, Any] = field(default_factory=dict)  # JSON that the benchmark's rules need.
+
+
+@dataclass(frozen=True)
+class Case:
+    """One history, in time order, and the questions about it. Turn and session ids are unique in it."""
+
+    id: str
+    sessions: list[Session]
+    questions: list[Question]
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    """The hits a reader was shown, best first, under the data set's own ids."""
+
+    hits: list[Hit]
+    granularity: Granularity
+    turns: list[str]  # The turn of each hit; empty unless the granularity is "turn".
+    sessions: list[tuple[str, ...]]  # The sessions of each hit; empty if the granularity is "none".
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Metered model calls. `cost_usd` is None when the price is unknown."""
+
+    system: str
+    phase: Phase
+    model: str
+    calls: int = 0  # Paid calls; a cached reply counts under `cached_calls` only.
+    cached_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    estimated: bool = False  # The server gave no usage, so the tokens are our estimate.
+
+
+def ignore_progress(task: str, done: int, total: int | None) -> None:
+    """The `Progress` of a caller that shows none."""

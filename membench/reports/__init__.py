@@ -1,0 +1,1 @@
+"""Statistics, failure causes, scorecards, exports and figures."""

@@ -1,0 +1,37 @@
+"""How questions are posed and scored. A benchmark overrides what its own rules do differently."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from membench.records import Case, Question, Retrieval
+from membench.scoring import prompts
+from membench.scoring.interface import Grade, Judge
+from membench.scoring.retrieval import retrieval_scores
+from membench.scoring.text import token_f1
+
+
+class Rules:
+    headline: ClassVar[str] = "accuracy"  # The metric that ranks a judged run.
+    keyless_headline: ClassVar[str | None] = None  # The same without a model, if not found-or-missed.
+    answer_tokens: ClassVar[int] = 512  # The longest reply a reader may give.
+    # By answer style, with {context}, {question} and {date}.
+    reader_prompts: ClassVar[Mapping[str, str]] = prompts.READER_PROMPTS
+    # By name. Those used through `Judge.verdict` have {question}, {gold} and {prediction}.
+    judge_prompts: ClassVar[Mapping[str, str]] = prompts.JUDGE_PROMPTS
+
+    def pose(self, question: Question) -> str:
+        """The question as the reader gets it. Memory systems are searched with the bare text."""
+        return question.text
+
+    def score_retrieval(self, question: Question, case: Case, retrieval: Retrieval) -> dict[str, float]:
+        """Leave out what cannot be known. Register each metric in `scoring.metrics`."""
+        return retrieval_scores(question, case, retrieval)
+
+    def score_answer(self, question: Question, answer: str) -> dict[str, float]:
+        """The metrics that need no judge."""
+        return {} if question.unanswerable else {"f1": token_f1(answer, question.gold)}
+
+    def grade(self, question: Question, answer: str, judge: Judge) -> Grade:
+        prompt = "unanswerable" if question.unanswerable else "default"
+        right = judge.verdict(prompt, question=question.text, gold=question.gold, prediction=answer)
+        return Grade(float(right))

@@ -1,0 +1,1 @@
+"""SQLite tables, migrations, the single writer and queries."""
