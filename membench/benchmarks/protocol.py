@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from membench.records import Case, Progress, ignore_progress
+from membench.records import Case, Progress, Question, ignore_progress
 from membench.scoring.rules import Rules
 
 
@@ -39,6 +39,9 @@ class Dataset(Protocol):
     @property
     def questions(self) -> Sequence[QuestionRef]:
         """Every question, in file order, under unique ids."""
+
+    def questions_of(self, case_id: str) -> list[Question]:
+        """One case's questions, without the cost of loading its history."""
 
     def case(self, case_id: str) -> Case:
         """Load one case. Safe to call from several threads."""

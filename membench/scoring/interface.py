@@ -39,3 +39,4 @@ class Judgment:
     votes: list[dict[str, Any]]
     error: str | None = None
     cost_usd: float | None = 0.0
+    split: bool = False  # The judges, or the two directions of a double check, disagreed.

@@ -1,0 +1,78 @@
+"""What a running pipeline asks the writer to store. Plain and picklable, so a cluster can send them."""
+
+import hashlib
+import json
+import zlib
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from membench.records import Usage
+from membench.scoring.interface import Judgment
+
+
+class ResultKey(NamedTuple):
+    run_id: str
+    system: str
+    repeat: int
+    question_id: str
+
+
+class StoredHit(TypedDict):
+    """A hit under the data set's own ids. The reader saw those that have no `cut`."""
+
+    text: str
+    source_ids: list[str]
+    score: float | None
+    date: str | None
+    gold: bool  # It comes from the question's evidence.
+    cut: Literal["k", "budget"] | None
+    shortened: bool  # Only its start fitted the context budget.
+
+
+@dataclass(frozen=True)
+class ResultChange:
+    key: ResultKey
+    columns: dict[str, Any]
+    blobs: dict[str, bytes] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class VerdictChange:
+    key: ResultKey
+    pass_number: int
+    judgment: Judgment
+
+
+@dataclass(frozen=True)
+class ExcerptChange:
+    run_id: str
+    question_id: str
+    excerpt: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class MemoryChange:
+    """Creates the row if it is new."""
+
+    run_id: str
+    namespace: str
+    columns: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class UsageChange:
+    run_id: str
+    usage: Usage
+
+
+Change = ResultChange | VerdictChange | ExcerptChange | MemoryChange | UsageChange
+
+
+def pack(value: Any) -> tuple[str, bytes]:
+    """A blob's key and data."""
+    encoded = json.dumps(value, separators=(",", ":")).encode()
+    return hashlib.sha256(encoded).hexdigest()[:32], zlib.compress(encoded, 1)
+
+
+def unpack(data: bytes) -> Any:
+    return json.loads(zlib.decompress(data))

@@ -1,0 +1,102 @@
+"""Reads what a run has stored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from membench.records import Question
+from membench.store.changes import ResultKey, StoredHit, unpack
+from membench.store.database import Database
+from membench.store.tables import (
+    Blob,
+    JudgingPass,
+    Memory,
+    QuestionRow,
+    Result,
+    Review,
+    Run,
+    UsageRow,
+    Verdict,
+)
+
+
+@dataclass(frozen=True)
+class ResultDetail:
+    """Everything on record about one system's go at one question."""
+
+    result: Result
+    hits: list[StoredHit]
+    prompt: str | None  # Exactly as it was sent.
+    reply: str | None  # The reader's raw reply.
+    steps: list[dict[str, Any]]  # An agentic reader's searches.
+    verdicts: list[Verdict]
+    review: Review | None
+
+
+def as_question(row: QuestionRow) -> Question:
+    record: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in row.record.items()
+    }
+    return Question(id=row.id, text=row.text, category=row.category, gold=row.gold, **record)
+
+
+def get_question(db: Database, run_id: str, question_id: str) -> QuestionRow | None:
+    with db.read() as session:
+        return session.get(QuestionRow, (run_id, question_id))
+
+
+def list_questions(db: Database, run_id: str) -> list[QuestionRow]:
+    query = select(QuestionRow).where(QuestionRow.run_id == run_id).order_by(col(QuestionRow.position))
+    with db.read() as session:
+        return list(session.exec(query))
+
+
+def list_passes(db: Database, run_id: str) -> list[JudgingPass]:
+    query = select(JudgingPass).where(JudgingPass.run_id == run_id).order_by(col(JudgingPass.number))
+    with db.read() as session:
+        return list(session.exec(query))
+
+
+def list_usage(db: Database, run_id: str) -> list[UsageRow]:
+    with db.read() as session:
+        return list(session.exec(select(UsageRow).where(UsageRow.run_id == run_id)))
+
+
+def list_memories(db: Database, run: Run) -> list[Memory]:
+    """Every ingestion attempt behind the run, oldest first."""
+    query = select(Memory).where(col(Memory.run_id).in_({run.id, run.memories_of}))
+    with db.read() as session:
+        return list(session.exec(query.order_by(col(Memory.created_at))))
+
+
+def read_blob(db: Database, run_id: str, key: str | None) -> Any:
+    with db.read() as session:
+        return _blob(session, run_id, key)
+
+
+def get_detail(db: Database, key: ResultKey) -> ResultDetail | None:
+    with db.read() as session:
+        result = session.get(Result, key)
+        if result is None:
+            return None
+        trace = _blob(session, key.run_id, result.trace_key) or {}
+        parts: Sequence[str] | None = trace.get("prompt_parts")
+        context = _blob(session, key.run_id, result.context_key) or ""
+        passes = session.exec(select(JudgingPass.number).filter_by(run_id=key.run_id)).all()
+        verdicts = [session.get(Verdict, (key.run_id, number, *key[1:])) for number in sorted(passes)]
+        return ResultDetail(
+            result=result,
+            hits=_blob(session, key.run_id, result.hits_key) or [],
+            prompt=None if parts is None else context.join(parts),
+            reply=trace.get("reply"),
+            steps=trace.get("steps", []),
+            verdicts=[verdict for verdict in verdicts if verdict is not None],
+            review=session.get(Review, key),
+        )
+
+
+def _blob(session: Session, run_id: str, key: str | None) -> Any:
+    blob = session.get(Blob, (run_id, key)) if key else None
+    return unpack(blob.data) if blob else None

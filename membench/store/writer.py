@@ -1,0 +1,186 @@
+"""The single writer: one thread that commits whatever is queued."""
+
+import json
+import queue
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from sqlite3 import Cursor
+from typing import Any, cast
+
+from sqlmodel import Session
+
+from membench.errors import StoreError, describe
+from membench.store.changes import (
+    Change,
+    ExcerptChange,
+    MemoryChange,
+    ResultChange,
+    UsageChange,
+    VerdictChange,
+)
+from membench.store.database import Database
+from membench.store.tables import Memory
+
+_HEARTBEAT_S = 2.0
+_GATHER_S = 0.02  # A commit waits this long for company: each one syncs the disk.
+_BACKLOG = 2000  # Producers wait beyond this, which bounds memory.
+_RESULT_KEY = "run_id = ? AND system = ? AND repeat = ? AND question_id = ?"
+
+_SAVE_VERDICT = """
+INSERT INTO verdict (run_id, system, repeat, question_id, pass_number,
+                     verdict, split, scores, error, cost_usd, items, votes)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (run_id, pass_number, system, repeat, question_id) DO UPDATE SET
+    verdict = excluded.verdict, split = excluded.split, scores = excluded.scores, error = excluded.error,
+    cost_usd = excluded.cost_usd, items = excluded.items, votes = excluded.votes
+WHERE verdict.verdict = 'unjudged'
+"""
+_ADD_USAGE = """
+INSERT INTO usage (run_id, system, phase, model, calls, cached_calls, unpriced_calls, estimated_calls,
+                   input_tokens, output_tokens, cost_usd)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (run_id, system, phase, model) DO UPDATE SET
+    calls = calls + excluded.calls, cached_calls = cached_calls + excluded.cached_calls,
+    unpriced_calls = unpriced_calls + excluded.unpriced_calls,
+    estimated_calls = estimated_calls + excluded.estimated_calls,
+    input_tokens = input_tokens + excluded.input_tokens,
+    output_tokens = output_tokens + excluded.output_tokens, cost_usd = cost_usd + excluded.cost_usd
+"""
+
+
+class Writer:
+    """Stores the changes of the runs that this process owns, in order, and keeps their heartbeat."""
+
+    def __init__(self, db: Database, run_ids: Iterable[str]) -> None:
+        self.failure: StoreError | None = None
+        self._db = db
+        self._run_ids = list(run_ids)
+        self._queue: queue.Queue[Change | threading.Event] = queue.Queue(_BACKLOG)
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="writer", daemon=True)
+        self._thread.start()
+
+    def put(self, change: Change) -> None:
+        self._enqueue(change)
+
+    def flush(self) -> None:
+        """Return once everything put so far is on disk."""
+        committed = threading.Event()
+        self._enqueue(committed)
+        while not committed.wait(0.1):
+            self._check()
+
+    def close(self) -> None:
+        """Commit what is queued, and refuse anything later."""
+        try:
+            self.flush()
+        finally:
+            self._closed.set()
+            with suppress(queue.Full):
+                self._queue.put_nowait(threading.Event())
+            self._thread.join()
+
+    def _check(self) -> None:
+        if self.failure is not None:
+            raise self.failure
+        if self._closed.is_set():
+            raise StoreError("The run has stopped, and takes no more results.")
+
+    def _enqueue(self, item: Change | threading.Event) -> None:
+        while True:
+            self._check()
+            with suppress(queue.Full):
+                self._queue.put(item, timeout=0.1)
+                return
+
+    def _work(self) -> None:
+        try:
+            while not self._closed.is_set():
+                batch = self._gather()
+                self._commit([item for item in batch if not isinstance(item, threading.Event)])
+                for item in batch:
+                    if isinstance(item, threading.Event):
+                        item.set()
+        except Exception as error:
+            self.failure = error if isinstance(error, StoreError) else StoreError(describe(error))
+
+    def _gather(self) -> list[Change | threading.Event]:
+        try:
+            batch = [self._queue.get(timeout=_HEARTBEAT_S)]
+        except queue.Empty:
+            return []
+        if not isinstance(batch[0], threading.Event):
+            time.sleep(_GATHER_S)
+        return batch + [self._queue.get_nowait() for _ in range(self._queue.qsize())]
+
+    def _commit(self, changes: list[Change]) -> None:
+        now = time.time()
+        with self._db.write() as session:
+            # Plain SQL for the frequent changes: it costs a fraction of the ORM's CPU.
+            with closing(cast(Cursor, session.connection().connection.cursor())) as cursor:
+                for change in changes:
+                    _apply(session, cursor, change, now)
+                cursor.executemany(
+                    "UPDATE run SET heartbeat_at = ?, revision = revision + ? WHERE id = ?",
+                    [(now, bool(changes), run_id) for run_id in self._run_ids],
+                )
+
+
+def _apply(session: Session, cursor: Cursor, change: Change, now: float) -> None:
+    match change:
+        case ResultChange(key, columns, blobs):
+            cursor.executemany(
+                "INSERT OR IGNORE INTO blob (run_id, key, data) VALUES (?, ?, ?)",
+                [(key.run_id, name, data) for name, data in blobs.items()],
+            )
+            assignments = "".join(f"{name} = ?, " for name in columns)
+            # A finished result is final, so a replayed task cannot change an answer that was judged.
+            cursor.execute(
+                f"UPDATE result SET {assignments}updated_at = ? WHERE {_RESULT_KEY} AND status != 'done'",
+                (*map(_bind, columns.values()), now, *key),
+            )
+        case VerdictChange():
+            _save_verdict(cursor, change)
+        case ExcerptChange(run_id, question_id, excerpt):
+            cursor.execute(
+                "UPDATE question SET excerpt = ? WHERE run_id = ? AND id = ?",
+                (_bind(excerpt), run_id, question_id),
+            )
+        case UsageChange(run_id, usage):
+            unpriced = usage.calls if usage.cost_usd is None else 0
+            calls = (usage.calls, usage.cached_calls, unpriced, usage.calls * usage.estimated)
+            amounts = (usage.input_tokens, usage.output_tokens, usage.cost_usd or 0.0)
+            cursor.execute(_ADD_USAGE, (run_id, usage.system, usage.phase, usage.model, *calls, *amounts))
+        case MemoryChange(run_id, namespace, columns):
+            memory = session.get(Memory, namespace) or Memory(namespace=namespace, run_id=run_id, **columns)
+            session.add(memory.sqlmodel_update(columns))
+
+
+def _save_verdict(cursor: Cursor, change: VerdictChange) -> None:
+    judgment, grade = change.judgment, change.judgment.grade
+    row = (*change.key, change.pass_number)
+    earlier = cursor.execute(
+        f"SELECT votes FROM verdict WHERE {_RESULT_KEY} AND pass_number = ?", row
+    ).fetchone()
+    # Replies that could not be read stay on the record when a resume asks again.
+    unread = [vote for vote in json.loads(earlier[0]) if vote["value"] is None] if earlier else []
+    values = (
+        judgment.verdict,
+        judgment.split,
+        grade.scores if grade else {},
+        judgment.error,
+        judgment.cost_usd,
+        grade.items if grade else [],
+        unread + judgment.votes,
+    )
+    cursor.execute(_SAVE_VERDICT, (*row, *map(_bind, values)))
+
+
+def _bind(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return json.dumps(value)
+    if isinstance(value, str) and not value.isascii():
+        return value.encode(errors="replace").decode()  # SQLite refuses half a surrogate pair.
+    return value

@@ -1,0 +1,70 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from membench.settings import load_settings, silence_telemetry
+from tests.support.model_server import ModelServer
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = Path(os.environ.get("MEMBENCH_TEST_DATA", ROOT.parent / "shared")).resolve()
+_SETTING_PREFIXES = (
+    *("AML_", "EMBEDDING_", "HINDSIGHT_", "JUDGE_", "LETTA_", "LLM_", "MEM0_", "MEMBENCH_"),
+    *("OPENAI_", "OPENROUTER_", "SUPERMEMORY_", "ZEP_"),
+)
+
+# Before any test module imports an SDK, and so that no test can spend a developer's own keys.
+for _name in list(os.environ):
+    if _name.startswith(_SETTING_PREFIXES) and not _name.startswith("MEMBENCH_TEST_"):
+        del os.environ[_name]
+silence_telemetry()
+
+
+def pytest_configure():
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "quick",
+        derandomize=True,
+        deadline=None,
+        database=None,
+        max_examples=50,
+        suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+    )
+    settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has a home and a working folder of its own, and retries without delay."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MEMBENCH_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("MEMBENCH_BACKOFF", "0.01")
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real benchmark samples and golden tables, which the project may not ship."""
+    if not (SHARED / "data").is_dir():
+        reason = f"No real benchmark data at {SHARED}; set MEMBENCH_TEST_DATA to its folder."
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    return SHARED
+
+
+@pytest.fixture
+def model_server(monkeypatch):
+    """A loopback model server, which the settings point at."""
+    with ModelServer() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", server.key)
+        yield server
+
+
+@pytest.fixture
+def db(home):
+    from membench.store.database import Database
+
+    database = Database(load_settings().database)
+    yield database
+    database.close()
