@@ -27,6 +27,11 @@ METRICS: dict[str, Metric] = {
     "session_recall_at_k": Metric(
         "Session recall@k", "The share of the gold sessions that some hit came from.", "session"
     ),
+    "superseded_served": Metric(
+        "Superseded served",
+        "The share of questions that were served an outdated value without the current one.",
+        lower_is_better=True,
+    ),
     "history_share": Metric(
         "History retrieved", "The size of the retrieved text as a share of the whole history."
     ),

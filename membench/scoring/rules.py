@@ -1,6 +1,7 @@
 """How questions are posed and scored. A benchmark overrides what its own rules do differently."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import ClassVar
 
 from membench.records import Case, Question, Retrieval
@@ -8,6 +9,16 @@ from membench.scoring import prompts
 from membench.scoring.interface import Grade, Judge
 from membench.scoring.retrieval import retrieval_scores
 from membench.scoring.text import token_f1
+
+
+@dataclass(frozen=True)
+class Totals:
+    """One system's figures over a judged run."""
+
+    variant: str | None
+    accuracy: float
+    category_accuracy: Mapping[str, float]
+    mean_search_s: float | None
 
 
 class Rules:
@@ -35,3 +46,7 @@ class Rules:
         prompt = "unanswerable" if question.unanswerable else "default"
         right = judge.verdict(prompt, question=question.text, gold=question.gold, prediction=answer)
         return Grade(float(right))
+
+    def derived_metrics(self, totals: Totals) -> dict[str, float]:
+        """Metrics that are no mean over questions, such as a mean of category means."""
+        return {}

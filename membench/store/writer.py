@@ -117,15 +117,17 @@ class Writer:
 
     def _commit(self, changes: list[Change]) -> None:
         now = time.time()
-        with self._db.write() as session:
-            # Plain SQL for the frequent changes: it costs a fraction of the ORM's CPU.
-            with closing(cast(Cursor, session.connection().connection.cursor())) as cursor:
-                for change in changes:
-                    _apply(session, cursor, change, now)
-                cursor.executemany(
-                    "UPDATE run SET heartbeat_at = ?, revision = revision + ? WHERE id = ?",
-                    [(now, bool(changes), run_id) for run_id in self._run_ids],
-                )
+        # Plain SQL for the frequent changes: it costs a fraction of the ORM's CPU.
+        with (
+            self._db.write() as session,
+            closing(cast(Cursor, session.connection().connection.cursor())) as cursor,
+        ):
+            for change in changes:
+                _apply(session, cursor, change, now)
+            cursor.executemany(
+                "UPDATE run SET heartbeat_at = ?, revision = revision + ? WHERE id = ?",
+                [(now, bool(changes), run_id) for run_id in self._run_ids],
+            )
 
 
 def _apply(session: Session, cursor: Cursor, change: Change, now: float) -> None:

@@ -1,0 +1,5 @@
+"""`python -m membench` is the `membench` command."""
+
+from membench.cli.main import main
+
+main()

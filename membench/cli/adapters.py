@@ -1,0 +1,5 @@
+"""Commands about memory systems."""
+
+from membench.cli.common import Commands
+
+COMMANDS: Commands = {}

@@ -1,0 +1,130 @@
+"""What every command shares: -q and --log-level, errors without tracebacks, and plain-text output."""
+
+import functools
+import inspect
+import io
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from membench.errors import InputError, MembenchError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from membench.records import Progress
+    from membench.settings import Settings
+    from membench.store.database import Database
+
+Commands = dict[str, Callable[..., None]]
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class LogLevel(StrEnum):
+    debug = "debug"
+    info = "info"
+    warning = "warning"
+    error = "error"
+
+
+@dataclass
+class _Verbosity:
+    quiet: bool = False
+
+
+verbosity = _Verbosity()
+
+_SHARED_OPTIONS = [
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=kind, default=option)
+    for name, kind, option in (
+        ("quiet", bool, typer.Option(False, "-q", "--quiet", help="Show no progress or commentary.")),
+        ("log_level", LogLevel, typer.Option("error", case_sensitive=False, help="What to log here.")),
+    )
+]
+
+
+def register(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
+    """Add a command. `InputError` exits with status 2, and any other error of ours with 1."""
+
+    @functools.wraps(function)
+    def command(*, quiet: bool, log_level: LogLevel, **arguments: Any) -> None:
+        from membench.settings import silence_telemetry
+
+        silence_telemetry()
+        verbosity.quiet = quiet
+        logging.basicConfig(level=log_level.upper(), format="%(message)s")
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="replace")  # A Windows pipe is not UTF-8.
+        try:
+            function(**arguments)
+        except MembenchError as error:
+            typer.echo(f"Error: {plain(str(error))}", err=True)
+            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+
+    signature = inspect.signature(function)
+    parameters = [*signature.parameters.values(), *_SHARED_OPTIONS]
+    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    app.command(name)(command)
+
+
+def plain(text: str) -> str:
+    """Text from data or models, without the control characters that would steer a terminal."""
+    return _CONTROL_CHARACTERS.sub("\ufffd", text)
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """Results go to standard output; progress and commentary to standard error, unless -q."""
+    from rich.console import Console
+
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr,
+        quiet=stderr and verbosity.quiet,
+        markup=False,
+        emoji=False,
+        highlight=False,
+        width=None if is_terminal else 160,
+    )
+
+
+def say(message: str) -> None:
+    console(stderr=True).print(plain(message), soft_wrap=True)
+
+
+def workspace() -> tuple["Settings", "Database"]:
+    from membench.settings import load_settings
+    from membench.store.database import Database
+
+    settings = load_settings()
+    return settings, Database(settings.database)
+
+
+@contextmanager
+def progress_bars() -> Iterator["Progress"]:
+    """One bar for each task that is reported."""
+    from rich import progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    tasks: dict[str, progress.TaskID] = {}
+    with progress.Progress(*columns, console=console(stderr=True), disable=verbosity.quiet) as bars:
+
+        def report(task: str, done: int, total: int | None) -> None:
+            if task not in tasks:
+                tasks[task] = bars.add_task(plain(task), total=total)
+            bars.update(tasks[task], completed=done, total=total)
+
+        yield report

@@ -1,0 +1,5 @@
+"""Commands about benchmark data."""
+
+from membench.cli.common import Commands
+
+COMMANDS: Commands = {}

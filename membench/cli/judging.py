@@ -1,0 +1,5 @@
+"""Commands that judge answers and test judges."""
+
+from membench.cli.common import Commands
+
+COMMANDS: Commands = {}

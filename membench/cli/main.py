@@ -1,0 +1,43 @@
+"""The `membench` command. Command modules import the rest only when they run, so `--help` is instant."""
+
+import sys
+
+import typer
+
+from membench import __version__
+from membench.cli import adapters, data, judging, runs, scorecards
+from membench.cli.common import register
+
+app = typer.Typer(
+    help="Fair, reproducible bake-offs between memory layers for AI agents. Alone, it opens the dashboard.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def ui(
+    port: int | None = typer.Option(None, min=1, max=65535, help="By default the first free one from 8501."),
+    browser: bool = typer.Option(True, help="Open a browser tab."),
+) -> None:
+    """Open the dashboard."""
+    from membench.ui.server import serve
+
+    serve(port, open_browser=browser)
+
+
+@app.callback(invoke_without_command=True)
+def _root(context: typer.Context, version: bool = typer.Option(False, "--version", is_eager=True)) -> None:
+    if version:
+        typer.echo(f"membench {__version__}")
+        raise typer.Exit
+
+
+for _commands in ({"ui": ui}, *(module.COMMANDS for module in (runs, scorecards, judging, data, adapters))):
+    for _name, _function in _commands.items():
+        register(app, _name, _function)
+
+
+def main() -> None:
+    app(sys.argv[1:] or ["ui"], prog_name="membench")

@@ -1,0 +1,5 @@
+"""Commands that export, compare and check scorecards."""
+
+from membench.cli.common import Commands
+
+COMMANDS: Commands = {}
