@@ -81,6 +81,7 @@ class Retrieval:
     granularity: Granularity
     turns: list[str]  # The turn of each hit; empty unless the granularity is "turn".
     sessions: list[tuple[str, ...]]  # The sessions of each hit; empty if the granularity is "none".
+    k: int = 10  # The most hits that were asked for.
 
 
 @dataclass(frozen=True)

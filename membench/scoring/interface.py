@@ -13,7 +13,7 @@ class Judge(Protocol):
     def verdict(self, prompt: str, *, question: str, gold: str, prediction: str) -> bool:
         """Is the prediction right? `prompt` names one of the rules' `judge_prompts`.
 
-        The pass's style, prompt file and double check apply here.
+        The pass's style, prompt file and double check apply to the rules' `comparing_prompts`.
         """
 
     def score(self, prompt: str, scale: Literal["binary", "rubric"], *, item: str, **fields: str) -> float:

@@ -29,6 +29,11 @@ class Rules:
     reader_prompts: ClassVar[Mapping[str, str]] = prompts.READER_PROMPTS
     # By name. Those used through `Judge.verdict` have {question}, {gold} and {prediction}.
     judge_prompts: ClassVar[Mapping[str, str]] = prompts.JUDGE_PROMPTS
+    # The judge prompts whose gold is an answer like the prediction, not a rubric or a reason to decline.
+    # The lenient style, the double check and a prompt file apply to these alone.
+    comparing_prompts: ClassVar[tuple[str, ...]] = ("default",)
+    # Where there are none of those, a prompt file replaces these. It needs the same placeholders.
+    rubric_prompts: ClassVar[tuple[str, ...]] = ()
 
     def pose(self, question: Question) -> str:
         """The question as the reader gets it. Memory systems are searched with the bare text."""

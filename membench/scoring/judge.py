@@ -1,0 +1,133 @@
+"""Judges one answer: fills in the prompts, asks each model of the pass, and counts the votes."""
+
+from collections.abc import Callable
+from statistics import median_high, median_low
+from typing import Any, Literal
+
+from membench.errors import CallFailed, InputError, describe
+from membench.models.interface import Models, Unreadable
+from membench.records import Question
+from membench.redaction import mask_embedded
+from membench.scoring.interface import Judgment
+from membench.scoring.prompts import LENIENT_PROMPT, check_template, fill, one_line, placeholders
+from membench.scoring.rules import Rules
+from membench.scoring.verdicts import parse_rubric, parse_verdict
+from membench.spec import JudgeSpec
+
+JUDGE_TOKENS = 1024  # The longest reply a judge may give.
+PASS_MARK = 0.5
+
+
+def judge_prompts(rules: Rules, spec: JudgeSpec) -> dict[str, str]:
+    """Every prompt that the pass can send, by name. An option that would have no effect is refused."""
+    prompts = dict(rules.judge_prompts)
+    comparing = [name for name in rules.comparing_prompts if name in prompts]
+    if not comparing and (spec.style == "lenient" or spec.double_check):
+        option = "A double check" if spec.double_check else "The lenient style"
+        raise InputError(
+            f"{option} does not apply to this benchmark, whose judge follows a rubric "
+            "and compares no prediction with a gold answer. Leave the option out."
+        )
+    if spec.prompt is None:
+        return prompts | dict.fromkeys(comparing if spec.style == "lenient" else (), LENIENT_PROMPT)
+    if spec.style == "lenient":
+        raise InputError("A judge prompt file replaces the lenient style. Choose one of the two.")
+    replaced = comparing or list(rules.rubric_prompts)
+    if not replaced:
+        raise InputError("A judge prompt file does not apply to this benchmark. Leave the option out.")
+    for name in replaced:
+        check_template(spec.prompt, sorted(placeholders(prompts[name]) - {"question"}), "judge prompt")
+    return prompts | dict.fromkeys(replaced, spec.prompt)
+
+
+def judge_answer(
+    rules: Rules, spec: JudgeSpec, models: Models, question: Question, answer: str, *, salt: str
+) -> Judgment:
+    """A failed call or an unreadable reply leaves the answer unjudged. `Halt` passes through."""
+    panel = _Panel(rules, spec, models, salt)
+    try:
+        grade = rules.grade(question, answer, panel)
+    except CallFailed as error:
+        return Judgment("unjudged", None, panel.votes, describe(error), panel.cost_usd, panel.split)
+    verdict: Literal["correct", "wrong"] = "correct" if grade.score >= PASS_MARK else "wrong"
+    return Judgment(verdict, grade, panel.votes, None, panel.cost_usd, panel.split)
+
+
+class _Panel:
+    """The `Judge` of one answer."""
+
+    def __init__(self, rules: Rules, spec: JudgeSpec, models: Models, salt: str) -> None:
+        self._rules, self._spec, self._models, self._salt = rules, spec, models, salt
+        self._prompts = judge_prompts(rules, spec)
+        self._failure = ""
+        self.votes: list[dict[str, Any]] = []
+        self.cost_usd: float | None = 0.0
+        self.split = False
+
+    def verdict(self, prompt: str, *, question: str, gold: str, prediction: str) -> bool:
+        directions = [{"question": question, "gold": gold, "prediction": prediction}]
+        if self._spec.double_check and prompt in self._rules.comparing_prompts:
+            directions.append({"question": question, "gold": prediction, "prediction": gold})
+        return self._poll(prompt, None, directions, parse_verdict) == 1
+
+    def score(self, prompt: str, scale: Literal["binary", "rubric"], *, item: str, **fields: str) -> float:
+        parse = parse_rubric if scale == "rubric" else parse_verdict
+        return self._poll(prompt, item, [{"item": item, **fields}], parse)
+
+    def _poll(
+        self, name: str, item: str | None, directions: list[dict[str, str]], parse: Callable[[str], float]
+    ) -> float:
+        """The panel's median, which for YES and NO is its majority, if no missing vote could move it."""
+        cast: list[float] = []
+        for seat, model in enumerate(self._spec.models):
+            replies = [
+                self._ask(seat, model, name, item, fields, parse, swapped=bool(turn))
+                for turn, fields in enumerate(directions)
+            ]
+            values = [value for value in replies if value is not None]
+            if len(values) == len(directions):
+                cast.append(min(values))
+                self.split |= len({*values, *cast}) > 1
+        missing = len(self._spec.models) - len(cast)
+        lowest, highest = median_low(cast + [0.0] * missing), median_high(cast + [1.0] * missing)
+        if lowest != highest:
+            raise CallFailed(self._failure if missing else "The judges are tied. Use an odd number of them.")
+        return lowest
+
+    def _ask(
+        self,
+        seat: int,
+        model: str,
+        name: str,
+        item: str | None,
+        fields: dict[str, str],
+        parse: Callable[[str], float],
+        *,
+        swapped: bool,
+    ) -> float | None:
+        prompt = fill(self._prompts[name], **{field: one_line(text) for field, text in fields.items()})
+        salt = f"{self._salt}/vote {seat}{' swapped' if swapped else ''}"
+        value: float | None = None
+        raw: str | None = None
+        try:
+            reply = self._models.chat(
+                model, prompt, parse=parse, max_tokens=JUDGE_TOKENS, role="judge", salt=salt
+            )
+        except Unreadable as error:
+            raw, self._failure = error.reply.raw, describe(error)
+            self._spend(error.reply.cost_usd)
+        except CallFailed as error:
+            self._failure = describe(error)
+        else:
+            raw = reply.raw
+            self._spend(reply.cost_usd)
+            if reply.truncated and len(raw.split()) > 1:
+                self._failure = "The judge ran out of tokens before it had finished."
+            else:
+                value = reply.value
+        vote = {"judge": mask_embedded(model), "prompt": name, "item": item, "swapped": swapped}
+        self.votes.append(vote | {"reply": raw, "value": value})
+        return value
+
+    def _spend(self, usd: float | None) -> None:
+        self.cost_usd = None if usd is None or self.cost_usd is None else self.cost_usd + usd
