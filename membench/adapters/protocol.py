@@ -1,4 +1,4 @@
-"""What an adapter is given, and how it describes itself. `docs/adapters.md` lists the hooks."""
+"""What an adapter is given, and how it describes itself. `docs/your-own-adapter.md` lists the hooks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -62,6 +62,7 @@ class AdapterInfo:
     sdk: str | None = None  # The distribution whose version is disclosed.
     extra: str | None = None  # The membench extra that installs `sdk`.
     option_help: Mapping[str, str] = field(default_factory=dict)
+    local_options: tuple[str, ...] = ()  # Options that name a program or a file of code to run.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,35 @@
+"""The base of the local systems whose memories are the turns themselves."""
+
+import json
+from pathlib import Path
+
+from membench.adapters.protocol import Context
+from membench.adapters.turns import turn_hit
+from membench.records import Hit, Session, Turn
+
+
+class History:
+    """Every turn so far, in order. They are also saved in the workspace, so that it can be reopened."""
+
+    def __init__(self) -> None:
+        self.turns: list[tuple[Session, Turn]] = []
+        self._file: Path | None = None
+
+    def open(self, context: Context) -> None:
+        self._file = context.workspace / "sessions.jsonl"
+        if context.reopened and self._file.exists():
+            # Whatever follows the last line break is a write that a crash cut short.
+            for line in self._file.read_bytes().split(b"\n")[:-1]:
+                self._remember(json.loads(line))
+
+    def load_sessions(self, sessions: list[Session]) -> None:
+        if self._file:
+            with self._file.open("ab") as saved:
+                saved.write(json.dumps(sessions).encode() + b"\n")
+        self._remember(sessions)
+
+    def list_memories(self) -> list[Hit]:
+        return [turn_hit(session, turn) for session, turn in self.turns]
+
+    def _remember(self, sessions: list[Session]) -> None:
+        self.turns.extend((session, turn) for session in sessions for turn in session["turns"])

@@ -1,0 +1,71 @@
+"""BM25 over a fixed list of texts: bm25s, English stop words and the Snowball stemmer."""
+
+import logging
+import re
+from collections.abc import Sequence
+from itertools import chain
+
+import bm25s
+import numpy as np
+import Stemmer
+from numpy.typing import NDArray
+
+logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets its own level to DEBUG.
+
+_STOP_WORDS = frozenset(bm25s.stopwords.STOPWORDS_EN)
+_WORD = re.compile(r"\w\w+")
+# Thai, kana and Han are written without spaces, so they are indexed as characters and pairs of them.
+_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+")
+_ASCII_BREAKS = {code: " " for code in range(128) if not re.match(r"\w", chr(code))}
+
+
+class LexicalIndex:
+    """Safe to search from several threads."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._size = len(texts)
+        documents = [_words(text) for text in texts]
+        self._terms: dict[str, int] = {}
+        # Each distinct word is stemmed once, which is most of the saving on a long history.
+        term_of = {
+            word: self._terms.setdefault(stem, len(self._terms))
+            for word, stem in _stems(dict.fromkeys(chain.from_iterable(documents))).items()
+        }
+        self._bm25 = bm25s.BM25()
+        if self._terms:
+            ids = [[term_of[word] for word in words if word in term_of] for words in documents]
+            self._bm25.index((ids, self._terms), create_empty_token=False, show_progress=False)
+
+    def scores(self, query: str) -> NDArray[np.float32]:
+        """One score for each text; 0 where it shares no term with the query."""
+        words = _words(query)
+        stems = _stems(dict.fromkeys(words))
+        ids = [self._terms[stems[word]] for word in words if stems.get(word) in self._terms]
+        if not ids:
+            return np.zeros(self._size, dtype=np.float32)
+        return np.asarray(self._bm25.get_scores_from_ids(ids))
+
+    def top(self, query: str, k: int) -> list[tuple[int, float]]:
+        """Position and score of the best `k` matching texts. The earlier text wins a tie."""
+        scores = self.scores(query)
+        matching = np.flatnonzero(scores)
+        best = matching[np.argsort(-scores[matching], kind="stable")[:k]]
+        return list(zip(best.tolist(), scores[best].tolist(), strict=True))
+
+
+def _words(text: str) -> list[str]:
+    text = text.lower()
+    if text.isascii():  # Several times quicker than the pattern.
+        return text.translate(_ASCII_BREAKS).split()
+    words = _WORD.findall(_UNSPACED.sub(" ", text))
+    for run in _UNSPACED.findall(text):
+        words.extend(run)
+        words.extend(run[start : start + 2] for start in range(len(run) - 1))
+    return words
+
+
+def _stems(distinct: dict[str, None]) -> dict[str, str]:
+    """The stem of each word that is worth indexing."""
+    kept = [word for word in distinct if word not in _STOP_WORDS and (len(word) > 1 or not word.isascii())]
+    stemmer = Stemmer.Stemmer("english", 0)  # One per call, since a stemmer is not thread-safe.
+    return dict(zip(kept, stemmer.stemWords(kept), strict=True))

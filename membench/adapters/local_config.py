@@ -1,0 +1,49 @@
+"""`adapters.toml` in the home folder gives names to specs: `mine = "my_memory.py:MyMemory"`."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from membench.errors import InputError
+from membench.settings import Settings
+from membench.spec import SystemSpec
+
+_PLAIN_NAME = re.compile(r"\w[\w-]*")
+
+
+def config_path(settings: Settings) -> Path:
+    return settings.home / "adapters.toml"
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+
+
+def named_entries(settings: Settings) -> dict[str, SystemSpec]:
+    """Each name's spec. A relative class file or `config` is taken from the home folder."""
+    path = config_path(settings)
+    entries = {}
+    for name, text in (read_toml(path) if path.exists() else {}).items():
+        if not isinstance(text, str) or not _PLAIN_NAME.fullmatch(name):
+            raise InputError(f'Cannot use {name!r} in {path}. Write one name = "SPEC" on each line.')
+        try:
+            entries[name] = _anchored(SystemSpec.parse(text), settings.home)
+        except InputError as error:
+            raise InputError(f"Cannot use {name} in {path}. {error}") from None
+    return entries
+
+
+def _anchored(spec: SystemSpec, home: Path) -> SystemSpec:
+    if spec.is_class_file:
+        file, _, class_name = spec.adapter.rpartition(":")
+        return spec.model_copy(update={"adapter": f"{home / Path(file).expanduser()}:{class_name}"})
+    if "config" in spec.options:
+        config = str(home / Path(spec.options["config"]).expanduser())
+        return spec.model_copy(update={"options": spec.options | {"config": config}})
+    return spec

@@ -1,0 +1,52 @@
+"""One entry of a run, resolved: what to disclose about it, and how to make an instance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from membench.adapters.protocol import AdapterInfo, CallEstimate, Traits
+from membench.errors import InputError
+from membench.models.interface import Models
+from membench.records import Session
+from membench.settings import Settings
+
+
+@dataclass(frozen=True)
+class System:
+    adapter: str  # A registered name or "FILE.py:Class"; for a named entry, what it stands for.
+    default_name: str
+    info: AdapterInfo
+    traits: Traits
+    options: Mapping[str, Any]  # All of them, as they apply, redacted.
+    sdk_version: str | None
+    source_sha256: str | None  # Of the class file or the command's config.
+    cls: type
+    arguments: Mapping[str, Any] = field(repr=False)
+    built_in: bool = False
+
+    def create(self) -> Any:
+        """A new instance, which serves one case."""
+        return self.cls(**self.arguments)
+
+    def lacks(self, settings: Settings) -> str | None:
+        """Which key or program is missing, as far as can be told offline."""
+        missing = self._hook("missing")
+        return missing(settings) if missing else None
+
+    def check(self, settings: Settings, models: Models) -> None:
+        """Raise InputError for a missing or rejected key, or a missing model. Spends nothing."""
+        if lacking := self.lacks(settings):
+            raise InputError(f"The adapter {self.default_name} is not ready: {lacking.rstrip('.')}.")
+        if check := self._hook("check"):
+            check(settings, models)
+
+    def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
+        """The model calls that ingesting these sessions will make. None means unknown."""
+        if estimate := self._hook("estimate"):
+            calls: list[CallEstimate] | None = estimate(sessions, default_model)
+            return calls
+        return [] if self.built_in and not self.traits.remote else None
+
+    def _hook(self, name: str) -> Any:
+        """A user's class is constructed only to serve a case, since that may cost something."""
+        return getattr(self.create(), name) if self.built_in and hasattr(self.cls, name) else None
