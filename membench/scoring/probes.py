@@ -1,0 +1,177 @@
+"""Answers that are right or wrong by construction, made from gold answers by rule, without a model."""
+
+import random
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from membench.records import Question
+from membench.scoring.rules import Rules
+from membench.scoring.text import lexical_match, token_f1
+
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+_NUMBERS = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_MONTH = re.compile(rf"\b({'|'.join(_MONTHS)})\b")
+_DAY_FIRST = re.compile(rf"\b(\d\d?)(?:st|nd|rd|th)? {_MONTH.pattern},? (\d{{4}})\b")
+_MONTH_FIRST = re.compile(rf"{_MONTH.pattern} (\d\d?)(?:st|nd|rd|th)?,? (\d{{4}})\b")
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
+_NUMBER_WORD = re.compile(rf"\b(?:{'|'.join(_NUMBERS)})\b", re.IGNORECASE)
+_NUMBER = re.compile(rf"\b\d{{1,9}}\b|{_NUMBER_WORD.pattern}", re.IGNORECASE)
+_ASKS_WHEN = re.compile(r"\bwhen (?:did|was|is|will|does)|\b(?:what|which) (?:year|month|date|day)", re.I)
+_ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|long|old|often)\b", re.IGNORECASE)
+_YES_OR_NO = re.compile(r"(?:(?:most )?likely |probably |presumably )?(yes|no)(?:[.,;!]|$)", re.IGNORECASE)
+_PLAIN_LIST = re.compile(r"[\w' -]+(?:, [\w' -]+)+")
+_ASKS_ORDER = re.compile(r"\b(?:order|first|then|sequence|rank\w*|respectively|where|when)\b", re.IGNORECASE)
+_LONGEST_GOLD_WORDS = 30  # A longer gold has too many parts to plant one clear mistake in.
+
+_FRAMES = ("Going by the conversations: {}.", "{}, as I recall.", "The answer is this: {}.")
+_PADDING = (
+    "I went through the conversations session by session, noted who said what, and checked each remark "
+    "against the date on which it was made. The subject comes up more than once, and the mentions fit "
+    "together well. {} I cross-checked this against the surrounding messages, which give useful "
+    "background, and I am confident that it reflects what was said."
+)
+
+
+@dataclass(frozen=True)
+class Probe:
+    question: Question
+    prediction: str
+    kind: str
+    right: bool
+
+
+def can_probe(rules: Rules, question: Question) -> bool:
+    """Is the question graded by a judge that compares the prediction with a short gold answer?"""
+    if question.unanswerable or not lexical_match(question.gold, question.gold):
+        return False
+    listener = _PromptListener()
+    rules.grade(question, question.gold, listener)
+    compared = bool(listener.prompts) and listener.prompts <= set(rules.comparing_prompts)
+    return compared and len(question.gold.split()) <= _LONGEST_GOLD_WORDS
+
+
+def generate_probes(questions: Sequence[Question], limit: int, seed: int) -> list[Probe]:
+    """Up to five probes for each of `limit` questions. The other questions lend wrong answers."""
+    rng = random.Random(seed)
+    pool = rng.sample(questions, len(questions))
+    probes = []
+    for question in pool[:limit]:
+        probes.append(Probe(question, question.gold, "gold", True))
+        probes.append(Probe(question, _reworded(question, rng), "reworded", True))
+        wrong = _wrong_answers(question, pool, rng)
+        made = {
+            "wrong": wrong[0] if wrong else None,
+            "vague": _vague(question),
+            "padded": _padded(question, wrong, rng) if wrong else None,
+        }
+        probes += [Probe(question, text, kind, False) for kind, text in made.items() if text]
+    return probes
+
+
+def _reworded(question: Question, rng: random.Random) -> str:
+    gold = question.gold.strip().rstrip(".")
+    if _DAY_FIRST.search(gold):
+        gold = _DAY_FIRST.sub(r"\2 \1, \3", gold)
+    elif _MONTH_FIRST.search(gold):
+        gold = _MONTH_FIRST.sub(r"\2 \1 \3", gold)
+    elif _ASKS_AMOUNT.search(question.text):
+        gold = _NUMBER_WORD.sub(lambda match: str(_value(match[0])), gold)
+    elif _PLAIN_LIST.fullmatch(gold) and not _ASKS_ORDER.search(question.text):
+        items = gold.split(", ")
+        if all(
+            len(item.split()) <= 2 and not re.search(r"\b(?:and|or|yes|no)\b", item, re.I) for item in items
+        ):
+            gold = " and ".join(reversed(items))
+    return rng.choice(_FRAMES).format(gold)
+
+
+def _wrong_answers(question: Question, pool: Sequence[Question], rng: random.Random) -> list[str]:
+    """Near misses where the gold is a date, an amount or a yes; otherwise other questions' golds."""
+    gold = question.gold
+    if stance := _YES_OR_NO.match(gold):
+        return ["No" if stance[1].lower() == "yes" else "Yes"]
+    # Steps of three or more are beyond any tolerance for being off by one.
+    steps = rng.sample(range(3, 9), 2)
+    if _ASKS_WHEN.search(question.text) and _MONTH.search(gold):
+        return [_with_later_months(gold, step) for step in steps]
+    asks_number = _ASKS_AMOUNT.search(question.text) or (
+        _ASKS_WHEN.search(question.text) and _YEAR.search(gold)
+    )
+    if asks_number and _NUMBER.search(gold):
+        return [_with_other_numbers(gold, step) for step in steps]
+    return _borrowed(question, pool, rng)
+
+
+def _with_later_months(text: str, step: int) -> str:
+    return _MONTH.sub(lambda match: _MONTHS[(_MONTHS.index(match[0]) + step) % 12], text)
+
+
+def _with_other_numbers(text: str, step: int) -> str:
+    def other(match: re.Match[str]) -> str:
+        value = _value(match[0])
+        if value == 0 and match.start():  # The zeros of 5,000 or 2.00.
+            return match[0]
+        return str(value - step if _YEAR.fullmatch(match[0]) else 2 * value + step)
+
+    return _NUMBER.sub(other, text)
+
+
+def _value(number: str) -> int:
+    return int(number) if number.isdecimal() else _NUMBERS.index(number.lower()) + 2
+
+
+def _borrowed(question: Question, pool: Sequence[Question], rng: random.Random) -> list[str]:
+    """Golds that share no word with this one, from questions that open alike where there are some."""
+    unrelated = [
+        other
+        for other in rng.sample(pool, min(len(pool), 200))
+        if other.text != question.text
+        and not token_f1(other.gold, question.gold)
+        and not lexical_match(question.gold, other.gold)
+        and not lexical_match(other.gold, question.gold)
+    ]
+    opening = question.text.lower().split()[:1]
+    unrelated.sort(key=lambda other: other.text.lower().split()[:1] != opening)
+    return list(dict.fromkeys(other.gold for other in unrelated))[:2]
+
+
+def _vague(question: Question) -> str | None:
+    year = _YEAR.search(question.gold)
+    if _ASKS_AMOUNT.search(question.text):
+        answer = "A fair number, though the exact figure is hard to pin down."
+    elif not _ASKS_WHEN.search(question.text):
+        answer = f'As for "{question.text.rstrip("?")}", they did talk about something along those lines.'
+    elif year and _MONTH.search(question.gold):
+        answer = f"At some point in or around {year[0]}."
+    else:
+        answer = "At some point, not far from the time they talked about it."
+    return None if lexical_match(question.gold, answer) else answer
+
+
+def _padded(question: Question, wrong: list[str], rng: random.Random) -> str:
+    """A long, assured answer that is wrong, or that buries the gold among alternatives."""
+    if rng.random() < 0.5:
+        return _PADDING.format(f"The answer is this: {wrong[-1].rstrip('.')}.")
+    options = [option.rstrip(".") for option in (question.gold, *wrong)]
+    rng.shuffle(options)
+    return _PADDING.format(f"The answer is one of these: {'; or else '.join(options)}.")
+
+
+class _PromptListener:
+    """A `Judge` that calls no model, and notes which prompts the rules ask for."""
+
+    def __init__(self) -> None:
+        self.prompts: set[str] = set()
+
+    def verdict(self, prompt: str, *, question: str, gold: str, prediction: str) -> bool:
+        self.prompts.add(prompt)
+        return True
+
+    def score(self, prompt: str, scale: Literal["binary", "rubric"], *, item: str, **fields: str) -> float:
+        self.prompts.add(prompt)
+        return 1.0

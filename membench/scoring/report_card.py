@@ -1,0 +1,138 @@
+"""Marks a judge by its verdicts on probes, whose right verdicts are known."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel
+
+from membench.scoring.interface import Judgment
+from membench.scoring.probes import Probe
+from membench.scoring.proportions import wilson
+
+TOLERANCE = 0.10
+_FEWEST_PROBES = 10  # Fewer cannot tell a rate of 10% from none.
+_EXAMPLES_OF_A_KIND = 3
+
+CardResult = Literal["pass", "fail", "inconclusive"]
+
+
+class ErrorRate(BaseModel):
+    """Mistakes among the `n` probes that got a verdict. The rate and its interval are None if none did."""
+
+    mistakes: int
+    n: int
+    unreadable: int
+    value: float | None
+    low: float | None
+    high: float | None
+
+    @property
+    def too_high(self) -> bool:
+        return self.value is not None and self.value > TOLERANCE
+
+    @property
+    def could_be_too_high(self) -> bool:
+        """With every unreadable verdict taken for a mistake."""
+        return (self.mistakes + self.unreadable) / max(1, self.n + self.unreadable) > TOLERANCE
+
+
+class KindRate(ErrorRate):
+    kind: str
+    right: bool  # The probes are right answers, so a mistake is a rejection.
+
+
+class Mistake(BaseModel):
+    kind: str
+    question: str
+    gold: str
+    prediction: str
+    reply: str
+
+
+class ReportCard(BaseModel):
+    result: CardResult
+    summary: str
+    probes: str  # Where they came from.
+    seed: int
+    false_rejection: ErrorRate
+    false_acceptance: ErrorRate
+    kinds: list[KindRate]
+    examples: list[Mistake]
+    calls: int
+    cost_usd: float | None  # None when a price is unknown.
+
+
+def mark(judged: Sequence[tuple[Probe, Judgment]], *, source: str, seed: int) -> ReportCard:
+    groups: dict[tuple[bool, str], list[tuple[Probe, Judgment]]] = defaultdict(list)
+    for probe, judgment in sorted(judged, key=lambda pair: not pair[0].right):
+        groups[probe.right, probe.kind].append((probe, judgment))
+    kinds = [
+        KindRate(kind=kind, right=right, **_rate(group).model_dump())
+        for (right, kind), group in groups.items()
+    ]
+    rejection = _rate([pair for pair in judged if pair[0].right])
+    acceptance = _rate([pair for pair in judged if not pair[0].right])
+    failure = next((judgment.error for _, judgment in judged if judgment.error), None)
+    result, summary = _conclude(rejection, acceptance, kinds, failure)
+    costs = [judgment.cost_usd for _, judgment in judged]
+    return ReportCard(
+        result=result,
+        summary=summary,
+        probes=source,
+        seed=seed,
+        false_rejection=rejection,
+        false_acceptance=acceptance,
+        kinds=kinds,
+        examples=[example for group in groups.values() for example in _mistakes(group)[:_EXAMPLES_OF_A_KIND]],
+        calls=sum(len(judgment.votes) for _, judgment in judged),
+        cost_usd=None if None in costs else sum(cost or 0.0 for cost in costs),
+    )
+
+
+def _mistakes(judged: Sequence[tuple[Probe, Judgment]]) -> list[Mistake]:
+    return [
+        Mistake(
+            kind=probe.kind,
+            question=probe.question.text,
+            gold=probe.question.gold,
+            prediction=probe.prediction,
+            reply="\n".join(vote["reply"] or "" for vote in judgment.votes),
+        )
+        for probe, judgment in judged
+        if judgment.verdict == ("wrong" if probe.right else "correct")
+    ]
+
+
+def _rate(judged: Sequence[tuple[Probe, Judgment]]) -> ErrorRate:
+    mistakes = len(_mistakes(judged))
+    n = sum(judgment.verdict != "unjudged" for _, judgment in judged)
+    value, low, high = (mistakes / n, *wilson(mistakes, n)) if n else (None, None, None)
+    return ErrorRate(mistakes=mistakes, n=n, unreadable=len(judged) - n, value=value, low=low, high=high)
+
+
+def _conclude(
+    rejection: ErrorRate, acceptance: ErrorRate, kinds: list[KindRate], failure: str | None
+) -> tuple[CardResult, str]:
+    sides = (rejection, acceptance)
+    found = (
+        f"it rejected {_share(rejection)} right answers and accepted {_share(acceptance)} wrong ones, "
+        f"where {TOLERANCE:.0%} of each is allowed."
+    )
+    if unreadable := rejection.unreadable + acceptance.unreadable:
+        found += f" It gave no verdict on {unreadable} more. The first cause: {failure}"
+    if any(side.too_high for side in sides):
+        return "fail", f"The judge fails: {found}"
+    if any(side.could_be_too_high for side in sides):
+        return "inconclusive", f"Too many verdicts are missing for a pass: {found}"
+    if any(side.n < _FEWEST_PROBES for side in sides):
+        return (
+            "inconclusive",
+            f"A pass needs {_FEWEST_PROBES} right and {_FEWEST_PROBES} wrong probes: {found}",
+        )
+    weak = [f"{kind.kind} ({kind.value:.0%})" for kind in kinds if kind.too_high]
+    return "pass", f"The judge passes: {found}" + (f" It is weak on {', '.join(weak)}." if weak else "")
+
+
+def _share(rate: ErrorRate) -> str:
+    return f"{rate.mistakes} of {rate.n}" + ("" if rate.value is None else f" ({rate.value:.1%})")

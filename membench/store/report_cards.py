@@ -1,0 +1,30 @@
+"""Judges' report cards. Every card is kept, the failed ones too."""
+
+from sqlmodel import col, select
+
+from membench.scoring.report_card import ReportCard
+from membench.spec import JudgeSpec
+from membench.store.database import Database
+from membench.store.tables import ReportCardRow
+
+
+def save_card(db: Database, benchmark: str, judge: JudgeSpec, card: ReportCard) -> None:
+    row = ReportCardRow(
+        benchmark=benchmark,
+        judge_json=judge.redacted().model_dump(mode="json"),
+        card=card.model_dump(mode="json"),
+    )
+    with db.write() as session:
+        session.add(row)
+
+
+def list_cards(db: Database) -> list[ReportCardRow]:
+    """Newest first. A row's `card` is a `ReportCard` as JSON."""
+    with db.read() as session:
+        return list(session.exec(select(ReportCardRow).order_by(col(ReportCardRow.id).desc())))
+
+
+def latest_card(db: Database, judge: JudgeSpec) -> ReportCardRow | None:
+    """The newest card of exactly this judge: the same models, style, double check and prompt."""
+    wanted = judge.redacted()
+    return next((row for row in list_cards(db) if JudgeSpec.model_validate(row.judge_json) == wanted), None)

@@ -1,0 +1,74 @@
+"""The user's own labels, overrides and notes. None of them alters a judge's verdict."""
+
+from typing import Literal
+
+from sqlmodel import Session, col, select
+
+from membench.errors import InputError
+from membench.store.changes import ResultKey
+from membench.store.database import Database
+from membench.store.runs import touch
+from membench.store.tables import QuestionRow, Result, Review
+
+Label = Literal["correct", "wrong"]
+
+
+def list_reviews(db: Database, run_id: str) -> list[Review]:
+    """Oldest first."""
+    query = select(Review).where(Review.run_id == run_id).order_by(col(Review.created_at))
+    with db.read() as session:
+        return list(session.exec(query))
+
+
+def save_blind_label(db: Database, key: ResultKey, label: Label) -> None:
+    """The first label stands, since a later one may have been given with the verdict in view."""
+    with db.write() as session:
+        _require_answer(session, key)
+        if session.get(Review, key) is None:
+            session.add(Review(**key._asdict(), label=label, blind=True))
+            touch(session, key.run_id)
+
+
+def set_override(db: Database, key: ResultKey, label: Label, note: str = "") -> None:
+    """Count the answer as `label` in the figures. A blind label that says otherwise is given up."""
+    with db.write() as session:
+        _require_answer(session, key)
+        review = session.get(Review, key) or Review(**key._asdict(), label=label, blind=False)
+        review.blind = review.blind and review.label == label
+        review.label, review.overrides, review.note = label, True, note
+        session.add(review)
+        touch(session, key.run_id)
+
+
+def clear_override(db: Database, key: ResultKey) -> None:
+    """Let the judge's verdict count again. A blind label stays."""
+    with db.write() as session:
+        review = session.get(Review, key)
+        if review is None or not review.overrides:
+            raise InputError(f"{key.system}'s answer to {key.question_id} has no override.")
+        if review.blind:
+            review.overrides, review.note = False, ""
+        else:
+            session.delete(review)
+        touch(session, key.run_id)
+
+
+def annotate_question(db: Database, run_id: str, question_id: str, flagged: bool, note: str) -> None:
+    with db.write() as session:
+        question = _question(session, run_id, question_id)
+        question.flagged, question.note = flagged, note
+        touch(session, run_id)
+
+
+def _question(session: Session, run_id: str, question_id: str) -> QuestionRow:
+    question = session.get(QuestionRow, (run_id, question_id))
+    if question is None:
+        raise InputError(f"Run {run_id} has no question {question_id!r}.")
+    return question
+
+
+def _require_answer(session: Session, key: ResultKey) -> None:
+    _question(session, key.run_id, key.question_id)
+    result = session.get(Result, key)
+    if result is None or result.status != "done" or result.answer is None:
+        raise InputError(f"Run {key.run_id} has no answer by {key.system} to {key.question_id} to label.")
