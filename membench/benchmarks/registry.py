@@ -1,0 +1,80 @@
+"""The benchmarks by name. A module is imported when its benchmark is first asked for."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+
+from membench.benchmarks.hints import likely_benchmark
+from membench.benchmarks.protocol import Benchmark, DataRequest, Dataset
+from membench.errors import InputError
+from membench.records import Progress, ignore_progress
+from membench.spec import RunSpec
+
+_MODULES = {
+    "demo": "demo",
+    "locomo": "locomo",
+    "longmemeval": "longmemeval",
+    "longmemeval-v2": "longmemeval_v2",
+    "beam": "beam",
+    "perltqa": "perltqa",
+    "staleness": "staleness",
+    "custom": "custom",
+}
+
+
+def benchmark_names() -> list[str]:
+    return list(_MODULES)
+
+
+def get_benchmark(name: str) -> Benchmark:
+    module = _MODULES.get(name.strip().lower().replace("_", "-"))
+    if module is None:
+        raise InputError(f"There is no benchmark {name!r}. The benchmarks are: {', '.join(_MODULES)}.")
+    benchmark: Benchmark = import_module(f"membench.benchmarks.{module}").BENCHMARK
+    return benchmark
+
+
+def open_dataset(spec: RunSpec, home: Path, progress: Progress = ignore_progress) -> Dataset:
+    request = DataRequest(home, spec.data, spec.variant, spec.benchmark_options, progress)
+    return open_request(get_benchmark(spec.benchmark), request)
+
+
+def open_request(benchmark: Benchmark, request: DataRequest) -> Dataset:
+    """Open data without a run. The variant and options are as the user gave them, and are checked here."""
+    if benchmark.needs_data and request.data is None:
+        raise InputError(f"The benchmark {benchmark.name} has no data of its own. Give yours with --data.")
+    variant, options = variant_named(benchmark, request.variant), _options(benchmark, request.options)
+    try:
+        return benchmark.open(DataRequest(request.home, request.data, variant, options, request.progress))
+    except InputError as error:
+        likely = likely_benchmark(Path(request.data)) if request.data else None
+        if likely in {None, benchmark.name}:
+            raise
+        raise InputError(f"{error} This looks like data for {likely}: try --benchmark {likely}.") from None
+
+
+def variant_named(benchmark: Benchmark, given: str | None) -> str | None:
+    if given is None:
+        return None
+    if not benchmark.variants:
+        raise InputError(f"The benchmark {benchmark.name} has no variants, so {given!r} cannot be used.")
+    return _one_of(benchmark.variants, given, f"The benchmark {benchmark.name} has no variant")
+
+
+def _options(benchmark: Benchmark, given: Mapping[str, str]) -> dict[str, str]:
+    known = {option.name: option for option in benchmark.options}
+    values = {option.name: option.default for option in benchmark.options}
+    for name, value in given.items():
+        if name not in known:
+            valid = f"Its options are: {', '.join(known)}." if known else "It takes none."
+            raise InputError(f"The benchmark {benchmark.name} has no option {name!r}. {valid}")
+        choices = known[name].choices
+        values[name] = _one_of(choices, value, f"The option {name} cannot be") if choices else value.strip()
+    return values
+
+
+def _one_of(choices: tuple[str, ...], given: str, complaint: str) -> str:
+    for choice in choices:
+        if choice.casefold() == given.strip().casefold():
+            return choice
+    raise InputError(f"{complaint} {given!r}. Choose from: {', '.join(choices)}.")
