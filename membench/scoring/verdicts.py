@@ -13,19 +13,21 @@ _LABEL = (
 )
 _THEREFORE = r"(?:so|thus|hence|therefore|overall),? "
 _LABELLED = rf"(?:{_THEREFORE})?{_LABEL}(?: ?[:=–—-] ?| is:? )"
+_CONCLUSION = rf"(?:^|[,;] ){_THEREFORE}(?:{_LABELLED})?"
 _ASIDE = r"(?:[,;:]| [–—(-]|[–—]|[.!] )"
 _TAG = re.compile(r"</?\w+>|```\w*|\\(?:boxed|text)")
 _DECORATION = re.compile(r"[*_`#>\"“”$\[\]{}✅❌]|(?<!\w)['‘’]|['‘’](?!\w)")
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?)]) ")
 _SECOND_THOUGHTS = re.compile(
     r"\b(?:wait|hmm+|maybe|perhaps|let me|let's|on (?:second thought|reflection)|at first|not sure|unsure)\b"
-    r"|[,.] actually\b|(?:\?|\.\.\.|…|[,:]|\b(?:but|and|or|if|because|the))$",
+    r"|[,.] actually\b|(?:[?,:]|\b(?:but|and|or|if|the))$",
     re.IGNORECASE,
 )
 _DENIES = re.compile(
     r"\b(?:but|however|incorrect|wrong|fails|(?:not|isn't|doesn't) (?:correct|right|match|pass))\b",
     re.IGNORECASE,
 )
+_QUOTES_A_FIELD = re.compile(r"(?:^gold answer|^prediction|\b(?:says|is|not)): ", re.IGNORECASE)
 _AFFIRMS = re.compile(r"\b(?:it|prediction)(?: is|'s) (?:correct|right)(?:[.!]|$)", re.IGNORECASE)
 
 
@@ -34,9 +36,9 @@ class _Scale:
         self.values, self.wanted = values, wanted
         word = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
         token = rf"\(?({word})(?!\w|[.,/]\d)\)?"
-        self.alone = re.compile(rf"(?:- )?{token}[.!]*", re.IGNORECASE)
+        self.alone = re.compile(rf"{token}[.!]*", re.IGNORECASE)
         self.labelled = re.compile(rf"(?:- )?{_LABELLED}{token}(?:[.!]*$|{_ASIDE})", re.IGNORECASE)
-        self.concluded = re.compile(rf"(?:^{_THEREFORE}|, {_LABELLED}){token}[.!]*$", re.IGNORECASE)
+        self.concluded = re.compile(rf"{_CONCLUSION}{token}[.!]*$", re.IGNORECASE)
         self.opening = re.compile(rf"{token}{opening_ends}", re.IGNORECASE)
         self.choice = re.compile(rf"(?<![\w.])({word})(?:,? or |,? and |, | ?[/|] ?)({word})(?!\w| \w)", re.I)
 
@@ -55,15 +57,14 @@ class _Scale:
         matches += [self.alone.fullmatch(line) for line in (lines[0], *lines[-2:])]
         matches += [self.labelled.match(sentence) for sentence in sentences]
         found = {self.values[match[1].lower()] for match in matches if match}
-        if self._offers_choice(lines[-1] if closing is None else sentences[-1]):
-            return set()
         if closing is None and len(found) == 1 and self._wavers(lines, next(iter(found))):
             return set()
         return found
 
     def _closing(self, line: str, sentence: str) -> re.Match[str] | None:
         # "Is the year right? Yes." may be a step in a deliberation that was cut short.
-        emphatic = self.alone.fullmatch(sentence) if sentence == sentence.upper() else None
+        clause = sentence if _QUOTES_A_FIELD.search(sentence) else sentence.rpartition(": ")[2]
+        emphatic = self.alone.fullmatch(clause) if clause == clause.upper() else None
         labelled = self.labelled.fullmatch(sentence)
         return self.alone.fullmatch(line) or labelled or self.concluded.search(sentence) or emphatic
 
