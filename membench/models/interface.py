@@ -64,6 +64,14 @@ class Models(Protocol):
     def halted(self) -> Halt | None:
         """A halt that one of this client's calls met, even if an SDK swallowed it."""
 
+    @property
+    def failed_calls(self) -> int:
+        """Model calls that failed for good or were refused so far, even if an SDK swallowed them."""
+
+    @property
+    def truncated_calls(self) -> int:
+        """Replies that were cut off at their token limit so far."""
+
     def chat(
         self,
         model: str,
@@ -83,7 +91,10 @@ class Models(Protocol):
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]: ...
 
     def proxy(self) -> Endpoint:
-        """A loopback OpenAI-compatible endpoint that meters, limits and retries an SDK's own calls."""
+        """A loopback OpenAI-compatible endpoint that meters, limits and retries an SDK's own calls.
+
+        Its key works for as long as this client is referenced.
+        """
 
     def gate(self, name: str, *, requests_per_minute: float | None = None) -> Gate:
         """The gate of a vendor's endpoint. The run's `limits[name]` overrides the given rate."""

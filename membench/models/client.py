@@ -1,0 +1,218 @@
+"""One system's view of the gateway: the `Models` protocol."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar, cast
+
+from membench.errors import CallFailed, Halt
+from membench.models import waiting
+from membench.models.backend import Backend
+from membench.models.faults import clipped
+from membench.models.gate import EndpointGate
+from membench.models.interface import Gate, Reply, Unreadable
+from membench.models.meter import Payer, shown_model
+from membench.models.quirks import THINKING_TOKENS, Quirk
+from membench.models.recall import Kept, Recall, request_key
+from membench.models.replies import Completion
+from membench.models.service import Exchange, Json
+from membench.records import Phase
+from membench.redaction import mask_embedded
+from membench.settings import Endpoint
+from membench.spec import COMMAND_MODEL
+
+T = TypeVar("T")
+ChatRole = Literal["answer", "judge"]
+
+_BATCH_TEXTS = 96
+_BATCH_CHARACTERS = 100_000
+
+
+class Client:
+    def __init__(
+        self,
+        backend: Backend,
+        system: str,
+        phase: Phase,
+        default_model: str | None,
+        recall: Recall | None,
+        open_proxy: Callable[["Client"], Endpoint],
+    ) -> None:
+        self.phase = phase
+        self.default_model = default_model
+        self.halted: Halt | None = None
+        self._backend, self._system, self._recall, self._open_proxy = backend, system, recall, open_proxy
+        self._clock = waiting.WaitClock()
+        self._counts: Counter[str] = Counter()
+        self._lock = threading.Lock()
+        self._proxy: Endpoint | None = None
+
+    @property
+    def waited_s(self) -> float:
+        return self._clock.seconds
+
+    @property
+    def cache_hits(self) -> int:
+        return self._counts["cached"]
+
+    @property
+    def failed_calls(self) -> int:
+        return self._counts["failed"]
+
+    @property
+    def truncated_calls(self) -> int:
+        return self._counts["truncated"]
+
+    def chat(
+        self,
+        model: str,
+        prompt: str,
+        *,
+        parse: Callable[[str], T],
+        max_tokens: int,
+        role: ChatRole = "answer",
+        salt: str = "",
+    ) -> Reply[T]:
+        with self.watched():
+            if self._recall is None:
+                return self._ask(model, prompt, parse, max_tokens, role)[0]
+            service = self._backend.services[role]
+            url = "" if model.startswith(COMMAND_MODEL) else mask_embedded(service.endpoint.base_url)
+            key = request_key(url, shown_model(model), prompt, max_tokens, salt)
+            with self._recall.alone(key, self._clock):
+                waiting.raise_if_stopped(self._backend.stop)
+                if kept := self._recall.get(key):
+                    with suppress(ValueError):  # A stricter parser than the one that accepted it.
+                        return self._replay(kept, parse(kept.text), model, role)
+                reply, text = self._ask(model, prompt, parse, max_tokens, role)
+                quirks = sorted(quirk.name for quirk in service.quirks.of(model) - {Quirk.BOUNDED})
+                self._recall.put(
+                    key,
+                    Kept(reply.raw, text, reply.input_tokens, reply.output_tokens, reply.truncated, quirks),
+                )
+                return reply
+
+    def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
+        # Servers refuse an empty text, and the whole batch with it.
+        batches = _batches(text or " " for text in texts)
+        exchanges = (self.forward_embedding({"model": model, "input": batch}) for batch in batches)
+        return [vector for exchange in exchanges for vector in exchange.result]
+
+    def proxy(self) -> Endpoint:
+        with self._lock:
+            self._proxy = self._proxy or self._open_proxy(self)
+            return self._proxy
+
+    def gate(self, name: str, *, requests_per_minute: float | None = None) -> Gate:
+        return _VendorGate(self, self._backend.gate(name, requests_per_minute), self._clock)
+
+    def sleep(self, seconds: float) -> None:
+        with self.watched():
+            waiting.sleep(self._backend.stop, seconds)
+
+    def forward_chat(self, request: Json) -> Json:
+        """An SDK's own chat request, whose reply is the SDK's to read."""
+        with self.watched():
+            if request["model"].startswith(COMMAND_MODEL):
+                raise CallFailed("A command can be the reader or the judge, but not a memory system's model.")
+            exchange = self._backend.service("answer").chat(self._payer(), request)
+        if exchange.result.refusal:
+            self._count("failed")
+        elif exchange.result.truncated:
+            self._count("truncated")
+        return exchange.body
+
+    def forward_embedding(self, request: Json) -> Exchange[list[list[float]]]:
+        with self.watched():
+            return self._backend.service("embedding").embed(self._payer(), request)
+
+    @contextmanager
+    def watched(self, *, counted: bool = True) -> Iterator[None]:
+        """Note halts and failures, which an SDK between us and the engine may swallow."""
+        try:
+            yield
+        except Halt as halt:
+            self.halted = self.halted or type(halt)(str(halt))  # A copy, which holds no traceback.
+            raise
+        except CallFailed:
+            if counted:
+                self._count("failed")
+            raise
+
+    def _ask(
+        self, model: str, prompt: str, parse: Callable[[str], T], max_tokens: int, role: ChatRole
+    ) -> tuple[Reply[T], str]:
+        exchange = self._backend.complete(self._payer(), role, model, prompt, max_tokens)
+        completion, bill = exchange.result, exchange.bill
+        if completion.refusal:
+            raise CallFailed(f"{model} refused to reply: {clipped(completion.refusal, self._backend.scrub)}")
+        if completion.truncated:
+            self._count("truncated")
+        unparsed = Reply(
+            completion.raw,
+            None,
+            bill.input_tokens,
+            bill.output_tokens,
+            bill.cost_usd,
+            exchange.seconds,
+            truncated=completion.truncated,
+        )
+        try:
+            value = _parsed(completion, parse)
+        except ValueError as error:
+            reason = clipped(str(error), self._backend.scrub)
+            cut = ", which was cut off at the token limit" if completion.truncated else ""
+            raise Unreadable(
+                f"Cannot read the reply of {shown_model(model)}{cut}: {reason}", unparsed
+            ) from None
+        return replace(cast(Reply[Any], unparsed), value=value), completion.text
+
+    def _replay(self, kept: Kept, value: T, model: str, role: ChatRole) -> Reply[T]:
+        self._count("cached")
+        if kept.truncated:
+            self._count("truncated")
+        self._backend.services[role].quirks.add(
+            model, (quirk for quirk in Quirk if quirk.name in kept.quirks)
+        )
+        self._backend.meter.cache_hit(self._payer(), model)
+        tokens = kept.input_tokens, kept.output_tokens
+        return Reply(kept.raw, value, *tokens, 0.0, None, cached=True, truncated=kept.truncated)
+
+    def _payer(self) -> Payer:
+        return Payer(self._system, self.phase, self._clock)
+
+    def _count(self, what: str) -> None:
+        with self._lock:
+            self._counts[what] += 1
+
+
+@dataclass(frozen=True)
+class _VendorGate:
+    client: Client
+    gate: EndpointGate
+    clock: waiting.WaitClock
+
+    def call(self, request: Callable[[], T], *, idempotent: bool = True) -> T:
+        with self.client.watched(counted=False):
+            return self.gate.call(request, self.clock, idempotent=idempotent)
+
+
+def _parsed(completion: Completion, parse: Callable[[str], T]) -> T:
+    if completion.truncated and not completion.text:
+        raise ValueError(f"it holds no answer, even with {THINKING_TOKENS:,} more tokens for thinking.")
+    return parse(completion.text)
+
+
+def _batches(texts: Iterator[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        if batch and (len(batch) == _BATCH_TEXTS or size + len(text) > _BATCH_CHARACTERS):
+            yield batch
+            batch, size = [], 0
+        batch.append(text)
+        size += len(text)
+    if batch:
+        yield batch

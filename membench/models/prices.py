@@ -1,0 +1,79 @@
+"""List prices, from the snapshot bundled with genai-prices or from the user."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from membench.spec import COMMAND_MODEL
+
+_MILLION = 1_000_000
+
+
+@dataclass(frozen=True)
+class _Rate:
+    """Dollars per million tokens. A prompt longer than a tier's start moves the whole call to that tier."""
+
+    base: float
+    tiers: tuple[tuple[int, float], ...] = ()
+
+    def at(self, input_tokens: int) -> float:
+        return next((price for start, price in reversed(self.tiers) if input_tokens > start), self.base)
+
+
+@dataclass(frozen=True)
+class _Price:
+    input: _Rate
+    output: _Rate
+    per_call: float = 0.0
+
+
+class Prices:
+    """`overrides` gives a model's dollars per million input and output tokens."""
+
+    def __init__(self, overrides: Mapping[str, tuple[float, float]] | None = None) -> None:
+        self._overrides = {
+            model: _Price(_Rate(sent), _Rate(made)) for model, (sent, made) in (overrides or {}).items()
+        }
+
+    def cost(self, model: str, input_tokens: int, output_tokens: int, *, calls: int = 1) -> float | None:
+        """Dollars for tokens spread over `calls` like calls, or None if the price is unknown."""
+        price = self._overrides.get(model) or _listed(model)
+        if price is None:
+            return None
+        prompt = input_tokens // max(calls, 1)
+        tokens = input_tokens * price.input.at(prompt) + output_tokens * price.output.at(prompt)
+        return tokens / _MILLION + calls * price.per_call
+
+
+@cache
+def _listed(model: str) -> _Price | None:
+    if model.startswith(COMMAND_MODEL):
+        return None
+    for name, provider in _listings(model):
+        import genai_prices
+
+        try:
+            listed = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider).model_price
+        except LookupError:
+            continue
+        if listed.input_mtok is not None:
+            per_call = float(_rate(listed.requests_kcount).base) / 1000
+            return _Price(_rate(listed.input_mtok), _rate(listed.output_mtok), per_call)
+    return None
+
+
+def _listings(model: str) -> list[tuple[str, str | None]]:
+    """The names and providers under which a model may be listed, likeliest first."""
+    vendor, slash, name = model.partition("/")
+    if slash:
+        return [(model, "openrouter"), (name, vendor), (name, None)]
+    if ":" in model and not model.startswith("ft:"):
+        return []  # A local tag such as "deepseek-r1:8b" would match the hosted model's price.
+    return [(model, None), (model, "openai")]
+
+
+def _rate(listed: Any) -> _Rate:
+    if hasattr(listed, "tiers"):
+        return _Rate(float(listed.base), tuple((tier.start, float(tier.price)) for tier in listed.tiers))
+    return _Rate(float(listed or 0))
