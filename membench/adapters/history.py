@@ -1,4 +1,4 @@
-"""The base of the local systems whose memories are the turns themselves."""
+"""Base classes for the adapters that need the turns they were given, even after being reopened."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ from membench.adapters.turns import turn_hit
 from membench.records import Hit, Session, Turn
 
 
-class History:
+class SavedSessions:
     """Every turn so far, in order. They are also saved in the workspace, so that it can be reopened."""
 
     def __init__(self) -> None:
@@ -28,8 +28,12 @@ class History:
                 saved.write(json.dumps(sessions).encode() + b"\n")
         self._remember(sessions)
 
-    def list_memories(self) -> list[Hit]:
-        return [turn_hit(session, turn) for session, turn in self.turns]
-
     def _remember(self, sessions: list[Session]) -> None:
         self.turns.extend((session, turn) for session in sessions for turn in session["turns"])
+
+
+class History(SavedSessions):
+    """A local system whose memories are the turns themselves."""
+
+    def list_memories(self) -> list[Hit]:
+        return [turn_hit(session, turn) for session, turn in self.turns]

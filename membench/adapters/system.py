@@ -9,6 +9,7 @@ from membench.errors import InputError
 from membench.models.interface import Models
 from membench.records import Session
 from membench.settings import Settings
+from membench.spec import SystemSpec
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,12 @@ class System:
     cls: type
     arguments: Mapping[str, Any] = field(repr=False)
     built_in: bool = False
+
+    @property
+    def secrets(self) -> list[str]:
+        """The keys among its options, including those that come from `adapters.toml`."""
+        texts = {name: value for name, value in self.arguments.items() if isinstance(value, str)}
+        return SystemSpec(adapter=self.adapter, options=texts).secrets()
 
     def create(self) -> Any:
         """A new instance, which serves one case."""
