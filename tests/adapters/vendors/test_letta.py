@@ -1,0 +1,48 @@
+import pytest
+
+from membench import Query
+from membench.errors import CallFailed, InputError
+from tests.support.adapters import opened, session, system_of
+from tests.support.conformance import assert_conforms
+
+pytestmark = pytest.mark.parametrize("name", ["letta"])
+AGENT = "letta:mode=agent"
+HISTORY = [session(1, "2023-05-08T13:56:00", "Ines: My parrot is called Quill.")]
+
+
+def test_the_agent_conforms_and_is_labelled(server):
+    assert system_of(AGENT).traits.answers_itself
+    assert not system_of("letta").traits.answers_itself
+    assert_conforms(AGENT, model="gpt-4o-mini")
+    assert server.names() == set()
+
+
+def test_the_agent_has_the_readers_model_and_can_only_search(server):
+    with opened(AGENT, model="gpt-4o-mini") as memory:
+        memory.load_sessions(HISTORY)
+        answer = memory.answer_query(Query("What is the parrot called?", asked_at="2024-01-02"))
+        [agent] = server.agents.values()
+    assert answer.endswith("Quill.")
+    assert "2024-01-02" in server.prompts[0]
+    assert (agent["model"], agent["tools"]) == ("openai-proxy/gpt-4o-mini", ["archival_memory_search"])
+    assert agent["include_base_tools"] is False
+
+
+def test_an_unfinished_answer_is_an_error_and_its_question_is_forgotten(server):
+    with opened(AGENT, model="gpt-4o-mini") as memory:
+        server.stop_reason = "max_steps"
+        with pytest.raises(CallFailed, match="max_steps"):
+            memory.answer_query(Query("First?"))
+        server.stop_reason = "end_turn"
+        memory.answer_query(Query("Second?"))
+    assert server.prompts == ["First?", "Second?"]
+
+
+@pytest.mark.parametrize(("spec", "model"), [(AGENT, "gpt-9"), (AGENT, None), ("letta:model=gpt-9", None)])
+def test_another_model_is_never_substituted(server, spec, model):
+    with (
+        pytest.raises(InputError, match=r"letta:model=.*openai-proxy/gpt-4o-mini"),
+        opened(spec, model=model),
+    ):
+        pass
+    assert not server.sent("POST", "/")
