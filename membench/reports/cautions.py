@@ -1,0 +1,138 @@
+"""What a sceptic should know before trusting a scorecard: its coverage, and the warnings."""
+
+from collections.abc import Iterator
+
+from membench.reports.model import Coverage, Scorecard, System
+from membench.reports.statistics import FEW_CLUSTERS
+from membench.reports.wording import counted, listed, percent
+
+MOST_OF_THE_HISTORY = 0.5
+BLIND_SCORES_WELL = 0.25
+MANY_FAILURES = 0.05
+LONGER_ANSWERS = 3
+
+
+def coverage(card: Scorecard) -> tuple[Coverage, list[str]]:
+    disclosure = card.disclosure
+    reasons = list(disclosure.narrowed)
+    if disclosure.dataset.differs_from_pin:
+        reasons.append("the data differs from the benchmark's pinned file")
+    if card.run.state != "finished":
+        reasons.append(f"the run is not finished ({card.run.state})")
+    for outcome, noun in (
+        ("error", "error"),
+        ("unjudged", "unjudged answer"),
+        ("pending", "pending question"),
+    ):
+        if total := sum(getattr(system.counts, outcome) for system in card.systems):
+            reasons.append(counted(total, noun))
+    if disclosure.smoke:
+        return "smoke", ["the bundled demo shows that things work, not which system is best", *reasons]
+    return ("partial" if reasons else "complete"), reasons
+
+
+def warnings(card: Scorecard) -> list[str]:
+    of_systems = (warning for system in card.systems for warning in _about_system(card, system))
+    return [*_about_certainty(card), *_about_fairness(card), *of_systems, *_about_judge(card)]
+
+
+def _about_certainty(card: Scorecard) -> Iterator[str]:
+    headline = card.headline
+    scores = [system.metrics[headline.metric] for system in card.systems if headline.metric in system.metrics]
+    clusters = max((score.clusters for score in scores), default=0)
+    if clusters == 1:
+        yield (
+            "Too few clusters: all questions come from one conversation, so the intervals treat questions "
+            "as independent and say nothing about other conversations."
+        )
+    elif 1 < clusters < FEW_CLUSTERS:
+        yield f"Too few clusters: with only {clusters} conversations, the intervals are wide and approximate."
+    if headline.winner and (rivals := _could_overtake(card, card.system(headline.winner))):
+        yield f"The questions without a score could still put {listed(rivals)} ahead of {headline.winner}."
+    sign = -1 if headline.lower_is_better else 1
+    spreads = {name: spread.values for name in headline.ranking if (spread := card.system(name).spread)}
+    leaders = {
+        max(spreads, key=lambda name: sign * spreads[name][repeat])
+        for repeat in next(iter(spreads.values()), {})
+        if all(repeat in values for values in spreads.values())
+    }
+    if len(leaders) > 1:
+        yield f"The leader changes between repeats: {listed(sorted(leaders))} each led at least one."
+    if card.without_errata and card.without_errata.winner != headline.winner:
+        yield f"The verdict changes without the known faulty golds. {card.without_errata.sentence}"
+
+
+def _could_overtake(card: Scorecard, winner: System) -> list[str]:
+    name, sign = card.headline.metric, -1 if card.headline.lower_is_better else 1
+    worst = winner.bounds.worst if winner.bounds else winner.metrics[name].value
+    return [
+        rival.name
+        for rival in map(card.system, card.headline.ranking[1:])
+        if sign * (rival.bounds.best if rival.bounds else rival.metrics[name].value) > sign * worst
+    ]
+
+
+def _about_fairness(card: Scorecard) -> Iterator[str]:
+    contenders = [system for system in card.systems if system.role == "contender"]
+    if len({system.granularity for system in contenders} - {None}) > 1:
+        levels = ", ".join(f"{s.name}: {s.granularity}" for s in contenders if s.granularity)
+        yield f"Granularity differs ({levels}). Compare recall only at the same level, beside context size."
+    if card.run.kind != "answers" and (own := [s.name for s in contenders if s.answers_itself]):
+        yield f"The shared reader, k and context budget do not bind what answers itself: {listed(own)}."
+    if card.disclosure.outcome_basis == "lexical":
+        yield (
+            "Found and missed are decided by lexical match, which misses every reworded answer. "
+            "Add a judge model before choosing a system."
+        )
+    lengths = {s.name: s.answer_words.mean for s in contenders if s.answer_words and card.judged}
+    if lengths and max(lengths.values()) > LONGER_ANSWERS * max(min(lengths.values()), 5):
+        longest = max(lengths, key=lengths.__getitem__)
+        yield f"{longest} gives much longer answers ({lengths[longest]:.0f} words), which can sway a judge."
+
+
+def _about_system(card: Scorecard, system: System) -> Iterator[str]:
+    share = system.metrics.get("history_share")
+    if share and not system.exempt and share.value >= MOST_OF_THE_HISTORY:
+        yield (
+            f"k={card.disclosure.k} covers most of the history: {system.name} retrieves "
+            f"{percent(share.value)} of it, so its search is barely tested. Lower k."
+        )
+    score = system.metrics.get("accuracy" if card.judged else "found_rate")
+    if score and system.role == "control" and not system.exempt and score.value >= BLIND_SCORES_WELL:
+        yield (
+            f"The control {system.name} scores {percent(score.value)} with no memory at all: "
+            "the questions can be guessed or declined, or the judge is too lenient."
+        )
+    failures = system.counts.error + system.counts.unjudged
+    if failures and failures >= MANY_FAILURES * system.counts.selected:
+        yield (
+            f"{system.name} has no verdict for {failures:,} of {counted(system.counts.selected, 'question')} "
+            "(errors or unjudged), so its score may be biased. Resume the run to retry them."
+        )
+    if system.truncated_replies:
+        yield f"{system.name}: the reader ran out of tokens on {counted(system.truncated_replies, 'answer')}."
+    yield from (f"{system.name}: {warning}" for warning in system.warnings)
+
+
+def _about_judge(card: Scorecard) -> Iterator[str]:
+    if card.disclosure.overrides:
+        yield f"The user overrode {counted(card.disclosure.overrides, 'outcome')} by hand."
+    if len({result.winner for result in card.passes if result.whole}) > 1:
+        verdicts = (f"pass {r.pass_number}: {r.winner or 'no winner'}" for r in card.passes if r.whole)
+        yield f"The winner changes with the judging pass ({'; '.join(verdicts)})."
+    for result in card.passes:
+        if not result.whole and result.pass_number != card.run.pass_number:
+            yield f"Judging pass {result.pass_number} is incomplete, so none of its verdicts are used."
+    judging = card.judging
+    if judging is None or judging.source != "judge":
+        return
+    if (reader := (card.disclosure.reader or {}).get("model")) in judging.models:
+        yield f"The judge is the reader's own model ({reader}), and may favour its own answers."
+    if judging.style == "lenient":
+        yield "The judge is lenient: it accepts vague answers that a strict judge would reject."
+    if judging.report_card is None:
+        yield f"The judge {judging.identity} has never been tested. Test it with `membench report-card`."
+    elif judging.report_card.get("result") == "fail":
+        yield f"The judge {judging.identity} failed its report card, so these verdicts are unreliable."
+    elif judging.report_card.get("result") != "pass":
+        yield f"The report card of the judge {judging.identity} was inconclusive. Test it again."

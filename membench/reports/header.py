@@ -1,0 +1,109 @@
+"""The part of a scorecard that says how a stored run was set up."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+from membench.reports.analysis import known_benchmark, sha256
+from membench.reports.model import (
+    Dataset,
+    Disclosure,
+    Judging,
+    Prompt,
+    Published,
+    RunInfo,
+    Scorecard,
+    System,
+)
+from membench.reports.review import review_agreement
+from membench.reports.usage import metered
+from membench.store.database import Database
+from membench.store.plan import RunPlan
+from membench.store.report_cards import latest_card
+from membench.store.results import list_passes
+from membench.store.tables import JudgingPass, Run
+
+
+def read_header(db: Database, run: Run) -> Scorecard:
+    """Its figures are blank until `analysis.analyse` fills them in."""
+    plan = run.plan
+    info = {
+        "id": run.id,
+        "state": run.state,
+        "stop_reason": run.stop_reason,
+        "pass": None,
+        "scored": False,
+        "kind": run.kind,
+        "name": run.name,
+        "note": run.note,
+        "created_at": datetime.fromtimestamp(run.created_at, UTC).isoformat(timespec="seconds"),
+    }
+    return Scorecard(
+        format=1,
+        run=RunInfo.model_validate(info),
+        coverage="partial",
+        disclosure=_disclosure(db, run, plan),
+        systems=[System(**system.model_dump(), **metered(db, run, system)) for system in plan.systems],
+        comparisons=[],
+        published=_published(plan),
+        questions=[],
+    )
+
+
+def _disclosure(db: Database, run: Run, plan: RunPlan) -> Disclosure:
+    spec, passes = run.spec.redacted(), list_passes(db, run.id)
+    prompts = {f"reader/{name}": text for name, text in plan.reader_prompts.items()} | {
+        f"judge/{judging.number}/{name}": text for judging in passes for name, text in judging.prompts.items()
+    }
+    retrieves = run.kind != "answers"
+    return Disclosure(
+        dataset=Dataset(**plan.dataset.model_dump()),
+        categories=plan.categories,
+        limit=spec.limit,
+        seed=spec.seed,
+        k=spec.k if retrieves else None,
+        context_tokens=spec.context_tokens if retrieves else None,
+        reader=plan.reader,
+        judges=[_judging(db, run, judging) for judging in passes],
+        prompts={name: Prompt(text=text, sha256=sha256(text)) for name, text in prompts.items()},
+        outcome_basis="judge",
+        workers=plan.workers,
+        membench_version=plan.membench_version,
+        command=plan.command,
+        category_ids=plan.category_ids,
+        repeats=spec.repeats,
+        smoke=plan.smoke,
+        narrowed=plan.narrowed,
+        judged_headline=plan.headline,
+        keyless_headline=plan.keyless_headline,
+        token_estimate=plan.token_estimate,
+        errata=plan.errata,
+        notes=plan.warnings,
+        spec=spec.model_dump(mode="json"),
+    )
+
+
+def _judging(db: Database, run: Run, judging: JudgingPass) -> Judging:
+    judge = judging.judge
+    tested = latest_card(db, judge) if judging.source == "judge" else None
+    review = review_agreement(db, run, judging.number)
+    return Judging(
+        pass_number=judging.number,
+        source=judging.source,
+        models=list(judge.models),
+        style=judge.style,
+        double_check=judge.double_check,
+        endpoint=judging.endpoint,
+        prompts={name: sha256(text) for name, text in judging.prompts.items()},
+        # The examples quote whatever data the judge was tested on, which may not be this run's.
+        report_card=None if tested is None else {k: v for k, v in tested.card.items() if k != "examples"},
+        review=None if review is None else asdict(review) | {"summary": str(review)},
+    )
+
+
+def _published(plan: RunPlan) -> list[Published]:
+    benchmark = known_benchmark(plan.dataset.name)
+    return [
+        Published(system=figure.system, value=figure.value, metric=figure.metric, source=figure.source)
+        for figure in (benchmark.published if benchmark else ())
+        if figure.variant in (None, plan.dataset.variant)
+    ]

@@ -1,0 +1,298 @@
+"""The scorecard document. Fields may be added to format 1, but never renamed or removed."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from membench.records import Granularity, Outcome, RunState
+from membench.store.plan import DatasetPlan, SystemPlan
+
+FORMAT = 1
+Coverage = Literal["smoke", "partial", "complete"]
+Basis = Literal["judge", "evidence", "lexical"]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(
+        extra="allow", allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True, defer_build=True
+    )
+
+
+class RunInfo(_Part):
+    id: str
+    state: RunState
+    stop_reason: str | None
+    pass_number: int | None = Field(alias="pass", description="The judging pass behind the figures.")
+    scored: bool = Field(description="A complete run with the official scorer's verdicts.")
+    kind: str = Field("bake-off", description='Or "answers", for answers made elsewhere.')
+    name: str | None = None
+    note: str = ""
+    created_at: str | None = None
+
+
+class Dataset(_Part, DatasetPlan):
+    """Exactly which data was used."""
+
+
+class Prompt(_Part):
+    text: str
+    sha256: str
+
+
+class Judging(_Part):
+    """One judging pass."""
+
+    pass_number: int = Field(alias="pass")
+    source: str = Field("judge", description='Or "official", for imported verdicts.')
+    models: list[str] = []
+    style: str = "strict"
+    double_check: bool = False
+    endpoint: str | None = None
+    prompts: dict[str, str] = Field({}, description="Each prompt's SHA-256, by name.")
+    report_card: dict[str, Any] | None = Field(None, description="The judge's latest test.")
+    review: dict[str, Any] | None = Field(None, description="Agreement with the user's blind labels.")
+
+    @property
+    def identity(self) -> str:
+        return " + ".join(self.models) or self.source
+
+
+class Disclosure(_Part):
+    dataset: Dataset
+    categories: list[str]
+    limit: int | None
+    seed: int
+    k: int | None
+    context_tokens: int | None
+    reader: dict[str, Any] | None
+    judges: list[Judging]
+    prompts: dict[str, Prompt]
+    outcome_basis: Basis
+    workers: int
+    membench_version: str
+    command: str
+    category_ids: dict[str, str] = {}
+    questions_sha256: str = Field("", description="Of the sorted question ids, as compact JSON.")
+    repeats: int = 1
+    smoke: bool = False
+    narrowed: list[str] = Field([], description="Why this is not the benchmark's standard set.")
+    judged_headline: str = "accuracy"
+    keyless_headline: str | None = None
+    token_estimate: str = ""
+    errata: dict[str, Any] | None = None
+    overrides: int = Field(0, description="Outcomes that the user's own labels changed.")
+    notes: list[str] = []
+    spec: dict[str, Any] | None = Field(None, description="The run's settings, secrets redacted.")
+
+
+class Counts(_Part):
+    selected: int = 0
+    correct: int = 0
+    wrong: int = 0
+    error: int = 0
+    unjudged: int = 0
+    pending: int = 0
+    retrieval_scored: int = 0
+    nothing_to_find: int = Field(0, description="Part of `wrong`, but left out of `found_rate`.")
+
+
+class Estimate(_Part):
+    """A mean over `n` rows from `clusters` conversations, with its 95% interval."""
+
+    value: float
+    n: int
+    low: float
+    high: float
+    clusters: int = 0
+
+
+class Figures(_Part):
+    counts: Counts = Field(default_factory=Counts)
+    metrics: dict[str, Estimate] = {}
+
+
+class Distribution(_Part):
+    n: int
+    mean: float
+    p5: float
+    p25: float
+    p50: float
+    p75: float
+    p95: float
+
+
+class PhaseUsage(_Part):
+    """Metered calls. `cost_usd` is null when part of the cost is unknown."""
+
+    calls: int = 0
+    cached_calls: int = 0
+    unpriced_calls: int = 0
+    estimated_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    known_cost_usd: float = 0.0
+    hidden: bool = Field(False, description="The system may use models that membench cannot meter.")
+
+
+class Bounds(_Part):
+    """The headline metric, had every row without a score gone the worst or the best way."""
+
+    worst: float
+    best: float
+    unsettled: int
+
+
+class Spread(_Part):
+    """The headline metric in each repeat."""
+
+    values: dict[int, float]
+    deviation: float
+
+
+class System(Figures, SystemPlan):
+    categories: dict[str, Figures] = {}
+    granularity: Granularity | None = None
+    causes: dict[str, int] = {}
+    bounds: Bounds | None = None
+    spread: Spread | None = None
+    without_errata: Figures | None = None
+    latency: dict[str, Distribution] = Field({}, description="Seconds to write, search and answer.")
+    context_tokens: Distribution | None = None
+    answer_words: Distribution | None = None
+    rows_cut: int = Field(0, description="Rows with hits cut for k or the context budget.")
+    truncated_replies: int = 0
+    usage: dict[str, PhaseUsage] = {}
+    cost_usd: float | None = Field(None, description="To ingest, search and answer; null if unknown.")
+    warnings: list[str] = []
+
+
+class Comparison(_Part):
+    """`a` minus `b`, on the `n` questions that both have a score for."""
+
+    a: str
+    b: str
+    metric: str
+    difference: float
+    low: float
+    high: float
+    p_adjusted: float
+    verdict: Literal["a", "b", "too_close"]
+    n: int = 0
+    clusters: int = 0
+    a_better: int = 0
+    b_better: int = 0
+    data_needed: float | None = Field(None, description="How many times this much data would settle it.")
+
+
+class Headline(_Part):
+    metric: str = "accuracy"
+    lower_is_better: bool = False
+    ranking: list[str] = Field([], description="The contenders that have a score, best first.")
+    winner: str | None = None
+    sentence: str = ""
+
+
+class PassResult(_Part):
+    """What one pass alone would conclude, and how it agrees with the headline pass."""
+
+    pass_number: int = Field(alias="pass")
+    whole: bool
+    values: dict[str, float]
+    leader: str | None
+    winner: str | None
+    compared: int
+    agreement: float | None
+    kappa: float | None
+
+
+class Published(_Part):
+    """Somebody else's result under other conditions. Never ranked."""
+
+    system: str
+    value: float
+    metric: str
+    source: str
+
+
+class VerdictRow(_Part):
+    pass_number: int = Field(alias="pass")
+    judge: str
+    verdict: Literal["correct", "wrong", "unjudged"]
+    split: bool = False
+    scores: dict[str, float] = {}
+
+
+class QuestionResult(_Part):
+    """One system's go at one question."""
+
+    id: str
+    case: str
+    system: str
+    repeat: int = Field(ge=0, le=10**6)
+    category: str
+    outcome: Outcome
+    answer: str | None
+    scores: dict[str, float]
+    verdicts: list[VerdictRow]
+    override: Literal["correct", "wrong"] | None
+    retrieved: list[list[str]]
+    status: Literal["pending", "retrieved", "done", "error"] = "done"
+    cause: str | None = None
+    question: str = ""
+    gold: str = ""
+    evidence: list[str] = []
+    unanswerable: bool = False
+    erratum: str | None = None
+    error: str | None = None
+    granularity: Granularity | None = None
+    evidence_total: float | None = None
+    evidence_found: float | None = None
+    evidence_cut: float | None = None
+    evidence_stored: float | None = None
+    outdated_served: bool = False
+    hits_cut: float | None = None
+    truncated: bool = False
+    context_tokens: float | None = None
+    answer_words: float | None = None
+    search_s: float | None = None
+    answer_s: float | None = None
+    cost_usd: float | None = None
+
+
+class Scorecard(_Part):
+    """A membench scorecard. Scores are fractions from 0 to 1, and an inapplicable metric is absent."""
+
+    format: Literal[1]
+    written_by: str = Field("", description="The membench version that computed the figures.")
+    run: RunInfo
+    coverage: Coverage
+    coverage_reasons: list[str] = []
+    headline: Headline = Field(default_factory=Headline)
+    warnings: list[str] = []
+    disclosure: Disclosure
+    systems: list[System]
+    comparisons: list[Comparison]
+    control_comparisons: list[Comparison] = Field([], description="Each contender against each control.")
+    passes: list[PassResult] = Field([], description="Empty unless there are several passes.")
+    without_errata: Headline | None = None
+    published: list[Published] = []
+    questions: list[QuestionResult]
+
+    @property
+    def judged(self) -> bool:
+        return self.run.pass_number is not None
+
+    @property
+    def judging(self) -> Judging | None:
+        """The pass behind the headline figures."""
+        return next((j for j in self.disclosure.judges if j.pass_number == self.run.pass_number), None)
+
+    @property
+    def ranked_systems(self) -> list[System]:
+        """Contenders, best first, then controls."""
+        place = {name: index for index, name in enumerate(self.headline.ranking)}
+        return sorted(self.systems, key=lambda s: (s.role == "control", place.get(s.name, len(place))))
+
+    def system(self, name: str) -> System:
+        return {system.name: system for system in self.systems}[name]

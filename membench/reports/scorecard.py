@@ -1,0 +1,95 @@
+"""A scorecard together with the rows behind it, from a stored run or from a file."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from membench.errors import InputError
+from membench.reports import columns
+from membench.reports.analysis import analyse
+from membench.reports.causes import CAUSES, classify
+from membench.reports.header import read_header
+from membench.reports.model import QuestionResult, Scorecard
+from membench.reports.question_rows import Texts, question_rows, recorded_in, texts_in
+from membench.reports.rows import Rows, load_rows, settle
+from membench.reports.statistics import Array
+from membench.reports.stored import read_texts
+from membench.store.database import Database
+from membench.store.tables import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["Report", "Scorecard", "build_scorecard"]
+
+
+@dataclass(frozen=True)
+class Report:
+    card: Scorecard  # Without its question rows, which `results` streams.
+    rows: Rows
+    texts: Texts
+
+    @classmethod
+    def of_run(cls, db: Database, run: Run) -> Self:
+        # Rows first: a pass that begins in between is then disclosed, not missing.
+        rows = load_rows(db, run)
+        return cls(analyse(read_header(db, run), rows), rows, partial(read_texts, db, run.id))
+
+    @classmethod
+    def of_scorecard(cls, card: Scorecard) -> Self:
+        """The figures stay as the scorecard states them; `verify` checks them."""
+        return cls(card.model_copy(update={"questions": []}), settle(recorded_in(card)), texts_in(card))
+
+    def results(self, wanted: Array | None = None) -> Iterator[dict[str, Any]]:
+        """The scorecard's question rows as JSON: all, or those with these numbers."""
+        return question_rows(self.card, self.rows, self.texts, wanted)
+
+    def scorecard(self) -> Scorecard:
+        questions = [QuestionResult.model_validate(row) for row in self.results()]
+        return self.card.model_copy(update={"questions": questions})
+
+    def only(self, question_ids: Collection[str]) -> Self:
+        """Recomputed over these questions, and stamped as filtered."""
+        recorded, wanted = self.rows.recorded, set(question_ids)
+        kept = np.array([question.id in wanted for question in recorded.questions], dtype=bool)
+        if kept.all():
+            return self
+        if not kept.any():
+            raise InputError("No question is left to export. Widen the filter.")
+        rows = settle(recorded.take(np.flatnonzero(kept[recorded["question"]])))
+        reason = (
+            f"filtered after the run to {kept.sum():,} of {len(kept):,} questions, so the scores "
+            "do not stand for the benchmark (costs and write times are the whole run's)"
+        )
+        header = self.card.model_copy(deep=True)
+        header.disclosure.narrowed.append(reason)
+        return type(self)(analyse(header, rows), rows, self.texts)
+
+    def frame(self) -> "pd.DataFrame":
+        """The rows without their texts, for filtering. The index numbers them, as `results` does."""
+        import pandas as pd
+
+        recorded = self.rows.recorded
+        questions = pd.DataFrame(recorded.questions, columns=columns.QuestionInfo._fields)
+        frame = questions.take(recorded["question"]).reset_index(drop=True)
+        words = {
+            "system": (recorded["system"], [system.name for system in recorded.systems]),
+            "outcome": (self.rows.outcome, columns.OUTCOMES),
+            "cause": (classify(self.rows), list(CAUSES)),
+        }
+        return frame.assign(
+            **{name: pd.Categorical.from_codes(codes, known) for name, (codes, known) in words.items()},
+            position=recorded["question"],
+            repeat=recorded["repeat"],
+            overridden=self.rows.overridden,
+            score=self.rows.metrics[self.rows.headline],
+            **{name: recorded[name] for name in columns.NUMBERS},
+        )
+
+
+def build_scorecard(db: Database, run: Run, *, questions: bool = True) -> Scorecard:
+    report = Report.of_run(db, run)
+    return report.scorecard() if questions else report.card

@@ -1,0 +1,121 @@
+"""Intervals and tests for scores that are clustered by conversation. `docs/method.md` gives the reasons."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtr, stdtrit
+
+Array = NDArray[Any]
+
+ALPHA = 0.05
+POWER = 0.8
+FEW_CLUSTERS = 10  # Coverage is checked by simulation from this many up.
+_NO_SPREAD = 1e-12
+
+
+class _Student(NamedTuple):
+    centre: float
+    error: float
+    freedom: int
+
+    @property
+    def margin(self) -> float:
+        return self.error * float(stdtrit(self.freedom, 1 - ALPHA / 2))
+
+    @property
+    def p(self) -> float:
+        return 2 * float(stdtr(self.freedom, -abs(self.centre) / self.error))
+
+
+@dataclass(frozen=True)
+class Mean:
+    value: float
+    low: float
+    high: float
+    p: float  # Of a true mean of zero.
+    error: float
+    clusters: int
+
+
+def score_mean(values: Array, questions: Array, clusters: Array) -> Mean:
+    """The mean of scores from 0 to 1. `questions` and `clusters` number each row's question and case."""
+    lowest, highest = min(0.0, float(values.min())), max(1.0, float(values.max()))
+    return _mean(values, questions, clusters, (lowest, highest), padding=2)
+
+
+def difference_mean(differences: Array, clusters: Array) -> Mean:
+    """The mean of paired differences, one for each question."""
+    reach = max(1.0, float(np.abs(differences).max()))
+    return _mean(differences, np.arange(len(differences)), clusters, (-reach, reach), padding=1)
+
+
+def _mean(values: Array, questions: Array, clusters: Array, ends: tuple[float, float], padding: int) -> Mean:
+    """The wider of two intervals: the jackknife's, and one that treats questions as independent."""
+    value = float(values.mean())
+    question_sums, question_sizes = _totals(values, questions)
+    sums, sizes = _totals(values, clusters)
+    floor = _padded(value, question_sums / question_sizes, ends, padding)
+    estimates = [floor]
+    if len(sums) > 1:
+        error = jackknife_error((sums.sum() - sums) / (len(values) - sizes))
+        freedom = len(sums) - 1
+        # Clusters that agree exactly show no spread, yet are no more numerous for it.
+        estimates.append(
+            _Student(value, error, freedom) if error > _NO_SPREAD else floor._replace(freedom=freedom)
+        )
+    return Mean(
+        value=value,
+        low=max(ends[0], min(value, *(each.centre - each.margin for each in estimates))),
+        high=min(ends[1], max(value, *(each.centre + each.margin for each in estimates))),
+        p=max(each.p for each in estimates),
+        error=max(each.error for each in estimates),
+        clusters=len(sums),
+    )
+
+
+def _totals(values: Array, groups: Array) -> tuple[Array, Array]:
+    sizes = np.bincount(groups)
+    return np.bincount(groups, values)[sizes > 0], sizes[sizes > 0]
+
+
+def _padded(value: float, by_question: Array, ends: tuple[float, float], padding: int) -> _Student:
+    """Imaginary questions at both ends of the scale (Agresti-Coull, Bonett-Price) keep the width above 0."""
+    n = len(by_question)
+    size = n + 2 * padding
+    centre = (n * value + padding * sum(ends)) / size
+    squares = float(((by_question - centre) ** 2).sum()) + padding * sum((end - centre) ** 2 for end in ends)
+    return _Student(centre, math.sqrt(squares) / size, max(n - 1, 1))
+
+
+def jackknife_error(leaving_one_out: Array) -> float:
+    return math.sqrt((len(leaving_one_out) - 1) * float(leaving_one_out.var()))
+
+
+def jackknife_margin(leaving_one_out: Array) -> float:
+    """Half the interval of any statistic, from its values with each cluster left out."""
+    if len(leaving_one_out) < 2:
+        return 0.0
+    return _Student(0.0, jackknife_error(leaving_one_out), len(leaving_one_out) - 1).margin
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    adjusted = [1.0] * len(p_values)
+    highest = 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[index]))
+        adjusted[index] = highest
+    return adjusted
+
+
+def data_needed(difference: Mean, comparisons: int) -> float | None:
+    """How many times the data would show a true gap of this size 4 times in 5. None without a gap."""
+    if abs(difference.value) < _NO_SPREAD:
+        return None
+    critical = float(ndtri(1 - ALPHA / 2 / comparisons))
+    factor = ((critical + float(ndtri(POWER))) * difference.error / difference.value) ** 2
+    # Guenther's allowance for estimating the spread from few clusters.
+    return max(1.5, factor + critical**2 / 2 / difference.clusters)
