@@ -87,6 +87,8 @@ class Client:
                     with suppress(ValueError):  # A stricter parser than the one that accepted it.
                         return self._replay(kept, parse(kept.text), model, role)
                 reply, text = self._ask(model, prompt, parse, max_tokens, role)
+                if reply.truncated and role == "judge":
+                    return reply  # No verdict, even if it parsed, so a resume must ask again.
                 quirks = sorted(quirk.name for quirk in service.quirks.of(model) - {Quirk.BOUNDED})
                 self._recall.put(
                     key,

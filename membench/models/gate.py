@@ -42,8 +42,8 @@ class RetryPolicy:
 
 
 class _Failed(Exception):
-    def __init__(self, error: Exception, began: float) -> None:
-        self.error, self.began, self.fault = error, began, classify(error)
+    def __init__(self, error: Exception) -> None:
+        self.error, self.fault = error, classify(error)
 
 
 class EndpointGate:
@@ -98,8 +98,12 @@ class EndpointGate:
         except MembenchError:
             raise
         except Exception as error:
-            failed = _Failed(error, began)
-            if failed.fault.kind in TRANSIENT:
+            failed = _Failed(error)
+            if failed.fault.kind is Kind.THROTTLED:
+                # Before the slot is released, or the next request would slip through.
+                asked_s = failed.fault.retry_after_s or self._policy.backoff_s
+                self._throttle.back_off(asked_s if asked_s <= _LONGEST_RETRY_AFTER_S else 0.0, began)
+            elif failed.fault.kind in TRANSIENT:
                 self._failures_in_a_row += 1
             raise failed from None
         finally:
@@ -122,8 +126,6 @@ class EndpointGate:
             raise self._halt(Outage(f"{message} Resume after that."), model) from failed.error
         delay_s = max(asked_s, self._policy.delay_s(failures))
         log.info("Retrying %s in %.1f s: %s", self._subject(model), delay_s, detail)
-        if fault.kind is Kind.THROTTLED:
-            self._throttle.back_off(asked_s or self._policy.backoff_s, failed.began)
         with clock:
             sleep(self._policy.stop, delay_s)
 
@@ -141,12 +143,11 @@ class EndpointGate:
             return self._worked_at.get(model, -math.inf) > since
 
         if fault.kind is Kind.UNREACHABLE:
-            return True
+            return not worked_meanwhile()
         if probe is None:
-            unavailable = retried and fault.status in _UNAVAILABLE
             if self._failures_in_a_row >= max(_FAILED_ATTEMPTS_IN_AN_OUTAGE, self._policy.attempts + 1):
                 return True
-            return unavailable and not worked_meanwhile()
+            return retried and fault.status in _UNAVAILABLE and not worked_meanwhile()
         with self._probing:
             for tried in range(1, _PROBES + 1):
                 if worked_meanwhile():
