@@ -32,8 +32,8 @@ BUILT_IN = {
     "hindsight": "hindsight:Hindsight",
     "http": "http:Http",
     "command": "command:Command",
-    "lwc": "command:Lwc",
-    "statefulmemory": "command:StatefulMemory",
+    "lwc": "presets:Lwc",
+    "statefulmemory": "presets:StatefulMemory",
     "no-memory": "controls:NoMemory",
     "refuse": "controls:Refuse",
     "full-context": "controls:FullContext",
@@ -61,6 +61,8 @@ def resolve(spec: SystemSpec, settings: Settings) -> System:
     """Raises InputError. A user's file is imported, but its class is not constructed."""
     target = _expand(spec, settings)
     system = _resolve_built_in(target) if target.adapter in BUILT_IN else _resolve_users(target, settings)
+    if system.built_in and hasattr(system.cls, "version"):  # A program's version, which only it knows.
+        system = replace(system, sdk_version=system.create().version())
     if target.adapter == spec.adapter:
         return system
     return replace(system, default_name=target.label or spec.adapter)

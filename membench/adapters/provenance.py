@@ -1,0 +1,69 @@
+"""Tells which turns a returned text quotes, for systems that take no ids or give none back."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_DATE_PREFIX = re.compile(r"\[(\d{4}-\d\d-\d\d)[^\]]*\] ")
+_SHORTEST_EXCERPT = 20  # Anything shorter could come from anywhere.
+
+
+@dataclass(frozen=True)
+class _Sent:
+    id: str
+    day: str
+
+
+class Provenance:
+    """A turn is credited only for its own words: all of them, or an excerpt that no other turn has.
+
+    A paraphrase names nothing. White space is ignored.
+    """
+
+    def __init__(self) -> None:
+        self._sent: dict[str, list[_Sent]] = defaultdict(list)
+
+    def add(self, turn_id: str, text: str, date: str | None) -> None:
+        self._sent[_squeezed(text)].append(_Sent(turn_id, (date or "")[:10]))
+
+    def trace(self, returned: Iterable[tuple[str, str | None]]) -> list[tuple[str, ...]]:
+        """The turn ids behind each text and date of one search."""
+        used: set[str] = set()
+        traced = []
+        for text, date in returned:
+            prefix = _DATE_PREFIX.match(text)
+            day = prefix[1] if prefix else (date or "")[:10]
+            quoted = self._quoted(text[prefix.end() :] if prefix else text)
+            ids = tuple(dict.fromkeys(self._choose(words, day, used) for words in quoted))
+            used.update(ids)
+            traced.append(ids)
+        return traced
+
+    def _quoted(self, text: str) -> list[str]:
+        squeezed = _squeezed(text)
+        if squeezed in self._sent:
+            return [squeezed]
+        present = [sent for sent in self._sent if sent in squeezed and _stands_alone(sent, text)]
+        if whole := [
+            sent for sent in present if not any(sent != other and sent in other for other in present)
+        ]:
+            return whole
+        if len(squeezed) < _SHORTEST_EXCERPT:
+            return []
+        holders = [sent for sent in self._sent if squeezed in sent]
+        return holders if len(holders) == 1 else []
+
+    def _choose(self, words: str, day: str, used: set[str]) -> str:
+        """Of turns that read the same: one of that day, not yet credited in this search, the earliest."""
+        return min(self._sent[words], key=lambda sent: (sent.day != day, sent.id in used)).id
+
+
+def _squeezed(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _stands_alone(sent: str, text: str) -> bool:
+    """`Mel: Thanks!` is not quoted by `Mel: Thanks! I will.` or by `Carmel: Thanks!`."""
+    words = r"\s+".join(map(re.escape, sent.split()))
+    return re.search(rf"(?<!\w){words}[^\S\n]*$", text, re.MULTILINE) is not None

@@ -1,0 +1,1 @@
+"""`membench serve`: any adapter behind the Agent Memory Leaderboard's Add/Search contract."""

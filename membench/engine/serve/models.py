@@ -1,0 +1,31 @@
+"""A run stops for good at an outage or a rejected key. A server has to try again."""
+
+import threading
+
+from membench.models.gateway import Gateway
+from membench.models.interface import Models
+from membench.settings import Settings
+from membench.spec import RunSpec
+
+
+class RenewedModels:
+    def __init__(self, settings: Settings, spec: RunSpec, system: str) -> None:
+        self._settings, self._spec, self._system = settings, spec, system
+        self._lock = threading.Lock()
+        self._gateways = [Gateway(settings, spec)]
+        self._halted = False
+
+    def client(self) -> Models:
+        """A client of a gateway that has met no halt. Older gateways may still have calls in flight."""
+        with self._lock:
+            if self._halted:
+                self._gateways.append(Gateway(self._settings, self._spec))
+            self._halted = False
+            return self._gateways[-1].client(self._system, cached=False)
+
+    def renew(self) -> None:
+        self._halted = True
+
+    def close(self) -> None:
+        for gateway in self._gateways:
+            gateway.close()
