@@ -100,6 +100,7 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.reply, self.latency_s, self.fault = reply, latency_s, lambda call: None
         self.models = ["gpt-4o-mini", "gpt-4o", "gpt-4.1-mini", "text-embedding-3-small"]
+        self.listing = None  # A `Raw` to send instead of the list of models.
         self.calls = []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
@@ -167,7 +168,7 @@ class _Handler(BaseHTTPRequestHandler):
         models = [
             {"id": name, "object": "model", "created": 0, "owned_by": "test"} for name in self.server.models
         ]
-        self._send(self._refusal() or Raw(body={"object": "list", "data": models}))
+        self._send(self._refusal() or self.server.listing or Raw(body={"object": "list", "data": models}))
 
     def do_POST(self):
         payload = self.rfile.read(int(self.headers.get("Content-Length", 0)))
