@@ -13,6 +13,21 @@ class Metric:
     lower_is_better: bool = False
 
 
+def _official_ranking(
+    prefix: str, title: str, gold: str, needs: Literal["turn", "session"]
+) -> dict[str, Metric]:
+    """LongMemEval's three figures for one kind of gold."""
+    return {
+        f"{prefix}_recall_any": Metric(f"{title} recall (any)", f"Some {gold} was retrieved.", needs),
+        f"{prefix}_recall_all": Metric(f"{title} recall (all)", f"Every {gold} was retrieved.", needs),
+        f"{prefix}_ndcg_any": Metric(
+            f"{title} nDCG (official)",
+            f"LongMemEval's nDCG, in which ranks 1 and 2 weigh the same, over each {gold}.",
+            needs,
+        ),
+    }
+
+
 METRICS: dict[str, Metric] = {
     "accuracy": Metric("Accuracy", "Correct / (correct + wrong), by the judge. Errors count as neither."),
     "found_rate": Metric("Found", "Found / (found + missed), in a run without a judge."),
@@ -34,6 +49,40 @@ METRICS: dict[str, Metric] = {
     ),
     "history_share": Metric(
         "History retrieved", "The size of the retrieved text as a share of the whole history."
+    ),
+    "abstention_accuracy": Metric("Abstention accuracy", "Accuracy on the questions that have no answer."),
+    # LongMemEval
+    "type_averaged_accuracy": Metric(
+        "Type-averaged accuracy", "The mean of the accuracies of the question types that were asked."
+    ),
+    **_official_ranking("turn", "Turn", "turn marked as evidence", "turn"),
+    **_official_ranking("session", "Session", "session named as evidence", "session"),
+    "session_mrr": Metric(
+        "Session MRR", "One over the rank of the first gold session among the sessions hit.", "session"
+    ),
+    **_official_ranking("user_turn", "User turn", "user turn marked as evidence", "turn"),
+    **_official_ranking("user_session", "User session", "session with a marked user turn", "session"),
+    "user_turn_to_session_recall_all": Metric(
+        "User turn-to-session recall (all)",
+        "From every session with a marked user turn, one such turn was retrieved.",
+        "turn",
+    ),
+    # BEAM
+    "rubric_score": Metric(
+        "Rubric score",
+        "The mean of a question's rubric items, each 1, 0.5 or 0; tau_norm for event ordering.",
+    ),
+    "tau_norm": Metric("Event order", "Kendall's tau-b of the events listed, rescaled to run from 0 to 1."),
+    "event_f1": Metric(
+        "Event F1", "How well the lines of an answer match the events asked for, in any order."
+    ),
+    # LongMemEval-V2
+    "rule_match": Metric("Rule match", "Accuracy on the questions whose evaluation function needs no judge."),
+    "lafs": Metric(
+        "LAFS", "Accuracy times the share of latency budgets from 1 to 200 s that it meets, as a fraction."
+    ),
+    "lafs_gain": Metric(
+        "LAFS gain", "What it adds to the LAFS of the leaderboard's reference systems, as a fraction."
     ),
 }
 

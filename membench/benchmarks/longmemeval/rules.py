@@ -1,0 +1,117 @@
+"""LongMemEval's five judging rules, and its retrieval figures under both conventions."""
+
+from collections.abc import Mapping
+from statistics import fmean
+from typing import ClassVar
+
+from membench.benchmarks.longmemeval.ranking import RankingScores, score_ranking, score_turns_as_sessions
+from membench.records import Case, Question, Retrieval
+from membench.scoring.interface import Grade, Judge
+from membench.scoring.prompts import READER_PROMPTS, verdict_prompt
+from membench.scoring.retrieval import gold_sessions
+from membench.scoring.rules import Rules, Totals
+
+_PROMPT_BY_TYPE = {
+    "temporal-reasoning": "temporal",
+    "knowledge-update": "knowledge_update",
+    "single-session-preference": "preference",
+}
+_HOLDS_THE_ANSWER = (
+    "Decide whether a prediction holds the gold answer to a question.\n"
+    "It passes if it gives that answer, something equivalent, or every step from which the answer follows. "
+    "It fails if it gives only part of what the gold answer requires."
+)
+_ADVICE = (
+    "\nWhere the question asks for advice or suggestions, the answer is a few sentences of them, "
+    "fitted to what the memories say about the user."
+)
+
+
+class LongMemEvalRules(Rules):
+    reader_prompts: ClassVar[Mapping[str, str]] = {
+        style: prompt + _ADVICE for style, prompt in READER_PROMPTS.items()
+    }
+    judge_prompts: ClassVar[Mapping[str, str]] = {
+        "default": verdict_prompt(_HOLDS_THE_ANSWER),
+        "temporal": verdict_prompt(
+            f"{_HOLDS_THE_ANSWER}\n"
+            "A count of days, weeks, months or the like that is out by one still passes."
+        ),
+        "knowledge_update": verdict_prompt(
+            "Decide whether a prediction holds the gold answer to a question about something that changed.\n"
+            "It passes if the value it gives as the answer is the gold one, "
+            "whether or not it also mentions earlier values. Otherwise it fails."
+        ),
+        "preference": verdict_prompt(
+            "The gold answer below is a rubric: it describes the personalised reply that the user wants.\n"
+            "The prediction passes if it recalls the user's personal information and uses it correctly. "
+            "It need not cover the whole rubric. Otherwise it fails."
+        ),
+        "abstention": verdict_prompt(
+            "The question below cannot be answered, and the gold answer explains why.\n"
+            "The prediction passes if it recognises this, for instance by saying that the information is "
+            "missing, or that something else was mentioned but not what is asked. Otherwise it fails."
+        ),
+    }
+    comparing_prompts = ("default", "temporal", "knowledge_update")
+
+    def score_retrieval(self, question: Question, case: Case, retrieval: Retrieval) -> dict[str, float]:
+        scores = super().score_retrieval(question, case, retrieval)
+        if not scores:
+            return scores
+        user_turns: dict[str, str] = question.details["user_evidence"]  # Turn id to session id.
+
+        sessions = list(dict.fromkeys(session for named in retrieval.sessions for session in named))
+        gold = gold_sessions(question, case)
+        scores |= _named("session", sessions, gold, retrieval.k)
+        scores |= _named("user_session", sessions, set(user_turns.values()), retrieval.k)
+        if gold:
+            scores["session_mrr"] = next((1 / rank for rank, s in enumerate(sessions, 1) if s in gold), 0.0)
+
+        if retrieval.granularity == "turn":
+            turns = _without_repeats(retrieval.turns)
+            scores |= _named("turn", turns, set(question.evidence), retrieval.k)
+            scores |= _named("user_turn", turns, set(user_turns), retrieval.k)
+            if user_turns:
+                # Only a marked turn stands for its session here, as in the official scorer.
+                grouped = score_turns_as_sessions(
+                    turns, user_turns, retrieval.k, lambda turn: user_turns.get(turn, turn)
+                )
+                scores["user_turn_to_session_recall_all"] = grouped.recall_all
+        return scores
+
+    def score_answer(self, question: Question, answer: str) -> dict[str, float]:
+        """A preference question's gold is a rubric, so shared words say nothing."""
+        return {} if _prompt(question) == "preference" else super().score_answer(question, answer)
+
+    def grade(self, question: Question, answer: str, judge: Judge) -> Grade:
+        right = judge.verdict(
+            _prompt(question), question=question.text, gold=question.gold, prediction=answer
+        )
+        return Grade(float(right), {"abstention_accuracy": float(right)} if question.unanswerable else {})
+
+    def derived_metrics(self, totals: Totals) -> dict[str, float]:
+        by_type = totals.category_accuracy
+        return {"type_averaged_accuracy": fmean(by_type.values())} if by_type else {}
+
+
+def _prompt(question: Question) -> str:
+    return "abstention" if question.unanswerable else _PROMPT_BY_TYPE.get(question.category, "default")
+
+
+def _named(level: str, ranking: list[str], gold: set[str], k: int) -> dict[str, float]:
+    """Without gold there is no figure. The official scorer would give recall_all 1."""
+    if not gold:
+        return {}
+    scores = score_ranking(ranking, gold, max(k, len(ranking)), len(gold))
+    return {f"{level}_{name}": value for name, value in zip(RankingScores._fields, scores, strict=True)}
+
+
+def _without_repeats(turns: list[str]) -> list[str]:
+    """A second hit on a turn keeps its rank and earns nothing."""
+    seen: set[str] = set()
+    ranking = []
+    for turn in turns:
+        ranking.append("" if turn in seen else turn)
+        seen.add(turn)
+    return ranking

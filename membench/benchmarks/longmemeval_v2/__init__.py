@@ -1,0 +1,37 @@
+"""LongMemEval-V2: what a memory learns about a web application from an agent's trajectories in it."""
+
+from membench.benchmarks.longmemeval_v2.lafs import REFERENCE
+from membench.benchmarks.longmemeval_v2.loader import DOMAINS, LICENCE, TIERS, TYPES, V2Dataset, downloads
+from membench.benchmarks.longmemeval_v2.rules import LongMemEvalV2Rules
+from membench.benchmarks.protocol import Benchmark, BenchmarkOption, PublishedFigure
+
+BENCHMARK = Benchmark(
+    name="longmemeval-v2",
+    title="LongMemEval-V2",
+    summary="Questions about web applications, answered from an agent's past trajectories. Text only.",
+    size="451 questions; 100 (small) or up to 500 (medium) trajectories a haystack; 1.2 GB",
+    licence=LICENCE,
+    citation="Wu et al. 2026, LongMemEval-V2: "
+    "Evaluating Long-Term Agent Memory Toward Experienced Colleagues",
+    open=V2Dataset,
+    rules=LongMemEvalV2Rules(),
+    categories=TYPES,
+    variants=TIERS,
+    options=(
+        BenchmarkOption(
+            "domain", "all", "Ask one domain only, which makes a run partial.", ("all", *DOMAINS)
+        ),
+        BenchmarkOption(
+            "pages",
+            "split",
+            "Give each page in parts that fit the default context budget, or as one message.",
+            ("split", "whole"),
+        ),
+    ),
+    downloads=downloads,
+    published=tuple(
+        PublishedFigure(point.system, point.accuracy, "accuracy", "Wu et al. 2026, with screenshots", tier)
+        for tier, points in REFERENCE.items()
+        for point in points
+    ),
+)
