@@ -38,10 +38,14 @@ class Scrubber:
     """Masks known secrets in free text, such as a server's error message that quotes the key."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        worth_hiding = {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
-        self._secrets = sorted(worth_hiding, key=len, reverse=True)
+        self.secrets: list[str] = []
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        worth_hiding = {secret for secret in (*self.secrets, *secrets) if len(secret) >= _SHORTEST_SECRET}
+        self.secrets = sorted(worth_hiding, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
-        for secret in self._secrets:
+        for secret in self.secrets:
             text = text.replace(secret, REDACTED)
         return text

@@ -116,4 +116,5 @@ def silence_telemetry() -> None:
         GRAPHITI_TELEMETRY_ENABLED="false",
         HF_HUB_DISABLE_TELEMETRY="1",
         MEM0_TELEMETRY="False",
+        ORT_DISABLE_TELEMETRY="1",
     )

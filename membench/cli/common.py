@@ -102,10 +102,10 @@ def say(message: str) -> None:
 
 def workspace() -> tuple["Settings", "Database"]:
     from membench.settings import load_settings
-    from membench.store.database import Database
+    from membench.store.database import open_database
 
     settings = load_settings()
-    return settings, Database(settings.database)
+    return settings, open_database(settings.database)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -138,6 +139,12 @@ class Database:
                 "Restore a backup, move it aside, or set MEMBENCH_HOME to another folder."
             )
         return f"Cannot use the database {self.path}: {cause}. Check its folder's space and permissions."
+
+
+@lru_cache(maxsize=8)
+def open_database(path: Path) -> Database:
+    """The process's shared handle on a database."""
+    return Database(path)
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:

@@ -45,7 +45,9 @@ class RunPlan(BaseModel):
     reader_prompts: dict[str, str] = {}
     token_estimate: str = ""
     errata: dict[str, Any] | None = None  # Source and hash of the list of faulty golds.
+    ingestions: int = 0  # For each system: its cases, over all repeats.
     workers: int = 0
     membench_version: str
     command: str
     warnings: list[str] = []
+    directory: str = ""  # Where relative paths in the spec start from. Never exported.

@@ -2,11 +2,10 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -25,10 +24,6 @@ _OWN_COLUMNS = ("id", "category", "text", "gold")
 def new_run_id() -> str:
     # The leading letter keeps spreadsheets from reading an id such as 12e45678 as a number.
     return f"r{secrets.token_hex(4)[1:]}"
-
-
-def log_path(home: Path, run_id: str) -> Path:
-    return home / "logs" / f"{run_id}.log"
 
 
 @contextmanager
@@ -105,6 +100,15 @@ def touch(session: Session, run_id: str, **columns: Any) -> None:
     session.connection().execute(statement)
 
 
+def add_warnings(db: Database, run_id: str, warnings: Sequence[str]) -> None:
+    """Disclose something that was learnt after the run was planned."""
+    if warnings:
+        with db.write() as session:
+            plan = session.get_one(Run, run_id).plan_json
+            merged = list(dict.fromkeys([*plan["warnings"], *warnings]))
+            touch(session, run_id, plan_json=plan | {"warnings": merged})
+
+
 def mark_running(db: Database, run_id: str) -> None:
     now = time.time()
     update_run(
@@ -132,10 +136,9 @@ def cancel_requested(db: Database, run_id: str) -> bool:
 
 
 def delete_run(db: Database, run_id: str) -> None:
-    """Remove the run's rows and log. The caller owns the run, and has removed its memories."""
+    """Remove the run's rows. The caller owns the run, and has removed its memories."""
     with db.write() as session:
         session.connection().execute(delete(Run).where(col(Run.id) == run_id))
-    log_path(db.home, run_id).unlink(missing_ok=True)
 
 
 def _mark_interrupted(db: Database) -> None:

@@ -1,0 +1,50 @@
+"""Writes a spec back as the `membench run` command that would start it."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from membench.spec import RunSpec
+
+# Fields whose flag is not simply their name.
+_FLAGS = {
+    "adapters": "--adapter",
+    "benchmark_options": "--option",
+    "cache": "--no-cache",
+    "cases": "--case",
+    "categories": "--category",
+    "judge_models": "--judge-model",
+    "limits": "--endpoint-limit",
+    "prices": "--price",
+}
+# A prompt is given by file; the scorecard discloses the text to put in it.
+_PROMPT_FILES = {"answer_prompt": "answer-prompt.txt", "judge_prompt": "judge-prompt.txt"}
+_ALWAYS_SHOWN = ("k", "seed")
+
+
+def command_for(spec: RunSpec) -> str:
+    """Quoted for a POSIX shell, with secrets redacted."""
+    words = ["membench", "run"]
+    for name, value in spec.redacted():
+        if value == RunSpec.model_fields[name].default and name not in _ALWAYS_SHOWN:
+            continue
+        flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+        if isinstance(value, bool):
+            words.append(flag)
+        else:
+            words.extend(word for text in _texts(name, value) for word in (flag, text))
+    return shlex.join(words)
+
+
+def _texts(name: str, value: Any) -> Iterator[str]:
+    if name in _PROMPT_FILES:
+        yield _PROMPT_FILES[name]
+    elif name == "prices":
+        yield from (f"{model}={sent},{made}" for model, (sent, made) in value.items())
+    elif name == "limits":
+        for endpoint, limit in value.items():
+            yield f"{endpoint}={limit.concurrency or ''},{limit.requests_per_minute or ''}"
+    elif isinstance(value, dict):
+        yield from (f"{key}={text}" for key, text in value.items())
+    else:
+        yield from map(str, value if isinstance(value, tuple) else [value])
