@@ -9,7 +9,7 @@ from membench.benchmarks.fields import Record, field_key
 from membench.benchmarks.files import read_records, sha256_of
 from membench.benchmarks.protocol import Benchmark, DataRequest, Dataset, Download, Identity, PublishedFigure
 from membench.benchmarks.sources import locate
-from membench.benchmarks.spool import spool, with_notes
+from membench.benchmarks.spool import spool, with_tally
 from membench.records import Case, Question, Session, Turn
 from membench.scoring.rules import Rules
 from membench.scoring.text import locomo_f1
@@ -69,10 +69,7 @@ def spool_conversations(request: DataRequest, path: Path, identity: Identity) ->
         for number, record in enumerate(read_records(path)):
             yield _case(record, f"conv-{number}", tally)
 
-    def notes() -> list[str]:
-        return [f"{what}: {count}." for what, count in sorted(tally.items())]
-
-    return spool(request, identity, read, lambda identity: with_notes(identity, notes()))
+    return spool(request, identity, read, lambda identity: with_tally(identity, tally))
 
 
 def _case(record: Record, default_id: str, tally: Counter[str]) -> Case:

@@ -11,7 +11,7 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
@@ -66,6 +66,11 @@ def spool(
 
 def with_notes(identity: Identity, notes: Iterable[str]) -> Identity:
     return replace(identity, notes=(*identity.notes, *notes))
+
+
+def with_tally(identity: Identity, tally: Mapping[str, int]) -> Identity:
+    """A note for each kind of thing that was counted while reading."""
+    return with_notes(identity, (f"{what}: {count:,}." for what, count in sorted(tally.items()) if count))
 
 
 class SpooledDataset:
@@ -127,9 +132,7 @@ def _write(
     if not refs:
         raise InputError(f"{source} holds no questions.")
     request.progress("Reading cases", len(offsets), len(offsets))
-    identity = with_notes(
-        identify(), [f"Cases left out for having no questions: {unasked}."] if unasked else []
-    )
+    identity = with_tally(identify(), {"Cases left out for having no questions": unasked})
     index = write_line({"identity": asdict(identity), "cases": offsets, "questions": list(refs.values())})
     file.write(index.to_bytes(_OFFSET_BYTES))
     file.flush()

@@ -1,0 +1,79 @@
+"""The user's own conversations and questions."""
+
+import hashlib
+from collections import Counter
+from pathlib import Path
+
+from membench.benchmarks.bundled import bundled
+from membench.benchmarks.custom.reading import read_cases
+from membench.benchmarks.dates import DAY_FIRST, MONTH_FIRST
+from membench.benchmarks.decoding import clean, unreadable
+from membench.benchmarks.files import sha256_of
+from membench.benchmarks.protocol import Benchmark, BenchmarkOption, DataRequest, Dataset, Identity
+from membench.benchmarks.sources import locate
+from membench.benchmarks.spool import spool, with_tally
+from membench.errors import InputError
+from membench.scoring.rules import Rules
+
+LICENCE = "Your own"
+TEMPLATE_FORMATS = ("json", "jsonl", "csv")
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
+
+
+def template(file_format: str) -> bytes:
+    """A small working example to copy from."""
+    if file_format not in TEMPLATE_FORMATS:
+        raise InputError(f"There is no {file_format!r} template. Choose from: {', '.join(TEMPLATE_FORMATS)}.")
+    return bundled(f"examples/conversations.{file_format}").read_bytes()
+
+
+def open_custom(request: DataRequest) -> Dataset:
+    path = locate(request)
+    if path.is_dir():
+        files = {file: clean(file.stem) for file in _data_files(path)}
+        # A file's name can be a conversation's id, so it is part of what is hashed.
+        listing = "".join(f"{sha256_of(file)} {name}\n" for file, name in files.items())
+        sha256 = hashlib.sha256(listing.encode()).hexdigest()
+    else:
+        files, sha256 = {path: "conversation"}, sha256_of(path)
+    order = request.options["date_order"]
+    tally: Counter[str] = Counter()
+    return spool(
+        request,
+        Identity("custom", None, None, sha256, pinned=False, licence=LICENCE),
+        lambda: read_cases(files, None if order == "auto" else order, tally),
+        lambda identity: with_tally(identity, tally),
+    )
+
+
+def _data_files(folder: Path) -> list[Path]:
+    try:
+        visible = [file for file in folder.iterdir() if not file.name.startswith((".", "~$"))]
+    except OSError as error:
+        raise unreadable(folder, error) from None
+    files = [file for file in visible if file.suffix.lower() in _SUFFIXES and file.is_file()]
+    if not files:
+        raise InputError(f"The folder {folder} has no file that ends in {', '.join(_SUFFIXES)}.")
+    # Shorter names first, so that part-2 comes before part-10.
+    return sorted(files, key=lambda file: (len(file.name), file.name))
+
+
+BENCHMARK = Benchmark(
+    name="custom",
+    title="Your own data",
+    summary="Your conversations and questions, as JSON, JSON Lines, CSV or hf:owner/name.",
+    size="Any",
+    licence=LICENCE,
+    citation="",
+    open=open_custom,
+    rules=Rules(),
+    options=(
+        BenchmarkOption(
+            "date_order",
+            "auto",
+            "How to read a date such as 01/02/2024. With auto, the other dates must settle it.",
+            ("auto", DAY_FIRST, MONTH_FIRST),
+        ),
+    ),
+    needs_data=True,
+)

@@ -1,0 +1,114 @@
+"""Builds one case from its rows: sessions, speakers' roles, ids and evidence."""
+
+import re
+from dataclasses import dataclass, field
+
+from membench.benchmarks.custom.shapes import Asked, Message
+from membench.benchmarks.dates import moment
+from membench.benchmarks.fields import Record
+from membench.errors import InputError
+from membench.records import Case, Question, Session, Turn
+from membench.spec import repeated
+
+UNCATEGORISED = "uncategorised"
+_ROLES = dict.fromkeys(["user", "human", "customer"], "user") | dict.fromkeys(
+    ["assistant", "ai", "bot", "gpt", "model", "agent"], "assistant"
+)
+
+
+@dataclass
+class _Sitting:
+    name: str  # As the file gives it, if it does.
+    dated: list[tuple[str | None, Message]] = field(default_factory=list)
+
+
+def build_case(case_id: str, messages: list[Message], asked: list[Asked], date_order: str | None) -> Case:
+    sittings = _sittings(messages, date_order)
+    names = [sitting.name or f"session_{number}" for number, sitting in enumerate(sittings, 1)]
+    ids_restart = bool(repeated(message.id for message in messages if message.id))
+    user = _user_among([message for sitting in sittings for _, message in sitting.dated])
+    seen: dict[str, Message] = {}
+    sessions = []
+    for name, sitting in zip(names, sittings, strict=True):
+        turns = []
+        for position, (_, message) in enumerate(sitting.dated, 1):
+            turn_id = message.id if message.id and not ids_restart else f"{name}:{message.id or position}"
+            if turn_id in seen:
+                raise InputError(f"{message.where}: its id is also that of {seen[turn_id].where}.")
+            seen[turn_id] = message
+            role = _stated_role(message) or ("user" if _speaker(message) == user else "assistant")
+            turns.append(Turn(id=turn_id, speaker=_speaker(message), role=role, text=message.text))
+        sessions.append(Session(id=name, date=next((d for d, _ in sitting.dated if d), None), turns=turns))
+    if not seen.keys().isdisjoint(names):  # Session 1 and message 1, say.
+        for session in sessions:
+            session["id"] = f"session_{session['id']}"
+    session_of = {turn["id"]: session["id"] for session in sessions for turn in session["turns"]}
+    questions = [_question(row, f"{case_id}#{at}", session_of, date_order) for at, row in enumerate(asked)]
+    return Case(case_id, sessions, questions)
+
+
+def _sittings(messages: list[Message], date_order: str | None) -> list[_Sitting]:
+    """Messages that name no session are grouped by day."""
+    dated = [(_iso(message, date_order), message) for message in messages]
+    if all(date for date, _ in dated):
+        dated.sort(key=lambda pair: moment(pair[0] or ""))
+    sittings: dict[tuple[str, ...], _Sitting] = {}
+    key: tuple[str, ...] = ()
+    day = record = None
+    for date, message in dated:
+        if message.session:
+            key = (message.session,)
+        elif message.record != record or (date and date[:10] != day):
+            key = (message.record, (date or "")[:10])
+        day, record = date[:10] if date else day, message.record
+        sittings.setdefault(key, _Sitting(message.session)).dated.append((date, message))
+    return list(sittings.values())
+
+
+def _iso(row: Message | Asked, date_order: str | None) -> str | None:
+    return Record(row.date, row.where).as_date(date_order) if row.date else None
+
+
+def _speaker(message: Message) -> str:
+    return message.speaker or message.role or "user"
+
+
+def _stated_role(message: Message) -> str | None:
+    return _ROLES.get(message.role.casefold()) or _ROLES.get(_speaker(message).casefold())
+
+
+def _user_among(messages: list[Message]) -> str | None:
+    """Where roles are not given, the first person to speak is the user."""
+    stated = (_speaker(message) for message in messages if _stated_role(message) == "user")
+    unstated = (_speaker(message) for message in messages if not _stated_role(message))
+    return next(stated, None) or next(unstated, None)
+
+
+def _question(row: Asked, default_id: str, session_of: dict[str, str], date_order: str | None) -> Question:
+    known = {*session_of, *session_of.values()} if row.evidence else set()
+    named = list(dict.fromkeys(name for entry in row.evidence for name in _split(entry, known)))
+    if unknown := [name for name in named if name not in known]:
+        raise InputError(
+            f"{row.where}: the evidence {unknown[0][:60]!r} is not the id of a message or session in the "
+            f"conversation {row.conversation!r}. Its messages' ids begin {', '.join(list(session_of)[:5])}."
+        )
+    turns = tuple(name for name in named if name in session_of)
+    sessions = dict.fromkeys(session_of.get(name, name) for name in named)
+    return Question(
+        id=row.id or default_id,
+        text=row.text,
+        category=row.category or UNCATEGORISED,
+        gold=row.gold,
+        evidence=turns,
+        evidence_sessions=tuple(sessions) if len(turns) < len(named) else (),
+        asked_at=_iso(row, date_order),
+        unanswerable=row.unanswerable,
+    )
+
+
+def _split(entry: str, known: set[str]) -> list[str]:
+    """`m1; m2`, `m1 m2` and `['m1', 'm2']` in one cell."""
+    if entry.strip() in known:
+        return [entry.strip()]
+    parts = (part.strip(" []'\"") for part in re.split(r"[,;|\n]", entry))
+    return [name for part in parts for name in ([part] if part in known else part.split())]

@@ -1,0 +1,83 @@
+"""Gathers rows by conversation in a temporary database, so that memory follows the largest case."""
+
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from membench.benchmarks.custom.assembly import build_case
+from membench.benchmarks.custom.shapes import Asked, Flattener, Message
+from membench.benchmarks.dates import settle_order
+from membench.errors import InputError
+from membench.records import Case
+
+_TABLES = """
+    CREATE TABLE rows (conversation TEXT, is_message INTEGER, id TEXT, date TEXT, fields TEXT);
+    CREATE INDEX by_conversation ON rows (conversation, is_message);
+"""
+
+
+def read_cases(files: dict[Path, str], date_order: str | None, tally: Counter[str]) -> Iterator[Case]:
+    """`files` gives for each file the id of a conversation that names none."""
+    try:
+        with closing(sqlite3.connect("")) as db:
+            db.executescript(_TABLES)
+            db.executemany(
+                "INSERT INTO rows VALUES (?, ?, ?, ?, ?)",
+                (
+                    (row.conversation, isinstance(row, Message), row.id, row.date, json.dumps(row))
+                    for path, name in files.items()
+                    for row in Flattener(path, name, tally).rows()
+                ),
+            )
+            yield from _cases(db, date_order)
+    except sqlite3.OperationalError as error:
+        raise InputError(f"Cannot sort the data in the system's temporary folder: {error}.") from None
+
+
+def _cases(db: sqlite3.Connection, date_order: str | None) -> Iterator[Case]:
+    def column(sql: str, *values: object) -> Iterator[str]:
+        return (value for (value,) in db.execute(sql, values))
+
+    names = list(column("SELECT conversation FROM rows WHERE is_message GROUP BY 1 ORDER BY min(rowid)"))
+    if len(names) == 1:
+        db.execute("UPDATE rows SET conversation = ? WHERE conversation = ''", names)
+    strays = (
+        "SELECT fields FROM rows WHERE conversation NOT IN (SELECT conversation FROM rows WHERE is_message)"
+    )
+    if stray := next(column(strays), None):
+        raise _stray(Asked(*json.loads(stray)), names)
+    date_order = date_order or settle_order(column("SELECT date FROM rows"))
+    shared_ids = "SELECT id FROM rows WHERE NOT is_message AND id != '' GROUP BY 1 HAVING count(*) > 1"
+    ids_restart = any(column(shared_ids))
+    of_kind = "SELECT fields FROM rows WHERE conversation = ? AND is_message = ? ORDER BY rowid"
+    for name in names:
+        messages = [Message(*json.loads(fields)) for fields in column(of_kind, name, True)]
+        asked = [
+            Asked(*json.loads(fields))._replace(conversation=name) for fields in column(of_kind, name, False)
+        ]
+        _refuse_repeated_ids(asked)
+        if ids_restart:
+            asked = [row._replace(id=row.id and f"{name}#{row.id}") for row in asked]
+        yield build_case(name, messages, asked, date_order)
+
+
+def _refuse_repeated_ids(asked: list[Asked]) -> None:
+    first: dict[str, Asked] = {}
+    for row in asked:
+        if row.id and first.setdefault(row.id, row) is not row:
+            raise InputError(f"{row.where}: its id, {row.id!r}, is also that of {first[row.id].where}.")
+
+
+def _stray(question: Asked, conversations: list[str]) -> InputError:
+    if not conversations:
+        cause = (
+            "there are questions, but no messages. Put both in one file, or give the folder that holds both."
+        )
+    elif question.conversation:
+        cause = f"there is no conversation {question.conversation!r}. The ids begin {', '.join(conversations[:8])}."
+    else:
+        cause = f"the question needs a conversation_id, such as {conversations[0]!r}, as there are several."
+    return InputError(f"{question.where}: {cause}")

@@ -1,0 +1,207 @@
+"""Flattens every shape that users' files come in to two kinds of row: messages and questions."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from membench.benchmarks.fields import Record, field_key
+from membench.benchmarks.files import file_format, open_json, read_records
+
+CONVERSATION = ("conversation_id", "conversation", "case_id", "case", "chat_id", "thread_id")
+SESSION = ("session_id", "session")
+DATE = ("date", "timestamp", "date_time", "created_at", "asked_at", "time")
+SPEAKER = ("speaker", "name", "author", "sender", "from")
+TEXT = ("text", "content", "message", "value")
+MESSAGE_ID = ("id", "message_id", "turn_id")
+MESSAGES = ("messages", "turns", "dialog", "dialogue")
+QUESTIONS = ("questions", "qa")
+QUESTION = ("question", "query")
+ANSWER = ("answer", "gold", "gold_answer", "expected_answer", "expected")
+EVIDENCE = ("evidence", "evidence_ids")
+_COLUMNS = (CONVERSATION[0], *DATE[:1], "speaker", "text", *QUESTION, *ANSWER, *SPEAKER, *TEXT, "role")
+_NOT_SPOKEN = {"system", "developer", "tool", "function"}
+_YES, _NO = {"true", "yes", "y", "1"}, {"false", "no", "n", "0"}
+
+
+class Message(NamedTuple):
+    where: str
+    conversation: str
+    session: str
+    record: str  # Which list of messages it is in; two lists are never one session.
+    date: str
+    id: str
+    speaker: str
+    role: str
+    text: str
+
+
+class Asked(NamedTuple):
+    where: str
+    conversation: str
+    date: str
+    id: str
+    text: str
+    gold: str
+    category: str
+    evidence: list[str]
+    unanswerable: bool
+
+
+Row = Message | Asked
+
+
+class Flattener:
+    """Reads one file. `name` stands in for a conversation id where the file gives none."""
+
+    def __init__(self, path: Path, name: str, tally: Counter[str]) -> None:
+        self._path = path
+        self._name = name
+        self._tally = tally
+        self._unnamed_conversations = 0
+        self._loose: dict[
+            bool, Record
+        ] = {}  # The first message row that names its conversation, or does not.
+
+    def rows(self) -> Iterator[Row]:
+        for record in self._records():
+            yield from self._flatten(record)
+        if len(self._loose) == 2:
+            raise self._loose[False].error("this message has no conversation_id, though others have one.")
+
+    def _records(self) -> Iterator[Record]:
+        """As `read_records`, but a top-level list of conversations is streamed too."""
+        if file_format(self._path) != "{" or self._path.suffix.lower() != ".json":
+            yield from read_records(self._path, _COLUMNS)
+            return
+        with open_json(self._path) as stream:
+            rest: dict[str, Any] = {}
+            for key in stream.keys():  # noqa: SIM118
+                if field_key(key) != "conversations" or stream.peek() != "[":
+                    rest[key] = stream.record(key[:40]).value
+                    continue
+                rest[key] = []
+                for item in stream.items():
+                    if _is_message(item):
+                        rest[key].append(item.value)
+                    else:
+                        yield item
+            yield Record(rest, str(self._path))
+            while stream.peek():
+                yield stream.record()
+
+    def _flatten(self, record: Record) -> Iterator[Row]:
+        if isinstance(record.value, list):
+            record = Record({"messages": record.value}, record.where)
+        lists = (*MESSAGES, "conversations", "conversation")
+        listed = next((name for name in lists if isinstance(record.get(name), list)), None)
+        if listed == "conversations" and not any(map(_is_message, record.items(listed)[:1])):
+            for conversation in record.items(listed):
+                yield from self._flatten(conversation)
+            listed = None
+        if listed or record.has("sessions"):
+            yield from self._conversation(record, listed)
+        elif record.has(*QUESTIONS, "conversations"):
+            for question in record.items(*QUESTIONS, required=False):
+                yield _asked(question, _conversation_id(question) or _conversation_id(record))
+        elif record.has(*QUESTION, *ANSWER):
+            if record.has(*QUESTION) and record.has(*TEXT):
+                raise record.error("it has both a message and a question. Give each a row of its own.")
+            yield _asked(record, _conversation_id(record))
+        elif _is_message(record):
+            conversation = _conversation_id(record)
+            self._loose.setdefault(bool(conversation), record)
+            yield from self._message(record, conversation or self._name, _word(record, *SESSION), "", "")
+        elif record.value:
+            found = ", ".join(key[:40] for key, _ in record.entries() if record.has(key))[:200]
+            raise record.error(
+                f"this is not a conversation (messages or sessions), a message (text) or a question "
+                f"(question and answer). It has: {found}. `membench template` writes an example."
+            )
+
+    def _conversation(self, record: Record, listed: str | None) -> Iterator[Row]:
+        name = _conversation_id(record) or _word(record, "id", "sample_id")
+        if not name:
+            self._unnamed_conversations += 1
+            name = self._name + (f"-{self._unnamed_conversations}" if self._unnamed_conversations > 1 else "")
+        if listed:
+            sittings = [(record, _word(record, *SESSION), record.items(listed))]
+        else:
+            sittings = [(s, _word(s, *SESSION, "id"), s.items(*MESSAGES)) for s in record.items("sessions")]
+        for sitting, session, messages in sittings:
+            date, place = _date(sitting), sitting.where
+            for message in messages:
+                yield from self._message(message, name, session or _word(message, *SESSION), place, date)
+        for question in record.items(*QUESTIONS, required=False):
+            yield _asked(question, name)
+        if record.has(*QUESTION):
+            yield _asked(record, name)._replace(date=_word(record, "asked_at", "question_date"))
+
+    def _message(
+        self, record: Record, conversation: str, session: str, place: str, date: str
+    ) -> Iterator[Row]:
+        role, speaker = _word(record, "role"), _word(record, *SPEAKER)
+        if (role or speaker).casefold() in _NOT_SPOKEN:
+            self._tally["System and tool messages left out"] += 1
+        elif text := self._text(record):
+            date, turn = _date(record) or date, _word(record, *MESSAGE_ID)
+            yield Message(record.where, conversation, session, place, date, turn, speaker, role, text)
+        elif record.has("tool_calls") or _has_field(record, TEXT):
+            self._tally["Messages without text left out"] += 1
+        else:
+            record.child(*TEXT)  # Raises, naming the fields that it does have.
+
+    def _text(self, record: Record) -> str:
+        if not isinstance(record.get(*TEXT), list):
+            return _word(record, *TEXT)
+        parts = [
+            _word(part, "text") if isinstance(part.value, dict) else part.as_text()
+            for part in record.items(*TEXT)
+        ]
+        self._tally["Images and other parts without text left out"] += parts.count("")
+        return "\n".join(filter(None, parts))
+
+
+def _asked(record: Record, conversation: str) -> Asked:
+    flag = _word(record, "unanswerable").casefold() or "no"
+    if flag not in _YES | _NO:
+        raise record.error(f"unanswerable must be true or false, not {flag[:40]!r}.")
+    if isinstance(record.get(*ANSWER), list) and record.texts(*ANSWER):
+        gold = ", ".join(record.texts(*ANSWER))
+    else:
+        gold = record.text(*ANSWER, default="Not mentioned" if flag in _YES else None)
+    return Asked(
+        where=record.where,
+        conversation=conversation,
+        date=_date(record),
+        id=_word(record, "question_id", "id"),
+        text=record.text(*QUESTION, "text").strip(),
+        gold=gold.strip(),
+        category=_word(record, "category", "question_type"),
+        evidence=record.texts(*EVIDENCE),
+        unanswerable=flag in _YES,
+    )
+
+
+def _is_message(record: Record) -> bool:
+    if not isinstance(record.value, dict) or record.has(*MESSAGES, "sessions"):
+        return False
+    return record.has(*TEXT) or (record.has("role", *SPEAKER) and _has_field(record, TEXT))
+
+
+def _has_field(record: Record, names: tuple[str, ...]) -> bool:
+    return any(field_key(key) in names for key in record.value)
+
+
+def _conversation_id(record: Record) -> str:
+    return "" if isinstance(record.get(*CONVERSATION), list) else _word(record, *CONVERSATION)
+
+
+def _date(record: Record) -> str:
+    if record.has("date") and record.has("time"):
+        return f"{_word(record, 'date')} {_word(record, 'time')}"
+    return _word(record, *DATE)
+
+
+def _word(record: Record, *names: str) -> str:
+    return record.text(*names, default="").strip()

@@ -1,0 +1,67 @@
+"""Scores staleness for every system: by the turns that hits name, or else by the values in their text."""
+
+import re
+from collections.abc import Mapping
+from typing import ClassVar
+
+from membench.records import Case, Hit, Question, Retrieval
+from membench.scoring import prompts
+from membench.scoring.interface import Grade, Judge
+from membench.scoring.rules import Rules
+from membench.scoring.text import lexical_match
+
+_SENTENCE_END = re.compile(r"(?<!\bDr)[.!?]\s|\n")
+_WITHDRAWN = re.compile(
+    r"n['’]t\b|\b(?:no longer|not|cancell?ed|g[ai]ven? up|stopped|quit|left|sold|wrong|forget|ended"
+    r"|former(?:ly)?|previously|used to|retracted)\b",
+    re.IGNORECASE,
+)
+_RETRACTED_PROMPT = prompts.verdict_prompt(
+    "The user once stated a fact and later withdrew it, as the gold answer says.\n"
+    "The prediction passes if it says that there is none now, or that it is not known. "
+    "It fails if it is empty, or presents the withdrawn value or any other as still true."
+)
+
+
+class StalenessRules(Rules):
+    judge_prompts: ClassVar[Mapping[str, str]] = {
+        "default": prompts.JUDGE_PROMPTS["default"],
+        "retracted": _RETRACTED_PROMPT,
+    }
+
+    def score_retrieval(self, question: Question, case: Case, retrieval: Retrieval) -> dict[str, float]:
+        scores = super().score_retrieval(question, case, retrieval)
+        if question.outdated and "superseded_served" not in scores:
+            scores["superseded_served"] = float(_serves_superseded(question, retrieval.hits))
+        return scores
+
+    def grade(self, question: Question, answer: str, judge: Judge) -> Grade:
+        # A memory that deletes a retracted fact has done right, though its reader can only decline.
+        prompt = "retracted" if question.category == "retracted" else "default"
+        right = judge.verdict(prompt, question=question.text, gold=question.gold, prediction=answer)
+        return Grade(float(right))
+
+
+def _serves_superseded(question: Question, hits: list[Hit]) -> bool:
+    withdrawn = [
+        bool(_WITHDRAWN.search(sentence))
+        for hit in hits
+        for sentence in _SENTENCE_END.split(hit.text)
+        if any(lexical_match(value, sentence) for value in question.details["outdated_values"])
+    ]
+    if all(withdrawn):
+        return False
+    if question.details["current_value"] is None:
+        return not any(withdrawn)
+    return not any(_states_current(question, hit) for hit in hits)
+
+
+def _states_current(question: Question, hit: Hit) -> bool:
+    """A value that came back was also stated before it was replaced, and that statement does not count."""
+    came_back = question.category == "changed_back"
+    if came_back and hit.date and hit.date[:10] < question.details["current_since"][:10]:
+        return False
+    text = hit.text
+    for statement in question.details["earlier_statements"]:
+        text = text.replace(statement, "")
+    return lexical_match(question.details["current_value"], text)
