@@ -32,6 +32,15 @@ def search_then_quote(call):
     return {"content": None, "tool_calls": [{"id": "call_1", "type": "function", "function": function}]}
 
 
+class ClosingServer(ModelServer):
+    """Letta 0.16.8 stalls now and then when its model connections are kept alive."""
+
+    def respond(self, call):
+        reply = super().respond(call)
+        reply.headers["Connection"] = "close"
+        return reply
+
+
 def resources():
     return {item["id"] for kind in ("agents", "archives") for item in httpx.get(f"{URL}/v1/{kind}/").json()}
 
@@ -39,7 +48,7 @@ def resources():
 @pytest.fixture
 def models(monkeypatch):
     before = resources()
-    with ModelServer(search_then_quote, port=18431) as server:
+    with ClosingServer(search_then_quote, port=18431) as server:
         monkeypatch.setenv("LETTA_BASE_URL", URL)
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", server.key)

@@ -1,0 +1,86 @@
+"""Scripted replies for systems that extract memories. They copy sentences; they are not a model."""
+
+import json
+import re
+
+from tests.support.model_server import plausible_reply
+
+
+def extracting_reply(call):
+    """Answers Mem0, ReMe, Graphiti and the hybrid's facts, and otherwise reads and judges."""
+    if call.body.get("tools"):
+        return _reme(call)
+    if schema := call.body.get("response_format", {}).get("json_schema"):
+        return json.dumps(_graphiti(schema["name"], call.prompt))
+    if "\n## New Messages\n" in call.prompt:
+        lines = re.findall(r"^(?:user|assistant): (.*)$", mem0_section(call, "New Messages"), re.MULTILINE)
+        return json.dumps({"memory": [{"id": str(at), "text": line} for at, line in enumerate(lines)]})
+    if "\nKnown facts:\n" in call.prompt:
+        return json.dumps([{"message": n, "fact": line} for n, line in numbered(call, "Messages").items()])
+    return plausible_reply(call)
+
+
+def mem0_section(call, title):
+    return call.body["messages"][-1]["content"].rpartition(f"## {title}\n")[2].partition("\n\n#")[0].strip()
+
+
+def numbered(call, heading):
+    """The numbered lines under a heading of the hybrid's extraction prompt."""
+    block = call.prompt.partition(f"\n{heading}")[2].partition("\n\n")[0]
+    return {int(number): line for number, line in re.findall(r"^(\d+)\. (.*)$", block, re.MULTILINE)}
+
+
+def _graphiti(schema, prompt):
+    """Each message becomes an edge from its speaker to its longest word."""
+    shown = re.findall(r"<CURRENT.MESSAGE>\s*(.*?)\s*</CURRENT.MESSAGE>", prompt, re.DOTALL)
+    said = re.findall(r"^([^:\n]+): (.*\w.*)$", shown[-1] if shown else "", re.MULTILINE)
+    triples = [(who, max(re.findall(r"\w+", text), key=len), f"{who}: {text[:300]}") for who, text in said]
+    if schema == "ExtractedEntities":
+        names = dict.fromkeys(name for who, topic, _ in triples for name in (who, topic))
+        return {"extracted_entities": [{"name": name, "entity_type_id": 0} for name in names]}
+    if schema == "ExtractedEdges":
+        time = re.search(r"<REFERENCE_TIME>\s*(\S+ \S+|\S+)", prompt)[1].strip()
+        edge = {"relation_type": "MENTIONS", "valid_at": time}
+        return {
+            "edges": [
+                {**edge, "source_entity_name": who, "target_entity_name": topic, "fact": fact}
+                for who, topic, fact in triples
+            ]
+        }
+    return {"entity_resolutions": [], "duplicate_facts": [], "contradicted_facts": [], "summaries": []}
+
+
+def _reme(call):
+    """Writes a session's first message as its note, and a night's first note as a digest."""
+    tools = {tool["function"]["name"] for tool in call.body["tools"]}
+    acted = call.body["messages"][-1]["role"] == "tool"
+    prompt = "\n".join(map(_text, call.body["messages"]))
+    notes = re.findall(r"daily/\d{4}-\d\d-\d\d/note-[\w-]+\.md", prompt)
+    if "daily_write" in tools and not acted:
+        session, day = (
+            re.search(rf"^{key}: (.*)$", prompt, re.MULTILINE)[1] for key in ("Session ID", "Today")
+        )
+        who, text = re.search(r"^\[(.*) @ .*\]\n(.*)", prompt, re.MULTILINE).groups()
+        note = {"name": f"note-{session}", "description": "A note.", "content": f"Note: {who} said {text}"}
+        return _tool_call("daily_write", **note, session_id=session, date=day)
+    if tools == {"read"}:
+        unit = {"name": "digest", "bucket": "wiki", "summary": "A digest.", "paths": notes[:1]}
+        return json.dumps({"units": [unit] if notes else []})
+    if "node_search" in tools:
+        path = f"digest/wiki/{notes[0].rpartition('/')[2]}"
+        if acted:
+            return json.dumps({"action": "CREATE", "target_path": path})
+        return _tool_call(
+            "write", path=path, name="digest", description="A digest.", content=f"Digest of [[{notes[0]}]]"
+        )
+    return "Done."
+
+
+def _text(message):
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+
+def _tool_call(tool, /, **arguments):
+    function = {"name": tool, "arguments": json.dumps(arguments)}
+    return {"content": None, "tool_calls": [{"id": "call-1", "type": "function", "function": function}]}
