@@ -50,7 +50,7 @@ class Backend:
     def gate(self, name: str, requests_per_minute: float | None = None) -> EndpointGate:
         with self._lock:
             if name not in self._named_gates:
-                limit = self._limits.get(name, EndpointLimit())
+                limit = self._limits.get(name) or self._limits.get(name.partition(" ")[0], EndpointLimit())
                 throttle = Throttle(limit.concurrency, limit.requests_per_minute or requests_per_minute)
                 self._named_gates[name] = EndpointGate(name, throttle, self._policy)
             return self._named_gates[name]

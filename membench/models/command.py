@@ -58,7 +58,7 @@ def run_command(model: str, prompt: str, timeout_s: float, stop: threading.Event
                     process.wait(STOP_POLL_S)
         finally:
             if process.poll() is None:
-                _kill_tree(process)
+                kill_tree(process)
         if process.returncode:
             raise_if_stopped(stop)  # Ctrl-C reaches the program too.
             last_words = " ".join((_read(err) or _read(out)).splitlines()[-_STDERR_LINES:])
@@ -73,7 +73,8 @@ def _read(file: IO[bytes]) -> str:
     return file.read().decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
 
 
-def _kill_tree(process: subprocess.Popen[bytes]) -> None:
+def kill_tree(process: subprocess.Popen[bytes]) -> None:
+    """End a process that we started, and its descendants."""
     import psutil
 
     descendants = []

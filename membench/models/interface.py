@@ -97,7 +97,10 @@ class Models(Protocol):
         """
 
     def gate(self, name: str, *, requests_per_minute: float | None = None) -> Gate:
-        """The gate of a vendor's endpoint. The run's `limits[name]` overrides the given rate."""
+        """The gate of a vendor's endpoint. The run's `limits[name]` overrides the given rate.
+
+        An adapter with several servers names each "ADAPTER DETAIL", and `limits[ADAPTER]` applies to each.
+        """
 
     def sleep(self, seconds: float) -> None:
         """Wait between polls. Raises `Cancelled` as soon as the run is told to stop."""

@@ -36,14 +36,13 @@ class Prices:
             model: _Price(_Rate(sent), _Rate(made)) for model, (sent, made) in (overrides or {}).items()
         }
 
-    def cost(self, model: str, input_tokens: int, output_tokens: int, *, calls: int = 1) -> float | None:
-        """Dollars for tokens spread over `calls` like calls, or None if the price is unknown."""
+    def cost(self, model: str, input_tokens: int, output_tokens: int) -> float | None:
+        """Dollars for one call, or None if the price is unknown."""
         price = self._overrides.get(model) or _listed(model)
         if price is None:
             return None
-        prompt = input_tokens // max(calls, 1)
-        tokens = input_tokens * price.input.at(prompt) + output_tokens * price.output.at(prompt)
-        return tokens / _MILLION + calls * price.per_call
+        tokens = input_tokens * price.input.at(input_tokens) + output_tokens * price.output.at(input_tokens)
+        return tokens / _MILLION + price.per_call
 
 
 @cache

@@ -28,7 +28,6 @@ def test_cached_rates_agree_with_the_library_in_every_tier(model, sent):
 
     listed = genai_prices.calc_price(genai_prices.Usage(input_tokens=sent, output_tokens=500), model)
     assert Prices({}).cost(model, sent, 500) == pytest.approx(float(listed.total_price))
-    assert Prices({}).cost(model, 9 * sent, 4500, calls=9) == pytest.approx(9 * float(listed.total_price))
 
 
 def test_the_cap_holds_at_one_token_a_byte_and_replies_at_the_limit(gateway, model_server, usage):

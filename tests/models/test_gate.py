@@ -154,10 +154,11 @@ def test_roles_on_one_server_share_its_strictest_limit(gateway, model_server):
     assert (crowd.peak <= 2, len(model_server.calls)) == (True, 16)
 
 
-def test_the_runs_rate_overrides_a_vendors_own(gateway):
+@pytest.mark.parametrize("name", ["zep", "zep server 2"])
+def test_the_runs_rate_overrides_a_vendors_own(gateway, name):
     opened = gateway(limits={"zep": {"requests_per_minute": 1200}})
     starts = [
-        opened.client("s").gate("zep", requests_per_minute=0.01).call(time.perf_counter) for _ in range(5)
+        opened.client("s").gate(name, requests_per_minute=0.01).call(time.perf_counter) for _ in range(5)
     ]
     assert starts[-1] - starts[0] >= 0.15
 
