@@ -53,6 +53,22 @@ def judge_answer(
     return Judgment(verdict, grade, panel.votes, None, panel.cost_usd, panel.split)
 
 
+class FixedJudge:
+    """A `Judge` that calls no model: it gives one verdict, and notes the prompts that the rules ask for."""
+
+    def __init__(self, right: bool) -> None:
+        self._right = right
+        self.prompts: set[str] = set()
+
+    def verdict(self, prompt: str, *, question: str, gold: str, prediction: str) -> bool:
+        self.prompts.add(prompt)
+        return self._right
+
+    def score(self, prompt: str, scale: Literal["binary", "rubric"], *, item: str, **fields: str) -> float:
+        self.prompts.add(prompt)
+        return float(self._right)
+
+
 class _Panel:
     """The `Judge` of one answer."""
 

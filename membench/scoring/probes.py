@@ -4,9 +4,9 @@ import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from membench.records import Question
+from membench.scoring.judge import FixedJudge
 from membench.scoring.rules import Rules
 from membench.scoring.text import lexical_match, token_f1
 
@@ -49,7 +49,7 @@ def can_probe(rules: Rules, question: Question) -> bool:
     """Is the question graded by a judge that compares the prediction with a short gold answer?"""
     if question.unanswerable or not lexical_match(question.gold, question.gold):
         return False
-    listener = _PromptListener()
+    listener = FixedJudge(True)
     rules.grade(question, question.gold, listener)
     compared = bool(listener.prompts) and listener.prompts <= set(rules.comparing_prompts)
     return compared and len(question.gold.split()) <= _LONGEST_GOLD_WORDS
@@ -160,18 +160,3 @@ def _padded(question: Question, wrong: list[str], rng: random.Random) -> str:
     options = [option.rstrip(".") for option in (question.gold, *wrong)]
     rng.shuffle(options)
     return _PADDING.format(f"The answer is one of these: {'; or else '.join(options)}.")
-
-
-class _PromptListener:
-    """A `Judge` that calls no model, and notes which prompts the rules ask for."""
-
-    def __init__(self) -> None:
-        self.prompts: set[str] = set()
-
-    def verdict(self, prompt: str, *, question: str, gold: str, prediction: str) -> bool:
-        self.prompts.add(prompt)
-        return True
-
-    def score(self, prompt: str, scale: Literal["binary", "rubric"], *, item: str, **fields: str) -> float:
-        self.prompts.add(prompt)
-        return 1.0

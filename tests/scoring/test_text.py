@@ -35,7 +35,7 @@ def test_f1_of_a_whole_published_run(shared):
 def test_the_stemmer_loads_neither_nltk_nor_scipy():
     code = (
         "import sys; from membench.scoring.stemmer import stem;"
-        "print(stem('generously'), stem('dying'), [m for m in sys.modules if m.startswith(('nltk', 'scipy'))])"
+        "print(stem('generously'), stem('dying'), sorted({'nltk', 'scipy'} & set(sys.modules)))"
     )
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert output.strip() == "gener die []"

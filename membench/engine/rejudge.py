@@ -1,0 +1,32 @@
+"""Adds a judging pass over every answer of a run, so that no verdict can be picked out for another try."""
+
+from membench.benchmarks.registry import get_benchmark
+from membench.engine.creation import judging_pass
+from membench.engine.execution import Execution
+from membench.engine.host import Host
+from membench.engine.passes import append_pass, check_judge, judge_secrets, require_answers
+from membench.engine.planning import choose_workers
+from membench.engine.site import Orders
+from membench.engine.supervisor import Launch
+from membench.settings import Settings
+from membench.spec import JudgeSpec
+from membench.store import runs
+from membench.store.database import open_database
+
+
+def rejudge(run_id: str, judge: JudgeSpec, settings: Settings) -> Launch:
+    return Launch(f"{__name__}:judge_again", settings, judge_secrets(judge), run_id=run_id, judge=judge)
+
+
+def judge_again(host: Host, settings: Settings, run_id: str, judge: JudgeSpec) -> None:
+    """The worker's job. It needs neither the data nor the systems, and leaves errors for `resume`."""
+    db = open_database(settings.database)
+    run = runs.get_run(db, run_id)
+    rules = get_benchmark(run.spec.benchmark).rules
+    with runs.own_run(db, run.id):
+        require_answers(db, run)
+        check_judge(rules, judge, settings)
+        number = append_pass(db, judging_pass(run.id, 0, judge, rules, settings))
+        spec = run.spec.changed(judge_models=judge.models, scheduler=None)
+        orders = Orders(run.id, spec, judge, number)
+        Execution(db, settings, [run], orders, {}, None, choose_workers(spec, {}), judge_only=True).run(host)
