@@ -159,9 +159,10 @@ class ReaderContext:
             return unit in held.sessions
 
         found = covered(None)
+        stored = sum(unit in found or is_held(unit, holdings) for unit in gold) if holdings else None
         return {
             "evidence_total": len(gold),
             "evidence_found": len(found),
             "evidence_cut": len(covered("budget") - found),
-            "evidence_stored": holdings and sum(unit in found or is_held(unit, holdings) for unit in gold),
+            "evidence_stored": stored,
         }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from membench.command_line import command_for
 from membench.engine.planning import Prepared, endpoint_of, system_plan
 from membench.engine.tasks import kept_memories
 from membench.errors import InputError
@@ -24,7 +25,7 @@ def store_run(
         name=spec.name,
         memories_of=memories_of,
         spec_json=spec.redacted().model_dump(mode="json"),
-        plan_json=prepared.plan.model_dump(mode="json"),
+        plan_json=prepared.plan.model_dump(mode="json") | {"command": command_for(spec)},
     )
     results = (
         {"system": system.name, "repeat": repeat, "question_id": ref.id}
@@ -32,7 +33,8 @@ def store_run(
         for repeat, selection in enumerate(prepared.selections)
         for ref in selection.questions
     )
-    first_pass = spec.judge and judging_pass(run_id, 1, spec.judge, prepared.benchmark.rules, settings)
+    rules = prepared.benchmark.rules
+    first_pass = judging_pass(run_id, 1, spec.judge, rules, settings) if spec.judge else None
     runs.create_run(db, run, _question_rows(prepared), results, first_pass)
     return run
 

@@ -42,6 +42,7 @@ class Execution:
     systems: Mapping[str, System]  # Empty, like `dataset`, when only judging is left.
     dataset: Dataset | None
     workers: int
+    judge_only: bool = False  # Errors stay as they are, for a resume.
 
     def run(self, host: Host) -> None:
         run_ids = [run.id for run in self.runs]
@@ -66,7 +67,7 @@ class Execution:
     def _work(self, stop: threading.Event) -> dict[str, Halt]:
         spec = self.orders.spec
         lanes: dict[str, list[Loader]] = defaultdict(list)
-        for task in owed_tasks(self.db, self.runs):
+        for task in owed_tasks(self.db, self.runs, judge_only=self.judge_only):
             lanes[task.system].append(partial(self._load, task))
         with ExitStack() as stack:
             writer = stack.enter_context(closing(Writer(self.db, [run.id for run in self.runs])))

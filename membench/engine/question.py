@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 class QuestionRun:
-    """One question's way through the stages that it still owes."""
+    """One question's way through the stages that it still owes.
+
+    A paid reply is on disk before its thread makes another call, so a crash loses only calls in flight.
+    """
 
     def __init__(self, site: Site, item: Item, question: Question, history: History) -> None:
         self.needs_memory = item.stage == "search"
@@ -123,7 +126,8 @@ class QuestionRun:
     def _retrieved(
         self, context: ReaderContext, seconds: float | None, holdings: Holdings | None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        columns = context.columns(self._question, self._site.rules, holdings) | {"search_s": seconds}
+        columns = context.columns(self._question, self._site.rules, holdings)
+        columns["search_s"] = seconds
         self._scores = columns["scores"]
         blobs: dict[str, Any] = {"hits_key": context.stored_hits(self._question)}
         return columns, blobs | ({"context_key": context.text} if self._site.reader else {})
@@ -138,6 +142,8 @@ class QuestionRun:
         scores = self._scores | self._site.rules.score_answer(self._question, answer)
         self._store("done", columns | {"answer": answer, "scores": scores}, blobs)
         self.needs_memory = False
+        if columns["answer_s"] is not None:  # Not from the cache.
+            self._site.sink.flush()
         return answer
 
     def _store(self, status: str, columns: dict[str, Any], blobs: dict[str, Any] | None = None) -> None:
@@ -159,6 +165,8 @@ class QuestionRun:
             judgment = replace(judgment, error=site.scrub(judgment.error))
             log.warning("%s is unjudged on %s: %s", key.system, key.question_id, judgment.error)
         site.sink.put(VerdictChange(key, number, judgment))
+        if len(judgment.votes) > models.cache_hits:
+            site.sink.flush()
 
 
 def report_error(site: Site, error: Exception, what: str) -> str:

@@ -77,15 +77,15 @@ class Loader(Protocol):
         """A task with its saved work and its case. `refresh` leaves out what was stored meanwhile."""
 
 
-def owed_tasks(db: Database, runs: Sequence[Run]) -> list[Task]:
+def owed_tasks(db: Database, runs: Sequence[Run], *, judge_only: bool = False) -> list[Task]:
     """Pending questions, errors and unjudged answers; never a judged one. The runs share one ingestion."""
     grouped: dict[tuple[str, str, int], list[Item]] = defaultdict(list)
     for run in runs:
         run_id, k = run.id, run.spec.k
         for system, repeat, question_id, case_id, stage in db.rows(_OWED, [run_id, current_pass(db, run_id)]):
-            grouped[system, case_id, repeat].append(
-                Item(ResultKey(run_id, system, repeat, question_id), k, stage)
-            )
+            if stage == "judge" or not judge_only:
+                key = ResultKey(run_id, system, repeat, question_id)
+                grouped[system, case_id, repeat].append(Item(key, k, stage))
     kept = kept_memories(db, runs[0])
     return [Task(*group, items, kept.get(group)) for group, items in grouped.items()]
 

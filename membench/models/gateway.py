@@ -83,22 +83,6 @@ class Gateway:
                 raise InputError(f"{error} Check {VARIABLES[role]}.") from None
             self._checked.add(endpoint)
 
-    def warm_up(self) -> None:
-        """Do the slow imports of the first call now. A run without models needs none of them."""
-        spec = self._spec
-        if not (spec and spec.reader_model and spec.judge):
-            return
-        models: dict[EndpointRole, tuple[str, ...]] = {
-            "answer": (spec.reader_model,),
-            "judge": spec.judge.models,
-        }
-        for role, names in models.items():
-            service = self._backend.services[role]
-            for name in names:
-                if service.endpoint.configured and not name.startswith(COMMAND_MODEL):
-                    service.transport()
-                    self._backend.meter.prices.cost(name, 0, 0)
-
     def adaptations(self) -> list[str]:
         """A sentence for each way in which requests to a model departed from what was asked."""
         return sorted(

@@ -24,7 +24,7 @@ from membench.store.database import Database
 from membench.store.tables import Memory
 
 _HEARTBEAT_S = 2.0
-_GATHER_S = 0.02  # A commit waits this long for company: each one syncs the disk.
+_GATHER_S = 0.02  # A commit that nobody awaits waits this long for company: each one syncs the disk.
 _BACKLOG = 2000  # Producers wait beyond this, which bounds memory.
 _RESULT_KEY = "run_id = ? AND system = ? AND repeat = ? AND question_id = ?"
 
@@ -59,6 +59,7 @@ class Writer:
         self._run_ids = list(run_ids)
         self._queue: queue.Queue[Change | threading.Event] = queue.Queue(_BACKLOG)
         self._closed = threading.Event()
+        self._awaited = threading.Event()
         self._thread = threading.Thread(target=self._work, name="writer", daemon=True)
         self._thread.start()
 
@@ -69,6 +70,7 @@ class Writer:
         """Return once everything put so far is on disk."""
         committed = threading.Event()
         self._enqueue(committed)
+        self._awaited.set()
         while not committed.wait(0.1):
             self._check()
 
@@ -112,7 +114,8 @@ class Writer:
         except queue.Empty:
             return []
         if not isinstance(batch[0], threading.Event):
-            time.sleep(_GATHER_S)
+            self._awaited.wait(_GATHER_S)
+        self._awaited.clear()
         return batch + [self._queue.get_nowait() for _ in range(self._queue.qsize())]
 
     def _commit(self, changes: list[Change]) -> None:

@@ -11,10 +11,9 @@ from tests.models.helpers import MODEL, ask, error, refusing_url
 from tests.support.model_server import Raw
 
 
-def test_checking_and_warming_up_are_free_and_accept_an_unlisted_model(gateway, model_server):
+def test_checking_is_free_and_accepts_an_unlisted_model(gateway, model_server):
     opened = gateway()
     opened.check("unlisted", "judge")
-    opened.warm_up()
     assert model_server.calls == []
     assert list_models(Endpoint(model_server.url, model_server.key + "\n")) == sorted(model_server.models)
 
@@ -58,7 +57,7 @@ def test_an_unreachable_server_is_named_without_its_login(gateway):
 def test_a_run_without_models_imports_nothing_heavy():
     script = (
         "import sys; from membench.models.gateway import Gateway; from membench.settings import Settings\n"
-        "with Gateway(Settings()) as gateway: gateway.warm_up(); gateway.client('s').gate('v').call(int)\n"
+        "with Gateway(Settings()) as gateway: gateway.client('s').gate('v').call(int)\n"
         "print({'openai', 'genai_prices', 'httpx2', 'psutil'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
