@@ -13,7 +13,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 _HOST = "127.0.0.1"
 _PORTS = range(8501, 8601)
 # Flags, since an installed package brings no config file. `.streamlit/config.toml` repeats them.
-OPTIONS: dict[str, str | bool | list[str]] = {
+OPTIONS: dict[str, str | int | list[str]] = {
     "server.address": _HOST,
     "server.allowedHosts": [_HOST, "localhost"],
     "server.headless": True,
@@ -21,7 +21,24 @@ OPTIONS: dict[str, str | bool | list[str]] = {
     "server.fileWatcherType": "none",
     "browser.gatherUsageStats": False,
     "client.showErrorDetails": "type",
+    "client.showErrorLinks": "false",
     "client.toolbarMode": "viewer",
+    "runner.magicEnabled": False,
+    "theme.baseFontSize": 15,
+    "theme.baseRadius": "8px",
+    "theme.paddingTop": "1rem",
+    "theme.paddingBottom": "4rem",
+    "theme.showWidgetBorder": True,
+    "theme.light.primaryColor": "#5b5bd6",
+    "theme.light.backgroundColor": "#fbfbfd",
+    "theme.light.secondaryBackgroundColor": "#f3f4f8",
+    "theme.light.textColor": "#1b1e28",
+    "theme.light.borderColor": "#e1e4ec",
+    "theme.dark.primaryColor": "#6e6ade",
+    "theme.dark.backgroundColor": "#111319",
+    "theme.dark.secondaryBackgroundColor": "#20242f",
+    "theme.dark.textColor": "#e9ebf2",
+    "theme.dark.borderColor": "#2c303d",
 }
 
 

@@ -1,0 +1,87 @@
+"""Keeps the reports of recent runs in memory, so that a page need not wait for a large one."""
+
+import threading
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from membench.errors import MembenchError
+from membench.reports.scorecard import Report
+from membench.store.database import Database
+from membench.store.runs import ACTIVE, get_run
+from membench.store.tables import Run
+from membench.ui.state import database
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_KEPT = 16
+_QUICK_S = 0.25
+_REST = 4  # A slow report of a run in progress is rebuilt after this many times its own loading time.
+
+
+@dataclass
+class _Loaded:
+    report: Report
+    revision: int
+    took_s: float
+    at: float = field(default_factory=time.monotonic)
+    refreshing: bool = False
+
+    @cached_property
+    def frame(self) -> "pd.DataFrame":
+        return self.report.frame()
+
+
+_loaded: OrderedDict[tuple[Path, str], _Loaded] = OrderedDict()
+_lock = threading.Lock()
+
+
+def report_of(run: Run) -> Report:
+    """Shared between tabs, so never change it. That of a large run in progress may be a few seconds old."""
+    return _current(run).report
+
+
+def frame_of(run: Run) -> "pd.DataFrame":
+    return _current(run).frame
+
+
+def forget_reports() -> None:
+    """For a change that no run's revision shows, such as a judge's new report card."""
+    with _lock:
+        _loaded.clear()
+
+
+def _current(run: Run) -> _Loaded:
+    db = database()
+    with _lock:
+        known = _loaded.get((db.path, run.id))
+        if known is not None:
+            _loaded.move_to_end((db.path, run.id))
+            if known.revision >= run.revision:
+                return known
+            if run.state in ACTIVE and known.report.card.run.state in ACTIVE and known.took_s > _QUICK_S:
+                if not known.refreshing and time.monotonic() - known.at > _REST * known.took_s:
+                    known.refreshing = True
+                    threading.Thread(target=_refresh, args=(db, run.id), daemon=True).start()
+                return known
+    return _load(db, run)
+
+
+def _refresh(db: Database, run_id: str) -> None:
+    with suppress(MembenchError):
+        _load(db, get_run(db, run_id))
+
+
+def _load(db: Database, run: Run) -> _Loaded:
+    began = time.monotonic()
+    loaded = _Loaded(Report.of_run(db, run), run.revision, time.monotonic() - began)
+    with _lock:
+        _loaded[db.path, run.id] = loaded
+        while len(_loaded) > _KEPT:
+            _loaded.popitem(last=False)
+    return loaded

@@ -1,0 +1,37 @@
+"""The pages, and the ways to get from one to another."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import streamlit as st
+
+from membench.ui.server import app_script
+
+PAGES = {
+    "Launch": ":material/rocket_launch:",
+    "Runs": ":material/timelapse:",
+    "Questions": ":material/grid_view:",
+    "Scorecard": ":material/analytics:",
+    "Leaderboard": ":material/leaderboard:",
+    "Judge": ":material/gavel:",
+    "Setup": ":material/key:",
+}
+Parameter = str | Sequence[str] | None
+
+
+def script_of(title: str) -> Path:
+    return app_script().parent / "pages" / f"{title.lower()}.py"
+
+
+def link(title: str, label: str, **parameters: Parameter) -> None:
+    """A link to a page. `label` is Markdown, so it never holds a user's or a data set's text."""
+    st.page_link(script_of(title), label=label, icon=PAGES[title], query_params=_given(parameters))
+
+
+def go(title: str, **parameters: Parameter) -> NoReturn:
+    st.switch_page(script_of(title), query_params=_given(parameters))
+
+
+def _given(parameters: dict[str, Parameter]) -> dict[str, str | Sequence[str]]:
+    return {name: value for name, value in parameters.items() if value}

@@ -1,0 +1,74 @@
+"""Chooses the run that a page is about, and keeps it in the URL as `?run=`."""
+
+from datetime import datetime
+
+import streamlit as st
+
+from membench.reports.model import Scorecard
+from membench.store.runs import list_runs
+from membench.store.tables import Run
+from membench.ui import plain
+from membench.ui.navigation import link
+from membench.ui.state import database
+
+_LAST = "last_run"
+
+
+def run_title(run: Run) -> str:
+    plan = run.plan_json
+    return run.name or f"{plan['dataset']['name']}: {', '.join(each['name'] for each in plan['systems'])}"
+
+
+def started(run: Run) -> str:
+    return f"{datetime.fromtimestamp(run.created_at):%d %b %H:%M}"
+
+
+def run_label(run: Run) -> str:
+    title = run_title(run)
+    return f"{title if len(title) <= 44 else title[:43] + '…'} · {started(run)} · {run.id}"
+
+
+def current_run(runs: list[Run]) -> Run | None:
+    """The URL's run, or else the last one looked at, or else the newest. It says so if there is none."""
+    if not runs:
+        plain.empty("No runs yet", "Start the demo. It needs no key and takes a few seconds.")
+        link("Launch", "Launch a bake-off")
+        return None
+    by_id = {run.id: run for run in runs} | {"latest": runs[0]}
+    wanted = st.query_params.get("run")
+    if wanted and wanted not in by_id:
+        plain.notice(f"There is no run {wanted}. It may have been deleted. Choose another.", "warning")
+        return None
+    run = by_id.get(wanted or st.session_state.get(_LAST, "latest"), runs[0])
+    st.session_state[_LAST] = run.id
+    if wanted != run.id:
+        st.query_params["run"] = run.id
+    return run
+
+
+def pick_run(title: str, subtitle: str = "") -> Run | None:
+    """The page's heading, with a choice of runs beside it."""
+    runs = list_runs(database())
+    left, right = st.columns([3, 2], vertical_alignment="center")
+    with left:
+        plain.heading(title, subtitle)
+    run = current_run(runs)
+    if runs:
+        labels = {each.id: run_label(each) for each in runs}
+        st.session_state["run_picker"] = run and run.id
+        right.selectbox(
+            "Run",
+            labels,
+            format_func=labels.__getitem__,
+            key="run_picker",
+            # The other parameters belong to the run that is being left.
+            on_change=lambda: st.query_params.from_dict({"run": st.session_state["run_picker"]}),
+            label_visibility="collapsed",
+            placeholder="Choose a run",
+        )
+    return run
+
+
+def stamp(card: Scorecard) -> None:
+    """The run's coverage, and the conditions behind its figures."""
+    plain.show("stamp", card=card, setup=card.disclosure)

@@ -1,0 +1,39 @@
+"""What every page begins with. A page sets itself up, since a cold deep link can skip `app.py`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import streamlit as st
+
+from membench.errors import MembenchError
+from membench.settings import silence_telemetry
+from membench.ui.plain import notice
+
+ASSETS = Path(__file__).parent / "assets"
+
+
+@contextmanager
+def page(title: str) -> Iterator[None]:
+    silence_telemetry()
+    # A Material icon would be fetched from Google's servers.
+    st.set_page_config(f"{title} · membench", str(ASSETS / "icon.svg"), layout="wide")
+    st.logo(str(ASSETS / "logo.svg"))
+    st.html(f"<style>{_styles()}</style>")
+    with explained():
+        yield
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Show a failure's message where it happened. Fragments and dialogs need their own."""
+    try:
+        yield
+    except MembenchError as error:
+        notice(str(error), "error")
+
+
+@cache
+def _styles() -> str:
+    return "\n".join(sheet.read_text(encoding="utf-8") for sheet in sorted(ASSETS.glob("*.css")))

@@ -1,0 +1,82 @@
+"""A real dashboard server, and a tab in Chromium that knows when a page has finished drawing."""
+
+import os
+import socket
+import subprocess
+import time
+from urllib.parse import urlencode
+
+import psutil
+
+from membench.store.database import Database
+from tests.support.cli import COMMAND
+
+PATIENCE_S = 90
+_DRAWN = """() => document.querySelector('[data-test-script-state="notRunning"] .mb-heading, '
+    + '[data-test-script-state="notRunning"] .mb-notice')
+    && !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]')"""
+
+
+class Dashboard:
+    """`membench ui` on a home of its own. `command` is another way to start it, less the port's number."""
+
+    def __init__(self, home, command=(*COMMAND, "ui", "--no-browser", "--port"), cwd=None, **variables):
+        self.home, self.log = home, home / "server.log"
+        self.db = Database(home / "membench.db")
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        with self.log.open("wb") as log:
+            self.process = psutil.Popen(
+                [*command, str(self.port)],
+                cwd=cwd or home,
+                env=os.environ | {"MEMBENCH_HOME": str(home), "MEMBENCH_BACKOFF": "0.01"} | variables,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+
+    def __enter__(self):
+        deadline = time.monotonic() + PATIENCE_S
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return self
+            time.sleep(0.05)
+        self.__exit__()
+        raise AssertionError(f"The dashboard did not start:\n{self.log.read_text(encoding='utf-8')}")
+
+    def __exit__(self, *_):
+        if self.process.poll() is None:
+            for process in [*self.process.children(recursive=True), self.process]:
+                try:
+                    process.kill()
+                except psutil.NoSuchProcess:
+                    continue
+        self.process.wait()
+        self.db.close()
+
+    def address(self, path="", **parameters):
+        return f"{self.url}/{path}" + (f"?{urlencode(parameters, doseq=True)}" if parameters else "")
+
+
+def settle(page):
+    """Wait until the page is drawn, and check that it did not crash."""
+    page.wait_for_function(_DRAWN)
+    crashes = page.get_by_test_id("stException")
+    assert not crashes.count(), crashes.first.inner_text()
+    return page
+
+
+def choose(page, label, option):
+    """Pick an option of a select box or a multiselect."""
+    box = page.get_by_role("combobox", name=label)
+    box.click()
+    box.fill(option)
+    page.get_by_role("option", name=option).first.click()
+    page.keyboard.press("Escape")
+
+
+def enter(page, label, text):
+    field = page.get_by_label(label, exact=True)
+    field.fill(str(text))
+    field.press("Tab")
