@@ -1,0 +1,1 @@
+"""Plotly figures of a scorecard. They are transparent and neutral, so one figure serves light and dark."""

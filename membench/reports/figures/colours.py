@@ -1,0 +1,40 @@
+"""One colour for each system. Colour is never the only cue: every mark also carries its name."""
+
+import hashlib
+from collections.abc import Iterable
+
+from membench.store.plan import SystemPlan
+
+# Distinct from each other and from CONTROL under all three dichromacies, and visible on white and black.
+PALETTE = ("#2F6FD0", "#E69F00", "#14A872", "#D55E00", "#55B8ED", "#D870C2", "#8A3FFC", "#A73959")
+CONTROL = "#8C919B"
+_SEED = 188715  # Under it, the built-in systems that usually meet all ask for different colours.
+
+
+def system_colours(systems: Iterable[SystemPlan]) -> dict[str, str]:
+    """By name. A name keeps its colour from run to run, unless a rival in the same run has taken it."""
+    by_name = {system.name: system for system in systems}
+    colours = dict.fromkeys(by_name, CONTROL)
+    contenders = [name for name, system in by_name.items() if system.role == "contender"]
+    contenders.sort(key=lambda name: (name != by_name[name].adapter, name))
+    free, displaced = list(PALETTE), []
+    for name in contenders:
+        colours[name] = _wanted(name)
+        if colours[name] in free:
+            free.remove(colours[name])
+        else:
+            displaced.append(name)
+    for name in displaced:
+        free = free or list(PALETTE)
+        colours[name] = free.pop(0)
+    return colours
+
+
+def translucent(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour.removeprefix("#"))
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def _wanted(name: str) -> str:
+    digest = hashlib.sha256(f"{_SEED}{name}".encode(errors="replace")).digest()
+    return PALETTE[digest[0] % len(PALETTE)]

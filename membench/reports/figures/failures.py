@@ -1,0 +1,122 @@
+"""Each system's failures, stacked by cause."""
+
+from membench.reports.causes import CAUSES, cause
+from membench.reports.figures.chart import CLEAR, Chart, Part, dotted, figure, hover, label, rows_axis
+from membench.reports.figures.colours import system_colours
+from membench.reports.model import Scorecard, System
+
+# In the order in which a fact can be lost. Blues are the memory's faults, sands the reader's, and the
+# patterned ones nobody's. Lightness and pattern tell them apart without hue.
+_LOOKS = {
+    "never_stored": ("#34457F", ""),
+    "not_retrieved": ("#5578B8", ""),
+    "partly_retrieved": ("#9DBBE3", ""),
+    "cut_by_budget": ("#2C7A7B", ""),
+    "outdated": ("#7D4E8F", ""),
+    "right_session": ("#A9DAD3", ""),
+    "not_verbatim": ("#F0DDB0", ""),
+    "misread": ("#E3B566", ""),
+    "did_not_decline": ("#96602A", ""),
+    "judges_disagree": ("#E6B3C4", "/"),
+    "bad_gold": ("#C9CF9B", "\\"),
+    "infrastructure": ("#A8403C", "x"),
+    "nothing_to_find": ("#D5D8DE", "."),
+    "unknown": ("#A9AEB8", ""),
+}
+
+
+def causes_in(card: Scorecard) -> list[str]:
+    """Those that occur, in the chart's order."""
+    found = dict.fromkeys(name for system in card.systems for name, n in system.causes.items() if n)
+    return [name for name in dict.fromkeys([*_LOOKS, *CAUSES, *found]) if name in found]
+
+
+def cause_colour(name: str) -> str:
+    return _LOOKS.get(name, _LOOKS["unknown"])[0]
+
+
+def failure_causes(card: Scorecard) -> Chart:
+    """A segment's trace is its cause's place in `causes_in`, and its y a place in `ranked_systems`."""
+    title, systems, names = "Why it failed", card.ranked_systems, causes_in(card)
+    if not names:
+        return Chart(title, "No question has failed. A larger or harder benchmark would tell you more.")
+    colours = system_colours(card.systems)
+    drawn = figure(
+        [_segments(name, systems) for name in names],
+        height=100 + 20 * (len(names) // 4) + 38 * len(systems),
+        x={
+            "title": {"text": "Failed questions"},
+            "showgrid": True,
+            "tickformat": ",d",
+            **_whole_ticks(systems),
+        },
+        y=rows_axis([dotted(system.name, colours[system.name]) for system in systems]),
+        barmode="stack",
+        showlegend=True,
+        legend={
+            "orientation": "h",
+            "traceorder": "normal",
+            "x": 0,
+            "y": 1,
+            "yanchor": "bottom",
+            "bgcolor": CLEAR,
+            "itemclick": False,
+            "itemdoubleclick": False,
+        },
+        uniformtext={"mode": "hide", "minsize": 11},
+        margin={"l": 4, "r": 120, "t": 8, "b": 8},
+        annotations=[_total(row, system) for row, system in enumerate(systems)],
+    )
+    return Chart(title, "Each failure has one cause, from what the run recorded. Shorter is better.", drawn)
+
+
+def _whole_ticks(systems: list[System]) -> Part:
+    return {"dtick": 1} if max(sum(system.causes.values()) for system in systems) < 10 else {}
+
+
+def _segments(name: str, systems: list[System]) -> Part:
+    (colour, pattern), (title, rule) = _LOOKS.get(name, _LOOKS["unknown"]), cause(name)
+    counts = [system.causes.get(name, 0) for system in systems]
+    ink = "#FFFFFF" if bytes.fromhex(colour[1:])[1] < 140 else "#1B1F27"
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "name": label(title),
+        "x": counts,
+        "y": list(range(len(systems))),
+        "width": 0.68,
+        "marker": {
+            "color": colour,
+            "line": {"width": 0},
+            "pattern": {
+                "shape": pattern,
+                "fillmode": "overlay",
+                "fgcolor": ink,
+                "fgopacity": 0.25,
+                "size": 6,
+            },
+        },
+        "text": [f"{count:,}" if count else "" for count in counts],
+        "textposition": "inside",
+        "textangle": 0,
+        "insidetextanchor": "middle",
+        "textfont": {"color": ink, "size": 12},
+        "hoverinfo": "text",
+        "hovertext": [
+            hover(f"{system.name}: {title}", f"{count:,} of {system.counts.selected:,} questions.", rule)
+            for system, count in zip(systems, counts, strict=True)
+        ],
+    }
+
+
+def _total(row: int, system: System) -> Part:
+    text = f"<b>{sum(system.causes.values()):,}</b> of {system.counts.selected:,}"
+    return {
+        "xref": "paper",
+        "x": 1,
+        "xanchor": "left",
+        "xshift": 8,
+        "y": row,
+        "text": text,
+        "showarrow": False,
+    }

@@ -1,0 +1,130 @@
+"""Charts that are grids of shaded cells: scores by category, and wins pair by pair."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import plotly.graph_objects as go
+
+from membench.reports.figures.chart import Chart, dotted, figure, hover, label, plain, rows_axis
+from membench.reports.figures.colours import CONTROL, system_colours, translucent
+from membench.reports.model import Comparison, Estimate, Scorecard
+from membench.reports.sections import categories_of, category_label
+from membench.reports.wording import ABSENT, more_data, percent, points, with_n
+from membench.scoring.metrics import metric
+
+# Translucent, so that the page's own text colour can be read on every shade.
+_SCORE_SHADES = [translucent("#4C8DB5", 0.04), translucent("#4C8DB5", 0.8)]
+_LEAD_SHADES = [translucent("#D9822B", 0.5), translucent(CONTROL, 0.14), translucent("#4C8DB5", 0.65)]
+
+
+class _Cell(NamedTuple):
+    shade: float | None = None  # From 0 to 1.
+    text: str = ""
+    hover: str = ""
+
+
+def category_heat_map(card: Scorecard, name: str | None = None) -> Chart:
+    name = name or card.headline.metric
+    described, systems = metric(name), card.ranked_systems
+    title, sign = f"{described.title} by category", -1 if described.lower_is_better else 1
+    categories, cells = categories_of(card), []
+    for category in categories:
+        scores = [
+            s.categories[category].metrics.get(name) if category in s.categories else None for s in systems
+        ]
+        rivals = [sign * e.value for s, e in zip(systems, scores, strict=True) if e and s.role == "contender"]
+        best = sign * max(rivals) if len(set(rivals)) > 1 else None
+        cells.append(
+            [
+                _score_cell(f"{s.name}: {category}", score, best if s.role == "contender" else None)
+                for s, score in zip(systems, scores, strict=True)
+            ]
+        )
+    if all(cell.shade is None for row in cells for cell in row):
+        return Chart(title, "No category has this score. Choose another metric, or wait for the run.")
+    colours = system_colours(card.systems)
+    drawn = _grid(
+        [label(category_label(card, category)) for category in categories],
+        [dotted(system.name, colours[system.name]) for system in systems],
+        cells,
+        _SCORE_SHADES,
+    )
+    note = "The best contender in each row is bold, which is no test of the lead. Small categories are noisy."
+    return Chart(title, note, drawn)
+
+
+def pairwise_wins(card: Scorecard) -> Chart:
+    title, names = "Pairwise wins", card.headline.ranking
+    if not card.comparisons:
+        return Chart(title, "No two contenders share a scored question. Run two or more systems to compare.")
+    pairs = {frozenset((each.a, each.b)): each for each in card.comparisons}
+    colours = system_colours(card.systems)
+    labels = [dotted(name, colours.get(name, CONTROL)) for name in names]
+    cells = [[_pair_cell(row, pairs.get(frozenset((row, rival)))) for rival in names] for row in names]
+    note = (
+        "Row minus column in points, over the questions won and lost. ▲ is a real lead and ▼ a real deficit "
+        "(paired, Holm-adjusted p below 0.05); ≈ is too close to call."
+    )
+    return Chart(title, note, _grid(labels, labels, cells, _LEAD_SHADES))
+
+
+def _score_cell(heading: str, score: Estimate | None, best: float | None) -> _Cell:
+    if score is None:
+        return _Cell(None, ABSENT, hover(heading, "No score."))
+    value = plain(percent(score.value))
+    text = _two_lines(f"<b>{value}</b>" if score.value == best else value, f"n={score.n:,}")
+    return _Cell(score.value, text, hover(heading, with_n(score)))
+
+
+def _pair_cell(name: str, pair: Comparison | None) -> _Cell:
+    if pair is None:
+        return _Cell()
+    side, rival, sign = ("a", pair.b, 1) if pair.a == name else ("b", pair.a, -1)
+    won, lost = (pair.a_better, pair.b_better)[::sign]
+    low, high = sorted((sign * pair.low, sign * pair.high))
+    if pair.verdict == "too_close":
+        shade, mark, verdict = 0.5, "≈", f"Too close to call. {more_data([pair])}"
+    else:
+        shade, mark, verdict = (1.0, "▲", "Ahead.") if pair.verdict == side else (0.0, "▼", "Behind.")
+    gap = f"{100 * sign * pair.difference + 0:+.1f}".replace("-", "−")
+    details = (
+        f"{gap} points (95% interval {points(low)} to {points(high)}).",
+        f"Won {won:,} and lost {lost:,} of {pair.n:,} questions.",
+    )
+    text = _two_lines(f"{mark} {gap}", f"{won:,}–{lost:,}")
+    return _Cell(shade, text, hover(f"{name} against {rival}", *details, verdict))
+
+
+def _two_lines(main: str, detail: str) -> str:
+    return f'{main}<br><span style="font-size:11px">{detail}</span>'
+
+
+def _grid(
+    rows: Sequence[str], columns: Sequence[str], cells: Sequence[Sequence[_Cell]], shades: Sequence[str]
+) -> go.Figure:
+    shading = {
+        "type": "heatmap",
+        "z": [[cell.shade for cell in row] for row in cells],
+        "zmin": 0,
+        "zmax": 1,
+        "colorscale": [[at / (len(shades) - 1), shade] for at, shade in enumerate(shades)],
+        "showscale": False,
+        "xgap": 3,
+        "ygap": 3,
+        "hoverinfo": "text",
+        "hoverongaps": False,
+        "hovertext": [[cell.hover for cell in row] for row in cells],
+    }
+    # A heat map's own text would take its colour from the shade, as though that were opaque.
+    texts = [
+        {"x": x, "y": y, "text": cell.text, "showarrow": False, "font": {"size": 14}}
+        for y, row in enumerate(cells)
+        for x, cell in enumerate(row)
+        if cell.text
+    ]
+    across = rows_axis(columns) | {
+        "range": [-0.5, len(columns) - 0.5],
+        "side": "top",
+        "tickfont": {"size": 12},
+    }
+    return figure([shading], height=60 + 48 * len(rows), x=across, y=rows_axis(rows), annotations=texts)
