@@ -1,5 +1,6 @@
 """Shows a scorecard in the terminal."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from membench.cli.common import console, plain
@@ -9,17 +10,33 @@ if TYPE_CHECKING:
     from membench.reports.sections import Table
 
 
-def print_results(scorecard: "Scorecard") -> None:
+def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
     """The main tables, the warnings, and last the coverage and the verdict."""
+    from membench.reports import sections
+
+    makers = (
+        *(sections.leaderboard, sections.categories, sections.metrics, sections.comparisons),
+        *(sections.bounds, sections.repeats, sections.passes, sections.errata, sections.speed),
+    )
+    tables = [replace(make(scorecard), notes=()) for make in makers]
+    _print(scorecard, [*tables, sections.published(scorecard)] if published else tables)
+
+
+def print_scorecard(scorecard: "Scorecard") -> None:
+    """Every table with its notes, and the disclosure."""
+    from membench.reports import disclosure, sections
+
+    disclosed = [disclosure.settings(scorecard), disclosure.systems(scorecard)]
+    _print(scorecard, [*sections.results(scorecard), *disclosed])
+
+
+def _print(scorecard: "Scorecard", tables: list["Table"]) -> None:
     from membench.reports import sections
 
     screen = console()
     screen.print(plain(sections.title(scorecard)), style="bold")
-    for make in (
-        *(sections.leaderboard, sections.categories, sections.metrics, sections.comparisons),
-        *(sections.bounds, sections.repeats, sections.passes, sections.errata, sections.speed),
-    ):
-        if (table := make(scorecard)).rows:
+    for table in tables:
+        if table.rows:
             print_table(table)
     screen.print()
     for warning in scorecard.warnings:
@@ -40,3 +57,5 @@ def print_table(table: "Table") -> None:
     screen = console()
     screen.print(plain(f"\n{table.title}"), style="bold")
     screen.print(grid)
+    for note in table.notes:
+        screen.print(plain(note), style="dim", soft_wrap=True)

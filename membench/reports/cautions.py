@@ -128,6 +128,13 @@ def _about_judge(card: Scorecard) -> Iterator[str]:
         return
     if (reader := (card.disclosure.reader or {}).get("model")) in judging.models:
         yield f"The judge is the reader's own model ({reader}), and may favour its own answers."
+    manner = (judging.models, judging.style, judging.double_check, judging.prompts)
+    tries = [j for j in card.disclosure.judges if (j.models, j.style, j.double_check, j.prompts) == manner]
+    if len(tries) > 1:
+        yield (
+            f"The same judge has been through this run {len(tries)} times. The headline is the newest "
+            "whole pass, whatever it says; see the other passes beside it."
+        )
     if judging.style == "lenient":
         yield "The judge is lenient: it accepts vague answers that a strict judge would reject."
     if judging.report_card is None:
@@ -136,3 +143,6 @@ def _about_judge(card: Scorecard) -> Iterator[str]:
         yield f"The judge {judging.identity} failed its report card, so these verdicts are unreliable."
     elif judging.report_card.get("result") != "pass":
         yield f"The report card of the judge {judging.identity} was inconclusive. Test it again."
+    elif judging.failed_report_cards:
+        failed = counted(judging.failed_report_cards, "earlier one")
+        yield f"The judge {judging.identity} passed its latest report card, but failed {failed}."

@@ -18,7 +18,7 @@ from membench.reports.review import review_agreement
 from membench.reports.usage import metered
 from membench.store.database import Database
 from membench.store.plan import RunPlan
-from membench.store.report_cards import latest_card
+from membench.store.report_cards import cards_of
 from membench.store.results import list_passes
 from membench.store.tables import JudgingPass, Run
 
@@ -84,7 +84,7 @@ def _disclosure(db: Database, run: Run, plan: RunPlan) -> Disclosure:
 
 def _judging(db: Database, run: Run, judging: JudgingPass) -> Judging:
     judge = judging.judge
-    tested = latest_card(db, judge) if judging.source == "judge" else None
+    cards = [row.card for row in cards_of(db, judge)] if judging.source == "judge" else []
     review = review_agreement(db, run, judging.number)
     return Judging(
         pass_number=judging.number,
@@ -94,8 +94,12 @@ def _judging(db: Database, run: Run, judging: JudgingPass) -> Judging:
         double_check=judge.double_check,
         endpoint=judging.endpoint,
         prompts={name: sha256(text) for name, text in judging.prompts.items()},
+        own_prompt=judge.prompt,
         # The examples quote whatever data the judge was tested on, which may not be this run's.
-        report_card=None if tested is None else {k: v for k, v in tested.card.items() if k != "examples"},
+        report_card={name: value for name, value in cards[0].items() if name != "examples"}
+        if cards
+        else None,
+        failed_report_cards=sum(card["result"] == "fail" for card in cards),
         review=None if review is None else asdict(review) | {"summary": str(review)},
     )
 

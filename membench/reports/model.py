@@ -49,7 +49,9 @@ class Judging(_Part):
     double_check: bool = False
     endpoint: str | None = None
     prompts: dict[str, str] = Field({}, description="Each prompt's SHA-256, by name.")
+    own_prompt: str | None = Field(None, description="The text of the user's prompt file.")
     report_card: dict[str, Any] | None = Field(None, description="The judge's latest test.")
+    failed_report_cards: int = Field(0, description="How many of all its tests the judge has failed.")
     review: dict[str, Any] | None = Field(None, description="Agreement with the user's blind labels.")
 
     @property

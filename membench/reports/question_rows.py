@@ -43,12 +43,12 @@ def _batch(
     fields: dict[str, list[Any]] = {
         "outcome": columns.decode(rows.outcome[batch], OUTCOMES),
         "cause": columns.decode(causes, list(CAUSES)),
-        "scores": _known(rows.scores, batch),
+        "scores": known_scores(rows.scores, batch),
         "verdicts": _verdicts(card, recorded, batch),
         **{name: columns.decode(recorded[name][batch], words) for name, words in columns.WORDS.items()},
         **{name: recorded[name][batch].tolist() for name in columns.FLAGS},
     }
-    numbers = _known({name: recorded[name] for name in columns.NUMBERS}, batch)
+    numbers = known_scores({name: recorded[name] for name in columns.NUMBERS}, batch)
     found = texts(system, repeat, [question.id for question in questions])
     for at, question in enumerate(questions):
         row = {
@@ -67,7 +67,7 @@ def _batch(
         }
 
 
-def _known(scores: Columns, batch: Array) -> list[dict[str, float]]:
+def known_scores(scores: Columns, batch: Array) -> list[dict[str, float]]:
     found: list[dict[str, float]] = [{} for _ in batch]
     for name, column in scores.items():
         values = column[batch]
@@ -85,7 +85,7 @@ def _verdicts(card: Scorecard, recorded: Recorded, batch: Array) -> list[list[di
             found,
             judged.verdict[batch].tolist(),
             judged.split[batch],
-            _known(judged.scores, batch),
+            known_scores(judged.scores, batch),
             strict=True,
         )
         for verdicts, verdict, split, scores in each:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, get_args
 
 import numpy as np
@@ -40,15 +41,20 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
             usage[phase] = PhaseUsage(
                 cost_usd=None if unknown else cost, known_cost_usd=cost, hidden=phase in hidden, **counts
             )
-    own_costs = [used.cost_usd for phase, used in usage.items() if phase != "judge"]
     ready = [memory for memory in memories if memory[0] == "ready"]
     write = distribution(np.array([write_s for _, _, write_s, _ in ready], dtype=float))
     return {
         "usage": usage,
-        "cost_usd": None if None in own_costs else sum(filter(None, own_costs)),
+        "cost_usd": own_cost(usage),
         "latency": {"write": write} if write else {},
         "warnings": _warnings(Counter(text for *_, texts in ready for text in json.loads(texts))),
     }
+
+
+def own_cost(usage: Mapping[str, PhaseUsage]) -> float | None:
+    """Without the judge, which is the harness's cost and not the system's."""
+    costs = [used.cost_usd for phase, used in usage.items() if phase != "judge"]
+    return None if None in costs else sum(filter(None, costs))
 
 
 def _hidden_phases(run: Run, system: SystemPlan, *, remote: bool) -> set[str]:

@@ -12,7 +12,7 @@ def retrieval_scores(question: Question, case: Case, retrieval: Retrieval) -> di
         return {}
     scores: dict[str, float] = {}
     if retrieval.granularity == "turn" and question.evidence:
-        scores |= _ranking_scores(set(question.evidence), retrieval.turns, retrieval.k)
+        scores |= ranking_scores(set(question.evidence), retrieval.turns, retrieval.k)
         if question.outdated:
             stale = not set(question.outdated).isdisjoint(retrieval.turns)
             scores["superseded_served"] = float(stale and not scores["hit_at_k"])
@@ -30,7 +30,7 @@ def gold_sessions(question: Question, case: Case) -> set[str]:
     return {session["id"] for session in case.sessions for turn in session["turns"] if turn["id"] in turns}
 
 
-def _ranking_scores(gold: set[str], turns: Sequence[str], k: int) -> dict[str, float]:
+def ranking_scores(gold: set[str], turns: Sequence[str], k: int) -> dict[str, float]:
     first_ranks: dict[str, int] = {}
     for rank, turn in enumerate(turns, 1):
         if turn in gold:

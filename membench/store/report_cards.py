@@ -24,7 +24,11 @@ def list_cards(db: Database) -> list[ReportCardRow]:
         return list(session.exec(select(ReportCardRow).order_by(col(ReportCardRow.id).desc())))
 
 
-def latest_card(db: Database, judge: JudgeSpec) -> ReportCardRow | None:
-    """The newest card of exactly this judge: the same models, style, double check and prompt."""
+def cards_of(db: Database, judge: JudgeSpec) -> list[ReportCardRow]:
+    """Those of exactly this judge, newest first: the same models, style, double check and prompt."""
     wanted = judge.redacted()
-    return next((row for row in list_cards(db) if JudgeSpec.model_validate(row.judge_json) == wanted), None)
+    return [row for row in list_cards(db) if JudgeSpec.model_validate(row.judge_json) == wanted]
+
+
+def latest_card(db: Database, judge: JudgeSpec) -> ReportCardRow | None:
+    return next(iter(cards_of(db, judge)), None)

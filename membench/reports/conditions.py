@@ -1,0 +1,68 @@
+"""What must be the same before the systems of two runs may be ranked together."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from membench.reports.model import Scorecard
+from membench.reports.wording import counted
+
+
+class Mismatch(NamedTuple):
+    condition: str
+    runs: list[str]
+    values: list[str]
+
+    def __str__(self) -> str:
+        each = (f"{value} in {run}" for run, value in zip(self.runs, self.values, strict=True))
+        return f"{self.condition} differs: {'; '.join(each)}."
+
+
+def conditions(card: Scorecard) -> dict[str, str]:
+    """Scorecards with equal conditions are comparable."""
+    disclosure, dataset = card.disclosure, card.disclosure.dataset
+    reader = {name: value for name, value in (disclosure.reader or {}).items() if name != "endpoint"}
+    prompts = {name: each.sha256 for name, each in disclosure.prompts.items() if name.startswith("reader/")}
+    data = {"variant": dataset.variant, **dataset.options, "SHA-256": dataset.sha256}
+    return {
+        "data set": f"{dataset.name} ({_pairs(data)})",
+        "question set": disclosure.questions_sha256,
+        "k": str(disclosure.k or "unknown"),
+        "context budget": str(disclosure.context_tokens or "unknown"),
+        "token estimate": disclosure.token_estimate,
+        "reader": _pairs(reader),
+        "reader prompt": _pairs(prompts),
+        "judge": _judge(card),
+        "judge prompt": _pairs(card.judging.prompts if card.judging else {}),
+    }
+
+
+def mismatches(cards: Sequence[Scorecard]) -> list[Mismatch]:
+    """Empty if the scorecards are comparable."""
+    runs, each = [card.run.id for card in cards], [conditions(card) for card in cards]
+    found = [Mismatch(name, runs, [one[name] for one in each]) for name in (each[0] if each else ())]
+    return [_with_sizes(mismatch, cards) for mismatch in found if len(set(mismatch.values)) > 1]
+
+
+def _with_sizes(mismatch: Mismatch, cards: Sequence[Scorecard]) -> Mismatch:
+    if mismatch.condition != "question set":
+        return mismatch
+    values = [
+        f"{counted(card.systems[0].counts.selected // max(card.disclosure.repeats, 1), 'question')} "
+        f"(seed {card.disclosure.seed}, SHA-256 {card.disclosure.questions_sha256[:12]})"
+        for card in cards
+    ]
+    return mismatch._replace(values=values)
+
+
+def _judge(card: Scorecard) -> str:
+    judging = card.judging
+    if judging is None:
+        return "none"
+    manner = judging.style if judging.source == "judge" else judging.source
+    return f"{' + '.join(sorted(judging.models))} ({manner}{', double check' * judging.double_check})"
+
+
+def _pairs(values: Mapping[str, Any]) -> str:
+    return (
+        ", ".join(f"{name} {values[name]}" for name in sorted(values) if values[name] is not None) or "none"
+    )
