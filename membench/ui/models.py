@@ -1,0 +1,65 @@
+"""Model pickers, which offer what the endpoint lists and accept any other name."""
+
+import time
+from typing import Any
+
+import streamlit as st
+
+from membench.errors import InputError
+from membench.models.catalog import list_models
+from membench.settings import Endpoint, EndpointRole
+from membench.spec import COMMAND_MODEL
+from membench.ui.state import settings
+
+_PATIENCE_S = 3.0
+_FRESH_S = 600
+_listed: dict[Endpoint, tuple[float, list[str]]] = {}
+
+
+def ask_for_models(endpoint: Endpoint) -> list[str]:
+    """Raises InputError if the endpoint cannot be reached or rejects its key."""
+    _listed[endpoint] = (time.monotonic(), [])  # So that a dead endpoint delays one rerun, not all.
+    models = list_models(endpoint, _PATIENCE_S)
+    _listed[endpoint] = (time.monotonic(), models)
+    return models
+
+
+def known_models(role: EndpointRole) -> list[str]:
+    endpoint = settings().endpoint(role)
+    if not endpoint.configured:
+        return []
+    if endpoint in _listed and time.monotonic() - _listed[endpoint][0] < _FRESH_S:
+        return _listed[endpoint][1]
+    try:
+        return ask_for_models(endpoint)
+    except InputError:
+        return []  # Setup explains why, and so does Start.
+
+
+def pick_model(label: str, key: str, role: EndpointRole, **widget: Any) -> str | None:
+    """Pass the choice through `require_endpoint_models` before using it."""
+    options = _options(role, [st.session_state.get(key)])
+    widget.setdefault("placeholder", "Choose or type a model")
+    chosen: str | None = st.selectbox(label, options, None, key=key, accept_new_options=True, **widget)
+    return chosen
+
+
+def pick_models(label: str, key: str, role: EndpointRole, **widget: Any) -> list[str]:
+    options = _options(role, st.session_state.get(key, []))
+    widget.setdefault("placeholder", "Choose or type a model")
+    return list(st.multiselect(label, options, key=key, accept_new_options=True, select_all=False, **widget))
+
+
+def is_command(model: str | None) -> bool:
+    return (model or "").strip().startswith(COMMAND_MODEL)
+
+
+def require_endpoint_models(*models: str | None) -> None:
+    if any(map(is_command, models)):
+        raise InputError("A model that is a local command can be given on the command line only.")
+
+
+def _options(role: EndpointRole, chosen: list[str | None]) -> list[str]:
+    return [
+        model for model in dict.fromkeys([*known_models(role), *chosen]) if model and not is_command(model)
+    ]
