@@ -12,7 +12,7 @@ from membench.errors import CallFailed
 from membench.records import Session
 
 _BINARY_HELP = {"binary": "The program's name on PATH, or its path."}
-_LWC_REFUSAL = "possible_secret_detected"
+_LWC_CONSENT = "--acknowledge-sensitive-source"  # Its refusal names this flag.
 
 
 class Lwc(Tool):
@@ -53,14 +53,14 @@ class Lwc(Tool):
         try:
             self._run(self._config.add, file=manifest)
         except CallFailed as error:
-            if _LWC_REFUSAL not in str(error):
+            if _LWC_CONSENT not in str(error):
                 raise
             if not self._context.acknowledged:
                 raise CallFailed(
                     "lwc refused this case, because its text looks as if it holds a credential. "
                     "If it is safe to store, run again with --acknowledge and this case's id."
                 ) from error
-            self._run([*self._config.add, "--acknowledge-sensitive-source"], file=manifest)
+            self._run([*self._config.add, _LWC_CONSENT], file=manifest)
             self._context.warn(
                 "lwc took this case for sensitive, and stored it as the user acknowledged that."
             )
@@ -76,16 +76,18 @@ class StatefulMemory(Tool):
     )
 
     def __init__(self, binary: str = "statefulmemory") -> None:
-        tool = [binary, "--no-update-check", "--output=json"]
+        tool = [binary, "--output=json"]
         config = CommandConfig(
             name="statefulmemory",
-            env={"STATEFULMEMORY_DATA_DIR": "{folder}", "STATEFULMEMORY_PROJECT": "membench"},
-            version=[binary, "--version"],
-            setup=[
+            env={
+                "STATEFULMEMORY_DATA_DIR": "{folder}",
+                "STATEFULMEMORY_PROJECT": "membench",
+                "STATEFULMEMORY_UPDATE_ENABLED": "false",
                 # Its conflict judge would spend through the user's agent CLI, unmetered.
-                [*tool, "config", "set", "conflict.enabled", "false"],
-                [*tool, "session", "start", "{namespace}"],
-            ],
+                "STATEFULMEMORY_CONFLICT_ENABLED": "false",
+            },
+            version=[binary, "--version"],
+            setup=[[*tool, "session", "start", "{namespace}"]],
             # Like titles supersede each other, so the title is the turn's id.
             add=[*tool, "obs", "save", "--type=note", "--title={id}", "--session={namespace}", "--content=-"],
             search=[*tool, "obs", "search", "--limit={k}", "--", "{query}"],

@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from membench.errors import CallFailed
+from membench.redaction import Scrubber, embedded_secrets, is_secret
 from membench.settings import Settings
 
 _HARMLESS = frozenset(
@@ -26,8 +27,9 @@ _COMPLAINT_CHARACTERS = 600
 def environment(asked_for: Iterable[str] = (), settings: Settings | None = None) -> dict[str, str]:
     """What a program needs in order to start, and no key unless it is asked for by name."""
     variables = {name: value for name, value in os.environ.items() if name.upper() in _HARMLESS}
+    known = {name.upper(): value for name, value in settings or () if name.endswith(("_key", "_url"))}
     for name in asked_for:
-        value = getattr(settings, name.lower(), None) or os.environ.get(name)  # Settings know `.env` too.
+        value = os.environ.get(name) or known.get(name)  # The settings know `.env` too.
         if value is not None:
             variables[name] = value.get_secret_value() if isinstance(value, SecretStr) else str(value)
     return variables | {"DO_NOT_TRACK": "1", "NO_COLOR": "1", "PYTHONUTF8": "1"}
@@ -67,9 +69,15 @@ def run(
     if expired.is_set():
         raise CallFailed(f"{program} was stopped after {timeout_s:g} s.")
     if process.returncode:
-        said = " ".join((complaint or printed).split())[-_COMPLAINT_CHARACTERS:]
+        said = " ".join(_without_keys(complaint or printed, env).split())[-_COMPLAINT_CHARACTERS:]
         raise CallFailed(f"{program} exited with status {process.returncode}: {said}")
     return printed
+
+
+def _without_keys(text: str, env: Mapping[str, str]) -> str:
+    """The run knows nothing of a tool's own keys, so it could not mask them later."""
+    named = [value for name, value in env.items() if is_secret(name)]
+    return Scrubber([*named, *(secret for value in env.values() for secret in embedded_secrets(value))])(text)
 
 
 def _kill_tree(process: subprocess.Popen[bytes]) -> None:

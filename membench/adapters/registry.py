@@ -98,6 +98,9 @@ def require_no_local_code(spec: RunSpec, settings: Settings | None = None) -> No
 def _local_code_in(spec: SystemSpec) -> str | None:
     if spec.is_class_file:
         return f"The class file {spec.adapter}"
+    for key, value in spec.options.items():
+        if value.strip().startswith(COMMAND_MODEL):
+            return f"A local command as the {key} of {spec.adapter}"
     if spec.adapter not in BUILT_IN:  # Nothing says which options of someone else's code are harmless.
         return f"An option of {spec.adapter}" if spec.options else None
     local = _built_in_class(spec.adapter).info.local_options

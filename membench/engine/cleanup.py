@@ -7,6 +7,7 @@ from typing import Any
 from membench.adapters.registry import System, resolve
 from membench.engine.host import Host
 from membench.engine.memory import LiveMemory, workspace_of
+from membench.engine.probe_ledger import remove_probe_leftovers
 from membench.engine.run_log import log_path
 from membench.engine.stored_spec import require_secrets, revive_spec
 from membench.errors import InputError, MembenchError, describe
@@ -25,7 +26,7 @@ def clean_up(
 ) -> tuple[int, list[str]]:
     """A run that is working is left alone, and so are memories kept on purpose, unless `kept`."""
     db = open_database(settings.database)
-    removed, problems = 0, []
+    removed, problems = (0, []) if run_id else remove_probe_leftovers(settings, adapters)
     for run in [runs.get_run(db, run_id)] if run_id else runs.list_runs(db):
         try:
             with runs.own_run(db, run.id, wait_s=0):

@@ -8,7 +8,7 @@ from typing import Literal
 
 from membench.adapters.registry import catalogue, resolve
 from membench.engine.probes import NotApplicable, Probes
-from membench.errors import describe
+from membench.errors import InputError, describe
 from membench.models.catalog import list_models
 from membench.models.gateway import Gateway
 from membench.redaction import Scrubber, mask_embedded
@@ -38,7 +38,13 @@ def diagnose(
     scrub = Scrubber([*settings.secrets(), *system.secrets])
     run = RunSpec(benchmark="demo", adapters=[spec], answer_model=model or settings.answer_model)
     with Gateway(settings, run) as gateway:
-        probes = Probes(system, settings, gateway.client(system.default_name, cached=False), patience_s)
+        models = gateway.client(system.default_name, cached=False)
+        try:
+            probes = Probes(spec, system, settings, models, patience_s)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {settings.home}: {error.strerror}. Set MEMBENCH_HOME."
+            ) from None
         later = {
             "planted fact": probes.finds_fact,
             "dates": probes.keeps_dates,
@@ -57,7 +63,9 @@ def diagnose(
             try:
                 probes.close()
             except Exception as error:
-                probes.warnings.append(f"It may have left something behind: {describe(error)}")
+                probes.warnings.append(
+                    f"`membench cleanup` will try again to remove what it left: {describe(error)}"
+                )
     return checks + [Check("warning", "warning", scrub(text)) for text in dict.fromkeys(probes.warnings)]
 
 

@@ -3,16 +3,18 @@
 import re
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
 from membench.adapters.system import System
 from membench.engine.memory import LiveMemory, new_namespace
-from membench.errors import Halt, MembenchError
+from membench.engine.probe_ledger import ProbeLedger
+from membench.errors import Halt, MembenchError, describe
 from membench.models.interface import Models
 from membench.records import Hit, Query, Session, Turn
 from membench.settings import Settings
+from membench.spec import SystemSpec
 
 FACT = "Quillon"
 RIVAL_FACT = "Brambleton"
@@ -67,9 +69,14 @@ def mentions(hits: list[Hit], word: str) -> list[Hit]:
 class Namespace:
     """A throwaway memory, driven exactly as a run drives one."""
 
-    def __init__(self, system: System, settings: Settings, models: Models, warnings: list[str]) -> None:
+    def __init__(
+        self, system: System, settings: Settings, models: Models, ledger: ProbeLedger, warnings: list[str]
+    ) -> None:
+        name = new_namespace()
         self._system, self._warnings = system, warnings
-        self._make = partial(LiveMemory, system, new_namespace(), models, settings, self._record)
+        self._make = partial(LiveMemory, system, name, models, settings, self._record)
+        self._note = partial(ledger.record, name)
+        self._note({"state": {}})
         self._state: dict[str, Any] = {}
         self._deleting = False
         self._memory: LiveMemory | None = None
@@ -99,6 +106,7 @@ class Namespace:
             memory.close(remove=remove)
 
     def _record(self, changes: dict[str, Any], durably: bool) -> None:
+        self._note(changes)
         self._warnings.extend(changes.get("warnings", ()))
         if not self._deleting:  # The cleanup probe looks again where the memory was.
             self._state = changes.get("state", self._state)
@@ -107,19 +115,23 @@ class Namespace:
 class Probes:
     """Each probe returns what it saw, or raises. `reachable` comes first, and `cleanup` last."""
 
-    def __init__(self, system: System, settings: Settings, models: Models, patience_s: float = 5.0) -> None:
+    def __init__(
+        self, spec: SystemSpec, system: System, settings: Settings, models: Models, patience_s: float
+    ) -> None:
         self.system, self._settings, self._models = system, settings, models
+        self._ledger = ProbeLedger.begin(spec, settings, remote=system.traits.remote)
         self._patience_s = patience_s  # How long to watch for late indexing or late deletion.
         self._namespaces = ExitStack()
         self._found: list[Hit] = []
         self.warnings: list[str] = []
 
     def close(self) -> None:
-        """Delete every namespace that is left."""
-        self._namespaces.close()
+        """Delete every namespace that is left. One that resists stays on record for `membench cleanup`."""
+        with closing(self._ledger):
+            self._namespaces.close()
 
     def loaded(self, sessions: list[Session]) -> Namespace:
-        namespace = Namespace(self.system, self._settings, self._models, self.warnings)
+        namespace = Namespace(self.system, self._settings, self._models, self._ledger, self.warnings)
         self._namespaces.callback(namespace.close)
         namespace.open()
         namespace.load(sessions)
@@ -176,7 +188,10 @@ class Probes:
         return "It returned no more hits than were asked for."
 
     def cleanup(self) -> str:
-        self.close()
+        try:
+            self._namespaces.close()
+        except Exception as error:
+            raise ProbeFailed(f"{describe(error).rstrip('.')}. `membench cleanup` tries again.") from error
         traits = self.system.traits
         if not traits.remote:
             return "It closed, and its folder was removed. It has no way to delete anything elsewhere."

@@ -13,7 +13,7 @@ from membench.engine.probes import (
 )
 from membench.models.gateway import Gateway
 from membench.settings import load_settings
-from membench.spec import RunSpec
+from membench.spec import RunSpec, SystemSpec
 from tests.support.adapters import session, system_of
 
 AWKWARD = [
@@ -62,6 +62,7 @@ class Conformance(Probes):
             self._expect(QUESTION, FACT, "The reopened namespace has lost the fact.")
 
     def _expect(self, question, word, complaint):
+        self._require_fact()
         if not mentions(self.main.recall(question), word):
             raise ProbeFailed(complaint)
 
@@ -78,7 +79,7 @@ def assert_conforms(spec_text, *, model=None, patience_s=2.0):
     before = set(settings.home.glob("workspaces/*"))
     with Gateway(settings, RunSpec(benchmark="demo", adapters=[spec_text], answer_model=model)) as gateway:
         models = gateway.client(system.default_name, cached=False)
-        with closing(Conformance(system, settings, models, patience_s)) as suite:
+        with closing(Conformance(SystemSpec.parse(spec_text), system, settings, models, patience_s)) as suite:
             for check in CHECKS:
                 try:
                     getattr(suite, check)()

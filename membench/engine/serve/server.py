@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import signal
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -35,9 +36,13 @@ def serve_forever(
     with served(spec, settings, model) as (app, folder), _listening(host, port) as listener:
         address = f"[{host}]" if ":" in host else host
         guard = f"guarded by {KEY_VARIABLE}" if settings.aml_memory_api_key else "with no key"
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+        # Once stopped, uvicorn raises the signal again, which must not end us before the memories close.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, server.handle_exit)
         announce(f"Serving {spec.redacted()} at http://{address}:{listener.getsockname()[1]} {guard}.")
         announce(f"What is added is kept in {folder}. Press Ctrl-C to stop.")
-        uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False)).run([listener])
+        server.run([listener])
 
 
 @contextmanager
