@@ -18,7 +18,8 @@ GRID = translucent(CONTROL, 0.22)
 CLEAR = "rgba(0,0,0,0)"
 _LONGEST_LABEL = 28
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>$%#"}
-_AXIS = {"fixedrange": True, "automargin": True, "zeroline": False, "showgrid": False, "showline": False}
+_AXIS = {"fixedrange": True, "automargin": True, "gridcolor": GRID, "ticks": "", "ticklabelstandoff": 4}
+_AXIS |= dict.fromkeys(("zeroline", "showgrid", "showline"), False)
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,34 @@ def label(text: str) -> str:
     return plain(shortened(text))
 
 
+def dot(colour: str) -> str:
+    return f'<span style="color:{colour}">●</span>'
+
+
 def dotted(name: str, colour: str) -> str:
-    return f'<span style="color:{colour}">●</span> {label(name)}'
+    return f"{dot(colour)} {label(name)}"
 
 
 def hover(heading: str, *lines: str) -> str:
     wrapped = (plain(part) for line in lines for part in textwrap.wrap(line, 56))
     return "<br>".join([f"<b>{plain(shortened(heading, 80))}</b>", *wrapped])
+
+
+def axis_title(text: str) -> Part:
+    return {"text": plain(text), "font": {"size": 13}, "standoff": 10}
+
+
+def beside_row(row: int, text: str) -> Part:
+    """An annotation in the right margin."""
+    return {
+        "xref": "paper",
+        "x": 1,
+        "xanchor": "left",
+        "xshift": 12,
+        "y": row,
+        "text": text,
+        "showarrow": False,
+    }
 
 
 def rows_axis(labels: Sequence[str]) -> Part:
@@ -67,7 +89,7 @@ def rows_axis(labels: Sequence[str]) -> Part:
 
 def percent_axis(title: str, low: float = 0.0, high: float = 1.0) -> Part:
     tickformat = ".0%" if high - low >= 0.08 else ".1%"
-    return {"title": {"text": plain(title)}, "range": [low, high], "tickformat": tickformat, "showgrid": True}
+    return {"title": axis_title(title), "range": [low, high], "tickformat": tickformat, "showgrid": True}
 
 
 def log_axis(title: str, low: float, high: float, words: Callable[[float], str]) -> Part:
@@ -78,7 +100,7 @@ def log_axis(title: str, low: float, high: float, words: Callable[[float], str])
     ticks = [tick for power in powers for step in steps if low <= (tick := step * 10.0**power) <= high]
     return {
         "type": "log",
-        "title": {"text": plain(title)},
+        "title": axis_title(title),
         "range": [start, end],
         "tickvals": ticks,
         "ticktext": [plain(words(tick)) for tick in ticks],
@@ -102,7 +124,7 @@ def figure(traces: Sequence[Part], *, height: int, x: Part, y: Part, **layout: A
         "dragmode": False,
         "hovermode": "closest",
         "hoverlabel": {"align": "left", "bgcolor": "#262B36", "font": {"color": "#FFFFFF", "size": 13}},
-        "xaxis": _AXIS | {"gridcolor": GRID} | x,
-        "yaxis": _AXIS | {"gridcolor": GRID} | y,
+        "xaxis": _AXIS | x,
+        "yaxis": _AXIS | y,
     }
     return go.Figure({"data": list(traces), "layout": {**frame, **layout}})

@@ -1,22 +1,33 @@
 """Each system's failures, stacked by cause."""
 
 from membench.reports.causes import CAUSES, cause
-from membench.reports.figures.chart import CLEAR, Chart, Part, dotted, figure, hover, label, rows_axis
+from membench.reports.figures.chart import (
+    CLEAR,
+    Chart,
+    Part,
+    axis_title,
+    beside_row,
+    dotted,
+    figure,
+    hover,
+    plain,
+    rows_axis,
+)
 from membench.reports.figures.colours import system_colours
 from membench.reports.model import Scorecard, System
 
-# In the order in which a fact can be lost. Blues are the memory's faults, sands the reader's, and the
+# In the order in which a fact can be lost. Slates are the memory's faults, sands the reader's, and the
 # patterned ones nobody's. Lightness and pattern tell them apart without hue.
 _LOOKS = {
-    "never_stored": ("#34457F", ""),
-    "not_retrieved": ("#5578B8", ""),
-    "partly_retrieved": ("#9DBBE3", ""),
-    "cut_by_budget": ("#2C7A7B", ""),
-    "outdated": ("#7D4E8F", ""),
-    "right_session": ("#A9DAD3", ""),
-    "not_verbatim": ("#F0DDB0", ""),
-    "misread": ("#E3B566", ""),
-    "did_not_decline": ("#96602A", ""),
+    "never_stored": ("#31506A", ""),
+    "not_retrieved": ("#557F99", ""),
+    "partly_retrieved": ("#A5C3D3", ""),
+    "cut_by_budget": ("#3F6B57", ""),
+    "outdated": ("#6F5A86", ""),
+    "right_session": ("#BFDCC8", ""),
+    "not_verbatim": ("#EFE3C8", ""),
+    "misread": ("#D6BC94", ""),
+    "did_not_decline": ("#8A6642", ""),
     "judges_disagree": ("#E6B3C4", "/"),
     "bad_gold": ("#C9CF9B", "\\"),
     "infrastructure": ("#A8403C", "x"),
@@ -43,9 +54,9 @@ def failure_causes(card: Scorecard) -> Chart:
     colours = system_colours(card.systems)
     drawn = figure(
         [_segments(name, systems) for name in names],
-        height=100 + 20 * (len(names) // 4) + 38 * len(systems),
+        height=100 + 20 * (len(names) // 3) + 38 * len(systems),
         x={
-            "title": {"text": "Failed questions"},
+            "title": axis_title("Failed questions"),
             "showgrid": True,
             "tickformat": ",d",
             **_whole_ticks(systems),
@@ -57,6 +68,8 @@ def failure_causes(card: Scorecard) -> Chart:
             "orientation": "h",
             "traceorder": "normal",
             "x": 0,
+            "xref": "container",
+            "font": {"size": 12},
             "y": 1,
             "yanchor": "bottom",
             "bgcolor": CLEAR,
@@ -81,7 +94,7 @@ def _segments(name: str, systems: list[System]) -> Part:
     return {
         "type": "bar",
         "orientation": "h",
-        "name": label(title),
+        "name": plain(title),
         "x": counts,
         "y": list(range(len(systems))),
         "width": 0.68,
@@ -110,13 +123,4 @@ def _segments(name: str, systems: list[System]) -> Part:
 
 
 def _total(row: int, system: System) -> Part:
-    text = f"<b>{sum(system.causes.values()):,}</b> of {system.counts.selected:,}"
-    return {
-        "xref": "paper",
-        "x": 1,
-        "xanchor": "left",
-        "xshift": 8,
-        "y": row,
-        "text": text,
-        "showarrow": False,
-    }
+    return beside_row(row, f"<b>{sum(system.causes.values()):,}</b> of {system.counts.selected:,}")

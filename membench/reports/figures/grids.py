@@ -1,11 +1,22 @@
 """Charts that are grids of shaded cells: scores by category, and wins pair by pair."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from membench.reports.figures.chart import Chart, dotted, figure, hover, label, plain, rows_axis
+from membench.reports.figures.chart import (
+    Chart,
+    dot,
+    dotted,
+    figure,
+    hover,
+    label,
+    plain,
+    rows_axis,
+    shortened,
+)
 from membench.reports.figures.colours import CONTROL, system_colours, translucent
 from membench.reports.model import Comparison, Estimate, Scorecard
 from membench.reports.sections import categories_of, category_label
@@ -15,10 +26,11 @@ from membench.scoring.metrics import metric
 # Translucent, so that the page's own text colour can be read on every shade.
 _SCORE_SHADES = [translucent("#4C8DB5", 0.04), translucent("#4C8DB5", 0.8)]
 _LEAD_SHADES = [translucent("#D9822B", 0.5), translucent(CONTROL, 0.14), translucent("#4C8DB5", 0.65)]
+_LETTERS_ACROSS = 100
 
 
 class _Cell(NamedTuple):
-    shade: float | None = None  # From 0 to 1.
+    shade: float | None = None
     text: str = ""
     hover: str = ""
 
@@ -40,16 +52,17 @@ def category_heat_map(card: Scorecard, name: str | None = None) -> Chart:
                 for s, score in zip(systems, scores, strict=True)
             ]
         )
-    if all(cell.shade is None for row in cells for cell in row):
+    if not (shades := [cell.shade for row in cells for cell in row if cell.shade is not None]):
         return Chart(title, "No category has this score. Choose another metric, or wait for the run.")
     colours = system_colours(card.systems)
     drawn = _grid(
         [label(category_label(card, category)) for category in categories],
-        [dotted(system.name, colours[system.name]) for system in systems],
+        {system.name: colours[system.name] for system in systems},
         cells,
         _SCORE_SHADES,
+        (min(shades) - 0.05, max(shades) + 0.05),
     )
-    note = "The best contender in each row is bold, which is no test of the lead. Small categories are noisy."
+    note = "A stronger shade is a higher score. Bold marks the best contender in a row, but tests nothing."
     return Chart(title, note, drawn)
 
 
@@ -59,13 +72,14 @@ def pairwise_wins(card: Scorecard) -> Chart:
         return Chart(title, "No two contenders share a scored question. Run two or more systems to compare.")
     pairs = {frozenset((each.a, each.b)): each for each in card.comparisons}
     colours = system_colours(card.systems)
-    labels = [dotted(name, colours.get(name, CONTROL)) for name in names]
+    columns = {name: colours.get(name, CONTROL) for name in names}
+    labels = [dotted(name, colour) for name, colour in columns.items()]
     cells = [[_pair_cell(row, pairs.get(frozenset((row, rival)))) for rival in names] for row in names]
     note = (
         "Row minus column in points, over the questions won and lost. ▲ is a real lead and ▼ a real deficit "
         "(paired, Holm-adjusted p below 0.05); ≈ is too close to call."
     )
-    return Chart(title, note, _grid(labels, labels, cells, _LEAD_SHADES))
+    return Chart(title, note, _grid(labels, columns, cells, _LEAD_SHADES, (0, 1)))
 
 
 def _score_cell(heading: str, score: Estimate | None, best: float | None) -> _Cell:
@@ -100,13 +114,17 @@ def _two_lines(main: str, detail: str) -> str:
 
 
 def _grid(
-    rows: Sequence[str], columns: Sequence[str], cells: Sequence[Sequence[_Cell]], shades: Sequence[str]
+    rows: Sequence[str],
+    columns: Mapping[str, str],
+    cells: Sequence[Sequence[_Cell]],
+    shades: Sequence[str],
+    span: tuple[float, float],
 ) -> go.Figure:
     shading = {
         "type": "heatmap",
         "z": [[cell.shade for cell in row] for row in cells],
-        "zmin": 0,
-        "zmax": 1,
+        "zmin": span[0],
+        "zmax": span[1],
         "colorscale": [[at / (len(shades) - 1), shade] for at, shade in enumerate(shades)],
         "showscale": False,
         "xgap": 3,
@@ -122,9 +140,13 @@ def _grid(
         for x, cell in enumerate(row)
         if cell.text
     ]
-    across = rows_axis(columns) | {
-        "range": [-0.5, len(columns) - 0.5],
-        "side": "top",
-        "tickfont": {"size": 12},
-    }
-    return figure([shading], height=60 + 48 * len(rows), x=across, y=rows_axis(rows), annotations=texts)
+    headings = [_heading(name, colour, _LETTERS_ACROSS // len(columns)) for name, colour in columns.items()]
+    top = {"range": [-0.5, len(columns) - 0.5], "side": "top", "tickangle": 0, "tickfont": {"size": 12}}
+    height = 44 + 16 * max(heading.count("<br>") for heading in headings) + 48 * len(rows)
+    return figure([shading], height=height, x=rows_axis(headings) | top, y=rows_axis(rows), annotations=texts)
+
+
+def _heading(name: str, colour: str, letters: int) -> str:
+    """Wrapped to its column, with the dot on a line of its own where columns are narrow."""
+    lines = textwrap.wrap(shortened(name), max(letters, 6))
+    return dot(colour) + (" " if letters > 12 else "<br>") + "<br>".join(map(plain, lines))

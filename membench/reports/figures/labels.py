@@ -1,6 +1,7 @@
-"""Puts each point's name where it covers the fewest other names and points."""
+"""Puts each point's name where it covers the fewest other names, points and lines."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from membench.reports.figures.chart import Part, plain, shortened
@@ -9,18 +10,20 @@ from membench.reports.figures.colours import translucent
 # The smallest plot in which the names must still be clear, and their size, in pixels.
 _WIDTH, _HEIGHT = 330, 280
 _LETTER, _LINE, _DOT = 6.6, 16, 7
-# Sideways (-1, 0 or 1) and upwards, nearest first.
-_PLACES = [(1, 0), (-1, 0), (0, 17), (0, -17)]
-_PLACES += [(side, sign * rise) for rise in (16, 32, 48, 64) for sign in (1, -1) for side in (1, -1)]
+# Left or right, and upwards, nearest first.
+_PLACES = [(1, 0), (-1, 0)]
+_PLACES += [(side, sign * rise) for rise in (12, 28, 44, 60) for sign in (1, -1) for side in (1, -1)]
 
 
 class Point(NamedTuple):
-    """`x` and `y` run from 0 to 1 across the plot."""
+    """Positions run from 0 to 1 across the plot. Its whisker runs from `low` to `high`."""
 
     name: str
     colour: str
     x: float
     y: float
+    low: float
+    high: float
 
 
 class _Box(NamedTuple):
@@ -35,11 +38,14 @@ class _Box(NamedTuple):
         return max(width, 0) * max(height, 0)
 
 
-def point_labels(points: Sequence[Point]) -> list[Part]:
-    """Annotations. A name that had to move away is tied to its point by a line."""
+def point_labels(points: Sequence[Point], steps: Sequence[tuple[float, float]]) -> list[Part]:
+    """Annotations, clear of the staircase through `steps`. A name that had to move away is tied to its point by a line."""
     plot = _Box(0, 0, _WIDTH, _HEIGHT)
     centres = [(point.x * _WIDTH, point.y * _HEIGHT) for point in points]
     taken = [_Box(x - _DOT, y - _DOT, x + _DOT, y + _DOT) for x, y in centres]
+    taken += [_line(point.x, point.low, point.x, point.high) for point in points]
+    for (x, y), (next_x, next_y) in pairwise(steps):
+        taken += [_line(x, y, next_x, y), _line(next_x, min(y, next_y), next_x, max(y, next_y))]
     annotations = []
     for point, (x, y) in zip(points, centres, strict=True):
         name = shortened(point.name, 21)
@@ -58,16 +64,20 @@ def point_labels(points: Sequence[Point]) -> list[Part]:
                 "yref": "paper",
                 "x": point.x,
                 "y": point.y,
-                "xanchor": ("right", "center", "left")[side + 1],
+                "xanchor": "left" if side > 0 else "right",
                 "yanchor": "middle",
                 "ax": side * (_DOT + 2),
                 "ay": -rise,
                 "arrowhead": 0,
                 "arrowwidth": 1,
-                "arrowcolor": translucent(point.colour, 0.8 if side and rise else 0),
+                "arrowcolor": translucent(point.colour, 0.8 if abs(rise) > _LINE else 0),
             }
         )
     return annotations
+
+
+def _line(left: float, bottom: float, right: float, top: float) -> _Box:
+    return _Box(left * _WIDTH - 0.5, bottom * _HEIGHT - 0.5, right * _WIDTH + 0.5, top * _HEIGHT + 0.5)
 
 
 def _box(x: float, y: float, side: int, width: float) -> _Box:

@@ -3,6 +3,7 @@
 from membench.reports.figures.chart import (
     Chart,
     Part,
+    beside_row,
     duration_tick,
     figure,
     hover,
@@ -67,5 +68,4 @@ def _box(row: int, name: str, times: Distribution, colour: str) -> list[Part]:
 
 
 def _reading(row: int, times: Distribution) -> Part:
-    place = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 8, "y": row}
-    return place | {"text": f"<b>{seconds(times.p50)}</b> / {seconds(times.p95)}", "showarrow": False}
+    return beside_row(row, f"<b>{seconds(times.p50)}</b> / {seconds(times.p95)}")

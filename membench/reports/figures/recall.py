@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from membench.reports.figures.chart import CLEAR, Chart, Part, figure, hover, label, percent_axis
+from membench.reports.figures.chart import CLEAR, Chart, Part, axis_title, figure, hover, label, percent_axis
 from membench.reports.figures.colours import system_colours
 from membench.reports.scorecard import Report
 from membench.reports.statistics import Array
@@ -54,14 +54,14 @@ def recall_against_k(report: Report) -> Chart:
             for at, (name, curve) in enumerate(curves.items())
         ],
         height=350,
-        x={"title": {"text": "k, the hits kept"}, "tickformat": ",d"} | ({"dtick": 1} if k <= 12 else {}),
+        x={"title": axis_title("k, the hits kept"), "tickformat": ",d"} | ({"dtick": 1} if k <= 12 else {}),
         y=percent_axis("Gold turns retrieved", 0, min(1, max(c.recall[-1] for c in curves.values())) + 0.08),
         showlegend=True,
         legend={"bgcolor": CLEAR},
     )
     note = "Recall had only the first k hits of this run been kept."
     if any(curve.sampled for curve in curves.values()):
-        note += " The last point is exact; the earlier ones are estimated from an even sample of questions."
+        note += " The last point is exact; the earlier ones are estimated from a sample of questions."
     if absent := [name for name in card.headline.ranking if name not in curves]:
         note += f" Without turn-level provenance, so left out: {listed(absent)}."
     return Chart(title, note, drawn)
@@ -73,7 +73,7 @@ def _curve(report: Report, scored: Array, k: int, most: int) -> Curve:
     # Where one gold turn was found, MRR gives its rank. Only the others' hits need reading.
     is_single = ~(report.rows.recorded["evidence_found"][found] > 1)
     single, several = found[is_single], found[~is_single]
-    sample = several[:: -(-len(several) // most) or 1]
+    sample = np.sort(np.random.default_rng(0).permutation(several)[:most])
     later = [
         gain for row in report.results(sample) for gain in _gains(row["retrieved"], row.get("evidence", []))
     ]

@@ -1,6 +1,16 @@
 """The ranked scores, with their intervals, between the controls."""
 
-from membench.reports.figures.chart import Chart, Part, figure, hover, label, percent_axis, plain, rows_axis
+from membench.reports.figures.chart import (
+    Chart,
+    Part,
+    beside_row,
+    figure,
+    hover,
+    label,
+    percent_axis,
+    plain,
+    rows_axis,
+)
 from membench.reports.figures.colours import CONTROL, system_colours, translucent
 from membench.reports.model import Estimate, Scorecard, System
 from membench.reports.wording import counted, percent, points, with_n
@@ -39,7 +49,7 @@ def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
             "array": [score.high - score.value for score in scores.values()],
             "arrayminus": [score.value - score.low for score in scores.values()],
             "color": "#7A808C",
-            "thickness": 2,
+            "thickness": 1.5,
             "width": 6,
         },
         "hoverinfo": "text",
@@ -53,8 +63,8 @@ def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
     low, high = min(0, *(s.low for s in scores.values())), max(1, *(s.high for s in scores.values()))
     drawn = figure(
         [bars],
-        height=60 + _ROW_HEIGHT * len(systems),
-        x=percent_axis(described.title + ", lower is better" * described.lower_is_better, low, high + 0.005),
+        height=40 + _ROW_HEIGHT * len(systems),
+        x=percent_axis("", low, high + 0.005),
         y=rows_axis([_row_label(system) for system in systems]),
         margin={"l": 4, "r": 205, "t": 8, "b": 8},
         shapes=[_guide(scores[row].value, row) for row in controls],
@@ -62,8 +72,8 @@ def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
     )
     note = f"{described.meaning} Whiskers are 95% intervals, clustered by conversation."
     if controls:
-        note += " Dotted lines are controls: a floor has no memory, and a ceiling is handed the evidence."
-    return Chart(described.title, note, drawn)
+        note += " Dotted lines are controls: a floor has no memory, and a ceiling needs no search."
+    return Chart(described.title + ", lower is better" * described.lower_is_better, note, drawn)
 
 
 def _row_label(system: System) -> str:
@@ -82,5 +92,4 @@ def _reading(row: int, score: Estimate | None) -> Part:
     if score:
         detail = f"{points(score.low)}–{points(score.high)} · n={score.n:,}"
         text = f'<b>{plain(percent(score.value))}</b>  <span style="font-size:12px">{detail}</span>'
-    place = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 12, "y": row}
-    return place | {"text": text, "showarrow": False, "font": {"size": 14}}
+    return beside_row(row, text) | {"font": {"size": 14}}

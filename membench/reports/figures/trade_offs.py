@@ -7,6 +7,7 @@ from typing import NamedTuple
 from membench.reports.figures.chart import (
     Chart,
     Part,
+    axis_title,
     duration_tick,
     figure,
     hover,
@@ -50,7 +51,7 @@ _COST = _Price(
     "Cost per 1,000 questions, with ingestion",
     _cost,
     dollars,
-    "${:,g}".format,
+    lambda amount: f"${amount:,.2f}" if 0.1 <= amount < 10 else f"${amount:,g}",
     "No contender has a known cost above zero. Run with a priced reader model to compare costs.",
 )
 _LATENCY = _Price(
@@ -100,11 +101,17 @@ def _against(card: Scorecard, price: _Price) -> Chart:
     colours = system_colours(card.systems)
     x, across = _price_axis(price, min(prices.values()), max(prices.values()))
     low, high = min(s.low for s in scores.values()) - 0.03, max(s.high for s in scores.values()) + 0.03
+    corners = [(prices[name], scores[name].value) for name in front]
+    corners.append((1.15 * max(prices.values()), corners[-1][1]))
+
+    def up(score: float) -> float:
+        return (score - low) / (high - low)
+
     steps = {
         "type": "scatter",
         "mode": "lines",
-        "x": [*(prices[name] for name in front), 1.15 * max(prices.values())],
-        "y": [scores[name].value for name in (*front, front[-1])],
+        "x": [amount for amount, _ in corners],
+        "y": [score for _, score in corners],
         "line": {"shape": "hv", "color": CONTROL, "dash": "dot", "width": 1.5},
         "hoverinfo": "skip",
     }
@@ -114,7 +121,11 @@ def _against(card: Scorecard, price: _Price) -> Chart:
         for name, amount in prices.items()
     ]
     names = point_labels(
-        [Point(n, colours[n], across(prices[n]), (scores[n].value - low) / (high - low)) for n in prices]
+        [
+            Point(n, colours[n], across(prices[n]), up(s.value), up(s.low), up(s.high))
+            for n, s in scores.items()
+        ],
+        [(across(amount), up(score)) for amount, score in corners],
     )
     y = percent_axis(described.title, low, high)
     note = f"On the Pareto front (filled dots): {listed(front)}."
@@ -136,7 +147,7 @@ def _price_axis(price: _Price, least: float, most: float) -> tuple[Part, Callabl
     power = 10.0 ** math.floor(math.log10(end / 5))
     step = next(size * power for size in (1, 2, 5, 10) if end / (size * power) <= 5)
     ticks = [step * number for number in range(int(end / step) + 1)]
-    axis = {"title": {"text": plain(price.axis)}, "range": [start, end], "showgrid": True, "tickvals": ticks}
+    axis = {"title": axis_title(price.axis), "range": [start, end], "showgrid": True, "tickvals": ticks}
     return axis | {"ticktext": [plain(price.tick(t)) for t in ticks]}, lambda x: (x - start) / (end - start)
 
 
