@@ -3,7 +3,46 @@
 The names in `__all__` are the public API. Every submodule is private and may change.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from membench.errors import InputError, MembenchError
 from membench.records import Hit, Query, Session, Turn
 
+if TYPE_CHECKING:
+    from membench.adapters.protocol import Context
+    from membench.api import load_scorecard, run
+    from membench.reports.model import Scorecard
+    from membench.spec import RunSpec
+
 __version__ = "0.1.0"
-__all__ = ["Hit", "Query", "Session", "Turn", "__version__"]
+__all__ = [
+    "Context",
+    "Hit",
+    "InputError",
+    "MembenchError",
+    "Query",
+    "RunSpec",
+    "Scorecard",
+    "Session",
+    "Turn",
+    "__version__",
+    "load_scorecard",
+    "run",
+]
+
+# Imported on first use, so that an adapter's `import membench` and `membench --help` stay instant.
+_LAZY = {
+    "Context": "adapters.protocol",
+    "RunSpec": "spec",
+    "Scorecard": "reports.model",
+    "load_scorecard": "api",
+    "run": "api",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'membench' has no attribute {name!r}")
+        return getattr(import_module(f"membench.{_LAZY[name]}"), name)
