@@ -38,6 +38,7 @@ JudgePrompt = Annotated[Path | None, typer.Option(metavar="FILE", help="Your own
 Data = Annotated[str | None, typer.Option(metavar="PATH", help="The benchmark's data, if not its download.")]
 Variant = Annotated[str | None, typer.Option(help="The benchmark's variant.")]
 SaveScorecard = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the scorecard as JSON.")]
+Budget = Annotated[float | None, typer.Option(metavar="USD", help="A hard cap on all that the run spends.")]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed draws the same sample.")]
 
 
@@ -47,15 +48,17 @@ def rejudge(
     judge_style: JudgeStyle = Style.strict,
     double_check: DoubleCheck = False,
     judge_prompt: JudgePrompt = None,
+    budget: Budget = None,
     save_scorecard: SaveScorecard = None,
 ) -> None:
     """Judge every answer of a run again, as a new pass. Earlier passes are kept."""
-    from membench.cli.follow import follow
+    from membench.cli.follow import check_writable, follow
     from membench.engine import rejudge as engine
 
     settings, db = workspace()
     judge = _judge(_or_default(judge_model, settings), judge_style, double_check, judge_prompt)
-    follow(engine.rejudge(run, judge, settings), db, save_scorecard)
+    check_writable(save_scorecard)
+    follow(engine.rejudge(run, judge, settings, budget=budget), db, save_scorecard)
 
 
 def score(
@@ -71,17 +74,19 @@ def score(
     judge_style: JudgeStyle = Style.strict,
     double_check: DoubleCheck = False,
     judge_prompt: JudgePrompt = None,
+    budget: Budget = None,
     save_scorecard: SaveScorecard = None,
 ) -> None:
     """Score answers made elsewhere. Without a judge, only the metrics that need none."""
-    from membench.cli.follow import follow
+    from membench.cli.follow import check_writable, follow
     from membench.engine.answers import score_answers
 
     settings, db = workspace()
     wants_judge = judge_model or judge_style != Style.strict or double_check or judge_prompt
     judge = _judge(judge_model, judge_style, double_check, judge_prompt) if wants_judge else None
+    check_writable(save_scorecard)
     launch = score_answers(
-        benchmark, answers, settings, data=data, variant=variant, errata=errata, judge=judge
+        benchmark, answers, settings, data=data, variant=variant, errata=errata, judge=judge, budget=budget
     )
     follow(launch, db, save_scorecard)
 

@@ -16,7 +16,7 @@ from membench.engine.execution import Execution
 from membench.engine.history import History
 from membench.engine.host import Host
 from membench.engine.passes import check_judge
-from membench.engine.planning import base_plan, choose_workers
+from membench.engine.planning import base_plan, budget_warnings, choose_workers
 from membench.engine.site import Orders
 from membench.engine.supervisor import Launch
 from membench.errors import InputError
@@ -42,9 +42,12 @@ def score_answers(
     variant: str | None = None,
     errata: str | None = None,
     judge: JudgeSpec | None = None,
+    budget: float | None = None,
 ) -> Launch:
     """Start a run over the questions that the file answers. Its one system is named after the file."""
-    spec = RunSpec(benchmark=benchmark, adapters=[_ADAPTER], data=data, variant=variant, errata=errata)
+    spec = RunSpec(
+        benchmark=benchmark, adapters=[_ADAPTER], data=data, variant=variant, errata=errata, budget=budget
+    )
     if judge:
         spec = spec.changed(
             judge_models=judge.models,
@@ -71,6 +74,7 @@ def score(host: Host, settings: Settings, spec: RunSpec, path: Path) -> None:
     plan = base_plan(benchmark, dataset, [selection], _command(spec, path))
     plan.systems, plan.ingestions, plan.workers = [system], 0, choose_workers(spec, {})
     plan.errata = {"source": errata.source, "sha256": errata.sha256} if errata else None
+    plan.warnings = budget_warnings(spec, {})
     run_id = runs.new_run_id()
     run = Run(
         id=run_id,
@@ -113,7 +117,8 @@ def _select(benchmark: Benchmark, dataset: Dataset, records: Mapping[str, Record
     known = {ref.id for ref in dataset.questions}
     if unknown := [question_id for question_id in records if question_id not in known]:
         raise records[unknown[0]].error(
-            f"the data has no question {unknown[0]!r} ({len(unknown):,} of {len(records):,} ids are unknown). "
+            f"the data has no question {unknown[0]!r} "
+            f"({len(unknown):,} of {len(records):,} ids are unknown). "
             f"Its ids look like {dataset.questions[0].id!r}."
         )
     chosen = [ref for ref in dataset.questions if ref.id in records]

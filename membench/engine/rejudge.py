@@ -5,7 +5,7 @@ from membench.engine.creation import judging_pass
 from membench.engine.execution import Execution
 from membench.engine.host import Host
 from membench.engine.passes import append_pass, check_judge, judge_secrets, require_answers
-from membench.engine.planning import choose_workers
+from membench.engine.planning import budget_warnings, choose_workers
 from membench.engine.site import Orders
 from membench.engine.supervisor import Launch
 from membench.settings import Settings
@@ -14,11 +14,15 @@ from membench.store import runs
 from membench.store.database import open_database
 
 
-def rejudge(run_id: str, judge: JudgeSpec, settings: Settings) -> Launch:
-    return Launch(f"{__name__}:judge_again", settings, judge_secrets(judge), run_id=run_id, judge=judge)
+def rejudge(run_id: str, judge: JudgeSpec, settings: Settings, *, budget: float | None = None) -> Launch:
+    """`budget` replaces the run's cap on all that it spends, earlier passes included."""
+    job = f"{__name__}:judge_again"
+    return Launch(job, settings, judge_secrets(judge), run_id=run_id, judge=judge, budget=budget)
 
 
-def judge_again(host: Host, settings: Settings, run_id: str, judge: JudgeSpec) -> None:
+def judge_again(
+    host: Host, settings: Settings, run_id: str, judge: JudgeSpec, budget: float | None = None
+) -> None:
     """The worker's job. It needs neither the data nor the systems, and leaves errors for `resume`."""
     db = open_database(settings.database)
     run = runs.get_run(db, run_id)
@@ -26,7 +30,10 @@ def judge_again(host: Host, settings: Settings, run_id: str, judge: JudgeSpec) -
     with runs.own_run(db, run.id):
         require_answers(db, run)
         check_judge(rules, judge, settings)
+        capped = run.spec if budget is None else run.spec.changed(budget=budget)
         number = append_pass(db, judging_pass(run.id, 0, judge, rules, settings))
-        spec = run.spec.changed(judge_models=judge.models, scheduler=None)
+        runs.update_run(db, run.id, spec_json=capped.model_dump(mode="json"))
+        spec = capped.changed(judge_models=judge.models, scheduler=None)
+        runs.add_warnings(db, run.id, budget_warnings(spec, {}))
         orders = Orders(run.id, spec, judge, number)
         Execution(db, settings, [run], orders, {}, None, choose_workers(spec, {}), judge_only=True).run(host)

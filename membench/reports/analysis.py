@@ -9,7 +9,7 @@ from membench import __version__
 from membench.benchmarks.protocol import Benchmark
 from membench.benchmarks.registry import benchmark_names, get_benchmark
 from membench.reports import cautions
-from membench.reports.model import Scorecard
+from membench.reports.model import Published, Scorecard
 from membench.reports.ranking import Ranking, pass_results
 from membench.reports.rows import Rows
 from membench.reports.summary import Summary
@@ -27,7 +27,8 @@ def sha256(text: str) -> str:
 def analyse(header: Scorecard, rows: Rows) -> Scorecard:
     """`header` says how the run was set up. Its figures are replaced, and its question rows left out."""
     recorded, dataset = rows.recorded, header.disclosure.dataset
-    summary = Summary(rows, header.disclosure.categories, known_benchmark(dataset.name), dataset.variant)
+    benchmark = known_benchmark(dataset.name)
+    summary = Summary(rows, header.disclosure.categories, benchmark, dataset.variant)
     ranking = Ranking(rows)
     faulty = recorded.by_question("faulty_gold")
     ids = sorted(recorded.questions[index].id for index in np.unique(recorded["question"]).tolist())
@@ -47,6 +48,7 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
             "control_comparisons": ranking.control_comparisons,
             "passes": pass_results(rows),
             "without_errata": Ranking(rows, without=faulty).headline if faulty.any() else None,
+            "published": _published(benchmark, dataset.variant) if benchmark else header.published,
             "questions": [],
         }
     )
@@ -55,3 +57,11 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
     card.run.scored = official and card.coverage == "complete" and not card.disclosure.overrides
     card.warnings = cautions.warnings(card)
     return card
+
+
+def _published(benchmark: Benchmark, variant: str | None) -> list[Published]:
+    return [
+        Published(system=figure.system, value=figure.value, metric=figure.metric, source=figure.source)
+        for figure in benchmark.published
+        if figure.variant in (None, variant)
+    ]

@@ -3,17 +3,8 @@
 from dataclasses import asdict
 from datetime import UTC, datetime
 
-from membench.reports.analysis import known_benchmark, sha256
-from membench.reports.model import (
-    Dataset,
-    Disclosure,
-    Judging,
-    Prompt,
-    Published,
-    RunInfo,
-    Scorecard,
-    System,
-)
+from membench.reports.analysis import sha256
+from membench.reports.model import Dataset, Disclosure, Judging, Prompt, RunInfo, Scorecard, System
 from membench.reports.review import review_agreement
 from membench.reports.usage import metered
 from membench.store.database import Database
@@ -44,7 +35,6 @@ def read_header(db: Database, run: Run) -> Scorecard:
         disclosure=_disclosure(db, run, plan),
         systems=[System(**system.model_dump(), **metered(db, run, system)) for system in plan.systems],
         comparisons=[],
-        published=_published(plan),
         questions=[],
     )
 
@@ -102,12 +92,3 @@ def _judging(db: Database, run: Run, judging: JudgingPass) -> Judging:
         failed_report_cards=sum(card["result"] == "fail" for card in cards),
         review=None if review is None else asdict(review) | {"summary": str(review)},
     )
-
-
-def _published(plan: RunPlan) -> list[Published]:
-    benchmark = known_benchmark(plan.dataset.name)
-    return [
-        Published(system=figure.system, value=figure.value, metric=figure.metric, source=figure.source)
-        for figure in (benchmark.published if benchmark else ())
-        if figure.variant in (None, plan.dataset.variant)
-    ]

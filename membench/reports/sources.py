@@ -41,6 +41,7 @@ def report_of_document(data: bytes, name: str) -> Report:
 def _reword(card: Scorecard, fresh: Scorecard) -> None:
     """Another version's sentences cannot be verified, so this version's own are shown."""
     card.headline.sentence, card.coverage_reasons = fresh.headline.sentence, fresh.coverage_reasons
+    card.published = fresh.published
     card.warnings = list(dict.fromkeys([*fresh.warnings, *card.warnings]))
     if card.without_errata and fresh.without_errata:
         card.without_errata.sentence = fresh.without_errata.sentence

@@ -26,7 +26,7 @@ LIMITS = (
     "that its answers, verdicts, times and costs are genuine: to test that, repeat the run."
 )
 # Versions may word these differently, so they are checked only by the version that wrote them.
-_PROSE = {"sentence", "warnings", "coverage_reasons"}
+_PROSE = {"sentence", "warnings", "coverage_reasons", "published"}
 _LONGEST_VALUE = 300
 
 

@@ -43,6 +43,10 @@ class Rules:
         """Leave out what cannot be known. Register each metric in `scoring.metrics`."""
         return retrieval_scores(question, case, retrieval)
 
+    def sought_phrases(self, question: Question) -> list[str]:
+        """What retrieved text must hold for a lexical match. Empty if no text could show the answer."""
+        return [question.gold]
+
     def score_answer(self, question: Question, answer: str) -> dict[str, float]:
         """The metrics that need no judge."""
         return {} if question.unanswerable else {"f1": token_f1(answer, question.gold)}
