@@ -2,8 +2,9 @@
 
 import logging
 import re
-from collections.abc import Sequence
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import count
 
 import bm25s
 import numpy as np
@@ -19,21 +20,43 @@ _UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]+")
 _ASCII_BREAKS = {code: " " for code in range(128) if not re.match(r"\w", chr(code))}
 
 
+class _ArrayBm25(bm25s.BM25):  # type: ignore[misc]
+    """bm25s's default (Lucene) weights, computed for all texts at once instead of in a loop over each."""
+
+    def build_index_from_ids(
+        self, unique_token_ids: list[int], corpus_token_ids: list[NDArray[np.int32]], **progress: bool
+    ) -> dict[str, object]:
+        size = len(corpus_token_ids)
+        lengths = np.array([len(ids) for ids in corpus_token_ids])
+        cells = np.concatenate(corpus_token_ids, dtype=np.int64) * size + np.repeat(np.arange(size), lengths)
+        cells, occurrences = np.unique(cells, return_counts=True)
+        terms, texts = np.divmod(cells, size)
+        holding = np.bincount(terms, minlength=len(unique_token_ids))
+        rarity = np.log(1 + (size - holding + 0.5) / (holding + 0.5)).astype(self.dtype)
+        damping = self.k1 * (1 - self.b + self.b * lengths / lengths.mean())
+        self.nonoccurrence_array = None
+        return {
+            "data": (rarity[terms] * (occurrences / (damping[texts] + occurrences))).astype(self.dtype),
+            "indices": texts.astype(self.int_dtype),
+            "indptr": np.concatenate([[0], holding.cumsum()]),
+            "num_docs": size,
+        }
+
+
 class LexicalIndex:
     """Safe to search from several threads."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._size = len(texts)
-        documents = [_words(text) for text in texts]
-        self._terms: dict[str, int] = {}
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        documents = [np.fromiter(map(numbers.__getitem__, _words(text)), np.int32) for text in texts]
         # Each distinct word is stemmed once, which is most of the saving on a long history.
-        term_of = {
-            word: self._terms.setdefault(stem, len(self._terms))
-            for word, stem in _stems(dict.fromkeys(chain.from_iterable(documents))).items()
-        }
-        self._bm25 = bm25s.BM25()
+        stems = _stems(numbers)
+        self._terms = {stem: term for term, stem in enumerate(dict.fromkeys(stems.values()))}
+        term_of = np.array([self._terms[stems[word]] if word in stems else -1 for word in numbers], np.int32)
+        self._bm25 = _ArrayBm25()
         if self._terms:
-            ids = [[term_of[word] for word in words if word in term_of] for words in documents]
+            ids = [terms[terms >= 0] for terms in map(term_of.take, documents)]
             self._bm25.index((ids, self._terms), create_empty_token=False, show_progress=False)
 
     def scores(self, query: str) -> NDArray[np.float32]:
@@ -64,7 +87,7 @@ def _words(text: str) -> list[str]:
     return words
 
 
-def _stems(distinct: dict[str, None]) -> dict[str, str]:
+def _stems(distinct: Iterable[str]) -> dict[str, str]:
     """The stem of each word that is worth indexing."""
     kept = [word for word in distinct if word not in _STOP_WORDS and (len(word) > 1 or not word.isascii())]
     stemmer = Stemmer.Stemmer("english", 0)  # One per call, since a stemmer is not thread-safe.
