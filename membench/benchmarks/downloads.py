@@ -51,6 +51,7 @@ def _download_once(download: Download, target: Path, progress: Progress) -> None
             if not target.is_file():
                 _transfer(download, partial, target, progress)
                 partial.replace(target)
+                _tag_file(partial).unlink(missing_ok=True)
         finally:
             lock.release()
     except OSError as error:
@@ -83,24 +84,41 @@ def _transfer(download: Download, partial: Path, target: Path, progress: Progres
 def _request(download: Download, partial: Path, report: Callable[[int, int | None], None]) -> None:
     import httpx
 
-    # Only a hash can show that two halves belong to one file.
-    done = _size(partial) if download.sha256 else 0
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
+    # Two halves belong to one file if the hash says so or, without a hash, the server's tag is unchanged.
+    tag = (
+        _tag_file(partial).read_text("latin-1") if not download.sha256 and _tag_file(partial).exists() else ""
+    )
+    done = _size(partial) if download.sha256 or tag else 0
+    headers = {"Accept-Encoding": "identity"}
+    if done:
+        headers |= {"Range": f"bytes={done}-"} | ({"If-Range": tag} if tag else {})
     timeout = httpx.Timeout(_READ_TIMEOUT_S, connect=_CONNECT_TIMEOUT_S)
     with httpx.stream("GET", download.url, headers=headers, timeout=timeout, follow_redirects=True) as reply:
         if done and reply.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
             return
         reply.raise_for_status()
+        sent_tag = reply.headers.get("ETag", "")
         if reply.status_code != httpx.codes.PARTIAL_CONTENT:
             done = 0
+            partial.write_bytes(b"")
+            strong = sent_tag.isascii() and not sent_tag.startswith("W/")
+            _tag_file(partial).write_text(sent_tag if strong else "", "latin-1")
+        elif done and tag and sent_tag != tag:  # The server ignored If-Range.
+            partial.unlink()
+            _request(download, partial, report)
+            return
         length = reply.headers.get("Content-Length", "")
         total = download.size or (done + int(length) if length.isdigit() else None)
-        with partial.open("ab" if done else "wb") as file:
+        with partial.open("ab") as file:
             for chunk in reply.iter_bytes():
                 done += file.write(chunk)
                 report(done, total)
                 if download.size and done > download.size:
                     return
+
+
+def _tag_file(partial: Path) -> Path:
+    return partial.with_suffix(".etag")
 
 
 def _size(path: Path) -> int:

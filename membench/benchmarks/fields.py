@@ -37,6 +37,10 @@ class Record:
     def has(self, *names: str) -> bool:
         return self._find(names) is not None
 
+    def names(self, *names: str) -> bool:
+        """Whether the field is there at all, even empty."""
+        return not {field_key(name) for name in names}.isdisjoint(map(field_key, self._object()))
+
     def get(self, *names: str) -> Any:
         """The raw value, or None."""
         key = self._find(names)
@@ -117,10 +121,9 @@ class Record:
         return None
 
     def _missing(self, names: tuple[str, ...]) -> InputError:
-        keys = list(self._object())
-        if {field_key(key) for key in keys} & {field_key(name) for name in names}:
+        if self.names(*names):
             return self.error(f"the field {names[0]!r} is empty.")
-        found = ", ".join(key[:40] for key in keys[:12]) or "none"
+        found = ", ".join(key[:40] for key in list(self._object())[:12]) or "none"
         return self.error(f"the field {names[0]!r} is missing. Its fields are: {found}.")
 
     def _expected(self, wanted: str) -> InputError:

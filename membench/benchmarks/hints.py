@@ -30,7 +30,7 @@ def likely_benchmark(path: Path) -> str | None:
             return next(named, None)
         with open_text(path) as text:
             head = text.read(_SNIFFED_CHARACTERS)
-    except (InputError, OSError):
+    except (InputError, OSError, ValueError):
         return None
     if path.suffix.lower() in {".csv", ".tsv"}:
         return "custom"

@@ -1,15 +1,16 @@
 """LoCoMo: ten long conversations between two people, from the official file or a mirror."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from membench.benchmarks.fields import Record, field_key
 from membench.benchmarks.files import read_records, sha256_of
+from membench.benchmarks.mending import text_or_blank, unpacked
 from membench.benchmarks.protocol import Benchmark, DataRequest, Dataset, Download, Identity, PublishedFigure
 from membench.benchmarks.sources import locate
-from membench.benchmarks.spool import spool, with_tally
+from membench.benchmarks.spool import spool
+from membench.benchmarks.tally import Tally
 from membench.records import Case, Question, Session, Turn
 from membench.scoring.rules import Rules
 from membench.scoring.text import locomo_f1
@@ -63,18 +64,19 @@ def open_locomo(request: DataRequest) -> Dataset:
 
 def spool_conversations(request: DataRequest, path: Path, identity: Identity) -> Dataset:
     """Read a file in LoCoMo's own shape or in that of its mirrors."""
-    tally: Counter[str] = Counter()
+    tally = Tally()
 
     def read() -> Iterator[Case]:
         for number, record in enumerate(read_records(path)):
             yield _case(record, f"conv-{number}", tally)
 
-    return spool(request, identity, read, lambda identity: with_tally(identity, tally))
+    return spool(request, identity, read, tally.noted)
 
 
-def _case(record: Record, default_id: str, tally: Counter[str]) -> Case:
+def _case(record: Record, default_id: str, tally: Tally) -> Case:
     case_id = record.text("sample_id", "conversation_id", "id", default=default_id).strip()
-    history = record if record.has("sessions") else record.child("conversation")
+    # Mirrors on the hub often hold their nested fields as JSON text.
+    history = record if record.has("sessions") else unpacked(record.child("conversation"))
     first_speaker = history.text("speaker_a", default="").strip()
     sessions: list[Session] = []
     for number, session_id, date, messages in _sittings(history):
@@ -82,20 +84,22 @@ def _case(record: Record, default_id: str, tally: Counter[str]) -> Case:
         for position, message in enumerate(messages, 1):
             speaker = message.text("speaker", "role", default="user").strip()
             first_speaker = first_speaker or speaker
-            turns.append(_turn(message, f"D{number}:{position}", speaker, first_speaker))
+            turn = _turn(message, f"D{number}:{position}", speaker, first_speaker)
+            tally["Empty messages left out"] += not turn["text"]
+            turns += [turn] if turn["text"] else []
         sessions.append(Session(id=session_id, date=date, turns=turns))
     turn_ids = {turn["id"] for session in sessions for turn in session["turns"]}
     # Questions have no ids and some repeat word for word, so their position names them.
     questions = [
         _question(entry, f"{case_id}#{position}", turn_ids, tally)
-        for position, entry in enumerate(record.items("qa", "questions"))
+        for position, entry in enumerate(unpacked(record.child("qa", "questions")).elements())
     ]
     return Case(case_id, sessions, questions)
 
 
 def _sittings(history: Record) -> Iterator[tuple[int, str, str | None, list[Record]]]:
     if history.has("sessions"):
-        for number, session in enumerate(history.items("sessions"), 1):
+        for number, session in enumerate(unpacked(history.child("sessions")).elements(), 1):
             date = session.date("date", "date_time", "timestamp")
             yield number, f"session_{number}", date, session.items("dialog", "turns", "dialogue", "messages")
         return
@@ -108,7 +112,11 @@ def _sittings(history: Record) -> Iterator[tuple[int, str, str | None, list[Reco
 
 def _turn(message: Record, default_id: str, speaker: str, first_speaker: str) -> Turn:
     caption = message.text("blip_caption", default="").strip()
-    text = message.text("text", "content", default="" if caption else None).strip()
+    text = (
+        message.text("text", "content", default="").strip()
+        if caption
+        else text_or_blank(message, "text", "content")
+    )
     by_order = "user" if speaker == first_speaker else "assistant"
     return Turn(
         id=message.text("dia_id", "id", default=default_id).strip(),
@@ -118,7 +126,7 @@ def _turn(message: Record, default_id: str, speaker: str, first_speaker: str) ->
     )
 
 
-def _question(entry: Record, question_id: str, turn_ids: set[str], tally: Counter[str]) -> Question:
+def _question(entry: Record, question_id: str, turn_ids: set[str], tally: Tally) -> Question:
     given = entry.text("category", default=UNCATEGORISED)
     category = given if given == UNCATEGORISED else _CATEGORIES.get(field_key(given))
     if category is None:
@@ -135,7 +143,7 @@ def _question(entry: Record, question_id: str, turn_ids: set[str], tally: Counte
     )
 
 
-def _evidence(entries: list[str], turn_ids: set[str], tally: Counter[str]) -> tuple[str, ...]:
+def _evidence(entries: list[str], turn_ids: set[str], tally: Tally) -> tuple[str, ...]:
     """Mend `D8:6; D9:17`, `D:11:26` and `D30:05`; drop what names no turn."""
     found = []
     for entry in map(str.strip, entries):
@@ -144,9 +152,8 @@ def _evidence(entries: list[str], turn_ids: set[str], tally: Counter[str]) -> tu
             continue
         named = [f"D{session}:{turn}" for session, turn in _TURN_ID.findall(entry)]
         real = [turn for turn in named if turn in turn_ids]
-        tally[
-            "Misspelt evidence entries mended" if real else "Evidence entries that name no turn, dropped"
-        ] += 1
+        fate = "Misspelt evidence entries mended" if real else "Evidence entries that name no turn, dropped"
+        tally[fate] += 1
         found += real
     return tuple(dict.fromkeys(found))
 

@@ -1,24 +1,14 @@
-"""What published data sets need mended, and the count of it that a scorecard discloses."""
+"""What published data sets need mended."""
 
 import ast
 import json
-from collections import Counter
 from collections.abc import Iterable
 
 from membench.benchmarks.decoding import clean
 from membench.benchmarks.fields import Record, field_key
-from membench.benchmarks.protocol import Identity
-from membench.benchmarks.spool import with_notes
 from membench.records import Turn
 
 _LONGEST_LITERAL = 2_000_000  # Python's parser needs about a hundred times as much memory. Real: 50,000.
-
-
-class Tally(Counter[str]):
-    """How often each thing was mended or left out, by the words of its note."""
-
-    def noted(self, identity: Identity) -> Identity:
-        return with_notes(identity, (f"{what}: {count:,}." for what, count in sorted(self.items()) if count))
 
 
 def unique_id(wanted: str, taken: set[str]) -> str:
@@ -39,12 +29,10 @@ def one_of(field: Record, given: str, known: Iterable[str]) -> str:
     return names[field_key(given)]
 
 
-def text_or_blank(record: Record, name: str) -> str:
+def text_or_blank(record: Record, *names: str) -> str:
     """A field that must be there, but may be empty."""
-    text = record.text(name, default="")
-    if text or field_key(name) in map(field_key, record.value):
-        return text.strip()
-    return record.text(name)
+    text = record.text(*names, default="")
+    return text.strip() if text or record.names(*names) else record.text(*names)
 
 
 def chat_turn(message: Record, turn_id: str, text: str) -> Turn:
@@ -59,12 +47,13 @@ def unpacked(field: Record) -> Record:
     """A list or object that was saved as text, in JSON or as a Python literal. Nothing in it is run."""
     if not isinstance(field.value, str):
         return field
-    if len(field.value) > _LONGEST_LITERAL:
-        raise field.error(f"the text is longer than the limit of {_LONGEST_LITERAL:,} characters.")
     try:
         try:
             value = json.loads(field.value)
         except json.JSONDecodeError:
+            if len(field.value) > _LONGEST_LITERAL:
+                limit = f"{_LONGEST_LITERAL:,} characters"
+                raise field.error(f"it is not JSON, and a Python literal is limited to {limit}.") from None
             value = json.loads(json.dumps(ast.literal_eval(field.value.strip())))
         return Record(clean(value), field.where)
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):

@@ -11,7 +11,7 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
@@ -23,6 +23,7 @@ from membench.benchmarks.dates import moment
 from membench.benchmarks.decoding import clean
 from membench.benchmarks.files import sha256_of_all
 from membench.benchmarks.protocol import DataRequest, Dataset, Identity, QuestionRef
+from membench.benchmarks.tally import Tally
 from membench.errors import InputError
 from membench.records import Case, Question, Session
 from membench.spec import repeated
@@ -62,15 +63,6 @@ def spool(
             draft.unlink()
     _prune(folder)
     return dataset
-
-
-def with_notes(identity: Identity, notes: Iterable[str]) -> Identity:
-    return replace(identity, notes=(*identity.notes, *notes))
-
-
-def with_tally(identity: Identity, tally: Mapping[str, int]) -> Identity:
-    """A note for each kind of thing that was counted while reading."""
-    return with_notes(identity, (f"{what}: {count:,}." for what, count in sorted(tally.items()) if count))
 
 
 class SpooledDataset:
@@ -132,7 +124,7 @@ def _write(
     if not refs:
         raise InputError(f"{source} holds no questions.")
     request.progress("Reading cases", len(offsets), len(offsets))
-    identity = with_tally(identify(), {"Cases left out for having no questions": unasked})
+    identity = Tally({"Cases left out for having no questions": unasked}).noted(identify())
     index = write_line({"identity": asdict(identity), "cases": offsets, "questions": list(refs.values())})
     file.write(index.to_bytes(_OFFSET_BYTES))
     file.flush()

@@ -74,8 +74,8 @@ class ReaderContext:
         texts = "\n".join(hit.text for hit in retrieval.hits)
         scores = rules.score_retrieval(question, self._history.case, retrieval)
         scores["history_share"] = min(1.0, estimate_tokens(texts) / max(self._history.tokens, 1))
-        if not question.unanswerable:
-            scores["lexical_match"] = float(lexical_match(question.gold, texts))
+        if not question.unanswerable and (phrases := rules.sought_phrases(question)):
+            scores["lexical_match"] = float(all(lexical_match(phrase, texts) for phrase in phrases))
         return {
             "scores": scores,
             "granularity": retrieval.granularity if self._shown else None,

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from membench.benchmarks.fields import Record, field_key
-from membench.benchmarks.mending import Tally, chat_turn, one_of, text_or_blank, unique_id, unpacked
+from membench.benchmarks.mending import chat_turn, one_of, text_or_blank, unique_id, unpacked
+from membench.benchmarks.tally import Tally
 from membench.records import Case, Question, Session
 
 ABILITIES = (

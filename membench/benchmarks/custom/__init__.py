@@ -1,7 +1,6 @@
 """The user's own conversations and questions."""
 
 import hashlib
-from collections import Counter
 from pathlib import Path
 
 from membench.benchmarks.bundled import bundled
@@ -11,7 +10,8 @@ from membench.benchmarks.decoding import clean, unreadable
 from membench.benchmarks.files import sha256_of
 from membench.benchmarks.protocol import Benchmark, BenchmarkOption, DataRequest, Dataset, Identity
 from membench.benchmarks.sources import locate
-from membench.benchmarks.spool import spool, with_tally
+from membench.benchmarks.spool import spool
+from membench.benchmarks.tally import Tally
 from membench.errors import InputError
 from membench.scoring.rules import Rules
 
@@ -37,12 +37,12 @@ def open_custom(request: DataRequest) -> Dataset:
     else:
         files, sha256 = {path: "conversation"}, sha256_of(path)
     order = request.options["date_order"]
-    tally: Counter[str] = Counter()
+    tally = Tally()
     return spool(
         request,
         Identity("custom", None, None, sha256, pinned=False, licence=LICENCE),
         lambda: read_cases(files, None if order == "auto" else order, tally),
-        lambda identity: with_tally(identity, tally),
+        tally.noted,
     )
 
 

@@ -1,6 +1,7 @@
 """Builds one case from its rows: sessions, speakers' roles, ids and evidence."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 
 from membench.benchmarks.custom.shapes import Asked, Message
@@ -36,7 +37,7 @@ def build_case(case_id: str, messages: list[Message], asked: list[Asked], date_o
             if turn_id in seen:
                 raise InputError(f"{message.where}: its id is also that of {seen[turn_id].where}.")
             seen[turn_id] = message
-            role = _stated_role(message) or ("user" if _speaker(message) == user else "assistant")
+            role = _stated_role(message) or ("user" if likeness(_speaker(message)) == user else "assistant")
             turns.append(Turn(id=turn_id, speaker=_speaker(message), role=role, text=message.text))
         sessions.append(Session(id=name, date=next((d for d, _ in sitting.dated if d), None), turns=turns))
     if not seen.keys().isdisjoint(names):  # Session 1 and message 1, say.
@@ -69,19 +70,24 @@ def _iso(row: Message | Asked, date_order: str | None) -> str | None:
     return Record(row.date, row.where).as_date(date_order) if row.date else None
 
 
+def likeness(name: str) -> str:
+    """What `Fact`, `fact.` and a full-width `fact` have in common."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()).rstrip(".")
+
+
 def _speaker(message: Message) -> str:
     return message.speaker or message.role or "user"
 
 
 def _stated_role(message: Message) -> str | None:
-    return _ROLES.get(message.role.casefold()) or _ROLES.get(_speaker(message).casefold())
+    return _ROLES.get(likeness(message.role)) or _ROLES.get(likeness(_speaker(message)))
 
 
-def _user_among(messages: list[Message]) -> str | None:
+def _user_among(messages: list[Message]) -> str:
     """Where roles are not given, the first person to speak is the user."""
     stated = (_speaker(message) for message in messages if _stated_role(message) == "user")
     unstated = (_speaker(message) for message in messages if not _stated_role(message))
-    return next(stated, None) or next(unstated, None)
+    return likeness(next(stated, None) or next(unstated, ""))
 
 
 def _question(row: Asked, default_id: str, session_of: dict[str, str], date_order: str | None) -> Question:
@@ -89,8 +95,9 @@ def _question(row: Asked, default_id: str, session_of: dict[str, str], date_orde
     named = list(dict.fromkeys(name for entry in row.evidence for name in _split(entry, known)))
     if unknown := [name for name in named if name not in known]:
         raise InputError(
-            f"{row.where}: the evidence {unknown[0][:60]!r} is not the id of a message or session in the "
-            f"conversation {row.conversation!r}. Its messages' ids begin {', '.join(list(session_of)[:5])}."
+            f"{row.where}: the evidence {unknown[0][:60]!r} is not the id of a session or a message with "
+            f"text in the conversation {row.conversation!r}. "
+            f"Its messages' ids begin {', '.join(list(session_of)[:5])}."
         )
     turns = tuple(name for name in named if name in session_of)
     sessions = dict.fromkeys(session_of.get(name, name) for name in named)

@@ -2,14 +2,14 @@
 
 import json
 import sqlite3
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from membench.benchmarks.custom.assembly import build_case
+from membench.benchmarks.custom.assembly import build_case, likeness
 from membench.benchmarks.custom.shapes import Asked, Flattener, Message
 from membench.benchmarks.dates import settle_order
+from membench.benchmarks.tally import Tally
 from membench.errors import InputError
 from membench.records import Case
 
@@ -19,7 +19,7 @@ _TABLES = """
 """
 
 
-def read_cases(files: dict[Path, str], date_order: str | None, tally: Counter[str]) -> Iterator[Case]:
+def read_cases(files: dict[Path, str], date_order: str | None, tally: Tally) -> Iterator[Case]:
     """`files` gives for each file the id of a conversation that names none."""
     try:
         with closing(sqlite3.connect("")) as db:
@@ -49,19 +49,37 @@ def _cases(db: sqlite3.Connection, date_order: str | None) -> Iterator[Case]:
     )
     if stray := next(column(strays), None):
         raise _stray(Asked(*json.loads(stray)), names)
+    _refuse_misspelt_ids(db, names)
     date_order = date_order or settle_order(column("SELECT date FROM rows"))
     shared_ids = "SELECT id FROM rows WHERE NOT is_message AND id != '' GROUP BY 1 HAVING count(*) > 1"
     ids_restart = any(column(shared_ids))
     of_kind = "SELECT fields FROM rows WHERE conversation = ? AND is_message = ? ORDER BY rowid"
+    spellings: dict[str, str] = {}  # The first spelling of each category stands for the others.
     for name in names:
         messages = [Message(*json.loads(fields)) for fields in column(of_kind, name, True)]
         asked = [
             Asked(*json.loads(fields))._replace(conversation=name) for fields in column(of_kind, name, False)
         ]
+        asked = [
+            row._replace(category=spellings.setdefault(likeness(row.category), row.category)) for row in asked
+        ]
         _refuse_repeated_ids(asked)
         if ids_restart:
             asked = [row._replace(id=row.id and f"{name}#{row.id}") for row in asked]
         yield build_case(name, messages, asked, date_order)
+
+
+def _refuse_misspelt_ids(db: sqlite3.Connection, names: list[str]) -> None:
+    """Messages under `Zoe`, with every question under `zoe`, would be missing from that history."""
+    asked = {name for (name,) in db.execute("SELECT DISTINCT conversation FROM rows WHERE NOT is_message")}
+    alike = {likeness(name): name for name in sorted(asked)}
+    for name in names:
+        if name not in asked and likeness(name) in alike:
+            (fields,) = db.execute("SELECT fields FROM rows WHERE conversation = ?", [name]).fetchone()
+            raise InputError(
+                f"{Message(*json.loads(fields)).where}: the conversation {name!r} has no questions, and its "
+                f"id is nearly {alike[likeness(name)]!r}. Spell both the same, or make them differ more."
+            )
 
 
 def _refuse_repeated_ids(asked: list[Asked]) -> None:
@@ -77,7 +95,8 @@ def _stray(question: Asked, conversations: list[str]) -> InputError:
             "there are questions, but no messages. Put both in one file, or give the folder that holds both."
         )
     elif question.conversation:
-        cause = f"there is no conversation {question.conversation!r}. The ids begin {', '.join(conversations[:8])}."
+        known = ", ".join(conversations[:8])
+        cause = f"there is no conversation {question.conversation!r}. The ids begin {known}."
     else:
         cause = f"the question needs a conversation_id, such as {conversations[0]!r}, as there are several."
     return InputError(f"{question.where}: {cause}")

@@ -1,12 +1,13 @@
 """Flattens every shape that users' files come in to two kinds of row: messages and questions."""
 
-from collections import Counter
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from membench.benchmarks.fields import Record, field_key
 from membench.benchmarks.files import file_format, open_json, read_records
+from membench.benchmarks.tally import Tally
 
 CONVERSATION = ("conversation_id", "conversation", "case_id", "case", "chat_id", "thread_id")
 SESSION = ("session_id", "session")
@@ -54,14 +55,13 @@ Row = Message | Asked
 class Flattener:
     """Reads one file. `name` stands in for a conversation id where the file gives none."""
 
-    def __init__(self, path: Path, name: str, tally: Counter[str]) -> None:
+    def __init__(self, path: Path, name: str, tally: Tally) -> None:
         self._path = path
         self._name = name
         self._tally = tally
         self._unnamed_conversations = 0
-        self._loose: dict[
-            bool, Record
-        ] = {}  # The first message row that names its conversation, or does not.
+        # The first message row that names its conversation, and the first that does not.
+        self._loose: dict[bool, Record] = {}
 
     def rows(self) -> Iterator[Row]:
         for record in self._records():
@@ -146,7 +146,7 @@ class Flattener:
         elif text := self._text(record):
             date, turn = _date(record) or date, _word(record, *MESSAGE_ID)
             yield Message(record.where, conversation, session, place, date, turn, speaker, role, text)
-        elif record.has("tool_calls") or _has_field(record, TEXT):
+        elif record.has("tool_calls") or record.names(*TEXT):
             self._tally["Messages without text left out"] += 1
         else:
             record.child(*TEXT)  # Raises, naming the fields that it does have.
@@ -175,10 +175,10 @@ def _asked(record: Record, conversation: str) -> Asked:
         conversation=conversation,
         date=_date(record),
         id=_word(record, "question_id", "id"),
-        text=record.text(*QUESTION, "text").strip(),
-        gold=gold.strip(),
+        text=_composed(record.text(*QUESTION, "text")),
+        gold=_composed(gold),
         category=_word(record, "category", "question_type"),
-        evidence=record.texts(*EVIDENCE),
+        evidence=[_composed(entry) for entry in record.texts(*EVIDENCE)],
         unanswerable=flag in _YES,
     )
 
@@ -186,11 +186,7 @@ def _asked(record: Record, conversation: str) -> Asked:
 def _is_message(record: Record) -> bool:
     if not isinstance(record.value, dict) or record.has(*MESSAGES, "sessions"):
         return False
-    return record.has(*TEXT) or (record.has("role", *SPEAKER) and _has_field(record, TEXT))
-
-
-def _has_field(record: Record, names: tuple[str, ...]) -> bool:
-    return any(field_key(key) in names for key in record.value)
+    return record.has(*TEXT) or (record.has("role", *SPEAKER) and record.names(*TEXT))
 
 
 def _conversation_id(record: Record) -> str:
@@ -204,4 +200,9 @@ def _date(record: Record) -> str:
 
 
 def _word(record: Record, *names: str) -> str:
-    return record.text(*names, default="").strip()
+    return _composed(record.text(*names, default=""))
+
+
+def _composed(text: str) -> str:
+    """Some programs save an accent apart from its letter, which looks the same and matches nothing."""
+    return unicodedata.normalize("NFC", text).strip()

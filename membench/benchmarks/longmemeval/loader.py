@@ -1,5 +1,6 @@
 """Reads LongMemEval's files, in which every question brings a history of its own."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -7,10 +8,11 @@ from pathlib import Path
 from membench.benchmarks.dates import moment
 from membench.benchmarks.fields import Record
 from membench.benchmarks.files import read_records, sha256_of
-from membench.benchmarks.mending import Tally, chat_turn, one_of, text_or_blank, unique_id
+from membench.benchmarks.mending import chat_turn, one_of, text_or_blank, unique_id
 from membench.benchmarks.protocol import DataRequest, Dataset, Download, Identity
 from membench.benchmarks.sources import locate
 from membench.benchmarks.spool import spool
+from membench.benchmarks.tally import Tally
 from membench.errors import InputError
 from membench.records import Case, Question, Session, Turn
 
@@ -60,22 +62,29 @@ def open_longmemeval(request: DataRequest) -> Dataset:
     path = locate(request, DOWNLOADS[request.variant or "s"])
     drop_future = request.options["drop_future"] == "true"
     tally = Tally()
-    count = 0
+    sizes: Counter[str] = Counter()
 
     def read() -> Iterator[Case]:
-        nonlocal count
         for record in read_records(path):
             case = _case(record, tally, drop_future=drop_future)
             if drop_future and not case.sessions:
                 tally["Questions left out because no session comes before them"] += 1
                 continue
-            count += 1
+            (question,) = case.questions
+            answerable = not question.unanswerable
+            sizes.update(
+                all=1, answerable=answerable, by_user=answerable and bool(question.details["user_evidence"])
+            )
             yield case
 
     def revise(identity: Identity) -> Identity:
-        return tally.noted(
-            replace(identity, differs_from_pin=identity.differs_from_pin or count != QUESTIONS)
+        denominators = (
+            f"Of the file's {sizes['all']:,} questions, {sizes['answerable']:,} are no abstentions and count "
+            f"for retrieval (470 of the full 500). The user_ figures count the {sizes['by_user']:,} of those "
+            "with evidence in a user's turn, as the official retrieval script does (419 of 500)."
         )
+        differs = identity.differs_from_pin or sizes["all"] != QUESTIONS
+        return tally.noted(replace(identity, differs_from_pin=differs, notes=(*identity.notes, denominators)))
 
     return spool(request, _identify(path, request.variant), read, revise)
 
@@ -102,9 +111,7 @@ def _case(record: Record, tally: Tally, *, drop_future: bool) -> Case:
         if moment(str(session["date"])) > moment(asked_at):
             tally[f"Sessions dated after their question, {'dropped' if drop_future else 'kept'}"] += 1
             if drop_future:
-                tally["Evidence turns dropped with their session, and no longer counted as gold"] += len(
-                    evidence
-                )
+                tally["Evidence turns dropped with their session, so no longer gold"] += len(evidence)
                 continue
         sessions.append(session)
         marked += [(turn, session["id"]) for turn in evidence]

@@ -31,6 +31,13 @@ class Check:
         answer = final_answer(response)
         return not is_unknown(answer) and _MATCHERS[self.name](self, answer, gold)
 
+    def phrases(self, gold: str) -> list[str]:
+        """The parts of the gold that an answer must hold. Only the phrase functions have any."""
+        if not self.name.startswith("norm_"):
+            return []
+        pieces = re.split("|".join(map(re.escape, self.separators)), gold) if self.separators else [gold]
+        return [piece for piece in pieces if _normalise(self, piece)]
+
 
 def parse_check(text: str) -> Check:
     """Read `name|key=value|...`. Raises ValueError for anything that could not be scored by its rule."""
@@ -76,8 +83,7 @@ def _normalise(check: Check, text: str) -> str:
 
 
 def _has_phrases(check: Check, answer: str, gold: str, *, ordered: bool = False) -> bool:
-    pieces = re.split("|".join(map(re.escape, check.separators)), gold) if check.separators else [gold]
-    phrases = [phrase for piece in pieces if (phrase := _normalise(check, piece))]
+    phrases = [_normalise(check, phrase) for phrase in check.phrases(gold)]
     rest = _normalise(check, answer)
     if check.require_non_empty and not (rest and phrases):
         return False

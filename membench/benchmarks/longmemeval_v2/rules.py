@@ -51,6 +51,10 @@ class LongMemEvalV2Rules(Rules):
     }
     comparing_prompts = ()
 
+    def sought_phrases(self, question: Question) -> list[str]:
+        """The letter of a choice would be found anywhere, and the wording of an insight nowhere."""
+        return parse_check(question.details["eval_function"]).phrases(question.gold)
+
     def score_answer(self, question: Question, answer: str) -> dict[str, float]:
         check = parse_check(question.details["eval_function"])
         return {} if check.name in JUDGED else {"rule_match": float(check.passes(answer, question.gold))}

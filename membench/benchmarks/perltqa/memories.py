@@ -5,7 +5,8 @@ from typing import Any
 
 from membench.benchmarks.dates import BadDate, moment, to_iso
 from membench.benchmarks.fields import Record
-from membench.benchmarks.mending import Tally, unique_id, unpacked
+from membench.benchmarks.mending import unique_id, unpacked
+from membench.benchmarks.tally import Tally
 from membench.records import Session, Turn
 
 TYPES = ("profile", "social_relationship", "events", "dialogues")
