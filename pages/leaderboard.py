@@ -1,5 +1,5 @@
-from membench.ui.run_picker import pick_run
+from membench.ui.leaderboard.page import show
 from membench.ui.shell import page
 
 with page("Leaderboard"):
-    pick_run("Leaderboard")
+    show()

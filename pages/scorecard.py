@@ -1,5 +1,5 @@
-from membench.ui.run_picker import pick_run
+from membench.ui.scorecard.page import show
 from membench.ui.shell import page
 
 with page("Scorecard"):
-    pick_run("Scorecard")
+    show()

@@ -36,5 +36,6 @@ def translucent(colour: str, opacity: float) -> str:
 
 
 def _wanted(name: str) -> str:
-    digest = hashlib.sha256(f"{_SEED}{name}".encode(errors="replace")).digest()
+    own_name = name.partition(" [")[0]  # A leaderboard adds the run's id to a name that two runs use.
+    digest = hashlib.sha256(f"{_SEED}{own_name}".encode(errors="replace")).digest()
     return PALETTE[digest[0] % len(PALETTE)]

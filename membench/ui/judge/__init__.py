@@ -1,0 +1,1 @@
+"""The Judge page: judging passes, tests of the judge, and answers or verdicts from elsewhere."""

@@ -1,0 +1,54 @@
+"""Every option of a judge."""
+
+import streamlit as st
+
+from membench.spec import JudgeSpec
+from membench.ui import plain
+from membench.ui.models import is_command, pick_models, require_endpoint_models
+from membench.ui.navigation import link
+from membench.ui.state import settings
+
+
+def judge_form(key: str, like: JudgeSpec | None = None) -> JudgeSpec | None:
+    """It starts out as `like`. None until a model is chosen."""
+    if not settings().endpoint("judge").configured:
+        plain.notice("A judge needs a model endpoint, and none is set up.", "warning")
+        link("Setup", "Add a key or an endpoint")
+    if like is not None:
+        st.session_state.setdefault(f"{key}:models", [each for each in like.models if not is_command(each)])
+    models = pick_models(
+        "Judge models", f"{key}:models", "judge", help="Several vote, and the majority wins."
+    )
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        style = st.radio(
+            "Style",
+            ("strict", "lenient"),
+            int(like is not None and like.style == "lenient"),
+            format_func=str.capitalize,
+            key=f"{key}:style",
+            horizontal=True,
+            help="Lenient marks as generously as vendors do, so it accepts vague answers.",
+        )
+        double_check = st.checkbox(
+            "Double check",
+            bool(like and like.double_check),
+            key=f"{key}:double",
+            help="Ask again with gold and prediction swapped. Both must agree, and it costs twice as much.",
+        )
+    with st.expander("Use your own prompt", expanded=bool(like and like.prompt)):
+        prompt = st.text_area(
+            "Judge prompt",
+            like.prompt or "" if like else "",
+            key=f"{key}:prompt",
+            placeholder="Use {question}, {gold} and {prediction}, and ask for YES or NO at the end.",
+        )
+    require_endpoint_models(*models)
+    if not models:
+        return None
+    chosen = {"models": models, "style": style, "double_check": double_check}
+    return JudgeSpec.model_validate(chosen | {"prompt": prompt if prompt.strip() else None})
+
+
+def describe_judge(judge: JudgeSpec) -> str:
+    manner = ["own prompt" if judge.prompt else judge.style] + ["double check"] * judge.double_check
+    return f"{' + '.join(judge.models)} ({', '.join(manner)})"

@@ -1,0 +1,48 @@
+"""Imports the verdicts of a benchmark's own scorer as a judging pass."""
+
+import streamlit as st
+
+from membench.engine.official import import_verdicts
+from membench.store.tables import Run
+from membench.ui import plain
+from membench.ui.loading import report_of
+from membench.ui.navigation import link
+from membench.ui.scorecard.downloads import answer_sets
+from membench.ui.state import database
+from membench.ui.uploads import save_upload
+
+_ACROSS = 3
+
+
+def show_official(run: Run) -> None:
+    plain.section(
+        "Verdicts from the official scorer",
+        "Export each system's hypotheses, run the benchmark's own scorer on them, and add its output here. "
+        "A complete run with such a pass is stamped as scored.",
+    )
+    link("Scorecard", "Export the hypotheses", run=run.id, tab="Export")
+    sets = answer_sets(report_of(run))
+    if not sets:
+        plain.empty("This run has no answers yet", "Wait for it, or resume it on the Runs page.")
+        return
+    imports = st.session_state.setdefault(f"official:{run.id}", [])
+    files = []
+    for at, label in enumerate(sets):
+        if at % _ACROSS == 0:
+            columns = st.columns(_ACROSS)
+        with columns[at % _ACROSS].container(gap="xsmall"):
+            plain.show("chart_title", title=label)
+            # The key changes after an import, so that a second click cannot add the same pass again.
+            key = f"official:{run.id}:{len(imports)}:{at}"
+            files.append(st.file_uploader(f"Verdicts {at + 1}", key=key, label_visibility="collapsed"))
+    plain.caption(
+        "JSON Lines of question_id and a true or false autoeval_label, correct, label or verdict. "
+        "A pass covers the whole run, so every file is needed."
+    )
+    if st.button("Import as a pass", type="primary", disabled=None in files):
+        paths = [save_upload(file.name, file.getvalue()) for file in files if file]
+        imports.append(import_verdicts(database(), run, paths, [system for system, _ in sets.values()]))
+        st.rerun()
+    if imports:
+        plain.notice(f"Imported as pass {imports[-1]}.", "success")
+        link("Scorecard", "See the scorecard", run=run.id)

@@ -1,0 +1,53 @@
+"""Scores another harness's answers under our judges and statistics."""
+
+import streamlit as st
+
+from membench.benchmarks.registry import benchmark_names, get_benchmark
+from membench.engine.answers import score_answers
+from membench.ui import plain
+from membench.ui.jobs import Job
+from membench.ui.judge.form import judge_form
+from membench.ui.judge.sources import choose_data
+from membench.ui.navigation import go
+from membench.ui.state import settings
+from membench.ui.uploads import save_upload
+
+
+def show_outside_answers() -> None:
+    left, right = st.columns(2, gap="medium", border=True)
+    with left:
+        plain.section("Answers made elsewhere", "They become a run like any other, named after the file.")
+        file = st.file_uploader("Answers file")
+        plain.caption(
+            'One JSON object on each line, such as {"question_id": "conv-26#0", "hypothesis": "7 May"}.'
+        )
+        source = choose_data("outside", benchmark_names())
+        errata = _errata(source.benchmark)
+    with right:
+        plain.section("Their judge", "Without one, you get the metrics that need none, such as token F1.")
+        judge = judge_form("outside")
+    job = Job("outside answers")
+    if st.button("Score the answers", type="primary", disabled=file is None) and file:
+        path = save_upload(file.name, file.getvalue())
+        job.begin(
+            lambda: score_answers(
+                source.benchmark,
+                path,
+                settings(),
+                data=source.data,
+                variant=source.variant,
+                errata=errata,
+                judge=judge,
+            )
+        )
+    if job.pending:
+        go("Scorecard", run=job.started("Checking the answers"))
+
+
+def _errata(benchmark: str) -> str | None:
+    with st.expander("Flag known faulty golds"):
+        pinned = get_benchmark(benchmark).errata and st.checkbox("Download the benchmark's public errata")
+        file = st.file_uploader("Errata file", disabled=bool(pinned))
+    if pinned:
+        return "pinned"
+    return None if file is None else str(save_upload(file.name, file.getvalue()))

@@ -1,0 +1,1 @@
+"""The Leaderboard page: ranks across runs, and keeps scorecards from elsewhere."""

@@ -1,0 +1,99 @@
+"""Ranks the systems of several runs together, or refuses and names each difference."""
+
+import streamlit as st
+
+from membench.reports import sections
+from membench.reports.compare import Mismatch, combine, conditions, mismatches
+from membench.reports.scorecard import Report
+from membench.reports.wording import listed
+from membench.ui import plain
+from membench.ui.binding import bound
+from membench.ui.leaderboard.entries import Entry, all_entries, comparable_with
+from membench.ui.leaderboard.imported import show_imported
+from membench.ui.navigation import link
+from membench.ui.scorecard.memo import derived
+from membench.ui.scorecard.pieces import show_table
+from membench.ui.scorecard.views import show_report
+
+_VIEWS = {"rank": "Rank runs", "imported": "Imported scorecards"}
+
+
+def show() -> None:
+    left, right = st.columns([3, 2], vertical_alignment="center")
+    with left:
+        plain.heading("Leaderboard", "Systems from different runs, ranked only where the conditions match.")
+    view = "imported" if st.query_params.get("view") == "imported" else "rank"
+    right.container(horizontal_alignment="right").segmented_control(
+        "View",
+        _VIEWS,
+        format_func=_VIEWS.__getitem__,
+        required=True,
+        label_visibility="collapsed",
+        **bound("leaderboard_view", view, lambda chosen: st.query_params.update(view=chosen)),
+    )
+    show_imported() if view == "imported" else _ranking()
+
+
+def _ranking() -> None:
+    entries = all_entries()
+    if not entries:
+        plain.empty("Nothing to rank yet", "Run a bake-off, or import somebody's scorecard.")
+        link("Launch", "Launch a bake-off")
+        return
+    chosen = _choose(entries)
+    if not chosen:
+        plain.empty("Nothing is chosen", "Choose runs or imported scorecards above.")
+        return
+    reports = [entry.report for entry in chosen]
+    if found := mismatches([report.card for report in reports]):
+        _refuse(chosen, found)
+    elif len(chosen) == 1:
+        plain.caption(
+            "Add another run on the same data, questions, k, budget, reader and judge to rank both."
+        )
+        show_report(reports[0])
+    else:
+        show_report(derived(_combined, *reports))
+    show_table(sections.published(reports[0].card))
+
+
+def _choose(entries: dict[str, Entry]) -> list[Entry]:
+    """They are kept in the URL as `?runs=`. At first, the newest and all that match it."""
+    if "runs" not in st.query_params:
+        _remember(comparable_with(next(iter(entries.values())), entries))
+    wanted = [each for each in dict.fromkeys(st.query_params.get_all("runs")) if each]
+    if gone := [each for each in wanted if each not in entries]:
+        plain.notice(f"Left out, as there is no such run or scorecard: {listed(gone)}.", "warning")
+    known = [each for each in wanted if each in entries]
+    st.multiselect(
+        "Runs and scorecards",
+        entries,
+        format_func=lambda each: entries[each].label,
+        select_all=False,
+        **bound("leaderboard_runs", known, _remember),
+    )
+    return [entries[each] for each in known]
+
+
+def _remember(ids: list[str]) -> None:
+    st.query_params["runs"] = ids or ""
+
+
+def _combined(*reports: Report) -> Report:
+    return combine(reports)
+
+
+def _refuse(chosen: list[Entry], found: list[Mismatch]) -> None:
+    plain.notice(
+        f"These cannot be ranked together, because they differ in {listed([m.condition for m in found])}. "
+        "Keep those that match, or clone a run and give it the other's conditions.",
+        "error",
+    )
+    rows = [[mismatch.condition, *mismatch.values] for mismatch in found]
+    show_table(sections.Table("What differs", ["Condition", *(entry.label for entry in chosen)], rows))
+    first = conditions(chosen[0].report.card)
+    matching = [entry.id for entry in chosen if conditions(entry.report.card) == first]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Keep those that match the first", on_click=_remember, args=[matching])
+        if chosen[0].run:
+            link("Launch", "Clone the first, with other systems", clone=chosen[0].id)

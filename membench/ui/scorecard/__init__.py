@@ -1,0 +1,1 @@
+"""The Scorecard page, whose views also show a leaderboard or an imported scorecard."""

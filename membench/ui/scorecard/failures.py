@@ -1,0 +1,36 @@
+"""The causes of failure, each of which leads to its questions."""
+
+from dataclasses import replace
+
+from membench.reports.causes import cause
+from membench.reports.figures.colours import system_colours
+from membench.reports.figures.failures import cause_colour, causes_in, failure_causes
+from membench.reports.model import Scorecard
+from membench.ui import plain
+from membench.ui.navigation import go
+from membench.ui.scorecard.pieces import show_chart
+
+
+def show_cause_chart(card: Scorecard, run_id: str | None) -> None:
+    chart = failure_causes(card)
+    if run_id is None or chart.figure is None:
+        show_chart(chart)
+        return
+    chart = replace(chart, note=f"{chart.note} Click a segment to read its questions.")
+    chosen = show_chart(chart, key="causes", on_select="rerun", selection_mode="points")
+    for point in chosen.selection.points:
+        system, name = card.ranked_systems[point["point_index"]], causes_in(card)[point["curve_number"]]
+        go("Questions", run=run_id, system=system.name, cause=name)
+
+
+def show_causes(card: Scorecard, run_id: str | None) -> None:
+    show_cause_chart(card, run_id)
+    if names := causes_in(card):
+        plain.section("The rule behind each cause", "A failure gets the first cause whose rule fits.")
+        plain.show(
+            "cause_rules",
+            causes=[(name, cause(name), cause_colour(name)) for name in names],
+            systems=card.ranked_systems,
+            colours=system_colours(card.systems),
+            run_id=run_id,
+        )

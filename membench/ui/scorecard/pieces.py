@@ -1,0 +1,66 @@
+"""Draws a chart or a table of the reports. Their text is shown literally."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import streamlit as st
+
+from membench.reports.figures.chart import CONFIG, Chart
+from membench.reports.sections import Table
+from membench.ui import plain
+from membench.ui.scorecard.glossary import GLOSSARY
+
+
+def show_chart(chart: Chart, **selection: Any) -> Any:
+    """Returns what was selected, if `selection` holds `st.plotly_chart`'s keywords for that."""
+    with st.container(border=True, gap="xsmall", height="stretch"):
+        plain.show("chart_title", title=chart.title)
+        chosen = None
+        if chart.figure is not None:
+            height = chart.figure.layout.height
+            chosen = st.plotly_chart(chart.figure, height=height, config=CONFIG, alt=chart.title, **selection)
+        plain.caption(chart.note)
+    return chosen
+
+
+def show_charts_in_pairs(charts: Sequence[Chart]) -> None:
+    """Those with nothing to draw get a line each, not a hole in the grid."""
+    drawn = [chart for chart in charts if chart.figure is not None]
+    for start in range(0, len(drawn), 2):
+        pair = drawn[start : start + 2]
+        for column, chart in zip(st.columns(len(pair)), pair, strict=True):
+            with column:
+                show_chart(chart)
+    for chart in charts:
+        if chart.figure is None:
+            plain.notice(f"{chart.title} cannot be drawn. {chart.note}", "quiet")
+
+
+def show_table(table: Table, colours: Mapping[str, str] | None = None) -> None:
+    """Nothing if it has no rows. A note that explains a heading, as "Heading: meaning", is its tooltip."""
+    if not table.rows:
+        return
+    headings = set(chain(table.columns, (row[0] for row in table.rows)))
+    explained = {
+        term: meaning
+        for term, _, meaning in (note.partition(": ") for note in table.notes)
+        if term in headings
+    }
+    notes = [note for note in table.notes if note.partition(": ")[0] not in explained]
+    colours = colours or {}
+    plain.show(
+        "figures_table",
+        table=table,
+        notes=notes,
+        tips=GLOSSARY | explained,
+        colour_of=lambda text: colours.get(text) or colours.get(text.rpartition(" (")[0]),
+    )
+
+
+def show_tabs(views: Mapping[str, Callable[[], None]]) -> None:
+    """Only the open one is computed. It is kept in the URL as `?tab=`."""
+    for tab, view in zip(st.tabs(list(views), key="tab", bind="query-params"), views.values(), strict=True):
+        if tab.open:
+            with tab:
+                view()

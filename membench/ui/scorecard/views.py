@@ -1,0 +1,102 @@
+"""A report in full: the verdict first, then a tab for each question that a sceptic would ask."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from membench.reports import disclosure, sections
+from membench.reports.figures.colours import system_colours
+from membench.reports.figures.grids import category_heat_map, pairwise_wins
+from membench.reports.figures.latency import latencies
+from membench.reports.figures.recall import recall_against_k
+from membench.reports.figures.scores import ranked_scores
+from membench.reports.figures.trade_offs import trade_offs
+from membench.reports.model import Scorecard
+from membench.reports.scorecard import Report
+from membench.scoring.metrics import metric
+from membench.ui import plain
+from membench.ui.navigation import link
+from membench.ui.run_picker import stamp
+from membench.ui.scorecard import checks
+from membench.ui.scorecard.downloads import show_downloads
+from membench.ui.scorecard.failures import show_cause_chart, show_causes
+from membench.ui.scorecard.memo import derived
+from membench.ui.scorecard.pieces import show_chart, show_charts_in_pairs, show_table, show_tabs
+
+_SIDE_BY_SIDE_UP_TO = 5  # Systems. With more, a heat map needs the page's whole width.
+
+
+def show_report(report: Report, *, run_id: str | None = None) -> None:
+    """`run_id` names the stored run behind it, if there is one, so that its questions can be opened."""
+    card = report.card
+    with st.container(key="verdict", gap="xsmall"):
+        plain.show("verdict", card=card, colour=system_colours(card.systems).get(card.headline.winner or ""))
+        stamp(card)
+        if card.warnings:
+            plain.show("warnings", warnings=card.warnings)
+    views = {
+        "Overview": lambda: _overview(card, run_id),
+        "Why it failed": lambda: show_causes(card, run_id),
+        "Is the lead real?": lambda: _certainty(card, run_id),
+        "Trade-offs": lambda: _trade_offs(report),
+        "All figures": lambda: _figures(card),
+        "Disclosure": lambda: _disclosure(card),
+        "Export": lambda: show_downloads(report),
+    }
+    if run_id:
+        views["Verify and repeat"] = lambda: checks.show_checks(report)
+    show_tabs(views)
+
+
+def _overview(card: Scorecard, run_id: str | None) -> None:
+    names = list(dict.fromkeys([card.headline.metric, *(name for s in card.systems for name in s.metrics)]))
+    key = f"metric:{card.run.id}"
+    name = chosen if (chosen := st.session_state.get(key)) in names else names[0]
+    show_chart(ranked_scores(card, name))
+    narrow = len(card.systems) <= _SIDE_BY_SIDE_UP_TO
+    left, right = st.columns(2) if narrow else (st.container(), st.container())
+    with left:
+        show_chart(category_heat_map(card, name))
+    with right:
+        show_cause_chart(card, run_id)
+    st.selectbox("Chart another metric", names, format_func=lambda n: metric(n).title, key=key, width=320)
+
+
+def _certainty(card: Scorecard, run_id: str | None) -> None:
+    show_chart(pairwise_wins(card))
+    _tables(card, sections.comparisons, sections.control_comparisons)
+    _tables(card, sections.bounds, sections.repeats, sections.passes, sections.errata)
+    untried = {
+        "controls, which show the floor and the ceiling": all(s.role != "control" for s in card.systems),
+        "repeats, which show how far a score moves by chance": card.disclosure.repeats < 2,
+        "errata, which give the scores without known faulty golds": not card.disclosure.errata,
+    }
+    if run_id and card.run.kind != "answers" and (lacking := [text for text, no in untried.items() if no]):
+        plain.caption(f"This run has no {'; no '.join(lacking)}.")
+        link("Launch", "Clone it and add them", clone=run_id)
+    if run_id and card.judged and not card.passes:
+        link("Judge", "See whether a second judge agrees", run=run_id)
+
+
+def _trade_offs(report: Report) -> None:
+    show_charts_in_pairs([*trade_offs(report.card), derived(recall_against_k, report)])
+    for chart in latencies(report.card):
+        show_chart(chart)
+    _tables(report.card, sections.speed, sections.usage)
+
+
+def _figures(card: Scorecard) -> None:
+    _tables(card, sections.leaderboard, sections.categories, sections.metrics)
+
+
+def _disclosure(card: Scorecard) -> None:
+    _tables(card, disclosure.settings, disclosure.systems)
+    if card.disclosure.prompts:
+        plain.section("Prompts", disclosure.PROMPT_NOTE)
+        plain.show("prompts", prompts=card.disclosure.prompts)
+
+
+def _tables(card: Scorecard, *makers: Callable[[Scorecard], sections.Table]) -> None:
+    colours = system_colours(card.systems)
+    for make in makers:
+        show_table(make(card), colours)
