@@ -1,5 +1,5 @@
-from membench.ui.run_picker import pick_run
+from membench.ui.launch.page import show_launch
 from membench.ui.shell import page
 
 with page("Launch"):
-    pick_run("Launch")
+    show_launch()

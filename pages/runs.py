@@ -1,5 +1,5 @@
-from membench.ui.run_picker import pick_run
+from membench.ui.runs.page import show_runs
 from membench.ui.shell import page
 
 with page("Runs"):
-    pick_run("Runs")
+    show_runs()

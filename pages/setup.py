@@ -1,5 +1,5 @@
-from membench.ui.run_picker import pick_run
+from membench.ui.setup.page import show_setup
 from membench.ui.shell import page
 
 with page("Setup"):
-    pick_run("Setup")
+    show_setup()

@@ -1,0 +1,214 @@
+"""What every system in the run shares: the sample, the models and the limits. Most of it is folded away."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import streamlit as st
+
+from membench.benchmarks.registry import get_benchmark
+from membench.benchmarks.sampling import categories_of
+from membench.store.runs import list_runs
+from membench.ui import plain
+from membench.ui.binding import bound
+from membench.ui.launch.datasets import Opened
+from membench.ui.launch.draft import Draft
+from membench.ui.launch.fields import count, field, text_field
+from membench.ui.models import pick_model, pick_models
+from membench.ui.navigation import link
+from membench.ui.run_picker import run_label
+from membench.ui.state import database, settings
+
+_COMMON_K = (1, 3, 5, 10, 20, 50, 100)
+
+
+def choose_conditions(draft: Draft, opened: Opened | None) -> None:
+    limit, reader, judge = st.columns([2, 3, 3])
+    with limit:
+        count(
+            draft, "limit", "Limit", "Questions to ask, drawn in proportion from each category.", empty="All"
+        )
+    with reader:
+        pick_model(
+            "Reader model",
+            role="answer",
+            placeholder="The judge model" if draft["judge_models"] else "None: retrieval only",
+            help="Answers from what each system retrieves.",
+            **field(draft, "answer_model"),
+        )
+    with judge:
+        pick_models(
+            "Judge model",
+            role="judge",
+            placeholder="The reader model" if draft["answer_model"] else "None: retrieval only",
+            help="Marks each answer against the gold. Several judges vote.",
+            **field(draft, "judge_models"),
+        )
+    if not settings().endpoint("answer").configured:
+        link("Setup", "Add a key to have answers written and judged")
+    with st.expander("More settings", key="more_settings", on_change="rerun") as more:
+        if more.open:
+            sample, reading, cost, reuse = st.tabs(
+                ["Sample", "Reader and judge", "Cost and speed", "Sweep and reuse"]
+            )
+            with sample:
+                _sample(draft, opened)
+            with reading:
+                _reading(draft)
+            with cost:
+                _cost(draft)
+            with reuse:
+                _reuse(draft)
+
+
+def _sample(draft: Draft, opened: Opened | None) -> None:
+    benchmark = get_benchmark(draft["benchmark"])
+    categories = categories_of(benchmark, opened.dataset) if opened else benchmark.categories
+    with st.grid(2):
+        _several(draft, "categories", "Categories", categories, "The standard set")
+        _several(draft, "cases", "Conversations", opened.cases if opened else (), "All")
+    with st.grid(4, min_column_width=120):
+        count(draft, "max_cases", "Most conversations", "A cap, since ingestion is what costs.", empty="All")
+        count(draft, "start", "Start index", "Conversations to skip, in file order.", least=0)
+        count(draft, "seed", "Seed", "The same seed draws the same sample.", least=0)
+        count(draft, "repeats", "Repeats", "Ingest and ask again, to measure the variance.")
+    st.toggle("Draw a new sample for each repeat", **field(draft, "resample"))
+    with st.grid(2):
+        hint = 'A path, or "pinned" for the published list' if benchmark.errata else "A path"
+        st.text_input(
+            "Errata", placeholder=hint, help="Known faulty gold answers.", **text_field(draft, "errata")
+        )
+        _several(draft, "acknowledge", "Acknowledge as sensitive", opened.cases if opened else (), "None")
+
+
+def _reading(draft: Draft) -> None:
+    with st.grid(3, min_column_width=140):
+        count(draft, "k", "k", "The most memories that a system may return.")
+        count(draft, "context_tokens", "Context budget", "The most tokens of memories that the reader sees.")
+        count(draft, "answer_tokens", "Longest answer", "In tokens.", empty="The benchmark's")
+    if not draft.has_model:
+        plain.caption("Choose a reader or judge model to set how they work.")
+        return
+    with st.grid(4, min_column_width=120):
+        st.selectbox(
+            "Reader",
+            ("one-shot", "agentic"),
+            help="An agentic one may search again.",
+            **field(draft, "reader"),
+        )
+        count(draft, "max_steps", "Most searches", "For an agentic reader.")
+        st.selectbox("Answer style", ("short", "reasoned"), **field(draft, "answer_style"))
+        st.selectbox("Judge style", ("strict", "lenient"), **field(draft, "judge_style"))
+    st.toggle("Double-check each verdict with gold and answer swapped", **field(draft, "double_check"))
+    with st.grid(2):
+        st.text_area(
+            "Own reader prompt",
+            placeholder="With {context} and {question}",
+            **text_field(draft, "answer_prompt"),
+        )
+        st.text_area(
+            "Own judge prompt",
+            placeholder="With {question}, {gold} and {prediction}",
+            **text_field(draft, "judge_prompt"),
+        )
+
+
+def _cost(draft: Draft) -> None:
+    with st.grid(2):
+        st.number_input(
+            "Budget in dollars",
+            0.0,
+            value=None,
+            placeholder="No cap",
+            help="A hard cap. The run stops before it, and can be resumed.",
+            **field(draft, "budget"),
+        )
+        count(draft, "workers", "Workers", "Questions in flight at once. With 0, membench chooses.", least=0)
+    st.toggle("Reuse cached replies", **field(draft, "cache"))
+    models = dict.fromkeys(filter(None, [draft["answer_model"], *draft["judge_models"], *draft["prices"]]))
+    for model in models:
+        _price(draft, model)
+    roles = ["answer", "judge", "embedding"] if draft.has_model else []
+    for endpoint in dict.fromkeys([*roles, *draft["limits"]]):
+        _limit(draft, endpoint)
+    others = [entrant.adapter for entrant in draft.entrants if entrant.adapter not in draft["limits"]]
+    st.selectbox(
+        "Limit a system's calls",
+        dict.fromkeys(others),
+        None,
+        **bound("add_limit", None, lambda name: draft.values.update(limits=draft["limits"] | {name: {}})),
+    )
+
+
+def _price(draft: Draft, model: str) -> None:
+    keys = [f"price:{side}:{model}" for side in ("in", "out")]
+
+    def store(_: Any) -> None:
+        given = [st.session_state[key] for key in keys]
+        prices = {name: price for name, price in draft["prices"].items() if name != model}
+        priced = any(side is not None for side in given)
+        draft.values["prices"] = prices | ({model: tuple(side or 0.0 for side in given)} if priced else {})
+
+    name, *sides = st.columns(3, vertical_alignment="bottom")
+    name.text(f"Price of {model}")
+    prices = draft["prices"].get(model, (None, None))
+    for side, key, word, price in zip(sides, keys, ("input", "output"), prices, strict=True):
+        label = f"Dollars a million {word} tokens"
+        side.number_input(
+            label, 0.0, value=None, format="%g", placeholder="As listed", **bound(key, price, store)
+        )
+
+
+def _limit(draft: Draft, endpoint: str) -> None:
+    limit = draft["limits"].get(endpoint, {})
+    name, *sides = st.columns(3, vertical_alignment="bottom")
+    name.text(f"Limits of {endpoint}")
+
+    def tied(part: str) -> dict[str, Any]:
+        def store(value: Any) -> None:
+            limits = draft["limits"] | {endpoint: draft["limits"].get(endpoint, {}) | {part: value}}
+            draft.values["limits"] = {key: parts for key, parts in limits.items() if any(parts.values())}
+
+        return bound(f"limit:{endpoint}:{part}", limit.get(part), store) | {
+            "value": None,
+            "placeholder": "None",
+        }
+
+    sides[0].number_input("Calls at once", 1, step=1, **tied("concurrency"))
+    sides[1].number_input("Calls a minute", 0.001, step=10.0, format="%g", **tied("requests_per_minute"))
+
+
+def _reuse(draft: Draft) -> None:
+    kept = {run.id: run_label(run) for run in list_runs(database()) if run.spec_json.get("keep")}
+    with st.grid(2):
+        further = [str(k) for k in draft["sweep_k"]]
+        st.multiselect(
+            "Further values of k",
+            dict.fromkeys([*(str(k) for k in _COMMON_K if k != draft["k"]), *further]),
+            accept_new_options=True,
+            select_all=False,
+            placeholder="None",
+            help="A run for each, on one ingestion.",
+            **bound("draft:sweep_k", further, lambda chosen: draft.values.update(sweep_k=chosen)),
+        )
+        st.selectbox(
+            "Query the kept memories of",
+            dict.fromkeys(filter(None, [*kept, draft["eval_only"]])),
+            None,
+            format_func=lambda run_id: kept.get(run_id, run_id),
+            placeholder="No run: ingest afresh",
+            help="Skips ingestion. The data and systems must be that run's, so clone it first.",
+            **field(draft, "eval_only"),
+        )
+    st.toggle(
+        "Keep the memories afterwards", help="So that another run can query them.", **field(draft, "keep")
+    )
+
+
+def _several(draft: Draft, name: str, label: str, options: Sequence[str], empty: str) -> None:
+    st.multiselect(
+        label,
+        dict.fromkeys([*options, *draft[name]]),
+        accept_new_options=not options,
+        placeholder=empty,
+        **field(draft, name),
+    )

@@ -1,0 +1,147 @@
+"""The choice of benchmark, and where its data comes from."""
+
+import streamlit as st
+
+from membench.benchmarks.custom import TEMPLATE_FORMATS, template
+from membench.benchmarks.downloads import is_downloaded
+from membench.benchmarks.protocol import Benchmark, BenchmarkOption
+from membench.benchmarks.registry import benchmark_names, get_benchmark, variant_named
+from membench.errors import InputError
+from membench.ui import plain
+from membench.ui.binding import bound
+from membench.ui.clickable import show_clickable
+from membench.ui.jobs import progress_bar
+from membench.ui.launch.browser import browse, show_understood
+from membench.ui.launch.datasets import Opened, Source
+from membench.ui.launch.draft import Draft
+from membench.ui.shell import explained
+from membench.ui.state import settings
+from membench.ui.uploads import save_upload
+
+
+def choose_data(draft: Draft) -> Opened | None:
+    """The data, if it has been read."""
+    show_clickable(
+        "benchmark_cards",
+        "benchmark_cards",
+        draft.choose_benchmark,
+        cards=[(each, _availability(each, draft)) for each in map(get_benchmark, benchmark_names())],
+        chosen=get_benchmark(draft["benchmark"]).name,
+    )
+    source, opened = Source.of(draft), None
+    benchmark = source.benchmark
+    with st.container(border=True, gap="xsmall"):
+        plain.show("benchmark_facts", benchmark=benchmark)
+        if benchmark.variants or benchmark.options:
+            with st.container(horizontal=True):
+                _choose_variant(draft, benchmark)
+                for option in benchmark.options:
+                    _choose_option(draft, option)
+        if benchmark.needs_data:
+            _own_data(draft)
+        bar, outcome = st.container(horizontal=True, gap="xsmall"), st.container()
+        with outcome, explained():
+            opened = source.if_quick()
+        if (
+            opened is None
+            and not source.lacking
+            and bar.button(_reading_label(source), icon=":material/download:")
+        ):
+            with outcome, explained(), progress_bar("Reading the data") as progress:
+                source.open(progress)
+                st.rerun()
+        if opened and bar.button("Browse conversations", icon=":material/forum:"):
+            browse(opened)
+        if benchmark.needs_data:
+            with bar.popover("Templates"):
+                for suffix in TEMPLATE_FORMATS:
+                    st.download_button(
+                        suffix.upper(),
+                        template(suffix),
+                        f"conversations.{suffix}",
+                        on_click="ignore",
+                        width="stretch",
+                    )
+        elif benchmark.downloads(draft["variant"]):
+            with bar.popover("Use my own copy"):
+                _own_data(draft)
+        if opened and benchmark.needs_data:
+            show_understood(opened.understood)
+    return opened
+
+
+def _availability(benchmark: Benchmark, draft: Draft) -> tuple[str, str]:
+    """Words, and their tone."""
+    chosen = benchmark.name == draft["benchmark"]
+    if chosen and draft["data"]:
+        return "your file", "info"
+    if benchmark.needs_data:
+        return "upload or path", "quiet"
+    downloads = benchmark.downloads(draft["variant"] if chosen else None)
+    if not downloads:
+        return "ready", "success"
+    return (
+        ("downloaded", "success") if is_downloaded(downloads, settings().home) else ("to download", "quiet")
+    )
+
+
+def _reading_label(source: Source) -> str:
+    sizes = [download.size for download in source.to_download]
+    if not sizes:
+        return "Read the data"
+    return f"Download ({sum(size or 0 for size in sizes) / 1e6:,.1f} MB)" if all(sizes) else "Download"
+
+
+def _choose_variant(draft: Draft, benchmark: Benchmark) -> None:
+    if benchmark.variants:
+        # Left open, the variant is the benchmark's first, or whatever the user's own file turns out to be.
+        st.selectbox(
+            "Variant",
+            benchmark.variants,
+            None,
+            placeholder="As the file" if draft["data"] else benchmark.variants[0],
+            width=180,
+            **bound(
+                f"variant:{benchmark.name}",
+                variant_named(benchmark, draft["variant"]),
+                lambda name: draft.values.update(variant=name),
+            ),
+        )
+
+
+def _choose_option(draft: Draft, option: BenchmarkOption) -> None:
+    def store(value: str) -> None:
+        options = draft["benchmark_options"] | {option.name: value}
+        if value in ("", option.default):
+            del options[option.name]
+        draft.values["benchmark_options"] = options
+
+    label, value = (
+        option.name.replace("_", " ").capitalize(),
+        draft["benchmark_options"].get(option.name, option.default),
+    )
+    widget = bound(f"option:{draft['benchmark']}:{option.name}", value, store) | {
+        "help": option.help,
+        "width": 180,
+    }
+    if option.choices:
+        st.selectbox(label, dict.fromkeys([*option.choices, value]), **widget)
+    else:
+        st.text_input(label, **widget)
+
+
+def _own_data(draft: Draft) -> None:
+    key = f"upload:{draft['benchmark']}"
+
+    def take_upload() -> None:
+        upload = st.session_state[key]
+        try:
+            draft.values["data"] = str(save_upload(upload.name, upload.getvalue())) if upload else None
+        except InputError as error:
+            draft.notes.append(str(error))
+
+    def take_path(text: str) -> None:
+        draft.values["data"] = text.strip().strip('"') or None  # Windows copies a path with quotes.
+
+    st.file_uploader("Upload a file", key=key, on_change=take_upload)
+    st.text_input("Or give a path, or hf:owner/name", **bound("draft:data", draft["data"] or "", take_path))

@@ -1,0 +1,55 @@
+"""Lays out the Launch page."""
+
+import streamlit as st
+
+from membench.store.runs import get_run
+from membench.ui import plain
+from membench.ui.clickable import show_clickable
+from membench.ui.launch.conditions import choose_conditions
+from membench.ui.launch.data import choose_data
+from membench.ui.launch.draft import Draft
+from membench.ui.launch.presets import PRESETS
+from membench.ui.launch.summary import show_summary
+from membench.ui.launch.systems import choose_systems
+from membench.ui.models import is_command
+from membench.ui.run_picker import run_label
+from membench.ui.shell import explained
+from membench.ui.state import database, settings
+
+
+def show_launch() -> None:
+    plain.heading("Launch a bake-off", "Every system gets the same questions, reader, judge and limits.")
+    form, summary = st.columns([7, 3], gap="medium")
+    with form:
+        with st.container():
+            draft = _current_draft()
+            if draft.notes:
+                plain.notice("\n".join(draft.notes))
+            show_clickable(
+                "presets", "presets", lambda name: PRESETS[name].apply(draft), presets=PRESETS, draft=draft
+            )
+        plain.section("1. Benchmark")
+        opened = choose_data(draft)
+        plain.section("2. Memory systems")
+        obstacles = choose_systems(draft)
+        plain.section("3. Questions and models")
+        choose_conditions(draft, opened)
+    with summary, st.container(border=True, key="launch-summary"):
+        show_summary(draft, opened, obstacles)
+
+
+def _current_draft() -> Draft:
+    if source := st.query_params.pop("clone", None):
+        with explained():
+            run = get_run(database(), source)
+            clone = st.session_state["draft"] = Draft.cloned(run, settings())
+            clone.notes.insert(0, f"Cloned from {run_label(run)}.")
+    if "draft" not in st.session_state:
+        first = st.session_state["draft"] = Draft([])
+        PRESETS["demo"].apply(first)
+        reader, judge = (
+            None if is_command(m) else m for m in (settings().answer_model, settings().judge_model)
+        )
+        first.values |= {"answer_model": reader, "judge_models": [judge] if judge else []}
+    draft: Draft = st.session_state["draft"]
+    return draft

@@ -1,0 +1,51 @@
+"""Three starting points. The larger two keep the systems, models and real data that were chosen."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from membench.benchmarks.registry import get_benchmark
+from membench.ui.launch.draft import DEFAULTS, Draft, Entrant
+
+_FIRST_REAL_BENCHMARK = "locomo"
+_WHOLE = {name: DEFAULTS[name] for name in ("limit", "max_cases", "categories", "cases", "start", "resample")}
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    summary: str
+    values: dict[str, Any]
+    controls: tuple[str, ...] = ("no-memory", "oracle")
+    smoke: bool = False
+
+    def apply(self, draft: Draft) -> None:
+        draft.notes = []
+        if self.smoke:
+            draft.values, draft.entrants = {}, [Entrant("bm25")]
+        elif get_benchmark(draft["benchmark"]).smoke:
+            draft.choose_benchmark(_FIRST_REAL_BENCHMARK)
+        draft.values |= self.values
+        draft.entrants += [Entrant(control) for control in self.controls if not draft.has(control)]
+
+    def describes(self, draft: Draft) -> bool:
+        return (
+            get_benchmark(draft["benchmark"]).smoke == self.smoke
+            and all((draft[name] or None) == (value or None) for name, value in self.values.items())
+            and all(map(draft.has, self.controls))
+        )
+
+
+PRESETS = {
+    "demo": Preset(
+        "Demo", "Bundled data. No key, no network, a few seconds.", _WHOLE | {"repeats": 1}, smoke=True
+    ),
+    "quick": Preset(
+        "Quick look", "A stratified sample of 50 real questions.", _WHOLE | {"limit": 50, "repeats": 1}
+    ),
+    "defensible": Preset(
+        "Defensible",
+        "All questions, all four controls, three repeats.",
+        _WHOLE | {"repeats": 3},
+        ("no-memory", "refuse", "full-context", "oracle"),
+    ),
+}

@@ -1,0 +1,155 @@
+"""The choice of memory systems. Each one's form is built from its own description."""
+
+from typing import Any
+
+import streamlit as st
+
+from membench.adapters.protocol import Option
+from membench.adapters.registry import BUILT_IN, Entry, catalogue, require_no_local_code, resolve
+from membench.engine.diagnosing import start_diagnosis
+from membench.engine.supervisor import Launch
+from membench.errors import InputError
+from membench.spec import RunSpec, format_options
+from membench.ui import plain
+from membench.ui.binding import bound
+from membench.ui.clickable import show_clickable
+from membench.ui.jobs import Job
+from membench.ui.launch.draft import Draft, Entrant
+from membench.ui.shell import explained
+from membench.ui.state import settings
+
+
+def choose_systems(draft: Draft) -> list[str]:
+    """What stands in the way of the chosen ones."""
+    entries = {entry.name: entry for entry in catalogue(settings()) if not entry.local_only}
+    show_clickable(
+        "system_tiles", "system_tiles", draft.toggle, entries=entries.values(), draft=draft, need_of=_need_of
+    )
+    obstacles = []
+    for entrant in draft.entrants:
+        entry = entries.get(entrant.adapter)
+        obstacle = _obstacle(entrant, entry)
+        obstacles += [f"{entrant.label or entrant.adapter}: {obstacle}"] if obstacle else []
+        if entry is None or entry.role == "contender":
+            with st.container(border=True, key=f"entrant-{entrant.key}", gap="xsmall"):
+                _entrant_row(draft, entrant, entry, obstacle)
+    return obstacles
+
+
+def _need_of(entry: Entry) -> str:
+    """In a few words. The chosen system's row has the whole sentence."""
+    if entry.lacks:
+        key = next((key for key in entry.info.keys if key in entry.lacks), None)
+        return f"Needs {key}" if key else "Needs setting up"
+    return next((f"Needs a {option.name}" for option in entry.options if option.required), "Ready")
+
+
+def _obstacle(entrant: Entrant, entry: Entry | None) -> str | None:
+    if entry is None:
+        return "There is no such adapter any more. Remove it."
+    if entrant.adapter not in BUILT_IN or not (
+        entrant.options or any(each.required for each in entry.options)
+    ):
+        return entry.lacks
+    try:
+        _require_harmless(entrant)
+        return resolve(entrant.spec, settings()).lacks(settings())
+    except InputError as error:
+        return str(error)
+
+
+def _require_harmless(entrant: Entrant, model: str | None = None) -> None:
+    require_no_local_code(RunSpec(benchmark="demo", adapters=[entrant.spec], answer_model=model), settings())
+
+
+def _entrant_row(draft: Draft, entrant: Entrant, entry: Entry | None, obstacle: str | None) -> None:
+    doctor = Job(f"doctor {entrant.key}")
+
+    def diagnose() -> Launch:
+        model = draft["answer_model"] or next(iter(draft["judge_models"]), None)
+        _require_harmless(entrant, model)
+        return start_diagnosis(entrant.spec, settings(), model)
+
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
+        plain.show(
+            "entrant",
+            name=entrant.label or entrant.adapter,
+            options=format_options(entrant.spec.redacted().options),
+            summary=entry.info.summary if entry else "",
+            obstacle=obstacle,
+        )
+        with st.popover("Options", key=f"options:{entrant.key}", on_change="rerun") as options:
+            if options.open:
+                _options_form(entrant, entry)
+        st.button(
+            "Check",
+            key=f"check:{entrant.key}",
+            help="Spends a few calls to see that it remembers, keeps dates and speakers, and cleans up.",
+            disabled=bool(obstacle),
+            on_click=doctor.begin,
+            args=(diagnose,),
+        )
+        st.button(
+            "Duplicate", key=f"twin:{entrant.key}", type="tertiary", on_click=draft.duplicate, args=(entrant,)
+        )
+        st.button(
+            "Remove",
+            key=f"remove:{entrant.key}",
+            type="tertiary",
+            on_click=draft.entrants.remove,
+            args=(entrant,),
+        )
+    checked = st.session_state.setdefault("checked", {})
+    with explained():
+        if doctor.pending:
+            checked[entrant.key] = (dict(entrant.options), doctor.result("Checking"))
+    if entrant.key in checked and checked[entrant.key][0] == entrant.options:
+        plain.show("checks", checks=checked[entrant.key][1])
+
+
+def _options_form(entrant: Entrant, entry: Entry | None) -> None:
+    offered = [option for option in (entry.options if entry else ()) if not option.local_only]
+    with st.grid(
+        2 if len(offered) > 3 else 1, width=520 if len(offered) > 3 else 300, vertical_alignment="bottom"
+    ):
+        st.text_input(
+            "Label",
+            placeholder=entrant.adapter,
+            help="Its name in this run.",
+            **bound(f"label:{entrant.key}", entrant.label, lambda text: setattr(entrant, "label", text)),
+        )
+        for option in offered:
+            _option_widget(entrant, option)
+
+
+def _option_widget(entrant: Entrant, option: Option) -> None:
+    """Values stay text, as on a command line, and the adapter's own checks explain a bad one."""
+    default = "" if option.default is None else _as_text(option.default)
+    given = next(
+        (text for name, text in entrant.options.items() if name.replace("-", "_") == option.name), None
+    )
+
+    def store(value: Any) -> None:
+        text = _as_text(value).strip()
+        kept = {name: each for name, each in entrant.options.items() if name.replace("-", "_") != option.name}
+        entrant.options = kept | ({} if text in ("", default) else {option.name: text})
+
+    def tied(value: Any) -> dict[str, Any]:
+        return bound(f"option:{entrant.key}:{option.name}", value, store) | {"help": option.help or None}
+
+    label = option.name.replace("_", " ").capitalize()
+    if option.kind is bool:
+        st.toggle(label, **tied((given or default).lower() in ("true", "yes", "on", "1")))
+    elif option.choices:
+        st.selectbox(label, dict.fromkeys([*option.choices, given or default]), **tied(given or default))
+    else:
+        st.text_input(
+            label,
+            type="password" if option.secret else "default",
+            placeholder="Required" if option.required else default,
+            **tied(given or ""),
+        )
+
+
+def _as_text(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,107 @@
+"""The filters above the grid. Each one is a parameter of the URL."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+
+from membench.reports.causes import CAUSES
+from membench.reports.exports import FORMATS, export_bytes, side_file_bytes, side_file_name
+from membench.reports.scorecard import Report
+from membench.reports.wording import counted
+from membench.store.tables import Run
+from membench.ui import plain
+from membench.ui.binding import bound
+from membench.ui.questions.grid import Grid
+from membench.ui.questions.view import View
+from membench.ui.run_picker import run_label
+
+_EXPORTS = {"csv": "CSV", "json": "JSON", "md": "Markdown", "html": "HTML"}
+
+
+def choose_show(view: View) -> None:
+    st.segmented_control(
+        "Show",
+        view.shows,
+        format_func=view.shows.__getitem__,
+        required=True,
+        label_visibility="collapsed",
+        **_in_url("show", view.show),
+    )
+
+
+def choose_filters(view: View, grid: Grid, report: Report, others: list[Run]) -> None:
+    own = [column.name for column in grid.columns if not column.earlier]
+    cases = dict.fromkeys(question.case for question in grid.questions)
+    text, *boxes = st.columns([3, 2, 2, 2, 2, 3], gap="xsmall")
+    text.text_input(
+        "Search",
+        placeholder="Search questions, golds, notes",
+        icon=":material/search:",
+        label_visibility="collapsed",
+        **_in_url("text", view.text),
+    )
+    choices = [
+        ("category", "Category", {name: name for name in report.card.disclosure.categories}),
+        ("case", "Conversation", {name: name for name in cases}),
+        ("cause", "Cause", {name: cause.title for name, cause in CAUSES.items()}),
+        ("system", "System", {name: name for name in own}),
+        ("against", "Compare with a run", {other.id: run_label(other) for other in others}),
+    ]
+    for box, (name, label, options) in zip(boxes, choices, strict=True):
+        with box:
+            _choose(name, label, getattr(view, name), options)
+    if view.show == "pair":
+        names = {column.name: column.name for column in grid.columns}
+        right, wrong = grid.pair(view)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            _choose("right", "System that is right", right, names, width=260, required=True)
+            st.text("is right, and")
+            _choose("wrong", "System that is wrong", wrong, names, width=260, required=True)
+            st.text("is wrong.")
+
+
+def offer_export(report: Report, question_ids: set[str]) -> None:
+    with st.popover("Export", icon=":material/download:", disabled=not question_ids):
+        plain.caption(f"Every system's results on {counted(len(question_ids), 'question')}.")
+        stem = f"membench-{report.card.run.id}-questions"
+        for kind, label in _EXPORTS.items():
+            suffix, media_type = FORMATS[kind]
+            st.download_button(
+                label,
+                lambda kind=kind: export_bytes(report.only(question_ids), kind),  # type: ignore[misc]
+                stem + suffix,
+                media_type,
+                on_click="ignore",
+                width="stretch",
+            )
+        st.download_button(
+            "The disclosure that goes with the CSV",
+            lambda: side_file_bytes(report.only(question_ids).card),
+            side_file_name(f"{stem}.csv"),
+            "application/json",
+            on_click="ignore",
+            type="tertiary",
+        )
+
+
+def _choose(name: str, label: str, value: str, options: Mapping[str, str], **widget: Any) -> None:
+    shown = dict(options) | ({value: value} if value and value not in options else {})
+    st.selectbox(
+        label,
+        shown,
+        None,
+        format_func=shown.__getitem__,
+        placeholder=label,
+        label_visibility="collapsed",
+        **_in_url(name, value or None),
+        **widget,
+    )
+
+
+def _in_url(name: str, value: str | None) -> dict[str, Any]:
+    def store(chosen: str | None) -> None:
+        changes = {"page": "", "question": "", "repeat": "", name: chosen or ""}
+        st.query_params.from_dict(View.of(View.of(st.query_params).parameters(**changes)).parameters())
+
+    return bound(f"filter_{name}", value, store)

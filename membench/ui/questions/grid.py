@@ -1,0 +1,169 @@
+"""Outcomes as a matrix of questions by systems, and the filters over it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from membench.errors import InputError
+from membench.reports.causes import CAUSES, classify
+from membench.reports.columns import ABSENT, CORRECT, ERROR, OUTCOMES, UNJUDGED, WRONG, QuestionInfo
+from membench.reports.figures.colours import system_colours
+from membench.reports.scorecard import Report
+from membench.reports.statistics import Array
+from membench.store.plan import SystemPlan
+from membench.ui.questions.view import View
+
+CAUSE_NAMES = list(CAUSES)
+_KEYLESS_WORDS = {"correct": "found", "wrong": "missed"}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One system of one run."""
+
+    name: str  # Unique in the grid.
+    system: SystemPlan
+    run_id: str
+    earlier: bool
+    judged: bool
+    colour: str
+
+    def word(self, outcome: str) -> str:
+        return outcome if self.judged else _KEYLESS_WORDS.get(outcome, outcome)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A row for each question and repeat of the run. The matrices hold ABSENT where there is nothing."""
+
+    questions: Sequence[QuestionInfo]
+    position: Array  # Each row's question.
+    repeat: Array
+    columns: list[Column]
+    outcome: Array  # Positions in OUTCOMES.
+    cause: Array  # Positions in CAUSE_NAMES.
+
+    @classmethod
+    def of(cls, report: Report, earlier: Report | None = None) -> Self:
+        recorded = report.rows.recorded
+        place = {question.id: index for index, question in enumerate(recorded.questions)}
+        reports = [report, *([earlier] if earlier else [])]
+        repeats = 1 + max(int(each.rows.recorded["repeat"].max(initial=0)) for each in reports)
+        keys = np.unique(recorded["question"] * repeats + recorded["repeat"])
+        row_of = np.full((len(place) + 1, repeats), ABSENT)  # The last line is for questions not in `place`.
+        row_of[keys // repeats, keys % repeats] = np.arange(len(keys))
+
+        columns = _columns(report, earlier)
+        outcome, cause = np.full((2, len(keys), len(columns)), ABSENT)
+        for each in reports:
+            own = each.rows.recorded
+            at = {c.system.name: n for n, c in enumerate(columns) if c.earlier == (each is not report)}
+            positions = np.array([place.get(question.id, -1) for question in own.questions], dtype=int)
+            rows = row_of[positions[own["question"]], own["repeat"]]
+            kept = rows != ABSENT
+            cells = rows[kept], np.array([at[system.name] for system in own.systems])[own["system"][kept]]
+            outcome[cells], cause[cells] = each.rows.outcome[kept], classify(each.rows)[kept]
+        return cls(recorded.questions, keys // repeats, keys % repeats, columns, outcome, cause)
+
+    @cached_property
+    def repeated(self) -> bool:
+        return bool(self.repeat.any())
+
+    def question(self, row: int) -> QuestionInfo:
+        return self.questions[self.position[row]]
+
+    def cell(self, row: int, column: int) -> tuple[str | None, str | None]:
+        """The outcome and the cause."""
+        outcome, cause = self.outcome[row, column], self.cause[row, column]
+        return None if outcome == ABSENT else OUTCOMES[outcome], None if cause == ABSENT else CAUSE_NAMES[
+            cause
+        ]
+
+    def find(self, question_id: str, repeat: int) -> int | None:
+        """The question's row in that repeat, or else in the first that asked it."""
+        rows = np.flatnonzero(self._among({question_id}))
+        return next((int(row) for row in (*rows[self.repeat[rows] == repeat], *rows)), None)
+
+    def watched(self, system: str) -> list[int]:
+        """The columns whose failures count. Controls fail or pass by design, so they count only alone."""
+        if system:
+            return [self._named(system)]
+        own = [n for n, column in enumerate(self.columns) if not column.earlier]
+        return [n for n in own if self.columns[n].system.role == "contender"] or own
+
+    def select(self, view: View, id_sets: Sequence[Collection[str]] = ()) -> Array:
+        """The rows that pass the view's filters and whose question is in every one of `id_sets`."""
+        kept = self._shown(view)
+        if view.cause:
+            code = CAUSE_NAMES.index(view.cause) if view.cause in CAUSES else len(CAUSES)
+            kept &= (self.cause[:, self.watched(view.system)] == code).any(axis=1)
+        for field, wanted in (("category", view.category), ("case", view.case)):
+            if wanted:
+                kept &= self._among({each.id for each in self.questions if getattr(each, field) == wanted})
+        for ids in id_sets:
+            kept &= self._among(ids)
+        return np.flatnonzero(kept)
+
+    def _shown(self, view: View) -> Array:
+        right, wrong = self.outcome == CORRECT, self.outcome == WRONG
+        failed = np.isin(self.outcome[:, self.watched(view.system)], (WRONG, ERROR, UNJUDGED))
+        kept = np.ones(len(right), dtype=bool)
+        if view.show == "failed":
+            kept = failed.any(axis=1)
+        elif view.show == "all_failed":
+            kept = np.isin(self.outcome[:, self.watched("")], (WRONG, ERROR, UNJUDGED)).all(axis=1)
+        elif view.show == "disagree":
+            rivals = [n for n, column in enumerate(self.columns) if column.system.role == "contender"]
+            rivals = rivals if len(rivals) > 1 else list(range(len(self.columns)))
+            kept = right[:, rivals].any(axis=1) & wrong[:, rivals].any(axis=1)
+        elif view.show == "pair":
+            a, b = self.pair(view)
+            kept = right[:, self._named(a)] & wrong[:, self._named(b)]
+        elif view.show in ("fixed", "regressed"):
+            before, after = self._counterparts(view.system)
+            was, now = (wrong, right) if view.show == "fixed" else (right, wrong)
+            kept = (was[:, before] & now[:, after]).any(axis=1)
+        return np.asarray(kept)
+
+    def pair(self, view: View) -> tuple[str, str]:
+        names = [column.name for column in self.columns]
+        right = view.right or next((name for name in names if name != view.wrong), names[0])
+        return right, view.wrong or next((name for name in names if name != right), right)
+
+    def _counterparts(self, system: str) -> tuple[list[int], list[int]]:
+        """Each watched system and its namesake in the earlier run, or else that run's only contender."""
+        earlier = {column.system.name: n for n, column in enumerate(self.columns) if column.earlier}
+        watched = self.watched(system)
+        if after := [n for n in watched if self.columns[n].name in earlier]:
+            return [earlier[self.columns[n].name] for n in after], after
+        contenders = [n for n in earlier.values() if self.columns[n].system.role == "contender"]
+        if len(contenders) != 1:
+            raise InputError('The runs share no system. Choose the two to compare under "A right, B wrong".')
+        return contenders * len(watched), watched
+
+    def _named(self, name: str) -> int:
+        for number, column in enumerate(self.columns):
+            if column.name == name:
+                return number
+        raise InputError(f"This run has no system {name}. Choose another, or clear the filters.")
+
+    def _among(self, ids: Collection[str]) -> Array:
+        return np.asarray(np.array([each.id in ids for each in self.questions], dtype=bool)[self.position])
+
+
+def _columns(report: Report, earlier: Report | None) -> list[Column]:
+    """Contenders, then controls; a system of the earlier run stands just before its namesake."""
+    columns = []
+    for each in (report, *([earlier] if earlier else [])):
+        card, old = each.card, each is not report
+        colours = system_colours(card.systems) | system_colours(report.card.systems)
+        for system in card.systems:
+            name = f"{system.name} in {card.run.id}" if old else system.name
+            columns.append(Column(name, system, card.run.id, old, card.judged, colours[system.name]))
+    order = list(dict.fromkeys(column.system.name for column in columns))
+    return sorted(
+        columns, key=lambda c: (c.system.role == "control", order.index(c.system.name), not c.earlier)
+    )

@@ -1,0 +1,72 @@
+"""One screenful of the grid."""
+
+from dataclasses import replace
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from membench.reports.causes import CAUSES
+from membench.reports.columns import CORRECT, WRONG
+from membench.reports.statistics import Array
+from membench.store.question_lookup import question_lines
+from membench.ui.clickable import show_clickable
+from membench.ui.questions.grid import CAUSE_NAMES, Grid
+from membench.ui.questions.view import View, whole_number
+from membench.ui.state import database
+
+PAGE_ROWS = 50
+_MOST_COLUMNS_WITH_CAUSES = 4
+
+
+def url_of_row(view: View, grid: Grid, row: int) -> dict[str, str]:
+    repeat = str(grid.repeat[row] or "")
+    return {"question": grid.question(row).id, "repeat": repeat, "page": ""}
+
+
+def show_grid(view: View, grid: Grid, rows: Array) -> None:
+    pages = ceil(len(rows) / PAGE_ROWS)
+    page = min(max(whole_number(view.page), 1), pages)
+    shown = rows[(page - 1) * PAGE_ROWS : page * PAGE_ROWS].tolist()
+    lines = question_lines(database(), view.run, [grid.question(row).id for row in shown])
+    outcomes = grid.outcome[rows]
+    show_clickable(
+        "question_grid",
+        "question_grid",
+        view=view,
+        grid=grid,
+        causes=CAUSES,
+        tally=_causes(view, grid, rows),
+        right=(outcomes == CORRECT).sum(axis=0).tolist(),
+        settled=np.isin(outcomes, (CORRECT, WRONG)).sum(axis=0).tolist(),
+        roomy=len(grid.columns) <= _MOST_COLUMNS_WITH_CAUSES,
+        rows=[
+            {
+                "url": view.url(**url_of_row(view, grid, row)),
+                "question": grid.question(row),
+                "line": lines[grid.question(row).id],
+                "repeat": grid.repeat[row],
+                "cells": [grid.cell(row, column) for column in range(len(grid.columns))],
+            }
+            for row in shown
+        ],
+        total=len(rows),
+        first=(page - 1) * PAGE_ROWS + 1,
+        page=page,
+        pages=pages,
+    )
+
+
+def _causes(view: View, grid: Grid, rows: Array) -> list[dict[str, Any]]:
+    """How many of these rows each cause would leave, commonest first."""
+    causes = grid.cause[np.ix_(rows, grid.watched(view.system))]
+    counts = {name: int((causes == code).any(axis=1).sum()) for code, name in enumerate(CAUSE_NAMES)}
+    return [
+        {
+            "name": name,
+            "count": count,
+            "url": replace(view, page="").url(cause="" if name == view.cause else name),
+        }
+        for name, count in sorted(counts.items(), key=lambda pair: -pair[1])
+        if count
+    ]

@@ -1,0 +1,59 @@
+"""Lays out the Questions page."""
+
+import streamlit as st
+
+from membench.reports.causes import CAUSES
+from membench.reports.conditions import mismatches
+from membench.store.question_lookup import flagged_ids, ids_with_text
+from membench.store.runs import list_runs
+from membench.store.tables import Run
+from membench.ui import plain
+from membench.ui.loading import report_of
+from membench.ui.questions import controls
+from membench.ui.questions.detail import show_question
+from membench.ui.questions.grid import Grid
+from membench.ui.questions.listing import show_grid
+from membench.ui.questions.view import View
+from membench.ui.run_picker import stamp
+from membench.ui.state import database
+
+
+def show_questions(run: Run) -> None:
+    db, view = database(), View.of(st.query_params)
+    data = run.plan_json["dataset"]["sha256"]
+    others = [
+        each for each in list_runs(db) if each.id != run.id and each.plan_json["dataset"]["sha256"] == data
+    ]
+    reports = [report_of(run), *(report_of(other) for other in others if other.id == view.against)]
+    stamp(reports[0].card)
+    if view.against and len(reports) == 1:
+        plain.notice(f"There is no other run {view.against} on the same data to compare with.", "warning")
+        view = View.of(view.parameters(against=""))
+    grid = Grid.of(*reports)
+    id_sets = [flagged_ids(db, run.id)] if view.show == "flagged" else []
+    id_sets += [ids_with_text(db, run.id, view.text)] if view.text else []
+    if view.question:
+        show_question(view, grid, grid.select(view, id_sets), reports)
+        return
+
+    with st.container(gap="xsmall"):
+        bar = st.container(horizontal=True, horizontal_alignment="distribute")
+        with bar:
+            controls.choose_show(view)
+        controls.choose_filters(view, grid, reports[0], others)
+    rows = grid.select(view, id_sets)
+    with bar, st.container(horizontal=True, width="content"):
+        unfiltered = View(run=run.id, against=view.against).parameters()
+        if view.parameters(page="") != unfiltered:
+            st.button(
+                "Clear filters", type="tertiary", on_click=st.query_params.from_dict, args=(unfiltered,)
+            )
+        controls.offer_export(reports[0], {grid.questions[at].id for at in grid.position[rows].tolist()})
+    if differences := mismatches([report.card for report in reports]):
+        plain.notice("\n".join(["The two runs differ.", *map(str, differences)]), "quiet")
+    if view.cause in CAUSES:
+        plain.notice(f"{CAUSES[view.cause].title}: {CAUSES[view.cause].rule}")
+    if len(rows):
+        show_grid(view, grid, rows)
+    else:
+        plain.empty("No question matches", "Widen the filters, or clear them.")

@@ -1,0 +1,130 @@
+"""What can be done with a run. Every control is always there, so that a change of state closes none."""
+
+from typing import Any
+
+import streamlit as st
+
+from membench.adapters.registry import BUILT_IN, require_no_local_code
+from membench.engine.supervisor import Launch, delete_run, resume_run
+from membench.redaction import REDACTED
+from membench.spec import RunSpec, SystemSpec
+from membench.store.progress import run_progress
+from membench.store.runs import ACTIVE, request_cancel, update_run
+from membench.store.tables import Run
+from membench.ui import plain
+from membench.ui.jobs import Job
+from membench.ui.navigation import go
+from membench.ui.run_picker import run_label
+from membench.ui.shell import explained
+from membench.ui.state import database, settings
+
+
+def offer_actions(run: Run) -> None:
+    active = run.state in ACTIVE
+    resuming, deleting = Job(f"resume {run.id}"), Job(f"delete {run.id}")
+    with st.container(horizontal=True, gap="xsmall"):
+        if st.button("Inspect questions", icon=":material/grid_view:", type="primary"):
+            go("Questions", run=run.id)
+        if st.button("Open scorecard", icon=":material/analytics:"):
+            go("Scorecard", run=run.id)
+        st.space("stretch")
+        st.button(
+            "Cancelling" if active and run.cancel_requested else "Cancel",
+            key="cancel_run",
+            icon=":material/stop_circle:",
+            disabled=not active or run.cancel_requested,
+            on_click=request_cancel,
+            args=(database(), run.id),
+        )
+        with st.popover("Resume", disabled=active or not _has_work_left(run)):
+            _resume_form(run, resuming)
+        has_answers = (
+            run.plan.reader or run.kind == "answers" or any(s.answers_itself for s in run.plan.systems)
+        )
+        if st.button("Re-judge", disabled=active or not has_answers):
+            go("Judge", run=run.id)
+        if st.button("Clone", disabled=run.kind == "answers"):
+            go("Launch", clone=run.id)
+        with st.popover("Name and note"):
+            _naming_form(run)
+        # Keyed by run, so that it is not left open over the next one.
+        with st.popover("Delete", disabled=active, key=f"delete:{run.id}"):
+            plain.caption(f"This removes {run_label(run)}, with its results, log and kept memories.")
+            st.button(
+                "Delete for good",
+                key=f"confirm_delete:{run.id}",
+                type="primary",
+                on_click=deleting.begin,
+                args=(lambda: delete_run(run.id, settings()),),
+            )
+    with st.container(), explained():
+        if resuming.pending:
+            resuming.started("Resuming")
+            st.rerun()
+        if deleting.pending:
+            deleting.result("Deleting")
+            st.query_params.clear()
+            st.rerun()
+
+
+def _has_work_left(run: Run) -> bool:
+    if run.state != "finished":
+        return True
+    return any(each.errors or each.unjudged for each in run_progress(database(), run))
+
+
+def _resume_form(run: Run, job: Job) -> None:
+    spec = run.spec
+    budget_key, cases_key = f"budget:{run.id}", f"acknowledge:{run.id}"
+    hidden = [
+        (number, option)
+        for number, entry in enumerate(spec.adapters)
+        for option, value in entry.options.items()
+        if REDACTED in value and entry.adapter in BUILT_IN
+    ]
+
+    def resume() -> Launch:
+        state = st.session_state
+        entries: dict[int, SystemSpec] = {}
+        for number, option in hidden:
+            entry = entries.get(number, spec.adapters[number])
+            if secret := state[f"secret:{run.id}:{number}:{option}"]:
+                entries[number] = entry.model_copy(update={"options": entry.options | {option: secret}})
+        if entries:
+            require_no_local_code(RunSpec(benchmark=spec.benchmark, adapters=[*entries.values()]), settings())
+        wanted: dict[str, Any] = {"budget": state[budget_key], "acknowledge": tuple(state[cases_key])}
+        changes = {name: value for name, value in wanted.items() if value != getattr(spec, name)}
+        return resume_run(run.id, settings(), list(entries.values()), **changes)
+
+    with st.form(f"resume:{run.id}", border=False, width=340):
+        plain.caption(
+            "Does what is pending, and retries errors and unjudged answers. Wrong answers stay wrong."
+        )
+        st.session_state.setdefault(budget_key, spec.budget)
+        st.number_input("Budget in dollars", 0.0, value=None, key=budget_key, placeholder="No cap")
+        st.multiselect(
+            "Conversations to acknowledge as sensitive",
+            spec.acknowledge,
+            spec.acknowledge,
+            key=cases_key,
+            accept_new_options=True,
+            placeholder="Ids that a system refused",
+        )
+        for number, option in hidden:
+            st.text_input(
+                f"`{option}` of {spec.adapters[number].adapter}, which was not stored",
+                type="password",
+                key=f"secret:{run.id}:{number}:{option}",
+            )
+        st.form_submit_button("Resume the run", type="primary", on_click=job.begin, args=(resume,))
+
+
+def _naming_form(run: Run) -> None:
+    def save() -> None:
+        name, note = st.session_state[f"name:{run.id}"], st.session_state[f"note:{run.id}"]
+        update_run(database(), run.id, name=name.strip() or None, note=note)
+
+    with st.form(f"naming:{run.id}", border=False, width=340):
+        st.text_input("Name", run.name or "", key=f"name:{run.id}")
+        st.text_area("Note", run.note, key=f"note:{run.id}", help="It goes into the scorecard.")
+        st.form_submit_button("Save", type="primary", on_click=save)

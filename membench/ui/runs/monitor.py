@@ -1,0 +1,101 @@
+"""A run's progress, scores, problems and log. It has no controls, so a refresh resets nothing."""
+
+import os
+import time
+from collections.abc import Sequence
+
+import streamlit as st
+
+from membench.engine.run_log import log_path
+from membench.reports.figures.colours import system_colours
+from membench.reports.wording import ABSENT, dollars
+from membench.scoring.metrics import metric
+from membench.store.progress import SystemProgress, recent_problems, run_progress
+from membench.store.results import list_usage
+from membench.store.runs import ACTIVE, get_run
+from membench.store.tables import Run
+from membench.ui import plain
+from membench.ui.loading import report_of
+from membench.ui.run_picker import stamp
+from membench.ui.runs.pace import duration, time_left
+from membench.ui.shell import explained
+from membench.ui.state import database
+
+_REFRESH_S = 1.0
+_LOG_BYTES = 16_000
+
+
+def monitor(run: Run) -> None:
+    st.fragment(_draw, run_every=_REFRESH_S if run.state in ACTIVE else None)(run.id)
+
+
+def _draw(run_id: str) -> None:
+    with explained():
+        db = database()
+        run = get_run(db, run_id)
+        card, systems = report_of(run).card, run_progress(db, run)
+        stamp(card)
+        with st.container():
+            if run.stop_reason:
+                plain.notice(run.stop_reason, "error" if run.state == "failed" else "warning")
+            elif run.state == "finished":
+                plain.show("verdict_line", sentence=card.headline.sentence)
+            for warning in run.plan.warnings:
+                plain.notice(warning, "warning")
+        plain.tiles(_figures(run, systems))
+        by_name = {each.system: each for each in systems}
+        plain.show(
+            "run_progress",
+            run=run,
+            plan=run.plan,
+            card=card,
+            ingests=run.kind != "answers" and not run.spec.eval_only,
+            rows=[
+                (each, by_name[each.name])
+                for each in (card.systems if run.state in ACTIVE else card.ranked_systems)
+            ],
+            colours=system_colours(card.systems),
+            headline=metric(card.headline.metric),
+            problems=recent_problems(db, run.id, 5),
+        )
+        with st.expander("Log and command"):
+            st.code(_log_tail(run_id) or "The log is empty.", None, wrap_lines=True, height=220)
+            st.code(run.plan.command, "bash", wrap_lines=True)
+
+
+def _figures(run: Run, systems: Sequence[SystemProgress]) -> list[tuple[str, str, str]]:
+    active = run.state in ACTIVE
+    settled, selected = sum(each.settled for each in systems), sum(each.selected for each in systems)
+    ended = time.time() if active else run.finished_at
+    elapsed = duration(ended - run.started_at) if ended and run.started_at else ABSENT
+    figures = [
+        ("Results", f"{settled:,} / {selected:,}", "One result is one system's go at one question."),
+        ("Elapsed" if active else "Took", elapsed, "Since the latest start or resume."),
+        ("Spent", _spent(run), "Metered model calls. What a hosted system spends on its side is not in it."),
+        ("Errors", f"{sum(each.errors for each in systems):,}", "Failed calls. They never count as wrong."),
+        ("Unjudged", f"{sum(each.unjudged for each in systems):,}", "Answers without a readable verdict."),
+    ]
+    if active:
+        left = time_left(run, systems)
+        shown = "estimating…" if left is None else duration(left)
+        figures.insert(2, ("Time left", shown, "At the slowest system's pace so far."))
+    return figures
+
+
+def _spent(run: Run) -> str:
+    usage, budget = list_usage(database(), run.id), run.spec.budget
+    known = sum(row.cost_usd for row in usage)
+    spent = dollars(known)
+    if any(row.unpriced_calls for row in usage):
+        spent = f"over {spent}" if known else "unknown"
+    return spent if budget is None else f"{spent} of {dollars(budget)}"
+
+
+def _log_tail(run_id: str) -> str:
+    try:
+        with log_path(database().home, run_id).open("rb") as log:
+            start = log.seek(max(log.seek(0, os.SEEK_END) - _LOG_BYTES, 0))
+            lines = log.read().decode(errors="replace").splitlines()
+    except OSError:
+        return ""
+    return "\n".join(lines[1:] if start else lines)

@@ -1,0 +1,65 @@
+"""Lays out the Runs page."""
+
+from math import ceil
+from urllib.parse import urlencode
+
+import streamlit as st
+
+from membench.reports.figures.colours import system_colours
+from membench.store.runs import list_runs
+from membench.store.tables import Run
+from membench.ui import plain
+from membench.ui.clickable import show_clickable
+from membench.ui.questions.view import whole_number
+from membench.ui.run_picker import pick_run, run_title, started
+from membench.ui.runs.actions import offer_actions
+from membench.ui.runs.monitor import monitor
+from membench.ui.shell import explained
+from membench.ui.state import database
+
+_WATCH_S = 1.5
+_PAGE_ROWS = 12
+
+
+def show_runs() -> None:
+    runs = list_runs(database())
+    st.session_state["states_drawn"] = _states(runs)
+    _watch()
+    run = pick_run("Runs")
+    if run:
+        plain.show("run_title", run=run, title=run_title(run), started=started(run))
+        offer_actions(run)
+        monitor(run)
+    if runs:
+        plain.section("All runs")
+        _list(runs, run)
+
+
+@st.fragment(run_every=_WATCH_S)
+def _watch() -> None:
+    """Redraw the page when any tab or terminal starts, stops or deletes a run."""
+    with explained():
+        if _states(list_runs(database())) != st.session_state["states_drawn"]:
+            st.rerun()
+
+
+def _states(runs: list[Run]) -> list[tuple[str, str, bool]]:
+    return [(run.id, run.state, run.cancel_requested) for run in runs]
+
+
+def _list(runs: list[Run], chosen: Run | None) -> None:
+    pages = ceil(len(runs) / _PAGE_ROWS)
+    page = min(max(whole_number(st.query_params.get("page", "")), 1), pages)
+    kept = {"run": chosen.id if chosen else ""} | ({"page": str(page)} if page > 1 else {})
+    show_clickable(
+        "run_list",
+        "run_list",
+        rows=[
+            (run, run.plan, system_colours(run.plan.systems), started(run))
+            for run in runs[(page - 1) * _PAGE_ROWS : page * _PAGE_ROWS]
+        ],
+        chosen=chosen and chosen.id,
+        page=page,
+        pages=pages,
+        url=lambda **changes: "?" + urlencode(kept | changes),
+    )
