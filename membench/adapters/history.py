@@ -1,6 +1,7 @@
 """Base classes for the adapters that need the turns they were given, even after being reopened."""
 
 import json
+import os
 from pathlib import Path
 
 from membench.adapters.protocol import Context
@@ -18,8 +19,10 @@ class SavedSessions:
     def open(self, context: Context) -> None:
         self._file = context.workspace / "sessions.jsonl"
         if context.reopened and self._file.exists():
-            # Whatever follows the last line break is a write that a crash cut short.
-            for line in self._file.read_bytes().split(b"\n")[:-1]:
+            *lines, torn = self._file.read_bytes().split(b"\n")
+            if torn:  # A crash cut this write short, and the next one must not join it.
+                os.truncate(self._file, self._file.stat().st_size - len(torn))
+            for line in lines:
                 self._remember(json.loads(line))
 
     def load_sessions(self, sessions: list[Session]) -> None:

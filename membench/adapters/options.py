@@ -101,8 +101,9 @@ class Constructor:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(word.lower(), list(known), n=1)
-    return f" Did you mean {close[0]}?" if close else ""
+    names = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), names, n=1)
+    return f" Did you mean {names[close[0]]}?" if close else ""
 
 
 def _allowed_types(cls: type, parameter: inspect.Parameter) -> tuple[Any, ...]:

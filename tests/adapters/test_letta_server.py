@@ -63,31 +63,15 @@ def test_conforms(models, spec):
 
 def test_a_locomo_slice_in_both_modes(models, shared):
     scorecard = scorecard_of(
-        *(
-            "--benchmark",
-            "locomo",
-            "--data",
-            shared / "data" / "locomo" / "locomo10.json",
-            "--case",
-            "conv-26",
-            "--limit",
-            12,
-        ),
-        *(
-            "--adapter",
-            "letta",
-            "--adapter",
-            "letta:mode=agent",
-            "--answer-model",
-            MODEL,
-            "--judge-model",
-            MODEL,
-        ),
+        *("--benchmark=locomo", f"--data={shared}/data/locomo/locomo10.json", "--case=conv-26", "--limit=12"),
+        *("--adapter=letta", "--adapter=letta:mode=agent", f"--answer-model={MODEL}"),
     )
     searched, agent = (system for system in scorecard["systems"] if system["adapter"] == "letta")
     assert (searched["answers_itself"], agent["answers_itself"]) == (False, True)
     assert [each["counts"]["correct"] + each["counts"]["wrong"] for each in (searched, agent)] == [12, 12]
     assert searched["metrics"]["recall_at_k"]["value"] > 0
+    rows = [row for row in scorecard["questions"] if row["system"] == searched["name"]]
+    assert all(row["evidence_stored"] == row["evidence_total"] for row in rows), "Paging lost passages."
     steps = [call.body["messages"] for call in models.chats if call.body.get("tools")]
     assert len(steps) == 24
     assert all([message["role"] for message in step].count("user") == 1 for step in steps)

@@ -6,10 +6,11 @@ from tests.support.vendors import STAND_INS
 
 
 @pytest.fixture(autouse=True)
-def vendors(monkeypatch):
-    """Every vendor's URL points at its stand-in in every test, so none can reach a real service."""
+def vendors(request, monkeypatch):
+    """The stand-in of the test's `name`, or all of them. The others have no key, so they call nobody."""
+    names = [request.getfixturevalue("name")] if "name" in request.fixturenames else STAND_INS
     with ExitStack() as stack:
-        servers = {name: stack.enter_context(stand_in()) for name, stand_in in STAND_INS.items()}
+        servers = {name: stack.enter_context(STAND_INS[name]()) for name in names}
         for server in servers.values():
             monkeypatch.setenv(f"{server.variable}_BASE_URL", server.url)
             monkeypatch.setenv(f"{server.variable}_API_KEY", server.key)

@@ -6,19 +6,14 @@ import threading
 import psutil
 import pytest
 
-from tests.support.cli import COMMAND, membench, scorecard_of
+from membench.engine.cleanup import clean_up
+from membench.settings import load_settings
+from tests.support.cli import COMMAND
+from tests.support.engine import card_of, quiet_host, run_here
 from tests.support.vendors import STAND_INS
 
 STRANGER = "membench-of-a-colleague"
-RUN = [
-    "--benchmark",
-    "demo",
-    "--max-cases",
-    "1",
-    "--limit",
-    "2",
-    *(f"--adapter={name}" for name in STAND_INS),
-]
+SLICE = {"max_cases": 1, "limit": 2}
 
 
 @pytest.fixture(autouse=True)
@@ -33,19 +28,29 @@ def left_on(vendors):
     return {name: len(server.names()) - 1 for name, server in vendors.items()}
 
 
+def cleaned(*, kept=False):
+    return clean_up(quiet_host(), load_settings(), None, kept, ())
+
+
 def test_a_run_removes_what_it_made(vendors):
-    scorecard = scorecard_of(*RUN)
-    counts = [system["counts"] for system in scorecard["systems"] if system["adapter"] in STAND_INS]
-    assert [each["correct"] + each["wrong"] for each in counts] == [2] * len(STAND_INS)
+    card = card_of(run_here(*STAND_INS, **SLICE))
+    counts = [system.counts for system in card.systems if system.adapter in STAND_INS]
+    assert [each.correct + each.wrong for each in counts] == [2] * len(STAND_INS)
     assert set(left_on(vendors).values()) == {0}
 
 
-def test_a_kept_memory_stays(vendors):
-    membench("run", *RUN, "--keep", "-q")
+def test_a_kept_memory_stays_until_it_is_asked_for(vendors):
+    run_here(*STAND_INS, **SLICE, keep=True)
+    assert cleaned() == (0, [])
     assert set(left_on(vendors).values()) == {1}
+    assert cleaned(kept=True) == (len(STAND_INS), [])
+    assert set(left_on(vendors).values()) == {0}
 
 
 def test_cleanup_removes_what_a_killed_run_left(vendors):
+    """Two vendors do, since `test_hosted` crashes each of them after every call."""
+    vendors = {name: vendors[name] for name in ("letta", "zep")}
+    arguments = ["--benchmark=demo", "--max-cases=1", "--workers=16", *(f"--adapter={n}" for n in vendors)]
     all_made, killed = threading.Event(), threading.Event()
 
     def stall(server):
@@ -59,7 +64,7 @@ def test_cleanup_removes_what_a_killed_run_left(vendors):
 
     for server in vendors.values():
         server.after = stall(server)
-    with subprocess.Popen([*COMMAND, "run", *RUN, "--workers", "16", "-q"], stdout=subprocess.DEVNULL) as run:
+    with subprocess.Popen([*COMMAND, "run", *arguments, "-q"], stdout=subprocess.DEVNULL) as run:
         try:
             assert all_made.wait(120)
         finally:
@@ -69,5 +74,5 @@ def test_cleanup_removes_what_a_killed_run_left(vendors):
             psutil.wait_procs(processes, timeout=5)
             killed.set()
     assert set(left_on(vendors).values()) == {1}
-    membench("cleanup")
+    assert cleaned() == (2, [])
     assert set(left_on(vendors).values()) == {0}

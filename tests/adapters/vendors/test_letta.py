@@ -1,9 +1,12 @@
+import time
+
 import pytest
 
 from membench import Query
 from membench.errors import CallFailed, InputError
 from tests.support.adapters import opened, session, system_of
 from tests.support.conformance import assert_conforms
+from tests.support.engine import run_here
 
 pytestmark = pytest.mark.parametrize("name", ["letta"])
 AGENT = "letta:mode=agent"
@@ -46,3 +49,12 @@ def test_another_model_is_never_substituted(server, spec, model):
     ):
         pass
     assert not server.sent("POST", "/")
+
+
+def test_hosted_agents_are_created_no_faster_than_the_limit(server, monkeypatch):
+    monkeypatch.setattr("membench.adapters.letta.Letta.default_url", server.url)
+    monkeypatch.setattr("membench.adapters.letta._AGENTS_PER_MINUTE", 60)
+    began = time.monotonic()
+    run_here("letta", max_cases=1, limit=1, repeats=3, workers=8)
+    assert len(server.sent("POST", "/v1/agents/")) == 3
+    assert time.monotonic() - began >= 2
