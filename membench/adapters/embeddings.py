@@ -124,6 +124,12 @@ class LocalEmbedder:
         prompts = {} if files.listed else settings.get("prompts") or {}
         self._query_prefix = prompts.get("query") or ""
         self._document_prefix = prompts.get("document") or prompts.get("passage") or ""
+        try:
+            size = len(self.query("query"))
+        except ValueError:  # There was nothing to pool.
+            size = 1
+        if size == 1:
+            raise InputError(f"{name} is not an embedding model: it gives no vector for a text.")
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         def embed(text: str) -> Any:

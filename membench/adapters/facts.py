@@ -87,6 +87,8 @@ class Facts:
             raise CallFailed(f"No fact was stored: {problem} Choose a stronger model.")
         if unreadable:
             self._context.warn(f"{problem} Their turns are searched without facts.")
+        elif calls and not self._all:
+            self._context.warn(f"{self._model} found no fact in {calls} batches.")
 
     def _ask(self, session: Session, batch: list[Turn], positions: list[int]) -> None:
         from membench.adapters.lexical import LexicalIndex
@@ -137,14 +139,14 @@ def _parse(reply: str, turns: list[int], known: list[int]) -> list[Fact]:
             raise ValueError(f"There is no number {number}.")
         return shown[int(number) - 1]
 
+    def fact(item: Any) -> Fact:
+        text, replaces = " ".join(item["fact"].split()), item.get("replaces") or []
+        if not any(map(str.isalnum, text)):  # A small model copies the prompt's example.
+            raise ValueError("A fact has no words.")
+        listed = replaces if isinstance(replaces, list) else [replaces]
+        return Fact(text, numbered(turns, item["message"]), [numbered(known, number) for number in listed])
+
     try:
-        return [
-            Fact(
-                " ".join(item["fact"].split()),
-                numbered(turns, item["message"]),
-                [numbered(known, number) for number in item.get("replaces") or []],
-            )
-            for item in json.loads(reply[reply.index("[") : reply.rindex("]") + 1])
-        ]
-    except (AttributeError, KeyError, OverflowError, TypeError) as error:
+        return [fact(item) for item in json.loads(reply[reply.index("[") : reply.rindex("]") + 1])]
+    except (AttributeError, KeyError, OverflowError, RecursionError, TypeError) as error:
         raise ValueError("The reply is not a list of facts.") from error

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 from membench.adapters.batches import batches, turn_tokens
 from membench.adapters.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source, encodable
 from membench.adapters.event_loop import wait_for
-from membench.adapters.own_models import MODEL_HELP, ChatChoice, ModelUser, sdk_calls
+from membench.adapters.own_models import MODEL_HELP, ChatChoice, ModelUser, sdk_calls, swallowed_failures
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
 from membench.adapters.turns import turn_text
 from membench.errors import CallFailed, InputError
@@ -35,6 +35,7 @@ class Graphiti(ModelUser):
             **EMBEDDING_HELP,
             "batch_turns": "The most turns in one episode. More is cheaper, but blurs provenance.",
             "response_format": "json_object is for servers that do not enforce a JSON schema.",
+            "max_tokens": "The longest reply of its model.",
         },
     )
     traits = Traits(reopenable=True)
@@ -46,13 +47,16 @@ class Graphiti(ModelUser):
         embedding_model: str | None = None,
         batch_turns: int = 1,
         response_format: Literal["json_schema", "json_object"] = "json_schema",
+        max_tokens: int = 16384,
     ) -> None:
-        if batch_turns < 1:
-            raise InputError("graphiti needs batch_turns of 1 or more.")
+        if min(batch_turns, max_tokens) < 1:
+            raise InputError("graphiti needs batch_turns and max_tokens of 1 or more.")
         self._chat: ChatChoice = ChatChoice(self.name, model)
         self._embedding: EmbeddingChoice = EmbeddingChoice(embeddings, embedding_model)
         self._batch_turns, self._response_format = batch_turns, response_format
+        self._max_tokens = max_tokens
         self._graph: Any = None
+        self._has_facts = False
         self._episodes: dict[str, dict[str, Any]] = {}  # By uuid: its turns and its date.
 
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
@@ -77,28 +81,34 @@ class Graphiti(ModelUser):
         model, embedder = self._chat.model(context.models), self._embedding.open(context)
         if not context.reopened:
             self._embedding.size(context)  # Fails before any extraction is paid for.
-        self._graph = wait_for(open_graph(context, model, embedder, self._response_format))
+        self._graph = wait_for(open_graph(context, model, embedder, self._response_format, self._max_tokens))
         for episode in wait_for(EpisodicNode.get_by_group_ids(self._graph.driver, [_GROUP])):
             self._episodes[episode.uuid] = json.loads(episode.name)
+            self._has_facts |= bool(episode.entity_edges)
 
     def load_sessions(self, sessions: list[Session]) -> None:
         work = self._work(sessions)
         lost = in_a_row = 0
-        for session, batch in work:
-            in_a_row = 0 if self._add(session, batch) else in_a_row + 1
-            lost += bool(in_a_row)
-            if in_a_row == _FAILURES_IN_A_ROW or (lost == len(work) and not self._episodes):
-                raise CallFailed(
-                    f"Graphiti could not read its model's replies {in_a_row} times running. {_ADVICE}"
-                )
+        with swallowed_failures(self._context, "Graphiti"):
+            for session, batch in work:
+                in_a_row = 0 if self._add(session, batch) else in_a_row + 1
+                lost += bool(in_a_row)
+                if in_a_row == _FAILURES_IN_A_ROW or (lost == len(work) and not self._episodes):
+                    raise CallFailed(
+                        f"Graphiti could not read its model's replies {in_a_row} times running. {_ADVICE}"
+                    )
         if lost:
             self._context.warn(
                 f"Graphiti lost {lost} of {len(work)} episodes to unreadable replies. {_ADVICE}"
             )
+        if work and not self._has_facts:
+            self._context.warn(f"Graphiti's model found no fact in {len(work)} episodes.")
 
     def search(self, query: Query) -> list[Hit]:
         from graphiti_core.search.search_config_recipes import EDGE_HYBRID_SEARCH_RRF
 
+        if not query.text.strip():
+            return []
         # What `search` does, except that it would write k into a recipe that all instances share.
         recipe = EDGE_HYBRID_SEARCH_RRF.model_copy(update={"limit": query.k})
         with sdk_calls(self._context.models, "Graphiti's search"):
@@ -142,6 +152,7 @@ class Graphiti(ModelUser):
             except UNREADABLE:
                 return False
         self._episodes[added.episode.uuid] = source
+        self._has_facts |= bool(added.edges)
         return True
 
     def _hit(self, edge: Any) -> Hit:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -31,12 +32,12 @@ _DATABASE_LIMITS: dict[str, Any] = {"max_db_size": 2**36, "buffer_pool_size": 2*
 class _Model(OpenAIGenericClient):
     async def _generate_response_with_retry(self, *arguments: Any, **options: Any) -> dict[str, Any]:
         """Ask again at once: Graphiti's waits of up to two minutes would count as its latency."""
-        for _ in range(_ATTEMPTS - 1):
-            try:
-                return await self._generate_response(*arguments, **options)
-            except UNREADABLE:
-                continue
-        return await self._generate_response(*arguments, **options)
+        options["max_tokens"] = min(options["max_tokens"], self.max_tokens)  # Some prompts set their own.
+        for _ in range(_ATTEMPTS):
+            with suppress(*UNREADABLE):
+                if isinstance(reply := await self._generate_response(*arguments, **options), dict):
+                    return reply
+        raise EmptyResponseError("The model wrote no JSON object.")
 
 
 class _Embedding(EmbedderClient):
@@ -60,12 +61,21 @@ class _NoReranker(CrossEncoderClient):
 
 
 async def open_graph(
-    context: Context, model: str, embedder: Embedder, response_format: Literal["json_schema", "json_object"]
+    context: Context,
+    model: str,
+    embedder: Embedder,
+    response_format: Literal["json_schema", "json_object"],
+    max_tokens: int,
 ) -> Any:
     client = AsyncOpenAI(**proxy_client_options(context.models))
     return Graphiti(
         graph_driver=await _open_database(context.workspace / "graph.kuzu"),
-        llm_client=_Model(LLMConfig(model=model), client=client, structured_output_mode=response_format),
+        llm_client=_Model(
+            LLMConfig(model=model),
+            client=client,
+            max_tokens=max_tokens,
+            structured_output_mode=response_format,
+        ),
         embedder=_Embedding(embedder),
         cross_encoder=_NoReranker(),
     )

@@ -29,7 +29,7 @@ class Hybrid(Dense):
     info: ClassVar[AdapterInfo] = replace(
         Dense.info,
         title="Hybrid",
-        summary="BM25 and embeddings together: a strong baseline. Needs no key; downloads a 90 MB model once.",
+        summary="BM25 plus embeddings: a strong baseline. Needs no key; downloads a 90 MB model once.",
         option_help={
             **Dense.info.option_help,
             "rerank": f"Rescore the best {_CANDIDATES} turns with a cross-encoder.",
@@ -55,9 +55,9 @@ class Hybrid(Dense):
         model: str | None = None,
         embeddings: Source = "local",
         embedding_model: str | None = None,
-        dense_weight: float = 0.6,
+        dense_weight: float = 0.7,
         neighbour_weight: float = 0.4,
-        session_weight: float = 0.5,
+        session_weight: float = 0.25,
         speaker_weight: float = 1.5,
         cache: bool = True,
     ) -> None:

@@ -98,5 +98,6 @@ def _from_hub(repository: str, needed: list[str]) -> Path:
         raise InputError(
             f"The model {repository} could not be downloaded ({describe(error).splitlines()[0]}). "
             f"Check the name and the network, or copy its {needed[0]} and *.json files from "
-            f"https://huggingface.co/{repository} into a folder and give that folder instead."
+            f"https://huggingface.co/{repository} into a folder, and give that in place of the name, "
+            "as embedding_model=FOLDER or rerank_model=FOLDER."
         ) from error

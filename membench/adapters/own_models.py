@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from membench.adapters.embeddings import EmbeddingChoice
+from membench.adapters.protocol import Context
 from membench.errors import CallFailed, InputError, MembenchError, describe
 from membench.models.interface import Models
 from membench.settings import Settings
@@ -56,6 +57,18 @@ def proxy_client_options(models: Models) -> dict[str, Any]:
     """For an OpenAI client. The proxy retries and times out, and may hold a call in its queue."""
     proxy = models.proxy()
     return {"base_url": proxy.base_url, "api_key": proxy.api_key, "max_retries": 0, "timeout": None}
+
+
+@contextmanager
+def swallowed_failures(context: Context, system: str) -> Iterator[None]:
+    """Warn of the model calls that went wrong in a block which the SDK finished all the same."""
+    models = context.models
+    failed, truncated = models.failed_calls, models.truncated_calls
+    yield
+    if count := models.failed_calls - failed:
+        context.warn(f"{count} of {system}'s own model calls failed, and it carried on without them.")
+    if count := models.truncated_calls - truncated:
+        context.warn(f"{count} replies of {system}'s model were cut off. Raise its option max_tokens.")
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 from membench.adapters.batches import batches, turn_tokens
 from membench.adapters.embeddings import EMBEDDING_HELP, EmbeddingChoice, encodable
 from membench.adapters.event_loop import wait_for
-from membench.adapters.own_models import MODEL_HELP, ChatChoice, ModelUser, sdk_calls
+from membench.adapters.own_models import MODEL_HELP, ChatChoice, ModelUser, sdk_calls, swallowed_failures
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session, Turn
@@ -20,7 +20,8 @@ _CALL_TURNS, _CALL_TOKENS = 1000, 30_000  # A longer session is sent in parts.
 _SESSION_OF_NOTE = re.compile(r"^session_id: *['\"]?(.*?)['\"]?$", re.MULTILINE)
 _LINK_TO_NOTE = re.compile(r"\[\[(daily/[\d-]+/[^\]|#/\\]+\.md)")
 # Calls, input tokens and output tokens: to write and tag one note, and for one night of three units.
-_NOTE_COST, _NIGHT_COST = (6, 12_000, 900), (25, 80_000, 3000)
+# The sizes are those of its prompts; how many steps an agent takes is a guess.
+_NOTE_COST, _NIGHT_COST = (6, 12_000, 900), (14, 35_000, 2000)
 
 
 class ReMe(ModelUser):
@@ -86,13 +87,13 @@ class ReMe(ModelUser):
     def load_sessions(self, sessions: list[Session]) -> None:
         notes: list[bool] = []
         nights: list[Any] = []
-        for session in sessions:
-            before = max(filter(None, self._dates.values()), default=None)
-            if before and session["date"] and (night := night_between(before, session["date"], self._hour)):
-                self._job("index_update")
-                nights.append(self._job("auto_dream", may_fail=True, date=night))
-            self._dates[session["id"]] = session["date"]
-            notes += [self._add(session, part, number) for number, part in enumerate(_parts(session))]
+        with swallowed_failures(self._context, "ReMe"):
+            for session in sessions:
+                if night := self._night_before(session):
+                    self._job("index_update")
+                    nights.append(self._job("auto_dream", may_fail=True, date=night))
+                self._dates[session["id"]] = session["date"]
+                notes += [self._add(session, part, number) for number, part in enumerate(_parts(session))]
         self._job("index_update")
         self._dates_file.write_text(json.dumps(self._dates), encoding="utf-8")
         if not all(notes):
@@ -121,6 +122,10 @@ class ReMe(ModelUser):
 
             wait_for(reme_sdk.stop(self._application))
             self._application = None
+
+    def _night_before(self, session: Session) -> str | None:
+        latest = max(filter(None, self._dates.values()), default=None)
+        return night_between(latest, session["date"], self._hour) if latest and session["date"] else None
 
     def _add(self, session: Session, part: list[Turn], number: int) -> bool:
         """Whether the model wrote a note."""

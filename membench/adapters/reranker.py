@@ -4,6 +4,7 @@ import numpy as np
 
 from membench.adapters.embeddings import Vectors, encodable
 from membench.adapters.onnx_models import locate, one_by_one
+from membench.errors import InputError
 
 
 class Reranker:
@@ -22,6 +23,10 @@ class Reranker:
             specific_model_path=str(files.folder),
             threads=1,
         )
+        try:
+            self.scores("query", ["text"])
+        except TypeError:
+            raise InputError(f"{name} is not a cross-encoder: it gives no single score for a text.") from None
 
     def scores(self, query: str, texts: list[str]) -> Vectors:
         """A row of one score for each text."""

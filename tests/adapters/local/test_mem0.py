@@ -14,6 +14,7 @@ from tests.conftest import ROOT
 from tests.support.adapters import Record, opened, session, system_of
 from tests.support.conformance import assert_conforms
 from tests.support.extraction import extracting_reply, mem0_section
+from tests.support.local_models import needs_embedding_model
 from tests.support.model_server import ModelServer, Raw
 
 MODEL = "gpt-4o-mini"
@@ -21,12 +22,6 @@ HISTORY = [
     session(1, "2023-05-08T13:56:00", "Ada: I adopted a beagle yesterday.", "Ben: My kayak is red."),
     session(2, "2023-06-01T09:00:00", "Ada: I moved to Lisbon."),
 ]
-
-
-@pytest.fixture
-def server(model_server):
-    model_server.reply = extracting_reply
-    return model_server
 
 
 def embeddings(server):
@@ -37,6 +32,7 @@ def test_conforms(server):
     assert_conforms("mem0", model=MODEL)
 
 
+@needs_embedding_model
 def test_conforms_with_no_key_or_model():
     assert_conforms("mem0:infer=false")
     assert system_of("mem0:infer=false").traits.labels == ("no extraction", "local embeddings")
@@ -140,6 +136,7 @@ def test_the_embedding_size_is_discovered(server):
     assert not any("dimensions" in call.body for call in server.calls)
 
 
+@needs_embedding_model
 def test_a_chat_only_server_works_with_local_embeddings(server):
     server.fault = lambda call: Raw(404) if "input" in call.body else None
     with pytest.raises(MembenchError, match="embeddings=local"), opened("mem0", model=MODEL):
@@ -149,6 +146,7 @@ def test_a_chat_only_server_works_with_local_embeddings(server):
         assert "beagle" in mem0.search(Query("Who has a dog?", k=1))[0].text
 
 
+@needs_embedding_model
 def test_keyword_search_works_without_a_download():
     with opened("mem0:infer=false") as mem0:
         mem0.load_sessions(HISTORY)
