@@ -19,7 +19,7 @@ CLEAR = "rgba(0,0,0,0)"
 _LONGEST_LABEL = 28
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>$%#"}
 _AXIS = {"fixedrange": True, "automargin": True, "gridcolor": GRID, "ticks": "", "ticklabelstandoff": 4}
-_AXIS |= dict.fromkeys(("zeroline", "showgrid", "showline"), False)
+_AXIS |= {"tickfont": {"size": 12}} | dict.fromkeys(("zeroline", "showgrid", "showline"), False)
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Chart:
     title: str
     note: str
     figure: go.Figure | None = None
+    # Names and CSS backgrounds. The page draws them, since Plotly's legend squeezes the plot as it wraps.
+    legend: Sequence[tuple[str, str]] = ()
 
 
 def plain(text: str) -> str:
@@ -83,7 +85,7 @@ def rows_axis(labels: Sequence[str]) -> Part:
         "ticktext": list(labels),
         "range": [len(labels) - 0.5, -0.5],
         "ticklabelstandoff": 8,
-        "tickfont": {"size": 13},
+        "tickfont": {"size": 14},
     }
 
 
@@ -112,12 +114,15 @@ def duration_tick(duration: float) -> str:
     return f"{duration:,g} s" if duration >= 1 else f"{1000 * duration:g} ms"
 
 
-def figure(traces: Sequence[Part], *, height: int, x: Part, y: Part, **layout: Any) -> go.Figure:
+def figure(
+    traces: Sequence[Part], *, height: int, x: Part, y: Part, right: int = 16, **layout: Any
+) -> go.Figure:
     """The text colour is left to the page that shows it."""
     frame: Mapping[str, Any] = {
-        "template": {"layout": {"font": {"size": 13}}},
+        "template": {"layout": {"separators": ".,"}},  # In place of the default, which sets colours.
+        "font": {"size": 13},
         "height": height,
-        "margin": {"l": 4, "r": 16, "t": 8, "b": 8},
+        "margin": {"l": 4, "r": right, "t": 8, "b": 8, "pad": 0},
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "showlegend": False,

@@ -2,7 +2,6 @@
 
 from membench.reports.causes import CAUSES, cause
 from membench.reports.figures.chart import (
-    CLEAR,
     Chart,
     Part,
     axis_title,
@@ -16,34 +15,40 @@ from membench.reports.figures.chart import (
 from membench.reports.figures.colours import system_colours
 from membench.reports.model import Scorecard, System
 
-# In the order in which a fact can be lost. Slates are the memory's faults, sands the reader's, and the
-# patterned ones nobody's. Lightness and pattern tell them apart without hue.
-_LOOKS = {
-    "never_stored": ("#31506A", ""),
-    "not_retrieved": ("#557F99", ""),
-    "partly_retrieved": ("#A5C3D3", ""),
-    "cut_by_budget": ("#3F6B57", ""),
-    "outdated": ("#6F5A86", ""),
-    "right_session": ("#BFDCC8", ""),
-    "not_verbatim": ("#EFE3C8", ""),
-    "misread": ("#D6BC94", ""),
-    "did_not_decline": ("#8A6642", ""),
-    "judges_disagree": ("#E6B3C4", "/"),
-    "bad_gold": ("#C9CF9B", "\\"),
-    "infrastructure": ("#A8403C", "x"),
-    "nothing_to_find": ("#D5D8DE", "."),
-    "unknown": ("#A9AEB8", ""),
+# In the order in which a fact can be lost. Slates are the memory's faults and sands the reader's, muted so
+# that none passes for a system's colour. Neighbours differ in lightness, which needs no colour vision.
+_COLOURS = {
+    "never_stored": "#31506A",
+    "not_retrieved": "#557F99",
+    "partly_retrieved": "#A5C3D3",
+    "cut_by_budget": "#3F6B57",
+    "outdated": "#A893BF",
+    "right_session": "#CDE4D4",
+    "not_verbatim": "#EFE3C8",
+    "misread": "#D6BC94",
+    "did_not_decline": "#8A6642",
+    "judges_disagree": "#E6B3C4",
+    "bad_gold": "#767D3F",
+    "infrastructure": "#E08A7C",
+    "nothing_to_find": "#D5D8DE",
+    "unknown": "#9A9FAA",
 }
+_HATCHED = {"judges_disagree", "bad_gold", "infrastructure", "nothing_to_find"}  # Maybe not the system's fault.
 
 
 def causes_in(card: Scorecard) -> list[str]:
     """Those that occur, in the chart's order."""
     found = dict.fromkeys(name for system in card.systems for name, n in system.causes.items() if n)
-    return [name for name in dict.fromkeys([*_LOOKS, *CAUSES, *found]) if name in found]
+    return [name for name in dict.fromkeys([*_COLOURS, *CAUSES, *found]) if name in found]
 
 
 def cause_colour(name: str) -> str:
-    return _LOOKS.get(name, _LOOKS["unknown"])[0]
+    return _COLOURS.get(name, _COLOURS["unknown"])
+
+
+def cause_swatch(name: str) -> str:
+    """A CSS background that looks like the cause's segments."""
+    return "repeating-linear-gradient(135deg, #0000 0 3px, #0005 3px 4px) " * (name in _HATCHED) + cause_colour(name)
 
 
 def failure_causes(card: Scorecard) -> Chart:
@@ -54,7 +59,7 @@ def failure_causes(card: Scorecard) -> Chart:
     colours = system_colours(card.systems)
     drawn = figure(
         [_segments(name, systems) for name in names],
-        height=100 + 20 * (len(names) // 3) + 38 * len(systems),
+        height=max(190, 66 + 38 * len(systems)),
         x={
             "title": axis_title("Failed questions"),
             "showgrid": True,
@@ -63,13 +68,6 @@ def failure_causes(card: Scorecard) -> Chart:
         },
         y=rows_axis([dotted(system.name, colours[system.name]) for system in systems]),
         barmode="stack",
-        showlegend=True,
-        legend={
-            "orientation": "h",
-            "traceorder": "normal",
-            "x": 0,
-            "xref": "container",
-            "font": {"size": 12},
             "y": 1,
             "yanchor": "bottom",
             "bgcolor": CLEAR,
@@ -77,10 +75,11 @@ def failure_causes(card: Scorecard) -> Chart:
             "itemdoubleclick": False,
         },
         uniformtext={"mode": "hide", "minsize": 11},
-        margin={"l": 4, "r": 120, "t": 8, "b": 8},
+        right=110 + 14 * (max(system.counts.selected for system in systems) > 9999),
         annotations=[_total(row, system) for row, system in enumerate(systems)],
     )
-    return Chart(title, "Each failure has one cause, from what the run recorded. Shorter is better.", drawn)
+    note = "Each failure has one cause, from what the run recorded."
+    return Chart(title, note, drawn, [(cause(name).title, cause_swatch(name)) for name in names])
 
 
 def _whole_ticks(systems: list[System]) -> Part:
@@ -88,7 +87,7 @@ def _whole_ticks(systems: list[System]) -> Part:
 
 
 def _segments(name: str, systems: list[System]) -> Part:
-    (colour, pattern), (title, rule) = _LOOKS.get(name, _LOOKS["unknown"]), cause(name)
+    colour, (title, rule) = cause_colour(name), cause(name)
     counts = [system.causes.get(name, 0) for system in systems]
     ink = "#FFFFFF" if bytes.fromhex(colour[1:])[1] < 140 else "#1B1F27"
     return {
@@ -102,9 +101,9 @@ def _segments(name: str, systems: list[System]) -> Part:
             "color": colour,
             "line": {"width": 0},
             "pattern": {
-                "shape": pattern,
+                "shape": "/" * (name in _HATCHED),
                 "fillmode": "overlay",
-                "fgcolor": ink,
+                "fgcolor": "#000000",
                 "fgopacity": 0.25,
                 "size": 6,
             },

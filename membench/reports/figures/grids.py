@@ -52,7 +52,12 @@ def category_heat_map(card: Scorecard, name: str | None = None) -> Chart:
                 for s, score in zip(systems, scores, strict=True)
             ]
         )
-    if not (shades := [cell.shade for row in cells for cell in row if cell.shade is not None]):
+    shaded = [
+        (s.role, c.shade) for row in cells for s, c in zip(systems, row, strict=True) if c.shade is not None
+    ]
+    # The shades are spent on the contenders, or a floor and a ceiling would make them all look alike.
+    shades = [shade for role, shade in shaded if role == "contender"] or [shade for _, shade in shaded]
+    if not shades:
         return Chart(title, "No category has this score. Choose another metric, or wait for the run.")
     colours = system_colours(card.systems)
     drawn = _grid(
@@ -140,13 +145,15 @@ def _grid(
         for x, cell in enumerate(row)
         if cell.text
     ]
-    headings = [_heading(name, colour, _LETTERS_ACROSS // len(columns)) for name, colour in columns.items()]
-    top = {"range": [-0.5, len(columns) - 0.5], "side": "top", "tickangle": 0, "tickfont": {"size": 12}}
+    headings = [
+        _heading(name, colour, max(6, _LETTERS_ACROSS // len(columns))) for name, colour in columns.items()
+    ]
+    top = {"range": [-0.5, len(columns) - 0.5], "side": "top", "tickangle": 0, "tickfont": {"size": 13}}
     height = 44 + 16 * max(heading.count("<br>") for heading in headings) + 48 * len(rows)
     return figure([shading], height=height, x=rows_axis(headings) | top, y=rows_axis(rows), annotations=texts)
 
 
 def _heading(name: str, colour: str, letters: int) -> str:
     """Wrapped to its column, with the dot on a line of its own where columns are narrow."""
-    lines = textwrap.wrap(shortened(name), max(letters, 6))
+    lines = textwrap.wrap(shortened(name, min(28, 2 * letters + 1)), letters)
     return dot(colour) + (" " if letters > 12 else "<br>") + "<br>".join(map(plain, lines))

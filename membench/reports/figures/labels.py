@@ -9,7 +9,7 @@ from membench.reports.figures.colours import translucent
 
 # The smallest plot in which the names must still be clear, and their size, in pixels.
 _WIDTH, _HEIGHT = 330, 280
-_LETTER, _LINE, _DOT = 6.6, 16, 7
+_LETTER, _LINE, _DOT = 7, 16, 7
 # Left or right, and upwards, nearest first.
 _PLACES = [(1, 0), (-1, 0)]
 _PLACES += [(side, sign * rise) for rise in (12, 28, 44, 60) for sign in (1, -1) for side in (1, -1)]
@@ -39,7 +39,7 @@ class _Box(NamedTuple):
 
 
 def point_labels(points: Sequence[Point], steps: Sequence[tuple[float, float]]) -> list[Part]:
-    """Annotations, clear of the staircase through `steps`. A name that had to move away is tied to its point by a line."""
+    """Annotations that avoid the staircase through `steps`. A far one is tied to its point by a line."""
     plot = _Box(0, 0, _WIDTH, _HEIGHT)
     centres = [(point.x * _WIDTH, point.y * _HEIGHT) for point in points]
     taken = [_Box(x - _DOT, y - _DOT, x + _DOT, y + _DOT) for x, y in centres]
@@ -51,7 +51,7 @@ def point_labels(points: Sequence[Point], steps: Sequence[tuple[float, float]]) 
         name = shortened(point.name, 21)
         boxes = {(side, rise): _box(x, y + rise, side, _LETTER * len(name)) for side, rise in _PLACES}
         clashes = {
-            place: round(sum(map(box.overlap, taken)) + box.overlap(box) - box.overlap(plot))
+            place: round(sum(map(box.overlap, taken)) + box.overlap(box) - box.overlap(plot)) + abs(place[1])
             for place, box in boxes.items()
         }
         side, rise = min(clashes, key=clashes.__getitem__)
@@ -59,7 +59,7 @@ def point_labels(points: Sequence[Point], steps: Sequence[tuple[float, float]]) 
         annotations.append(
             {
                 "text": plain(name),
-                "font": {"size": 12},
+                "font": {"size": 13},
                 "xref": "paper",
                 "yref": "paper",
                 "x": point.x,

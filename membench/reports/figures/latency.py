@@ -39,7 +39,7 @@ def latencies(card: Scorecard) -> list[Chart]:
             height=50 + 34 * len(timed),
             x=log_axis("", low / 2.3, high * 2.3, duration_tick),
             y=rows_axis([label(name) for name in timed]),
-            margin={"l": 4, "r": 150, "t": 8, "b": 8},
+            right=150,
             annotations=[_reading(row, times) for row, times in enumerate(timed.values())],
         )
         note = f"{meaning}. Boxes hold the middle half and whiskers run from p5 to p95, on a log scale."

@@ -16,7 +16,7 @@ from membench.reports.model import Estimate, Scorecard, System
 from membench.reports.wording import counted, percent, points, with_n
 from membench.scoring.metrics import metric
 
-_ROW_HEIGHT = 40
+_ROW_HEIGHT = 38
 
 
 def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
@@ -63,10 +63,10 @@ def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
     low, high = min(0, *(s.low for s in scores.values())), max(1, *(s.high for s in scores.values()))
     drawn = figure(
         [bars],
-        height=40 + _ROW_HEIGHT * len(systems),
+        height=34 + max(_ROW_HEIGHT * len(systems), 100),
         x=percent_axis("", low, high + 0.005),
         y=rows_axis([_row_label(system) for system in systems]),
-        margin={"l": 4, "r": 205, "t": 8, "b": 8},
+        right=190 + 16 * (max(score.n for score in scores.values()) > 999),
         shapes=[_guide(scores[row].value, row) for row in controls],
         annotations=[_reading(row, scores.get(row)) for row in range(len(systems))],
     )

@@ -3,10 +3,11 @@
 import streamlit as st
 
 from membench.engine.rejudge import rejudge
-from membench.reports import sections
+from membench.reports.figures.colours import system_colours
 from membench.reports.model import Scorecard
 from membench.reports.sections import Table
-from membench.reports.wording import listed
+from membench.reports.wording import ABSENT, listed, percent
+from membench.scoring.metrics import metric
 from membench.store.runs import ACTIVE
 from membench.store.tables import Run
 from membench.ui import plain
@@ -27,8 +28,8 @@ def show_passes(run: Run) -> None:
     left, right = st.columns([2, 1], gap="medium")
     with left:
         plain.notice(*_finding(card))
-        show_table(sections.passes(card))
         show_table(_judges(card))
+        show_table(_scores(card), system_colours(card.systems))
     with right, st.container(border=True):
         plain.section("Judge again", "A new pass covers every answer. Earlier passes are kept and disclosed.")
         rejudge_form(run)
@@ -59,18 +60,38 @@ def _finding(card: Scorecard) -> tuple[str, plain.Tone]:
     return f"The result holds: all {len(whole)} passes name {whole[0].winner or 'no winner'}.", "success"
 
 
+def _name(card: Scorecard, number: int) -> str:
+    incomplete = any(each.pass_number == number and not each.whole for each in card.passes)
+    return f"Pass {number}" + " (headline)" * (number == card.run.pass_number) + " (incomplete)" * incomplete
+
+
 def _judges(card: Scorecard) -> Table:
-    rows = [
-        [
-            f"{each.pass_number}{' (headline)' * (each.pass_number == card.run.pass_number)}",
-            each.identity,
-            "official scorer"
-            if each.source != "judge"
-            else ("own prompt" if each.own_prompt else each.style) + ", double check" * each.double_check,
-            (each.report_card or {}).get("result", "never tested"),
-            f"{each.review['agreement']:.1%} of {each.review['n']:,}" if each.review else "none",
-        ]
-        for each in card.disclosure.judges
-    ]
+    results = {each.pass_number: each for each in card.passes if each.pass_number != card.run.pass_number}
+    rows = []
+    for each in card.disclosure.judges:
+        manner = ("own prompt" if each.own_prompt else each.style) + ", double check" * each.double_check
+        result = results.get(each.pass_number)
+        rows.append(
+            [
+                _name(card, each.pass_number),
+                f"{each.identity} ({manner if each.source == 'judge' else 'official'})",
+                (each.report_card or {}).get("result", "never tested"),
+                f"{percent(result.agreement)} of {result.compared:,}" if result else ABSENT,
+                ABSENT if result is None or result.kappa is None else f"{result.kappa:.2f}",
+            ]
+        )
     note = "The headline figures come from the newest pass that covers every answer. Passes are never mixed."
-    return Table("Judges", ["Pass", "Judge", "Manner", "Report card", "Blind review"], rows, [note])
+    return Table(
+        "Judging passes", ["Pass", "Judge", "Report card", "Agrees with headline", "Kappa"], rows, [note]
+    )
+
+
+def _scores(card: Scorecard) -> Table:
+    rows = [
+        [s.name, *(percent(each.values.get(s.name)) for each in card.passes)] for s in card.ranked_systems
+    ]
+    rows.append(["Winner", *(each.winner or "none" for each in card.passes)])
+    columns = ["System", *(_name(card, each.pass_number) for each in card.passes)]
+    return Table(
+        f"{metric(card.headline.metric).title} under each pass", columns, rows if card.passes else []
+    )

@@ -75,7 +75,8 @@ def _form(run: Run | None) -> None:
 
 def _label(row: ReportCardRow) -> str:
     judge = describe_judge(JudgeSpec.model_validate(row.judge_json))
-    return f"{row.card['result']} · {judge} · {row.benchmark} · {datetime.fromtimestamp(row.created_at):%d %b %H:%M:%S}"
+    when = f"{datetime.fromtimestamp(row.created_at):%d %b %H:%M:%S}"
+    return " · ".join([row.card["result"], judge, row.benchmark, when])
 
 
 def _show(card: ReportCard) -> None:

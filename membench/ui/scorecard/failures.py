@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from membench.reports.causes import cause
 from membench.reports.figures.colours import system_colours
-from membench.reports.figures.failures import cause_colour, causes_in, failure_causes
+from membench.reports.figures.failures import cause_swatch, causes_in, failure_causes
 from membench.reports.model import Scorecard
 from membench.ui import plain
 from membench.ui.navigation import go
@@ -29,7 +29,7 @@ def show_causes(card: Scorecard, run_id: str | None) -> None:
         plain.section("The rule behind each cause", "A failure gets the first cause whose rule fits.")
         plain.show(
             "cause_rules",
-            causes=[(name, cause(name), cause_colour(name)) for name in names],
+            causes=[(name, cause(name), cause_swatch(name)) for name in names],
             systems=card.ranked_systems,
             colours=system_colours(card.systems),
             run_id=run_id,

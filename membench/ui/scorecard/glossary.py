@@ -7,7 +7,7 @@ GLOSSARY = {each.title: each.meaning for each in METRICS.values()} | {
     "Correct": "Answers that the judge accepted.",
     "Wrong": "Answers that the judge rejected.",
     "Missed": "Questions whose evidence, or whose gold's words, were not all retrieved.",
-    "Nothing to find": "Questions with neither evidence nor a gold to look for. They are left out of the rate.",
+    "Nothing to find": "Questions with neither evidence nor a gold to look for. The rate leaves them out.",
     "Error": "A call failed for good. It counts as neither correct nor wrong.",
     "Unjudged": "No verdict could be read. It counts as neither correct nor wrong.",
     "Pending": "Not asked or not judged yet.",

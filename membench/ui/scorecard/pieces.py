@@ -12,10 +12,13 @@ from membench.ui import plain
 from membench.ui.scorecard.glossary import GLOSSARY
 
 
-def show_chart(chart: Chart, **selection: Any) -> Any:
-    """Returns what was selected, if `selection` holds `st.plotly_chart`'s keywords for that."""
-    with st.container(border=True, gap="xsmall", height="stretch"):
-        plain.show("chart_title", title=chart.title)
+def show_chart(chart: Chart, control: Callable[[], object] | None = None, **selection: Any) -> Any:
+    """`control` draws a widget beside the title. `selection` is passed to `st.plotly_chart`."""
+    with st.container(border=True, gap="xsmall", height="stretch", key=f"chart-{chart.title}"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            plain.show("chart_title", title=chart.title, legend=chart.legend)
+            if control:
+                control()
         chosen = None
         if chart.figure is not None:
             height = chart.figure.layout.height

@@ -15,6 +15,7 @@ from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
 from membench.scoring.metrics import metric
 from membench.ui import plain
+from membench.ui.binding import bound
 from membench.ui.navigation import link
 from membench.ui.run_picker import stamp
 from membench.ui.scorecard import checks
@@ -34,6 +35,8 @@ def show_report(report: Report, *, run_id: str | None = None) -> None:
         stamp(card)
         if card.warnings:
             plain.show("warnings", warnings=card.warnings)
+        if run_id and card.judging and card.judging.source == "judge" and not card.judging.report_card:
+            link("Judge", "Test this judge", run=run_id, tab="Report card")
     views = {
         "Overview": lambda: _overview(card, run_id),
         "Why it failed": lambda: show_causes(card, run_id),
@@ -50,16 +53,25 @@ def show_report(report: Report, *, run_id: str | None = None) -> None:
 
 def _overview(card: Scorecard, run_id: str | None) -> None:
     names = list(dict.fromkeys([card.headline.metric, *(name for s in card.systems for name in s.metrics)]))
-    key = f"metric:{card.run.id}"
-    name = chosen if (chosen := st.session_state.get(key)) in names else names[0]
-    show_chart(ranked_scores(card, name))
+    name = chosen if (chosen := st.query_params.get("metric", "")) in names else names[0]
+    show_chart(ranked_scores(card, name), lambda: _metric_picker(names, name))
     narrow = len(card.systems) <= _SIDE_BY_SIDE_UP_TO
     left, right = st.columns(2) if narrow else (st.container(), st.container())
     with left:
         show_chart(category_heat_map(card, name))
     with right:
         show_cause_chart(card, run_id)
-    st.selectbox("Chart another metric", names, format_func=lambda n: metric(n).title, key=key, width=320)
+
+
+def _metric_picker(names: list[str], name: str) -> None:
+    st.selectbox(
+        "Metric",
+        names,
+        format_func=lambda each: metric(each).title,
+        label_visibility="collapsed",
+        width=240,
+        **bound("metric_picker", name, lambda chosen: st.query_params.update(metric=chosen)),
+    )
 
 
 def _certainty(card: Scorecard, run_id: str | None) -> None:
