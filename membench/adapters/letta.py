@@ -16,7 +16,7 @@ from membench.settings import Settings
 _PASSAGE_CHARACTERS = 2_600  # Within the limit of 8,192 tokens even at three tokens a character.
 _PASSAGES_PER_CALL = 32
 _PAGE = 100
-_AGENTS_PER_MINUTE = 20  # Hosted Letta only. The run's limit for "letta-agents" overrides it.
+_HOSTED_AGENTS_PER_MINUTE = 20
 _UNDATED = "undated"  # Letta stamps such passages with today, which must not reach the reader.
 _PERSONA = (
     "I answer questions about past conversations, which are kept in my archival memory. "
@@ -39,6 +39,7 @@ class Letta(Hosted):
             "model": "The agent's model, by Letta's handle or by name. The run's reader model if empty.",
             "embedding": "Letta's handle of the embedding model.",
             "max_steps": "The most steps that the agent may take on one question.",
+            "agents_per_minute": "How fast agents are created. If empty: 20 hosted, no limit self-hosted.",
         },
     )
 
@@ -48,10 +49,14 @@ class Letta(Hosted):
         model: str | None = None,
         embedding: str = "openai/text-embedding-3-small",
         max_steps: int = 10,
+        agents_per_minute: float | None = None,
     ) -> None:
         super().__init__()
         if max_steps < 2:
             raise InputError("letta's max_steps must be at least 2: one to search and one to answer.")
+        if agents_per_minute is not None and agents_per_minute <= 0:
+            raise InputError("letta's agents_per_minute must be more than 0.")
+        self._agents_per_minute = agents_per_minute
         self._model, self._embedding, self._max_steps = model, embedding, max_steps
         if mode == "agent":  # An agent has one message buffer, so it takes one question at a time.
             self.traits = replace(self.traits, answers_itself=True, thread_safe=False)
@@ -121,7 +126,8 @@ class Letta(Hosted):
 
         client = letta_client.Letta(api_key=key, base_url=url, timeout=settings.timeout_s, max_retries=0)
         self._client = self._closing.enter_context(client)
-        self._agents_per_minute = _AGENTS_PER_MINUTE if url == self.default_url else None
+        if url == self.default_url:
+            self._agents_per_minute = self._agents_per_minute or _HOSTED_AGENTS_PER_MINUTE
 
     def _probe(self) -> None:
         self._call(lambda: self._client.archives.list(limit=1))

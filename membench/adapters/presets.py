@@ -1,6 +1,7 @@
 """Command-line memory tools that need no config file."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -9,9 +10,10 @@ from membench.adapters.command_config import CommandConfig, Results
 from membench.adapters.protocol import AdapterInfo
 from membench.adapters.turns import dated_text
 from membench.errors import CallFailed
-from membench.records import Session
+from membench.records import Hit, Query, Session
 
 _BINARY_HELP = {"binary": "The program's name on PATH, or its path."}
+_LWC_MOST_HITS = 1_000
 _LWC_CONSENT = "--acknowledge-sensitive-source"  # Its refusal names this flag.
 
 
@@ -38,6 +40,11 @@ class Lwc(Tool):
         )
         super().__init__(config, Path.cwd())
 
+    def search(self, query: Query) -> list[Hit]:
+        if query.k > _LWC_MOST_HITS:
+            self._context.warn(f"lwc returns at most {_LWC_MOST_HITS} hits, fewer than k.")
+        return super().search(replace(query, k=min(query.k, _LWC_MOST_HITS)))
+
     def _add(self, sessions: list[Session]) -> None:
         """One source for each session, all in one call. lwc stores all of them or none."""
         if not sessions:
@@ -61,9 +68,7 @@ class Lwc(Tool):
                     "If it is safe to store, run again with --acknowledge and this case's id."
                 ) from error
             self._run([*self._config.add, _LWC_CONSENT], file=manifest)
-            self._context.warn(
-                "lwc took this case for sensitive, and stored it as the user acknowledged that."
-            )
+            self._context.warn("lwc stored sensitive-looking text in a case that the user acknowledged.")
 
 
 class StatefulMemory(Tool):

@@ -69,6 +69,7 @@ def lwc(arguments):
                 sys.exit(json.dumps({"error": error}))
             return _save(*({"snippet": passage} for passage in text.split("\n\n")))
         case ["search", "--type", "source", "--granularity", "passage", "--limit", limit, "--", query]:
+            assert 1 <= int(limit) <= 1000
             return {"results": _best(query, limit, "snippet")}
     sys.exit(f"Unexpected arguments: {arguments}")
 

@@ -51,10 +51,8 @@ def test_another_model_is_never_substituted(server, spec, model):
     assert not server.sent("POST", "/")
 
 
-def test_hosted_agents_are_created_no_faster_than_the_limit(server, monkeypatch):
-    monkeypatch.setattr("membench.adapters.letta.Letta.default_url", server.url)
-    monkeypatch.setattr("membench.adapters.letta._AGENTS_PER_MINUTE", 60)
+def test_agents_are_created_no_faster_than_the_limit(server):
     began = time.monotonic()
-    run_here("letta", max_cases=1, limit=1, repeats=3, workers=8)
+    run_here("letta:agents_per_minute=60", max_cases=1, limit=1, repeats=3, workers=8)
     assert len(server.sent("POST", "/v1/agents/")) == 3
     assert time.monotonic() - began >= 2
