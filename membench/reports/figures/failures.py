@@ -33,7 +33,8 @@ _COLOURS = {
     "nothing_to_find": "#D5D8DE",
     "unknown": "#9A9FAA",
 }
-_HATCHED = {"judges_disagree", "bad_gold", "infrastructure", "nothing_to_find"}  # Maybe not the system's fault.
+# These may not be the system's fault.
+_HATCHED = {"judges_disagree", "bad_gold", "infrastructure", "nothing_to_find"}
 
 
 def causes_in(card: Scorecard) -> list[str]:
@@ -48,7 +49,9 @@ def cause_colour(name: str) -> str:
 
 def cause_swatch(name: str) -> str:
     """A CSS background that looks like the cause's segments."""
-    return "repeating-linear-gradient(135deg, #0000 0 3px, #0005 3px 4px) " * (name in _HATCHED) + cause_colour(name)
+    return "repeating-linear-gradient(135deg, #0000 0 3px, #0005 3px 4px) " * (
+        name in _HATCHED
+    ) + cause_colour(name)
 
 
 def failure_causes(card: Scorecard) -> Chart:
@@ -68,12 +71,6 @@ def failure_causes(card: Scorecard) -> Chart:
         },
         y=rows_axis([dotted(system.name, colours[system.name]) for system in systems]),
         barmode="stack",
-            "y": 1,
-            "yanchor": "bottom",
-            "bgcolor": CLEAR,
-            "itemclick": False,
-            "itemdoubleclick": False,
-        },
         uniformtext={"mode": "hide", "minsize": 11},
         right=110 + 14 * (max(system.counts.selected for system in systems) > 9999),
         annotations=[_total(row, system) for row, system in enumerate(systems)],
