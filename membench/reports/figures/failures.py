@@ -49,9 +49,8 @@ def cause_colour(name: str) -> str:
 
 def cause_swatch(name: str) -> str:
     """A CSS background that looks like the cause's segments."""
-    return "repeating-linear-gradient(135deg, #0000 0 3px, #0005 3px 4px) " * (
-        name in _HATCHED
-    ) + cause_colour(name)
+    hatching = "repeating-linear-gradient(135deg, #0000 0 3px, #0005 3px 4px) " if name in _HATCHED else ""
+    return hatching + cause_colour(name)
 
 
 def failure_causes(card: Scorecard) -> Chart:
