@@ -13,7 +13,7 @@ from membench.reports.analysis import analyse
 from membench.reports.columns import QuestionInfo, Recorded
 from membench.reports.conditions import Mismatch, conditions, mismatches
 from membench.reports.model import RunInfo, Scorecard, System
-from membench.reports.question_rows import Texts
+from membench.reports.question_rows import TEXT_FIELDS, Texts
 from membench.reports.rows import settle
 from membench.reports.scorecard import Report
 from membench.reports.sources import FAILS_VERIFICATION
@@ -167,8 +167,10 @@ def _texts(reports: Sequence[Report], systems: list[System]) -> Texts:
         errata |= {row["id"]: row["erratum"] for row in report.results(faulty)}
 
     def texts(system: str, repeat: int, ids: Sequence[str]) -> list[dict[str, Any]]:
-        report, name = by_name[system]
-        found = zip(ids, report.texts(name, repeat, ids), strict=True)
-        return [row | {"erratum": errata.get(question_id)} for question_id, row in found]
+        report, own_name = by_name[system]
+        found = zip(ids, report.texts(own_name, repeat, ids), strict=True)
+        return [
+            {name: row[name] for name in TEXT_FIELDS} | {"erratum": errata.get(id_)} for id_, row in found
+        ]
 
     return texts

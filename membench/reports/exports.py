@@ -29,7 +29,17 @@ WITH_SIDE_FILE = ("csv", "hypotheses")  # They have no room for the disclosure.
 
 _CSV_FIELDS = (
     *("id", "case", "system", "repeat", "category", "outcome", "cause", "question", "gold", "answer"),
-    *("override", "erratum", "error", "context_tokens", "search_s", "answer_s", "cost_usd"),
+    *(
+        "override",
+        "erratum",
+        "flagged",
+        "note",
+        "error",
+        "context_tokens",
+        "search_s",
+        "answer_s",
+        "cost_usd",
+    ),
 )
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 

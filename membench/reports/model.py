@@ -246,6 +246,8 @@ class QuestionResult(_Part):
     evidence: list[str] = []
     unanswerable: bool = False
     erratum: str | None = None
+    flagged: bool = False
+    note: str = Field("", description="The user's own note on the question.")
     error: str | None = None
     granularity: Granularity | None = None
     evidence_total: float | None = None

@@ -15,7 +15,7 @@ from membench.store.runs import ACTIVE
 
 # Given a system, a repeat and question ids: the TEXT_FIELDS of each.
 Texts = Callable[[str, int, Sequence[str]], list[dict[str, Any]]]
-TEXT_FIELDS = ("question", "gold", "evidence", "erratum", "answer", "error", "retrieved")
+TEXT_FIELDS = ("question", "gold", "erratum", "note", "answer", "error", "flagged", "evidence", "retrieved")
 _REQUIRED = {name for name, field in QuestionResult.model_fields.items() if field.is_required()}
 _BATCH = 100
 
@@ -144,6 +144,14 @@ def texts_in(card: Scorecard) -> Texts:
 
     def texts(system: str, repeat: int, ids: Sequence[str]) -> list[dict[str, Any]]:
         found = (by_key[system, repeat, question_id] for question_id in ids)
-        return [{name: getattr(row, name) for name in TEXT_FIELDS} | (row.model_extra or {}) for row in found]
+        return [{name: getattr(row, name) for name in TEXT_FIELDS} | _later_fields(row) for row in found]
 
     return texts
+
+
+def _later_fields(row: QuestionResult) -> dict[str, Any]:
+    """What a later version added, to be passed on untouched."""
+    added = dict(row.model_extra or {})
+    if any(verdict.model_extra for verdict in row.verdicts):
+        added["verdicts"] = [verdict.model_dump(mode="json", exclude_unset=True) for verdict in row.verdicts]
+    return added

@@ -34,7 +34,9 @@ def title(card: Scorecard) -> str:
 
 def stamp(card: Scorecard) -> str:
     reasons = f" ({'; '.join(card.coverage_reasons)})" if card.coverage_reasons else ""
-    unpinned = "" if card.disclosure.dataset.pinned or card.disclosure.smoke else " The data is unpinned."
+    dataset = card.disclosure.dataset
+    has_no_pin = not (dataset.pinned or dataset.differs_from_pin or card.disclosure.smoke)
+    unpinned = " The data is unpinned." if has_no_pin else ""
     scored = " Scored by the official scorer." if card.run.scored else ""
     return f"Coverage: {card.coverage}{reasons}.{unpinned}{scored}"
 

@@ -32,7 +32,8 @@ WHERE run_id = ? AND pass_number = ? AND system = ?
 """
 _OVERRIDES = "SELECT label, question_id, repeat FROM review WHERE run_id = ? AND system = ? AND overrides"
 _TEXTS = """
-SELECT q.id, q.text, q.gold, q.erratum, json_extract(q.record, '$.evidence'), r.answer, r.error, b.data
+SELECT q.id, b.data, json_extract(q.record, '$.evidence'), q.flagged,
+       q.text, q.gold, q.erratum, q.note, r.answer, r.error
 FROM question q
 CROSS JOIN result r ON r.run_id = q.run_id AND r.system = ? AND r.repeat = ? AND r.question_id = q.id
 LEFT JOIN blob b ON b.run_id = r.run_id AND b.key = r.hits_key
@@ -105,14 +106,11 @@ def read_texts(
     found = db.rows(_TEXTS.format(",".join("?" * len(ids))), [system, repeat, run_id, *ids])
     texts = {
         question_id: {
-            "question": question,
-            "gold": gold,
-            "erratum": erratum,
+            **dict(zip(("question", "gold", "erratum", "note", "answer", "error"), plain, strict=True)),
+            "flagged": bool(flagged),
             "evidence": json.loads(evidence or "[]"),
-            "answer": answer,
-            "error": error,
             "retrieved": [hit["source_ids"] for hit in (unpack(hits) if hits else ()) if not hit.get("cut")],
         }
-        for question_id, question, gold, erratum, evidence, answer, error, hits in found
+        for question_id, hits, evidence, flagged, *plain in found
     }
     return [texts[question_id] for question_id in ids]

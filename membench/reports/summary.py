@@ -119,25 +119,30 @@ class Summary:
         judged = own[self._rows.outcome[own] <= WRONG]
         group = np.unique(self._recorded.cluster[judged], return_inverse=True)[1] % _MOST_GROUPS
         others = [self._derive(judged[group != left_out]) for left_out in range(int(group.max()) + 1)]
+        ends = [self._derive(own, shift=end - accuracy.value) for end in (accuracy.low, accuracy.high)]
         estimates = {}
         for name, value in values.items():
             margin = jackknife_margin(np.array([other[name] for other in others if name in other]))
-            # No narrower than the accuracy it is made from, which is never of zero width.
-            margin = max(margin, (accuracy.high - accuracy.low) / 2)
-            low, high = value - margin, value + margin
+            margin = max(margin, 1 / accuracy.n)  # One question's worth, so that the width is never zero.
+            reach = [value - margin, value + margin, *(end[name] for end in ends if name in end)]
+            low, high = min(reach), max(reach)
             if 0 <= value <= 1:
                 low, high = max(low, 0.0), min(high, 1.0)
             estimates[name] = accuracy.model_copy(update={"value": value, "low": low, "high": high})
         return estimates
 
-    def _derive(self, part: Array) -> dict[str, float]:
+    def _derive(self, part: Array, shift: float = 0.0) -> dict[str, float]:
+        """`shift` moves every accuracy, to see where the ends of its interval would lead."""
         judged = part[self._rows.outcome[part] <= WRONG]
         if self._benchmark is None or not len(judged):
             return {}
+
+        def shifted(accuracy: float) -> float:
+            return min(1.0, max(0.0, accuracy + shift))
+
         right, category = self._rows.metrics["accuracy"][judged], self._category[judged]
         sums, sizes = np.bincount(category, right).tolist(), np.bincount(category).tolist()
-        by_category = {self._categories[code]: sums[code] / size for code, size in enumerate(sizes) if size}
-        totals = Totals(
-            self._variant, float(right.mean()), by_category, mean_of(self._recorded["search_s"][judged])
-        )
+        by_category = {self._categories[at]: shifted(sums[at] / n) for at, n in enumerate(sizes) if n}
+        seconds = mean_of(self._recorded["search_s"][judged])
+        totals = Totals(self._variant, shifted(float(right.mean())), by_category, seconds)
         return self._benchmark.rules.derived_metrics(totals)

@@ -30,11 +30,15 @@ def save_blind_label(db: Database, key: ResultKey, label: Label) -> None:
 
 
 def set_override(db: Database, key: ResultKey, label: Label, note: str = "") -> None:
-    """Count the answer as `label` in the figures. A blind label that says otherwise is given up."""
+    """Count the answer as `label` in the figures. A blind label stands, or agreement could be pruned."""
     with db.write() as session:
         _require_answer(session, key)
         review = session.get(Review, key) or Review(**key._asdict(), label=label, blind=False)
-        review.blind = review.blind and review.label == label
+        if review.blind and review.label != label:
+            raise InputError(
+                f"You labelled this answer {review.label} in a blind review, so it cannot be overridden "
+                f"as {label} with the system and the verdict in view."
+            )
         review.label, review.overrides, review.note = label, True, note
         session.add(review)
         touch(session, key.run_id)
@@ -54,10 +58,10 @@ def clear_override(db: Database, key: ResultKey) -> None:
 
 
 def annotate_question(db: Database, run_id: str, question_id: str, flagged: bool, note: str) -> None:
+    """It changes no figure, so the run's revision stays."""
     with db.write() as session:
         question = _question(session, run_id, question_id)
         question.flagged, question.note = flagged, note
-        touch(session, run_id)
 
 
 def _question(session: Session, run_id: str, question_id: str) -> QuestionRow:

@@ -6,8 +6,12 @@ import re
 from pathlib import Path
 
 from membench.benchmarks.registry import open_dataset
+from membench.engine.answers import score
+from membench.engine.rejudge import judge_again
 from membench.settings import load_settings
-from membench.spec import RunSpec
+from membench.spec import JudgeSpec, RunSpec
+from membench.store.runs import get_run
+from tests.support.engine import MODEL, database, quiet_host
 
 
 def write_lines(name, rows, encoding="utf-8"):
@@ -38,3 +42,35 @@ def coin_flips(seed=0):
 
 def field(call, label):
     return re.search(rf"^{label}: (.*)$", call.prompt, re.MULTILINE)[1]
+
+
+def score_here(answers, judge=None, **fields):
+    """`membench score`, inside this process. Returns the stored run."""
+    host = quiet_host()
+    spec = RunSpec(**{"benchmark": "demo", "adapters": ["answers"], "judge_model": judge} | fields)
+    score(host, load_settings(), spec, answers)
+    return get_run(database(), host.run_ids[0])
+
+
+def rejudge_here(run, *models, host=None, budget=None, **fields):
+    judge = JudgeSpec(models=models or (MODEL,), **fields)
+    judge_again(host or quiet_host(), load_settings(), run.id, judge, budget)
+    return get_run(database(), run.id)
+
+
+def audit_answers(shared):
+    """The LoCoMo audit's gpt-4o-mini answers as hypotheses, each with its judge's majority verdict."""
+    cases = json.loads((shared / "data/locomo/locomo10.json").read_text(encoding="utf-8"))
+    path = shared / "data/audit/locomo_judged_fullcontext_gpt-4o-mini_short.json"
+    rows = []
+    for group in json.loads(path.read_text(encoding="utf-8"))["detailed_results"].values():
+        for row in group:
+            case, index = re.findall(r"\d+", row["question_id"])
+            rows.append(
+                {
+                    "question_id": f"{cases[int(case)]['sample_id']}#{index}",
+                    "hypothesis": row["generated_answer"],
+                    "correct": sum(row["llm_judgments"].values()) >= 2,
+                }
+            )
+    return rows
