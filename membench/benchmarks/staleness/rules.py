@@ -1,7 +1,7 @@
 """Scores staleness for every system: by the turns that hits name, or else by the values in their text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from membench.records import Case, Hit, Question, Retrieval
@@ -43,25 +43,33 @@ class StalenessRules(Rules):
 
 
 def _serves_superseded(question: Question, hits: list[Hit]) -> bool:
-    withdrawn = [
-        bool(_WITHDRAWN.search(sentence))
-        for hit in hits
-        for sentence in _SENTENCE_END.split(hit.text)
-        if any(lexical_match(value, sentence) for value in question.details["outdated_values"])
-    ]
-    if all(withdrawn):
-        return False
-    if question.details["current_value"] is None:
-        return not any(withdrawn)
-    return not any(_states_current(question, hit) for hit in hits)
+    current, outdated = question.details["current_value"], question.details["outdated_values"]
+    values = [*outdated, current] if current else outdated
+    standing = [stands for hit in hits for value, stands in _mentions(hit.text, values) if value != current]
+    if current is None:
+        return bool(standing) and all(standing)
+    return any(standing) and not any(_states_current(question, hit, values) for hit in hits)
 
 
-def _states_current(question: Question, hit: Hit) -> bool:
+def _states_current(question: Question, hit: Hit, values: list[str]) -> bool:
     """A value that came back was also stated before it was replaced, and that statement does not count."""
-    came_back = question.category == "changed_back"
-    if came_back and hit.date and hit.date[:10] < question.details["current_since"][:10]:
+    current, text = question.details["current_value"], hit.text
+    if question.category != "changed_back":
+        return lexical_match(current, text)
+    if hit.date and hit.date[:10] < question.details["current_since"][:10]:
         return False
-    text = hit.text
     for statement in question.details["earlier_statements"]:
         text = text.replace(statement, "")
-    return lexical_match(question.details["current_value"], text)
+    return (current, True) in _mentions(text, values)
+
+
+def _mentions(text: str, values: list[str]) -> Iterator[tuple[str, bool]]:
+    """Each value named, and whether it stands. In "left A for B", only the words since A bear on B."""
+    by_spelling = {value.lower(): value for value in values}
+    named = re.compile(rf"\b({'|'.join(map(re.escape, by_spelling))})\b")
+    for sentence in _SENTENCE_END.split(text):
+        *parts, tail = named.split(sentence.lower())
+        if parts:
+            parts[-2] += f" {tail}"
+        for words, value in zip(parts[::2], parts[1::2], strict=True):
+            yield by_spelling[value], not _WITHDRAWN.search(words)
