@@ -1,5 +1,6 @@
 """Waits for slow work in view of the user, and starts it once however often its button is clicked."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from membench.records import Progress
 from membench.ui import plain
 
 _REDRAW_S = 0.15
+_beginning = threading.Lock()
 
 
 @contextmanager
@@ -36,19 +38,22 @@ class Job:
     """One worker process at a time, under a name. It outlives the rerun that began it."""
 
     def __init__(self, name: str) -> None:
-        self._key = f"job:{name}"
+        self._name = name
+        # A plain dict, since any use of the session's state can end a rerun between start and record.
+        self._jobs: dict[str, Launch | MembenchError] = st.session_state.setdefault("jobs", {})
 
     @property
     def pending(self) -> bool:
-        return self._key in st.session_state
+        return self._name in self._jobs
 
     def begin(self, start: Callable[[], Launch]) -> None:
         """For a button's `on_click`."""
-        if not self.pending:
-            try:
-                st.session_state[self._key] = start()
-            except MembenchError as error:
-                st.session_state[self._key] = error
+        with _beginning:
+            if not self.pending:
+                try:
+                    self._jobs[self._name] = start()
+                except MembenchError as error:
+                    self._jobs[self._name] = error
 
     def started(self, task: str) -> str:
         """The id of the pending job's run, once its checks have passed."""
@@ -58,14 +63,14 @@ class Job:
         return self._wait(task, Launch.result)
 
     def _wait(self, task: str, wait: Callable[[Launch, Progress], Any]) -> Any:
-        launch = st.session_state[self._key]
+        launch = self._jobs[self._name]
         try:
             if isinstance(launch, MembenchError):
                 raise launch
             with progress_bar(task) as progress:
                 outcome = wait(launch, progress)
         except MembenchError:  # Not `finally`: a rerun that interrupts the wait must take it up again.
-            del st.session_state[self._key]
+            self._jobs.pop(self._name, None)
             raise
-        del st.session_state[self._key]
+        self._jobs.pop(self._name, None)
         return outcome

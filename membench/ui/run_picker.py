@@ -16,7 +16,8 @@ _LAST = "last_run"
 
 def run_title(run: Run) -> str:
     plan = run.plan_json
-    return run.name or f"{plan['dataset']['name']}: {', '.join(each['name'] for each in plan['systems'])}"
+    contenders = [each for each in plan["systems"] if each["role"] == "contender"] or plan["systems"]
+    return run.name or f"{plan['dataset']['name']}: {', '.join(each['name'] for each in contenders)}"
 
 
 def started(run: Run) -> str:

@@ -8,7 +8,7 @@ from tests.support.dashboard import PATIENCE_S, Dashboard, settle
 
 @pytest.fixture(scope="session")
 def chromium():
-    """The Chromium on PATH, since Playwright's own is a download."""
+    """One profile of the Chromium on PATH, so that its cache spares each test Streamlit's scripts."""
     from playwright.sync_api import expect, sync_playwright
 
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -17,8 +17,11 @@ def chromium():
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
     expect.set_options(timeout=1000 * PATIENCE_S)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path)
-        yield browser
+        loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        browser = playwright.chromium.launch(executable_path=path, args=[loopback_only, "--disable-gpu"])
+        profile = browser.new_context(viewport={"width": 1440, "height": 1000}, reduced_motion="reduce")
+        profile.set_default_timeout(1000 * PATIENCE_S)
+        yield profile
         browser.close()
 
 
@@ -31,24 +34,19 @@ def dashboard(chromium, tmp_path_factory):
 
 @pytest.fixture
 def visit(chromium, request):
-    """Open a page in a new tab. A request to anywhere but the app is blocked, and fails the test."""
-    servers, outside = set(), []
-    context = chromium.new_context(viewport={"width": 1440, "height": 1000})
-    context.set_default_timeout(1000 * PATIENCE_S)
-
-    def block(route):
-        outside.append(route.request.url)
-        route.abort()
-
-    context.route(lambda url: not url.startswith(tuple(f"{each.url}/" for each in servers)), block)
+    """Open a page in a new tab. A request to anywhere but the app fails the test."""
+    allowed, asked = {"data:", "blob:"}, []
 
     def open_tab(path="", *, server=None, **parameters):
         server = server or request.getfixturevalue("dashboard")
-        servers.add(server)
-        page = context.new_page()
+        allowed.add(f"{server.url}/")
+        page = chromium.new_page()
+        page.on("request", lambda sent: asked.append(sent.url))
         page.goto(server.address(path, **parameters))
         return settle(page)
 
     yield open_tab
-    context.close()
+    for page in chromium.pages:
+        page.close()
+    outside = [url for url in asked if not url.startswith(tuple(allowed))]
     assert not outside, f"The browser asked for {outside}"

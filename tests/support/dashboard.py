@@ -1,9 +1,11 @@
 """A real dashboard server, and a tab in Chromium that knows when a page has finished drawing."""
 
 import os
+import re
 import socket
 import subprocess
 import time
+from pathlib import Path
 from urllib.parse import urlencode
 
 import psutil
@@ -80,3 +82,21 @@ def enter(page, label, text):
     field = page.get_by_label(label, exact=True)
     field.fill(str(text))
     field.press("Tab")
+
+
+def button(scope, label):
+    """An icon's name may come before the label, and a shortcut after it."""
+    return scope.get_by_role("button", name=re.compile(rf"^(\w+ icon )?{re.escape(label)}\b")).first
+
+
+def open_page(page, title):
+    """Follow the navigation, which is much quicker than a new tab."""
+    page.get_by_test_id("stTopNavLink").filter(has_text=title).click()
+    page.wait_for_function("title => document.title.startsWith(title)", arg=title)
+    return settle(page)
+
+
+def download(page, control):
+    with page.expect_download() as pending:
+        control.click()
+    return Path(pending.value.path()).read_bytes()

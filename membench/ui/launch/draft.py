@@ -58,6 +58,10 @@ class Draft:
             )
         if spec.scheduler:
             draft.notes.append("Left out: a Dask scheduler can be given on the command line only.")
+        if spec.keep:
+            draft.notes.append(
+                "It kept its memories. To query them, see More settings, then Sweep and reuse."
+            )
         for name in ("data", "errata"):
             path = draft[name]
             if path and path != "pinned" and not path.startswith((HUB_PREFIX, "~")):

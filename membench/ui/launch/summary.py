@@ -48,7 +48,7 @@ def show_summary(draft: Draft, opened: Opened | None, obstacles: list[str]) -> N
     )
     with st.container():
         if spec and not obstacles:
-            _estimate(spec, readable=opened is not None)
+            _estimate(spec, opened)
     st.text_input(
         "Name",
         placeholder="Name this run (optional)",
@@ -89,15 +89,15 @@ def _coverage(smoke: bool, opened: Opened | None, narrowed: list[str]) -> str | 
     return "partial" if narrowed or opened.dataset.identity.differs_from_pin else "complete"
 
 
-def _estimate(spec: RunSpec, *, readable: bool) -> None:
+def _estimate(spec: RunSpec, opened: Opened | None) -> None:
     keyless = {each.name for each in catalogue(settings()) if each.name in BUILT_IN and not each.info.keys}
     if spec.reader_model is None and all(entry.adapter in keyless for entry in spec.adapters):
         plain.show("estimate", estimate=Estimate([], 0, {}, []))
         return
-    if not readable:
+    if opened is None:
         plain.caption("The estimate needs the data, so download or read it first.")
         return
-    launch = _estimating(spec.changed(name=None))
+    launch = _estimating(spec.changed(name=None), opened)
     if not launch.wait(0):
         _await(launch)
         return
@@ -105,15 +105,15 @@ def _estimate(spec: RunSpec, *, readable: bool) -> None:
         plain.show("estimate", estimate=launch.result())
 
 
-def _estimating(spec: RunSpec) -> Launch:
+def _estimating(spec: RunSpec, opened: Opened) -> Launch:
     """The worker for this spec. One for an earlier draft is stopped."""
-    asked = (spec, settings())
+    asked = (spec, settings(), opened)
     launch: Launch | None
     before, launch = st.session_state.get("estimating", (None, None))
     if launch is None or before != asked:
         if launch:
             launch.cancel()
-        launch = estimate_run(*asked)
+        launch = estimate_run(spec, settings())
         st.session_state["estimating"] = (asked, launch)
     return launch
 

@@ -9,6 +9,7 @@ from membench.adapters.registry import BUILT_IN, Entry, catalogue, require_no_lo
 from membench.engine.diagnosing import start_diagnosis
 from membench.engine.supervisor import Launch
 from membench.errors import InputError
+from membench.records import Role
 from membench.spec import RunSpec, format_options
 from membench.ui import plain
 from membench.ui.binding import bound
@@ -22,16 +23,21 @@ from membench.ui.state import settings
 def choose_systems(draft: Draft) -> list[str]:
     """What stands in the way of the chosen ones."""
     entries = {entry.name: entry for entry in catalogue(settings()) if not entry.local_only}
-    show_clickable(
-        "system_tiles", "system_tiles", draft.toggle, entries=entries.values(), draft=draft, need_of=_need_of
-    )
+
+    def tiles(role: Role) -> None:
+        values = {"entries": entries.values(), "role": role, "draft": draft, "need_of": _need_of}
+        show_clickable("system_tiles", f"{role}_tiles", draft.toggle, **values)
+
+    tiles("contender")
+    rows = st.container(gap="xsmall")
+    tiles("control")
     obstacles = []
     for entrant in draft.entrants:
         entry = entries.get(entrant.adapter)
         obstacle = _obstacle(entrant, entry)
         obstacles += [f"{entrant.label or entrant.adapter}: {obstacle}"] if obstacle else []
         if entry is None or entry.role == "contender":
-            with st.container(border=True, key=f"entrant-{entrant.key}", gap="xsmall"):
+            with rows.container(border=True, key=f"entrant-{entrant.key}", gap="xsmall"):
                 _entrant_row(draft, entrant, entry, obstacle)
     return obstacles
 

@@ -1,4 +1,4 @@
-"""What can be done with a run. Every control is always there, so that a change of state closes none."""
+"""What can be done with a run. Every control is always there, so a change of state moves none."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ from membench.store.runs import ACTIVE, request_cancel, update_run
 from membench.store.tables import Run
 from membench.ui import plain
 from membench.ui.jobs import Job
+from membench.ui.judge.passes import rejudge_form
 from membench.ui.navigation import go
 from membench.ui.run_picker import run_label
 from membench.ui.shell import explained
@@ -22,6 +23,8 @@ from membench.ui.state import database, settings
 def offer_actions(run: Run) -> None:
     active = run.state in ACTIVE
     resuming, deleting = Job(f"resume {run.id}"), Job(f"delete {run.id}")
+    if active:  # Their work is under way, and an open form would cover it.
+        st.session_state.update({f"resuming:{run.id}": False, f"rejudging:{run.id}": False})
     with st.container(horizontal=True, gap="xsmall"):
         if st.button("Inspect questions", icon=":material/grid_view:", type="primary"):
             go("Questions", run=run.id)
@@ -36,13 +39,20 @@ def offer_actions(run: Run) -> None:
             on_click=request_cancel,
             args=(database(), run.id),
         )
-        with st.popover("Resume", disabled=active or not _has_work_left(run)):
+        with st.popover(
+            "Resume", disabled=active or not _has_work_left(run), key=f"resuming:{run.id}", on_change="rerun"
+        ):
             _resume_form(run, resuming)
         has_answers = (
             run.plan.reader or run.kind == "answers" or any(s.answers_itself for s in run.plan.systems)
         )
-        if st.button("Re-judge", disabled=active or not has_answers):
-            go("Judge", run=run.id)
+        rejudging = st.popover(
+            "Re-judge", disabled=active or not has_answers, key=f"rejudging:{run.id}", on_change="rerun"
+        )
+        if rejudging.open and not active:
+            with rejudging, st.container(width=380):
+                plain.caption("A new pass covers every answer. Earlier passes are kept and disclosed.")
+                rejudge_form(run)
         if st.button("Clone", disabled=run.kind == "answers"):
             go("Launch", clone=run.id)
         with st.popover("Name and note"):

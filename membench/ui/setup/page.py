@@ -30,13 +30,16 @@ _MODELS_NAMED = 12
 
 
 def show_setup() -> None:
-    plain.heading("Setup", "Keys never reach the database, a log or an export.")
-    remember = st.toggle("Remember what I save here", key="remember")
-    plain.caption(
-        f"It is written to {variables.remembered_file()}, where the command line finds it too."
-        if remember
-        else "Otherwise it stays in memory until the dashboard stops."
-    )
+    left, right = st.columns([2, 1], vertical_alignment="center")
+    with left:
+        plain.heading("Setup", "Keys never reach the database, a log or an export.")
+    with right, st.container(gap=None):
+        remember = st.toggle("Remember what I save", key="remember")
+        plain.caption(
+            f"It goes in {variables.remembered_file()}, where the command line finds it too."
+            if remember
+            else "Otherwise it lasts until the dashboard stops."
+        )
     plain.section("Models")
     taken = set()
     with st.grid(3, min_column_width=280):
