@@ -60,7 +60,7 @@ def plan_run(spec: RunSpec, settings: Settings, progress: Progress = ignore_prog
             "systems": [system_plan(name, system) for name, system in systems.items()],
             "errata": errata and {"source": errata.source, "sha256": errata.sha256},
             "workers": choose_workers(spec, systems),
-            "warnings": budget_warnings(spec, systems),
+            "warnings": budget_warnings(spec, systems) + _evidence_warnings(dataset, systems),
             **reader_plan(spec, benchmark.rules, settings),
         }
     )
@@ -176,6 +176,15 @@ def budget_warnings(spec: RunSpec, systems: Mapping[str, System]) -> list[str]:
         ),
         *(f"The budget cannot be enforced for what {name} spends outside membench." for name in hidden),
     ]
+
+
+def _evidence_warnings(dataset: Dataset, systems: Mapping[str, System]) -> list[str]:
+    wanting = [name for name, system in systems.items() if system.traits.wants_evidence]
+    cases = dict.fromkeys(ref.case for ref in dataset.questions)
+    questions = (question for case in cases for question in dataset.questions_of(case))
+    if not wanting or any(question.evidence or question.evidence_sessions for question in questions):
+        return []
+    return [f"The data marks no evidence, so {name} is given none and is no ceiling." for name in wanting]
 
 
 def _check_choices(spec: RunSpec, rules: Rules, systems: Mapping[str, System]) -> None:

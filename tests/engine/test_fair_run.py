@@ -1,5 +1,6 @@
 """The rules that make systems comparable, on real runs."""
 
+import json
 import sys
 from collections import Counter
 
@@ -117,6 +118,15 @@ def test_a_command_can_be_reader_and_judge(tmp_path):
     assert [(row.answer, row.outcome) for row in card.questions] == [("A guess", "correct")] * 2
     assert "agent.py" in card.disclosure.reader["model"]
     assert card.system("bm25").cost_usd is None
+
+
+def test_an_oracle_without_evidence_is_disclosed_as_no_ceiling(tmp_path):
+    case = {"messages": [{"role": "user", "content": "I keep bees."}]}
+    case["questions"] = [{"question": "What do I keep?", "answer": "Bees"}]
+    (tmp_path / "mine.json").write_text(json.dumps([case]), encoding="utf-8")
+    (warning,) = run_here("oracle", benchmark="custom", data="mine.json").plan.warnings
+    assert "no ceiling" in warning
+    assert run_here("oracle", limit=1).plan.warnings == []
 
 
 def test_one_adapter_enters_twice_only_under_two_names(script):
