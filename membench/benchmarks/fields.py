@@ -1,6 +1,7 @@
 """Typed access to what was read, with errors that name the file, the row and the cause."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -14,7 +15,7 @@ _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 @lru_cache(maxsize=4096)
 def field_key(name: str) -> str:
     """`Session ID`, `sessionId` and `session_id` are one field."""
-    return _NOT_ALPHANUMERIC.sub("", name).casefold()
+    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKC", name)).casefold()
 
 
 class Record:

@@ -129,6 +129,7 @@ def _turn(message: Record, default_id: str, speaker: str, first_speaker: str) ->
 def _question(entry: Record, question_id: str, turn_ids: set[str], tally: Tally) -> Question:
     given = entry.text("category", default=UNCATEGORISED)
     category = given if given == UNCATEGORISED else _CATEGORIES.get(field_key(given))
+    tally["Questions without a category"] += category == UNCATEGORISED
     if category is None:
         raise entry.error(f"the category {given[:40]!r} is not 1 to 5, nor one of {', '.join(CATEGORY_IDS)}.")
     # `adversarial_answer` is the trap, never the gold. Two adversarial questions have a real answer too.

@@ -38,9 +38,8 @@ def text_or_blank(record: Record, *names: str) -> str:
 def chat_turn(message: Record, turn_id: str, text: str) -> Turn:
     """Whoever is not the assistant counts as the user, under the name that the data gives."""
     speaker = message.text("role").strip().lower()
-    return Turn(
-        id=turn_id, speaker=speaker, role="assistant" if speaker == "assistant" else "user", text=text
-    )
+    role = "assistant" if field_key(speaker) == "assistant" else "user"
+    return Turn(id=turn_id, speaker=speaker, role=role, text=text)
 
 
 def unpacked(field: Record) -> Record:

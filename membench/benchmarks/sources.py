@@ -61,6 +61,7 @@ def _load_split(name: str, home: Path, repository: str, revision: str | None, sp
     import datasets
 
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False  # Its usage ping.
+    datasets.config.USE_PARQUET_EXPORT = False  # It would ask a second host, even where HF_ENDPOINT is set.
     datasets.disable_progress_bars()
     try:
         splits = datasets.load_dataset(

@@ -20,7 +20,7 @@ from membench.engine.planning import base_plan, budget_warnings, choose_workers
 from membench.engine.site import Orders
 from membench.engine.supervisor import Launch
 from membench.errors import InputError
-from membench.records import Question
+from membench.records import Case, Question
 from membench.scoring.rules import Rules
 from membench.scoring.text import lexical_match
 from membench.settings import Settings
@@ -138,8 +138,11 @@ def _questions(
 ) -> Iterator[tuple[Question, dict[str, Any]]]:
     positions = {ref.id: position for position, ref in enumerate(selection.questions)}
     for case_id in dict.fromkeys(ref.case for ref in selection.questions):
-        history = History(dataset.case(case_id))
-        for question in history.case.questions:
+        questions = dataset.questions_of(case_id)
+        # The history is needed only to quote evidence, and may be huge or not downloaded.
+        cited = any(question.evidence or question.evidence_sessions for question in questions)
+        history = History(dataset.case(case_id) if cited else Case(case_id, [], questions))
+        for question in questions:
             if question.id in positions:
                 columns = runs.question_columns(
                     question, case_id, positions[question.id], faults.get(question.id)

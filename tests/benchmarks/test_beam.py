@@ -56,6 +56,11 @@ def test_every_published_layout_reads_the_same():
     assert cases_of(opened("beam", "clone", "10M")) == expected
 
 
+def test_the_order_of_the_abilities_in_the_file_changes_no_id():
+    backwards = write_beam_case("backwards/1", probes=dict(reversed(beam_probes().items())))
+    assert cases_of(opened("beam", backwards)) == cases_of(opened("beam", write_beam_case("1")))
+
+
 def test_the_wrong_size_is_refused():
     with pytest.raises(InputError, match="is BEAM 10M, not 1M"):
         opened("beam", write_beam_10m("clone"), "1M")

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from membench.benchmarks.fields import Record
 from membench.benchmarks.longmemeval_v2 import BENCHMARK
 from membench.benchmarks.longmemeval_v2.checks import JUDGED, parse_check
-from membench.benchmarks.longmemeval_v2.trajectories import PAGE_PART_CHARACTERS, as_session
+from membench.benchmarks.longmemeval_v2.trajectories import PAGE_PART_CHARACTERS, TrajectoryFile, as_session
 from membench.errors import InputError
+from membench.records import ignore_progress
 from membench.scoring.rules import Totals
 from tests.support.samples import V2_TRAJECTORIES, cases_of, opened, v2_trajectory, write_json, write_v2
 
@@ -20,6 +21,11 @@ def questions_in(dataset):
 @pytest.fixture
 def folder():
     return write_v2("v2")
+
+
+def test_the_pinned_files_quick_index_finds_the_same(folder):
+    quick = TrajectoryFile(folder / "trajectories.jsonl", ignore_progress, pinned=True)
+    assert [record.value for record in quick.read(["tickets", "cart"])] == V2_TRAJECTORIES[::-2]
 
 
 def test_questions_with_one_haystack_share_a_case(folder):
@@ -61,6 +67,7 @@ def test_trajectories_saved_on_windows(folder, encoding):
     [
         ("trajectories.jsonl", V2_TRAJECTORIES[:2], "'tickets' is not in trajectories"),
         ("trajectories.jsonl", V2_TRAJECTORIES * 2, "line 4: an earlier trajectory has the id 'cart'"),
+        ("trajectories.jsonl", [*V2_TRAJECTORIES, {"id": "x"}], "line 4: the field 'states' is missing"),
         ("haystacks/lme_v2_small.json", {"set": ["cart"]}, "line 2: the question 'order' has no haystack"),
     ],
 )

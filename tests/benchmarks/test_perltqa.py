@@ -30,6 +30,11 @@ def test_the_older_releases_lists_and_literals_read_the_same():
     assert cases_of(opened("perltqa", older)) == cases_of(opened("perltqa", write_perltqa("data")))
 
 
+def test_a_profile_field_is_found_in_any_case():
+    folder = write_perltqa("data", {"Zoë": perltqa_character() | {"profile": {"AGE": 41}}})
+    assert opened("perltqa", folder).questions_of("Zoë")[0].evidence == ("AGE",)
+
+
 def test_a_missing_or_unrelated_memory_file_is_named():
     folder = write_perltqa("data", {"Sam": perltqa_character()})
     with pytest.raises(InputError, match="No character"):

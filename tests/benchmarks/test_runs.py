@@ -145,7 +145,8 @@ def test_real_longmemeval(shared, model_server, model):
     data = shared / "data/longmemeval/s_sample_part1.json"
     run = run_here("bm25", "oracle", spy_spec("spy"), benchmark="longmemeval", data=data, judge_model=model)
     bm25, oracle, _ = systems_of(run)
-    assert (bm25.counts.selected, bm25.counts.retrieval_scored, judged(bm25)) == (6, 5, 6 if model else 5)
+    assert (bm25.counts.selected, bm25.counts.retrieval_scored) == (6, 5)
+    assert bm25.metrics["accuracy" if model else "found_rate"].n == (6 if model else 5)
     assert oracle.metrics["turn_recall_all"].value == bm25.metrics["session_recall_any"].value == 1
     assert ("accuracy" in bm25.metrics) == bool(model) == bool(model_server.chats)
     assert_saw_only_histories("spy", opened("longmemeval", data))

@@ -7,34 +7,21 @@ Each run is the real command in an empty home, so hashing and preparing the data
 
 import itertools
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
-
-import psutil
 
 from membench.benchmarks.longmemeval.loader import TYPES
 from tests.conftest import SHARED
-from tests.support.cli import COMMAND
+from tests.perf.timing import timed_run
 
 # A real S history has about 48 sessions, 490 turns, 80,000 words and 7,600 distinct ones.
-SESSIONS, EXCHANGES, USER_WORDS, ASSISTANT_WORDS = 49, 5, 45, 295
+SESSIONS, EXCHANGES, USER_WORDS, ASSISTANT_WORDS = 49, 5, 48, 311
 VOCABULARY, ZIPF_EXPONENT = 30_000, 1.2
 DISTINCT_SESSIONS = 2_000
 NOT_ASCII_SHARE = 0.06
-
-
-class Cost(NamedTuple):
-    wall_s: float
-    cpu_s: float
-    peak_mb: float
 
 
 def filler_sessions(dice):
@@ -88,28 +75,9 @@ def write_longmemeval(path, questions):
 
 
 def measure(label, benchmark, data):
-    """Memory is the largest sum of the resident sets of the command and its worker, sampled at 20 Hz."""
-    with tempfile.TemporaryDirectory() as home:
-        scorecard = Path(home, "scorecard.json")
-        arguments = ["run", "--benchmark", benchmark, "--data", data, "--adapter", "bm25"]
-        started, cpu_s, peak = time.perf_counter(), {}, 0
-        command = psutil.Popen(
-            [*COMMAND, *arguments, "--save-scorecard", scorecard, "-q"],
-            env=os.environ | {"MEMBENCH_HOME": home},
-            stdout=subprocess.DEVNULL,
-        )
-        while command.poll() is None:
-            with suppress(psutil.Error):
-                family = [command, *command.children(recursive=True)]
-                peak = max(peak, sum(process.memory_info().rss for process in family))
-                cpu_s |= {process.pid: sum(process.cpu_times()[:2]) for process in family}
-            time.sleep(0.05)
-        cost = Cost(time.perf_counter() - started, sum(cpu_s.values()), peak / 1e6)
-        counts = json.loads(scorecard.read_text(encoding="utf-8"))["systems"][0]["counts"]
-    assert counts["correct"] + counts["wrong"] == counts["selected"], counts
+    cost, counts = timed_run("--benchmark", benchmark, "--data", data)
     print(
-        f"{label}: {counts['selected']:,} questions, {counts['retrieval_scored']:,} retrieval-scored, "
-        f"{cost.wall_s:.1f} s, {cost.cpu_s:.1f} s of CPU, {cost.peak_mb:.0f} MB",
+        f"{label}: {counts['selected']:,} questions, {counts['retrieval_scored']:,} retrieval-scored, {cost}",
         flush=True,
     )
     return cost

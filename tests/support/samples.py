@@ -167,13 +167,48 @@ V2_TRAJECTORIES = [
 ]
 # Id, domain, type, evaluation function, question and gold: one for each of the six functions.
 V2_QUESTIONS = [
-    ("set", "web", "static-environment", "norm_phrase_set_match|separators=,", "Cart buttons?", "Checkout, Empty cart"),
-    ("order", "web", "procedure", "norm_phrase_set_match_ordered|separators=;", "Orders tabs?", "Open;Shipped"),
+    (
+        "set",
+        "web",
+        "static-environment",
+        "norm_phrase_set_match|separators=,",
+        "Cart buttons?",
+        "Checkout, Empty cart",
+    ),
+    (
+        "order",
+        "web",
+        "procedure",
+        "norm_phrase_set_match_ordered|separators=;",
+        "Orders tabs?",
+        "Open;Shipped",
+    ),
     ("choice", "web", "dynamic-environment", "mc_choice_match", "First tab? A. Shipped B. Open", "B"),
-    ("choices", "web", "static-environment", "mc_choice_set_match", "Tabs? A. Open B. Lost C. Shipped", "A,C"),
-    ("premise", "enterprise", "procedure-abs", "llm_abstention_checker", "Where is undo?", "There is no undo"),
-    ("gotcha", "enterprise", "errors-gotchas", "llm_gotchas_checker", "Why no filters?", "Saving resets them"),
-]  # fmt: skip
+    (
+        "choices",
+        "web",
+        "static-environment",
+        "mc_choice_set_match",
+        "Tabs? A. Open B. Lost C. Shipped",
+        "A,C",
+    ),
+    (
+        "premise",
+        "enterprise",
+        "procedure-abs",
+        "llm_abstention_checker",
+        "Where is undo?",
+        "There is no undo",
+    ),
+    (
+        "gotcha",
+        "enterprise",
+        "errors-gotchas",
+        "llm_gotchas_checker",
+        "Why no filters?",
+        "Saving resets them",
+    ),
+]
 
 
 def write_v2(folder):

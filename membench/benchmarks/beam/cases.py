@@ -52,6 +52,7 @@ def read_case(case_id: str, chat: Record, probes: Record, tally: Tally) -> Case:
         for name, group in unpacked(probes).entries()
         for entry in group.elements()
     ]
+    entries.sort(key=lambda pair: ABILITIES.index(pair[0]))  # Ids count positions, in every layout alike.
     questions = [
         _question(entry, f"{case_id}#{position}", ability, taken, reused, tally)
         for position, (ability, entry) in enumerate(entries)

@@ -61,7 +61,10 @@ class V2Dataset:
         entries = list(read_records(questions_file))
         self._missing = [file for file in files if not file.is_file()]
         self._split_pages = request.options["pages"] == "split"
-        self._trajectories = None if self._missing else TrajectoryFile(trajectory_file, request.progress)
+        self._trajectories = None
+        if not self._missing:
+            pinned = sha256_of(trajectory_file) == downloads(tier)[-1].sha256
+            self._trajectories = TrajectoryFile(trajectory_file, request.progress, pinned=pinned)
         haystacks = dict(read_entries(haystack_file)) if haystack_file.is_file() else None
 
         self._cases: dict[str, tuple[tuple[str, ...], list[Question]]] = {}

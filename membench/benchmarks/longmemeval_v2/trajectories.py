@@ -54,8 +54,9 @@ def _parts(page: str) -> Iterator[str]:
 class TrajectoryFile:
     """Anything but UTF-8 with one trajectory to a line has no offsets, and is read through for each case."""
 
-    def __init__(self, path: Path, progress: Progress) -> None:
+    def __init__(self, path: Path, progress: Progress, *, pinned: bool) -> None:
         self._path = path
+        self._pinned = pinned  # Any other file is checked whole, so that no fault waits for a paid run.
         self._places = self._index(progress)
         self.ids: Collection[str] = self._places or self._ids_by_reading()
 
@@ -93,8 +94,8 @@ class TrajectoryFile:
                 if text:
                     if text[0] + text[-1] != "{}" or "\r" in text:
                         return {}
-                    leading = _LEADING_ID.match(text)
-                    name = leading[1] if leading else _id_of(self._record(line, number))
+                    leading = self._pinned and _LEADING_ID.match(text)
+                    name = leading[1] if leading else _checked_id(self._record(line, number))
                     if name in places:
                         return {}
                     places[name] = number, offset
@@ -107,7 +108,7 @@ class TrajectoryFile:
         for record in read_records(self._path):
             if _id_of(record) in ids:
                 raise record.error(f"an earlier trajectory has the id {_id_of(record)!r} too.")
-            ids.add(_id_of(record))
+            ids.add(_checked_id(record))
         return ids
 
     def _record(self, line: bytes, number: int) -> Record:
@@ -116,6 +117,11 @@ class TrajectoryFile:
             return Record(decoding.clean(json.loads(line, strict=False)), place.where)
         except (ValueError, RecursionError) as error:
             raise place.error(f"this is not valid JSON: {error}.") from None
+
+
+def _checked_id(trajectory: Record) -> str:
+    as_session(trajectory, "", split_pages=False)
+    return _id_of(trajectory)
 
 
 def _id_of(trajectory: Record) -> str:

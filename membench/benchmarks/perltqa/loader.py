@@ -133,11 +133,11 @@ def _entries(group: Record) -> Iterator[Record]:
 
 def _case(name: str, memories: Memories, entries: list[tuple[str, Record]], tally: Tally) -> Case:
     questions = []
-    for position, (kind, entry) in enumerate(entries):
+    for position, (kind, entry) in enumerate(sorted(entries, key=lambda pair: TYPES.index(pair[0]))):
         if not (entry.has("Question") and entry.has("Answer")):
             tally["Entries without a question or an answer, left out"] += 1
             continue
-        cited = [memories.turn_of.get((kind, key)) for key in _references(entry)]
+        cited = [memories.turn_named(kind, key) for key in _references(entry)]
         evidence = tuple(dict.fromkeys(filter(None, cited)))
         tally["References that name no memory"] += cited.count(None)
         tally["Questions with no resolvable reference, left out of retrieval figures"] += not evidence

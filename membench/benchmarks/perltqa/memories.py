@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from membench.benchmarks.dates import BadDate, moment, to_iso
-from membench.benchmarks.fields import Record
+from membench.benchmarks.fields import Record, field_key
 from membench.benchmarks.mending import unique_id, unpacked
 from membench.benchmarks.tally import Tally
 from membench.records import Session, Turn
@@ -18,7 +18,7 @@ class Memories:
     def __init__(self, name: str, character: Record, tally: Tally) -> None:
         self._name = name
         self._taken: set[str] = set()
-        self.turn_of: dict[tuple[str, str], str] = {}  # By memory type and the data's key.
+        self._turns: dict[tuple[str, str], str] = {}  # By memory type and the data's key.
         self.sessions: list[Session] = []
 
         facts = [(key, f"{key}: {_words(fact.value)}") for key, fact in _section(character, "profile")]
@@ -34,11 +34,17 @@ class Memories:
                 self._add(kind, date, [(key, text)])
         self.sessions.sort(key=lambda session: moment(session["date"] or "0001-01-02"))
 
+    def turn_named(self, kind: str, key: str) -> str | None:
+        """Ids must match exactly, but a profile's field may be spelt as any field may."""
+        if kind == "profile":
+            key = next((known for _, known in self._turns if field_key(known) == field_key(key)), key)
+        return self._turns.get((kind, key))
+
     def _add(self, kind: str, date: str | None, memories: list[tuple[str, str]]) -> None:
         turns = []
         for key, text in memories:
             if text:
-                self.turn_of[kind, key] = turn_id = unique_id(key, self._taken)
+                self._turns[kind, key] = turn_id = unique_id(key, self._taken)
                 turns.append(Turn(id=turn_id, speaker=self._name, role="user", text=text))
         session_id = unique_id(f"session_{len(self.sessions) + 1}", self._taken)
         self.sessions.append(Session(id=session_id, date=date, turns=turns))
