@@ -19,7 +19,7 @@ from membench.records import Hit, Query, Session
 from membench.settings import Settings
 
 _RERANK_MODEL = "Xenova/ms-marco-MiniLM-L-6-v2"
-_CANDIDATES = 30  # The turns that are reranked, and among which a later statement is looked for.
+_CANDIDATES = 20  # The turns that are reranked, and among which a later statement is looked for.
 _SAME_SUBJECT = 0.6  # The cosine from which a later turn counts as a restatement.
 _MONTHS = "January February March April May June July August September October November December"
 
