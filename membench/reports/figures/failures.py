@@ -85,7 +85,7 @@ def _whole_ticks(systems: list[System]) -> Part:
 def _segments(name: str, systems: list[System]) -> Part:
     colour, (title, rule) = cause_colour(name), cause(name)
     counts = [system.causes.get(name, 0) for system in systems]
-    ink = "#FFFFFF" if bytes.fromhex(colour[1:])[1] < 140 else "#1B1F27"
+    ink = "#FFFFFF" if bytes.fromhex(colour[1:])[1] < 130 else "#1B1F27"
     return {
         "type": "bar",
         "orientation": "h",

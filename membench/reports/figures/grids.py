@@ -26,7 +26,7 @@ from membench.scoring.metrics import metric
 # Translucent, so that the page's own text colour can be read on every shade.
 _SCORE_SHADES = [translucent("#4C8DB5", 0.04), translucent("#4C8DB5", 0.8)]
 _LEAD_SHADES = [translucent("#D9822B", 0.5), translucent(CONTROL, 0.14), translucent("#4C8DB5", 0.65)]
-_LETTERS_ACROSS = 100
+_LETTERS_ACROSS = 100  # What fits above the cells at the full width of a small screen.
 
 
 class _Cell(NamedTuple):
@@ -35,7 +35,7 @@ class _Cell(NamedTuple):
     hover: str = ""
 
 
-def category_heat_map(card: Scorecard, name: str | None = None) -> Chart:
+def category_heat_map(card: Scorecard, name: str | None = None, *, half_width: bool = False) -> Chart:
     name = name or card.headline.metric
     described, systems = metric(name), card.ranked_systems
     title, sign = f"{described.title} by category", -1 if described.lower_is_better else 1
@@ -66,6 +66,7 @@ def category_heat_map(card: Scorecard, name: str | None = None) -> Chart:
         cells,
         _SCORE_SHADES,
         (min(shades) - 0.05, max(shades) + 0.05),
+        _LETTERS_ACROSS * 6 // 10 if half_width else _LETTERS_ACROSS,
     )
     note = "A stronger shade is a higher score. Bold marks the best contender in a row, but tests nothing."
     return Chart(title, note, drawn)
@@ -124,6 +125,7 @@ def _grid(
     cells: Sequence[Sequence[_Cell]],
     shades: Sequence[str],
     span: tuple[float, float],
+    letters: int = _LETTERS_ACROSS,
 ) -> go.Figure:
     shading = {
         "type": "heatmap",
@@ -145,9 +147,7 @@ def _grid(
         for x, cell in enumerate(row)
         if cell.text
     ]
-    headings = [
-        _heading(name, colour, max(6, _LETTERS_ACROSS // len(columns))) for name, colour in columns.items()
-    ]
+    headings = [_heading(name, colour, max(6, letters // len(columns))) for name, colour in columns.items()]
     top = {"range": [-0.5, len(columns) - 0.5], "side": "top", "tickangle": 0, "tickfont": {"size": 13}}
     height = 44 + 16 * max(heading.count("<br>") for heading in headings) + 48 * len(rows)
     return figure([shading], height=height, x=rows_axis(headings) | top, y=rows_axis(rows), annotations=texts)
@@ -156,4 +156,6 @@ def _grid(
 def _heading(name: str, colour: str, letters: int) -> str:
     """Wrapped to its column, with the dot on a line of its own where columns are narrow."""
     lines = textwrap.wrap(shortened(name, min(28, 2 * letters + 1)), letters)
-    return dot(colour) + (" " if letters > 12 else "<br>") + "<br>".join(map(plain, lines))
+    return (
+        dot(colour) + (" " if letters > 12 and len(lines) == 1 else "<br>") + "<br>".join(map(plain, lines))
+    )

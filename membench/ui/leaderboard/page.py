@@ -58,9 +58,10 @@ def _ranking() -> None:
 
 
 def _choose(entries: dict[str, Entry]) -> list[Entry]:
-    """They are kept in the URL as `?runs=`. At first, the newest and all that match it."""
+    """They are kept in the URL as `?runs=`. At first, the newest finished one and those like it."""
     if "runs" not in st.query_params:
-        _remember(comparable_with(next(iter(entries.values())), entries))
+        finished = [entry for entry in entries.values() if entry.run and entry.run.state == "finished"]
+        _remember(comparable_with(next(iter(finished or entries.values())), entries))
     wanted = [each for each in dict.fromkeys(st.query_params.get_all("runs")) if each]
     if gone := [each for each in wanted if each not in entries]:
         plain.notice(f"Left out, as there is no such run or scorecard: {listed(gone)}.", "warning")

@@ -53,4 +53,4 @@ def show_repeat(card: Scorecard) -> None:
         if st.button("Start the repeat", icon=":material/replay:"):
             job.begin(lambda: start_run(spec, settings(), expect_sha256=planned.sha256))
         if job.pending:
-            go("Runs", run=job.started("Checking the data, systems and keys"))
+            go("Scorecard", run=job.started("Checking the data, systems and keys"))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from membench.reports.causes import cause
+from membench.reports.causes import CAUSES, cause
 from membench.reports.figures.colours import system_colours
 from membench.reports.figures.failures import cause_swatch, causes_in, failure_causes
 from membench.reports.model import Scorecard
@@ -25,7 +25,8 @@ def show_cause_chart(card: Scorecard, run_id: str | None) -> None:
 
 def show_causes(card: Scorecard, run_id: str | None) -> None:
     show_cause_chart(card, run_id)
-    if names := causes_in(card):
+    found = causes_in(card)
+    if names := [name for name in dict.fromkeys([*CAUSES, *found]) if name in found]:
         plain.section("The rule behind each cause", "A failure gets the first cause whose rule fits.")
         plain.show(
             "cause_rules",

@@ -32,11 +32,12 @@ def show_report(report: Report, *, run_id: str | None = None) -> None:
     card = report.card
     with st.container(key="verdict", gap="xsmall"):
         plain.show("verdict", card=card, colour=system_colours(card.systems).get(card.headline.winner or ""))
-        stamp(card)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            stamp(card)
+            if run_id and card.judging and card.judging.source == "judge" and not card.judging.report_card:
+                link("Judge", "Test this judge", run=run_id, tab="Report card")
         if card.warnings:
             plain.show("warnings", warnings=card.warnings)
-        if run_id and card.judging and card.judging.source == "judge" and not card.judging.report_card:
-            link("Judge", "Test this judge", run=run_id, tab="Report card")
     views = {
         "Overview": lambda: _overview(card, run_id),
         "Why it failed": lambda: show_causes(card, run_id),
@@ -58,7 +59,7 @@ def _overview(card: Scorecard, run_id: str | None) -> None:
     narrow = len(card.systems) <= _SIDE_BY_SIDE_UP_TO
     left, right = st.columns(2) if narrow else (st.container(), st.container())
     with left:
-        show_chart(category_heat_map(card, name))
+        show_chart(category_heat_map(card, name, half_width=narrow))
     with right:
         show_cause_chart(card, run_id)
 
