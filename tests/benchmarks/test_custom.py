@@ -5,6 +5,7 @@ import pytest
 from membench.benchmarks.custom import TEMPLATE_FORMATS, template
 from membench.benchmarks.preview import preview
 from membench.errors import InputError
+from tests.conftest import ROOT
 from tests.support.cli import membench
 from tests.support.samples import cases_of, opened, turns_of, write_json
 
@@ -119,3 +120,11 @@ def test_from_template_to_preview_on_the_command_line():
         assert fact in shown
     assert "exists already" in membench("template", "--output", "mine.csv", expect=2).stderr
     assert "perltqa" in membench("benchmarks").stdout
+
+
+@pytest.mark.parametrize("kind", TEMPLATE_FORMATS)
+def test_the_manuals_examples_load(kind):
+    page = (ROOT / "docs/your-own-data.md").read_text(encoding="utf-8")
+    Path(f"data.{kind}").write_text(page.partition(f"```{kind}\n")[2].partition("```")[0], encoding="utf-8")
+    (case,) = cases_of(opened("custom", f"data.{kind}"))
+    assert (case.id, len(turns_of(case)), case.questions[0].gold) == ("zoe", 1, "24")
