@@ -32,6 +32,7 @@ KEPT_FILES = 12
 _KEPT_SECONDS = 30 * 86_400
 _ABANDONED_SECONDS = 86_400
 _OFFSET_BYTES = 8
+_TUPLE_FIELDS = ("evidence", "evidence_sessions", "outdated")
 
 
 def spool(
@@ -78,9 +79,7 @@ class SpooledDataset:
 
     def questions_of(self, case_id: str) -> list[Question]:
         return [
-            Question(
-                **{key: tuple(value) if isinstance(value, list) else value for key, value in row.items()}
-            )
+            Question(**row | {name: tuple(row[name]) for name in _TUPLE_FIELDS})
             for row in self._line_at(self._offsets[case_id][1])
         ]
 

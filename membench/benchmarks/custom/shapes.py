@@ -96,8 +96,8 @@ class Flattener:
         lists = (*MESSAGES, "conversations", "conversation")
         listed = next((name for name in lists if isinstance(record.get(name), list)), None)
         if listed == "conversations" and not any(map(_is_message, record.items(listed)[:1])):
-            for conversation in record.items(listed):
-                yield from self._flatten(conversation)
+            for item in record.items(listed):
+                yield from self._flatten(item)
             listed = None
         if listed or record.has("sessions"):
             yield from self._conversation(record, listed)
