@@ -5,7 +5,6 @@ A button with `data-action` hands that action to Python.
 """
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -13,6 +12,8 @@ import streamlit as st
 
 from membench.ui.plain import render
 from membench.ui.shell import ASSETS
+
+_SCRIPT = (ASSETS / "clickable.js").read_text(encoding="utf-8")
 
 
 def show_clickable(
@@ -25,10 +26,5 @@ def show_clickable(
         elif on_action and "action" in target:
             on_action(target["action"])
 
-    _component()(key=key, data={"html": render(template, **values)}, on_click_change=clicked)
-
-
-@cache
-def _component() -> Callable[..., Any]:
-    script = (ASSETS / "clickable.js").read_text(encoding="utf-8")
-    return st.components.v2.component("membench_clickable", js=script, isolate_styles=False)
+    component = st.components.v2.component("membench_clickable", js=_SCRIPT, isolate_styles=False)
+    component(key=key, data={"html": render(template, **values)}, on_click_change=clicked)

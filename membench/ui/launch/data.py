@@ -19,8 +19,8 @@ from membench.ui.state import settings
 from membench.ui.uploads import save_upload
 
 
-def choose_data(draft: Draft) -> Opened | None:
-    """The data, if it has been read."""
+def choose_data(draft: Draft) -> tuple[Opened | None, list[str]]:
+    """The data, if it has been read, and what stands in the way of using it."""
     show_clickable(
         "benchmark_cards",
         "benchmark_cards",
@@ -28,7 +28,7 @@ def choose_data(draft: Draft) -> Opened | None:
         cards=[(each, _availability(each, draft)) for each in map(get_benchmark, benchmark_names())],
         chosen=get_benchmark(draft["benchmark"]).name,
     )
-    source, opened = Source.of(draft), None
+    source = Source.of(draft)
     benchmark = source.benchmark
     with st.container(border=True, gap="xsmall"):
         plain.show("benchmark_facts", benchmark=benchmark)
@@ -39,15 +39,14 @@ def choose_data(draft: Draft) -> Opened | None:
                     _choose_option(draft, option)
         if benchmark.needs_data:
             _own_data(draft)
-        bar, outcome = st.container(horizontal=True, gap="xsmall"), st.container()
-        with outcome, explained():
-            opened = source.if_quick()
-        if (
-            opened is None
-            and not source.lacking
-            and bar.button(_reading_label(source), icon=":material/download:")
-        ):
-            with outcome, explained(), progress_bar("Reading the data") as progress:
+        try:
+            opened, fault = source.if_quick(), None
+        except InputError as error:
+            opened, fault = None, str(error)
+        unread = not (opened or fault or source.lacking)
+        bar = st.container(horizontal=True, gap="xsmall")
+        if unread and bar.button(_reading_label(source), icon=":material/download:"):
+            with explained(), progress_bar("Reading the data") as progress:
                 source.open(progress)
                 st.rerun()
         if opened and bar.button("Browse conversations", icon=":material/forum:"):
@@ -55,19 +54,18 @@ def choose_data(draft: Draft) -> Opened | None:
         if benchmark.needs_data:
             with bar.popover("Templates"):
                 for suffix in TEMPLATE_FORMATS:
-                    st.download_button(
-                        suffix.upper(),
-                        template(suffix),
-                        f"conversations.{suffix}",
-                        on_click="ignore",
-                        width="stretch",
-                    )
-        elif benchmark.downloads(draft["variant"]):
+                    name = f"conversations.{suffix}"
+                    st.download_button(name, template(suffix), name, on_click="ignore", width="stretch")
+        elif benchmark.downloads(None):
             with bar.popover("Use my own copy"):
                 _own_data(draft)
         if opened and benchmark.needs_data:
             show_understood(opened.understood)
-    return opened
+        if fault:
+            plain.notice(fault, "error")
+    if source.lacking:
+        return None, ["Upload your data, or give its path."]
+    return opened, ["The data cannot be read. Step 1 says why."] if fault else []
 
 
 def _availability(benchmark: Benchmark, draft: Draft) -> tuple[str, str]:
@@ -77,7 +75,7 @@ def _availability(benchmark: Benchmark, draft: Draft) -> tuple[str, str]:
         return "your file", "info"
     if benchmark.needs_data:
         return "upload or path", "quiet"
-    downloads = benchmark.downloads(draft["variant"] if chosen else None)
+    downloads = benchmark.downloads(variant_named(benchmark, draft["variant"]) if chosen else None)
     if not downloads:
         return "ready", "success"
     return (

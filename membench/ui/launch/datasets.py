@@ -8,7 +8,7 @@ from pathlib import Path
 from membench.benchmarks.downloads import download_path, is_downloaded
 from membench.benchmarks.preview import Preview, preview
 from membench.benchmarks.protocol import Benchmark, DataRequest, Dataset, Download
-from membench.benchmarks.registry import get_benchmark, open_request
+from membench.benchmarks.registry import get_benchmark, open_request, variant_named
 from membench.benchmarks.sources import HUB_PREFIX, existing
 from membench.records import Progress, ignore_progress
 from membench.ui.launch.draft import Draft
@@ -41,8 +41,11 @@ class Source:
 
     @classmethod
     def of(cls, draft: Draft) -> "Source":
-        request = DataRequest(settings().home, draft["data"], draft["variant"], draft["benchmark_options"])
-        return cls(get_benchmark(draft["benchmark"]), request)
+        benchmark = get_benchmark(draft["benchmark"])
+        variant = variant_named(benchmark, draft["variant"])
+        return cls(
+            benchmark, DataRequest(settings().home, draft["data"], variant, draft["benchmark_options"])
+        )
 
     @property
     def lacking(self) -> bool:

@@ -29,9 +29,9 @@ def show_launch() -> None:
                 "presets", "presets", lambda name: PRESETS[name].apply(draft), presets=PRESETS, draft=draft
             )
         plain.section("1. Benchmark")
-        opened = choose_data(draft)
+        opened, obstacles = choose_data(draft)
         plain.section("2. Memory systems")
-        obstacles = choose_systems(draft)
+        obstacles += choose_systems(draft)
         plain.section("3. Questions and models")
         choose_conditions(draft, opened)
     with summary, st.container(border=True, key="launch-summary"):

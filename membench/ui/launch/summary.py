@@ -4,24 +4,19 @@ from collections import Counter
 
 import streamlit as st
 
-from membench.adapters.registry import BUILT_IN, catalogue
 from membench.benchmarks.registry import get_benchmark
 from membench.benchmarks.sampling import select
 from membench.command_line import command_for
-from membench.engine.estimate import Estimate
-from membench.engine.supervisor import Launch, estimate_run, start_run
+from membench.engine.supervisor import start_run
 from membench.errors import InputError, MembenchError
-from membench.spec import RunSpec
 from membench.ui import plain
 from membench.ui.jobs import Job
-from membench.ui.launch.datasets import Opened, Source
+from membench.ui.launch.datasets import Opened
 from membench.ui.launch.draft import Draft
+from membench.ui.launch.estimate import show_estimate
 from membench.ui.launch.fields import text_field
 from membench.ui.navigation import go
-from membench.ui.shell import explained
 from membench.ui.state import settings
-
-_POLL_S = 0.5
 
 
 def show_summary(draft: Draft, opened: Opened | None, obstacles: list[str]) -> None:
@@ -32,8 +27,6 @@ def show_summary(draft: Draft, opened: Opened | None, obstacles: list[str]) -> N
         sample = select(benchmark, opened.dataset, spec) if opened else None
     except InputError as error:
         obstacles = [*obstacles, str(error)]
-    if Source.of(draft).lacking:
-        obstacles = [*obstacles, "Upload your data, or give its path."]
 
     plain.show(
         "launch_summary",
@@ -48,7 +41,7 @@ def show_summary(draft: Draft, opened: Opened | None, obstacles: list[str]) -> N
     )
     with st.container():
         if spec and not obstacles:
-            _estimate(spec, opened)
+            show_estimate(spec, opened)
     st.text_input(
         "Name",
         placeholder="Name this run (optional)",
@@ -87,39 +80,3 @@ def _coverage(smoke: bool, opened: Opened | None, narrowed: list[str]) -> str | 
     if opened is None:
         return None
     return "partial" if narrowed or opened.dataset.identity.differs_from_pin else "complete"
-
-
-def _estimate(spec: RunSpec, opened: Opened | None) -> None:
-    keyless = {each.name for each in catalogue(settings()) if each.name in BUILT_IN and not each.info.keys}
-    if spec.reader_model is None and all(entry.adapter in keyless for entry in spec.adapters):
-        plain.show("estimate", estimate=Estimate([], 0, {}, []))
-        return
-    if opened is None:
-        plain.caption("The estimate needs the data, so download or read it first.")
-        return
-    launch = _estimating(spec.changed(name=None), opened)
-    if not launch.wait(0):
-        _await(launch)
-        return
-    with explained():
-        plain.show("estimate", estimate=launch.result())
-
-
-def _estimating(spec: RunSpec, opened: Opened) -> Launch:
-    """The worker for this spec. One for an earlier draft is stopped."""
-    asked = (spec, settings(), opened)
-    launch: Launch | None
-    before, launch = st.session_state.get("estimating", (None, None))
-    if launch is None or before != asked:
-        if launch:
-            launch.cancel()
-        launch = estimate_run(spec, settings())
-        st.session_state["estimating"] = (asked, launch)
-    return launch
-
-
-@st.fragment(run_every=_POLL_S)
-def _await(launch: Launch) -> None:
-    if launch.wait(0):
-        st.rerun()
-    plain.show("progress", task="Estimating the cost", share=None)

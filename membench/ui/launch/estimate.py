@@ -1,0 +1,58 @@
+"""The cost of the draft, worked out in a worker process while the user goes on editing."""
+
+import time
+from dataclasses import dataclass, field
+
+import streamlit as st
+
+from membench.adapters.registry import BUILT_IN, catalogue
+from membench.engine.estimate import Estimate
+from membench.engine.supervisor import Launch, estimate_run
+from membench.settings import Settings
+from membench.spec import RunSpec
+from membench.ui import plain
+from membench.ui.launch.datasets import Opened
+from membench.ui.shell import explained
+from membench.ui.state import settings
+
+_POLL_S = 0.5
+
+
+@dataclass
+class _Request:
+    spec: RunSpec
+    settings: Settings
+    data: Opened
+    made_at: float = field(default_factory=time.monotonic, compare=False)
+    launch: Launch | None = field(default=None, compare=False)
+
+
+def show_estimate(spec: RunSpec, opened: Opened | None) -> None:
+    keyless = {each.name for each in catalogue(settings()) if each.name in BUILT_IN and not each.info.keys}
+    if spec.reader_model is None and all(entry.adapter in keyless for entry in spec.adapters):
+        plain.show("estimate", estimate=Estimate([], 0, {}, []))
+        return
+    if opened is None:
+        plain.caption("The estimate needs the data, so download or read it first.")
+        return
+    wanted = _Request(spec.changed(name=None), settings(), opened)
+    request: _Request = st.session_state.setdefault("estimate", wanted)
+    if request != wanted:
+        if request.launch:
+            request.launch.cancel()
+        request = st.session_state["estimate"] = wanted
+    if request.launch and request.launch.wait(0):
+        with explained():
+            plain.show("estimate", estimate=request.launch.result())
+    else:
+        _await(request)
+
+
+@st.fragment(run_every=_POLL_S)
+def _await(request: _Request) -> None:
+    if request.launch is None:
+        if time.monotonic() - request.made_at > _POLL_S:  # Quick edits in a row start no process each.
+            request.launch = estimate_run(request.spec, request.settings)
+    elif request.launch.wait(0):
+        st.rerun()
+    plain.show("progress", task="Estimating the cost", share=None)

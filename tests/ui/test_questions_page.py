@@ -1,0 +1,93 @@
+import json
+
+import pytest
+
+from membench.store.reviews import list_reviews
+from membench.store.runs import own_run
+from tests.support.engine import MODEL, run_here
+from tests.support.pages import click, drawn, labelled, open_app, text_of
+from tests.support.runs import add_pass, store_run
+from tests.support.samples import write_beam_case
+
+
+def test_text_is_found_in_any_case_and_the_filter_goes_into_the_url(db):
+    run = store_run(db, question=lambda index: {"gold": "Café ÉCLAIR"} if index == 7 else {})
+    app = open_app("Questions")
+    drawn(labelled(app.text_input, "Search").set_value("éclair").run())
+    assert "1 question " in text_of(app)
+    assert "What is fact 7?" in text_of(app)
+    assert app.query_params == {"run": run.id, "text": "éclair"}
+    assert "40 questions" in text_of(click(app, "Clear filters"))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [
+        ({"run": "rgone"}, "There is no run rgone"),
+        ({"question": "q999"}, "no question q999"),
+        ({"system": "gamma", "show": "failed"}, "no system gamma"),
+        ({"against": "rgone", "show": "fixed"}, "no other run rgone"),
+        ({"category": "none such"}, "No question matches"),
+        ({"page": "99", "show": "nonsense"}, "101–120 of 120"),
+        ({"page": "²"}, "1–50 of 120"),
+        ({"question": "q3", "repeat": "-1"}, "What is fact 3?"),
+        ({"cause": "misread"}, "All the gold evidence was shown, yet the answer was wrong."),
+    ],
+)
+def test_any_url_gets_a_page_or_an_explanation(db, parameters, words):
+    store_run(db, questions=120)
+    assert words in text_of(open_app("Questions", **parameters))
+
+
+def test_leaving_a_question_returns_to_its_page_of_the_grid(db):
+    store_run(db, questions=120)
+    app = click(open_app("Questions", question="q49"), "Next")
+    assert "51–100 of 120" in text_of(click(app, "Grid"))
+
+
+def test_two_runs_are_compared_with_their_differences_named(db):
+    old = store_run(db, result=lambda *_: {"right": False})
+    new = store_run(db, spec={"k": 20}, result=lambda _, __, index: {"right": index < 3})
+    words = text_of(open_app("Questions", run=new.id, against=old.id, show="fixed"))
+    assert "3 questions" in words
+    assert f"k differs: 20 in {new.id}; 10 in {old.id}" in words
+    assert f"alpha in {old.id}" in text_of(open_app("Questions", run=new.id, against=old.id, question="q0"))
+
+
+def test_an_override_is_stored_and_shown_beside_every_pass(db):
+    run = add_pass(db, store_run(db, result=lambda *_: {"right": False}), lambda *_: "wrong")
+    app = open_app("Questions", {"question_action": "override:1"}, question="q0")
+    labelled(app.text_input, "Reason").set_value("It is a synonym.")
+    words = text_of(click(app, "Count as correct"))
+    assert [(each.system, each.label) for each in list_reviews(db, run.id)] == [("beta", "correct")]
+    assert "Judge, pass 1: wrong" in words
+    assert "Judge, pass 2: wrong (counts)" in words
+    assert "Your override: correct It is a synonym." in words
+
+
+def test_errors_and_unfinished_work_are_not_shown_as_wrong(db):
+    rows = {
+        "alpha": {"status": "error", "error": "It hung.", "error_phase": "search"},
+        "beta": {"status": "pending"},
+    }
+    run = store_run(db, state="running", result=lambda system, *_: rows[system])
+    with own_run(db, run.id):
+        words = text_of(open_app("Questions", question="q0"))
+    assert "alpha ! error Failed to search It hung." in words
+    assert "beta … pending" in words
+
+
+def test_cuts_and_the_exact_prompt_are_shown(model_server):
+    run_here(answer_model=MODEL, cases=["demo-bakery"], context_tokens=100)
+    app = open_app("Questions", {"question_action": "prompt:0"}, question="demo-bakery#0")
+    assert "cut by the budget" in text_of(app)
+    assert app.code[0].value in [call.prompt.strip("\n") for call in model_server.calls]
+
+
+def test_each_rubric_item_shows_its_verdict(model_server, tmp_path, db):
+    write_beam_case(tmp_path / "1")
+    run_here(benchmark="beam", data=tmp_path / "1", answer_model=MODEL)
+    query = "SELECT question_id, items FROM verdict WHERE items != '[]'"
+    question, items = db.rows(query)[0]
+    item, score = json.loads(items)[0]
+    assert f"{score:g} {item}" in text_of(open_app("Questions", question=question))

@@ -1,0 +1,92 @@
+import pytest
+
+from membench.store.progress import SystemProgress
+from membench.store.results import list_passes
+from membench.store.runs import cancel_requested, get_run, list_runs, own_run
+from membench.ui import loading
+from membench.ui.runs.pace import Sighting, duration, extrapolate
+from tests.support.pages import click, drawn, labelled, open_app, text_of
+from tests.support.runs import add_pass, store_run
+
+
+def test_a_run_in_progress_shows_its_phases_scores_and_errors_and_can_be_cancelled(db):
+    def result(system, _, index):
+        failed = {"status": "error", "error": "It hung.", "error_phase": "search"}
+        return (
+            {"status": "pending"}
+            if index >= 10
+            else failed
+            if (system, index) == ("beta", 0)
+            else {"right": True}
+        )
+
+    run = store_run(db, state="running", result=result, spec={"budget": 5})
+    with own_run(db, run.id):
+        app = open_app("Runs")
+        words = text_of(app)
+        click(app, "Cancel")
+    for expected in (
+        "Results 20 / 80",
+        "of $5.00",
+        "Accuracy so far",
+        "100.0% n=9",
+        "beta · q0 · search It hung.",
+    ):
+        assert expected in words
+    assert cancel_requested(db, run.id)
+
+
+def test_a_run_whose_process_died_shows_as_interrupted(db):
+    store_run(db, state="running")
+    assert "interrupted" in text_of(open_app("Runs"))
+
+
+def test_a_run_is_named_and_deleted(db):
+    kept, doomed = store_run(db), store_run(db)
+    app = open_app("Runs")
+    labelled(app.text_input, "Name").set_value(" Baseline ")
+    labelled(app.text_area, "Note").set_value("Before the change.")
+    click(app, "Save")
+    assert (get_run(db, doomed.id).name, get_run(db, doomed.id).note) == ("Baseline", "Before the change.")
+    click(app, "Delete for good")
+    assert [run.id for run in list_runs(db)] == [kept.id] == [app.query_params["run"]]
+
+
+def test_a_run_is_judged_again(db, model_server):
+    run = store_run(db, questions=2)
+    app = open_app("Runs", {f"rejudging:{run.id}": True})
+    drawn(labelled(app.multiselect, "Judge models").set_value(["gpt-4o"]).run())
+    click(app, "Add a pass")
+    with own_run(db, run.id, wait_s=120):
+        assert [each.judge.models for each in list_passes(db, run.id)] == [("judge-model",), ("gpt-4o",)]
+
+
+def test_a_report_is_loaded_again_only_when_its_run_has_changed(db):
+    run = store_run(db)
+    report = loading.report_of(run)
+    assert loading.report_of(run) is report
+    assert loading.report_of(add_pass(db, run, lambda *_: "wrong")).card.run.pass_number == 2
+
+
+def at(time, *systems):
+    return Sighting(
+        time, [SystemProgress("s", 100, ingested, 0, 0, 0, 0, 0, settled) for ingested, settled in systems]
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "now", "left"),
+    [
+        (at(0, (0, 0), (0, 0)), at(10, (5, 50), (2, 20)), 40),
+        (at(0, (8, 80)), at(10, (9, 90)), 10),
+        (at(0, (0, 0)), at(10, (2, 0)), 40),
+        (at(0, (10, 100), (0, 0)), at(10, (10, 100), (0, 0)), None),
+    ],
+    ids=["the slowest decides", "a resume", "still ingesting", "no pace yet"],
+)
+def test_time_left(first, now, left):
+    assert extrapolate(first, now, 10) == left
+
+
+def test_durations():
+    assert list(map(duration, (0.2, 59.6, 3725))) == ["under 1 s", "1 min 0 s", "1 h 2 min"]
