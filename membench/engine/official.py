@@ -57,6 +57,7 @@ def import_verdicts(db: Database, run: Run, files: Sequence[Path], systems: Sequ
         judges = sorted({vote["judge"] for verdict in verdicts for vote in verdict.votes})
         official = JudgingPass(
             run_id=run.id,
+            number=0,  # Given when it is appended.
             source="official",
             judge_json=JudgeSpec(models=tuple(judges)).model_dump(mode="json"),
             endpoint=", ".join(f"{path.name} (SHA-256 {sha256_of(path)})" for path in files),

@@ -60,6 +60,8 @@ def _settings(card: Scorecard) -> Iterator[tuple[str, Any]]:
     yield "Outcomes decided by", BASES[disclosure.outcome_basis]
     yield "Overridden by hand", disclosure.overrides
     yield "Errata", _pairs(disclosure.errata or {})
+    if isinstance(acknowledged := (disclosure.spec or {}).get("acknowledge"), list):
+        yield "Sensitive-looking text acknowledged in", ", ".join(map(str, acknowledged))
     yield "Official scorer", "scored" if run.scored else "not scored"
     yield from (("Run note", note) for note in disclosure.notes)
     yield "Workers", disclosure.workers
@@ -70,6 +72,7 @@ def _settings(card: Scorecard) -> Iterator[tuple[str, Any]]:
 def _judge(judging: Judging, *, headline: bool) -> Iterator[tuple[str, Any]]:
     label = f"Pass {judging.pass_number}"
     manner = judging.style if judging.source == "judge" else "imported from the official scorer"
+    manner = "the user's own prompt" if judging.own_prompt else manner
     parts = [judging.identity, manner, "double check" * judging.double_check, judging.endpoint]
     yield f"{label} judge{' (headline)' * headline}", ", ".join(filter(None, parts))
     if judging.source == "judge":

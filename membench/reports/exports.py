@@ -126,7 +126,8 @@ def _csv(report: Report) -> Iterator[str]:
         for row in report.results()
     )
     yield "\ufeff"  # Without it, Excel misreads UTF-8.
-    for cells in chain([[*_CSV_FIELDS, *scores, "retrieved", *stamp]], body):
+    header: list[Any] = [*_CSV_FIELDS, *scores, "retrieved", *stamp]
+    for cells in chain([header], body):
         line = io.StringIO()
         # Quoted, so that a spreadsheet that splits on semicolons or tabs finds no formula inside a text.
         csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_inert, cells))

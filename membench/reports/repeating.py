@@ -1,5 +1,7 @@
-"""Turns a scorecard's disclosure back into a run. The scorecard may be anybody's, so it is given no say
-over what code runs here, where keys are sent or what may be spent."""
+"""Turns a scorecard's disclosure back into a run.
+
+The scorecard may be anybody's, so it has no say in what code runs here or where keys are sent.
+"""
 
 import os
 import re
@@ -118,8 +120,10 @@ def _is_command(text: str) -> bool:
 def _data(card: Scorecard, original: Any) -> str | None:
     """The author's path if it is here too, since the hash is checked; otherwise the pinned download."""
     dataset = card.disclosure.dataset
-    if original is None or _is_here(original):
-        return original  # type: ignore[no-any-return]
+    if original is None:
+        return None
+    if _is_here(original):
+        return str(original)
     benchmark = known_benchmark(dataset.name)
     if dataset.pinned and benchmark and not benchmark.needs_data:
         return None

@@ -4,6 +4,7 @@ import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from membench.records import Question
 from membench.scoring.judge import FixedJudge
@@ -26,6 +27,8 @@ _ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|long|old|often)\b", re.IGNORECASE
 _YES_OR_NO = re.compile(r"(?:(?:most )?likely |probably |presumably )?(yes|no)(?:[.,;!]|$)", re.IGNORECASE)
 _PLAIN_LIST = re.compile(r"[\w' -]+(?:, [\w' -]+)+")
 _ASKS_ORDER = re.compile(r"\b(?:order|first|then|sequence|rank\w*|respectively|where|when)\b", re.IGNORECASE)
+_WORD = re.compile(r"\w+")
+_SAME_QUESTION = 0.6  # With more words in common, the other gold may be the same answer in other words.
 _LONGEST_GOLD_WORDS = 30  # A longer gold has too many parts to plant one clear mistake in.
 
 _FRAMES = ("Going by the conversations: {}.", "{}, as I recall.", "The answer is this: {}.")
@@ -104,7 +107,8 @@ def _wrong_answers(question: Question, pool: Sequence[Question], rng: random.Ran
     )
     if asks_number and _NUMBER.search(gold):
         return [_with_other_numbers(gold, step) for step in steps]
-    return _borrowed(question, pool, rng)
+    # Another question's time or amount may be this one's in other words: "twice" and "two times".
+    return [] if asks_number or _ASKS_WHEN.search(question.text) else _borrowed(question, pool)
 
 
 def _with_later_months(text: str, step: int) -> str:
@@ -125,19 +129,30 @@ def _value(number: str) -> int:
     return int(number) if number.isdecimal() else _NUMBERS.index(number.lower()) + 2
 
 
-def _borrowed(question: Question, pool: Sequence[Question], rng: random.Random) -> list[str]:
-    """Golds that share no word with this one, from questions that open alike where there are some."""
-    unrelated = [
-        other
-        for other in rng.sample(pool, min(len(pool), 200))
-        if other.text != question.text
-        and not token_f1(other.gold, question.gold)
-        and not lexical_match(question.gold, other.gold)
-        and not lexical_match(other.gold, question.gold)
-    ]
-    opening = question.text.lower().split()[:1]
-    unrelated.sort(key=lambda other: other.text.lower().split()[:1] != opening)
-    return list(dict.fromkeys(other.gold for other in unrelated))[:2]
+def _borrowed(question: Question, pool: Sequence[Question]) -> list[str]:
+    """Golds that share no word with this one, from the most similar questions, so that they sound right."""
+    likeness = {other.gold: _likeness(question.text, other.text) for other in pool}
+    twins = {other.gold for other in pool if _overlap(question.text, other.text) > _SAME_QUESTION}
+    unrelated = (
+        gold
+        for gold in sorted(likeness, key=likeness.__getitem__, reverse=True)
+        if gold not in twins
+        and not token_f1(gold, question.gold)
+        and not lexical_match(question.gold, gold)
+        and not lexical_match(gold, question.gold)
+    )
+    return list(islice(unrelated, 2))
+
+
+def _likeness(one: str, other: str) -> float:
+    """The opening words count most: they say what kind of answer is wanted."""
+    openings = one.lower().split()[:2], other.lower().split()[:2]
+    return _overlap(one, other) + sum(0.25 for n in (1, 2) if openings[0][:n] == openings[1][:n])
+
+
+def _overlap(one: str, other: str) -> float:
+    first, second = (set(_WORD.findall(text.lower())) for text in (one, other))
+    return len(first & second) / max(len(first | second), 1)
 
 
 def _vague(question: Question) -> str | None:

@@ -28,7 +28,3 @@ def cards_of(db: Database, judge: JudgeSpec) -> list[ReportCardRow]:
     """Those of exactly this judge, newest first: the same models, style, double check and prompt."""
     wanted = judge.redacted()
     return [row for row in list_cards(db) if JudgeSpec.model_validate(row.judge_json) == wanted]
-
-
-def latest_card(db: Database, judge: JudgeSpec) -> ReportCardRow | None:
-    return next(iter(cards_of(db, judge)), None)

@@ -10,16 +10,19 @@ from tests.support.runs import store_run
 from tests.support.scorecards import command
 
 
-def test_answers_are_scored_then_rejudged_then_given_official_verdicts(model_server):
-    answers = write_lines("theirs.jsonl", [row | {"label": True} for row in demo_answers(6)])
-    assert "Token F1" in command("score", "--benchmark", "demo", "--answers", answers)
-    assert model_server.chats == []
-    command("rejudge", "latest", "--judge-model", MODEL, "--double-check", "--save-scorecard", "s.json")
-    card = json.loads(Path("s.json").read_text(encoding="utf-8"))
-    assert (card["systems"][0]["metrics"]["accuracy"]["value"], len(model_server.chats)) == (0.5, 12)
+def test_without_a_judge_score_gives_the_metrics_that_need_none(model_server, monkeypatch):
+    monkeypatch.setenv("MEMBENCH_JUDGE_MODEL", MODEL)
+    answers = write_lines("theirs.jsonl", demo_answers(6))
+    assert "Token F1" in command(
+        "score", "--benchmark", "demo", "--answers", answers, "--save-scorecard", "s.json"
+    )
+    (system,) = json.loads(Path("s.json").read_text(encoding="utf-8"))["systems"]
+    assert (system["metrics"]["f1"]["value"], "accuracy" in system["metrics"], model_server.calls) == (
+        0.5,
+        False,
+        [],
+    )
     command("verify", "s.json")
-    printed = command("import-verdicts", "latest", answers)
-    assert all(text in printed for text in ("Imported as pass 2", "Judging passes", "50.0% of 6"))
 
 
 @pytest.mark.parametrize("reply", [lambda call: "YES", coin_flips()], ids=["always yes", "coin"])

@@ -11,7 +11,7 @@ from membench.scoring.probes import generate_probes
 from membench.scoring.text import lexical_match
 from membench.settings import load_settings
 from membench.spec import JudgeSpec
-from membench.store.report_cards import latest_card, list_cards
+from membench.store.report_cards import cards_of, list_cards
 from tests.support.judging import coin_flips, demo_questions, field, write_lines
 from tests.support.model_server import Raw
 
@@ -75,8 +75,8 @@ def test_a_faithful_judge_passes_and_the_newest_card_counts(db, card_of, probes)
     assert card.false_acceptance.high == pytest.approx(0.161, abs=1e-3)
     card_of(lambda call: "YES", probes=probes, limit=2)
     assert [row.card["result"] for row in list_cards(db)] == ["fail", "pass"]
-    assert latest_card(db, JUDGE).card["result"] == "fail"
-    assert latest_card(db, JudgeSpec(models=JUDGE.models, style="lenient")) is None
+    assert cards_of(db, JUDGE) == list_cards(db)
+    assert cards_of(db, JudgeSpec(models=JUDGE.models, style="lenient")) == []
 
 
 @pytest.mark.parametrize(
@@ -151,3 +151,27 @@ def test_near_misses(text, gold, reworded, wrong):
     made = {probe.kind: probe.prediction for probe in generate_probes([Question("q", text, "c", gold)], 1, 0)}
     assert reworded in made["reworded"]
     assert re.fullmatch(wrong, made["wrong"])
+
+
+def test_a_borrowed_wrong_answer_is_on_the_topic_but_not_from_the_same_question_reworded():
+    golds = {
+        "Which instrument does Ana play?": "The cello",
+        "Which instrument does Ana play now?": "A violoncello",
+        "Which instrument did Bo sell last year?": "A tuba",
+        "Which country is Bo moving to?": "Norway",
+        "Why did Ana move?": "For work",
+    }
+    made = generate_probes([Question(text, text, "c", gold) for text, gold in golds.items()], 5, 0)
+    wrong = {probe.question.gold: probe.prediction for probe in made if probe.kind == "wrong"}
+    assert wrong["The cello"] == "A tuba"
+
+
+def test_no_amount_or_time_is_borrowed_since_it_may_be_the_same_one():
+    golds = {
+        "How many times has Ana moved?": "twice",
+        "How many times did Bo win a prize?": "two times",
+        "When did Ana move?": "yesterday",
+        "When did Bo last win a prize?": "a day ago",
+    }
+    made = generate_probes([Question(text, text, "c", gold) for text, gold in golds.items()], 4, 0)
+    assert [probe.question.gold for probe in made if probe.kind == "wrong"] == ["two times"]
