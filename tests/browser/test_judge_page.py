@@ -1,0 +1,119 @@
+"""The judge here is the scripted loopback server, so these test the page and not any real model."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from membench.reports.scorecard import build_scorecard
+from membench.store.report_cards import list_cards
+from membench.store.results import list_passes
+from membench.store.reviews import list_reviews
+from membench.store.runs import get_run
+from tests.support.dashboard import Dashboard, choose, enter, settle
+from tests.support.judging import demo_answers
+from tests.support.model_server import ModelServer, plausible_reply
+from tests.support.runs import store_run
+
+
+@pytest.fixture(scope="module")
+def server(chromium, tmp_path_factory):
+    """The model gpt-4o says YES to everything."""
+    with (
+        ModelServer(lambda call: "YES" if call.model == "gpt-4o" else plausible_reply(call)) as models,
+        Dashboard(
+            tmp_path_factory.mktemp("judge"), OPENAI_BASE_URL=models.url, OPENAI_API_KEY=models.key
+        ) as app,
+    ):
+        yield app
+
+
+def upload_lines(page, name, rows, place=0):
+    content = "".join(json.dumps(row) + "\n" for row in rows).encode()
+    file = {"name": name, "mimeType": "application/jsonl", "buffer": content}
+    page.locator("input[type=file]").nth(place).set_input_files(file)
+    expect(page.get_by_text(name)).to_be_visible()
+    settle(page)
+
+
+def test_a_second_pass_takes_every_option_and_shows_that_the_winner_changes(server, visit):
+    run = store_run(server.db, {"alpha": 1.0, "beta": 0.0}, questions=20)
+    prompt = "Is {prediction} the answer {gold} to {question}?"
+    page = visit("judge", server=server, run=run.id)
+    page.get_by_role("combobox", name="Judge models").click()
+    page.get_by_role("option", name="gpt-4o", exact=True).click()
+    page.keyboard.press("Escape")
+    page.get_by_text("Double check").click()
+    page.get_by_text("Use your own prompt").click()
+    enter(page, "Judge prompt", prompt)
+    settle(page).get_by_role("button", name="Add a pass").click()
+    expect(page.get_by_text("pass 1 names alpha and pass 2 names no winner")).to_be_visible()
+    expect(page.get_by_role("row", name="judge-model")).to_contain_text("50.0% of 40")
+    judge = list_passes(server.db, run.id)[-1].judge
+    assert (judge.models, judge.double_check, judge.prompt) == (("gpt-4o",), True, prompt)
+
+
+def test_a_judge_that_always_says_yes_fails_on_the_users_own_probes(server, visit):
+    page = visit("judge", server=server, tab="Report card", run=store_run(server.db, judged=False).id)
+    page.get_by_role("combobox", name="Judge models").click()
+    page.get_by_role("option", name="gpt-4o", exact=True).click()
+    page.keyboard.press("Escape")
+    page.get_by_text("My own file").click()
+    probes = [
+        {
+            "question": f"Which is {n}?",
+            "gold": f"item {n}",
+            "prediction": f"item {n + n % 2}",
+            "correct": n % 2 == 0,
+        }
+        for n in range(24)
+    ]
+    upload_lines(page, "mine.jsonl", probes)
+    page.get_by_role("button", name="Test the judge").click()
+    expect(page.get_by_role("alert")).to_contain_text("accepted 12 of 12 (100.0%) wrong ones")
+    expect(page.get_by_role("heading", name="Some of its mistakes")).to_be_visible()
+    assert [row.card["result"] for row in list_cards(server.db)] == ["fail"]
+
+
+def test_blind_labels_give_kappa_and_an_override_is_disclosed(server, visit):
+    run = store_run(server.db, {"alpha": 1.0, "beta": 0.0}, questions=2)
+    page = visit("judge", server=server, run=run.id, tab="Blind review")
+    page.get_by_role("button", name="Start labelling").click()
+    for left in range(4, 0, -1):
+        item = page.locator(".mb-blind", has_text=f"{left} answer")
+        shown = item.inner_text()
+        assert "alpha" not in shown and "beta" not in shown
+        settle(page).get_by_role("button", name="Wrong" if "something else" in shown else "Right").click()
+    expect(page.get_by_role("row", name="judge-model")).to_contain_text("100.0%")
+    expect(page.get_by_role("cell", name="1.00", exact=True)).to_be_visible()
+
+    page.get_by_role("tab", name="Overrides").click()
+    enter(page, "Question id", "q9")
+    page.get_by_role("button", name="Override", exact=True).click()
+    expect(page.get_by_role("alert")).to_contain_text("no question 'q9'")
+    choose(page, "System", "beta")
+    enter(page, "Question id", "q1")
+    page.get_by_role("button", name="Override", exact=True).click()
+    expect(page.get_by_role("row", name="q1")).to_contain_text("beta")
+    assert build_scorecard(server.db, get_run(server.db, run.id)).disclosure.overrides == 1
+    page.get_by_role("button", name="Withdraw").click()
+    expect(page.get_by_text("No overrides")).to_be_visible()
+    assert not any(review.overrides for review in list_reviews(server.db, run.id))
+
+
+def test_outside_answers_are_scored_and_then_given_official_verdicts(server, visit):
+    answers = demo_answers(6)
+    page = visit("judge", server=server, tab="Outside answers")
+    upload_lines(page, "theirs.jsonl", answers)
+    page.get_by_role("button", name="Score the answers").click()
+    expect(page.locator(".mb-verdict")).to_contain_text("theirs scores 50.0% (Token F1)")
+    expect(page.get_by_text("This run is still going")).to_be_hidden()
+
+    page.get_by_role("link", name="Judge", exact=True).click()
+    page.get_by_role("tab", name="Official verdicts").click()
+    expect(page.get_by_role("button", name="Import as a pass")).to_be_disabled()
+    upload_lines(page, "verdicts.jsonl", [row | {"correct": at > 0} for at, row in enumerate(answers)])
+    page.get_by_role("button", name="Import as a pass").click()
+    expect(page.get_by_text("Imported as pass 1.")).to_be_visible()
+    card = build_scorecard(server.db, get_run(server.db, "latest"))
+    assert (card.judging.source, card.systems[0].counts.correct) == ("official", 5)
