@@ -1,14 +1,39 @@
-"""Widgets whose value lives elsewhere: in the URL, or in the draft of a run."""
+"""Widgets whose value lives elsewhere: in the URL, the database or the draft of a run."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import streamlit as st
 
 
-def bound(key: str, value: Any, store: Callable[[Any], None]) -> dict[str, Any]:
-    """The keywords of a widget that shows `value` and hands each change to `store`."""
-    # Assigning an equal value would wipe out what the user is typing.
-    if key not in st.session_state or st.session_state[key] != value:
+@dataclass
+class _Widget:
+    value: Any
+    generation: int = 0
+    edited: bool = False  # The browser has reported a value, so it holds the right one.
+
+
+def bound(name: str, value: Any, store: Callable[[Any], None]) -> dict[str, Any]:
+    """The keywords of a widget that shows `value` and hands each change to `store`.
+
+    A browser can miss a value that is sent once, and would then report its old one as the user's edit.
+    So a value from outside gets a new widget, and is sent with every rerun until the user edits it.
+    """
+    widgets: dict[str, _Widget] = st.session_state.setdefault("bound", {})
+    widget = widgets.setdefault(name, _Widget(value))
+    if widget.value != value:
+        widget = widgets[name] = _Widget(value, widget.generation + 1)
+    key = f"{name}#{widget.generation}" if widget.generation else name
+    if key not in st.session_state:
+        widget.edited = False
+    # Sending wipes out what is being typed, which an empty widget can be spared.
+    empty = value is None or value is False or value in ("", [])
+    if not widget.edited and not empty:
         st.session_state[key] = value
-    return {"key": key, "on_change": lambda: store(st.session_state[key])}
+
+    def changed() -> None:
+        widget.value, widget.edited = st.session_state[key], True
+        store(widget.value)
+
+    return {"key": key, "on_change": changed}

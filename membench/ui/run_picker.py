@@ -8,6 +8,7 @@ from membench.reports.model import Scorecard
 from membench.store.runs import list_runs
 from membench.store.tables import Run
 from membench.ui import plain
+from membench.ui.binding import bound
 from membench.ui.navigation import link
 from membench.ui.state import database
 
@@ -56,16 +57,15 @@ def pick_run(title: str, subtitle: str = "") -> Run | None:
     run = current_run(runs)
     if runs:
         labels = {each.id: run_label(each) for each in runs}
-        st.session_state["run_picker"] = run and run.id
         right.selectbox(
             "Run",
             labels,
+            None,
             format_func=labels.__getitem__,
-            key="run_picker",
-            # The other parameters belong to the run that is being left.
-            on_change=lambda: st.query_params.from_dict({"run": st.session_state["run_picker"]}),
             label_visibility="collapsed",
             placeholder="Choose a run",
+            required=True,
+            **bound("run_picker", run and run.id, _switch_to),
         )
     return run
 
@@ -73,3 +73,10 @@ def pick_run(title: str, subtitle: str = "") -> Run | None:
 def stamp(card: Scorecard) -> None:
     """The run's coverage, and the conditions behind its figures."""
     plain.show("stamp", card=card, setup=card.disclosure)
+
+
+def _switch_to(run_id: str) -> None:
+    """The other parameters belong to the run that is being left, but for the open tab."""
+    for name in set(st.query_params) - {"run", "tab"}:
+        del st.query_params[name]
+    st.query_params["run"] = run_id

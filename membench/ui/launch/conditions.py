@@ -1,6 +1,7 @@
 """What every system in the run shares: the sample, the models and the limits. Most of it is folded away."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -140,21 +141,26 @@ def _cost(draft: Draft) -> None:
 
 
 def _price(draft: Draft, model: str) -> None:
-    keys = [f"price:{side}:{model}" for side in ("in", "out")]
-
-    def store(_: Any) -> None:
-        given = [st.session_state[key] for key in keys]
-        prices = {name: price for name, price in draft["prices"].items() if name != model}
-        priced = any(side is not None for side in given)
-        draft.values["prices"] = prices | ({model: tuple(side or 0.0 for side in given)} if priced else {})
-
     name, *sides = st.columns(3, vertical_alignment="bottom")
     name.text(f"Price of {model}")
-    prices = draft["prices"].get(model, (None, None))
-    for side, key, word, price in zip(sides, keys, ("input", "output"), prices, strict=True):
-        label = f"Dollars a million {word} tokens"
-        side.number_input(
-            label, 0.0, value=None, format="%g", placeholder="As listed", **bound(key, price, store)
+
+    def store(side: int, price: float | None) -> None:
+        """Emptying either side brings back the listed price."""
+        pair = list(draft["prices"].get(model, (0.0, 0.0)))
+        pair[side] = price
+        others = {other: given for other, given in draft["prices"].items() if other != model}
+        draft.values["prices"] = others | ({} if price is None else {model: tuple(pair)})
+
+    for side, word in enumerate(("input", "output")):
+        sides[side].number_input(
+            f"Dollars a million {word} tokens",
+            0.0,
+            value=None,
+            format="%g",
+            placeholder="As listed",
+            **bound(
+                f"price:{word}:{model}", draft["prices"].get(model, (None, None))[side], partial(store, side)
+            ),
         )
 
 

@@ -11,6 +11,7 @@ from membench.reports.scorecard import Report
 from membench.reports.statistics import Array
 from membench.scoring.metrics import metric
 from membench.store.changes import ResultKey, StoredHit
+from membench.store.question_lookup import question_lines
 from membench.store.results import ResultDetail, get_detail, get_question
 from membench.store.reviews import annotate_question
 from membench.store.tables import QuestionRow
@@ -84,8 +85,11 @@ def _toolbar(view: View, grid: Grid, rows: Array, row: int, question: QuestionRo
     def neighbour(among: Array, at: int) -> dict[str, str] | None:
         return view.parameters(**url_of_row(view, grid, int(among[at]))) if len(among) else None
 
-    def annotate(flagged: bool, note: str) -> None:
-        annotate_question(database(), view.run, question.id, flagged, note)
+    def annotate(**changes: Any) -> None:
+        # Read afresh, since a note and a flag can arrive in one rerun.
+        stored = question_lines(database(), view.run, [question.id])[question.id]
+        wanted: dict[str, Any] = {"flagged": stored.flagged, "note": stored.note} | changes
+        annotate_question(database(), view.run, question.id, **wanted)
 
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         back = view.parameters(question="", repeat="", page=str(page) if page > 1 else "")
@@ -98,18 +102,14 @@ def _toolbar(view: View, grid: Grid, rows: Array, row: int, question: QuestionRo
             "Note",
             placeholder="Add a note",
             label_visibility="collapsed",
-            **bound(
-                f"note:{view.run}:{question.id}", question.note, lambda note: annotate(question.flagged, note)
-            ),
+            **bound(f"note:{view.run}:{question.id}", question.note, lambda note: annotate(note=note)),
         )
         st.button(
             "Flagged" if question.flagged else "Flag",
             key="flag",
             icon=":material/flag:",
             type="primary" if question.flagged else "secondary",
-            on_click=lambda: annotate(
-                not question.flagged, st.session_state[f"note:{view.run}:{question.id}"]
-            ),
+            on_click=lambda: annotate(flagged=not question.flagged),
         )
 
 

@@ -1,0 +1,94 @@
+"""Times every dashboard page with 100,000 stored judgments and a real run in progress.
+
+    python -m tests.perf.bench_pages
+
+Pages run in this process under Streamlit's test runner, so the times are the server's, without drawing.
+"""
+
+import logging
+import os
+import statistics
+import sys
+import tempfile
+import time
+
+from membench.engine.rejudge import rejudge
+from membench.engine.supervisor import start_run
+from membench.settings import load_settings
+from membench.spec import JudgeSpec, RunSpec
+from membench.store.database import open_database
+from membench.store.runs import get_run
+from tests.perf.timing import served_model
+from tests.support.pages import drawn, open_app
+from tests.support.runs import CEILING, FLOOR, store_run
+
+SYSTEMS = {f"system-{n}": 0.4 + n / 20 for n in range(6)} | {"floor": FLOOR, "ceiling": CEILING}
+QUESTIONS = 12_500
+RERUNS = 7
+TARGET_S = 1.0
+PAGES = [
+    ("Launch", {}),
+    ("Runs", {}),
+    ("Questions", {}),
+    ("Questions", {"show": "disagree", "text": "fact 1"}),
+    ("Questions", {"question": "q6000"}),
+    ("Scorecard", {}),
+    ("Leaderboard", {}),
+    ("Judge", {}),
+    ("Setup", {}),
+]
+
+
+def clocked(action):
+    wall, cpu = time.perf_counter(), time.process_time()
+    result = action()
+    return result, time.perf_counter() - wall, time.process_time() - cpu
+
+
+def measure(heading, db, run, launch):
+    """Returns the slowest rerun."""
+    live = launch.wait_started()
+    print(f"\n{heading}\n{'':<44}{'first':>8}{'median':>8}{'worst':>8}{'CPU':>8}")
+    worst = 0.0
+    try:
+        for title, parameters in PAGES:
+            app, first, _ = clocked(lambda: open_app(title, run=run.id, **parameters))  # noqa: B023
+            _, walls, cpus = zip(*(clocked(app.run) for _ in range(RERUNS)), strict=True)
+            drawn(app)
+            name = " ".join([title, *(f"{key}={value}" for key, value in parameters.items())])
+            figures = (first, statistics.median(walls), max(walls), statistics.median(cpus))
+            print(f"{name:<44}" + "".join(f"{seconds:>8.2f}" for seconds in figures), flush=True)
+            worst = max(worst, *walls)
+        assert get_run(db, live).state == "running", "The run ended before the measurement did."
+    finally:
+        launch.cancel()
+        launch.wait()
+    return worst
+
+
+def main():
+    logging.disable(logging.WARNING)
+    with tempfile.TemporaryDirectory() as home, served_model(0.5) as (variables, _):
+        os.environ.update(variables, MEMBENCH_HOME=home)
+        settings = load_settings()
+        db = open_database(settings.database)
+        large = store_run(db, SYSTEMS, questions=QUESTIONS, cases=100)
+        print(f"{db.rows('SELECT count(*) FROM verdict')[0][0]:,} judgments. Seconds:")
+        other = RunSpec(
+            benchmark="staleness",
+            benchmark_options={"size": "400"},
+            adapters=["bm25", "oracle"],
+            answer_model="gpt-4o-mini",
+        )
+        judge = JudgeSpec(models=["gpt-4o"])
+        worst = max(
+            measure("The large run, while another is in progress", db, large, start_run(other, settings)),
+            measure("The large run, while it is judged again", db, large, rejudge(large.id, judge, settings)),
+        )
+        db.close()
+    print(f"\nThe slowest rerun took {worst:.2f} s; the target is under {TARGET_S:.0f} s.")
+    return int(worst >= TARGET_S)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
