@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from membench.adapters.batches import turn_tokens
-from membench.adapters.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source
+from membench.adapters.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source, warn_of_long_texts
 from membench.adapters.history import History
 from membench.adapters.own_models import ModelUser
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
@@ -38,12 +38,15 @@ class Dense(History, ModelUser):
         from membench.adapters.vector_index import VectorIndex
 
         super().open(context)
+        self._context, self._embedder = context, self._embedding.open(context)
         self._cache = VectorCache(context, self._caching)
-        self._vectors = VectorIndex(self._embedding.open(context), self._cache)
+        self._vectors = VectorIndex(self._embedder, self._cache)
         self._build_index()
 
     def load_sessions(self, sessions: list[Session]) -> None:
         super().load_sessions(sessions)
+        texts = (turn["text"] for session in sessions for turn in session["turns"])
+        warn_of_long_texts(self._context, self._embedder, texts)
         self._build_index()
 
     def search(self, query: Query) -> list[Hit]:

@@ -1,7 +1,7 @@
 """Embeddings from a local ONNX model or from the embeddings endpoint, as unit vectors."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
@@ -40,6 +40,7 @@ _FASTEMBED_POOLING = {"cls": "CLS", "mean": "MEAN", "lasttoken": "LAST_TOKEN"}
 
 class Embedder(Protocol):
     identity: str  # Equal identities give equal vectors.
+    max_tokens: int  # How much of a text it reads.
 
     def documents(self, texts: Sequence[str]) -> Vectors: ...
 
@@ -90,13 +91,14 @@ class EmbeddingChoice:
 
 
 class EndpointEmbedder:
+    max_tokens = ENDPOINT_TOKENS
+
     def __init__(self, context: Context, model: str) -> None:
         self._context, self._model = context, model
         self.identity = f"{context.settings.endpoint('embedding').base_url} {model}"
 
     def documents(self, texts: Sequence[str]) -> Vectors:
-        if any(estimate_tokens(text) > ENDPOINT_TOKENS for text in texts):
-            self._context.warn(f"Texts were embedded by their first {ENDPOINT_TOKENS:,} tokens only.")
+        warn_of_long_texts(self._context, self, texts)
         fitted = [truncate_to_tokens(text, ENDPOINT_TOKENS) for text in texts]
         return _unit(self._context.models.embed(self._model, fitted))
 
@@ -119,8 +121,10 @@ class LocalEmbedder:
             specific_model_path=str(files.folder),
             threads=1,
         )
+        tokenizer = self._model.model.tokenizer  # type: ignore[attr-defined]
         if settings.get("max_seq_length") and not files.listed:
-            self._model.model.tokenizer.enable_truncation(settings["max_seq_length"])  # type: ignore[attr-defined]
+            tokenizer.enable_truncation(settings["max_seq_length"])
+        self.max_tokens: int = tokenizer.truncation["max_length"]
         prompts = {} if files.listed else settings.get("prompts") or {}
         self._query_prefix = prompts.get("query") or ""
         self._document_prefix = prompts.get("document") or prompts.get("passage") or ""
@@ -139,6 +143,11 @@ class LocalEmbedder:
 
     def query(self, text: str) -> Vectors:
         return _unit(list(self._model.query_embed(encodable(self._query_prefix + text)))).ravel()
+
+
+def warn_of_long_texts(context: Context, embedder: Embedder, texts: Iterable[str]) -> None:
+    if any(estimate_tokens(text) > embedder.max_tokens for text in texts):
+        context.warn(f"Long texts were embedded by their first {embedder.max_tokens:,} tokens only.")
 
 
 def encodable(text: str) -> str:

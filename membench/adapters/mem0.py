@@ -79,7 +79,7 @@ class Mem0(ModelUser):
         size = self._embedding.size(context)
         mem0_sdk.import_mem0(context.settings.home)
         if self._embedding.source == "local":
-            embedding = mem0_sdk.LocalEmbedding(self._embedding.open(context))
+            embedding = mem0_sdk.LocalEmbedding(self._embedding.open(context), context)
         else:
             embedding = mem0_sdk.endpoint_embedding(context, self._embedding.model)
         self._memory = mem0_sdk.build_memory(context, embedding, size, model, self._max_tokens)

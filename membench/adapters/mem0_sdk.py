@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from membench.adapters.embeddings import Embedder
+from membench.adapters.embeddings import Embedder, warn_of_long_texts
 from membench.adapters.own_models import proxy_client_options
 from membench.adapters.protocol import Context
 from membench.settings import silence_telemetry
@@ -70,8 +70,8 @@ def _listed_memories(reply: str | None) -> list[Any] | None:
 class LocalEmbedding:
     """A local model in the shape of a Mem0 embedder."""
 
-    def __init__(self, embedder: Embedder) -> None:
-        self._embedder = embedder
+    def __init__(self, embedder: Embedder, context: Context) -> None:
+        self._embedder, self._context = embedder, context
 
     def embed(self, text: str, memory_action: str | None = None) -> Any:
         if memory_action == "search":
@@ -79,6 +79,7 @@ class LocalEmbedding:
         return self.embed_batch([text])[0]
 
     def embed_batch(self, texts: Sequence[str], memory_action: str = "add") -> Any:
+        warn_of_long_texts(self._context, self._embedder, texts)
         return self._embedder.documents(texts).tolist()
 
 

@@ -42,6 +42,12 @@ class ModelUser:
     _chat: ChatChoice | None = None
     _embedding: EmbeddingChoice | None = None
 
+    @property
+    def settled_options(self) -> dict[str, str]:
+        """What the defaults stand for, so that a scorecard names the embedding model."""
+        chosen = self._embedding
+        return {"embeddings": chosen.source, "embedding_model": chosen.model} if chosen else {}
+
     def missing(self, settings: Settings) -> str | None:
         lacking = (choice.missing(settings) for choice in (self._chat, self._embedding) if choice)
         return next(filter(None, lacking), None)

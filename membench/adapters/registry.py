@@ -135,7 +135,7 @@ def _resolve_built_in(spec: SystemSpec) -> System:
         default_name=instance.name,
         info=cls.info,
         traits=instance.traits,
-        options=redact_options(constructor.applied(arguments)),
+        options=redact_options(constructor.applied(arguments) | getattr(instance, "settled_options", {})),
         sdk_version=sdk_version,
         source_sha256=getattr(instance, "source_sha256", None),
         cls=cls,

@@ -80,6 +80,26 @@ def test_vectors_are_cached_by_content_and_model_and_reuse_is_disclosed(server):
         assert len(embedded(server)) == 4
 
 
+@pytest.mark.parametrize(
+    ("spec", "limit"),
+    [
+        (ENDPOINT, "2,000"),
+        pytest.param("dense", "256", marks=needs_embedding_model),
+        pytest.param("mem0:infer=false", "256", marks=needs_embedding_model),
+    ],
+)
+def test_a_turn_too_long_to_embed_whole_is_disclosed(server, spec, limit):
+    record = Record()
+    best(spec, "walk", [session(1, None, "Ada: " + "A long walk. " * 700)], record)
+    assert f"Long texts were embedded by their first {limit} tokens only." in record.warnings
+
+
+def test_the_default_embedding_model_is_disclosed_by_name():
+    assert system_of("dense").options["embedding_model"] == "Xenova/all-MiniLM-L6-v2"
+    assert system_of("mem0").options["embedding_model"] == "text-embedding-3-small"
+    assert system_of("mem0:infer=false").options["embeddings"] == "local"
+
+
 def test_a_damaged_cache_costs_no_result_and_is_left_alone(server, home):
     home.mkdir(exist_ok=True)
     (home / "vectors.db").write_bytes(b"not a database" * 100)
