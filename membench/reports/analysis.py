@@ -52,7 +52,8 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
             "questions": [],
         }
     )
-    card.coverage, card.coverage_reasons = cautions.coverage(card)
+    counts = [system.counts for system in card.systems]
+    card.coverage, card.coverage_reasons = cautions.coverage(card.disclosure, card.run.state, counts)
     official = card.judging is not None and card.judging.source == "official"
     card.run.scored = official and card.coverage == "complete" and not card.disclosure.overrides
     card.warnings = cautions.warnings(card)

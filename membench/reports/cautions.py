@@ -1,32 +1,29 @@
 """What a sceptic should know before trusting a scorecard: its coverage, and the warnings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from membench.reports.model import Coverage, Scorecard, System
+from membench.reports.model import Counts, Coverage, Disclosure, Scorecard, System
 from membench.reports.statistics import FEW_CLUSTERS
 from membench.reports.wording import counted, listed, percent
+from membench.store.plan import RunPlan
 
 MOST_OF_THE_HISTORY = 0.5
 BLIND_SCORES_WELL = 0.25
 MANY_FAILURES = 0.05
 LONGER_ANSWERS = 3
+_UNSETTLED = {"error": "error", "unjudged": "unjudged answer", "pending": "pending question"}
 
 
-def coverage(card: Scorecard) -> tuple[Coverage, list[str]]:
-    disclosure = card.disclosure
-    reasons = list(disclosure.narrowed)
-    if disclosure.dataset.differs_from_pin:
+def coverage(plan: Disclosure | RunPlan, state: str, counts: Sequence[Counts]) -> tuple[Coverage, list[str]]:
+    reasons = list(plan.narrowed)
+    if plan.dataset.differs_from_pin:
         reasons.append("the data differs from the benchmark's pinned file")
-    if card.run.state != "finished":
-        reasons.append(f"the run is not finished ({card.run.state})")
-    for outcome, noun in (
-        ("error", "error"),
-        ("unjudged", "unjudged answer"),
-        ("pending", "pending question"),
-    ):
-        if total := sum(getattr(system.counts, outcome) for system in card.systems):
+    if state != "finished":
+        reasons.append(f"the run is not finished ({state})")
+    for outcome, noun in _UNSETTLED.items():
+        if total := sum(getattr(each, outcome) for each in counts):
             reasons.append(counted(total, noun))
-    if disclosure.smoke:
+    if plan.smoke:
         return "smoke", ["the bundled demo shows that things work, not which system is best", *reasons]
     return ("partial" if reasons else "complete"), reasons
 

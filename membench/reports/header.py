@@ -1,12 +1,12 @@
 """The part of a scorecard that says how a stored run was set up."""
 
 from dataclasses import asdict
-from datetime import UTC, datetime
 
 from membench.reports.analysis import sha256
 from membench.reports.model import Dataset, Disclosure, Judging, Prompt, RunInfo, Scorecard, System
 from membench.reports.review import review_agreement
 from membench.reports.usage import metered
+from membench.reports.wording import timestamp
 from membench.store.database import Database
 from membench.store.plan import RunPlan
 from membench.store.report_cards import cards_of
@@ -26,7 +26,7 @@ def read_header(db: Database, run: Run) -> Scorecard:
         "kind": run.kind,
         "name": run.name,
         "note": run.note,
-        "created_at": datetime.fromtimestamp(run.created_at, UTC).isoformat(timespec="seconds"),
+        "created_at": timestamp(run.created_at),
     }
     return Scorecard(
         format=1,

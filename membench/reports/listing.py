@@ -1,30 +1,54 @@
-"""One line about each run."""
+"""One line about each run, counted by the database, so that many large runs list quickly."""
 
 from typing import Any
 
-from membench.reports.scorecard import build_scorecard
+from membench.reports.cautions import coverage
+from membench.reports.model import Counts
+from membench.reports.wording import timestamp
 from membench.store.database import Database
-from membench.store.runs import list_runs
+from membench.store.runs import ACTIVE, list_runs
+from membench.store.tables import Run
+
+_STATUSES = "SELECT count(*), total(status = 'done'), total(status = 'error') FROM result WHERE run_id = ?"
+_PASSES = """
+SELECT count(v.verdict), total(v.verdict = 'unjudged') FROM judging_pass p
+LEFT JOIN verdict v ON v.run_id = p.run_id AND v.pass_number = p.number
+WHERE p.run_id = ? GROUP BY p.number ORDER BY p.number DESC
+"""
 
 
 def list_summaries(db: Database) -> list[dict[str, Any]]:
     """What `membench runs --json` prints, newest first."""
     summaries = []
     for run in list_runs(db):
-        card = build_scorecard(db, run, questions=False)
-        selected = sum(system.counts.selected for system in card.systems)
+        plan, counts = run.plan, _unsettled(db, run)
         summaries.append(
             {
                 "id": run.id,
                 "name": run.name,
                 "state": run.state,
                 "stop_reason": run.stop_reason,
-                "created_at": card.run.created_at,
-                "benchmark": card.disclosure.dataset.name,
-                "systems": [system.name for system in card.systems],
-                "coverage": card.coverage,
-                "selected": selected,
-                "settled": selected - sum(system.counts.pending for system in card.systems),
+                "created_at": timestamp(run.created_at),
+                "benchmark": plan.dataset.name,
+                "systems": [system.name for system in plan.systems],
+                "coverage": coverage(plan, run.state, [counts])[0],
+                "selected": counts.selected,
+                "settled": counts.selected - counts.pending,
             }
         )
     return summaries
+
+
+def _unsettled(db: Database, run: Run) -> Counts:
+    """By the rules of `rows.settle`."""
+    passes = db.rows(_PASSES, [run.id])
+    selected, done, errors = map(int, db.rows(_STATUSES, [run.id])[0])
+    whole = [each for each in passes if each[0] == done]
+    judged, unjudged = map(int, (whole or passes or [(done, 0)])[0])
+    awaited = done - judged if run.state in ACTIVE else 0
+    return Counts(
+        selected=selected,
+        error=errors,
+        unjudged=unjudged + done - judged - awaited,
+        pending=selected - done - errors + awaited,
+    )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from membench.reports.model import Comparison, Estimate
 
@@ -36,6 +37,10 @@ def seconds(duration: float) -> str:
     if duration >= 1:
         return f"{duration:,.1f} s"
     return f"{1000 * duration:.{0 if duration >= 0.01 else 1}f} ms"
+
+
+def timestamp(epoch_s: float) -> str:
+    return datetime.fromtimestamp(epoch_s, UTC).isoformat(timespec="seconds")
 
 
 def counted(number: int, noun: str) -> str:

@@ -9,8 +9,9 @@ from membench.errors import InputError
 from membench.reports.listing import list_summaries
 from membench.reports.scorecard import Report
 from membench.store.changes import ResultKey
+from membench.store.plan import DatasetPlan
 from membench.store.reviews import clear_override, set_override
-from membench.store.runs import own_run, update_run
+from membench.store.runs import get_run, own_run, update_run
 from tests.support.runs import CEILING, FLOOR, add_pass, store_run
 from tests.support.scorecards import card_of, differences_in, document_of, report_of
 
@@ -192,6 +193,40 @@ def test_an_answer_that_awaits_its_verdict_is_pending_while_the_run_is_active(db
         update_run(db, run.id, state="running")
         (summary,) = list_summaries(db)
     assert (summary["state"], summary["selected"], summary["settled"]) == ("running", 40, 0)
+
+
+@pytest.mark.parametrize("state", ["finished", "running"])
+@pytest.mark.parametrize(
+    "verdicts", [("wrong", None), (None, "wrong"), ("wrong", "unjudged"), (None, None), ()]
+)
+def test_the_list_of_runs_agrees_with_their_scorecards(db, state, verdicts):
+    run = store_run(db, questions=4, judged=False)
+    for last in verdicts:
+        add_pass(db, run, lambda s, r, index, last=last: last if index == 3 else "correct")
+    with own_run(db, run.id):
+        update_run(db, run.id, state=state)
+        (summary,), card = list_summaries(db), Report.of_run(db, get_run(db, run.id)).card
+    pending = sum(system.counts.pending for system in card.systems)
+    assert (summary["coverage"], summary["selected"], summary["settled"]) == (card.coverage, 8, 8 - pending)
+
+
+def test_a_derived_metric_gets_an_interval_of_its_own(db):
+    def right(system, repeat, index):
+        return {"right": index == 0, "search_s": 5.0}
+
+    def metrics(benchmark, **dataset):
+        plan = {
+            "dataset": DatasetPlan(
+                name=benchmark, revision=None, sha256="", pinned=False, licence="", **dataset
+            )
+        }
+        return card_of(db, {"a": 0}, questions=101, result=right, plan=plan).systems[0].metrics
+
+    by_type = metrics("longmemeval", variant="s")["type_averaged_accuracy"]
+    assert by_type.low < by_type.value == pytest.approx(1 / 26 / 4)
+    assert by_type.high > 0.05
+    gain = metrics("longmemeval-v2", variant="small")["lafs_gain"]
+    assert (gain.low, gain.value, gain.high) == pytest.approx((0, 0, 1 / 101))
 
 
 def test_a_filtered_report_is_recomputed_and_stamped(db):
