@@ -76,7 +76,4 @@ def stamp(card: Scorecard) -> None:
 
 
 def _switch_to(run_id: str) -> None:
-    """The other parameters belong to the run that is being left, but for the open tab."""
-    for name in set(st.query_params) - {"run", "tab"}:
-        del st.query_params[name]
-    st.query_params["run"] = run_id
+    st.query_params.from_dict({"run": run_id})  # The other parameters belong to the run that is being left.

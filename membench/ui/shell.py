@@ -20,7 +20,11 @@ def page(title: str) -> Iterator[None]:
     # A Material icon would be fetched from Google's servers.
     st.set_page_config(f"{title} · membench", str(ASSETS / "icon.svg"), layout="wide")
     st.logo(str(ASSETS / "logo.svg"))
-    st.html(f"<style>{_styles()}</style>")
+    # Dialogs and popovers are drawn outside the element that carries the colour scheme.
+    scheme = (
+        f"[role=dialog], [data-testid=stPopoverBody] {{ color-scheme: {st.context.theme.type or 'normal'} }}"
+    )
+    st.html(f"<style>{_styles()}{scheme}</style>")
     with explained():
         yield
 

@@ -2,15 +2,19 @@
 
     python -m tests.perf.bench_pages
 
-Pages run in this process under Streamlit's test runner, so the times are the server's, without drawing.
+Pages run in this process under Streamlit's test runner, so their times are the server's, without drawing.
 """
 
 import logging
 import os
+import shutil
 import statistics
 import sys
 import tempfile
 import time
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
 
 from membench.engine.rejudge import rejudge
 from membench.engine.supervisor import start_run
@@ -19,6 +23,7 @@ from membench.spec import JudgeSpec, RunSpec
 from membench.store.database import open_database
 from membench.store.runs import get_run
 from tests.perf.timing import served_model
+from tests.support.dashboard import Dashboard, button
 from tests.support.pages import drawn, open_app
 from tests.support.runs import CEILING, FLOOR, store_run
 
@@ -66,8 +71,24 @@ def measure(heading, db, run, launch):
     return worst
 
 
+def first_visit():
+    """In Chromium, from opening a cold server's first page to reading the demo's verdict."""
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Dashboard(Path(home)) as server,
+        sync_playwright() as playwright,
+    ):
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_default_timeout(120_000)
+        _, opened, _ = clocked(lambda: (page.goto(server.url), button(page, "Start").wait_for()))
+        _, ran, _ = clocked(lambda: (button(page, "Start").click(), page.locator(".mb-outcome").wait_for()))
+    print(f"First visit: {opened:.1f} s to open the page, then {ran:.1f} s from Start to the verdict.")
+
+
 def main():
     logging.disable(logging.WARNING)
+    if shutil.which("chromium"):
+        first_visit()
     with tempfile.TemporaryDirectory() as home, served_model(0.5) as (variables, _):
         os.environ.update(variables, MEMBENCH_HOME=home)
         settings = load_settings()

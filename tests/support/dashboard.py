@@ -75,7 +75,7 @@ def choose(page, label, option):
     box.click()
     box.fill(option)
     page.get_by_role("option", name=option).first.click()
-    page.keyboard.press("Escape")
+    page.keyboard.press("Tab")
 
 
 def enter(page, label, text):

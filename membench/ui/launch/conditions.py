@@ -167,7 +167,7 @@ def _price(draft: Draft, model: str) -> None:
 def _limit(draft: Draft, endpoint: str) -> None:
     limit = draft["limits"].get(endpoint, {})
     name, *sides = st.columns(3, vertical_alignment="bottom")
-    name.text(f"Limits of {endpoint}")
+    name.text(f"Limits on {endpoint} calls")
 
     def tied(part: str) -> dict[str, Any]:
         def store(value: Any) -> None:

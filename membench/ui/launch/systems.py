@@ -16,6 +16,7 @@ from membench.ui.binding import bound
 from membench.ui.clickable import show_clickable
 from membench.ui.jobs import Job
 from membench.ui.launch.draft import Draft, Entrant
+from membench.ui.navigation import link
 from membench.ui.shell import explained
 from membench.ui.state import settings
 
@@ -47,7 +48,7 @@ def _need_of(entry: Entry) -> str:
     if entry.lacks:
         key = next((key for key in entry.info.keys if key in entry.lacks), None)
         return f"Needs {key}" if key else "Needs setting up"
-    return next((f"Needs a {option.name}" for option in entry.options if option.required), "Ready")
+    return next((f"Needs its {option.name}" for option in entry.options if option.required), "Ready")
 
 
 def _obstacle(entrant: Entrant, entry: Entry | None) -> str | None:
@@ -105,6 +106,8 @@ def _entrant_row(draft: Draft, entrant: Entrant, entry: Entry | None, obstacle: 
             on_click=draft.entrants.remove,
             args=(entrant,),
         )
+    if obstacle and entry and any(key in obstacle for key in entry.info.keys):
+        link("Setup", "Enter it on the Setup page")
     checked = st.session_state.setdefault("checked", {})
     with explained():
         if doctor.pending:
@@ -115,17 +118,23 @@ def _entrant_row(draft: Draft, entrant: Entrant, entry: Entry | None, obstacle: 
 
 def _options_form(entrant: Entrant, entry: Entry | None) -> None:
     offered = [option for option in (entry.options if entry else ()) if not option.local_only]
-    with st.grid(
-        2 if len(offered) > 3 else 1, width=520 if len(offered) > 3 else 300, vertical_alignment="bottom"
-    ):
-        st.text_input(
-            "Label",
-            placeholder=entrant.adapter,
-            help="Its name in this run.",
-            **bound(f"label:{entrant.key}", entrant.label, lambda text: setattr(entrant, "label", text)),
-        )
-        for option in offered:
-            _option_widget(entrant, option)
+    switches = [option for option in offered if option.kind is bool]
+    others = [option for option in offered if option.kind is not bool]
+    columns = 1 + (len(others) > 1) + (len(others) > 5)
+    with st.container(width=max(220 * columns, 300)):
+        if switches:
+            with st.container(horizontal=True, gap="medium"):
+                for option in switches:
+                    _option_widget(entrant, option)
+        with st.grid(columns, min_column_width=160):
+            st.text_input(
+                "Label",
+                placeholder=entrant.adapter,
+                help="Its name in this run.",
+                **bound(f"label:{entrant.key}", entrant.label, lambda text: setattr(entrant, "label", text)),
+            )
+            for option in others:
+                _option_widget(entrant, option)
 
 
 def _option_widget(entrant: Entrant, option: Option) -> None:

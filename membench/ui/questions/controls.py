@@ -16,10 +16,12 @@ from membench.ui.questions.grid import Grid
 from membench.ui.questions.view import View
 from membench.ui.run_picker import run_label
 
+_LATEST = "questions_view"
 _EXPORTS = {"csv": "CSV", "json": "JSON", "md": "Markdown", "html": "HTML"}
 
 
 def choose_show(view: View) -> None:
+    st.session_state[_LATEST] = view
     st.segmented_control(
         "Show",
         view.shows,
@@ -101,7 +103,10 @@ def _choose(name: str, label: str, value: str, options: Mapping[str, str], **wid
 
 def _in_url(name: str, value: str | None) -> dict[str, Any]:
     def store(chosen: str | None) -> None:
-        changes = {"page": "", "question": "", "repeat": "", name: chosen or ""}
-        st.query_params.from_dict(View.of(View.of(st.query_params).parameters(**changes)).parameters())
+        # Not from the URL: after two quick changes, the browser's copy still lacks the first.
+        latest: View = st.session_state[_LATEST]
+        changed = View.of(latest.parameters(page="", **{name: chosen or ""}))
+        st.session_state[_LATEST] = changed
+        st.query_params.from_dict(changed.parameters())
 
     return bound(f"filter_{name}", value, store)

@@ -97,7 +97,7 @@ def _toolbar(view: View, grid: Grid, rows: Array, row: int, question: QuestionRo
         _step("Previous", neighbour(before, -1), shortcut="Left")
         _step("Next", neighbour(after, 0), shortcut="Right")
         place = f"{len(before) + 1:,} of {len(rows):,}" if np.isin(row, rows) else "Outside the filter"
-        st.text(place, width=130, text_alignment="center")
+        st.text(f"{place} ({view.summary})" if view.summary else place)
         st.text_input(
             "Note",
             placeholder="Add a note",

@@ -37,7 +37,7 @@ def show_questions(run: Run) -> None:
         return
 
     with st.container(gap="xsmall"):
-        bar = st.container(horizontal=True, horizontal_alignment="distribute")
+        bar = st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center")
         with bar:
             controls.choose_show(view)
         controls.choose_filters(view, grid, reports[0], others)
@@ -50,7 +50,7 @@ def show_questions(run: Run) -> None:
             )
         controls.offer_export(reports[0], {grid.questions[at].id for at in grid.position[rows].tolist()})
     if differences := mismatches([report.card for report in reports]):
-        plain.notice("\n".join(["The two runs differ.", *map(str, differences)]), "quiet")
+        plain.notice(" ".join(["The two runs were not set up alike:", *map(str, differences)]), "quiet")
     if view.cause in CAUSES:
         plain.notice(f"{CAUSES[view.cause].title}: {CAUSES[view.cause].rule}")
     if len(rows):

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Self
 from urllib.parse import urlencode
 
+from membench.reports.causes import cause
+
 SHOWS = {
     "all": "All",
     "failed": "Failed",
@@ -40,6 +42,20 @@ class View:
     @property
     def shows(self) -> dict[str, str]:
         return SHOWS | (SHOWS_ACROSS_RUNS if self.against else {})
+
+    @property
+    def summary(self) -> str:
+        """The filters in force, in a few words."""
+        show = "" if self.show == "all" else self.shows[self.show]
+        filters = (
+            show,
+            self.system,
+            self.category,
+            self.case,
+            self.cause and cause(self.cause).title,
+            self.text,
+        )
+        return ", ".join(each[:30] for each in filters if each)
 
     def parameters(self, **changes: str) -> dict[str, str]:
         defaults = asdict(View())

@@ -8,12 +8,12 @@ from membench.adapters.registry import BUILT_IN, require_no_local_code
 from membench.engine.supervisor import Launch, delete_run, resume_run
 from membench.redaction import REDACTED
 from membench.spec import RunSpec, SystemSpec
-from membench.store.progress import run_progress
 from membench.store.runs import ACTIVE, request_cancel, update_run
 from membench.store.tables import Run
 from membench.ui import plain
 from membench.ui.jobs import Job
 from membench.ui.judge.passes import rejudge_form
+from membench.ui.loading import report_of
 from membench.ui.navigation import go
 from membench.ui.run_picker import run_label
 from membench.ui.shell import explained
@@ -78,9 +78,8 @@ def offer_actions(run: Run) -> None:
 
 
 def _has_work_left(run: Run) -> bool:
-    if run.state != "finished":
-        return True
-    return any(each.errors or each.unjudged for each in run_progress(database(), run))
+    counts = [system.counts for system in report_of(run).card.systems]
+    return run.state != "finished" or any(each.error or each.unjudged for each in counts)
 
 
 def _resume_form(run: Run, job: Job) -> None:

@@ -37,7 +37,10 @@ def _draw(run_id: str) -> None:
         stamp(card)
         with st.container():
             if run.stop_reason:
-                plain.notice(run.stop_reason, "error" if run.state == "failed" else "warning")
+                plain.notice(
+                    f"{run.stop_reason} Nothing stored is lost, and Resume carries on from here.",
+                    "error" if run.state == "failed" else "warning",
+                )
             elif run.state == "finished":
                 plain.show("verdict_line", sentence=card.headline.sentence)
             for warning in run.plan.warnings:

@@ -61,7 +61,7 @@ def _card(
     title: str, summary: str, names: Sequence[str], remember: bool, test: Callable[[bool], None]
 ) -> None:
     """What is typed is never sent back to the browser: a saved field is empty, and says that it is set."""
-    refusal = f"refusal:{title}"
+    refusal, current = f"refusal:{title}", settings()
 
     def save() -> None:
         try:
@@ -71,14 +71,16 @@ def _card(
         st.session_state.update(dict.fromkeys(names, ""))
 
     with st.container(border=True, key=f"setup-{names[0]}", height="stretch", gap="xsmall"):
-        plain.show("setup_card", title=title, summary=summary, has_key=bool(variables.status(names[0])))
+        plain.show(
+            "setup_card", title=title, summary=summary, has_key=bool(variables.status(names[0], current))
+        )
         with st.form(f"form:{title}", border=False):
             for name in names:
                 st.text_input(
                     f"`{name}`",
                     key=name,
                     type="password" if is_secret(name) else "default",
-                    placeholder=variables.status(name) or "Not set",
+                    placeholder=variables.status(name, current) or "Not set",
                     autocomplete="off",
                 )
             with st.container(horizontal=True, gap="xsmall"):

@@ -23,9 +23,9 @@ def remembered_file() -> Path:
     return state.settings().home / ".env"
 
 
-def status(variable: str) -> str | None:
+def status(variable: str, settings: Settings) -> str | None:
     """What may be shown of its value, which for a key is only that there is one."""
-    value = getattr(state.settings(), FIELDS[variable])
+    value = getattr(settings, FIELDS[variable])
     if value is None:
         return None
     return "Set" if isinstance(value, SecretStr) else mask_embedded(value)
