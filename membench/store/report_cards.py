@@ -5,7 +5,8 @@ from sqlmodel import col, select
 from membench.scoring.report_card import ReportCard
 from membench.spec import JudgeSpec
 from membench.store.database import Database
-from membench.store.tables import ReportCardRow
+from membench.store.runs import touch
+from membench.store.tables import JudgingPass, ReportCardRow
 
 
 def save_card(db: Database, benchmark: str, judge: JudgeSpec, card: ReportCard) -> None:
@@ -16,6 +17,9 @@ def save_card(db: Database, benchmark: str, judge: JudgeSpec, card: ReportCard) 
     )
     with db.write() as session:
         session.add(row)
+        passes = session.exec(select(JudgingPass)).all()
+        for run_id in {each.run_id for each in passes if each.judge == judge.redacted()}:
+            touch(session, run_id)  # Its scorecard discloses the card.
 
 
 def list_cards(db: Database) -> list[ReportCardRow]:

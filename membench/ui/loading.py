@@ -50,12 +50,6 @@ def frame_of(run: Run) -> "pd.DataFrame":
     return _current(run).frame
 
 
-def forget_reports() -> None:
-    """For a change that no run's revision shows, such as a judge's new report card."""
-    with _lock:
-        _loaded.clear()
-
-
 def _current(run: Run) -> _Loaded:
     db = database()
     with _lock:

@@ -1,6 +1,7 @@
 """The judge here is the scripted loopback server, so these test the page and not any real model."""
 
 import json
+from itertools import product
 
 import pytest
 from playwright.sync_api import expect
@@ -13,7 +14,7 @@ from membench.store.runs import get_run
 from tests.support.dashboard import Dashboard, choose, enter, settle
 from tests.support.judging import demo_answers
 from tests.support.model_server import ModelServer, plausible_reply
-from tests.support.runs import store_run
+from tests.support.runs import add_pass, store_run
 
 
 @pytest.fixture(scope="module")
@@ -54,10 +55,10 @@ def test_a_second_pass_takes_every_option_and_shows_that_the_winner_changes(serv
 
 
 def test_a_judge_that_always_says_yes_fails_on_the_users_own_probes(server, visit):
-    page = visit("judge", server=server, tab="Report card", run=store_run(server.db, judged=False).id)
-    page.get_by_role("combobox", name="Judge models").click()
-    page.get_by_role("option", name="gpt-4o", exact=True).click()
-    page.keyboard.press("Escape")
+    run = add_pass(server.db, store_run(server.db), lambda *_: "correct", model="gpt-4o")
+    page = visit("judge", server=server, run=run.id)
+    expect(page.get_by_role("row", name="gpt-4o")).to_contain_text("never tested")
+    page.get_by_role("tab", name="Report card").click()
     page.get_by_text("My own file").click()
     probes = [
         {
@@ -73,14 +74,17 @@ def test_a_judge_that_always_says_yes_fails_on_the_users_own_probes(server, visi
     expect(page.get_by_role("alert")).to_contain_text("accepted 12 of 12 (100.0%) wrong ones")
     expect(page.get_by_role("heading", name="Some of its mistakes")).to_be_visible()
     assert [row.card["result"] for row in list_cards(server.db)] == ["fail"]
+    page.get_by_role("tab", name="Passes").click()
+    expect(page.get_by_role("row", name="gpt-4o")).to_contain_text("fail")
 
 
 def test_blind_labels_give_kappa_and_an_override_is_disclosed(server, visit):
-    run = store_run(server.db, {"alpha": 1.0, "beta": 0.0}, questions=2)
+    run = store_run(server.db, {"alpha": 1.0, "beta": 0.0}, questions=3)
     page = visit("judge", server=server, run=run.id, tab="Blind review")
+    enter(page, "Sample size", 4)
     page.get_by_role("button", name="Start labelling").click()
     for left in range(4, 0, -1):
-        item = page.locator(".mb-blind", has_text=f"{left} answer")
+        item = page.locator(".mb-blind", has_text=f"right? {left} answer")
         shown = item.inner_text()
         assert "alpha" not in shown and "beta" not in shown
         settle(page).get_by_role("button", name="Wrong" if "something else" in shown else "Right").click()
@@ -91,10 +95,13 @@ def test_blind_labels_give_kappa_and_an_override_is_disclosed(server, visit):
     enter(page, "Question id", "q9")
     page.get_by_role("button", name="Override", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text("no question 'q9'")
-    choose(page, "System", "beta")
-    enter(page, "Question id", "q1")
+    labelled = {(review.system, review.question_id) for review in list_reviews(server.db, run.id)}
+    system, question = min(set(product(["alpha", "beta"], ["q0", "q1", "q2"])) - labelled)
+    choose(page, "System", system)
+    enter(page, "Question id", question)
+    page.get_by_text("Wrong" if system == "alpha" else "Correct", exact=True).click()
     page.get_by_role("button", name="Override", exact=True).click()
-    expect(page.get_by_role("row", name="q1")).to_contain_text("beta")
+    expect(page.get_by_role("row", name=question)).to_contain_text(system)
     assert build_scorecard(server.db, get_run(server.db, run.id)).disclosure.overrides == 1
     page.get_by_role("button", name="Withdraw").click()
     expect(page.get_by_text("No overrides")).to_be_visible()

@@ -79,7 +79,8 @@ def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
 def _row_label(system: System) -> str:
     if system.role == "control":
         return f"{label(system.name)} <i>({'ceiling' if system.exempt else 'floor'})</i>"
-    return f"<b>{label(system.name)}</b>" + " <i>(answers itself)</i>" * system.answers_itself
+    marks = ", ".join(dict.fromkeys(["answers itself"] * system.answers_itself + system.labels))
+    return f"<b>{label(system.name)}</b>" + (f" <i>({label(marks)})</i>" if marks else "")
 
 
 def _guide(value: float, row: int) -> Part:

@@ -18,7 +18,6 @@ from membench.ui import plain
 from membench.ui.jobs import Job
 from membench.ui.judge.form import describe_judge, judge_form
 from membench.ui.judge.sources import choose_data
-from membench.ui.loading import forget_reports
 from membench.ui.scorecard.pieces import show_table
 from membench.ui.shell import explained
 from membench.ui.state import database, settings
@@ -70,7 +69,6 @@ def _form(run: Run | None) -> None:
         job.begin(lambda: start_report_card(judge, settings(), limit=limit, seed=seed, **source))
     if job.pending:
         job.result("Making probes")
-        forget_reports()
 
 
 def _label(row: ReportCardRow) -> str:
