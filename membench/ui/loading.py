@@ -5,9 +5,7 @@ import time
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from membench.errors import MembenchError
 from membench.reports.scorecard import Report
@@ -15,9 +13,6 @@ from membench.store.database import Database
 from membench.store.runs import ACTIVE, get_run
 from membench.store.tables import Run
 from membench.ui.state import database
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _KEPT = 16
 _QUICK_S = 0.25
@@ -32,10 +27,6 @@ class _Loaded:
     at: float = field(default_factory=time.monotonic)
     refreshing: bool = False
 
-    @cached_property
-    def frame(self) -> "pd.DataFrame":
-        return self.report.frame()
-
 
 _loaded: OrderedDict[tuple[Path, str], _Loaded] = OrderedDict()
 _lock = threading.Lock()
@@ -43,27 +34,19 @@ _lock = threading.Lock()
 
 def report_of(run: Run) -> Report:
     """Shared between tabs, so never change it. That of a large run in progress may be a few seconds old."""
-    return _current(run).report
-
-
-def frame_of(run: Run) -> "pd.DataFrame":
-    return _current(run).frame
-
-
-def _current(run: Run) -> _Loaded:
     db = database()
     with _lock:
         known = _loaded.get((db.path, run.id))
         if known is not None:
             _loaded.move_to_end((db.path, run.id))
             if known.revision >= run.revision:
-                return known
+                return known.report
             if run.state in ACTIVE and known.report.card.run.state in ACTIVE and known.took_s > _QUICK_S:
                 if not known.refreshing and time.monotonic() - known.at > _REST * known.took_s:
                     known.refreshing = True
                     threading.Thread(target=_refresh, args=(db, run.id), daemon=True).start()
-                return known
-    return _load(db, run)
+                return known.report
+    return _load(db, run).report
 
 
 def _refresh(db: Database, run_id: str) -> None:

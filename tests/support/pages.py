@@ -4,6 +4,7 @@ import html
 import json
 import re
 
+from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 
 from membench.ui.navigation import script_of
@@ -13,6 +14,7 @@ from tests.conftest import ROOT
 def open_app(title, state=None, **parameters):
     """`state` is put in the session first."""
     app = AppTest.from_file(ROOT / "membench" / "_launch" / "main.py", default_timeout=120)
+    app._bidi_component_manager = BidiComponentManager()  # Spares a scan of every installed package.
     app.query_params.update(parameters)
     for name, value in (state or {}).items():
         app.session_state[name] = value

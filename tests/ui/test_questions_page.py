@@ -39,6 +39,24 @@ def test_any_url_gets_a_page_or_an_explanation(db, parameters, words):
     assert words in text_of(open_app("Questions", **parameters))
 
 
+def test_two_quick_changes_both_count_though_the_url_lags(db):
+    run = store_run(db)
+    app = open_app("Questions")
+    labelled(app.selectbox, "Category").set_value("temporal").run()
+    del app.query_params["category"]
+    labelled(app.selectbox, "System").set_value("beta").run()
+    assert app.query_params == {"run": run.id, "category": "temporal", "system": "beta"}
+
+
+@pytest.mark.parametrize("title", ["Runs", "Questions"])
+@pytest.mark.parametrize(
+    "shape", [{"judged": False}, {"kind": "answers"}, {"repeats": 3}, {"state": "paused"}], ids=str
+)
+def test_every_kind_of_run_draws(db, title, shape):
+    store_run(db, questions=4, **shape)
+    assert "beta" in text_of(open_app(title, question="q1", repeat="2"))
+
+
 def test_leaving_a_question_returns_to_its_page_of_the_grid(db):
     store_run(db, questions=120)
     app = click(open_app("Questions", question="q49"), "Next")

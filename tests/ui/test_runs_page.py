@@ -1,9 +1,14 @@
+from time import sleep
+
 import pytest
 
+from membench.errors import InputError
+from membench.spec import SystemSpec
 from membench.store.progress import SystemProgress
 from membench.store.results import list_passes
-from membench.store.runs import cancel_requested, get_run, list_runs, own_run
+from membench.store.runs import cancel_requested, get_run, list_runs, own_run, update_run
 from membench.ui import loading
+from membench.ui.runs import actions
 from membench.ui.runs.pace import Sighting, duration, extrapolate
 from tests.support.pages import click, drawn, labelled, open_app, text_of
 from tests.support.runs import add_pass, store_run
@@ -66,6 +71,33 @@ def test_a_report_is_loaded_again_only_when_its_run_has_changed(db):
     report = loading.report_of(run)
     assert loading.report_of(run) is report
     assert loading.report_of(add_pass(db, run, lambda *_: "wrong")).card.run.pass_number == 2
+
+
+def test_a_slow_report_of_a_run_in_progress_is_refreshed_behind_the_page(db, monkeypatch):
+    monkeypatch.setattr(loading, "_QUICK_S", -1)
+    monkeypatch.setattr(loading, "_REST", 0)
+    run = store_run(db, state="running")
+    with own_run(db, run.id):
+        old = loading.report_of(run)
+        update_run(db, run.id, name="Changed")
+        assert loading.report_of(get_run(db, run.id)) is old
+        while loading.report_of(get_run(db, run.id)).card.run.name != "Changed":
+            sleep(0.02)
+    assert loading.report_of(get_run(db, run.id)).card.run.state == "interrupted"
+
+
+def test_resume_asks_for_the_secret_that_was_not_stored_and_takes_a_new_budget(db, monkeypatch):
+    entry = SystemSpec.parse("http:url=http://127.0.0.1:1,api_key=hunter2-hunter2")
+    run = store_run(db, {"http": 0.5}, state="paused", spec={"adapters": [entry.redacted()], "budget": 1})
+
+    def resume_run(run_id, _, adapters, **changes):
+        raise InputError(f"Asked for {run_id} {adapters == [entry]} {changes}")
+
+    monkeypatch.setattr(actions, "resume_run", resume_run)
+    app = open_app("Runs")
+    labelled(app.number_input, "Budget in dollars").set_value(3)
+    app.text_input(f"secret:{run.id}:0:api_key").set_value("hunter2-hunter2")
+    assert f"Asked for {run.id} True {{'budget': 3.0}}" in text_of(click(app, "Resume the run"))
 
 
 def at(time, *systems):

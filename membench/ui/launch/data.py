@@ -1,5 +1,7 @@
 """The choice of benchmark, and where its data comes from."""
 
+from typing import Any
+
 import streamlit as st
 
 from membench.benchmarks.custom import TEMPLATE_FORMATS, template
@@ -118,7 +120,7 @@ def _choose_option(draft: Draft, option: BenchmarkOption) -> None:
         option.name.replace("_", " ").capitalize(),
         draft["benchmark_options"].get(option.name, option.default),
     )
-    widget = bound(f"option:{draft['benchmark']}:{option.name}", value, store) | {
+    widget: dict[str, Any] = bound(f"option:{draft['benchmark']}:{option.name}", value, store) | {
         "help": option.help,
         "width": 180,
     }

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -73,7 +73,7 @@ class Grid:
         return bool(self.repeat.any())
 
     def question(self, row: int) -> QuestionInfo:
-        return self.questions[self.position[row]]
+        return self.questions[int(self.position[row])]
 
     def cell(self, row: int, column: int) -> tuple[str | None, str | None]:
         """The outcome and the cause."""
@@ -110,7 +110,7 @@ class Grid:
     def _shown(self, view: View) -> Array:
         right, wrong = self.outcome == CORRECT, self.outcome == WRONG
         failed = np.isin(self.outcome[:, self.watched(view.system)], (WRONG, ERROR, UNJUDGED))
-        kept = np.ones(len(right), dtype=bool)
+        kept: Any = np.ones(len(right), dtype=bool)
         if view.show == "failed":
             kept = failed.any(axis=1)
         elif view.show == "all_failed":

@@ -59,7 +59,7 @@ def show_grid(view: View, grid: Grid, rows: Array) -> None:
 
 def _causes(view: View, grid: Grid, rows: Array) -> list[dict[str, Any]]:
     """How many of these rows each cause would leave, commonest first."""
-    causes = grid.cause[np.ix_(rows, grid.watched(view.system))]
+    causes = grid.cause[rows][:, grid.watched(view.system)]
     counts = {name: int((causes == code).any(axis=1).sum()) for code, name in enumerate(CAUSE_NAMES)}
     return [
         {

@@ -50,7 +50,7 @@ def show_questions(run: Run) -> None:
             )
         controls.offer_export(reports[0], {grid.questions[at].id for at in grid.position[rows].tolist()})
     if differences := mismatches([report.card for report in reports]):
-        plain.notice(" ".join(["The two runs were not set up alike:", *map(str, differences)]), "quiet")
+        plain.notice("\n".join(["The two runs were not set up alike.", *map(str, differences)]), "quiet")
     if view.cause in CAUSES:
         plain.notice(f"{CAUSES[view.cause].title}: {CAUSES[view.cause].rule}")
     if len(rows):

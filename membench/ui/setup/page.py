@@ -41,7 +41,7 @@ def show_setup() -> None:
             else "Otherwise it lasts until the dashboard stops."
         )
     plain.section("Models")
-    taken = set()
+    taken: set[str] = set()
     with st.grid(3, min_column_width=280):
         for role, (title, prefix, summary) in _ENDPOINTS.items():
             names = (f"{prefix}_API_KEY", f"{prefix}_BASE_URL")
