@@ -3,14 +3,12 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from membench.errors import InputError
-from membench.reports import columns
 from membench.reports.analysis import analyse
-from membench.reports.causes import CAUSES, classify
 from membench.reports.header import read_header
 from membench.reports.model import QuestionResult, Scorecard
 from membench.reports.question_rows import Texts, question_rows, recorded_in, texts_in
@@ -19,9 +17,6 @@ from membench.reports.statistics import Array
 from membench.reports.stored import read_texts
 from membench.store.database import Database
 from membench.store.tables import Run
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 __all__ = ["Report", "Scorecard", "build_scorecard"]
 
@@ -67,27 +62,6 @@ class Report:
         header = self.card.model_copy(deep=True)
         header.disclosure.narrowed.append(reason)
         return type(self)(analyse(header, rows), rows, self.texts)
-
-    def frame(self) -> "pd.DataFrame":
-        """The rows without their texts, for filtering. The index numbers them, as `results` does."""
-        import pandas as pd
-
-        recorded = self.rows.recorded
-        questions = pd.DataFrame(recorded.questions, columns=columns.QuestionInfo._fields)
-        frame = questions.take(recorded["question"]).reset_index(drop=True)
-        words = {
-            "system": (recorded["system"], [system.name for system in recorded.systems]),
-            "outcome": (self.rows.outcome, columns.OUTCOMES),
-            "cause": (classify(self.rows), list(CAUSES)),
-        }
-        return frame.assign(
-            **{name: pd.Categorical.from_codes(codes, known) for name, (codes, known) in words.items()},
-            position=recorded["question"],
-            repeat=recorded["repeat"],
-            overridden=self.rows.overridden,
-            score=self.rows.metrics[self.rows.headline],
-            **{name: recorded[name] for name in columns.NUMBERS},
-        )
 
 
 def build_scorecard(db: Database, run: Run, *, questions: bool = True) -> Scorecard:
