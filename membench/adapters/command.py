@@ -35,7 +35,9 @@ class Tool(SavedSessions):
     def __init__(self, config: CommandConfig, config_dir: Path) -> None:
         super().__init__()
         self.name = config.name
-        self.traits = Traits(answers_itself=config.search is None, reopenable=True, runs_local_code=True)
+        self.traits = Traits(
+            answers_itself=config.search is None, reopenable=True, runs_local_code=True, unmetered=True
+        )
         self._config = config
         self._values = {"config_dir": str(config_dir)}
         self._provenance = Provenance()
@@ -61,9 +63,6 @@ class Tool(SavedSessions):
             printed = process.run(command, folder=Path(folder), env=env, timeout_s=_VERSION_TIMEOUT_S)
             return printed.strip().partition("\n")[0].strip()[:100] or None
         return None
-
-    def estimate(self, sessions: list[Session], default_model: str | None) -> None:
-        """What the tool spends cannot be seen from here."""
 
     def open(self, context: Context) -> None:
         self._context = context

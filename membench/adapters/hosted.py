@@ -25,7 +25,7 @@ class Hosted(ABC):
     info: ClassVar[AdapterInfo]  # Its `keys` are the variables of the key and of the base URL.
     default_url: ClassVar[str]
     self_hostable: ClassVar[bool] = False  # A server of the user's own may need no key.
-    traits = Traits(thread_safe=True, reopenable=True, remote=True)
+    traits = Traits(thread_safe=True, reopenable=True, remote=True, unmetered=True)
 
     def __init__(self) -> None:
         self._closing = ExitStack()

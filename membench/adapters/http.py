@@ -38,7 +38,7 @@ class Http(SavedSessions):
             "batch": "The most messages in one Add.",
         },
     )
-    traits = Traits(thread_safe=True, reopenable=True)
+    traits = Traits(thread_safe=True, reopenable=True, unmetered=True)
 
     def __init__(
         self,
@@ -72,9 +72,6 @@ class Http(SavedSessions):
             raise InputError(f"Check the option url of the adapter http. {error}") from None
         finally:
             self.close()
-
-    def estimate(self, sessions: list[Session], default_model: str | None) -> None:
-        """What the server spends cannot be seen from here."""
 
     def open(self, context: Context) -> None:
         self._user = context.namespace
@@ -148,9 +145,7 @@ class Http(SavedSessions):
         self._client = httpx.Client(
             base_url=self._url, headers=header if key else None, timeout=settings.timeout_s
         )
-        self._gate = models.gate(
-            self._server
-        )  # A gate of its own, so that another server's outage spares it.
+        self._gate = models.gate(self._server)  # Its own, so that another server's outage spares it.
 
     def _post(self, path: str, request: BaseModel) -> Any:
         body = request.model_dump(exclude_none=True)

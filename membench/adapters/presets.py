@@ -39,6 +39,7 @@ class Lwc(Tool):
             results=Results(list="results", text="snippet"),
         )
         super().__init__(config, Path.cwd())
+        self.traits = replace(self.traits, unmetered=False)  # These commands call no model.
 
     def search(self, query: Query) -> list[Hit]:
         if query.k > _LWC_MOST_HITS:

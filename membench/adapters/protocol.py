@@ -34,6 +34,7 @@ class Traits:
     thread_safe: bool = False
     reopenable: bool = False  # `open` with `reopened` restores the memory without ingesting.
     remote: bool = False  # It leaves something elsewhere, which `delete` removes.
+    unmetered: bool = False  # It may call models that membench never sees.
     exempt: bool = False  # From k and the context budget. Built-in controls only.
     wants_evidence: bool = False  # Searched by `search_evidence(query, ids)`. The oracle only.
     runs_local_code: bool = False  # A class file or a program of the user's choosing.

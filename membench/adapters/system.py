@@ -52,7 +52,7 @@ class System:
         if estimate := self._hook("estimate"):
             calls: list[CallEstimate] | None = estimate(sessions, default_model)
             return calls
-        return [] if self.built_in and not self.traits.remote else None
+        return None if self.traits.unmetered else []
 
     def _hook(self, name: str) -> Any:
         """A user's class is constructed only to serve a case, since that may cost something."""

@@ -63,6 +63,7 @@ def describe_class(cls: type, adapter: str) -> tuple[AdapterInfo, Traits]:
         thread_safe=getattr(cls, "thread_safe", False) is True,
         reopenable=getattr(cls, "reopenable", False) is True and has("open"),
         remote=has("delete"),
+        unmetered=True,
         runs_local_code=".py:" in adapter,
     )
 

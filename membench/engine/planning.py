@@ -127,6 +127,7 @@ def system_plan(name: str, system: System) -> SystemPlan:
         role=traits.role,
         answers_itself=traits.answers_itself,
         exempt=traits.exempt,
+        unmetered=traits.unmetered,
         labels=list(traits.labels),
         source_sha256=system.source_sha256,
     )

@@ -61,7 +61,7 @@ def _hidden_phases(run: Run, system: SystemPlan, *, remote: bool) -> set[str]:
     """A vendor's server, the user's own code or another harness may call models that we never see."""
     if run.kind == "answers":
         return {"answer"}
-    if not remote and system.source_sha256 is None:
+    if not (remote or system.unmetered or system.source_sha256):
         return set()
     return {"ingest", "answer" if system.answers_itself else "search"}
 

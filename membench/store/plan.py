@@ -15,6 +15,7 @@ class SystemPlan(BaseModel):
     role: Role = "contender"
     answers_itself: bool = False
     exempt: bool = False
+    unmetered: bool = False  # It may call models that membench never sees, so its cost is unknown.
     labels: list[str] = []
     source_sha256: str | None = None  # Of the class file or command config, where there is one.
 

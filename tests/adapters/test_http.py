@@ -44,6 +44,7 @@ def assert_ranks_as_bm25(**fields):
     )
     assert any(retrieved for retrieved, _ in direct.values())
     assert served == direct
+    assert {system.name: system.cost_usd for system in card.systems} == {"bm25": 0, "http": None}
 
 
 def test_served_bm25_ranks_the_same_turns_as_bm25():

@@ -141,7 +141,7 @@ def plug_ins(tmp_path, monkeypatch):
 
 def test_a_plug_in_runs_and_discloses_its_version(plug_ins):
     [system] = [system for system in card_of(run_here("acme", limit=2)).systems if system.adapter == "acme"]
-    assert (system.sdk_version, system.counts.wrong) == ("1.2", 2)
+    assert (system.sdk_version, system.counts.wrong, system.cost_usd) == ("1.2", 2, None)
 
 
 def test_a_plug_in_neither_breaks_the_catalogue_nor_replaces_a_built_in(plug_ins):
@@ -155,6 +155,11 @@ def test_every_built_in_describes_each_option():
     for entry in catalogue(load_settings()):
         assert entry.info.summary
         assert {option.name for option in entry.options} == set(entry.info.option_help), entry.name
+
+
+def test_only_systems_that_hide_no_model_call_are_estimated_as_free():
+    specs = ["bm25", "lwc:binary=absent", "statefulmemory:binary=absent", "zep", "http:url=http://127.0.0.1"]
+    assert [system_of(spec).estimate([], None) for spec in specs] == [[], [], None, None, None]
 
 
 def test_the_catalogue_imports_no_sdk():
