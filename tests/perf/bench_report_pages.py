@@ -1,61 +1,53 @@
 """Times every tab of the Scorecard, Leaderboard and Judge pages on 100,000 judgments, without a browser.
 
 python -m tests.perf.bench_report_pages
+
+The Leaderboard ranks the large run together with one of 12,500 judgments that changes before every rerun.
 """
 
+import logging
 import os
 import statistics
 import tempfile
 import time
-from pathlib import Path
-
-from streamlit.testing.v1 import AppTest
 
 from membench.store.runs import mark_running, own_run, update_run
-from membench.ui.server import app_script
 from membench.ui.state import database
+from tests.support.pages import drawn, open_app
 from tests.support.runs import store_run
+from tests.ui.test_report_pages import TABS
 
-RERUNS = 5
-SCORECARD_TABS = (
-    *("Overview", "Why it failed", "Is the lead real?", "Trade-offs"),
-    *("All figures", "Disclosure", "Export", "Verify and repeat"),
-)
-JUDGE_TABS = ("Passes", "Report card", "Blind review", "Overrides", "Outside answers", "Official verdicts")
+RERUNS = 9
 
 
-def measure(page, tab, live, **parameters):
-    app = AppTest.from_file(app_script(), default_timeout=300).switch_page(str(Path("pages", f"{page}.py")))
-    times = []
-    for _ in range(1 + RERUNS):
+def measure(title, tab, live, **parameters):
+    app, times = open_app(title, tab=tab, **parameters), []
+    for _ in range(RERUNS):
         update_run(database(), live.id)  # As its worker would, between any two reruns.
-        app.query_params = parameters | {"tab": tab}
         wall, cpu = time.perf_counter(), time.process_time()
-        app.run()
+        drawn(app.run())
         times.append((time.perf_counter() - wall, time.process_time() - cpu))
-        assert not app.exception, app.exception
         assert app.session_state["tab"] == tab
-    (first_wall, first_cpu), *reruns = times
-    wall, cpu = map(statistics.median, zip(*reruns, strict=True))
-    print(f"{page:12}{tab:20}{first_wall:7.2f}{first_cpu:7.2f}{wall:9.2f}{cpu:7.2f}", flush=True)
+    walls, cpus = zip(*times, strict=True)
+    figures = (statistics.median(walls), max(walls), statistics.median(cpus), max(cpus))
+    print(f"{title:12}{tab:20}" + "".join(f"{seconds:8.2f}" for seconds in figures), flush=True)
 
 
 def main():
+    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as home:
         os.environ["MEMBENCH_HOME"] = home
         db = database()
         large = store_run(db, {f"system-{n}": 0.4 + n / 20 for n in range(8)}, questions=12_500)
         live = store_run(db, {"newcomer": 0.7}, questions=12_500)
-        print(f"{'Seconds':32}{'first':>7}{'CPU':>7}{'rerun':>9}{'CPU':>7}")
+        print(f"{'Seconds for a rerun':32}{'median':>8}{'worst':>8}{'CPU':>8}{'worst':>8}")
         with own_run(db, live.id):
             mark_running(db, live.id)
-            for tab in SCORECARD_TABS:
-                measure("scorecard", tab, live, run=large.id)
-            for tab in JUDGE_TABS:
-                measure("judge", tab, live, run=large.id)
-            measure("leaderboard", "Overview", live, runs=[large.id, live.id])
-        for tab in ("Overview", "Trade-offs"):
-            measure("leaderboard", tab, store_run(db), runs=[large.id, live.id])
+            for title, tabs in TABS.items():
+                for tab in tabs:
+                    measure(title, tab, live, run=large.id)
+            for tab in ("Overview", "Trade-offs"):
+                measure("Leaderboard", tab, live, runs=[large.id, live.id])
         db.close()
 
 

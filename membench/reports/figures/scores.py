@@ -1,5 +1,6 @@
 """The ranked scores, with their intervals, between the controls."""
 
+from membench.reports.disclosure import BASES
 from membench.reports.figures.chart import (
     Chart,
     Part,
@@ -70,7 +71,10 @@ def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
         shapes=[_guide(scores[row].value, row) for row in controls],
         annotations=[_reading(row, scores.get(row)) for row in range(len(systems))],
     )
-    note = f"{described.meaning} Whiskers are 95% intervals, clustered by conversation."
+    meaning = described.meaning
+    if name == "found_rate":
+        meaning = f"Found or missed is decided by {BASES[card.disclosure.outcome_basis]}."
+    note = f"{meaning} Whiskers are 95% intervals, clustered by conversation."
     if controls:
         note += " Dotted lines are controls: a floor has no memory, and a ceiling needs no search."
     return Chart(described.title + ", lower is better" * described.lower_is_better, note, drawn)

@@ -1,0 +1,78 @@
+"""The Scorecard, Leaderboard and Judge pages in their empty, thin and broken states."""
+
+import pytest
+
+from membench.reports import exports
+from membench.reports.scorecard import Report
+from membench.reports.sources import import_scorecard
+from membench.store.results import list_passes
+from tests.support.pages import click, drawn, labelled, open_app, text_of
+from tests.support.runs import FLOOR, store_run
+
+TABS = {
+    "Scorecard": (
+        *("Overview", "Why it failed", "Is the lead real?", "Trade-offs"),
+        *("All figures", "Disclosure", "Export", "Verify and repeat"),
+    ),
+    "Judge": ("Passes", "Report card", "Blind review", "Overrides", "Outside answers", "Official verdicts"),
+}
+
+
+def tab_texts(title, **parameters):
+    app, texts = open_app(title, **parameters), {}
+    for tab in TABS[title]:
+        app.session_state["tab"] = tab
+        texts[tab] = text_of(drawn(app.run()))
+    return texts
+
+
+def test_without_runs_each_page_says_what_to_do():
+    assert "Start the demo" in text_of(open_app("Scorecard"))
+    assert "Run a bake-off, or import" in text_of(open_app("Leaderboard"))
+    assert "Add a JSON scorecard" in text_of(open_app("Leaderboard", view="imported"))
+    texts = tab_texts("Judge")
+    assert "This tab needs a run" in texts["Passes"]
+    assert "none is set up" in texts["Report card"] and "Choose one and test it" in texts["Report card"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "title", "tab", "advice"),
+    [
+        ({"judged": False}, "Scorecard", "Export", "Run with a reader model"),
+        ({"judged": False}, "Judge", "Blind review", "Choose another run, or give it a reader"),
+        ({"systems": {"none": FLOOR}}, "Scorecard", "Is the lead real?", "Run two or more systems"),
+        ({"kind": "answers"}, "Scorecard", "Verify and repeat", "made elsewhere"),
+        ({"result": lambda *_: {"status": "error"}}, "Judge", "Official verdicts", "resume it"),
+        (
+            {"result": lambda *_: {"status": "pending"}, "state": "paused"},
+            "Scorecard",
+            "Overview",
+            "resume it",
+        ),
+    ],
+)
+def test_every_tab_survives_a_thin_run_and_says_what_to_do(db, shape, title, tab, advice):
+    assert advice in tab_texts(title, run=store_run(db, questions=8, **shape).id)[tab]
+
+
+def test_a_leaderboard_link_outlives_one_of_its_runs(db):
+    text = text_of(open_app("Leaderboard", runs=[store_run(db).id, "rgone"]))
+    assert "no such run or scorecard: rgone" in text and "alpha" in text
+
+
+def test_an_imported_scorecard_is_ranked_with_the_runs_that_match_it(db):
+    theirs = store_run(db, {"theirs": 0.1})
+    document = exports.export_bytes(Report.of_run(db, theirs), "json")
+    mine, other = store_run(db, {"mine": 0.95}), store_run(db, {"other": 0.5}, spec={"k": 3})
+    imported = import_scorecard(db, document, "theirs.json")
+    app = click(open_app("Leaderboard", view="imported"), "Rank it with my runs")
+    chosen = labelled(app.multiselect, "Runs and scorecards").value
+    assert {imported, mine.id} <= set(chosen) and other.id not in chosen
+    assert "mine wins" in text_of(app)
+
+
+def test_a_judge_that_is_a_command_is_refused(db, model_server):
+    run = store_run(db)
+    app = open_app("Judge", {"rejudge:models": ["command:echo YES"]}, run=run.id)
+    assert "Add a pass" not in [button.label for button in app.button if not button.disabled]
+    assert len(list_passes(db, run.id)) == 1
