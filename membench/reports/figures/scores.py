@@ -1,5 +1,7 @@
 """The ranked scores, with their intervals, between the controls."""
 
+import math
+
 from membench.reports.disclosure import BASES
 from membench.reports.figures.chart import (
     Chart,
@@ -26,9 +28,10 @@ def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
     described = metric(name)
     sign = 1 if described.lower_is_better else -1
     systems = sorted(
-        card.ranked_systems,
-        key=lambda s: (s.role == "control", sign * s.metrics[name].value if name in s.metrics else 2),
+        (system for system in card.ranked_systems if system.role == "contender"),
+        key=lambda system: sign * system.metrics[name].value if name in system.metrics else math.inf,
     )
+    systems += [system for system in card.ranked_systems if system.role == "control"]
     scores = {row: system.metrics[name] for row, system in enumerate(systems) if name in system.metrics}
     if not scores:
         return Chart(described.title, "No system has this score yet. Wait for the run, or resume it.")

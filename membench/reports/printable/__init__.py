@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from membench.reports import disclosure, sections
+from membench.reports.figures.cells import score_parts
 from membench.reports.figures.chart import CONFIG, Chart
 from membench.reports.figures.failures import failure_causes
 from membench.reports.figures.grids import category_heat_map, pairwise_wins
@@ -42,6 +43,7 @@ def render(report: Report) -> str:
         disclosure=[disclosure.settings(card), disclosure.systems(card)],
         prompt_note=disclosure.PROMPT_NOTE,
         config=CONFIG,
+        score_parts=score_parts,
         scripts=scripts,
         allowed_scripts=" ".join(map(_script_hash, scripts)),
     )

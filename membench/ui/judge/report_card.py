@@ -18,6 +18,7 @@ from membench.ui import plain
 from membench.ui.jobs import Job
 from membench.ui.judge.form import describe_judge, judge_form
 from membench.ui.judge.sources import choose_data
+from membench.ui.loading import report_of
 from membench.ui.scorecard.pieces import show_table
 from membench.ui.shell import explained
 from membench.ui.state import database, settings
@@ -48,6 +49,8 @@ def show_report_card(run: Run | None) -> None:
 
 def _form(run: Run | None) -> None:
     passes = [each for each in list_passes(database(), run.id) if each.source == "judge"] if run else []
+    headline = report_of(run).card.run.pass_number if run and len(passes) > 1 else None
+    passes.sort(key=lambda each: each.number == headline)
     judge = judge_form(f"card:{run and run.id}", passes[-1].judge if passes else None)
     source: dict[str, Any] = {}
     if st.radio("Probes", ("Generated from golds", "My own file"), horizontal=True) == "My own file":

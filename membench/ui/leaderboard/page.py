@@ -51,7 +51,7 @@ def _ranking() -> None:
         plain.caption(
             "Add another run on the same data, questions, k, budget, reader and judge to rank both."
         )
-        show_report(reports[0])
+        show_report(reports[0], run_id=chosen[0].id if chosen[0].run else None)
     else:
         show_report(derived(_combined, *reports))
     show_table(sections.published(reports[0].card))

@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from membench.reports.figures.cells import score_parts
 from membench.reports.figures.chart import CONFIG, Chart
 from membench.reports.sections import Table
 from membench.ui import plain
@@ -56,6 +57,7 @@ def show_table(table: Table, colours: Mapping[str, str] | None = None) -> None:
         "figures_table",
         table=table,
         notes=notes,
+        score_parts=score_parts,
         tips=GLOSSARY | explained,
         colour_of=lambda text: colours.get(text) or colours.get(text.rpartition(" (")[0]),
     )

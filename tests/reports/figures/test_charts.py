@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from membench.reports.causes import CAUSES, cause
 from membench.reports.figures import recall
+from membench.reports.figures.cells import score_parts
 from membench.reports.figures.chart import plain
 from membench.reports.figures.colours import system_colours, translucent
 from membench.reports.figures.failures import cause_colour, causes_in, failure_causes
@@ -14,6 +15,7 @@ from membench.reports.figures.latency import latencies
 from membench.reports.figures.scores import ranked_scores
 from membench.reports.figures.trade_offs import pareto_front, trade_offs
 from membench.reports.scorecard import Report
+from membench.reports.wording import with_interval, with_n
 from tests.support.engine import database, run_here
 from tests.support.runs import CEILING, FLOOR, store_run
 
@@ -33,7 +35,7 @@ def all_charts(report):
 
 def test_scores_are_ranked_with_their_intervals_between_the_controls(report):
     figure = ranked_scores(report.card).figure
-    order = [*report.card.headline.ranking, "oracle", "none"]
+    order = [*report.card.headline.ranking, "none", "oracle"]
     scores = [report.card.system(name).metrics["accuracy"] for name in order]
     (bars,) = figure.data
     assert list(bars.x) == [score.value for score in scores]
@@ -41,8 +43,8 @@ def test_scores_are_ranked_with_their_intervals_between_the_controls(report):
     assert list(bars.error_x.arrayminus) == [score.value - score.low for score in scores]
     assert figure.layout.yaxis.ticktext[2:] == (
         "<b>weak</b>",
-        "oracle <i>(ceiling)</i>",
         "none <i>(floor)</i>",
+        "oracle <i>(ceiling)</i>",
     )
     assert [line.x0 for line in figure.layout.shapes] == [score.value for score in scores[3:]]
     assert all("n=200" in reading.text for reading in figure.layout.annotations)
@@ -109,6 +111,17 @@ def test_an_unknown_cost_is_named_and_never_drawn_as_zero(db):
     cost = trade_offs(Report.of_run(db, store_run(db, systems, questions=100)).card)[0]
     assert "(filled dots): cheap and good. Unknown, so left out: hosted." in cost.note
     assert [dot.x[0] for dot in cost.figure.data[1:]] == pytest.approx([0.4, 0.6, 0.2])
+
+
+def test_a_score_in_a_table_is_told_from_its_small_print(report):
+    score = (
+        report.card.system("weak")
+        .metrics["accuracy"]
+        .model_copy(update={"value": 0.5, "low": 0.4, "high": 0.6})
+    )
+    assert score_parts(with_n(score)) == ["50.0%", "40.0–60.0", "n=200"]
+    assert score_parts(with_interval(score)) == ["50.0%", "40.0–60.0"]
+    assert score_parts("50.0% of 40") == []
 
 
 def test_latency_boxes_are_the_stored_percentiles(report):

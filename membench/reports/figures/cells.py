@@ -1,0 +1,11 @@
+"""Sets a table's scores apart from their small print."""
+
+import re
+
+_SCORE = re.compile(r"(-?[\d.]+%) \(([-\d.]+–[-\d.]+)\)(?: (n=[\d,]+))?")
+
+
+def score_parts(cell: str) -> list[str]:
+    """The value, its interval and any denominator. Empty unless the cell is a score."""
+    match = _SCORE.fullmatch(cell)
+    return list(filter(None, match.groups())) if match else []
