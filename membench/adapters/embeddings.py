@@ -29,7 +29,7 @@ EMBEDDING_HELP = {
     f"or the endpoint's model (default {ENDPOINT_MODEL}).",
 }
 # The export of the default model leaves out what its original says about itself.
-_LOCAL_MODEL_SETTINGS = {"pooling_mode_mean_tokens": True, "max_seq_length": 256}
+_LOCAL_MODEL_SETTINGS: dict[str, Any] = {"pooling_mode_mean_tokens": True, "max_seq_length": 256}
 _POOLING_FLAGS = {
     "pooling_mode_cls_token": "cls",
     "pooling_mode_mean_tokens": "mean",

@@ -19,7 +19,9 @@ _EPISODE_TOKENS = 2500
 _GROUP = ""  # Kuzu's only group.
 _FAILURES_IN_A_ROW = 3
 _CALLS, _PROMPT_TOKENS, _REPLY_TOKENS = 5, 9000, 400  # For one episode.
-_ADVICE = "Choose a stronger model, or set response_format=json_object if the server ignores schemas."
+_ADVICE = (
+    "Try a stronger model, more max_tokens, or response_format=json_object if the server ignores schemas."
+)
 
 
 class Graphiti(ModelUser):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,9 @@ from membench.adapters.embeddings import Embedder
 from membench.adapters.own_models import proxy_client_options
 from membench.adapters.protocol import Context
 
+# It logs each unreadable reply as an error. The adapter reports them once, as a count.
+logging.getLogger("graphiti_core.llm_client").setLevel(logging.CRITICAL)
+
 UNREADABLE = (json.JSONDecodeError, EmptyResponseError, ValidationError)
 _ATTEMPTS = 4  # As many as Graphiti makes.
 # By default each database reserves 8 TB of addresses, so that the sixteenth cannot be opened.
@@ -30,7 +34,7 @@ _DATABASE_LIMITS: dict[str, Any] = {"max_db_size": 2**36, "buffer_pool_size": 2*
 
 
 class _Model(OpenAIGenericClient):
-    async def _generate_response_with_retry(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+    async def _generate_response_with_retry(self, *arguments: Any, **options: Any) -> dict[str, Any]:  # type: ignore[override]
         """Ask again at once: Graphiti's waits of up to two minutes would count as its latency."""
         options["max_tokens"] = min(options["max_tokens"], self.max_tokens)  # Some prompts set their own.
         for _ in range(_ATTEMPTS):
