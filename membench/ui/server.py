@@ -24,6 +24,7 @@ OPTIONS: dict[str, str | int | list[str]] = {
     "client.showErrorLinks": "false",
     "client.toolbarMode": "viewer",
     "runner.magicEnabled": False,
+    "runner.postScriptGC": False,  # Otherwise each refresh of a live run pays for a full collection.
     "theme.baseFontSize": 15,
     "theme.baseRadius": "8px",
     "theme.paddingTop": "1rem",

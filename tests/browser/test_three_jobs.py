@@ -21,6 +21,7 @@ def test_one_click_leads_to_a_result_its_failures_and_its_exports(dashboard, vis
     expect(page.locator(".mb-outcome")).to_contain_text("bm25")
 
     button(page, "Inspect questions").click()
+    expect(page.get_by_role("img", name="bm25: found").first).to_be_visible()
     page.get_by_role("radio", name="Failed", exact=True).click()
     page.wait_for_url(re.compile("show=failed"))
     expect(page.get_by_role("img", name="bm25: found")).to_have_count(0)

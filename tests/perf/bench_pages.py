@@ -14,6 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 from playwright.sync_api import sync_playwright
 
 from membench.engine.rejudge import rejudge
@@ -71,6 +72,10 @@ def measure(heading, db, run, launch):
     return worst
 
 
+def family_cpu():
+    return sum(sum(child.cpu_times()[:4]) for child in psutil.Process().children(recursive=True))
+
+
 def first_visit():
     """In Chromium, from opening a cold server's first page to reading the demo's verdict."""
     with (
@@ -78,11 +83,15 @@ def first_visit():
         Dashboard(Path(home)) as server,
         sync_playwright() as playwright,
     ):
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        page = browser.new_page()
         page.set_default_timeout(120_000)
+        cpu = family_cpu()
         _, opened, _ = clocked(lambda: (page.goto(server.url), button(page, "Start").wait_for()))
         _, ran, _ = clocked(lambda: (button(page, "Start").click(), page.locator(".mb-outcome").wait_for()))
+        cpu = family_cpu() - cpu
     print(f"First visit: {opened:.1f} s to open the page, then {ran:.1f} s from Start to the verdict.")
+    print(f"Browser, server and worker used {cpu:.1f} s of CPU for that.")
 
 
 def main():

@@ -41,6 +41,11 @@ def test_a_run_in_progress_shows_its_phases_scores_and_errors_and_can_be_cancell
     assert cancel_requested(db, run.id)
 
 
+def test_a_hosted_systems_hidden_cost_is_not_shown_as_zero(db):
+    store_run(db, {"hosted": {"remote": True}}, judged=False)
+    assert "Spent unknown" in text_of(open_app("Runs"))
+
+
 def test_a_run_whose_process_died_shows_as_interrupted(db):
     store_run(db, state="running")
     assert "interrupted" in text_of(open_app("Runs"))

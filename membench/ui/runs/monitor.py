@@ -8,6 +8,7 @@ import streamlit as st
 
 from membench.engine.run_log import log_path
 from membench.reports.figures.colours import system_colours
+from membench.reports.model import Scorecard
 from membench.reports.wording import ABSENT, dollars
 from membench.scoring.metrics import metric
 from membench.store.progress import SystemProgress, recent_problems, run_progress
@@ -45,7 +46,7 @@ def _draw(run_id: str) -> None:
                 plain.show("verdict_line", sentence=card.headline.sentence)
             for warning in run.plan.warnings:
                 plain.notice(warning, "warning")
-        plain.tiles(_figures(run, systems))
+        plain.tiles(_figures(run, card, systems))
         by_name = {each.system: each for each in systems}
         plain.show(
             "run_progress",
@@ -66,7 +67,7 @@ def _draw(run_id: str) -> None:
             st.code(run.plan.command, "bash", wrap_lines=True)
 
 
-def _figures(run: Run, systems: Sequence[SystemProgress]) -> list[tuple[str, str, str]]:
+def _figures(run: Run, card: Scorecard, systems: Sequence[SystemProgress]) -> list[tuple[str, str, str]]:
     active = run.state in ACTIVE
     settled, selected = sum(each.settled for each in systems), sum(each.selected for each in systems)
     ended = time.time() if active else run.finished_at
@@ -74,7 +75,11 @@ def _figures(run: Run, systems: Sequence[SystemProgress]) -> list[tuple[str, str
     figures = [
         ("Results", f"{settled:,} / {selected:,}", "One result is one system's go at one question."),
         ("Elapsed" if active else "Took", elapsed, "Since the latest start or resume."),
-        ("Spent", _spent(run), "Metered model calls. What a hosted system spends on its side is not in it."),
+        (
+            "Spent",
+            _spent(run, card),
+            "Metered model calls. What a hosted system spends on its side is not in it.",
+        ),
         ("Errors", f"{sum(each.errors for each in systems):,}", "Failed calls. They never count as wrong."),
         ("Unjudged", f"{sum(each.unjudged for each in systems):,}", "Answers without a readable verdict."),
     ]
@@ -85,11 +90,12 @@ def _figures(run: Run, systems: Sequence[SystemProgress]) -> list[tuple[str, str
     return figures
 
 
-def _spent(run: Run) -> str:
+def _spent(run: Run, card: Scorecard) -> str:
     usage, budget = list_usage(database(), run.id), run.spec.budget
     known = sum(row.cost_usd for row in usage)
     spent = dollars(known)
-    if any(row.unpriced_calls for row in usage):
+    hidden = any(phase.hidden for system in card.systems for phase in system.usage.values())
+    if hidden or any(row.unpriced_calls for row in usage):
         spent = f"over {spent}" if known else "unknown"
     return spent if budget is None else f"{spent} of {dollars(budget)}"
 
