@@ -16,7 +16,15 @@ HISTORY = [
     session(1, "2023-05-08T13:56:00", "Ada: I got a beagle.", "Ben: My kayak is red."),
     session(2, "2023-06-01T09:00:00", "Ada: I moved to Lisbon."),
 ]
-UNREADABLE = ["Sorry.", '{"extracted_entities": [{"na', "", "[]", '"text"', "null", '{"entities": []}']
+UNREADABLE = [
+    "```python\ndef extract(message):\n    types = {",
+    '{"extracted_entities": [{"na',
+    "",
+    "[]",
+    '"text"',
+    "null",
+    '{"entities": []}',
+]
 
 
 def test_conforms(server):

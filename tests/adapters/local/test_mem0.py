@@ -78,7 +78,16 @@ def test_a_long_turn_is_split_to_fit_the_embedder(server):
 
 
 @pytest.mark.parametrize(
-    "bad", ['{"memory": [{"text": "Ada mov', "", "Sorry.", '{"facts": ["a"]}', '{"memory": ["a"]}', "[]"]
+    "bad",
+    [
+        '{"memory": [{"text": "Ada mov',
+        "",
+        "```python\ntypes = {'id': 0",
+        "Sorry.",
+        '{"facts": ["a"]}',
+        '{"memory": ["a"]}',
+        "[]",
+    ],
 )
 def test_an_unreadable_extraction_is_reported(server, bad):
     server.reply = lambda call: bad if len(server.chats) == 2 else extracting_reply(call)
