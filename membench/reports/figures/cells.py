@@ -2,7 +2,7 @@
 
 import re
 
-_SCORE = re.compile(r"(-?[\d.]+%) \(([-\d.]+–[-\d.]+)\)(?: (n=[\d,]+))?")
+_SCORE = re.compile(r"(-?[\d.]+%) (\([-\d.]+–[-\d.]+\))(?: (n=[\d,]+))?")
 
 
 def score_parts(cell: str) -> list[str]:

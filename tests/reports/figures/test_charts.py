@@ -119,8 +119,8 @@ def test_a_score_in_a_table_is_told_from_its_small_print(report):
         .metrics["accuracy"]
         .model_copy(update={"value": 0.5, "low": 0.4, "high": 0.6})
     )
-    assert score_parts(with_n(score)) == ["50.0%", "40.0–60.0", "n=200"]
-    assert score_parts(with_interval(score)) == ["50.0%", "40.0–60.0"]
+    assert score_parts(with_n(score)) == ["50.0%", "(40.0–60.0)", "n=200"]
+    assert score_parts(with_interval(score)) == ["50.0%", "(40.0–60.0)"]
     assert score_parts("50.0% of 40") == []
 
 
