@@ -53,7 +53,7 @@ def _hypotheses(report: Report) -> None:
 
 def _buttons(report: Report, kind: str, system: str | None = None, repeat: int | None = None) -> None:
     suffix, media_type = exports.FORMATS[kind]
-    stem = "-".join(filter(None, ["membench", report.card.run.id[:40], system, repeat and str(repeat)]))
+    stem = "-".join(filter(None, ["membench", report.card.run.id[:40], system, str(repeat or "")]))
     name = re.sub(r"[^\w.+-]", "_", stem)[:100] + suffix
     st.download_button(
         f"Download {suffix}",
