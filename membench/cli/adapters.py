@@ -60,7 +60,8 @@ def doctor(
 
     settings = load_settings()
     failed = False
-    for spec in [SystemSpec.parse(text) for text in adapter or ()] or [None]:
+    specs: list[SystemSpec | None] = [SystemSpec.parse(text) for text in adapter or ()]
+    for spec in specs or [None]:
         if spec:
             console().print(plain(str(spec.redacted())), style="bold")
         checks = diagnose(spec, settings, answer_model) if spec else diagnose_setup(settings)

@@ -79,7 +79,7 @@ class Users:
     @contextmanager
     def _turn_of(self, user: str) -> Iterator[_Slot]:
         with self._lock:
-            slot = self._slots[user] = self._slots.pop(user, None) or _Slot()
+            slot = self._slots[user] = self._slots.pop(user, _Slot())
             in_use = [other for other in self._slots.values() if other.memory and other is not slot]
         # Only what can be reopened is closed: rebuilding anything else might cost money.
         surplus = max(len(in_use) + 1 - self._most_open, 0) if self._system.traits.reopenable else 0
