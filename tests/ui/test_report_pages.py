@@ -5,7 +5,10 @@ import pytest
 from membench.reports import exports
 from membench.reports.scorecard import Report
 from membench.reports.sources import import_scorecard
+from membench.store.changes import ResultKey
 from membench.store.results import list_passes
+from membench.store.reviews import set_override
+from membench.store.runs import mark_running, mark_stopped, own_run
 from tests.support.pages import click, drawn, labelled, open_app, text_of
 from tests.support.runs import FLOOR, store_run
 
@@ -58,6 +61,18 @@ def test_every_tab_survives_a_thin_run_and_says_what_to_do(db, shape, title, tab
 def test_a_leaderboard_link_outlives_one_of_its_runs(db):
     text = text_of(open_app("Leaderboard", runs=[store_run(db).id, "rgone"]))
     assert "no such run or scorecard: rgone" in text and "alpha" in text
+
+
+def test_a_leaderboard_holds_a_run_in_progress_still_until_it_stops(db):
+    done, live = store_run(db, {"done": 0.5}), store_run(db, {"live": 1.0})
+    with own_run(db, live.id):
+        mark_running(db, live.id)
+        app = open_app("Leaderboard", runs=[done.id, live.id])
+        assert "live wins with 100.0%" in text_of(app)
+        set_override(db, ResultKey(live.id, "live", 0, "q0"), "wrong")
+        assert "live wins with 100.0%" in text_of(drawn(app.run()))
+        mark_stopped(db, live.id, "finished")
+    assert "live wins with 97.5%" in text_of(drawn(app.run()))
 
 
 def test_an_imported_scorecard_is_ranked_with_the_runs_that_match_it(db):

@@ -6,6 +6,7 @@ from membench.reports import sections
 from membench.reports.compare import Mismatch, combine, conditions, mismatches
 from membench.reports.scorecard import Report
 from membench.reports.wording import listed
+from membench.store.runs import ACTIVE
 from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.leaderboard.entries import Entry, all_entries, comparable_with
@@ -44,9 +45,9 @@ def _ranking() -> None:
     if not chosen:
         plain.empty("Nothing is chosen", "Choose runs or imported scorecards above.")
         return
-    reports = [entry.report for entry in chosen]
+    reports = _reports(chosen)
     if found := mismatches([report.card for report in reports]):
-        _refuse(chosen, found)
+        _refuse(chosen, reports, found)
     elif len(chosen) == 1:
         plain.caption(
             "Add another run on the same data, questions, k, budget, reader and judge to rank both."
@@ -76,6 +77,19 @@ def _choose(entries: dict[str, Entry]) -> list[Entry]:
     return [entries[each] for each in known]
 
 
+def _reports(chosen: list[Entry]) -> list[Report]:
+    """A run in progress is held still, since each change in it would mean ranking every run again."""
+    live = {entry.id: entry for entry in chosen if entry.run and entry.run.state in ACTIVE}
+    held: dict[str, Report] = st.session_state.get("held_reports", {})
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if live:
+            plain.notice(f"Still going, and shown as last loaded: {listed(list(live))}.")
+            if st.button("Refresh now", icon=":material/refresh:"):
+                held = {}
+    held = st.session_state["held_reports"] = {name: held.get(name) or e.report for name, e in live.items()}
+    return [held.get(entry.id) or entry.report for entry in chosen]
+
+
 def _remember(ids: list[str]) -> None:
     st.query_params["runs"] = ids or ""
 
@@ -84,7 +98,7 @@ def _combined(*reports: Report) -> Report:
     return combine(reports)
 
 
-def _refuse(chosen: list[Entry], found: list[Mismatch]) -> None:
+def _refuse(chosen: list[Entry], reports: list[Report], found: list[Mismatch]) -> None:
     plain.notice(
         f"These cannot be ranked together, because they differ in {listed([m.condition for m in found])}. "
         "Keep those that match, or clone a run and give it the other's conditions.",
@@ -92,8 +106,8 @@ def _refuse(chosen: list[Entry], found: list[Mismatch]) -> None:
     )
     rows = [[mismatch.condition, *mismatch.values] for mismatch in found]
     show_table(sections.Table("What differs", ["Condition", *(entry.label for entry in chosen)], rows))
-    first = conditions(chosen[0].report.card)
-    matching = [entry.id for entry in chosen if conditions(entry.report.card) == first]
+    first = conditions(reports[0].card)
+    matching = [e.id for e, report in zip(chosen, reports, strict=True) if conditions(report.card) == first]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Keep those that match the first", on_click=_remember, args=[matching])
         if chosen[0].run:
