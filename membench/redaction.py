@@ -9,10 +9,17 @@ REDACTED = "***"
 _SECRET_WORDS = r"key|apikey|token|secret|password|passwd|pwd|auth|authorization|bearer|credentials?|dsn"
 _SECRET_NAME = re.compile(rf"(?:^|[_.-])(?:{_SECRET_WORDS})$|secret|password", re.IGNORECASE)
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_URL_LOGIN = re.compile(r"(?<=://)([^/@\s]+)(?=@)")
+_URL_LOGIN = re.compile(r"(?<=://)([^/\s]+)(?=@)")
 # A secret in a URL's query, or in a command's `--api-key VALUE` or `API_KEY=VALUE`.
 _NAMED_VALUE = re.compile(
-    rf"((?:^|[?&\s])(?:[\w-]*[_-])?(?:{_SECRET_WORDS})=|\s--(?:[\w-]*-)?(?:{_SECRET_WORDS})\s+)([^&\s]+)",
+    rf"""((?:^|[?&\s"'])(?:[\w-]*[_-])?(?:{_SECRET_WORDS})="""
+    rf"|\s--(?:[\w-]*-)?(?:{_SECRET_WORDS})\s+)([^&\s]+)",
+    re.IGNORECASE,
+)
+# A secret in an HTTP header, such as `Authorization: Bearer VALUE` or `X-Api-Key: VALUE`.
+_HEADER_VALUE = re.compile(
+    rf"(\b(?:authorization|api-key|x-(?:\w+-)*(?:{_SECRET_WORDS})): *"
+    r"""(?:(?:bearer|basic|token) +)?)([^\s"']+)""",
     re.IGNORECASE,
 )
 # Placeholders such as "x" or "none" are common for local servers, and would shred ordinary text.
@@ -24,14 +31,18 @@ def is_secret(option: str) -> bool:
 
 
 def mask_embedded(text: str) -> str:
-    """Mask the logins and key parameters inside a URL or a command line."""
-    return _NAMED_VALUE.sub(rf"\g<1>{REDACTED}", _URL_LOGIN.sub(REDACTED, text))
+    """Mask the logins, key parameters and key headers inside a URL or a command line."""
+    text = _URL_LOGIN.sub(REDACTED, text)
+    for pattern in (_NAMED_VALUE, _HEADER_VALUE):
+        text = pattern.sub(rf"\g<1>{REDACTED}", text)
+    return text
 
 
 def embedded_secrets(text: str) -> list[str]:
-    """What `mask_embedded` would hide."""
-    passwords = [login.rpartition(":")[2] for login in _URL_LOGIN.findall(text)]
-    return [*passwords, *map(unquote, passwords), *(value for _, value in _NAMED_VALUE.findall(text))]
+    """What `mask_embedded` would hide, as a program or server would be given it."""
+    passwords = [login.split(":", 1)[-1] for login in _URL_LOGIN.findall(text)]
+    values = [value for pattern in (_NAMED_VALUE, _HEADER_VALUE) for _, value in pattern.findall(text)]
+    return [*passwords, *map(unquote, passwords), *(value.strip("\"'") for value in values)]
 
 
 class Scrubber:
