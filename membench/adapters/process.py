@@ -5,12 +5,12 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import SecretStr
 
 from membench.errors import CallFailed
+from membench.models.processes import kill_tree
 from membench.redaction import Scrubber, embedded_secrets, is_secret
 from membench.settings import Settings
 
@@ -52,7 +52,7 @@ def run(
 
         def expire() -> None:
             expired.set()
-            _kill_tree(process)
+            kill_tree(process)
 
         # A timer, because `wait(timeout)` polls, which would add up to 50 ms to each measured latency.
         timer = threading.Timer(timeout_s, expire)
@@ -78,13 +78,3 @@ def _without_keys(text: str, env: Mapping[str, str]) -> str:
     """The run knows nothing of a tool's own keys, so it could not mask them later."""
     named = [value for name, value in env.items() if is_secret(name)]
     return Scrubber([*named, *(secret for value in env.values() for secret in embedded_secrets(value))])(text)
-
-
-def _kill_tree(process: subprocess.Popen[bytes]) -> None:
-    import psutil
-
-    with suppress(psutil.Error):
-        root = psutil.Process(process.pid)
-        for member in [root, *root.children(recursive=True)]:
-            with suppress(psutil.Error):
-                member.kill()

@@ -11,6 +11,7 @@ from typing import IO
 
 from membench.errors import CallFailed, InputError, KeyRejected
 from membench.models.faults import clipped
+from membench.models.processes import kill_tree
 from membench.models.waiting import STOP_POLL_S, raise_if_stopped
 from membench.redaction import Scrubber
 from membench.spec import COMMAND_MODEL
@@ -71,17 +72,3 @@ def run_command(model: str, prompt: str, timeout_s: float, stop: threading.Event
 def _read(file: IO[bytes]) -> str:
     file.seek(0)
     return file.read().decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
-
-
-def kill_tree(process: subprocess.Popen[bytes]) -> None:
-    """End a process that we started, and its descendants."""
-    import psutil
-
-    descendants = []
-    with suppress(psutil.Error):
-        descendants = psutil.Process(process.pid).children(recursive=True)
-    process.kill()
-    for descendant in descendants:
-        with suppress(psutil.Error):
-            descendant.kill()
-    process.wait()
