@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from membench.models.batching import batched
 from membench.models.tokens import estimate_tokens, truncate_to_tokens
 from membench.records import Session, Turn
 
@@ -14,17 +15,8 @@ def turn_tokens(turn: Turn) -> int:
 
 def batches(session: Session, max_turns: int, max_tokens: int) -> Iterator[list[Turn]]:
     """A turn too long for a batch is split into pieces that keep its id. Blank turns are left out."""
-    batch: list[Turn] = []
-    size = 0
-    for turn in session["turns"]:
-        for piece in _pieces(turn, max_tokens):
-            if batch and (len(batch) == max_turns or size + turn_tokens(piece) > max_tokens):
-                yield batch
-                batch, size = [], 0
-            batch.append(piece)
-            size += turn_tokens(piece)
-    if batch:
-        yield batch
+    pieces = (piece for turn in session["turns"] for piece in _pieces(turn, max_tokens))
+    return batched(pieces, max_turns, max_tokens, turn_tokens)
 
 
 def _pieces(turn: Turn, max_tokens: int) -> Iterator[Turn]:

@@ -14,6 +14,7 @@ from membench.adapters.provenance import Provenance
 from membench.adapters.splitting import moment, split_turns
 from membench.adapters.turns import turn_text
 from membench.errors import CallFailed, Halt, InputError, KeyRejected
+from membench.models.batching import batched
 from membench.models.interface import Models
 from membench.records import Hit, Query, Session, Turn
 from membench.settings import Settings
@@ -119,16 +120,7 @@ class Http(SavedSessions):
                 self._provenance.add(piece["id"], turn_text(piece), session["date"])
 
     def _chunks(self, session: Session) -> Iterator[list[Turn]]:
-        chunk: list[Turn] = []
-        words = 0
-        for piece in _pieces(session):
-            if chunk and (len(chunk) == self._batch or words + _words(piece) > _CHUNK_WORDS):
-                yield chunk
-                chunk, words = [], 0
-            chunk.append(piece)
-            words += _words(piece)
-        if chunk:
-            yield chunk
+        return batched(_pieces(session), self._batch, _CHUNK_WORDS, _words)
 
     def _connect(self, settings: Settings, models: Models) -> None:
         import httpx

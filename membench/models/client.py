@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar, cast
 from membench.errors import CallFailed, Halt
 from membench.models import waiting
 from membench.models.backend import Backend
+from membench.models.batching import batched
 from membench.models.faults import clipped
 from membench.models.gate import EndpointGate
 from membench.models.interface import Gate, Reply, Unreadable
@@ -98,7 +99,7 @@ class Client:
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
         # Servers refuse an empty text, and the whole batch with it.
-        batches = _batches(text or " " for text in texts)
+        batches = batched((text or " " for text in texts), _BATCH_TEXTS, _BATCH_CHARACTERS, len)
         exchanges = (self.forward_embedding({"model": model, "input": batch}) for batch in batches)
         return [vector for exchange in exchanges for vector in exchange.result]
 
@@ -205,16 +206,3 @@ def _parsed(completion: Completion, parse: Callable[[str], T]) -> T:
     if completion.truncated and not completion.text:
         raise ValueError(f"it holds no answer, even with {THINKING_TOKENS:,} more tokens for thinking.")
     return parse(completion.text)
-
-
-def _batches(texts: Iterator[str]) -> Iterator[list[str]]:
-    batch: list[str] = []
-    size = 0
-    for text in texts:
-        if batch and (len(batch) == _BATCH_TEXTS or size + len(text) > _BATCH_CHARACTERS):
-            yield batch
-            batch, size = [], 0
-        batch.append(text)
-        size += len(text)
-    if batch:
-        yield batch
