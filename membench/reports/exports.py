@@ -29,17 +29,8 @@ WITH_SIDE_FILE = ("csv", "hypotheses")  # They have no room for the disclosure.
 
 _CSV_FIELDS = (
     *("id", "case", "system", "repeat", "category", "outcome", "cause", "question", "gold", "answer"),
-    *(
-        "override",
-        "erratum",
-        "flagged",
-        "note",
-        "error",
-        "context_tokens",
-        "search_s",
-        "answer_s",
-        "cost_usd",
-    ),
+    *("override", "erratum", "flagged", "note", "error"),
+    *("context_tokens", "search_s", "answer_s", "cost_usd"),
 )
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
@@ -66,12 +57,6 @@ def side_file_name(name: str) -> str:
 
 def side_file_bytes(card: Scorecard) -> bytes:
     return _encoded(_disclosure(card))
-
-
-def write_scorecard(scorecard: Scorecard, path: Path) -> None:
-    """For a scorecard that is in memory already. `export` streams a stored run."""
-    questions = (row.model_dump(mode="json", exclude_unset=True) for row in scorecard.questions)
-    _write(path, _json(scorecard, questions))
 
 
 def _pieces(report: Report, kind: str, system: str | None, repeat: int | None) -> Iterable[str]:
