@@ -3,6 +3,7 @@
 import json
 import os
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
 from typing import Any, ClassVar, Literal
 
 from membench.adapters.batches import batches, turn_tokens
@@ -13,7 +14,7 @@ from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Trait
 from membench.adapters.turns import turn_text
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session, Turn
-from membench.settings import silence_telemetry
+from membench.settings import Settings, silence_telemetry
 
 _EPISODE_TOKENS = 2500
 _GROUP = ""  # Kuzu's only group.
@@ -72,9 +73,13 @@ class Graphiti(ModelUser):
             *self._embedding.estimate(count * _CALLS, 2 * tokens),
         ]
 
-    def open(self, context: Context) -> None:
+    def _import_sdk(self, settings: Settings) -> None:
         silence_telemetry()
         os.environ["PYTHON_DOTENV_DISABLED"] = "1"  # Its import would load any .env above its folder.
+        import_module("membench.adapters.graphiti_sdk")
+
+    def open(self, context: Context) -> None:
+        self._import_sdk(context.settings)
         from graphiti_core.nodes import EpisodicNode
 
         from membench.adapters.graphiti_sdk import open_graph

@@ -11,6 +11,7 @@ from membench.adapters.turns import turn_text
 from membench.errors import CallFailed, InputError
 from membench.models.tokens import truncate_to_tokens
 from membench.records import Hit, Query, Session, Turn
+from membench.settings import Settings
 
 # Mem0's instructions, and the ten messages and ten memories that it shows beside each batch.
 _PROMPT_TOKENS = 8400 + 900
@@ -109,6 +110,9 @@ class Mem0(ModelUser):
         if self._memory:
             mem0_sdk.close_memory(self._memory)
             self._memory = None
+
+    def _import_sdk(self, settings: Settings) -> None:
+        mem0_sdk.import_mem0(settings.home)
 
     def _scope(self) -> dict[str, str]:
         return {"user_id": self._context.namespace}

@@ -27,6 +27,7 @@ def import_mem0(home: Path) -> ModuleType:
     """Importing mem0 starts its telemetry and writes to ~/.mem0, unless told otherwise first."""
     silence_telemetry()
     os.environ["MEM0_DIR"] = str(home / "mem0")
+    import_module("mem0.vector_stores.qdrant")  # Which Mem0 would import only when an instance is made.
     return import_module("mem0")
 
 

@@ -57,6 +57,10 @@ class ModelUser:
             self._chat.model(models)
         if self._embedding:
             self._embedding.check()
+        self._import_sdk(settings)
+
+    def _import_sdk(self, settings: Settings) -> None:
+        """Called before a run's threads start: two that import one library can see it half loaded."""
 
 
 def proxy_client_options(models: Models) -> dict[str, Any]:

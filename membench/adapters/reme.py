@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import datetime, timedelta
+from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -14,7 +15,7 @@ from membench.adapters.own_models import MODEL_HELP, ChatChoice, ModelUser, sdk_
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session, Turn
-from membench.settings import silence_telemetry
+from membench.settings import Settings, silence_telemetry
 
 _CALL_TURNS, _CALL_TOKENS = 1000, 30_000  # A longer session is sent in parts.
 _SESSION_OF_NOTE = re.compile(r"^session_id: *['\"]?(.*?)['\"]?$", re.MULTILINE)
@@ -71,8 +72,12 @@ class ReMe(ModelUser):
         embedded = self._embedding.estimate(len(sizes) + nights, 4 * sum(sizes)) if self._embedding else []
         return [CallEstimate(model, calls, read + 3 * sum(sizes), written), *embedded]
 
-    def open(self, context: Context) -> None:
+    def _import_sdk(self, settings: Settings) -> None:
         silence_telemetry()
+        import_module("membench.adapters.reme_sdk")
+
+    def open(self, context: Context) -> None:
+        self._import_sdk(context.settings)
         from membench.adapters import reme_sdk
 
         self._context, self._folder = context, context.workspace / "reme"

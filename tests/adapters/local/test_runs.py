@@ -1,5 +1,8 @@
 """The local systems in whole runs: what their own model calls cost, and what supersession changes."""
 
+import subprocess
+import sys
+
 import pytest
 
 from membench.engine.estimating import estimate
@@ -75,3 +78,17 @@ def test_supersession_serves_fewer_outdated_values_in_the_same_run():
     off, on = card_of(run_here("hybrid", "hybrid:supersede=true", **options)).systems
     assert on.labels == ["supersession"]
     assert on.metrics["superseded_served"].value < off.metrics["superseded_served"].value
+
+
+def test_libraries_are_imported_by_the_checks_before_any_thread_could_race_for_them(server):
+    program = """
+import sys
+from membench.engine.planning import check_access, resolve_systems
+from membench.settings import load_settings
+from membench.spec import RunSpec
+for adapter, library in (("no-memory", "httpx"), ("mem0", "qdrant_client")):
+    spec = RunSpec(benchmark="demo", adapters=[adapter], answer_model="m")
+    check_access(spec, spec.judge, resolve_systems(spec, load_settings()), load_settings())
+    print(library in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["True", "True"]
