@@ -5,7 +5,7 @@ import sys
 import typer
 
 from membench import __version__
-from membench.cli import adapters, data, judging, runs, scorecards
+from membench.cli import adapters, data, judging, report_card, reviewing, runs, scorecards
 from membench.cli.common import register
 
 app = typer.Typer(
@@ -34,7 +34,8 @@ def _root(context: typer.Context, version: bool = typer.Option(False, "--version
         raise typer.Exit
 
 
-for _commands in ({"ui": ui}, *(module.COMMANDS for module in (runs, scorecards, judging, data, adapters))):
+_MODULES = (runs, scorecards, judging, report_card, reviewing, data, adapters)
+for _commands in ({"ui": ui}, *(module.COMMANDS for module in _MODULES)):
     for _name, _function in _commands.items():
         register(app, _name, _function)
 

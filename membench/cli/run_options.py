@@ -17,7 +17,7 @@ def build_spec(flags: dict[str, Any], config: Path | None, settings: Settings) -
     given = {name: value for name, value in flags.items() if value is not None and value != []}
     for name in _PROMPTS:
         if name in given:
-            given[name] = read_text(given[name], "prompt file")
+            given[name] = read_text(given[name])
     for name, parse in (("benchmark_options", str), ("prices", _two_numbers), ("limits", _endpoint_limit)):
         if name in given:
             given[name] = {key: parse(value) for key, value in map(_key_and_value, given[name])}
@@ -36,19 +36,15 @@ def build_spec(flags: dict[str, Any], config: Path | None, settings: Settings) -
     return RunSpec(**fields)
 
 
-def read_text(path: Path, what: str) -> str:
-    try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read the {what} {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n")
+def read_text(path: Path) -> str:
+    from membench.benchmarks.decoding import open_text
+
+    with open_text(path) as file:
+        return file.read()
 
 
 def _read_config(path: Path) -> dict[str, Any]:
-    text = read_text(path, "config file")
+    text = read_text(path)
     try:
         fields = json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
     except ValueError as error:
