@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from membench.command_line import command_for
-from membench.engine.planning import Prepared, endpoint_of, system_plan
-from membench.engine.tasks import kept_memories
-from membench.errors import InputError
+from membench.engine.planning import Prepared, endpoint_of
 from membench.scoring.judge import judge_prompts
 from membench.scoring.rules import Rules
 from membench.settings import Settings
@@ -47,30 +45,6 @@ def judging_pass(run_id: str, number: int, judge: JudgeSpec, rules: Rules, setti
         endpoint=next(filter(None, (endpoint_of(model, "judge", settings) for model in judge.models)), None),
         prompts=judge_prompts(rules, judge),
     )
-
-
-def check_kept_memories(db: Database, source: Run, prepared: Prepared) -> None:
-    """An eval-only run may query only what was ingested from the same data by the same systems."""
-    refusal = f"Cannot reuse the memories of run {source.id}"
-    old, new = source.plan, prepared.plan
-    if (old.dataset.sha256, old.dataset.options) != (new.dataset.sha256, new.dataset.options):
-        raise InputError(f"{refusal}: it ingested other data.")
-    kept = kept_memories(db, source)
-    ingested = {system.name: (system.adapter, system.options) for system in old.systems}
-    for name, system in prepared.systems.items():
-        if system.traits.role == "control":
-            continue
-        if ingested.get(name) != (
-            system.adapter,
-            system_plan(name, system).model_dump(mode="json")["options"],
-        ):
-            raise InputError(f"{refusal}: it has no system {name} with these options.")
-        if not system.traits.reopenable:
-            raise InputError(f"{refusal}: {name} cannot reopen a memory.")
-        for repeat, selection in enumerate(prepared.selections):
-            for ref in selection.questions:
-                if (name, ref.case, repeat) not in kept:
-                    raise InputError(f"{refusal}: it kept none of {ref.case} for {name}. Run it with --keep.")
 
 
 def _question_rows(prepared: Prepared) -> Iterator[dict[str, Any]]:

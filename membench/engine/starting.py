@@ -2,9 +2,10 @@
 
 from contextlib import ExitStack
 
-from membench.engine.creation import check_kept_memories, store_run
+from membench.engine.creation import store_run
 from membench.engine.execution import Execution
 from membench.engine.host import Host
+from membench.engine.kept import check_kept_memories, notes_on_kept_memories
 from membench.engine.planning import check_access, plan_run
 from membench.engine.site import Orders
 from membench.errors import InputError
@@ -34,6 +35,7 @@ def start(host: Host, settings: Settings, spec: RunSpec, expect_sha256: str | No
     if spec.eval_only:
         source = runs.get_run(db, spec.eval_only)
         check_kept_memories(db, source, prepared)
+        prepared.plan.warnings.extend(notes_on_kept_memories(db, source, prepared))
         memories_of = source.memories_of
     with ExitStack() as owned:
         for run_id in {*run_ids, memories_of}:

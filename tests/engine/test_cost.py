@@ -1,5 +1,7 @@
 """Estimates, the budget, the reply cache, and the reuse of an ingestion."""
 
+from pathlib import Path
+
 import pytest
 
 from membench.engine.estimating import estimate
@@ -91,3 +93,36 @@ def test_eval_only_refuses_what_was_not_kept(script):
     kept = run_here(script.spec(), keep=True, limit=2)
     with pytest.raises(InputError, match="with these options"):
         run_here(script.spec("hits=2"), eval_only=kept.id, limit=2)
+
+
+EXTRACTOR = """
+class Extractor:
+    reopenable = True
+
+    def open(self, context):
+        self.models = context.models
+
+    def load_sessions(self, sessions):
+        self.models.chat(self.models.default_model, "Extract.", parse=str, max_tokens=5)
+
+    def search(self, query):
+        return []
+"""
+
+
+def test_eval_only_discloses_memories_made_by_another_model_or_other_code(model_server):
+    file = Path("extractor.py").absolute()
+    file.write_text(EXTRACTOR, encoding="utf-8")
+
+    def run(**fields):
+        return run_here(f"{file}:Extractor", limit=1, **{"answer_model": MODEL} | fields)
+
+    kept = run(keep=True)
+    assert run(eval_only=kept.id).plan.warnings == []
+    file.write_text(EXTRACTOR + "\n", encoding="utf-8")
+    changed = run(eval_only=kept.id, answer_model="gpt-4o")
+    for each in (changed, run(eval_only=changed.id, answer_model="gpt-4o")):
+        assert card_of(each).disclosure.notes == [
+            f"The code of Extractor has changed since run {kept.id} made its memories.",
+            f"The memories of Extractor were made in run {kept.id} with {MODEL}, not this reader.",
+        ]
