@@ -76,6 +76,11 @@ def _about_fairness(card: Scorecard) -> Iterator[str]:
         yield f"Granularity differs ({levels}). Compare recall only at the same level, beside context size."
     if card.run.kind != "answers" and (own := [s.name for s in contenders if s.answers_itself]):
         yield f"The shared reader, k and context budget do not bind what answers itself: {listed(own)}."
+    if (card.disclosure.reader or {}).get("mode") == "agentic":
+        yield (
+            "The reader may search several times, so retrieval scores can cover more than k hits. "
+            "They do not compare with those of a single search."
+        )
     if card.disclosure.outcome_basis == "lexical":
         yield (
             "Found and missed are decided by lexical match, which misses every reworded answer. "

@@ -40,6 +40,7 @@ def test_a_sound_run_with_a_tested_judge_has_no_warning(db):
         ({"systems": {"refuse": FLOOR | {"skill": 0.5}}}, "The control refuse scores"),
         ({"spec": {"answer_model": "judge-model"}}, "The judge is the reader's own model"),
         (on("beta", answer="word " * 60), "beta gives much longer answers (60 words)"),
+        ({"plan": {"reader": {"model": "m", "mode": "agentic"}}}, "can cover more than k hits"),
         (on("beta", truncated=True), "beta: the reader ran out of tokens on 40 answers"),
         (on("beta", status="error"), "beta has no verdict for 40 of 40 questions"),
         ({"systems": {"a": 0.5, "b": {"granularity": "session"}}}, "Granularity differs"),
