@@ -112,11 +112,18 @@ def settle(recorded: Recorded, pass_number: int | None = None) -> Rows:
     overridden = recorded.done & (override != ABSENT) & (override != decided) & ~nothing_to_find
     if number is not None:
         for name, column in recorded.passes[number].scores.items():
-            graded = name == recorded.judged_headline
-            scores[name] = np.where(overridden, override == CORRECT, column) if graded else column
+            follows = _follows_outcome(recorded, name)
+            scores[name] = np.where(overridden & follows, override == CORRECT, column)
     undone = np.where(recorded["status"] == STATUSES.index("error"), ERROR, PENDING)
     outcome = np.where(recorded.done, np.where(overridden, override, decided), undone)
     return Rows(recorded, number, basis, granularity, outcome, overridden, nothing_to_find, scores)
+
+
+def _follows_outcome(recorded: Recorded, score: str) -> Array | bool:
+    """In which rows a judge's score restates the outcome, so that an override must change it too."""
+    if score == "abstention_accuracy":
+        return recorded.by_question("unanswerable")
+    return score == recorded.judged_headline
 
 
 def _coarsest(recorded: Recorded, system: int) -> Granularity | None:

@@ -8,6 +8,7 @@ import pytest
 from membench.errors import InputError
 from membench.reports.listing import list_summaries
 from membench.reports.scorecard import Report
+from membench.reports.verification import verify
 from membench.store.changes import ResultKey
 from membench.store.plan import DatasetPlan
 from membench.store.reviews import clear_override, set_override
@@ -248,3 +249,16 @@ def test_saving_a_scorecard_loads_no_heavy_library(db):
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.strip() == "[]"
+
+
+def test_an_override_reaches_abstention_accuracy_only_on_an_unanswerable_question(db):
+    def result(system, repeat, index):
+        return {"right": False, "verdict_scores": {"abstention_accuracy": 0.0} if index < 2 else {}}
+
+    run = store_run(db, {"a": 0}, questions=4, question=lambda at: {"unanswerable": at < 2}, result=result)
+    for question in ("q0", "q3"):
+        set_override(db, ResultKey(run.id, "a", 0, question), "correct")
+    card = Report.of_run(db, run).scorecard()
+    abstention = card.system("a").metrics["abstention_accuracy"]
+    assert (abstention.value, abstention.n) == (0.5, 2)
+    assert verify(card).ok
