@@ -1,7 +1,6 @@
 """Format 1 is a promise: to scripts that read scorecards, and to scorecards that were saved long ago."""
 
 import json
-from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -11,12 +10,12 @@ from membench.reports.schema import json_schema
 from membench.reports.scorecard import Report
 from membench.reports.sources import report_of_document
 from tests.conftest import ROOT
+from tests.support.documents import assert_contains
 from tests.support.engine import MODEL, database, run_here
 from tests.support.scorecards import differences_in, document_of, eventful_run
 
 SCHEMA = json.loads((ROOT / "docs/scorecard.schema.json").read_text(encoding="utf-8"))
-# Never regenerate it: it stands for the files that users have saved.
-FIRST_RELEASE = Path(__file__).with_name("format_1.json")
+FIRST_RELEASE = ROOT / "tests/frozen/format-1/synthetic.json"
 PROMISED = {
     "card": "format run coverage disclosure systems comparisons questions",
     "run": "id state stop_reason pass scored",
@@ -60,19 +59,6 @@ def assert_keeps_the_promise(card):
     outcomes = ("correct", "wrong", "error", "unjudged", "pending")
     assert all(each["selected"] == sum(map(each.get, outcomes)) for each in parts["counts"])
     assert differences_in(card) == []
-
-
-def assert_contains(whole, part, path=""):
-    if isinstance(part, dict):
-        for name in part:
-            assert_contains(whole[name], part[name], f"{path}.{name}")
-    elif isinstance(part, list) and path != ".warnings":
-        for one, other in zip(whole, part, strict=True):
-            assert_contains(one, other, path)
-    elif path == ".warnings":
-        assert set(part) <= set(whole)
-    else:
-        assert whole == (pytest.approx(part) if isinstance(part, float) else part), path
 
 
 def test_the_published_schema_is_the_current_one():
