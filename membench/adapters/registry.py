@@ -11,6 +11,7 @@ from membench.adapters.protocol import AdapterInfo, Option, Traits
 from membench.adapters.system import System
 from membench.adapters.user_code import describe_class, load_class_file
 from membench.errors import InputError, describe
+from membench.extras import install_hint
 from membench.records import Role
 from membench.settings import Settings, load_settings
 from membench.spec import COMMAND_MODEL, RunSpec, SystemSpec, redact_options
@@ -183,12 +184,8 @@ def _sdk_version(adapter: str, info: AdapterInfo) -> str | None:
     try:
         return metadata.version(info.sdk) if info.sdk else None
     except metadata.PackageNotFoundError:
-        extra = f"[{info.extra}]" if info.extra else ""
-        sync = f"uv sync --extra {info.extra}" if info.extra else "uv sync"
-        raise InputError(
-            f"The adapter {adapter} needs the package {info.sdk}. "
-            f'In a clone of membench, run `{sync}` or `pip install ".{extra}"`.'
-        ) from None
+        hint = install_hint(str(info.sdk), info.extra)
+        raise InputError(f"The adapter {adapter} needs the package {info.sdk}. {hint}") from None
 
 
 def _built_in_entry(spec: SystemSpec, settings: Settings) -> Entry:

@@ -175,7 +175,7 @@ def test_the_catalogue_imports_no_sdk():
 @pytest.mark.parametrize("name", ["reme", "graphiti", "supermemory", "hindsight"])
 def test_an_absent_extra_comes_with_an_install_hint(name, monkeypatch):
     monkeypatch.setattr(sys, "path", [])
-    with pytest.raises(InputError, match=rf'pip install "\.\[{name}\]"'):
+    with pytest.raises(InputError, match=f"Install it with: .*{name}"):
         system_of(name)
 
 
