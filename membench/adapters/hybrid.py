@@ -78,7 +78,7 @@ class Hybrid(Dense):
         self._rerank_model = rerank_model if rerank else None
         self._window, self._supersede = window, supersede
         self._facts: Facts | None = None
-        switches = {"reranked": rerank, f"window {window}": window, "facts": facts, "supersession": supersede}
+        switches = {"reranked": rerank, f"window {window}": window, "facts": facts, "supersedes": supersede}
         self.traits = replace(Dense.traits, labels=tuple(label for label, on in switches.items() if on))
 
     def check(self, settings: Settings, models: Models) -> None:

@@ -1,5 +1,6 @@
 """A scorecard's results as plain-text tables, which each front and export escapes in its own way."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -42,9 +43,17 @@ def stamp(card: Scorecard) -> str:
 
 
 def system_label(system: System) -> str:
-    marks = ["control"] * (system.role == "control") + ["answers itself"] * system.answers_itself
-    marks = list(dict.fromkeys([*marks, *system.labels]))
-    return f"{system.name} ({', '.join(marks)})" if marks else system.name
+    marks = ", ".join(dict.fromkeys(["control"] * (system.role == "control") + marks_of(system)))
+    if marks and system.name.endswith(")"):
+        return f"{system.name[:-1]}; {marks})"
+    return f"{system.name} ({marks})" if marks else system.name
+
+
+def marks_of(system: System) -> list[str]:
+    """What to show beside the name. A label that begins with an option in the name would only repeat it."""
+    named = tuple(re.findall(r"(\w+)=", system.name))
+    labels = [label for label in system.labels if not label.startswith(named)]
+    return list(dict.fromkeys(["answers itself"] * system.answers_itself + labels))
 
 
 def category_label(card: Scorecard, name: str) -> str:

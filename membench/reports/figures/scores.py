@@ -16,6 +16,7 @@ from membench.reports.figures.chart import (
 )
 from membench.reports.figures.colours import CONTROL, system_colours, translucent
 from membench.reports.model import Estimate, Scorecard, System
+from membench.reports.sections import marks_of
 from membench.reports.wording import counted, percent, points, with_n
 from membench.scoring.metrics import metric
 
@@ -86,7 +87,7 @@ def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
 def _row_label(system: System) -> str:
     if system.role == "control":
         return f"{label(system.name)} <i>({'ceiling' if system.exempt else 'floor'})</i>"
-    marks = ", ".join(dict.fromkeys(["answers itself"] * system.answers_itself + system.labels))
+    marks = ", ".join(marks_of(system))
     return f"<b>{label(system.name)}</b>" + (f" <i>({label(marks)})</i>" if marks else "")
 
 

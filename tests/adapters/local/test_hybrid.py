@@ -58,7 +58,7 @@ def test_conforms_with_each_switch(server, tmp_path, switches):
 
 def test_every_switch_is_disclosed():
     system = system_of("hybrid:rerank=true,window=2,facts=true,supersede=true")
-    assert system.traits.labels == ("reranked", "window 2", "facts", "supersession")
+    assert system.traits.labels == ("reranked", "window 2", "facts", "supersedes")
     assert system_of("hybrid").traits.labels == ()
     assert {"dense_weight", "speaker_weight", "rerank_model"} <= system_of("hybrid").options.keys()
 

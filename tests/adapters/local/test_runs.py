@@ -76,7 +76,7 @@ def test_mem0_beside_bm25_on_locomo_has_each_answer_judged_once(server, shared):
 def test_supersession_serves_fewer_outdated_values_in_the_same_run():
     options = {"benchmark": "staleness", "benchmark_options": {"size": "3"}, "k": 1}
     off, on = card_of(run_here("hybrid", "hybrid:supersede=true", **options)).systems
-    assert on.labels == ["supersession"]
+    assert on.labels == ["supersedes"]
     assert on.metrics["superseded_served"].value < off.metrics["superseded_served"].value
 
 
