@@ -27,7 +27,8 @@ def started(run: Run) -> str:
 
 def run_label(run: Run) -> str:
     title = run_title(run)
-    return f"{title if len(title) <= 44 else title[:43] + '…'} · {started(run)} · {run.id}"
+    short = title if len(title) <= 44 else title[:43] + "…"
+    return f"{short} · k = {run.spec_json['k']} · {started(run)} · {run.id}"  # A sweep varies only k.
 
 
 def current_run(runs: list[Run]) -> Run | None:
