@@ -61,7 +61,7 @@ class EmbeddingChoice:
     def missing(self, settings: Settings) -> str | None:
         if self.source == "local" or settings.endpoint("embedding").configured:
             return None
-        return "OPENAI_API_KEY or EMBEDDING_BASE_URL (or set embeddings=local)"
+        return "Set OPENAI_API_KEY or EMBEDDING_BASE_URL, or use embeddings=local."
 
     def check(self) -> None:
         if self.source == "local":

@@ -25,7 +25,8 @@ class ChatChoice:
     def missing(self, settings: Settings) -> str | None:
         if settings.endpoint("answer").configured:
             return None
-        return "OPENAI_API_KEY or OPENAI_BASE_URL" + (f" (or {self.otherwise})" if self.otherwise else "")
+        otherwise = f", or {self.otherwise}" if self.otherwise else ""
+        return f"Set OPENAI_API_KEY or OPENAI_BASE_URL{otherwise}."
 
     def model(self, models: Models) -> str:
         if model := self.name or models.default_model:

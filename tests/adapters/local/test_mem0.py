@@ -164,7 +164,7 @@ def test_keyword_search_works_without_a_download():
 
 
 def test_it_says_what_it_lacks(monkeypatch):
-    assert "OPENAI_API_KEY" in system_of("mem0").lacks(load_settings())
+    assert "Set OPENAI_API_KEY" in system_of("mem0").lacks(load_settings())
     assert "infer=false" in system_of("mem0").lacks(load_settings())
     assert system_of("mem0:infer=false").lacks(load_settings()) is None
     assert system_of("mem0:infer=false").estimate(HISTORY, None) == []
