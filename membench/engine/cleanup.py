@@ -1,12 +1,11 @@
 """Removes memories that runs left behind: only those on record, so only what membench made."""
 
-import shutil
 from collections.abc import Sequence
 from typing import Any
 
 from membench.adapters.registry import System, resolve
 from membench.engine.host import Host
-from membench.engine.memory import LiveMemory, workspace_of
+from membench.engine.memory import LiveMemory, remove_workspace, workspace_of
 from membench.engine.probe_ledger import remove_probe_leftovers
 from membench.engine.run_log import log_path
 from membench.engine.stored_spec import require_secrets, revive_spec
@@ -63,7 +62,7 @@ def remove_memory(
             stored.sqlmodel_update({name: value for name, value in columns.items() if name != "warnings"})
 
     if system is None or not memory.remote:
-        shutil.rmtree(workspace_of(settings.home, memory.namespace), ignore_errors=True)
+        remove_workspace(workspace_of(settings.home, memory.namespace))
         record({"removed": True})
         return
     with Gateway(settings, spec) as gateway:

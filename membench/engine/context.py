@@ -39,12 +39,12 @@ class Holdings:
     sessions: frozenset[str]
 
 
-def holdings_of(memories: Iterable[Hit], history: History) -> Holdings | None:
+def holdings_of(sources: Iterable[Sequence[str]], history: History) -> Holdings | None:
     """None when some memory hides where it came from, since that one could hold anything."""
     turns: set[str] = set()
     whole: set[str] = set()
-    for memory in memories:
-        named_turns, named_sessions = history.unmask(memory.source_ids)
+    for ids in sources:
+        named_turns, named_sessions = history.unmask(ids)
         if not named_turns and not named_sessions:
             return None
         turns.update(named_turns)

@@ -7,7 +7,7 @@ import math
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,6 +34,12 @@ def new_namespace() -> str:
 
 def workspace_of(home: Path, namespace: str) -> Path:
     return home / "workspaces" / namespace
+
+
+def remove_workspace(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        raise CallFailed(f"Cannot remove the folder {folder}. A program may still have its files open.")
 
 
 class LiveMemory:
@@ -83,10 +89,13 @@ class LiveMemory:
         timeout_s = self._settings.ingest_timeout_s
         return self._timed(lambda: self._adapter.load_sessions(sessions), "load_sessions", timeout_s)[1]
 
-    def list_memories(self) -> list[Hit] | None:
+    def list_sources(self) -> list[tuple[str, ...]] | None:
+        """The source ids of each stored memory, if the system can list them."""
         if not hasattr(self._adapter, "list_memories"):
             return None
-        return self._timed(lambda: _as_hits(self._adapter.list_memories(), None), "list_memories")[0]
+        return self._timed(
+            lambda: [*map(_sources, _checked(self._adapter.list_memories()))], "list_memories"
+        )[0]
 
     def search(self, query: Query, evidence: Callable[[], list[str]]) -> Timed[list[Hit]]:
         traits = self._system.traits
@@ -124,7 +133,7 @@ class LiveMemory:
         finally:
             self._caller.close()
         if remove:
-            shutil.rmtree(self._workspace, ignore_errors=True)
+            remove_workspace(self._workspace)
             self._record({"removed": True}, False)
 
     def _optional_hook(self, name: str) -> None:
@@ -158,19 +167,28 @@ class LiveMemory:
 
 
 def _as_hits(returned: Any, most: int | None) -> list[Hit]:
+    return [_as_hit(hit) for hit in islice(_checked(returned), most)]
+
+
+def _checked(returned: Any) -> Iterator[Hit]:
     if isinstance(returned, str | Mapping) or not isinstance(returned, Iterable):
         raise CallFailed(f"The adapter must return a list of membench.Hit, not {type(returned).__name__}.")
-    return [_as_hit(hit) for hit in islice(returned, most)]
+    for hit in returned:
+        if not isinstance(hit, Hit):
+            raise CallFailed(f"The adapter must return membench.Hit objects, not {type(hit).__name__}.")
+        yield hit
 
 
-def _as_hit(hit: Any) -> Hit:
-    if not isinstance(hit, Hit):
-        raise CallFailed(f"The adapter must return membench.Hit objects, not {type(hit).__name__}.")
+def _as_hit(hit: Hit) -> Hit:
     if not isinstance(hit.text, str):
         raise CallFailed(f"A Hit's text must be a string, not {type(hit.text).__name__}.")
-    ids = [hit.source_ids] if isinstance(hit.source_ids, str) else hit.source_ids or ()
     score = float(hit.score) if hit.score is not None and math.isfinite(hit.score) else None
-    return Hit(_storable(hit.text), tuple(map(str, ids)), score, str(hit.date) if hit.date else None)
+    return Hit(_storable(hit.text), _sources(hit), score, str(hit.date) if hit.date else None)
+
+
+def _sources(hit: Hit) -> tuple[str, ...]:
+    ids = hit.source_ids
+    return (ids,) if isinstance(ids, str) else tuple(map(str, ids or ()))
 
 
 def _storable(value: object) -> str:

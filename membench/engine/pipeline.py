@@ -107,13 +107,13 @@ class CaseJob:
         self._ready = True
         models.phase = "answer" if system.traits.answers_itself else "search"
         try:
-            memories = memory.list_memories()
+            sources = memory.list_sources()
         except (Halt, StoreError):
             raise
         except Exception as error:
             memory.warn(f"Its memories could not be listed. {describe(error)}")
             return None
-        return None if memories is None else holdings_of(memories, history)
+        return None if sources is None else holdings_of(sources, history)
 
     def _record(self, columns: dict[str, Any], durable: bool = False) -> None:
         if "warnings" in columns:

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import shutil
 from collections.abc import Sequence
 from contextlib import chdir, closing, suppress
 from functools import partial
@@ -12,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from membench.adapters.registry import resolve
-from membench.engine.memory import LiveMemory, workspace_of
+from membench.engine.memory import LiveMemory, remove_workspace, workspace_of
 from membench.engine.stored_spec import require_secrets
 from membench.errors import describe
 from membench.models.gateway import Gateway
@@ -83,7 +82,7 @@ def _remove(
     given: Sequence[SystemSpec],
 ) -> None:
     if not about["remote"]:
-        shutil.rmtree(workspace_of(settings.home, namespace), ignore_errors=True)
+        remove_workspace(workspace_of(settings.home, namespace))
         ledger.record(namespace, {"removed": True})
         return
     stored = SystemSpec.parse(about["spec"])

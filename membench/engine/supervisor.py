@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any
 
 from membench import errors
-from membench.engine.processes import kill_descendants
 from membench.engine.run_log import RunLog
 from membench.errors import Cancelled, MembenchError
+from membench.models.processes import kill_tree
 from membench.records import Progress, ignore_progress
 from membench.redaction import Scrubber
 from membench.settings import Settings
@@ -160,8 +160,7 @@ class Launch:
 
     def _kill_tree(self) -> None:
         if self._process.poll() is None:
-            kill_descendants(self._process.pid)
-            self._process.kill()
+            kill_tree(self._process)
         if hasattr(os, "killpg"):  # Reaches the orphans of a worker that was itself killed.
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)

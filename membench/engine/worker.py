@@ -11,8 +11,8 @@ import time
 from typing import NoReturn
 
 from membench.engine.host import Host
-from membench.engine.processes import kill_descendants
 from membench.errors import MembenchError, describe
+from membench.models.processes import kill_descendants
 from membench.settings import silence_telemetry
 
 log = logging.getLogger(__name__)

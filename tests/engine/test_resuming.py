@@ -88,6 +88,14 @@ def test_cleanup_spares_kept_memories_and_folders_that_are_not_on_record(script,
     assert list(stranger.parent.iterdir()) == [stranger]
 
 
+def test_a_folder_that_cannot_be_removed_stays_on_record(script, monkeypatch):
+    with monkeypatch.context() as locked:
+        locked.setattr(shutil, "rmtree", lambda *arguments, **options: None)
+        run = run_here(script.spec(), max_cases=1)
+    assert "Cannot remove the folder" in card_of(run).system("scripted").warnings[0]
+    assert clean_up(quiet_host(), load_settings(), None, kept=False, adapters=()) == (1, [])
+
+
 def test_deleting_a_run_removes_its_rows_and_memories_only(script, home):
     other = run_here(limit=2)
     before = outcomes(other)
