@@ -17,6 +17,7 @@ from membench.engine.scheduler import Scheduler, Step
 from membench.engine.site import Orders, Sink
 from membench.engine.tasks import Loader
 from membench.errors import Cancelled, Halt, InputError, Outage, describe
+from membench.extras import install_hint
 from membench.models.interface import Ledger, ReplyCache
 from membench.redaction import mask_embedded
 from membench.spec import EndpointLimit, JudgeSpec, RunSpec
@@ -71,10 +72,7 @@ def _connected(spec: RunSpec) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError(
-            "--scheduler needs Dask. "
-            'In a clone of membench, run `uv sync --extra dask` or `pip install ".[dask]"`.'
-        ) from None
+        raise InputError(f"--scheduler needs Dask. {install_hint('distributed', 'dask')}") from None
     try:
         client = Client(spec.scheduler, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
