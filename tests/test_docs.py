@@ -1,4 +1,4 @@
-"""The manual's `sh` blocks run as they stand. Elsewhere, its commands, flags and links must at least exist."""
+"""The manual's `sh` blocks run as they stand. Its other commands, flags and links must at least exist."""
 
 import re
 import shlex
