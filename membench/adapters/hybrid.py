@@ -30,6 +30,7 @@ class Hybrid(Dense):
         Dense.info,
         title="Hybrid",
         summary="BM25 plus embeddings: a strong baseline. Needs no key; downloads a 90 MB model once.",
+        tuned_on={"locomo": "conv-26, conv-30 and conv-41"},
         option_help={
             **Dense.info.option_help,
             "rerank": f"Rescore the best {_CANDIDATES} turns with a cross-encoder.",

@@ -64,6 +64,7 @@ class AdapterInfo:
     extra: str | None = None  # The membench extra that installs `sdk`.
     option_help: Mapping[str, str] = field(default_factory=dict)
     local_options: tuple[str, ...] = ()  # Options that name a program or a file of code to run.
+    tuned_on: Mapping[str, str] = field(default_factory=dict)  # By benchmark: the cases behind its defaults.
 
 
 @dataclass(frozen=True)

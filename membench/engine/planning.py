@@ -60,7 +60,11 @@ def plan_run(spec: RunSpec, settings: Settings, progress: Progress = ignore_prog
             "systems": [system_plan(name, system) for name, system in systems.items()],
             "errata": errata and {"source": errata.source, "sha256": errata.sha256},
             "workers": choose_workers(spec, systems),
-            "warnings": budget_warnings(spec, systems) + _evidence_warnings(dataset, systems),
+            "warnings": [
+                *budget_warnings(spec, systems),
+                *_evidence_warnings(dataset, systems),
+                *_tuning_warnings(benchmark, systems),
+            ],
             **reader_plan(spec, benchmark.rules, settings),
         }
     )
@@ -186,6 +190,14 @@ def _evidence_warnings(dataset: Dataset, systems: Mapping[str, System]) -> list[
     if not wanting or any(question.evidence or question.evidence_sessions for question in questions):
         return []
     return [f"The data marks no evidence, so {name} is given none and is no ceiling." for name in wanting]
+
+
+def _tuning_warnings(benchmark: Benchmark, systems: Mapping[str, System]) -> list[str]:
+    return [
+        f"The defaults of {name} were tuned on this benchmark's {cases}, which flatters it there."
+        for name, system in systems.items()
+        if (cases := system.info.tuned_on.get(benchmark.name))
+    ]
 
 
 def _check_choices(spec: RunSpec, rules: Rules, systems: Mapping[str, System]) -> None:

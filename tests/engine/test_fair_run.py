@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from membench.benchmarks.bundled import bundled
 from membench.errors import InputError
 from membench.store.changes import ResultKey
 from membench.store.results import get_detail
@@ -127,6 +128,14 @@ def test_an_oracle_without_evidence_is_disclosed_as_no_ceiling(tmp_path):
     (warning,) = run_here("oracle", benchmark="custom", data="mine.json").plan.warnings
     assert "no ceiling" in warning
     assert run_here("oracle", limit=1).plan.warnings == []
+
+
+def test_a_system_tuned_on_the_benchmark_is_disclosed_as_such(model_server):
+    tuned = "hybrid:embeddings=endpoint"
+    card = card_of(run_here(tuned, "bm25", benchmark="locomo", data=bundled("demo.json"), limit=1))
+    (warning,) = [text for text in card.warnings if "tuned" in text]
+    assert "hybrid" in warning
+    assert run_here(tuned, limit=1).plan.warnings == []
 
 
 def test_one_adapter_enters_twice_only_under_two_names(script):
