@@ -133,7 +133,7 @@ def test_an_oracle_without_evidence_is_disclosed_as_no_ceiling(tmp_path):
 def test_a_system_tuned_on_the_benchmark_is_disclosed_as_such(model_server):
     tuned = "hybrid:embeddings=endpoint"
     card = card_of(run_here(tuned, "bm25", benchmark="locomo", data=bundled("demo.json"), limit=1))
-    (warning,) = [text for text in card.warnings if "tuned" in text]
+    (warning,) = [text for text in card.disclosure.notes if "tuned" in text]
     assert "hybrid" in warning
     assert run_here(tuned, limit=1).plan.warnings == []
 
