@@ -16,7 +16,7 @@ class Bm25(History):
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "BM25", "Keyword search over single turns. Needs no key and no network.", sdk="bm25s"
     )
-    traits = Traits(thread_safe=True, reopenable=True)
+    traits = Traits(thread_safe=True, plain_computation=True, reopenable=True)
 
     def __init__(self) -> None:
         super().__init__()

@@ -14,7 +14,7 @@ class NoMemory:
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "No memory", "The reader gets no context: what guessing and prior knowledge earn."
     )
-    traits = Traits(role="control", thread_safe=True, reopenable=True)
+    traits = Traits(role="control", thread_safe=True, plain_computation=True, reopenable=True)
 
     def load_sessions(self, sessions: list[Session]) -> None:
         """Keeps nothing."""
@@ -28,7 +28,9 @@ class Refuse:
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "Always refuse", "Declines every question: what abstaining alone earns."
     )
-    traits = Traits(role="control", answers_itself=True, thread_safe=True, reopenable=True)
+    traits = Traits(
+        role="control", answers_itself=True, thread_safe=True, plain_computation=True, reopenable=True
+    )
 
     def load_sessions(self, sessions: list[Session]) -> None:
         """Keeps nothing."""
@@ -42,7 +44,7 @@ class FullContext(History):
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "Full context", "The reader gets the whole history, in order, with no limit on its size."
     )
-    traits = Traits(role="control", thread_safe=True, reopenable=True, exempt=True)
+    traits = Traits(role="control", thread_safe=True, plain_computation=True, reopenable=True, exempt=True)
 
     def __init__(self) -> None:
         super().__init__()
@@ -59,7 +61,14 @@ class Oracle(History):
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "Oracle", "The reader gets exactly the evidence: what perfect retrieval earns."
     )
-    traits = Traits(role="control", thread_safe=True, reopenable=True, exempt=True, wants_evidence=True)
+    traits = Traits(
+        role="control",
+        thread_safe=True,
+        plain_computation=True,
+        reopenable=True,
+        exempt=True,
+        wants_evidence=True,
+    )
 
     def search_evidence(self, query: Query, ids: Sequence[str]) -> list[Hit]:
         """The named turns, and every turn of the named sessions, in time order."""

@@ -32,6 +32,7 @@ class Traits:
     role: Role = "contender"
     answers_itself: bool = False
     thread_safe: bool = False
+    plain_computation: bool = False  # Thread-safe and unable to hang, so called in place, with no time limit.
     reopenable: bool = False  # `open` with `reopened` restores the memory without ingesting.
     remote: bool = False  # It leaves something elsewhere, which `delete` removes.
     unmetered: bool = False  # It may call models that membench never sees.

@@ -44,7 +44,9 @@ def cancelled_by_signals(launch: "Launch") -> Iterator[None]:
 def follow(launch: "Launch", db: "Database | None" = None, save_scorecard: Path | None = None) -> None:
     """Exits with status 1 unless the run finishes with every question settled."""
     with cancelled_by_signals(launch):
-        # Imported while the worker is busy starting.
+        with progress_bars() as report:
+            launch.wait_started(report)
+        # Imported while the run is under way, where they slow neither its start nor its end.
         from membench.cli.common import workspace
         from membench.cli.tables import print_results
         from membench.reports.exports import export
@@ -52,8 +54,6 @@ def follow(launch: "Launch", db: "Database | None" = None, save_scorecard: Path 
         from membench.store.runs import get_run
 
         db = db or workspace()[1]
-        with progress_bars() as report:
-            launch.wait_started(report)
         runs = [get_run(db, run_id) for run_id in launch.run_ids]
         dataset = runs[0].plan.dataset
         say(f"Run {', '.join(launch.run_ids)} on {dataset.name}. Data licence: {dataset.licence}.")

@@ -1,5 +1,6 @@
 """The `membench` command. Command modules import the rest only when they run, so `--help` is instant."""
 
+import gc
 import sys
 
 import typer
@@ -41,4 +42,8 @@ for _commands in ({"ui": ui}, *(module.COMMANDS for module in _MODULES)):
 
 
 def main() -> None:
-    app(sys.argv[1:] or ["ui"], prog_name="membench")
+    gc.set_threshold(50_000)  # As in the worker: fewer collections make imports quicker.
+    try:
+        app(sys.argv[1:] or ["ui"], prog_name="membench")
+    finally:
+        gc.freeze()  # Or the interpreter's exit would search every library's objects for cycles.

@@ -66,11 +66,12 @@ class Execution:
 
     def _work(self, stop: threading.Event) -> dict[str, Halt]:
         spec = self.orders.spec
-        lanes: dict[str, list[Loader]] = defaultdict(list)
-        for task in owed_tasks(self.db, self.runs, judge_only=self.judge_only):
-            lanes[task.system].append(partial(self._load, task))
         with ExitStack() as stack:
+            # First, since it commits what a killed process left in the journal.
             writer = stack.enter_context(closing(Writer(self.db, [run.id for run in self.runs])))
+            lanes: dict[str, list[Loader]] = defaultdict(list)
+            for task in owed_tasks(self.db, self.runs, judge_only=self.judge_only):
+                lanes[task.system].append(partial(self._load, task))
             spent = sum(
                 spent_usd(self.db, run_id) for run_id in {self.orders.run_id, *(r.id for r in self.runs)}
             )

@@ -157,6 +157,8 @@ class LiveMemory:
             )
 
         try:
+            if self._system.traits.plain_computation:
+                return measure()
             return self._caller.call(
                 measure, timeout_s=timeout_s or self._settings.search_timeout_s, what=what
             )

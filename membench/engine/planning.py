@@ -159,7 +159,10 @@ def endpoint_of(model: str, role: EndpointRole, settings: Settings) -> str | Non
 def choose_workers(spec: RunSpec, systems: Mapping[str, System]) -> int:
     """More threads only slow down work that never waits for a network."""
     waits = spec.reader_model is not None or any(system.traits.remote for system in systems.values())
-    return spec.workers or max(_WORKERS_FOR_NETWORK if waits else 2, len(systems))
+    holds_the_interpreter = all(system.traits.plain_computation for system in systems.values())
+    return spec.workers or max(
+        _WORKERS_FOR_NETWORK if waits else 1 if holds_the_interpreter else 2, len(systems)
+    )
 
 
 def budget_warnings(spec: RunSpec, systems: Mapping[str, System]) -> list[str]:

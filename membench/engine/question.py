@@ -21,10 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class QuestionRun:
-    """One question's way through the stages that it still owes.
-
-    A paid reply is on disk before its thread makes another call, so a crash loses only calls in flight.
-    """
+    """One question's way through the stages that it still owes."""
 
     def __init__(self, site: Site, item: Item, question: Question, history: History) -> None:
         self.needs_memory = item.stage == "search"
@@ -142,8 +139,6 @@ class QuestionRun:
         scores = self._scores | self._site.rules.score_answer(self._question, answer)
         self._store("done", columns | {"answer": answer, "scores": scores}, blobs)
         self.needs_memory = False
-        if columns["answer_s"] is not None:  # Not from the cache.
-            self._site.sink.flush()
         return answer
 
     def _store(self, status: str, columns: dict[str, Any], blobs: dict[str, Any] | None = None) -> None:
@@ -165,8 +160,6 @@ class QuestionRun:
             judgment = replace(judgment, error=site.scrub(judgment.error))
             log.warning("%s is unjudged on %s: %s", key.system, key.question_id, judgment.error)
         site.sink.put(VerdictChange(key, number, judgment))
-        if len(judgment.votes) > models.cache_hits:
-            site.sink.flush()
 
 
 def report_error(site: Site, error: Exception, what: str) -> str:

@@ -29,7 +29,11 @@ log = logging.getLogger(__name__)
 _POLL_S = 0.2
 _KILL_AFTER_S = 3.5
 # The path entry comes last: it only matters for a checkout that was never installed.
-_BOOT = "import sys; sys.path.append(sys.argv[1]); from membench.engine.worker import main; main()"
+# At the collector's default threshold of 700 allocations, the imports alone set off hundreds of collections.
+_BOOT = (
+    "import gc, sys; gc.set_threshold(50_000); sys.path.append(sys.argv[1]); "
+    "from membench.engine.worker import main; main()"
+)
 
 
 class Launch:

@@ -14,6 +14,7 @@ from sqlmodel import Session, SQLModel, col, select
 
 from membench.errors import InputError
 from membench.records import Question, RunState
+from membench.store import journal
 from membench.store.database import Database
 from membench.store.tables import JudgingPass, QuestionRow, Result, Run
 
@@ -139,6 +140,7 @@ def delete_run(db: Database, run_id: str) -> None:
     """Remove the run's rows. The caller owns the run, and has removed its memories."""
     with db.write() as session:
         session.connection().execute(delete(Run).where(col(Run.id) == run_id))
+    journal.discard(db.home, run_id)
 
 
 def _mark_interrupted(db: Database) -> None:

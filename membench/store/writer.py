@@ -4,8 +4,8 @@ import json
 import queue
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from sqlite3 import Cursor
 from typing import Any, cast
 
@@ -21,10 +21,11 @@ from membench.store.changes import (
     VerdictChange,
 )
 from membench.store.database import Database
+from membench.store.journal import Journal, discard, left_behind
 from membench.store.tables import Memory
 
 _HEARTBEAT_S = 2.0
-_GATHER_S = 0.02  # A commit that nobody awaits waits this long for company: each one syncs the disk.
+_GATHER_S = 0.1  # A commit that nobody awaits waits this long for company: each one syncs the disk.
 _BACKLOG = 2000  # Producers wait beyond this, which bounds memory.
 _RESULT_KEY = "run_id = ? AND system = ? AND repeat = ? AND question_id = ?"
 
@@ -57,9 +58,14 @@ class Writer:
         self.failure: StoreError | None = None
         self._db = db
         self._run_ids = list(run_ids)
-        self._queue: queue.Queue[Change | threading.Event] = queue.Queue(_BACKLOG)
+        self._queue: queue.SimpleQueue[Change | threading.Event] = queue.SimpleQueue()
         self._closed = threading.Event()
         self._awaited = threading.Event()
+        self._arriving = threading.Lock()  # Keeps the journal and the queue in step.
+        left = [change for run_id in self._run_ids for change in left_behind(db.home, run_id)]
+        self._commit([change for change in left if change.key.run_id in self._run_ids])
+        self._discard_journals()
+        self._journal = Journal(db.home, self._run_ids[0])
         self._thread = threading.Thread(target=self._work, name="writer", daemon=True)
         self._thread.start()
 
@@ -80,9 +86,16 @@ class Writer:
             self.flush()
         finally:
             self._closed.set()
-            with suppress(queue.Full):
-                self._queue.put_nowait(threading.Event())
+            self._queue.put(threading.Event())
             self._thread.join()
+            with self._arriving:
+                self._journal.close()
+            if self.failure is None:
+                self._discard_journals()
+
+    def _discard_journals(self) -> None:
+        for run_id in self._run_ids:
+            discard(self._db.home, run_id)
 
     def _check(self) -> None:
         if self.failure is not None:
@@ -91,11 +104,14 @@ class Writer:
             raise StoreError("The run has stopped, and takes no more results.")
 
     def _enqueue(self, item: Change | threading.Event) -> None:
-        while True:
+        while self._queue.qsize() > _BACKLOG:
             self._check()
-            with suppress(queue.Full):
-                self._queue.put(item, timeout=0.1)
-                return
+            time.sleep(_GATHER_S)
+        with self._arriving:
+            self._check()
+            if not isinstance(item, threading.Event):
+                self._journal.append(item)
+            self._queue.put(item)
 
     def _work(self) -> None:
         try:
@@ -116,9 +132,11 @@ class Writer:
         if not isinstance(batch[0], threading.Event):
             self._awaited.wait(_GATHER_S)
         self._awaited.clear()
-        return batch + [self._queue.get_nowait() for _ in range(self._queue.qsize())]
+        with self._arriving:
+            self._journal.turn()
+            return batch + [self._queue.get_nowait() for _ in range(self._queue.qsize())]
 
-    def _commit(self, changes: list[Change]) -> None:
+    def _commit(self, changes: Sequence[Change]) -> None:
         now = time.time()
         # Plain SQL for the frequent changes: it costs a fraction of the ORM's CPU.
         with (

@@ -1,0 +1,61 @@
+"""Holds results for the moment between their arrival and their commit, so that a kill loses none.
+
+An append is one system call, and outlives the process. Waiting for each commit instead would take a
+fifth of a worker's time on a fast endpoint.
+"""
+
+import itertools
+import pickle
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from membench.store.changes import Change, ResultChange, VerdictChange
+
+Replayable = ResultChange | VerdictChange
+
+
+class Journal:
+    """Two files in turn: one takes new changes while the other's are committed. Not thread-safe."""
+
+    def __init__(self, home: Path, run_id: str) -> None:
+        (home / "locks").mkdir(exist_ok=True)
+        self._files = [path.open("ab", buffering=0) for path in _paths(home, run_id)]
+        self._numbers = itertools.count()
+
+    def append(self, change: Change) -> None:
+        """Only changes that do no harm when they are applied twice."""
+        if isinstance(change, ResultChange) or (isinstance(change, VerdictChange) and change.judgment.grade):
+            with suppress(OSError):  # A full disk is reported by the commit.
+                self._files[0].write(pickle.dumps((next(self._numbers), change)))
+
+    def turn(self) -> None:
+        """All that was appended before the previous turn is committed, and can go."""
+        self._files.reverse()
+        self._files[0].truncate(0)
+
+    def close(self) -> None:
+        for file in self._files:
+            file.close()
+
+
+def left_behind(home: Path, run_id: str) -> list[Replayable]:
+    """What a process that died may not have committed, in order."""
+    entries = [entry for path in _paths(home, run_id) for entry in _read(path)]
+    return [change for _, change in sorted(entries, key=lambda entry: entry[0])]
+
+
+def discard(home: Path, run_id: str) -> None:
+    for path in _paths(home, run_id):
+        path.unlink(missing_ok=True)
+
+
+def _paths(home: Path, run_id: str) -> list[Path]:
+    return [home / "locks" / f"{run_id}.journal-{side}" for side in "ab"]
+
+
+def _read(path: Path) -> Iterator[tuple[int, Replayable]]:
+    # A missing file, a torn entry or another version's records only mean that some calls are made again.
+    with suppress(Exception), path.open("rb") as file:
+        while True:
+            yield pickle.load(file)
