@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from membench.cli.common import Commands, plain, progress_bars, say, workspace
 from membench.cli.follow import cancelled_by_signals, check_writable, follow
+from membench.engine.spawning import head_start
 
 if TYPE_CHECKING:
     from membench.engine.estimate import Estimate
@@ -93,17 +94,19 @@ def run(
     flags = {field: None if value is False else value for field, value in locals().items()}
     for field in ("no_cache", "config", "dry_run", "save_scorecard"):
         del flags[field]
-    from membench.cli.run_options import build_spec
-    from membench.engine.supervisor import estimate_run, start_run
-    from membench.settings import load_settings
+    with head_start():
+        from membench.cli.run_options import build_spec
+        from membench.engine.supervisor import estimate_run, start_run
+        from membench.settings import load_settings
 
-    settings = load_settings()
-    spec = build_spec(flags | {"cache": False if no_cache else None}, config, settings)
-    check_writable(save_scorecard)
+        settings = load_settings()
+        spec = build_spec(flags | {"cache": False if no_cache else None}, config, settings)
+        check_writable(save_scorecard)
+        launch = (estimate_run if dry_run else start_run)(spec, settings)
     if dry_run:
-        _print_estimate(_result_of(estimate_run(spec, settings)))
+        _print_estimate(_result_of(launch))
     else:
-        follow(start_run(spec, settings), None, save_scorecard)
+        follow(launch, None, save_scorecard)
 
 
 def resume(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +113,8 @@ def check_access(
     spec: RunSpec, judge: JudgeSpec | None, systems: Mapping[str, System], settings: Settings
 ) -> None:
     """Name a missing or rejected key before anything is spent. With no systems, only the judge is needed."""
+    if not all(system.traits.plain_computation for system in systems.values()):
+        import_module("httpx")  # The OpenAI SDK's calls fail while another thread is importing it.
     with Gateway(settings, spec) as gateway:
         if spec.reader_model and systems:
             gateway.check(spec.reader_model, "answer")

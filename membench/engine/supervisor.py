@@ -9,15 +9,14 @@ import os
 import pickle
 import signal
 import subprocess
-import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from membench import errors
 from membench.engine.run_log import RunLog
+from membench.engine.spawning import spawn_worker
 from membench.errors import Cancelled, MembenchError
 from membench.models.processes import kill_tree
 from membench.records import Progress, ignore_progress
@@ -28,12 +27,6 @@ from membench.spec import RunSpec, SystemSpec
 log = logging.getLogger(__name__)
 _POLL_S = 0.2
 _KILL_AFTER_S = 3.5
-# The path entry comes last: it only matters for a checkout that was never installed.
-# At the collector's default threshold of 700 allocations, the imports alone set off hundreds of collections.
-_BOOT = (
-    "import gc, sys; gc.set_threshold(50_000); sys.path.append(sys.argv[1]); "
-    "from membench.engine.worker import main; main()"
-)
 
 
 class Launch:
@@ -51,16 +44,7 @@ class Launch:
         self._cancelled = threading.Event()
         self._begun = threading.Event()
         self._ended = threading.Event()
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", _BOOT, str(Path(__file__).parents[2])],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=os.environ | {"PYTHONIOENCODING": "utf-8:replace", "MEMBENCH_HOME": str(settings.home)},
-            # Ctrl-C must reach the supervisor alone, which then stops the worker in order.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
+        self._process = spawn_worker()
         self._tell(pickle.dumps((job, {"settings": settings, **arguments})))
         threading.Thread(target=self._supervise, name="supervisor", daemon=True).start()
 

@@ -29,6 +29,7 @@ def main() -> NoReturn:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("membench").setLevel(logging.INFO)
     job, arguments = pickle.load(commands)
+    os.environ["MEMBENCH_HOME"] = str(arguments["settings"].home)
     host = Host(commands, events)
     signal.signal(signal.SIGTERM, lambda *_: host.stop.set())
     threading.Thread(target=_watch, args=(host,), daemon=True).start()

@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Iterator
-from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,9 +11,6 @@ import openai
 
 from membench.models.faults import BadReply
 from membench.settings import Endpoint
-
-# The SDK looks for httpx in sys.modules on every call, and fails while another thread is importing it.
-import_module("httpx")
 
 _CONNECT_TIMEOUT_S = 10.0
 _DEADLINE = "membench_deadline"

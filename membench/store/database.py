@@ -11,9 +11,10 @@ from typing import Any
 from filelock import FileLock
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.exc import DBAPIError
-from sqlmodel import Session
+from sqlmodel import Session, SQLModel
 
 from membench.errors import StoreError
+from membench.store.tables import TABLES
 
 # Kept beside the migrations so that opening a current database need not import Alembic.
 SCHEMA_HEAD = "0001"
@@ -38,7 +39,7 @@ class Database:
             self.home.mkdir(parents=True, exist_ok=True)
             if self._version() != SCHEMA_HEAD:
                 with FileLock(f"{path}.lock"):
-                    self._migrate()
+                    self._bring_up_to_date()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -73,25 +74,35 @@ class Database:
             raise StoreError(f"{self.path} is not a membench database. Set MEMBENCH_HOME to another folder.")
         return str(self.rows("SELECT max(version_num) FROM alembic_version")[0][0])
 
-    def _migrate(self) -> None:
+    def _bring_up_to_date(self) -> None:
+        version = self._version()
+        if version is None:
+            self._create()
+        elif version != SCHEMA_HEAD:
+            self._migrate(version)
+
+    def _create(self) -> None:
+        """The tables that the migrations would build, stamped as Alembic would, without its slow import."""
+        self._switch_to_wal()
+        with self.write() as session:
+            connection = session.connection()
+            SQLModel.metadata.create_all(connection, TABLES)
+            connection.exec_driver_sql("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)")
+            connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (SCHEMA_HEAD,))
+
+    def _migrate(self, version: str) -> None:
         from alembic import command
         from alembic.config import Config
         from alembic.script import ScriptDirectory
 
-        version = self._version()
-        if version == SCHEMA_HEAD:
-            return
         config = Config()
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        if version is not None:
-            if version not in {
-                step.revision for step in ScriptDirectory.from_config(config).walk_revisions()
-            }:
-                raise StoreError(
-                    f"{self.path} was written by a newer membench (schema {version}), and was left as it is. "
-                    "Upgrade membench, or set MEMBENCH_HOME to another folder."
-                )
-            self._back_up(version)
+        if version not in {step.revision for step in ScriptDirectory.from_config(config).walk_revisions()}:
+            raise StoreError(
+                f"{self.path} was written by a newer membench (schema {version}), and was left as it is. "
+                "Upgrade membench, or set MEMBENCH_HOME to another folder."
+            )
+        self._back_up(version)
         self._switch_to_wal()
         with self._engine.connect().execution_options(begin="BEGIN IMMEDIATE") as connection:
             # A migration that rebuilds a table drops the old one, which must not cascade.

@@ -198,3 +198,11 @@ class ImportedScorecard(SQLModel, table=True):
     name: str
     created_at: float = Field(default_factory=time.time)
     document: bytes  # The file as it came, compressed.
+
+
+# The metadata is shared with any adapter that uses SQLModel, so it may hold other tables too.
+TABLES = [
+    SQLModel.metadata.tables[str(model.__tablename__)]
+    for model in SQLModel.__subclasses__()
+    if model.__module__ == __name__
+]

@@ -3,10 +3,12 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlmodel import SQLModel
+from sqlmodel import SQLModel, create_engine
 
 from membench.errors import StoreError
 from membench.store import database
@@ -44,8 +46,14 @@ def add_migration(tmp_path, monkeypatch):
 
 def test_there_is_one_migration_head_and_it_builds_the_tables_of_the_code(db):
     assert ScriptDirectory(str(database.MIGRATIONS)).get_heads() == [database.SCHEMA_HEAD]
-    with db.read() as session:
-        assert compare_metadata(MigrationContext.configure(session.connection()), SQLModel.metadata) == []
+    config = Config()
+    config.set_main_option("script_location", str(database.MIGRATIONS))
+    with create_engine("sqlite://").begin() as migrated, db.read() as new:
+        config.attributes["connection"] = migrated
+        command.upgrade(config, "head")
+        for context in map(MigrationContext.configure, (migrated, new.connection())):
+            assert compare_metadata(context, SQLModel.metadata) == []
+            assert context.get_current_revision() == database.SCHEMA_HEAD
     assert db.rows("PRAGMA journal_mode") == [("wal",)]
 
 
