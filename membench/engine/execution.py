@@ -91,7 +91,8 @@ class Execution:
                 system: [partial(CaseJob, site, load) for load in loaders]
                 for system, loaders in lanes.items()
             }
-            halts = Scheduler(jobs, self.workers, stop).run()
+            in_turn = [name for name, system in self.systems.items() if system.traits.plain_computation]
+            halts = Scheduler(jobs, self.workers, stop, in_turn).run()
             for run in self.runs:
                 runs.add_warnings(self.db, run.id, site.gateway.adaptations())
             return halts

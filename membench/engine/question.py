@@ -9,6 +9,7 @@ from membench.engine.context import Holdings, ReaderContext
 from membench.engine.history import History
 from membench.engine.memory import LiveMemory
 from membench.engine.reader import Reader, Reading, total
+from membench.engine.scheduler import Step
 from membench.engine.site import Site
 from membench.engine.tasks import Item
 from membench.errors import Halt, MembenchError, StoreError, describe
@@ -32,19 +33,18 @@ class QuestionRun:
         self._phase: Phase = "search"
         self._scores = item.saved.scores if item.saved else {}
 
-    def run(self, memory: LiveMemory | None = None, holdings: Holdings | None = None) -> None:
+    def run(self, memory: LiveMemory | None = None, holdings: Holdings | None = None) -> Step | None:
+        """Returns the judging of the answer, if there is one."""
         key = self._item.key
         try:
             answer = self._answer(memory, holdings)
         except (Halt, StoreError):
             raise
         except Exception as error:
-            self.fail(
-                self._phase, report_error(self._site, error, f"{key.system} failed on {key.question_id}")
-            )
-            return
-        if answer is not None:
-            self._judge(answer)
+            message = report_error(self._site, error, f"{key.system} failed on {key.question_id}")
+            self.fail(self._phase, message)
+            return None
+        return None if answer is None else partial(self._judge, answer)
 
     def fail(self, phase: Phase, message: str) -> None:
         self._store("error", {"error": message, "error_phase": phase})

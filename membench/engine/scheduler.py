@@ -3,14 +3,14 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
 from membench.errors import Halt
 
-Step = Callable[[], None]
+Step = Callable[[], "Step | None"]  # It may return the rest of its work.
 _GRACE_S = 2.0  # How long calls in flight may still finish after a stop.
 
 
@@ -34,26 +34,33 @@ class _Lane:
     """One system's jobs."""
 
     waiting: deque[Callable[[], Job]]
+    opens_in_turn: bool
     ready: deque[_OpenJob] = field(default_factory=deque)  # Open jobs that have steps left.
     running: int = 0
+    opening: bool = False
     served_at: float = 0.0
     halt: Halt | None = None
 
     @property
     def has_work(self) -> bool:
-        return bool(self.ready or self.waiting)
+        return bool(self.ready or (self.waiting and not self.opening))
 
 
 class Scheduler:
     """Each unfinished lane has an equal share of the workers, so a slow system cannot starve a fast one.
 
     A lane opens another case only when it has no question ready, which bounds the histories in memory.
+    Lanes named in `in_turn` open one case at a time: sharing the interpreter would make all of them late.
     """
 
     def __init__(
-        self, lanes: Mapping[str, Iterable[Callable[[], Job]]], workers: int, stop: threading.Event
+        self,
+        lanes: Mapping[str, Iterable[Callable[[], Job]]],
+        workers: int,
+        stop: threading.Event,
+        in_turn: Collection[str] = (),
     ) -> None:
-        self._lanes = {name: _Lane(deque(jobs)) for name, jobs in lanes.items()}
+        self._lanes = {name: _Lane(deque(jobs), name in in_turn) for name, jobs in lanes.items()}
         self._workers = workers
         self._stop = stop
         self._changed = threading.Condition()
@@ -107,6 +114,7 @@ class Scheduler:
                 lane.ready.append(opened)
         else:
             opened = _OpenJob(lane.waiting.popleft()())
+            lane.opening = lane.opens_in_turn
             step = partial(self._open, lane, opened)
         opened.running += 1
         return partial(self._perform, lane, opened, step)
@@ -114,17 +122,28 @@ class Scheduler:
     def _open(self, lane: _Lane, opened: _OpenJob) -> None:
         steps = opened.job.open()
         with self._changed:
-            opened.steps.extend(steps)
-            if steps:
-                lane.ready.append(opened)
+            lane.opening = False
+            self._queue(lane, opened, steps)
+
+    def _queue(self, lane: _Lane, opened: _OpenJob, steps: list[Step]) -> None:
+        if steps and not opened.steps:
+            lane.ready.append(opened)
+        opened.steps.extend(steps)
+
+    def _defer(self, lane: _Lane, opened: _OpenJob, rest: Step) -> bool:
+        """At a lane's end, its last questions start first, or they would run alone after all the others."""
+        with self._changed:
+            near_the_end = not lane.waiting and 0 < sum(len(job.steps) for job in lane.ready) < self._workers
+            self._queue(lane, opened, [rest] if near_the_end else [])
+            return near_the_end
 
     def _perform(self, lane: _Lane, opened: _OpenJob, step: Step) -> None:
         """Once a lane is halted its steps are skipped, so that its open jobs still reach `close`."""
         try:
             if lane.halt or self._stop.is_set():
                 opened.completed = False
-            else:
-                step()
+            elif (rest := step()) and not self._defer(lane, opened, rest):
+                rest()
         except Halt as halt:
             opened.completed = False
             lane.halt = lane.halt or halt

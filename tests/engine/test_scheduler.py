@@ -21,14 +21,18 @@ class Job:
         self._closed.append(completed)
 
 
-def schedule(lanes, workers):
+def schedule(lanes, workers, in_turn=()):
     closed = []
     jobs = {name: [partial(Job, steps, closed) for steps in lane] for name, lane in lanes.items()}
-    return Scheduler(jobs, workers, threading.Event()).run(), closed
+    return Scheduler(jobs, workers, threading.Event(), in_turn).run(), closed
 
 
-@given(st.lists(st.lists(st.integers(0, 5), max_size=4), max_size=4), st.integers(1, 6))
-def test_every_step_runs_once_within_the_worker_limit(sizes, workers):
+@given(
+    st.lists(st.lists(st.integers(0, 5), max_size=4), max_size=4),
+    st.integers(1, 6),
+    st.sets(st.integers(0, 3)),
+)
+def test_every_step_and_its_rest_run_once_within_the_worker_limit(sizes, workers, in_turn):
     ran, slots = [], threading.BoundedSemaphore(workers)
 
     def step(name):
@@ -36,13 +40,14 @@ def test_every_step_runs_once_within_the_worker_limit(sizes, workers):
         time.sleep(0)
         ran.append(name)
         slots.release()
+        return None if name[0] == "rest" else partial(step, ("rest", name))
 
     lanes = {
         lane: [[partial(step, (lane, job, n)) for n in range(size)] for job, size in enumerate(jobs)]
         for lane, jobs in enumerate(sizes)
     }
-    assert schedule(lanes, workers) == ({}, [True] * sum(map(len, sizes)))
-    assert len(ran) == len(set(ran)) == sum(map(sum, sizes))
+    assert schedule(lanes, workers, in_turn) == ({}, [True] * sum(map(len, sizes)))
+    assert len(ran) == len(set(ran)) == 2 * sum(map(sum, sizes))
 
 
 def test_a_stuck_system_does_not_hold_up_a_fast_one():
