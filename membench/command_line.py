@@ -43,7 +43,8 @@ def _texts(name: str, value: Any) -> Iterator[str]:
         yield from (f"{model}={sent},{made}" for model, (sent, made) in value.items())
     elif name == "limits":
         for endpoint, limit in value.items():
-            yield f"{endpoint}={limit.concurrency or ''},{limit.requests_per_minute or ''}"
+            rate = f",{limit.requests_per_minute}" if limit.requests_per_minute else ""
+            yield f"{endpoint}={limit.concurrency or ''}{rate}"
     elif isinstance(value, dict):
         yield from (f"{key}={text}" for key, text in value.items())
     else:
