@@ -104,7 +104,7 @@ def test_every_field_of_a_spec_survives_its_disclosed_command(spec_of):
     Path("answer-prompt.txt").write_text(spec.answer_prompt, encoding="utf-8")
     Path("judge-prompt.txt").write_text(spec.judge_prompt, encoding="utf-16")
     assert spec_of(*shlex.split(command_for(spec))[1:]) == spec
-    assert "--endpoint-limit answer=2 --endpoint-limit judge=,30 " in command_for(spec)
+    assert "--endpoint-limit answer=2 --endpoint-limit judge=,30" in command_for(spec)
 
 
 def test_flags_win_over_a_config_file_which_wins_over_the_settings(spec_of, monkeypatch):
