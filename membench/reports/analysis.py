@@ -56,6 +56,7 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
     card.coverage, card.coverage_reasons = cautions.coverage(card.disclosure, card.run.state, counts)
     official = card.judging is not None and card.judging.source == "official"
     card.run.scored = official and card.coverage == "complete" and not card.disclosure.overrides
+    card.headline.sentence = cautions.qualified_verdict(card)
     card.warnings = cautions.warnings(card)
     return card
 

@@ -10,6 +10,7 @@ from membench.store.plan import RunPlan
 MOST_OF_THE_HISTORY = 0.5
 BLIND_SCORES_WELL = 0.25
 MANY_FAILURES = 0.05
+TOO_MANY_FAILURES = 0.25
 LONGER_ANSWERS = 3
 _UNSETTLED = {"error": "error", "unjudged": "unjudged answer", "pending": "pending question"}
 
@@ -28,9 +29,55 @@ def coverage(plan: Disclosure | RunPlan, state: str, counts: Sequence[Counts]) -
     return ("partial" if reasons else "complete"), reasons
 
 
+def qualified_verdict(card: Scorecard) -> str:
+    """The verdict is quoted without its warnings, so it carries those that void it."""
+    if not card.headline.ranking:
+        return card.headline.sentence
+    doubts = ["the judge failed its report card"] if _judge_failed(card) else []
+    if missing := _missing_verdicts(card.system(card.headline.ranking[0]), TOO_MANY_FAILURES):
+        doubts.append(missing)
+    return (f"Do not rely on this: {listed(doubts)}. " if doubts else "") + card.headline.sentence
+
+
 def warnings(card: Scorecard) -> list[str]:
-    of_systems = (warning for system in card.systems for warning in _about_system(card, system))
-    return [*_about_certainty(card), *_about_fairness(card), *of_systems, *_about_judge(card)]
+    """The gravest come first, because a page shows only the first few."""
+    return [
+        *_about_validity(card),
+        *_about_certainty(card),
+        *_about_fairness(card),
+        *(warning for system in card.systems for warning in _about_system(card, system)),
+        *_about_judge(card),
+    ]
+
+
+def _judge_failed(card: Scorecard) -> bool:
+    return card.judging is not None and (card.judging.report_card or {}).get("result") == "fail"
+
+
+def _missing_verdicts(system: System, share: float) -> str | None:
+    failures, selected = system.counts.error + system.counts.unjudged, system.counts.selected
+    if failures and failures >= share * selected:
+        return f"{system.name} has no verdict for {failures:,} of {counted(selected, 'question')}"
+    return None
+
+
+def _about_validity(card: Scorecard) -> Iterator[str]:
+    if card.judging and _judge_failed(card):
+        yield f"The judge {card.judging.identity} failed its report card, so these verdicts are unreliable."
+    unjudged = sum(system.counts.unjudged for system in card.systems)
+    answers = unjudged + sum(system.counts.correct + system.counts.wrong for system in card.systems)
+    if unjudged and unjudged >= TOO_MANY_FAILURES * answers:
+        yield (
+            f"The judge gave no verdict on {unjudged:,} of {counted(answers, 'answer')}. "
+            "If its replies were unclear, judge again with a stronger model."
+        )
+    for system in card.systems:
+        score = system.metrics.get("accuracy" if card.judged else "found_rate")
+        if score and system.role == "control" and not system.exempt and score.value >= BLIND_SCORES_WELL:
+            yield (
+                f"The control {system.name} scores {percent(score.value)} with no memory at all: "
+                "the questions can be guessed or declined, or the judge is too lenient."
+            )
 
 
 def _about_certainty(card: Scorecard) -> Iterator[str]:
@@ -99,18 +146,8 @@ def _about_system(card: Scorecard, system: System) -> Iterator[str]:
             f"k={card.disclosure.k} covers most of the history: {system.name} retrieves "
             f"{percent(share.value)} of it, so its search is barely tested. Lower k."
         )
-    score = system.metrics.get("accuracy" if card.judged else "found_rate")
-    if score and system.role == "control" and not system.exempt and score.value >= BLIND_SCORES_WELL:
-        yield (
-            f"The control {system.name} scores {percent(score.value)} with no memory at all: "
-            "the questions can be guessed or declined, or the judge is too lenient."
-        )
-    failures = system.counts.error + system.counts.unjudged
-    if failures and failures >= MANY_FAILURES * system.counts.selected:
-        yield (
-            f"{system.name} has no verdict for {failures:,} of {counted(system.counts.selected, 'question')} "
-            "(errors or unjudged), so its score may be biased. Resume the run to retry them."
-        )
+    if missing := _missing_verdicts(system, MANY_FAILURES):
+        yield f"{missing} (errors or unjudged), so its score may be biased. Resume the run to retry them."
     if system.truncated_replies:
         yield f"{system.name}: the reader ran out of tokens on {counted(system.truncated_replies, 'answer')}."
     yield from (f"{system.name}: {warning}" for warning in system.warnings)
@@ -141,10 +178,8 @@ def _about_judge(card: Scorecard) -> Iterator[str]:
         yield "The judge is lenient: it accepts vague answers that a strict judge would reject."
     if judging.report_card is None:
         yield f"The judge {judging.identity} has never been tested. Test it with `membench report-card`."
-    elif judging.report_card.get("result") == "fail":
-        yield f"The judge {judging.identity} failed its report card, so these verdicts are unreliable."
-    elif judging.report_card.get("result") != "pass":
+    elif judging.report_card.get("result") not in ("pass", "fail"):
         yield f"The report card of the judge {judging.identity} was inconclusive. Test it again."
-    elif judging.failed_report_cards:
+    elif judging.failed_report_cards and not _judge_failed(card):
         failed = counted(judging.failed_report_cards, "earlier one")
         yield f"The judge {judging.identity} passed its latest report card, but failed {failed}."

@@ -55,7 +55,7 @@ def more_data(close: Sequence[Comparison]) -> str:
     """What it would take to settle the hardest of these comparisons."""
     hardest = max(close, key=lambda each: each.data_needed or math.inf)
     if hardest.data_needed is None:
-        return "With no gap to measure, more data is unlikely to settle it."
+        return "With no gap, there is no telling how much data would settle it."
     if hardest.data_needed > 100:
         return "A gap this small would take over 100 times the data to settle."
     times = f"{hardest.data_needed:.{0 if hardest.data_needed >= 3 else 1}f}"

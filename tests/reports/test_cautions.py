@@ -69,11 +69,29 @@ def test_a_winner_that_errors_could_unseat_is_doubted(db):
 def test_a_failed_report_card_cannot_be_buried_under_a_passed_one(db):
     run = store_run(db)
     store_card(db, faithful=False)
-    assert "failed its report card" in Report.of_run(db, run).card.warnings[-1]
+    assert "failed its report card" in Report.of_run(db, run).card.warnings[0]
     store_card(db, faithful=True)
     assert (
         "passed its latest report card, but failed 1 earlier one" in Report.of_run(db, run).card.warnings[-1]
     )
+
+
+def test_a_failed_judge_is_named_in_the_verdict_and_before_lesser_warnings(db):
+    store_card(db, faithful=False)
+    card = card_of(db, {"a": 0.9, "b": 0.2, "refuse": FLOOR | {"skill": 0.9}}, cases=1)
+    assert card.headline.sentence.startswith("Do not rely on this: the judge failed its report card. a wins")
+    openings = ["The judge judge-model failed", "The control refuse scores", "Too few clusters"]
+    assert len(card.warnings) == len(openings)
+    assert all(map(str.startswith, card.warnings, openings))
+
+
+@pytest.mark.parametrize(("unclear", "doubted"), [(9, False), (10, True)])
+def test_a_score_that_rests_on_few_verdicts_is_not_quoted_bare(db, unclear, doubted):
+    run = add_pass(db, store_run(db, {"a": 1.0}), lambda *row: "unjudged" if row[-1] < unclear else "correct")
+    card = Report.of_run(db, run).card
+    doubt = "Do not rely on this: a has no verdict for 10 of 40 questions. " if doubted else ""
+    assert card.headline.sentence.startswith(f"{doubt}a scores 100.0%")
+    assert card.warnings[0].startswith("The judge gave no verdict on 10 of 40 answers") == doubted
 
 
 def test_asking_the_same_judge_again_is_pointed_out(db):
