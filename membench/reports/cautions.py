@@ -34,8 +34,11 @@ def qualified_verdict(card: Scorecard) -> str:
     if not card.headline.ranking:
         return card.headline.sentence
     doubts = ["the judge failed its report card"] if _judge_failed(card) else []
-    if missing := _missing_verdicts(card.system(card.headline.ranking[0]), TOO_MANY_FAILURES):
+    leader = card.system(card.headline.ranking[0])
+    if missing := _missing_verdicts(leader, TOO_MANY_FAILURES):
         doubts.append(missing)
+    if any(score >= _share_right(card, leader) for score in _blind_high_scores(card).values()):
+        doubts.append("a control with no memory does at least as well")
     return (f"Do not rely on this: {listed(doubts)}. " if doubts else "") + card.headline.sentence
 
 
@@ -52,6 +55,16 @@ def warnings(card: Scorecard) -> list[str]:
 
 def _judge_failed(card: Scorecard) -> bool:
     return card.judging is not None and (card.judging.report_card or {}).get("result") == "fail"
+
+
+def _share_right(card: Scorecard, system: System) -> float:
+    score = system.metrics.get("accuracy" if card.judged else "found_rate")
+    return score.value if score else 0.0
+
+
+def _blind_high_scores(card: Scorecard) -> dict[str, float]:
+    blind = (system for system in card.systems if system.role == "control" and not system.exempt)
+    return {s.name: score for s in blind if (score := _share_right(card, s)) >= BLIND_SCORES_WELL}
 
 
 def _missing_verdicts(system: System, share: float) -> str | None:
@@ -71,13 +84,11 @@ def _about_validity(card: Scorecard) -> Iterator[str]:
             f"The judge gave no verdict on {unjudged:,} of {counted(answers, 'answer')}. "
             "If its replies were unclear, judge again with a stronger model."
         )
-    for system in card.systems:
-        score = system.metrics.get("accuracy" if card.judged else "found_rate")
-        if score and system.role == "control" and not system.exempt and score.value >= BLIND_SCORES_WELL:
-            yield (
-                f"The control {system.name} scores {percent(score.value)} with no memory at all: "
-                "the questions can be guessed or declined, or the judge is too lenient."
-            )
+    for name, score in _blind_high_scores(card).items():
+        yield (
+            f"The control {name} scores {percent(score)} with no memory at all: "
+            "the questions can be guessed or declined, or the judge is too lenient."
+        )
 
 
 def _about_certainty(card: Scorecard) -> Iterator[str]:

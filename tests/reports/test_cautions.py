@@ -78,7 +78,7 @@ def test_a_failed_report_card_cannot_be_buried_under_a_passed_one(db):
 
 def test_a_failed_judge_is_named_in_the_verdict_and_before_lesser_warnings(db):
     store_card(db, faithful=False)
-    card = card_of(db, {"a": 0.9, "b": 0.2, "refuse": FLOOR | {"skill": 0.9}}, cases=1)
+    card = card_of(db, {"a": 0.9, "b": 0.2, "refuse": FLOOR | {"skill": 0.5}}, cases=1)
     assert card.headline.sentence.startswith("Do not rely on this: the judge failed its report card. a wins")
     openings = ["The judge judge-model failed", "The control refuse scores", "Too few clusters"]
     assert len(card.warnings) == len(openings)
@@ -92,6 +92,14 @@ def test_a_score_that_rests_on_few_verdicts_is_not_quoted_bare(db, unclear, doub
     doubt = "Do not rely on this: a has no verdict for 10 of 40 questions. " if doubted else ""
     assert card.headline.sentence.startswith(f"{doubt}a scores 100.0%")
     assert card.warnings[0].startswith("The judge gave no verdict on 10 of 40 answers") == doubted
+
+
+def test_a_judge_that_passes_everything_is_exposed_by_a_control(db):
+    run = add_pass(db, store_run(db, {"a": 0.9, "refuse": FLOOR}), lambda *_: "correct")
+    sentence = Report.of_run(db, run).card.headline.sentence
+    assert sentence.startswith(
+        "Do not rely on this: a control with no memory does at least as well. a scores"
+    )
 
 
 def test_asking_the_same_judge_again_is_pointed_out(db):
