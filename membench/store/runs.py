@@ -17,6 +17,7 @@ from membench.records import Question, RunState
 from membench.store import journal
 from membench.store.database import Database
 from membench.store.tables import JudgingPass, QuestionRow, Result, Run
+from membench.store.writer import apply_journal
 
 ACTIVE = ("queued", "running")
 _OWN_COLUMNS = ("id", "category", "text", "gold")
@@ -152,6 +153,7 @@ def _mark_interrupted(db: Database) -> None:
                 if run is not None and run.state in ACTIVE:
                     state = "cancelled" if run.cancel_requested else "interrupted"
                     reason = "Cancelled." if run.cancel_requested else "Its process ended unexpectedly."
+                    apply_journal(db, session, run_id)
                     touch(session, run_id, state=state, stop_reason=reason, finished_at=run.heartbeat_at)
         except InputError:
             continue

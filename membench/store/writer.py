@@ -138,17 +138,26 @@ class Writer:
 
     def _commit(self, changes: Sequence[Change]) -> None:
         now = time.time()
-        # Plain SQL for the frequent changes: it costs a fraction of the ORM's CPU.
-        with (
-            self._db.write() as session,
-            closing(cast(Cursor, session.connection().connection.cursor())) as cursor,
-        ):
+        with self._db.write() as session, _plain_cursor(session) as cursor:
             for change in changes:
                 _apply(session, cursor, change, now)
             cursor.executemany(
                 "UPDATE run SET heartbeat_at = ?, revision = revision + ? WHERE id = ?",
                 [(now, bool(changes), run_id) for run_id in self._run_ids],
             )
+
+
+def apply_journal(db: Database, session: Session, run_id: str) -> None:
+    """Store what a dead process left of this run. The journal stays, since it may hold a sweep's others."""
+    with _plain_cursor(session) as cursor:
+        for change in left_behind(db.home, run_id):
+            if change.key.run_id == run_id:
+                _apply(session, cursor, change, time.time())
+
+
+def _plain_cursor(session: Session) -> closing[Cursor]:
+    """Plain SQL for the frequent changes costs a fraction of the ORM's CPU."""
+    return closing(cast(Cursor, session.connection().connection.cursor()))
 
 
 def _apply(session: Session, cursor: Cursor, change: Change, now: float) -> None:

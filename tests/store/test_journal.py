@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from membench.store.changes import ResultChange, ResultKey
 from membench.store.journal import Journal, discard, left_behind
+from membench.store.runs import get_run
 from membench.store.writer import Writer
 from tests.support.runs import store_run
 
@@ -37,3 +38,13 @@ def test_the_next_writer_commits_what_was_left_up_to_a_torn_entry(db):
     Writer(db, [run.id]).close()
     assert db.rows("SELECT question_id FROM result WHERE answer = 'From the journal'") == [("q1",)]
     assert not file.exists()
+
+
+def test_an_interrupted_run_shows_what_its_journal_held_before_any_resume(db):
+    run = store_run(db, {"alpha": 1}, questions=2, state="running", result=lambda *_: {"status": "pending"})
+    with closing(Journal(db.home, run.id)) as journal:
+        journal.append(answered(run.id, "q1", "From the journal"))
+    assert get_run(db, run.id).state == "interrupted"
+    assert db.rows("SELECT question_id, answer FROM result WHERE status = 'done'") == [
+        ("q1", "From the journal")
+    ]
