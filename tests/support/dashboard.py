@@ -70,11 +70,20 @@ def settle(page):
 
 
 def choose(page, label, option):
-    """Pick an option of a select box or a multiselect."""
+    """Pick an option of a select box or a multiselect. A late scroll or redraw can close its list."""
+    from playwright.sync_api import TimeoutError as NeverCame
+
     box = page.get_by_role("combobox", name=label)
-    box.click()
-    box.fill(option)
-    page.get_by_role("option", name=option).first.click()
+    for attempts_left in (2, 1, 0):
+        box.click()
+        box.fill(option)
+        try:
+            page.get_by_role("option", name=option).first.click(timeout=1000 * PATIENCE_S / 3)
+            break
+        except NeverCame:
+            if not attempts_left:
+                raise
+            box.blur()
     page.keyboard.press("Tab")
 
 

@@ -18,8 +18,10 @@ def wait_until(condition, timeout_s=120):
 
 
 def is_gone(pid):
+    """A process shows as a zombie while its other threads still hold its files and locks."""
     try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
     except psutil.NoSuchProcess:
         return True
 
