@@ -11,7 +11,7 @@ from membench.store.report_cards import list_cards
 from membench.store.results import list_passes
 from membench.store.reviews import list_reviews
 from membench.store.runs import get_run
-from tests.support.dashboard import Dashboard, choose, enter, settle
+from tests.support.dashboard import Dashboard, choose, enter, expand, settle
 from tests.support.judging import demo_answers
 from tests.support.model_server import ModelServer, plausible_reply
 from tests.support.runs import add_pass, store_run
@@ -45,7 +45,7 @@ def test_a_second_pass_takes_every_option_and_shows_that_the_winner_changes(serv
     page.get_by_role("option", name="gpt-4o", exact=True).click()
     page.keyboard.press("Escape")
     page.get_by_text("Double check").click()
-    page.get_by_text("Use your own prompt").click()
+    expand(page, "Use your own prompt")
     enter(page, "Judge prompt", prompt)
     settle(page).get_by_role("button", name="Add a pass").click()
     expect(page.get_by_text("pass 1 names alpha and pass 2 names no winner")).to_be_visible()

@@ -6,7 +6,7 @@ from membench.reports import exports
 from membench.reports.scorecard import Report, build_scorecard
 from membench.store.imported import list_imported
 from membench.store.runs import get_run
-from tests.support.dashboard import choose, settle
+from tests.support.dashboard import choose, expand, settle
 from tests.support.engine import database, run_here
 from tests.support.runs import store_run
 
@@ -51,7 +51,7 @@ def test_a_scorecard_is_imported_verified_and_repeated(dashboard, visit):
     upload(page, "genuine.json", genuine)
     expect(page.get_by_text("Consistent: every count")).to_be_visible()
     expect(page.locator(".mb-verdict")).to_have_text(original.card.headline.sentence)
-    page.get_by_text("Repeat it here").click()
+    expand(page, "Repeat it here")
     page.get_by_role("button", name="Start the repeat").click()
     expect(page.get_by_role("heading", name="Scorecard", exact=True)).to_be_visible()
     expect(settle(page).get_by_text("This run is still going")).to_be_hidden()

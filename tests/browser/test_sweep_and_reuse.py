@@ -4,11 +4,11 @@ from playwright.sync_api import expect
 
 from membench.store.runs import list_runs
 from membench.ui.run_picker import run_label
-from tests.support.dashboard import button, choose, settle
+from tests.support.dashboard import button, choose, expand, settle
 
 
 def reuse_settings(page):
-    page.get_by_text("More settings", exact=True).click()
+    expand(page, "More settings")
     page.get_by_role("tab", name="Sweep and reuse").click()
     page.get_by_text("Keep the memories afterwards").scroll_into_view_if_needed()
     return settle(page)

@@ -18,6 +18,8 @@ _DRAWN = """() => document.querySelector('[data-test-script-state="notRunning"] 
     + '[data-test-script-state="notRunning"] .mb-notice')
     && !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]')"""
 
+_UNFOLDED = "box => box.open && !box.style.height && !box.getAnimations().length"
+
 
 class Dashboard:
     """`membench ui` on a home of its own. `command` is another way to start it, less the port's number."""
@@ -85,6 +87,14 @@ def choose(page, label, option):
                 raise
             box.blur()
     page.keyboard.press("Tab")
+
+
+def expand(page, label):
+    """Open an expander. What it holds moves while it unfolds, so a click made then can miss."""
+    settle(page).get_by_text(label, exact=True).click()
+    box = page.locator("details").filter(has=page.get_by_text(label, exact=True))
+    page.wait_for_function(_UNFOLDED, arg=box.element_handle())
+    return settle(page)
 
 
 def enter(page, label, text):
