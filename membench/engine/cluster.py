@@ -145,8 +145,8 @@ class _RemoteJob:
             future = desk.client.submit(
                 cluster_worker.work, name, desk.orders, desk.threads, *needs, key=name
             )
-            self._serve(requests, future)
-            halt = future.result()
+            halt = self._serve(requests, future)
+            future.release()
             requests.close()
         except (KilledWorker, OSError, CancelledError) as error:
             raise Outage(f"The Dask cluster lost a case: {describe(error)}") from None
@@ -159,10 +159,11 @@ class _RemoteJob:
     def close(self, *, completed: bool) -> None:
         """The worker closed the memory."""
 
-    def _serve(self, requests: Any, future: Any) -> None:
+    def _serve(self, requests: Any, future: Any) -> Halt | None:
+        """The outcome comes by message. A future's result dies with its worker, and would be replayed."""
         told_to_stop = False
         while True:
-            ended = future.done()
+            status = future.status
             if self._desk.stop.is_set() and not told_to_stop:
                 if self._attempt is None or self._attempt.over:
                     future.cancel()
@@ -171,16 +172,20 @@ class _RemoteJob:
                 self._attempt.replies.put(pickle.dumps((None, None)))
                 told_to_stop = True
             try:
-                attempt_id, messages = pickle.loads(requests.get(timeout=0.01 if ended else _POLL_S))
+                attempt_id, messages = pickle.loads(requests.get(timeout=_POLL_S))
             except TimeoutError:
-                if ended:
-                    return
+                if status in ("error", "cancelled"):
+                    future.result()  # Raises the cause.
+                if status == "finished":
+                    raise Outage("The Dask cluster lost a case's last messages.") from None
                 self._check_worker()
                 continue
-            for message in messages:
-                if message[1] == "end":
-                    return
-                self._handle(attempt_id, *message)
+            for call, operation, arguments in messages:
+                if operation != "end":
+                    self._handle(attempt_id, call, operation, arguments)
+                elif arguments and self._attempt and self._attempt.id == attempt_id:
+                    halt: Halt | None = arguments[0]
+                    return halt
 
     def _check_worker(self) -> None:
         workers = self._desk.client.nthreads()

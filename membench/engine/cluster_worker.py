@@ -33,13 +33,14 @@ def check(spec: RunSpec, judge: JudgeSpec | None, version: str) -> None:
     check_access(spec, judge, resolve_systems(spec, settings), settings)
 
 
-def work(name: str, orders: Orders, threads: int, budgeted: bool, cached: bool) -> Halt | None:
-    """Keys come from the worker's own environment. Returns the halt that stopped the case, if any."""
+def work(name: str, orders: Orders, threads: int, budgeted: bool, cached: bool) -> None:
+    """Keys come from the worker's own environment. The last message has the case's halt, if any."""
     from distributed import get_client, get_worker
 
     silence_telemetry()
     settings = load_settings()
     line = _Line(name, get_client(), get_worker())
+    outcome: tuple[Halt | None, ...] = ()  # Stays empty after an exception, which Dask reports.
     try:
         # Asked for on each attempt, so that a replay repeats nothing that was stored.
         task, case = line.ask("begin", get_worker().address)
@@ -57,9 +58,9 @@ def work(name: str, orders: Orders, threads: int, budgeted: bool, cached: bool) 
                 {task.system: [partial(CaseJob, site, lambda: (task, case))]}, threads, line.stop
             ).run()
         halt = halts.get(task.system)
-        return halt and type(halt)(Scrubber(settings.secrets())(describe(halt)))
+        outcome = (halt and type(halt)(Scrubber(settings.secrets())(describe(halt))),)
     finally:
-        line.close()
+        line.close(*outcome)
 
 
 class _Line:
@@ -103,8 +104,8 @@ class _Line:
                 return value
         raise Cancelled("The coordinator is gone.")
 
-    def close(self) -> None:
-        self.tell("end")
+    def close(self, *outcome: Halt | None) -> None:
+        self.tell("end", *outcome)
         self._sender.join(_COORDINATOR_GONE_S)
         self._closed.set()
 

@@ -1,6 +1,7 @@
 """A real Dask scheduler and two worker processes, on loopback."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -10,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from membench.engine import cluster_worker
 from membench.errors import InputError
 from membench.store.progress import spent_usd
 from tests.support.engine import MODEL, card_of, database, outcomes, quiet_host, resume_here, run_here
@@ -58,6 +60,19 @@ def test_a_killed_worker_duplicates_nothing(cluster, model_server):
     assert outcomes(remote) == outcomes(local)
     assert all(len(row.verdicts) == 1 for row in card_of(remote).questions)
     assert 160 <= len(model_server.chats) <= 160 + 8
+
+
+def test_a_worker_that_dies_after_its_last_message_holds_nothing_up(cluster):
+    def die_after_a_case():
+        close = cluster_worker._Line.close
+        cluster_worker._Line.close = lambda *arguments: (close(*arguments), os._exit(1))
+
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        client.run(die_after_a_case, workers=list(client.nthreads())[:1])
+    remote = run_here("bm25", "oracle", scheduler=cluster.address, workers=4)
+    assert any(worker.poll() == 1 for worker in cluster.workers)
+    assert remote.state == "finished"
+    assert outcomes(remote) == outcomes(run_here("bm25", "oracle"))
 
 
 def test_budget_cancel_resume_and_cache_hold_on_a_cluster(cluster, model_server):
