@@ -29,6 +29,8 @@ class SavedSessions:
         if self._file:
             with self._file.open("ab") as saved:
                 saved.write(json.dumps(sessions).encode() + b"\n")
+                saved.flush()
+                os.fsync(saved.fileno())  # After a power cut, an empty file would reopen as an empty memory.
         self._remember(sessions)
 
     def _remember(self, sessions: list[Session]) -> None:

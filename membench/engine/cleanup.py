@@ -61,6 +61,8 @@ def remove_memory(
             stored = session.get_one(Memory, memory.namespace)
             stored.sqlmodel_update({name: value for name, value in columns.items() if name != "warnings"})
 
+    if memory.status == "ready":
+        record({"status": "discarded"})
     if system is None or not memory.remote:
         remove_workspace(workspace_of(settings.home, memory.namespace))
         record({"removed": True})

@@ -66,6 +66,9 @@ class CaseJob:
         unsearched = any(question.needs_memory for question in self._questions)
         for_resume = traits.reopenable and unsearched and not (completed and traits.remote)
         keep = self._borrowed or (self._ready and (site.spec.keep or for_resume))
+        if self._ready and traits.reopenable and not keep:
+            # Stored first, or a crash during removal would let a resume search what is left of it.
+            self._record({"status": "discarded"}, durable=True)
         try:
             self._memory.close(remove=not keep)
         except StoreError:

@@ -41,7 +41,7 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
             usage[phase] = PhaseUsage(
                 cost_usd=None if unknown else cost, known_cost_usd=cost, hidden=phase in hidden, **counts
             )
-    ready = [memory for memory in memories if memory[0] == "ready"]
+    ready = [memory for memory in memories if memory[0] in ("ready", "discarded")]
     write = distribution(np.array([write_s for _, _, write_s, _ in ready], dtype=float))
     return {
         "usage": usage,

@@ -15,7 +15,7 @@ WHERE run_id = ? AND pass_number = ? GROUP BY system
 """
 _MEMORIES = """
 SELECT system, count(DISTINCT case_id || ' ' || repeat) FROM memory
-WHERE run_id = ? AND status = 'ready' GROUP BY system
+WHERE run_id = ? AND status IN ('ready', 'discarded') GROUP BY system
 """
 _ERRORS = """
 SELECT system, question_id, error_phase, error FROM result

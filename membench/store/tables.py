@@ -142,7 +142,7 @@ class Memory(SQLModel, table=True):
     system: str
     case_id: str
     repeat: int
-    status: str = "ingesting"  # Then "ready" or "failed".
+    status: str = "ingesting"  # Then "failed", or "ready" and, once its removal begins, "discarded".
     removed: bool = False  # Its folder and remote resources are gone.
     remote: bool = False
     state: dict[str, Any] = _json(default_factory=dict)

@@ -93,6 +93,21 @@ def test_a_half_ingested_case_starts_again_in_a_fresh_namespace(script, home):
     assert not list((home / "workspaces").iterdir())
 
 
+def test_a_half_removed_memory_is_never_searched_again(script, home):
+    script.start("fail-search")
+    script.start("hang-delete")
+    adapter = script.spec(system="Hosted")
+    with background("run", "--benchmark", "demo", "--adapter", adapter, "--limit", 1) as process:
+        wait_until(lambda: script.calls("delete") and card_of(latest()).systems[0].counts.error)
+        kill_tree(process.pid)
+    script.end("fail-search")
+    script.end("hang-delete")
+    (row,) = card_of(resume_here(latest())).questions
+    assert len(row.retrieved) == 10
+    assert len(script.calls("load")) == 2
+    assert not list((home / "workspaces").iterdir())
+
+
 @pytest.mark.skipif(os.name == "nt", reason="It sends POSIX signals.")
 @pytest.mark.parametrize(
     ("how", "state"),

@@ -45,6 +45,14 @@ class Scripted:
             raise RuntimeError(f"{call} broke for the key {self._key}")
 
 
+class Hosted(Scripted):
+    """Like a vendor, it still answers from a namespace that was emptied."""
+
+    def delete(self):
+        self._file.write_text("[]", encoding="utf-8")
+        self._enter("delete")
+
+
 class Script:
     """The test's side of a `Scripted` system."""
 
@@ -52,8 +60,8 @@ class Script:
         self._folder = Path(folder).absolute()
         self._folder.mkdir()
 
-    def spec(self, options=""):
-        return f'{__file__}:Scripted:folder="{self._folder}"' + (f",{options}" if options else "")
+    def spec(self, options="", system="Scripted"):
+        return f'{__file__}:{system}:folder="{self._folder}"' + (f",{options}" if options else "")
 
     def start(self, fault):
         (self._folder / fault).touch()
