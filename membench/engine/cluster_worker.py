@@ -20,6 +20,7 @@ from membench.redaction import Scrubber
 from membench.settings import load_settings, silence_telemetry
 from membench.spec import JudgeSpec, RunSpec
 from membench.store.changes import Change
+from membench.store.journal import Replayable
 
 _POLL_S = 0.2
 _COORDINATOR_GONE_S = 60
@@ -84,7 +85,9 @@ class _Line:
         threading.Thread(target=self._receive, daemon=True).start()
 
     def put(self, change: Change) -> None:
-        self.tell("put", change)
+        """A result waits until the coordinator has it, so a worker's death costs only its calls in flight."""
+        send = self.ask if isinstance(change, Replayable) else self.tell
+        send("put", change)
 
     def flush(self) -> None:
         self.ask("flush")
