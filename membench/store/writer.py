@@ -62,8 +62,7 @@ class Writer:
         self._closed = threading.Event()
         self._awaited = threading.Event()
         self._arriving = threading.Lock()  # Keeps the journal and the queue in step.
-        left = [change for run_id in self._run_ids for change in left_behind(db.home, run_id)]
-        self._commit([change for change in left if change.key.run_id in self._run_ids])
+        self._commit(_journalled(db, self._run_ids))
         self._discard_journals()
         self._journal = Journal(db.home, self._run_ids[0])
         self._thread = threading.Thread(target=self._work, name="writer", daemon=True)
@@ -150,9 +149,13 @@ class Writer:
 def apply_journal(db: Database, session: Session, run_id: str) -> None:
     """Store what a dead process left of this run. The journal stays, since it may hold a sweep's others."""
     with _plain_cursor(session) as cursor:
-        for change in left_behind(db.home, run_id):
-            if change.key.run_id == run_id:
-                _apply(session, cursor, change, time.time())
+        for change in _journalled(db, [run_id]):
+            _apply(session, cursor, change, time.time())
+
+
+def _journalled(db: Database, run_ids: Sequence[str]) -> list[Change]:
+    left = (change for run_id in run_ids for change in left_behind(db.home, run_id))
+    return [change for change in left if change.key.run_id in run_ids]
 
 
 def _plain_cursor(session: Session) -> closing[Cursor]:
