@@ -1,23 +1,34 @@
 """Ends the programs that membench started, on any operating system."""
 
 import subprocess
-from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 
 def kill_tree(process: subprocess.Popen[bytes]) -> None:
-    kill_descendants(process.pid, first=process.kill)
+    """The parent dies first, so that it cannot replace a child."""
+    descendants = _descendants(process.pid)
+    process.kill()
+    _kill(descendants)
     process.wait()
 
 
-def kill_descendants(pid: int, *, first: Callable[[], None] = lambda: None) -> None:
-    """`first` runs once they are listed. If it ends their parent, none of them can be replaced."""
+def kill_descendants(pid: int) -> None:
+    _kill(_descendants(pid))
+
+
+def _descendants(pid: int) -> list[Any]:
     import psutil
 
-    descendants = []
-    with suppress(psutil.Error):
-        descendants = psutil.Process(pid).children(recursive=True)
-    first()
-    for descendant in descendants:
+    try:
+        return list(psutil.Process(pid).children(recursive=True))
+    except psutil.Error:
+        return []
+
+
+def _kill(processes: list[Any]) -> None:
+    import psutil
+
+    for process in processes:
         with suppress(psutil.Error):
-            descendant.kill()
+            process.kill()
