@@ -189,8 +189,10 @@ def _about_judge(card: Scorecard) -> Iterator[str]:
         yield "The judge is lenient: it accepts vague answers that a strict judge would reject."
     if judging.report_card is None:
         yield f"The judge {judging.identity} has never been tested. Test it with `membench report-card`."
-    elif judging.report_card.get("result") not in ("pass", "fail"):
+    elif _judge_failed(card):
+        return  # That warning leads the list.
+    elif judging.report_card.get("result") != "pass":
         yield f"The report card of the judge {judging.identity} was inconclusive. Test it again."
-    elif judging.failed_report_cards and not _judge_failed(card):
+    elif judging.failed_report_cards:
         failed = counted(judging.failed_report_cards, "earlier one")
         yield f"The judge {judging.identity} passed its latest report card, but failed {failed}."
