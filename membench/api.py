@@ -1,8 +1,8 @@
 """The functions of the public API."""
 
-from membench.engine.supervisor import start_run
+from membench.engine.process.supervisor import start_run
+from membench.reports.data.scorecard_file import load_scorecard
 from membench.reports.model import Scorecard
-from membench.reports.reading import load_scorecard
 from membench.reports.scorecard import build_scorecard
 from membench.settings import load_settings
 from membench.spec import RunSpec

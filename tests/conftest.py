@@ -5,6 +5,7 @@ import pytest
 
 from membench.settings import load_settings, silence_telemetry
 from tests.support.model_server import ModelServer
+from tests.support.scripted import Script
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("MEMBENCH_TEST_DATA", ROOT.parent / "shared")).resolve()
@@ -68,3 +69,8 @@ def db(home):
     database = Database(load_settings().database)
     yield database
     database.close()
+
+
+@pytest.fixture
+def script(tmp_path):
+    return Script(tmp_path / "script")

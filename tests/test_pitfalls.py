@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from membench.models.tokens import estimate_tokens
-from membench.reports import markdown
+from membench.reports.render import markdown
 from membench.reports.scorecard import Report
 from membench.store.changes import ResultKey
 from membench.store.results import get_detail, read_blob

@@ -7,8 +7,8 @@ import os
 
 import pytest
 
-from membench.engine.report_card import run_report_card
-from membench.reports.verification import verify
+from membench.engine.judging.report_card import run_report_card
+from membench.reports.compare.verify import verify
 from membench.settings import load_settings
 from membench.spec import JudgeSpec
 from membench.store.changes import ResultKey

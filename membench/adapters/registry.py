@@ -5,40 +5,40 @@ from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import Any
 
-from membench.adapters.local_config import config_path, named_entries
-from membench.adapters.options import Constructor, did_you_mean
+from membench.adapters.loading.adapters_toml import config_path, named_entries
+from membench.adapters.loading.options import Constructor, did_you_mean
+from membench.adapters.loading.user_code import describe_class, load_class_file
 from membench.adapters.protocol import AdapterInfo, Option, Traits
-from membench.adapters.system import System
-from membench.adapters.user_code import describe_class, load_class_file
+from membench.adapters.system import ResolvedSystem
 from membench.errors import InputError, describe
 from membench.extras import install_hint
 from membench.records import Role
 from membench.settings import Settings, load_settings
 from membench.spec import COMMAND_MODEL, RunSpec, SystemSpec, redact_options
 
-__all__ = ["BUILT_IN", "Entry", "System", "catalogue", "require_no_local_code", "resolve"]
+__all__ = ["BUILT_IN", "Entry", "ResolvedSystem", "catalogue", "require_no_local_code", "resolve"]
 
 ENTRY_POINT_GROUP = "membench.adapters"
 BUILT_IN = {
-    "bm25": "bm25:Bm25",
-    "dense": "dense:Dense",
-    "hybrid": "hybrid:Hybrid",
-    "mem0": "mem0:Mem0",
-    "mem0-platform": "mem0_platform:Mem0Platform",
-    "letta": "letta:Letta",
-    "zep": "zep:Zep",
-    "reme": "reme:ReMe",
-    "graphiti": "graphiti:Graphiti",
-    "supermemory": "supermemory:Supermemory",
-    "hindsight": "hindsight:Hindsight",
-    "http": "http:Http",
-    "command": "command:Command",
-    "lwc": "presets:Lwc",
-    "statefulmemory": "presets:StatefulMemory",
-    "no-memory": "controls:NoMemory",
-    "refuse": "controls:Refuse",
-    "full-context": "controls:FullContext",
-    "oracle": "controls:Oracle",
+    "bm25": "baselines.bm25:Bm25",
+    "dense": "baselines.dense:Dense",
+    "hybrid": "baselines.hybrid:Hybrid",
+    "mem0": "vendors.mem0.open_source:Mem0",
+    "mem0-platform": "vendors.mem0.platform:Mem0Platform",
+    "letta": "vendors.letta:Letta",
+    "zep": "vendors.zep:Zep",
+    "reme": "vendors.reme.adapter:ReMe",
+    "graphiti": "vendors.graphiti.adapter:Graphiti",
+    "supermemory": "vendors.supermemory:Supermemory",
+    "hindsight": "vendors.hindsight:Hindsight",
+    "http": "generic.http:Http",
+    "command": "generic.command.adapter:Command",
+    "lwc": "generic.command.presets:Lwc",
+    "statefulmemory": "generic.command.presets:StatefulMemory",
+    "no-memory": "baselines.controls:NoMemory",
+    "refuse": "baselines.controls:Refuse",
+    "full-context": "baselines.controls:FullContext",
+    "oracle": "baselines.controls:Oracle",
 }
 
 
@@ -58,7 +58,7 @@ class Entry:
         return any(option.required and option.local_only for option in self.options)
 
 
-def resolve(spec: SystemSpec, settings: Settings) -> System:
+def resolve(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
     """Raises InputError. A user's file is imported, but its class is not constructed."""
     target = _expand(spec, settings)
     system = _resolve_built_in(target) if target.adapter in BUILT_IN else _resolve_users(target, settings)
@@ -125,13 +125,13 @@ def _built_in_class(name: str) -> Any:
         raise InputError(f"The adapter {name} cannot be imported: {describe(error)}.") from None
 
 
-def _resolve_built_in(spec: SystemSpec) -> System:
+def _resolve_built_in(spec: SystemSpec) -> ResolvedSystem:
     cls = _built_in_class(spec.adapter)
     constructor = Constructor(cls, cls.info)
     arguments = constructor.arguments(spec.adapter, spec.options)
     sdk_version = _sdk_version(spec.adapter, cls.info)
     instance = cls(**arguments)
-    return System(
+    return ResolvedSystem(
         adapter=spec.adapter,
         default_name=instance.name,
         info=cls.info,
@@ -145,7 +145,7 @@ def _resolve_built_in(spec: SystemSpec) -> System:
     )
 
 
-def _resolve_users(spec: SystemSpec, settings: Settings) -> System:
+def _resolve_users(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
     sdk_version = source_sha256 = None
     if spec.is_class_file:
         cls, source_sha256 = load_class_file(spec.adapter)
@@ -155,7 +155,9 @@ def _resolve_users(spec: SystemSpec, settings: Settings) -> System:
     constructor = Constructor(cls, info)
     arguments = constructor.arguments(spec.adapter, spec.options)
     options = redact_options(constructor.applied(arguments))
-    return System(spec.adapter, info.title, info, traits, options, sdk_version, source_sha256, cls, arguments)
+    return ResolvedSystem(
+        spec.adapter, info.title, info, traits, options, sdk_version, source_sha256, cls, arguments
+    )
 
 
 def _plug_ins() -> dict[str, metadata.EntryPoint]:

@@ -13,7 +13,7 @@ from membench.spec import SystemSpec
 
 
 @dataclass(frozen=True)
-class System:
+class ResolvedSystem:
     adapter: str  # A registered name or "FILE.py:Class"; for a named entry, what it stands for.
     default_name: str
     info: AdapterInfo

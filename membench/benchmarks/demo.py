@@ -1,9 +1,9 @@
 """The bundled demo: a small model-written set in LoCoMo's shape, scored by LoCoMo's rules."""
 
 from membench.benchmarks.bundled import bundled
-from membench.benchmarks.files import sha256_of
 from membench.benchmarks.locomo import CATEGORY_IDS, LocomoRules, spool_conversations
 from membench.benchmarks.protocol import Benchmark, DataRequest, Dataset, Identity
+from membench.benchmarks.reading.files import sha256_of
 from membench.errors import InputError
 
 LICENCE = "Part of membench"

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from membench.benchmarks.downloads import fetch
-from membench.benchmarks.fields import Record
-from membench.benchmarks.files import read_records, sha256_of
+from membench.benchmarks.downloading.downloads import fetch
+from membench.benchmarks.downloading.sources import existing
 from membench.benchmarks.protocol import Benchmark, Dataset
-from membench.benchmarks.sources import existing
+from membench.benchmarks.reading.fields import Record
+from membench.benchmarks.reading.files import read_records, sha256_of
 from membench.errors import InputError
 from membench.records import Progress, ignore_progress
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from membench.benchmarks.decoding import open_text
+from membench.benchmarks.reading.decoding import open_text
 from membench.errors import InputError
 
 _SNIFFED_CHARACTERS = 200_000

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from membench.benchmarks.fields import Record, field_key
-from membench.benchmarks.files import read_records, sha256_of
-from membench.benchmarks.mending import text_or_blank, unpacked
+from membench.benchmarks.downloading.sources import locate
 from membench.benchmarks.protocol import Benchmark, DataRequest, Dataset, Download, Identity, PublishedFigure
-from membench.benchmarks.sources import locate
+from membench.benchmarks.reading.fields import Record, field_key
+from membench.benchmarks.reading.files import read_records, sha256_of
+from membench.benchmarks.reading.mending import text_or_blank, unpacked
+from membench.benchmarks.reading.tally import Tally
 from membench.benchmarks.spool import spool
-from membench.benchmarks.tally import Tally
 from membench.records import Case, Question, Session, Turn
 from membench.scoring.rules import Rules
 from membench.scoring.text import locomo_f1

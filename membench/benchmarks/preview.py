@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from membench.benchmarks.dates import moment
 from membench.benchmarks.protocol import Dataset
+from membench.benchmarks.reading.dates import moment
 from membench.records import Case, Progress, Question, ignore_progress
 
 _SHOWN = 8

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from membench.benchmarks.fields import field_key
 from membench.benchmarks.protocol import Benchmark, Dataset, QuestionRef
+from membench.benchmarks.reading.fields import field_key
 from membench.errors import InputError
 from membench.spec import RunSpec
 

@@ -19,11 +19,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from membench import records
-from membench.benchmarks.dates import moment
-from membench.benchmarks.decoding import clean
-from membench.benchmarks.files import sha256_of_all
 from membench.benchmarks.protocol import DataRequest, Dataset, Identity, QuestionRef
-from membench.benchmarks.tally import Tally
+from membench.benchmarks.reading.dates import moment
+from membench.benchmarks.reading.decoding import clean
+from membench.benchmarks.reading.files import sha256_of_all
+from membench.benchmarks.reading.tally import Tally
 from membench.errors import InputError
 from membench.records import Case, Question, Session
 from membench.spec import repeated

@@ -17,7 +17,7 @@ _COLOURS = {"passed": "green", "failed": "red", "warning": "yellow", "skipped": 
 
 def adapters(name: str | None = typer.Argument(None, help="Show this adapter's options.")) -> None:
     """List the memory systems, or one system's options."""
-    from membench.adapters.options import did_you_mean
+    from membench.adapters.loading.options import did_you_mean
     from membench.adapters.registry import catalogue
     from membench.settings import load_settings
 
@@ -54,7 +54,7 @@ def doctor(
     """Check this installation, or whether a memory system can be compared fairly."""
     from rich.text import Text
 
-    from membench.engine.doctor import diagnose, diagnose_setup
+    from membench.audit.doctor import diagnose, diagnose_setup
     from membench.settings import load_settings
     from membench.spec import SystemSpec
 
@@ -81,7 +81,7 @@ def serve(
     answer_model: str | None = typer.Option(None, help="For a system that needs a model and names none."),
 ) -> None:
     """Offer a memory system over HTTP, by the Agent Memory Leaderboard's Add/Search contract."""
-    from membench.engine.serve.server import serve_forever
+    from membench.integrations.serve.server import serve_forever
     from membench.settings import load_settings
     from membench.spec import SystemSpec
 

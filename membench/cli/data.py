@@ -14,7 +14,7 @@ Variant = Annotated[str | None, typer.Option(help="One of the benchmark's varian
 
 def benchmarks() -> None:
     """List the benchmarks, with their licences, variants and options."""
-    from membench.benchmarks.downloads import is_downloaded
+    from membench.benchmarks.downloading.downloads import is_downloaded
     from membench.benchmarks.registry import benchmark_names, get_benchmark
     from membench.settings import load_settings
 
@@ -41,7 +41,7 @@ def fetch(
     errata: Annotated[bool, typer.Option("--errata", help="Also its list of faulty gold answers.")] = False,
 ) -> None:
     """Download a benchmark's data and check it against its pinned hash."""
-    from membench.benchmarks import downloads
+    from membench.benchmarks.downloading import downloads
     from membench.benchmarks.registry import get_benchmark, variant_named
     from membench.settings import load_settings
 

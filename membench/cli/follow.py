@@ -13,7 +13,7 @@ from membench.cli.common import plain, progress_bars, say, verbosity
 from membench.errors import InputError
 
 if TYPE_CHECKING:
-    from membench.engine.supervisor import Launch
+    from membench.engine.process.supervisor import Launch
     from membench.records import Progress
     from membench.store.database import Database
     from membench.store.tables import Run
@@ -49,7 +49,7 @@ def follow(launch: "Launch", db: "Database | None" = None, save_scorecard: Path 
         # Imported while the run is under way, where they slow neither its start nor its end.
         from membench.cli.common import workspace
         from membench.cli.tables import print_results
-        from membench.reports.exports import export
+        from membench.reports.render.exports import export
         from membench.reports.scorecard import Report
         from membench.store.runs import get_run
 

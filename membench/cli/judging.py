@@ -34,7 +34,7 @@ def rejudge(
 ) -> None:
     """Judge every answer of a run again, as a new pass. Earlier passes are kept."""
     from membench.cli.follow import check_writable, follow
-    from membench.engine import rejudge as engine
+    from membench.engine.judging import rejudge as engine
 
     settings, db = workspace()
     judge = judge_spec(or_default(judge_model, settings), judge_style, double_check, judge_prompt)
@@ -60,7 +60,7 @@ def score(
 ) -> None:
     """Score answers made elsewhere. Without a judge, only the metrics that need none."""
     from membench.cli.follow import check_writable, follow
-    from membench.engine.answers import score_answers
+    from membench.engine.judging.score_answers import score_answers
 
     settings, db = workspace()
     wants_judge = judge_model or judge_style != Style.strict or double_check or judge_prompt
@@ -81,7 +81,7 @@ def import_verdicts(
 ) -> None:
     """Add the verdicts of a benchmark's official scorer to a run, as a new pass."""
     from membench.cli.tables import print_results
-    from membench.engine import official
+    from membench.engine.judging import import_verdicts as official
     from membench.reports.scorecard import build_scorecard
     from membench.store.runs import get_run
 

@@ -41,7 +41,7 @@ def report_card(
     seed: Seed = 0,
 ) -> None:
     """Test a judge on answers known to be right or wrong. Exit status 1 unless it passes."""
-    from membench.engine.report_card import run_report_card
+    from membench.engine.judging.report_card import run_report_card
 
     if probes and (benchmark or data or variant):
         raise InputError(

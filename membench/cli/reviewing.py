@@ -23,7 +23,7 @@ def review(
     seed: Seed = 0,
 ) -> None:
     """Label a sample of answers without seeing system or verdict, and see how far the judge agrees."""
-    from membench.reports.review import blind_sample, review_agreement
+    from membench.reports.data.review import blind_sample, review_agreement
     from membench.store.results import list_passes
     from membench.store.reviews import save_blind_label
     from membench.store.runs import get_run

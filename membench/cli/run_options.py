@@ -37,7 +37,7 @@ def build_spec(flags: dict[str, Any], config: Path | None, settings: Settings) -
 
 
 def read_text(path: Path) -> str:
-    from membench.benchmarks.decoding import open_text
+    from membench.benchmarks.reading.decoding import open_text
 
     with open_text(path) as file:
         return file.read()

@@ -11,11 +11,10 @@ from typer import Argument, Option
 
 from membench.cli.common import Commands, plain, progress_bars, say, workspace
 from membench.cli.follow import cancelled_by_signals, check_writable, follow
-from membench.engine.spawning import head_start
+from membench.engine.process.spawning import head_start
 
 if TYPE_CHECKING:
-    from membench.engine.estimate import Estimate
-    from membench.engine.supervisor import Launch
+    from membench.engine.process.supervisor import Launch
 
 RunArgument = Annotated[str, Argument(metavar="RUN", help="A run's id, or `latest`.")]
 SaveOption = Annotated[Path | None, Option(metavar="FILE", help="Write the scorecard JSON here.")]
@@ -96,7 +95,7 @@ def run(
         del flags[field]
     with head_start():
         from membench.cli.run_options import build_spec
-        from membench.engine.supervisor import estimate_run, start_run
+        from membench.engine.process.supervisor import estimate_run, start_run
         from membench.settings import load_settings
 
         settings = load_settings()
@@ -121,7 +120,7 @@ def resume(
     save_scorecard: SaveOption = None,
 ) -> None:
     """Finish a stopped run, and retry its errors and unjudged answers."""
-    from membench.engine.supervisor import resume_run
+    from membench.engine.process.supervisor import resume_run
     from membench.spec import SystemSpec
     from membench.store.runs import get_run
 
@@ -186,7 +185,7 @@ def cleanup(
     adapters: SecretsOption = None,
 ) -> None:
     """Remove the memories that stopped runs left, here and at vendors. Results stay."""
-    from membench.engine.supervisor import clean_up
+    from membench.engine.process.supervisor import clean_up
     from membench.settings import load_settings
     from membench.spec import SystemSpec
 
@@ -203,7 +202,7 @@ def _result_of(launch: "Launch") -> Any:
         return launch.result(report)
 
 
-def _print_estimate(estimate: "Estimate") -> None:
+def _print_estimate(estimate: "CostEstimate") -> None:
     def amount(number: int | None) -> str:
         return "unknown" if number is None else f"{number:,}"
 
@@ -223,14 +222,16 @@ def _print_estimate(estimate: "Estimate") -> None:
     ]
     if rows:
         _print_table(
-            "Estimate", ("System", "Phase", "Model", "Calls", "Input tokens", "Output tokens", "Cost"), rows
+            "CostEstimate",
+            ("System", "Phase", "Model", "Calls", "Input tokens", "Output tokens", "Cost"),
+            rows,
         )
     typer.echo(plain("\n".join([estimate.summary, *estimate.warnings])))
 
 
 def _print_table(title: str, headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
     from membench.cli.tables import print_table
-    from membench.reports.sections import Table
+    from membench.reports.render.sections import Table
 
     print_table(Table(title, list(headings), [list(row) for row in rows]))
 

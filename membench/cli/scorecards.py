@@ -40,7 +40,7 @@ def export(
     repeat: Annotated[int | None, Option(metavar="N", help="Which repeat's hypotheses, from 0.")] = None,
 ) -> None:
     """Write a scorecard to a file. CSV and hypotheses get their disclosure in a side file."""
-    from membench.reports import exports
+    from membench.reports.render import exports
 
     by_suffix = {suffix: name for name, (suffix, _) in exports.FORMATS.items()}
     kind = kind or by_suffix.get(output.suffix.lower(), "json")
@@ -56,8 +56,8 @@ def compare(
 ) -> None:
     """Rank the systems of several runs together. Exit status 2 if their conditions differ."""
     from membench.cli.tables import print_results
-    from membench.reports import exports
-    from membench.reports.compare import combine
+    from membench.reports.compare.combine import combine
+    from membench.reports.render import exports
 
     if len(sources) < 2:
         raise InputError("Name two or more runs or scorecards. `membench show` prints a single one.")
@@ -70,8 +70,8 @@ def compare(
 
 def verify(file: Annotated[Path, Argument(metavar="FILE", help="A scorecard's JSON.")]) -> None:
     """Recompute a scorecard from its question rows, offline. Exit status 1 if anything differs."""
-    from membench.reports import verification
-    from membench.reports.reading import load_scorecard
+    from membench.reports.compare import verify as verification
+    from membench.reports.data.scorecard_file import load_scorecard
 
     checked = verification.verify(load_scorecard(file))
     lines = checked.differences[:_MOST_DIFFERENCES]
@@ -90,9 +90,9 @@ def import_(
 ) -> None:
     """Keep somebody's scorecard for viewing and comparing, and print its id. Alone, list those kept."""
     from membench.cli.tables import print_table
-    from membench.reports.reading import read_document
-    from membench.reports.sections import Table
-    from membench.reports.sources import import_scorecard
+    from membench.reports.compare.sources import import_scorecard
+    from membench.reports.data.scorecard_file import read_document
+    from membench.reports.render.sections import Table
     from membench.store.imported import delete_imported, list_imported
 
     _, db = workspace()
@@ -128,8 +128,8 @@ def repeat(
     """Run a scorecard's experiment again, uncached. Commands and class files in it are never run."""
     from membench.cli.follow import check_writable, follow
     from membench.command_line import command_for
-    from membench.engine.supervisor import start_run
-    from membench.reports.repeating import plan_repeat
+    from membench.engine.process.supervisor import start_run
+    from membench.reports.compare.repeat import plan_repeat
     from membench.settings import load_settings
     from membench.spec import SystemSpec
 
@@ -148,8 +148,8 @@ def repeat(
 
 def _open(source: str) -> "Report":
     """A file needs no database."""
-    from membench.reports.reading import read_document
-    from membench.reports.sources import open_report, report_of_document
+    from membench.reports.compare.sources import open_report, report_of_document
+    from membench.reports.data.scorecard_file import read_document
 
     if not source.isalnum() or (source != "latest" and os.path.isfile(source)):  # noqa: PTH113 - never raises.
         return report_of_document(read_document(Path(source)), source)

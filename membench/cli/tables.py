@@ -7,12 +7,12 @@ from membench.cli.common import console, plain
 
 if TYPE_CHECKING:
     from membench.reports.model import Scorecard
-    from membench.reports.sections import Table
+    from membench.reports.render.sections import Table
 
 
 def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
     """The main tables, the warnings, and last the coverage and the verdict."""
-    from membench.reports import sections
+    from membench.reports.render import sections
 
     makers = (
         *(sections.leaderboard, sections.categories, sections.metrics, sections.comparisons),
@@ -24,14 +24,14 @@ def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
 
 def print_scorecard(scorecard: "Scorecard") -> None:
     """Every table with its notes, and the disclosure."""
-    from membench.reports import disclosure, sections
+    from membench.reports.render import disclosure, sections
 
     disclosed = [disclosure.settings(scorecard), disclosure.systems(scorecard)]
     _print(scorecard, [*sections.results(scorecard), *disclosed])
 
 
 def _print(scorecard: "Scorecard", tables: list["Table"]) -> None:
-    from membench.reports import sections
+    from membench.reports.render import sections
 
     screen = console()
     screen.print(plain(sections.title(scorecard)), style="bold")

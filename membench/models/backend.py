@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from membench.errors import KeyRejected
-from membench.models.command import run_command
-from membench.models.gate import EndpointGate, RetryPolicy
-from membench.models.meter import Meter, Payer
-from membench.models.quirks import THINKING_TOKENS, Quirk
-from membench.models.replies import Completion, strip_thinking
-from membench.models.service import Exchange, Service, user_message
-from membench.models.throttle import Throttle
+from membench.models.providers.command import run_command
+from membench.models.providers.http import Exchange, Service, user_message
+from membench.models.providers.quirks import THINKING_TOKENS, Quirk
+from membench.models.providers.replies import Completion, strip_thinking
+from membench.models.retries.gate import EndpointGate, RetryPolicy
+from membench.models.retries.throttle import Throttle
+from membench.models.spending.meter import Meter, Payer
 from membench.models.tokens import estimate_tokens
 from membench.redaction import Scrubber, mask_embedded
 from membench.settings import EndpointRole, Settings

@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, cast
 
 from membench.errors import CallFailed, Halt
-from membench.models import waiting
 from membench.models.backend import Backend
 from membench.models.batching import batched
-from membench.models.faults import clipped
-from membench.models.gate import EndpointGate
+from membench.models.cache.keys import Kept, Recall, request_key
 from membench.models.interface import Gate, Reply, Unreadable
-from membench.models.meter import Payer, shown_model
-from membench.models.quirks import THINKING_TOKENS, Quirk
-from membench.models.recall import Kept, Recall, request_key
-from membench.models.replies import Completion
-from membench.models.service import Exchange, Json
+from membench.models.providers.http import Exchange, Json
+from membench.models.providers.quirks import THINKING_TOKENS, Quirk
+from membench.models.providers.replies import Completion
+from membench.models.retries import waiting
+from membench.models.retries.faults import clipped
+from membench.models.retries.gate import EndpointGate
+from membench.models.spending.meter import Payer, shown_model
 from membench.records import Phase
 from membench.redaction import mask_embedded
 from membench.settings import Endpoint

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Self
 
 from membench.errors import InputError, KeyRejected
 from membench.models.backend import VARIABLES, Backend
-from membench.models.budget import Budget
-from membench.models.catalog import list_models
+from membench.models.cache.keys import Recall
 from membench.models.client import Client
-from membench.models.command import command_line
 from membench.models.interface import Ledger, Models, ReplyCache
-from membench.models.meter import Meter
-from membench.models.prices import Prices
-from membench.models.recall import Recall
+from membench.models.providers.catalog import list_models
+from membench.models.providers.command import command_line
+from membench.models.spending.budget import Budget
+from membench.models.spending.meter import Meter
+from membench.models.spending.prices import Prices
 from membench.records import Phase, Usage
 from membench.settings import Endpoint, EndpointRole, Settings
 from membench.spec import COMMAND_MODEL, RunSpec

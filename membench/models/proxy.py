@@ -16,7 +16,7 @@ from typing import Any
 
 from membench.errors import CallFailed, MembenchError
 from membench.models.client import Client
-from membench.models.service import Json
+from membench.models.providers.http import Json
 from membench.settings import Endpoint
 
 log = logging.getLogger(__name__)

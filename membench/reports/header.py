@@ -2,10 +2,10 @@
 
 from dataclasses import asdict
 
-from membench.reports.analysis import sha256
+from membench.reports.analysis.figures import sha256
+from membench.reports.analysis.usage import metered
+from membench.reports.data.review import review_agreement
 from membench.reports.model import Dataset, Disclosure, Judging, Prompt, RunInfo, Scorecard, System
-from membench.reports.review import review_agreement
-from membench.reports.usage import metered
 from membench.reports.wording import timestamp
 from membench.store.database import Database
 from membench.store.plan import RunPlan

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from membench.reports.cautions import coverage
+from membench.reports.analysis.warnings import coverage
 from membench.reports.model import Counts
 from membench.reports.wording import timestamp
 from membench.store.database import Database

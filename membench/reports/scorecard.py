@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from membench.errors import InputError
-from membench.reports.analysis import analyse
+from membench.reports.analysis.figures import analyse
+from membench.reports.analysis.question_rows import Texts, question_rows, recorded_in, texts_in
+from membench.reports.data.rows import Rows, load_rows, settle
+from membench.reports.data.stored import read_texts
 from membench.reports.header import read_header
 from membench.reports.model import QuestionResult, Scorecard
-from membench.reports.question_rows import Texts, question_rows, recorded_in, texts_in
-from membench.reports.rows import Rows, load_rows, settle
-from membench.reports.statistics import Array
-from membench.reports.stored import read_texts
+from membench.scoring.statistics import Array
 from membench.store.database import Database
 from membench.store.tables import Run
 

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from membench.scoring.interface import Judgment
-from membench.scoring.probes import Probe
+from membench.scoring.judge_probes import Probe
 from membench.scoring.proportions import wilson
 
 TOLERANCE = 0.10

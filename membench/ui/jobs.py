@@ -8,7 +8,7 @@ from typing import Any
 
 import streamlit as st
 
-from membench.engine.supervisor import Launch
+from membench.engine.process.supervisor import Launch
 from membench.errors import MembenchError
 from membench.records import Progress
 from membench.ui import plain

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from membench.errors import InputError
-from membench.models.catalog import list_models
+from membench.models.providers.catalog import list_models
 from membench.settings import Endpoint, EndpointRole
 from membench.spec import COMMAND_MODEL
 from membench.ui.state import settings

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from membench.adapters.options import Constructor
+from membench.adapters.loading.options import Constructor
 from membench.adapters.protocol import AdapterInfo
 from membench.adapters.registry import BUILT_IN, catalogue, require_no_local_code
 from membench.errors import InputError

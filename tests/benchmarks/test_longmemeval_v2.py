@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from membench.benchmarks.fields import Record
 from membench.benchmarks.longmemeval_v2 import BENCHMARK
 from membench.benchmarks.longmemeval_v2.checks import JUDGED, parse_check
 from membench.benchmarks.longmemeval_v2.trajectories import PAGE_PART_CHARACTERS, TrajectoryFile, as_session
+from membench.benchmarks.reading.fields import Record
 from membench.errors import InputError
 from membench.records import ignore_progress
 from membench.scoring.rules import Totals

@@ -1,6 +1,6 @@
 import pytest
 
-from membench.reports import exports
+from membench.reports.render import exports
 from membench.reports.scorecard import Report
 from tests.support.runs import CEILING, FLOOR, store_run
 

@@ -2,7 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
-from membench.reports import exports
+from membench.reports.render import exports
 from membench.reports.scorecard import Report, build_scorecard
 from membench.store.imported import list_imported
 from membench.store.runs import get_run

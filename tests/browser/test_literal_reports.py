@@ -3,11 +3,11 @@
 from playwright.sync_api import expect
 
 from membench.records import Question
-from membench.reports import exports
+from membench.reports.compare.sources import import_scorecard
+from membench.reports.render import exports
 from membench.reports.scorecard import Report
-from membench.reports.sources import import_scorecard
 from membench.scoring.interface import Judgment
-from membench.scoring.probes import Probe
+from membench.scoring.judge_probes import Probe
 from membench.scoring.report_card import mark
 from membench.spec import JudgeSpec
 from membench.store.changes import ResultKey

@@ -3,9 +3,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
-from membench.reports.reading import parse_scorecard
+from membench.reports.compare.verify import verify
+from membench.reports.data.scorecard_file import parse_scorecard
 from membench.reports.scorecard import build_scorecard
-from membench.reports.verification import verify
 from membench.store.runs import mark_stopped, own_run
 from tests.support.dashboard import button, choose, download, settle
 from tests.support.runs import CEILING, FLOOR, add_pass, store_run

@@ -25,7 +25,9 @@ def spec_of(monkeypatch):
 
     def parse(*arguments):
         specs = []
-        monkeypatch.setattr("membench.engine.supervisor.start_run", lambda spec, _: specs.append(spec))
+        monkeypatch.setattr(
+            "membench.engine.process.supervisor.start_run", lambda spec, _: specs.append(spec)
+        )
         monkeypatch.setattr("membench.cli.runs.follow", lambda *_: None)
         result = invoke(*arguments)
         assert result.exit_code == 0, result.output

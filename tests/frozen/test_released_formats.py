@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from membench import load_scorecard
-from membench.reports.exports import FORMATS, export_bytes
+from membench.reports.compare.sources import open_report
+from membench.reports.compare.verify import verify
+from membench.reports.render.exports import FORMATS, export_bytes
 from membench.reports.scorecard import Report
-from membench.reports.sources import open_report
-from membench.reports.verification import verify
 from membench.store.changes import ResultKey
 from membench.store.imported import list_imported
 from membench.store.results import get_detail

@@ -10,11 +10,11 @@ from itertools import product
 
 import numpy as np
 
-from membench.adapters.fusion import Fusion
-from membench.adapters.vector_index import best_first
+from membench.adapters.baselines.search.fusion import Fusion
+from membench.adapters.baselines.search.vector_index import best_first
 from membench.benchmarks.registry import open_dataset
 from membench.records import Query
-from membench.reports.statistics import score_mean
+from membench.scoring.statistics import score_mean
 from membench.settings import load_settings
 from membench.spec import RunSpec
 from tests.support.adapters import opened

@@ -4,8 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
-from membench.engine.probe_files import load_probes
-from membench.reports.causes import CAUSES
+from membench.engine.judging.report_card import load_probes
+from membench.reports.analysis.causes import CAUSES
 from tests.conftest import ROOT
 from tests.support.engine import MODEL, run_here
 from tests.support.judging import demo_answers, write_lines

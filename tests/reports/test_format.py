@@ -5,10 +5,10 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from membench.reports.exports import FORMATS, export_bytes
+from membench.reports.compare.sources import report_of_document
+from membench.reports.render.exports import FORMATS, export_bytes
 from membench.reports.schema import json_schema
 from membench.reports.scorecard import Report
-from membench.reports.sources import report_of_document
 from tests.conftest import ROOT
 from tests.support.documents import assert_contains
 from tests.support.engine import MODEL, database, run_here

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from membench.errors import InputError
+from membench.reports.compare.verify import verify
 from membench.reports.listing import list_summaries
 from membench.reports.scorecard import Report
-from membench.reports.verification import verify
 from membench.store.changes import ResultKey
 from membench.store.plan import DatasetPlan
 from membench.store.reviews import clear_override, set_override

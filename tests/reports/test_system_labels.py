@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from membench.reports.sections import system_label
+from membench.reports.render.sections import system_label
 
 
 @pytest.mark.parametrize(

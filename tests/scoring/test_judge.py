@@ -3,7 +3,7 @@ import re
 import pytest
 
 from membench.errors import Halt, InputError
-from membench.models.cache import SqliteCache
+from membench.models.cache.storage import SqliteCache
 from membench.models.gateway import Gateway
 from membench.records import Question
 from membench.scoring.interface import Grade

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from membench.engine.probes import (
+from membench.audit.checks import (
     FACT,
     QUESTION,
     NotApplicable,

@@ -2,8 +2,8 @@
 
 import io
 
-from membench.engine import resuming, starting
-from membench.engine.host import Host
+from membench.engine.process.channel import SupervisorChannel
+from membench.engine.run import resume, start
 from membench.reports.scorecard import Report
 from membench.settings import load_settings
 from membench.spec import RunSpec, SystemSpec
@@ -14,24 +14,24 @@ MODEL = "gpt-4o-mini"
 
 
 def quiet_host():
-    return Host(io.BytesIO(), io.BytesIO())
+    return SupervisorChannel(io.BytesIO(), io.BytesIO())
 
 
 def database():
     return open_database(load_settings().database)
 
 
-def run_here(*adapters, host=None, **fields):
+def run_here(*adapters, channel=None, **fields):
     """Run the demo, unless `fields` say otherwise, and return the stored run."""
-    host = host or quiet_host()
+    channel = channel or quiet_host()
     spec = RunSpec(**{"benchmark": "demo", "adapters": adapters or ["bm25"]} | fields)
-    starting.start(host, load_settings(), spec, None)
-    return get_run(database(), host.run_ids[0])
+    start.start(channel, load_settings(), spec, None)
+    return get_run(database(), channel.run_ids[0])
 
 
 def resume_here(run, *adapters, **changes):
     entries = [SystemSpec.parse(text) for text in adapters]
-    resuming.resume(quiet_host(), load_settings(), run.id, entries, changes)
+    resume.resume(quiet_host(), load_settings(), run.id, entries, changes)
     return get_run(database(), run.id)
 
 

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from membench.benchmarks.registry import open_dataset
-from membench.engine.answers import score
-from membench.engine.rejudge import judge_again
+from membench.engine.judging.rejudge import judge_again
+from membench.engine.judging.score_answers import score
 from membench.settings import load_settings
 from membench.spec import JudgeSpec, RunSpec
 from membench.store.runs import get_run

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from huggingface_hub import try_to_load_from_cache
 
-from membench.adapters.embeddings import LOCAL_MODEL
+from membench.adapters.support.embeddings import LOCAL_MODEL
 
 needs_embedding_model = pytest.mark.skipif(
     not (os.environ.get("CI") or isinstance(try_to_load_from_cache(LOCAL_MODEL, "onnx/model.onnx"), str)),

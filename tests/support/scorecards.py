@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from typer.testing import CliRunner
 
-from membench.reports import columns
-from membench.reports.columns import CORRECT, WRONG, PassColumns, QuestionInfo, Recorded
-from membench.reports.exports import export_bytes
-from membench.reports.reading import parse_scorecard
-from membench.reports.rows import settle
+from membench.reports.compare.verify import verify
+from membench.reports.data import columns
+from membench.reports.data.columns import CORRECT, WRONG, PassColumns, QuestionInfo, Recorded
+from membench.reports.data.rows import settle
+from membench.reports.data.scorecard_file import parse_scorecard
+from membench.reports.render.exports import export_bytes
 from membench.reports.scorecard import Report
-from membench.reports.verification import verify
 from membench.store.plan import SystemPlan
 from tests.support.runs import CEILING, FLOOR, add_pass, store_run
 

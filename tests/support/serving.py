@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from membench.engine.serve.server import served
+from membench.integrations.serve.server import served
 from membench.settings import load_settings
 from membench.spec import SystemSpec
 

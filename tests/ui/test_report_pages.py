@@ -2,9 +2,9 @@
 
 import pytest
 
-from membench.reports import exports
+from membench.reports.compare.sources import import_scorecard
+from membench.reports.render import exports
 from membench.reports.scorecard import Report
-from membench.reports.sources import import_scorecard
 from membench.store.changes import ResultKey
 from membench.store.results import list_passes
 from membench.store.reviews import set_override

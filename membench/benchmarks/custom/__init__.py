@@ -5,13 +5,13 @@ from pathlib import Path
 
 from membench.benchmarks.bundled import bundled
 from membench.benchmarks.custom.reading import read_cases
-from membench.benchmarks.dates import DAY_FIRST, MONTH_FIRST
-from membench.benchmarks.decoding import clean, unreadable
-from membench.benchmarks.files import sha256_of
+from membench.benchmarks.downloading.sources import locate
 from membench.benchmarks.protocol import Benchmark, BenchmarkOption, DataRequest, Dataset, Identity
-from membench.benchmarks.sources import locate
+from membench.benchmarks.reading.dates import DAY_FIRST, MONTH_FIRST
+from membench.benchmarks.reading.decoding import clean, unreadable
+from membench.benchmarks.reading.files import sha256_of
+from membench.benchmarks.reading.tally import Tally
 from membench.benchmarks.spool import spool
-from membench.benchmarks.tally import Tally
 from membench.errors import InputError
 from membench.scoring.rules import Rules
 

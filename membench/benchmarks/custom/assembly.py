@@ -5,8 +5,8 @@ import unicodedata
 from dataclasses import dataclass, field
 
 from membench.benchmarks.custom.shapes import Asked, Message
-from membench.benchmarks.dates import moment
-from membench.benchmarks.fields import Record
+from membench.benchmarks.reading.dates import moment
+from membench.benchmarks.reading.fields import Record
 from membench.errors import InputError
 from membench.records import Case, Question, Session, Turn
 from membench.spec import repeated

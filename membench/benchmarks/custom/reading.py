@@ -8,8 +8,8 @@ from pathlib import Path
 
 from membench.benchmarks.custom.assembly import build_case, likeness
 from membench.benchmarks.custom.shapes import Asked, Flattener, Message
-from membench.benchmarks.dates import settle_order
-from membench.benchmarks.tally import Tally
+from membench.benchmarks.reading.dates import settle_order
+from membench.benchmarks.reading.tally import Tally
 from membench.errors import InputError
 from membench.records import Case
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from membench.benchmarks.fields import Record, field_key
-from membench.benchmarks.files import file_format, open_json, read_records
-from membench.benchmarks.tally import Tally
+from membench.benchmarks.reading.fields import Record, field_key
+from membench.benchmarks.reading.files import file_format, open_json, read_records
+from membench.benchmarks.reading.tally import Tally
 
 CONVERSATION = ("conversation_id", "conversation", "case_id", "case", "chat_id", "thread_id")
 SESSION = ("session_id", "session")

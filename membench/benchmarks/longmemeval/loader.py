@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from membench.benchmarks.dates import moment
-from membench.benchmarks.fields import Record
-from membench.benchmarks.files import read_records, sha256_of
-from membench.benchmarks.mending import chat_turn, one_of, text_or_blank, unique_id
+from membench.benchmarks.downloading.sources import locate
 from membench.benchmarks.protocol import DataRequest, Dataset, Download, Identity
-from membench.benchmarks.sources import locate
+from membench.benchmarks.reading.dates import moment
+from membench.benchmarks.reading.fields import Record
+from membench.benchmarks.reading.files import read_records, sha256_of
+from membench.benchmarks.reading.mending import chat_turn, one_of, text_or_blank, unique_id
+from membench.benchmarks.reading.tally import Tally
 from membench.benchmarks.spool import spool
-from membench.benchmarks.tally import Tally
 from membench.errors import InputError
 from membench.records import Case, Question, Session, Turn
 

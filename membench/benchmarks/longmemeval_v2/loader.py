@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from membench.benchmarks.downloads import fetch
-from membench.benchmarks.fields import Record
-from membench.benchmarks.files import read_entries, read_records, sha256_of, sha256_of_all
+from membench.benchmarks.downloading.downloads import fetch
+from membench.benchmarks.downloading.sources import locate
 from membench.benchmarks.longmemeval_v2.checks import parse_check
 from membench.benchmarks.longmemeval_v2.trajectories import TrajectoryFile, as_session
-from membench.benchmarks.mending import one_of
 from membench.benchmarks.protocol import DataRequest, Download, Identity, QuestionRef
-from membench.benchmarks.sources import locate
+from membench.benchmarks.reading.fields import Record
+from membench.benchmarks.reading.files import read_entries, read_records, sha256_of, sha256_of_all
+from membench.benchmarks.reading.mending import one_of
 from membench.errors import InputError
 from membench.records import Case, Question
 

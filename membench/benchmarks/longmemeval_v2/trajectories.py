@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from membench.benchmarks import decoding
-from membench.benchmarks.fields import Record
-from membench.benchmarks.files import read_records
-from membench.benchmarks.mending import text_or_blank
+from membench.benchmarks.reading import decoding
+from membench.benchmarks.reading.fields import Record
+from membench.benchmarks.reading.files import read_records
+from membench.benchmarks.reading.mending import text_or_blank
 from membench.records import Progress, Session, Turn
 
 PAGE_PART_CHARACTERS = 2400  # Ten parts and their headings fit the default context budget.

@@ -3,15 +3,21 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from membench.benchmarks.downloads import fetch
-from membench.benchmarks.fields import Record
-from membench.benchmarks.files import file_format, read_entries, read_records, sha256_of, sha256_of_all
-from membench.benchmarks.mending import one_of, unpacked
+from membench.benchmarks.downloading.downloads import fetch
+from membench.benchmarks.downloading.sources import locate
 from membench.benchmarks.perltqa.memories import TYPES, Memories
 from membench.benchmarks.protocol import DataRequest, Dataset, Download, Identity
-from membench.benchmarks.sources import locate
+from membench.benchmarks.reading.fields import Record
+from membench.benchmarks.reading.files import (
+    file_format,
+    read_entries,
+    read_records,
+    sha256_of,
+    sha256_of_all,
+)
+from membench.benchmarks.reading.mending import one_of, unpacked
+from membench.benchmarks.reading.tally import Tally
 from membench.benchmarks.spool import spool
-from membench.benchmarks.tally import Tally
 from membench.errors import InputError
 from membench.records import Case, Question
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from membench.benchmarks.dates import BadDate, moment, to_iso
-from membench.benchmarks.fields import Record, field_key
-from membench.benchmarks.mending import unique_id, unpacked
-from membench.benchmarks.tally import Tally
+from membench.benchmarks.reading.dates import BadDate, moment, to_iso
+from membench.benchmarks.reading.fields import Record, field_key
+from membench.benchmarks.reading.mending import unique_id, unpacked
+from membench.benchmarks.reading.tally import Tally
 from membench.records import Session, Turn
 
 TYPES = ("profile", "social_relationship", "events", "dialogues")

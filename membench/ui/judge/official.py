@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from membench.engine.official import import_verdicts
+from membench.engine.judging.import_verdicts import import_verdicts
 from membench.store.tables import Run
 from membench.ui import plain
 from membench.ui.loading import report_of

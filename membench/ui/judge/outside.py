@@ -3,7 +3,7 @@
 import streamlit as st
 
 from membench.benchmarks.registry import benchmark_names, get_benchmark
-from membench.engine.answers import score_answers
+from membench.engine.judging.score_answers import score_answers
 from membench.ui import plain
 from membench.ui.jobs import Job
 from membench.ui.judge.form import judge_form

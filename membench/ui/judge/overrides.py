@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from membench.reports.sections import Table
+from membench.reports.render.sections import Table
 from membench.store.changes import ResultKey
 from membench.store.reviews import Label, clear_override, list_reviews, set_override
 from membench.store.tables import Run

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from membench.engine.rejudge import rejudge
-from membench.reports.figures.colours import system_colours
+from membench.engine.judging.rejudge import rejudge
 from membench.reports.model import Scorecard
-from membench.reports.sections import Table
+from membench.reports.render.charts.colours import system_colours
+from membench.reports.render.sections import Table
 from membench.reports.wording import ABSENT, listed, percent
 from membench.scoring.metrics import metric
 from membench.store.runs import ACTIVE

@@ -6,8 +6,8 @@ from typing import Any
 import streamlit as st
 
 from membench.benchmarks.registry import benchmark_names, get_benchmark
-from membench.engine.report_card_job import start_report_card
-from membench.reports.sections import Table
+from membench.engine.judging.report_card import start_report_card
+from membench.reports.render.sections import Table
 from membench.reports.wording import ABSENT, dollars, percent, points
 from membench.scoring.report_card import TOLERANCE, ErrorRate, ReportCard
 from membench.spec import JudgeSpec

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from membench.reports.review import BlindItem, blind_sample, review_agreement
-from membench.reports.sections import Table
+from membench.reports.data.review import BlindItem, blind_sample, review_agreement
+from membench.reports.render.sections import Table
 from membench.reports.wording import percent, points
 from membench.store.results import list_passes
 from membench.store.reviews import Label, save_blind_label

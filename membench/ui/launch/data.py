@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from membench.benchmarks.custom import TEMPLATE_FORMATS, template
-from membench.benchmarks.downloads import is_downloaded
+from membench.benchmarks.downloading.downloads import is_downloaded
 from membench.benchmarks.protocol import Benchmark, BenchmarkOption
 from membench.benchmarks.registry import benchmark_names, get_benchmark, variant_named
 from membench.errors import InputError

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from membench.benchmarks.downloads import download_path, is_downloaded
+from membench.benchmarks.downloading.downloads import download_path, is_downloaded
+from membench.benchmarks.downloading.sources import HUB_PREFIX, existing
 from membench.benchmarks.preview import Preview, preview
 from membench.benchmarks.protocol import Benchmark, DataRequest, Dataset, Download
 from membench.benchmarks.registry import get_benchmark, open_request, variant_named
-from membench.benchmarks.sources import HUB_PREFIX, existing
 from membench.records import Progress, ignore_progress
 from membench.ui.launch.draft import Draft
 from membench.ui.state import settings

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from membench.adapters.registry import require_no_local_code
-from membench.benchmarks.sources import HUB_PREFIX
+from membench.benchmarks.downloading.sources import HUB_PREFIX
 from membench.errors import InputError
 from membench.redaction import REDACTED
 from membench.settings import Settings

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import streamlit as st
 
 from membench.adapters.registry import BUILT_IN, catalogue
-from membench.engine.estimate import Estimate
-from membench.engine.supervisor import Launch, estimate_run
+from membench.engine.planning.estimate import CostEstimate
+from membench.engine.process.supervisor import Launch, estimate_run
 from membench.settings import Settings
 from membench.spec import RunSpec
 from membench.ui import plain
@@ -30,7 +30,7 @@ class _Request:
 def show_estimate(spec: RunSpec, opened: Opened | None) -> None:
     keyless = {each.name for each in catalogue(settings()) if each.name in BUILT_IN and not each.info.keys}
     if spec.reader_model is None and all(entry.adapter in keyless for entry in spec.adapters):
-        plain.show("estimate", estimate=Estimate([], 0, {}, []))
+        plain.show("estimate", estimate=CostEstimate([], 0, {}, []))
         return
     if opened is None:
         plain.caption("The estimate needs the data, so download or read it first.")

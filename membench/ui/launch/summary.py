@@ -7,7 +7,7 @@ import streamlit as st
 from membench.benchmarks.registry import get_benchmark
 from membench.benchmarks.sampling import select
 from membench.command_line import command_for
-from membench.engine.supervisor import start_run
+from membench.engine.process.supervisor import start_run
 from membench.errors import InputError, MembenchError
 from membench.ui import plain
 from membench.ui.jobs import Job

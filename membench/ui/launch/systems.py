@@ -6,8 +6,8 @@ import streamlit as st
 
 from membench.adapters.protocol import Option
 from membench.adapters.registry import BUILT_IN, Entry, catalogue, require_no_local_code, resolve
-from membench.engine.diagnosing import start_diagnosis
-from membench.engine.supervisor import Launch
+from membench.audit.doctor import start_diagnosis
+from membench.engine.process.supervisor import Launch
 from membench.errors import InputError
 from membench.records import Role
 from membench.spec import RunSpec, format_options

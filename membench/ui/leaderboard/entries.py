@@ -3,9 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from membench.reports.compare import conditions
+from membench.reports.compare.combine import conditions
+from membench.reports.compare.sources import open_report
 from membench.reports.scorecard import Report
-from membench.reports.sources import open_report
 from membench.store.database import Database
 from membench.store.imported import list_imported
 from membench.store.runs import list_runs

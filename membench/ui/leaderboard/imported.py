@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import streamlit as st
 
-from membench.reports.reading import parse_scorecard
-from membench.reports.sources import import_scorecard
-from membench.reports.verification import Verification, verify
+from membench.reports.compare.sources import import_scorecard
+from membench.reports.compare.verify import Verification, verify
+from membench.reports.data.scorecard_file import parse_scorecard
 from membench.store.database import Database
 from membench.store.imported import delete_imported, read_imported
 from membench.ui import plain

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from membench.reports import sections
-from membench.reports.compare import Mismatch, combine, conditions, mismatches
+from membench.reports.compare.combine import Mismatch, combine, conditions, mismatches
+from membench.reports.render import sections
 from membench.reports.scorecard import Report
 from membench.reports.wording import listed
 from membench.store.runs import ACTIVE

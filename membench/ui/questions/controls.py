@@ -5,8 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from membench.reports.causes import CAUSES
-from membench.reports.exports import FORMATS, export_bytes, side_file_bytes, side_file_name
+from membench.reports.analysis.causes import CAUSES
+from membench.reports.render.exports import FORMATS, export_bytes, side_file_bytes, side_file_name
 from membench.reports.scorecard import Report
 from membench.reports.wording import counted
 from membench.store.tables import Run

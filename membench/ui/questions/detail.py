@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from membench.reports.causes import CAUSES
+from membench.reports.analysis.causes import CAUSES
 from membench.reports.scorecard import Report
-from membench.reports.statistics import Array
 from membench.scoring.metrics import metric
+from membench.scoring.statistics import Array
 from membench.store.changes import ResultKey, StoredHit
 from membench.store.question_lookup import question_lines
 from membench.store.results import ResultDetail, get_detail, get_question

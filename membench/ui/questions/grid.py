@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from membench.errors import InputError
-from membench.reports.causes import CAUSES, classify
-from membench.reports.columns import ABSENT, CORRECT, ERROR, OUTCOMES, UNJUDGED, WRONG, QuestionInfo
-from membench.reports.figures.colours import system_colours
+from membench.reports.analysis.causes import CAUSES, classify
+from membench.reports.data.columns import ABSENT, CORRECT, ERROR, OUTCOMES, UNJUDGED, WRONG, QuestionInfo
+from membench.reports.render.charts.colours import system_colours
 from membench.reports.scorecard import Report
-from membench.reports.statistics import Array
+from membench.scoring.statistics import Array
 from membench.store.plan import SystemPlan
 from membench.ui.questions.view import View
 

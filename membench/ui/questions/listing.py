@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from membench.reports.causes import CAUSES
-from membench.reports.columns import CORRECT, WRONG
-from membench.reports.statistics import Array
+from membench.reports.analysis.causes import CAUSES
+from membench.reports.data.columns import CORRECT, WRONG
+from membench.scoring.statistics import Array
 from membench.store.question_lookup import question_lines
 from membench.ui.clickable import show_clickable
 from membench.ui.questions.grid import CAUSE_NAMES, Grid

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from membench.reports.causes import CAUSES
-from membench.reports.conditions import mismatches
+from membench.reports.analysis.causes import CAUSES
+from membench.reports.compare.conditions import mismatches
 from membench.store.question_lookup import flagged_ids, ids_with_text
 from membench.store.runs import list_runs
 from membench.store.tables import Run

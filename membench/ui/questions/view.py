@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Self
 from urllib.parse import urlencode
 
-from membench.reports.causes import cause
+from membench.reports.analysis.causes import cause
 
 SHOWS = {
     "all": "All",

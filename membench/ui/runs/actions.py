@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from membench.adapters.registry import BUILT_IN, require_no_local_code
-from membench.engine.supervisor import Launch, delete_run, resume_run
+from membench.engine.process.supervisor import Launch, delete_run, resume_run
 from membench.redaction import REDACTED
 from membench.spec import RunSpec, SystemSpec
 from membench.store.runs import ACTIVE, request_cancel, update_run

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from membench.engine.run_log import log_path
-from membench.reports.figures.colours import system_colours
+from membench.engine.process.run_log import log_path
 from membench.reports.model import Scorecard
+from membench.reports.render.charts.colours import system_colours
 from membench.reports.wording import ABSENT, dollars
 from membench.scoring.metrics import metric
 from membench.store.progress import SystemProgress, recent_problems, run_progress

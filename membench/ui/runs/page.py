@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from membench.reports.figures.colours import system_colours
+from membench.reports.render.charts.colours import system_colours
 from membench.store.runs import list_runs
 from membench.store.tables import Run
 from membench.ui import plain

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from membench.command_line import command_for
-from membench.engine.supervisor import start_run
-from membench.reports import verification
+from membench.engine.process.supervisor import start_run
+from membench.reports.compare import verify as verification
+from membench.reports.compare.repeat import plan_repeat
 from membench.reports.model import Scorecard
-from membench.reports.repeating import plan_repeat
 from membench.reports.scorecard import Report
 from membench.ui import plain
 from membench.ui.jobs import Job

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
-from membench.reports import exports
+from membench.reports.render import exports
 from membench.reports.scorecard import Report
 from membench.ui import plain
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from membench.reports.causes import CAUSES, cause
-from membench.reports.figures.colours import system_colours
-from membench.reports.figures.failures import cause_swatch, causes_in, failure_causes
+from membench.reports.analysis.causes import CAUSES, cause
 from membench.reports.model import Scorecard
+from membench.reports.render.charts.colours import system_colours
+from membench.reports.render.charts.failures import cause_swatch, causes_in, failure_causes
 from membench.ui import plain
 from membench.ui.navigation import go
 from membench.ui.scorecard.pieces import show_chart

@@ -6,9 +6,9 @@ from typing import Any
 
 import streamlit as st
 
-from membench.reports.figures.cells import score_parts
-from membench.reports.figures.chart import CONFIG, Chart
-from membench.reports.sections import Table
+from membench.reports.render.charts.cells import score_parts
+from membench.reports.render.charts.chart import CONFIG, Chart
+from membench.reports.render.sections import Table
 from membench.ui import plain
 from membench.ui.scorecard.glossary import GLOSSARY
 

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from membench.reports import disclosure, sections
-from membench.reports.figures.colours import system_colours
-from membench.reports.figures.grids import category_heat_map, pairwise_wins
-from membench.reports.figures.latency import latencies
-from membench.reports.figures.recall import recall_against_k
-from membench.reports.figures.scores import ranked_scores
-from membench.reports.figures.trade_offs import trade_offs
 from membench.reports.model import Scorecard
+from membench.reports.render import disclosure, sections
+from membench.reports.render.charts.colours import system_colours
+from membench.reports.render.charts.grids import category_heat_map, pairwise_wins
+from membench.reports.render.charts.latency import latencies
+from membench.reports.render.charts.recall import recall_against_k
+from membench.reports.render.charts.scores import ranked_scores
+from membench.reports.render.charts.trade_offs import trade_offs
 from membench.reports.scorecard import Report
 from membench.scoring.metrics import metric
 from membench.ui import plain

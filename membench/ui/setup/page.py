@@ -6,9 +6,8 @@ from functools import partial
 import streamlit as st
 
 from membench.adapters.registry import Entry, catalogue, resolve
-from membench.engine.diagnosing import start_diagnosis
-from membench.engine.doctor import diagnose_setup
-from membench.engine.supervisor import clean_up
+from membench.audit.doctor import diagnose_setup, start_diagnosis
+from membench.engine.process.supervisor import clean_up
 from membench.errors import InputError
 from membench.redaction import is_secret, mask_embedded
 from membench.reports.wording import counted

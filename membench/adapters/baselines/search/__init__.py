@@ -1,0 +1,1 @@
+"""The indexes and scoring that the baselines search with."""

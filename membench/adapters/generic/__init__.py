@@ -1,0 +1,1 @@
+"""Adapters that reach any system through a protocol or a config file."""

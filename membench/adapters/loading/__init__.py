@@ -1,0 +1,1 @@
+"""Reads adapter options, users' classes and `adapters.toml`."""

@@ -1,0 +1,198 @@
+"""Embeddings from a local ONNX model or from the embeddings endpoint, as unit vectors."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+
+from membench.adapters.protocol import CallEstimate, Context
+from membench.adapters.support.onnx_models import ModelFiles, load_once, locate, one_by_one
+from membench.errors import CallFailed, InputError, KeyRejected
+from membench.models.tokens import estimate_tokens, truncate_to_tokens
+from membench.settings import Settings
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Vectors: TypeAlias = "NDArray[np.float32]"
+Source = Literal["local", "endpoint"]
+
+LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
+ENDPOINT_MODEL = "text-embedding-3-small"
+# 8,000 bytes, and so within OpenAI's 8,191 tokens in any language.
+ENDPOINT_TOKENS = 2000
+EMBEDDING_HELP = {
+    "embeddings": "local: an ONNX model on this machine. endpoint: the embeddings endpoint.",
+    "embedding_model": f"A Hugging Face name or a folder (default {LOCAL_MODEL}), "
+    f"or the endpoint's model (default {ENDPOINT_MODEL}).",
+}
+# The export of the default model leaves out what its original says about itself.
+_LOCAL_MODEL_SETTINGS: dict[str, Any] = {"pooling_mode_mean_tokens": True, "max_seq_length": 256}
+_POOLING_FLAGS = {
+    "pooling_mode_cls_token": "cls",
+    "pooling_mode_mean_tokens": "mean",
+    "pooling_mode_lasttoken": "lasttoken",
+}
+_FASTEMBED_POOLING = {"cls": "CLS", "mean": "MEAN", "lasttoken": "LAST_TOKEN"}
+
+
+class Embedder(Protocol):
+    identity: str  # Equal identities give equal vectors.
+    max_tokens: int  # How much of a text it reads.
+
+    def documents(self, texts: Sequence[str]) -> Vectors: ...
+
+    def query(self, text: str) -> Vectors: ...
+
+
+@dataclass(frozen=True)
+class EmbeddingChoice:
+    """What the options `embeddings` and `embedding_model` ask for."""
+
+    source: Source
+    name: str | None
+
+    @property
+    def model(self) -> str:
+        return self.name or (LOCAL_MODEL if self.source == "local" else ENDPOINT_MODEL)
+
+    def missing(self, settings: Settings) -> str | None:
+        if self.source == "local" or settings.endpoint("embedding").configured:
+            return None
+        return "Set OPENAI_API_KEY or EMBEDDING_BASE_URL, or use embeddings=local."
+
+    def check(self) -> None:
+        if self.source == "local":
+            load_once(LocalEmbedder, self.model)
+
+    def estimate(self, calls: int, tokens: int) -> list[CallEstimate]:
+        return [] if self.source == "local" else [CallEstimate(self.model, calls, tokens, 0)]
+
+    def open(self, context: Context) -> Embedder:
+        if self.source == "endpoint":
+            return EndpointEmbedder(context, self.model)
+        embedder = load_once(LocalEmbedder, self.model)
+        if embedder.pooling_assumed:
+            context.warn(f"{self.model} has no 1_Pooling/config.json, so mean pooling was assumed.")
+        return embedder
+
+    def size(self, context: Context) -> int:
+        """Found by embedding one word, and saved so that reopening calls no model."""
+        if "embedding_size" in context.state:
+            return int(context.state["embedding_size"])
+        try:
+            size = len(self.open(context).query("size"))
+        except (CallFailed, KeyRejected) as error:
+            raise type(error)(f"{error} If the server offers no embeddings, set embeddings=local.") from error
+        context.save_state({**context.state, "embedding_size": size})
+        return size
+
+
+class EndpointEmbedder:
+    max_tokens = ENDPOINT_TOKENS
+
+    def __init__(self, context: Context, model: str) -> None:
+        self._context, self._model = context, model
+        self.identity = f"{context.settings.endpoint('embedding').base_url} {model}"
+
+    def documents(self, texts: Sequence[str]) -> Vectors:
+        warn_of_long_texts(self._context, self, texts)
+        fitted = [truncate_to_tokens(text, ENDPOINT_TOKENS) for text in texts]
+        return _unit(self._context.models.embed(self._model, fitted))
+
+    def query(self, text: str) -> Vectors:
+        return self.documents([text]).ravel()
+
+
+class LocalEmbedder:
+    def __init__(self, name: str) -> None:
+        from fastembed import TextEmbedding
+
+        files = locate(name, TextEmbedding.list_supported_models())
+        settings = _LOCAL_MODEL_SETTINGS if name == LOCAL_MODEL else _own_settings(files.folder)
+        pooling = _pooling(settings, name)
+        self.identity = f"{files.digest()} {pooling}"
+        self.pooling_assumed = pooling is None and not files.listed
+        self._model = TextEmbedding(
+            name if files.listed else _register(files, pooling or "mean", self.identity),
+            cache_dir=str(files.folder),
+            specific_model_path=str(files.folder),
+            threads=1,
+        )
+        tokenizer = self._model.model.tokenizer  # type: ignore[attr-defined]
+        if settings.get("max_seq_length") and not files.listed:
+            tokenizer.enable_truncation(settings["max_seq_length"])
+        self.max_tokens: int = tokenizer.truncation["max_length"]
+        prompts = {} if files.listed else settings.get("prompts") or {}
+        self._query_prefix = prompts.get("query") or ""
+        self._document_prefix = prompts.get("document") or prompts.get("passage") or ""
+        try:
+            size = len(self.query("query"))
+        except ValueError:  # There was nothing to pool.
+            size = 1
+        if size == 1:
+            raise InputError(f"{name} is not an embedding model: it gives no vector for a text.")
+
+    def documents(self, texts: Sequence[str]) -> Vectors:
+        def embed(text: str) -> Any:
+            return next(iter(self._model.passage_embed([encodable(self._document_prefix + text)])))
+
+        return _unit(one_by_one(embed, texts))
+
+    def query(self, text: str) -> Vectors:
+        return _unit(list(self._model.query_embed(encodable(self._query_prefix + text)))).ravel()
+
+
+def warn_of_long_texts(context: Context, embedder: Embedder, texts: Iterable[str]) -> None:
+    if any(estimate_tokens(text) > embedder.max_tokens for text in texts):
+        context.warn(f"Long texts were embedded by their first {embedder.max_tokens:,} tokens only.")
+
+
+def encodable(text: str) -> str:
+    """Without the lone surrogates that JSON allows and tokenizers refuse."""
+    return text.encode(errors="replace").decode()
+
+
+def _own_settings(folder: Path) -> dict[str, Any]:
+    """Pooling, length limit and prefixes, as Sentence Transformers saves them."""
+    settings: dict[str, Any] = {}
+    for name in ("1_Pooling/config.json", "sentence_bert_config.json", "config_sentence_transformers.json"):
+        if (folder / name).is_file():
+            settings |= json.loads((folder / name).read_text(encoding="utf-8"))
+    return settings
+
+
+def _pooling(settings: dict[str, Any], name: str) -> str | None:
+    modes = [
+        _POOLING_FLAGS.get(key, key) for key in settings if key.startswith("pooling_mode_") and settings[key]
+    ]
+    mode = str(settings.get("pooling_mode") or "+".join(modes))
+    if mode and mode not in _FASTEMBED_POOLING:
+        raise InputError(f"{name} pools by {mode}. Choose a model with CLS, mean or last-token pooling.")
+    return mode or None
+
+
+def _register(files: ModelFiles, pooling: str, alias: str) -> str:
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
+
+    if all(model["model"] != alias for model in TextEmbedding.list_supported_models()):
+        TextEmbedding.add_custom_model(
+            alias,
+            PoolingType[_FASTEMBED_POOLING[pooling]],
+            normalization=True,
+            sources=ModelSource(hf=alias),
+            dim=1,  # Required, but never used: the size is the model's own.
+            model_file=files.model_file,
+        )
+    return alias
+
+
+def _unit(rows: Sequence[Any]) -> Vectors:
+    import numpy as np
+
+    vectors = np.asarray(rows, dtype=np.float32)
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.asarray(vectors / np.where(lengths > 0, lengths, 1), dtype=np.float32)

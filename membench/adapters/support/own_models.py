@@ -1,0 +1,95 @@
+"""For systems that call models themselves: which ones, through which door, and their failures."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from membench.adapters.protocol import Context
+from membench.adapters.support.embeddings import EmbeddingChoice
+from membench.errors import CallFailed, InputError, MembenchError, describe
+from membench.models.interface import Models
+from membench.settings import Settings
+
+MODEL_HELP = "The chat model that it calls itself. Default: the run's answer model."
+
+
+@dataclass(frozen=True)
+class ChatChoice:
+    """What the option `model` asks for. `otherwise` says how the system runs with no model, if it can."""
+
+    system: str
+    name: str | None
+    otherwise: str = ""
+
+    def missing(self, settings: Settings) -> str | None:
+        if settings.endpoint("answer").configured:
+            return None
+        otherwise = f", or {self.otherwise}" if self.otherwise else ""
+        return f"Set OPENAI_API_KEY or OPENAI_BASE_URL{otherwise}."
+
+    def model(self, models: Models) -> str:
+        if model := self.name or models.default_model:
+            return model
+        fix = "give the run an answer model or set its option model=NAME"
+        raise InputError(
+            f"{self.system} needs a chat model: {fix}{self.otherwise and ', or '}{self.otherwise}."
+        )
+
+
+class ModelUser:
+    """The preflight of an adapter with a chat model, an embedding model, or both."""
+
+    _chat: ChatChoice | None = None
+    _embedding: EmbeddingChoice | None = None
+
+    @property
+    def settled_options(self) -> dict[str, str]:
+        """What the defaults stand for, so that a scorecard names the embedding model."""
+        chosen = self._embedding
+        return {"embeddings": chosen.source, "embedding_model": chosen.model} if chosen else {}
+
+    def missing(self, settings: Settings) -> str | None:
+        lacking = (choice.missing(settings) for choice in (self._chat, self._embedding) if choice)
+        return next(filter(None, lacking), None)
+
+    def check(self, settings: Settings, models: Models) -> None:
+        if self._chat:
+            self._chat.model(models)
+        if self._embedding:
+            self._embedding.check()
+        self._import_sdk(settings)
+
+    def _import_sdk(self, settings: Settings) -> None:
+        """Called before a run's threads start: two that import one library can see it half loaded."""
+
+
+def proxy_client_options(models: Models) -> dict[str, Any]:
+    """For an OpenAI client. The proxy retries and times out, and may hold a call in its queue."""
+    proxy = models.proxy()
+    return {"base_url": proxy.base_url, "api_key": proxy.api_key, "max_retries": 0, "timeout": None}
+
+
+@contextmanager
+def swallowed_failures(context: Context, system: str) -> Iterator[None]:
+    """Warn of the model calls that went wrong in a block which the SDK finished all the same."""
+    models = context.models
+    failed, truncated = models.failed_calls, models.truncated_calls
+    yield
+    if count := models.failed_calls - failed:
+        context.warn(f"{count} of {system}'s own model calls failed, and it carried on without them.")
+    if count := models.truncated_calls - truncated:
+        context.warn(f"{count} replies of {system}'s model were cut off. Raise its option max_tokens.")
+
+
+@contextmanager
+def sdk_calls(models: Models, doing: str) -> Iterator[None]:
+    """Raise the halt that an SDK swallowed or wrapped, and any other failure as `CallFailed`."""
+    try:
+        yield
+    except MembenchError:
+        raise
+    except Exception as error:
+        raise models.halted or CallFailed(f"{doing} failed: {describe(error)}") from error
+    if models.halted:
+        raise models.halted

@@ -1,0 +1,44 @@
+"""Base classes for the adapters that need the turns they were given, even after being reopened."""
+
+import json
+import os
+from pathlib import Path
+
+from membench.adapters.protocol import Context
+from membench.adapters.support.turns import turn_hit
+from membench.records import Hit, Session, Turn
+
+
+class SavedSessions:
+    """Every turn so far, in order. They are also saved in the workspace, so that it can be reopened."""
+
+    def __init__(self) -> None:
+        self.turns: list[tuple[Session, Turn]] = []
+        self._file: Path | None = None
+
+    def open(self, context: Context) -> None:
+        self._file = context.workspace / "sessions.jsonl"
+        if context.reopened and self._file.exists():
+            *lines, torn = self._file.read_bytes().split(b"\n")
+            if torn:  # A crash cut this write short, and the next one must not join it.
+                os.truncate(self._file, self._file.stat().st_size - len(torn))
+            for line in lines:
+                self._remember(json.loads(line))
+
+    def load_sessions(self, sessions: list[Session]) -> None:
+        if self._file:
+            with self._file.open("ab") as saved:
+                saved.write(json.dumps(sessions).encode() + b"\n")
+                saved.flush()
+                os.fsync(saved.fileno())  # After a power cut, an empty file would reopen as an empty memory.
+        self._remember(sessions)
+
+    def _remember(self, sessions: list[Session]) -> None:
+        self.turns.extend((session, turn) for session in sessions for turn in session["turns"])
+
+
+class History(SavedSessions):
+    """A local system whose memories are the turns themselves."""
+
+    def list_memories(self) -> list[Hit]:
+        return [turn_hit(session, turn) for session, turn in self.turns]

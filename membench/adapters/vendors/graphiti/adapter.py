@@ -1,0 +1,180 @@
+"""Graphiti, Zep's open-source temporal knowledge graph, with one embedded database for each case."""
+
+import json
+import os
+from datetime import UTC, datetime, timedelta
+from importlib import import_module
+from typing import Any, ClassVar, Literal
+
+from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
+from membench.adapters.support.chunking import batches, turn_tokens
+from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source, encodable
+from membench.adapters.support.event_loop import wait_for
+from membench.adapters.support.own_models import (
+    MODEL_HELP,
+    ChatChoice,
+    ModelUser,
+    sdk_calls,
+    swallowed_failures,
+)
+from membench.adapters.support.turns import turn_text
+from membench.errors import CallFailed, InputError
+from membench.records import Hit, Query, Session, Turn
+from membench.settings import Settings, silence_telemetry
+
+_EPISODE_TOKENS = 2500
+_GROUP = ""  # Kuzu's only group.
+_FAILURES_IN_A_ROW = 3
+_CALLS, _PROMPT_TOKENS, _REPLY_TOKENS = 5, 9000, 400  # For one episode.
+_ADVICE = (
+    "Try a stronger model, more max_tokens, or response_format=json_object if the server ignores schemas."
+)
+
+
+class Graphiti(ModelUser):
+    name = "graphiti"
+    info: ClassVar[AdapterInfo] = AdapterInfo(
+        title="Graphiti",
+        summary="A model builds a temporal knowledge graph in an embedded database. Many calls a turn.",
+        keys=("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+        sdk="graphiti-core",
+        extra="graphiti",
+        option_help={
+            "model": MODEL_HELP,
+            **EMBEDDING_HELP,
+            "batch_turns": "The most turns in one episode. More is cheaper, but blurs provenance.",
+            "response_format": "json_object is for servers that do not enforce a JSON schema.",
+            "max_tokens": "The longest reply of its model.",
+        },
+    )
+    traits = Traits(reopenable=True)
+
+    def __init__(
+        self,
+        model: str | None = None,
+        embeddings: Source = "endpoint",
+        embedding_model: str | None = None,
+        batch_turns: int = 1,
+        response_format: Literal["json_schema", "json_object"] = "json_schema",
+        max_tokens: int = 16384,
+    ) -> None:
+        if min(batch_turns, max_tokens) < 1:
+            raise InputError("graphiti needs batch_turns and max_tokens of 1 or more.")
+        self._chat: ChatChoice = ChatChoice(self.name, model)
+        self._embedding: EmbeddingChoice = EmbeddingChoice(embeddings, embedding_model)
+        self._batch_turns, self._response_format = batch_turns, response_format
+        self._max_tokens = max_tokens
+        self._graph: Any = None
+        self._has_facts = False
+        self._episodes: dict[str, dict[str, Any]] = {}  # By uuid: its turns and its date.
+
+    def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
+        if not (model := self._chat.name or default_model):
+            return None
+        sizes = [sum(map(turn_tokens, batch)) for _, batch in self._work(sessions)]
+        count, tokens = len(sizes), sum(sizes)
+        repeated = 3 * 11 * tokens  # Three of the prompts show the ten episodes before as well.
+        return [
+            CallEstimate(model, count * _CALLS, count * _PROMPT_TOKENS + repeated, count * _REPLY_TOKENS),
+            *self._embedding.estimate(count * _CALLS, 2 * tokens),
+        ]
+
+    def _import_sdk(self, settings: Settings) -> None:
+        silence_telemetry()
+        os.environ["PYTHON_DOTENV_DISABLED"] = "1"  # Its import would load any .env above its folder.
+        import_module("membench.adapters.vendors.graphiti.sdk")
+
+    def open(self, context: Context) -> None:
+        self._import_sdk(context.settings)
+        from graphiti_core.nodes import EpisodicNode
+
+        from membench.adapters.vendors.graphiti.sdk import open_graph
+
+        self._context = context
+        model, embedder = self._chat.model(context.models), self._embedding.open(context)
+        if not context.reopened:
+            self._embedding.size(context)  # Fails before any extraction is paid for.
+        self._graph = wait_for(open_graph(context, model, embedder, self._response_format, self._max_tokens))
+        for episode in wait_for(EpisodicNode.get_by_group_ids(self._graph.driver, [_GROUP])):
+            self._episodes[episode.uuid] = json.loads(episode.name)
+            self._has_facts |= bool(episode.entity_edges)
+
+    def load_sessions(self, sessions: list[Session]) -> None:
+        work = self._work(sessions)
+        lost = in_a_row = 0
+        with swallowed_failures(self._context, "Graphiti"):
+            for session, batch in work:
+                in_a_row = 0 if self._add(session, batch) else in_a_row + 1
+                lost += bool(in_a_row)
+                if in_a_row == _FAILURES_IN_A_ROW or (lost == len(work) and not self._episodes):
+                    raise CallFailed(
+                        f"Graphiti could not read its model's replies {in_a_row} times running. {_ADVICE}"
+                    )
+        if lost:
+            self._context.warn(
+                f"Graphiti lost {lost} of {len(work)} episodes to unreadable replies. {_ADVICE}"
+            )
+        if work and not self._has_facts:
+            self._context.warn(f"Graphiti's model found no fact in {len(work)} episodes.")
+
+    def search(self, query: Query) -> list[Hit]:
+        from graphiti_core.search.search_config_recipes import EDGE_HYBRID_SEARCH_RRF
+
+        if not query.text.strip():
+            return []
+        # What `search` does, except that it would write k into a recipe that all instances share.
+        recipe = EDGE_HYBRID_SEARCH_RRF.model_copy(update={"limit": query.k})
+        with sdk_calls(self._context.models, "Graphiti's search"):
+            found = wait_for(self._graph.search_(encodable(query.text), recipe))
+        return [self._hit(edge) for edge in found.edges]
+
+    def list_memories(self) -> list[Hit]:
+        from graphiti_core.edges import EntityEdge
+        from graphiti_core.errors import GroupsEdgesNotFoundError
+
+        try:
+            edges = wait_for(EntityEdge.get_by_group_ids(self._graph.driver, [_GROUP]))
+        except GroupsEdgesNotFoundError:
+            return []
+        return [self._hit(edge) for edge in sorted(edges, key=lambda edge: edge.created_at)]
+
+    def close(self) -> None:
+        if self._graph:
+            from membench.adapters.vendors.graphiti.sdk import close_graph
+
+            wait_for(close_graph(self._graph))
+            self._graph = None
+
+    def _work(self, sessions: list[Session]) -> list[tuple[Session, list[Turn]]]:
+        return [
+            (one, batch) for one in sessions for batch in batches(one, self._batch_turns, _EPISODE_TOKENS)
+        ]
+
+    def _add(self, session: Session, batch: list[Turn]) -> bool:
+        """False if the model's replies could not be read."""
+        from membench.adapters.vendors.graphiti.sdk import UNREADABLE
+
+        source = {"turns": [turn["id"] for turn in batch], "date": session["date"]}
+        said = datetime.fromisoformat(session["date"]) if session["date"] else datetime.now(UTC)
+        # Graphiti finds the episodes before this one by time, so those of one session must not tie.
+        said = said.replace(tzinfo=UTC) + timedelta(microseconds=len(self._episodes))
+        body = encodable("\n".join(map(turn_text, batch)))
+        with sdk_calls(self._context.models, "Adding to Graphiti"):
+            try:
+                added = wait_for(self._graph.add_episode(json.dumps(source), body, "conversation", said))
+            except UNREADABLE:
+                return False
+        self._episodes[added.episode.uuid] = source
+        self._has_facts |= bool(added.edges)
+        return True
+
+    def _hit(self, edge: Any) -> Hit:
+        sources = [self._episodes[uuid] for uuid in edge.episodes if uuid in self._episodes]
+        date = next((source["date"] for source in sources if source["date"]), None)
+        # Without a date in the data, Graphiti's are counted from today, and would mislead the reader.
+        bounds = {"from": edge.valid_at, "until": edge.invalid_at} if date else {}
+        validity = " ".join(f"{word} {time:%Y-%m-%d}" for word, time in bounds.items() if time)
+        text = f"{edge.fact} (valid {validity})" if validity else edge.fact
+        if edge.invalid_at and not date:
+            text += " (no longer valid)"
+        return Hit(text, tuple(dict.fromkeys(turn for one in sources for turn in one["turns"])), date=date)

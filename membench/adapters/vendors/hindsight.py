@@ -1,0 +1,148 @@
+"""Hindsight, hosted or self-hosted: a bank for each case and a document for each session."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from typing import Any, Literal
+from uuid import uuid4
+
+from membench.adapters.protocol import AdapterInfo, Context
+from membench.adapters.support.chunking import slices, timestamp, transcripts
+from membench.adapters.support.polling import wait_until
+from membench.adapters.vendors.hosted import Hosted
+from membench.errors import CallFailed
+from membench.records import Hit, Query, Session
+from membench.settings import Settings
+
+_DOCUMENT_CHARACTERS = 50_000
+_DOCUMENTS_PER_CALL = 20
+_RECALL_TOKENS = 4_096  # Hindsight's default. It has no k, so a large k asks for more.
+_TOKENS_PER_HIT = 200
+_PAGE = 100
+
+
+class Hindsight(Hosted):
+    name = "hindsight"
+    default_url = "https://api.hindsight.vectorize.io"
+    self_hostable = True
+    info = AdapterInfo(
+        title="Hindsight",
+        summary="Extracted facts and observations, recalled by meaning, keyword, graph and time.",
+        keys=("HINDSIGHT_API_KEY", "HINDSIGHT_BASE_URL"),
+        sdk="hindsight-client",
+        extra="hindsight",
+        option_help={"budget": "How hard Hindsight searches."},
+    )
+
+    def __init__(self, budget: Literal["low", "mid", "high"] = "mid") -> None:
+        super().__init__()
+        self._budget = budget
+
+    def open(self, context: Context) -> None:
+        super().open(context)
+        if not context.reopened:
+            self._ask(self._client.acreate_bank, self._namespace)
+
+    def load_sessions(self, sessions: list[Session]) -> None:
+        documents = [
+            {
+                "content": text,
+                "context": "A conversation",
+                "timestamp": timestamp(session["date"]) or "unset",  # Left out, it would mean now.
+                "document_id": str(uuid4()),  # A repeated id would replace the earlier document.
+                "metadata": {"session": session["id"]},
+            }
+            for session in sessions
+            for text in transcripts(session, _DOCUMENT_CHARACTERS)
+        ]
+        for batch in slices(documents, _DOCUMENTS_PER_CALL):
+            # The operation's id is ours, which makes the call safe to repeat.
+            reply = self._ask(
+                self._client.aretain_batch,
+                self._namespace,
+                list(batch),
+                retain_async=True,
+                operation_id=str(uuid4()),
+            )
+            if not reply.success:
+                raise CallFailed("Hindsight refused the documents.")
+            for operation in reply.operation_ids or [reply.operation_id]:
+                wait_until(partial(self._retained, operation), self._context, "Hindsight's extraction")
+        wait_until(self._consolidated, self._context, "Hindsight's consolidation")
+
+    def search(self, query: Query) -> list[Hit]:
+        reply = self._ask(
+            self._client.arecall,
+            self._namespace,
+            query.text,
+            budget=self._budget,
+            max_tokens=max(_RECALL_TOKENS, query.k * _TOKENS_PER_HIT),
+            query_timestamp=timestamp(query.asked_at),
+            include_source_facts=True,
+        )
+        facts = reply.source_facts or {}
+        return [
+            _hit(
+                result,
+                [facts[source] for source in result.source_fact_ids or () if source in facts],
+                result.scores and result.scores.final,
+            )
+            for result in reply.results[: query.k]
+        ]
+
+    def list_memories(self) -> list[Hit]:
+        hits: list[Hit] = []
+        while True:
+            page = self._ask(self._client.alist_memories, self._namespace, limit=_PAGE, offset=len(hits))
+            hits += map(_hit, page.items)
+            if not page.items or len(hits) >= page.total:
+                return hits
+
+    def _delete(self) -> None:
+        self._unless_absent(lambda: self._portal.call(self._client.adelete_bank, self._namespace))
+
+    def _connect(self, url: str, key: str | None, settings: Settings) -> None:
+        import hindsight_client
+        from anyio.from_thread import start_blocking_portal
+
+        # The SDK's connections belong to one event loop, while calls come from many threads.
+        self._portal = self._closing.enter_context(start_blocking_portal())
+        self._client = hindsight_client.Hindsight(url, key, timeout=settings.timeout_s, max_attempts=1)
+        self._closing.callback(self._portal.call, self._client.aclose)
+        self._timeout = {"_request_timeout": settings.timeout_s}  # For the SDK's generated methods.
+
+    def _probe(self) -> None:
+        self._ask(self._client.banks.list_banks, limit=1, **self._timeout)
+
+    def _ask(self, method: Callable[..., Awaitable[Any]], *arguments: Any, **fields: Any) -> Any:
+        return self._call(lambda: self._portal.call(partial(method, *arguments, **fields)))
+
+    def _retained(self, operation: str) -> bool:
+        work = self._ask(
+            self._client.operations.get_operation_status, self._namespace, operation, **self._timeout
+        )
+        if work.status not in ("pending", "processing", "completed"):
+            reason = work.error_message or ""
+            raise CallFailed(f"Hindsight's extraction {operation} ended as {work.status}. {reason}".strip())
+        return bool(work.status == "completed")
+
+    def _consolidated(self) -> bool:
+        """Observations are formed by further operations, which the server starts by itself."""
+        listing = partial(
+            self._ask, self._client.operations.list_operations, self._namespace, limit=1, **self._timeout
+        )
+        # "pending" twice, because an operation that ends between two looks may queue another.
+        if any(listing(status=status).total for status in ("pending", "processing", "pending")):
+            return False
+        if failed := listing(status="failed").operations:
+            raise CallFailed(
+                f"Hindsight's {failed[0].task_type} failed. {failed[0].error_message or ''}".strip()
+            )
+        return True
+
+
+def _hit(memory: Any, source_facts: Iterable[Any] = (), score: float | None = None) -> Hit:
+    sessions = ((fact.metadata or {}).get("session") for fact in (memory, *source_facts))
+    happened = f" (happened {memory.occurred_start})" if memory.occurred_start else ""
+    return Hit(
+        memory.text + happened, tuple(dict.fromkeys(filter(None, sessions))), score, memory.mentioned_at
+    )

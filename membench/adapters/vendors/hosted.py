@@ -1,0 +1,126 @@
+"""What the adapters of memory services share: keys, the gate, saved state and safe deletion."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, ClassVar, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import SecretStr
+
+from membench.adapters.protocol import AdapterInfo, Context, Traits
+from membench.errors import CallFailed, Halt, InputError, KeyRejected
+from membench.models.interface import Models
+from membench.models.retries.faults import classify
+from membench.settings import Settings, silence_telemetry
+
+T = TypeVar("T")
+_PREFIX = "membench-"
+
+
+class Hosted(ABC):
+    """A memory that lives on a server, under the name of its namespace."""
+
+    name: ClassVar[str]
+    info: ClassVar[AdapterInfo]  # Its `keys` are the variables of the key and of the base URL.
+    default_url: ClassVar[str]
+    self_hostable: ClassVar[bool] = False  # A server of the user's own may need no key.
+    traits = Traits(thread_safe=True, reopenable=True, remote=True, unmetered=True)
+
+    def __init__(self) -> None:
+        self._closing = ExitStack()
+        self._connected = self._reopened = False
+
+    def missing(self, settings: Settings) -> str | None:
+        key_variable, url_variable = self.info.keys
+        url, key = self._endpoint(settings)
+        if key or (self.self_hostable and url != self.default_url):
+            return None
+        own_server = f", or {url_variable} for a server of your own" if self.self_hostable else ""
+        return f"Set {key_variable}{own_server}."
+
+    def check(self, settings: Settings, models: Models) -> None:
+        key_variable, url_variable = self.info.keys
+        try:
+            self._start(settings, models)
+            self._probe()
+        except KeyRejected as error:
+            raise InputError(f"{self.info.title} rejected {key_variable}. {error}") from error
+        except (CallFailed, Halt) as error:
+            raise InputError(f"{self.info.title} cannot be used; check {url_variable}. {error}") from error
+        finally:
+            self.close()
+
+    def open(self, context: Context) -> None:
+        # Some SDKs take an empty id to mean everything in the account.
+        if not context.namespace.startswith(_PREFIX) or context.namespace == _PREFIX:
+            raise InputError(f"{context.namespace!r} is not a membench namespace, so it is left alone.")
+        self._reopened = context.reopened
+        self._context, self._namespace, self._state = context, context.namespace, dict(context.state)
+        host = urlsplit(self._endpoint(context.settings)[0]).hostname
+        # Another server would report the memory as empty, or as deleted.
+        if (first_host := self._state.get("host", host)) != host:
+            raise InputError(f"This memory is on {first_host}, not {host}. Point {self.info.keys[1]} there.")
+        if not context.reopened:
+            self._remember(host=host)
+        self._start(context.settings, context.models)
+        self._connected = True
+
+    def delete(self) -> None:
+        if self._connected:
+            self._delete()
+        elif self._reopened:  # Saying nothing would take what is still there off the record.
+            raise CallFailed(f"{self.info.title} could not be reached, so nothing was deleted.")
+
+    def close(self) -> None:
+        self._closing.close()
+
+    @abstractmethod
+    def _delete(self) -> None:
+        """Remove whatever exists under the namespace, however little of it was recorded."""
+
+    @abstractmethod
+    def _connect(self, url: str, key: str | None, settings: Settings) -> None:
+        """Make the SDK's client, with its own retries off, and have `_closing` close it."""
+
+    @abstractmethod
+    def _probe(self) -> None:
+        """Make a free call that needs a valid key."""
+
+    def _start(self, settings: Settings, models: Models) -> None:
+        if problem := self.missing(settings):
+            raise InputError(f"{self.info.title} has no key. {problem}")
+        silence_telemetry()
+        self._models = models
+        self._connect(*self._endpoint(settings), settings)
+
+    def _endpoint(self, settings: Settings) -> tuple[str, str | None]:
+        key_field, url_field = (variable.lower() for variable in self.info.keys)
+        key: SecretStr | None = getattr(settings, key_field)
+        url: str = getattr(settings, url_field) or self.default_url
+        return url.rstrip("/"), key.get_secret_value() if key else None
+
+    def _remember(self, **values: Any) -> None:
+        self._state = {**self._state, **values}
+        self._context.save_state(self._state)
+
+    def _call(self, request: Callable[[], T], *, idempotent: bool = True) -> T:
+        return self._models.gate(self.name).call(request, idempotent=idempotent)
+
+    def _unless_absent(self, request: Callable[[], T]) -> T | None:
+        """None in place of a 404, for a request that is safe to repeat."""
+
+        def attempt() -> T | None:
+            try:
+                return request()
+            except Exception as error:
+                if classify(error).status == 404:
+                    return None
+                raise
+
+        return self._call(attempt)
+
+    def _at_most(self, k: int, limit: int) -> int:
+        if k > limit:
+            self._context.warn(f"{self.info.title} returns at most {limit} hits, fewer than k.")
+        return min(k, limit)

@@ -1,0 +1,187 @@
+"""Letta, hosted or self-hosted: archival memory, searched directly or by the agent itself."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+from membench.adapters.protocol import AdapterInfo, Context
+from membench.adapters.support.chunking import slices, split_turns, timestamp
+from membench.adapters.support.turns import turn_text
+from membench.adapters.vendors.hosted import Hosted
+from membench.errors import CallFailed, InputError
+from membench.records import Hit, Query, Session
+from membench.settings import Settings
+
+_PASSAGE_CHARACTERS = 2_600  # Within the limit of 8,192 tokens even at three tokens a character.
+_PASSAGES_PER_CALL = 32
+_PAGE = 100
+_HOSTED_AGENTS_PER_MINUTE = 20
+_UNDATED = "undated"  # Letta stamps such passages with today, which must not reach the reader.
+_PERSONA = (
+    "I answer questions about past conversations, which are kept in my archival memory. "
+    "I search it, more than once if need be, and then reply with a short answer. "
+    "If it does not hold the answer, I say so."
+)
+
+
+class Letta(Hosted):
+    name = "letta"
+    default_url = "https://api.letta.com"
+    self_hostable = True
+    info = AdapterInfo(
+        title="Letta",
+        summary="Archival memory, searched for the shared reader or by a Letta agent that answers itself.",
+        keys=("LETTA_API_KEY", "LETTA_BASE_URL"),
+        sdk="letta-client",
+        option_help={
+            "mode": "search: hits go to the shared reader. agent: Letta searches and answers by itself.",
+            "model": "The agent's model, by Letta's handle or by name. The run's reader model if empty.",
+            "embedding": "Letta's handle of the embedding model.",
+            "max_steps": "The most steps that the agent may take on one question.",
+            "agents_per_minute": "How fast agents are created. If empty: 20 hosted, no limit self-hosted.",
+        },
+    )
+
+    def __init__(
+        self,
+        mode: Literal["search", "agent"] = "search",
+        model: str | None = None,
+        embedding: str = "openai/text-embedding-3-small",
+        max_steps: int = 10,
+        agents_per_minute: float | None = None,
+    ) -> None:
+        super().__init__()
+        if max_steps < 2:
+            raise InputError("letta's max_steps must be at least 2: one to search and one to answer.")
+        if agents_per_minute is not None and agents_per_minute <= 0:
+            raise InputError("letta's agents_per_minute must be more than 0.")
+        self._agents_per_minute = agents_per_minute
+        self._model, self._embedding, self._max_steps = model, embedding, max_steps
+        if mode == "agent":  # An agent has one message buffer, so it takes one question at a time.
+            self.traits = replace(self.traits, answers_itself=True, thread_safe=False)
+
+    def open(self, context: Context) -> None:
+        super().open(context)
+        if not context.reopened:
+            self._create()
+
+    def load_sessions(self, sessions: list[Session]) -> None:
+        passages: list[Any] = [
+            {
+                "text": turn_text(turn),
+                "created_at": timestamp(session["date"]),
+                "tags": self._tags(turn["id"], session["date"]),
+            }
+            for session in sessions
+            for turn in split_turns(session["turns"], _PASSAGE_CHARACTERS)
+        ]
+        for batch in slices(passages, _PASSAGES_PER_CALL):
+            add = partial(self._client.archives.passages.create_many, self._state["archive"], passages=batch)
+            if (stored := len(self._call(add, idempotent=False))) < len(batch):
+                raise CallFailed(f"Letta stored {stored} of {len(batch)} passages.")
+
+    def search(self, query: Query) -> list[Hit]:
+        found = self._call(
+            lambda: self._client.agents.passages.search(self._state["agent"], query=query.text, top_k=query.k)
+        )
+        return [_hit(result.content, result.tags, result.timestamp) for result in found.results]
+
+    def answer_query(self, query: Query) -> str:
+        agent, messages = self._state["agent"], self._client.agents.messages
+        # The buffer clears itself only after a reply, so a failed question would reach the next one.
+        self._call(lambda: messages.reset(agent, add_default_initial_messages=False))
+        text = f"Today is {query.asked_at}.\n{query.text}" if query.asked_at else query.text
+        reply = self._call(
+            lambda: messages.create(agent, input=text, max_steps=self._max_steps), idempotent=False
+        )
+        said = [message.content for message in reply.messages if message.message_type == "assistant_message"]
+        if (reason := reply.stop_reason.stop_reason) != "end_turn" or not said:
+            raise CallFailed(f"The Letta agent stopped without an answer ({reason}).")
+        return said[-1] if isinstance(said[-1], str) else "".join(part.text for part in said[-1])
+
+    def list_memories(self) -> list[Hit]:
+        list_page = partial(self._client.agents.passages.list, self._state["agent"], limit=_PAGE)
+        passages: dict[str, Any] = {}
+        page = self._call(list_page)
+        while fresh := {passage.id: passage for passage in page if passage.id and passage.id not in passages}:
+            passages |= fresh
+            page = self._call(partial(list_page, after=next(reversed(fresh))))
+        return [
+            _hit(passage.text, passage.tags, passage.created_at and passage.created_at.isoformat())
+            for passage in passages.values()
+        ]
+
+    def _delete(self) -> None:
+        # Deleting an agent leaves its archive. Names find what a crash left unrecorded.
+        kinds: dict[str, Any] = {"agent": self._client.agents, "archive": self._client.archives}
+        for kind, resource in kinds.items():
+            named = self._call(partial(resource.list, name=self._namespace)).items
+            ids = {item.id for item in named if item.name == self._namespace} | {self._state.get(kind)}
+            for found in filter(None, ids):
+                self._unless_absent(partial(resource.delete, found))
+
+    def _connect(self, url: str, key: str | None, settings: Settings) -> None:
+        import letta_client
+
+        client = letta_client.Letta(api_key=key, base_url=url, timeout=settings.timeout_s, max_retries=0)
+        self._client = self._closing.enter_context(client)
+        if url == self.default_url:
+            self._agents_per_minute = self._agents_per_minute or _HOSTED_AGENTS_PER_MINUTE
+
+    def _probe(self) -> None:
+        self._call(lambda: self._client.archives.list(limit=1))
+        self._model_handle()
+        handles = [model.handle for model in self._call(self._client.models.embeddings.list) if model.handle]
+        if self._embedding not in handles:
+            raise _not_offered("embedding", self._embedding, handles)
+
+    def _create(self) -> None:
+        client, model = self._client, self._model_handle()
+        archive = self._call(
+            lambda: client.archives.create(name=self._namespace, embedding=self._embedding), idempotent=False
+        )
+        self._remember(archive=archive.id)
+        agent = self._models.gate("letta-agents", requests_per_minute=self._agents_per_minute).call(
+            lambda: client.agents.create(
+                name=self._namespace,
+                model=model,
+                embedding=self._embedding,
+                memory_blocks=[{"label": "persona", "value": _PERSONA, "read_only": True}],
+                # The base tools edit memory and search past messages: both would carry questions over.
+                include_base_tools=False,
+                tools=["archival_memory_search"],
+                message_buffer_autoclear=True,
+            ),
+            idempotent=False,
+        )
+        self._remember(agent=agent.id)
+        self._call(lambda: client.agents.archives.attach(archive.id, agent_id=agent.id))
+
+    def _model_handle(self) -> str:
+        """Handles depend on the server: `openai/NAME` on one is `openai-proxy/NAME` on another."""
+        handles = [model.handle for model in self._call(self._client.models.list) if model.handle]
+        wanted = self._model or self._models.default_model
+        if wanted in handles:
+            return wanted
+        if named := [handle for handle in handles if handle.partition("/")[2] == wanted]:
+            return named[0]
+        if handles and not self._model and not self.traits.answers_itself:
+            return handles[0]  # An agent must have a model, though searching never calls it.
+        raise _not_offered("model", wanted, handles)
+
+    def _tags(self, turn_id: str, date: str | None) -> list[str]:
+        # Letta lists every tag in the agent's prompt, where turn ids would only be noise.
+        return ([] if self.traits.answers_itself else [turn_id]) + ([] if date else [_UNDATED])
+
+
+def _hit(text: str, tags: Sequence[str] | None, date: str | None) -> Hit:
+    tags = tags or ()
+    return Hit(text, [tag for tag in tags if tag != _UNDATED], date=None if _UNDATED in tags else date)
+
+
+def _not_offered(option: str, wanted: str | None, handles: list[str]) -> InputError:
+    problem = f"Letta offers no {option} {wanted!r}" if wanted else f"Letta needs a {option}"
+    return InputError(
+        f"{problem}. Set letta:{option}= to one it offers: {', '.join(handles[:20]) or 'none'}."
+    )

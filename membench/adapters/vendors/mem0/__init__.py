@@ -1,0 +1,1 @@
+"""Adapters for open-source Mem0 and Mem0 Platform."""

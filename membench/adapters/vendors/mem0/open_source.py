@@ -1,0 +1,173 @@
+"""Open-source Mem0 (mem0ai), with one instance and folder for each case."""
+
+from typing import Any, ClassVar, Literal
+
+from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
+from membench.adapters.support.chunking import batches, turn_tokens
+from membench.adapters.support.embeddings import EMBEDDING_HELP, ENDPOINT_TOKENS, EmbeddingChoice, encodable
+from membench.adapters.support.own_models import MODEL_HELP, ChatChoice, ModelUser, sdk_calls
+from membench.adapters.support.turns import turn_text
+from membench.adapters.vendors.mem0 import sdk as mem0_sdk
+from membench.errors import CallFailed, InputError
+from membench.models.tokens import truncate_to_tokens
+from membench.records import Hit, Query, Session, Turn
+from membench.settings import Settings
+
+# Mem0's instructions, and the ten messages and ten memories that it shows beside each batch.
+_PROMPT_TOKENS = 8400 + 900
+_KEYLESS = "use mem0:infer=false, which needs no key or model"
+_ALL = 1_000_000
+
+
+class Mem0(ModelUser):
+    name = "mem0"
+    info: ClassVar[AdapterInfo] = AdapterInfo(
+        title="Mem0",
+        summary="Open-source Mem0: a model extracts memories into a local vector store.",
+        keys=("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+        sdk="mem0ai",
+        option_help={
+            "infer": "Extract memories with a model. Off: each turn is stored as it is, with no key.",
+            "model": MODEL_HELP,
+            **EMBEDDING_HELP,
+            "embeddings": EMBEDDING_HELP["embeddings"] + " auto: the endpoint, or local if infer is off.",
+            "batch_turns": "The most turns in one extraction call.",
+            "batch_tokens": "The most tokens in one call. Mem0 embeds a batch whole, so it must fit.",
+            "max_tokens": "The longest reply of the extraction model. Mem0 drops a reply that is cut off.",
+        },
+    )
+
+    def __init__(
+        self,
+        infer: bool = True,
+        model: str | None = None,
+        embeddings: Literal["auto", "local", "endpoint"] = "auto",
+        embedding_model: str | None = None,
+        batch_turns: int = 10,
+        batch_tokens: int = ENDPOINT_TOKENS,
+        max_tokens: int = 4000,
+    ) -> None:
+        if batch_turns < 1 or max_tokens < 1 or batch_tokens < 50:
+            raise InputError("mem0 needs batch_turns and max_tokens of 1 or more, and batch_tokens of 50.")
+        if embeddings == "auto":
+            embeddings = "endpoint" if infer else "local"
+        self._chat = ChatChoice(self.name, model, _KEYLESS) if infer else None
+        self._embedding: EmbeddingChoice = EmbeddingChoice(embeddings, embedding_model)
+        self._batch_turns = batch_turns if infer else 1
+        self._batch_tokens, self._max_tokens = batch_tokens, max_tokens
+        self._memory: Any = None
+        labels = [] if infer else ["no extraction"]
+        if embeddings == "local":
+            labels.append("local embeddings")
+        self.traits = Traits(reopenable=True, labels=tuple(labels))
+
+    def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
+        sizes = [sum(map(turn_tokens, batch)) for session in sessions for batch in self._batches(session)]
+        calls, tokens = len(sizes), sum(sizes)
+        if not self._chat:
+            return self._embedding.estimate(calls, tokens)
+        if not (model := self._chat.name or default_model):
+            return None
+        written = sum(min(size, self._max_tokens) for size in sizes)  # About as much as was read.
+        return [
+            CallEstimate(model, calls, calls * _PROMPT_TOKENS + tokens, written),
+            *self._embedding.estimate(2 * calls, tokens + written),
+        ]
+
+    def open(self, context: Context) -> None:
+        self._context = context
+        model = self._chat.model(context.models) if self._chat else None
+        size = self._embedding.size(context)
+        mem0_sdk.import_mem0(context.settings.home)
+        if self._embedding.source == "local":
+            embedding = mem0_sdk.LocalEmbedding(self._embedding.open(context), context)
+        else:
+            embedding = mem0_sdk.endpoint_embedding(context, self._embedding.model)
+        self._memory = mem0_sdk.build_memory(context, embedding, size, model, self._max_tokens)
+
+    def load_sessions(self, sessions: list[Session]) -> None:
+        memory = self._memory
+        memory.llm.unreadable = memory.embedding_model.failed = 0
+        work = [(session, batch) for session in sessions for batch in self._batches(session)]
+        for session, batch in work:
+            self._context.models.sleep(0)  # Raises once the run is cancelled.
+            self._add(session, batch)
+        self._report_losses(len(work))
+
+    def search(self, query: Query) -> list[Hit]:
+        text = truncate_to_tokens(query.text, self._batch_tokens)
+        if not text.strip():
+            return []
+        with sdk_calls(self._context.models, "Mem0's search"):
+            return _hits(self._memory.search(text, filters=self._scope(), top_k=query.k))
+
+    def list_memories(self) -> list[Hit]:
+        found = self._memory.get_all(filters=self._scope(), top_k=_ALL)
+        found["results"].sort(key=lambda memory: memory["created_at"])
+        return _hits(found)
+
+    def close(self) -> None:
+        if self._memory:
+            mem0_sdk.close_memory(self._memory)
+            self._memory = None
+
+    def _import_sdk(self, settings: Settings) -> None:
+        mem0_sdk.import_mem0(settings.home)
+
+    def _scope(self) -> dict[str, str]:
+        return {"user_id": self._context.namespace}
+
+    def _batches(self, session: Session) -> list[list[Turn]]:
+        return list(batches(session, self._batch_turns, self._batch_tokens))
+
+    def _add(self, session: Session, batch: list[Turn]) -> None:
+        memory, date = self._memory, session["date"]
+        # Mem0 drops a message whose role is a name, so the speaker goes in the text.
+        messages = [
+            {
+                "role": "assistant" if turn["role"] == "assistant" else "user",
+                "content": encodable(turn_text(turn)),
+            }
+            for turn in batch
+        ]
+        metadata: dict[str, Any] = {"turns": list(dict.fromkeys(turn["id"] for turn in batch))}
+        if date:
+            metadata |= {"created_at": date, "said_at": date}  # An undated memory gets today's `created_at`.
+        memory.llm.observation_date = date[:10] if date else "unknown"
+        with sdk_calls(self._context.models, "Adding to Mem0"):
+            memory.add(
+                messages,
+                **self._scope(),
+                metadata=metadata,
+                infer=self._chat is not None,
+                prompt=f"The new messages were written on {date}." if date else None,
+            )
+
+    def _report_losses(self, calls: int) -> None:
+        memory, losses = self._memory, []
+        if memory.llm.unreadable:
+            losses.append(
+                f"Mem0 could not read {memory.llm.unreadable} of {calls} extraction replies, and lost their "
+                "memories: they were cut off or not the JSON it asks for. Raise max_tokens, lower "
+                "batch_turns or choose a stronger model."
+            )
+        if memory.embedding_model.failed:
+            losses.append(f"Mem0 dropped {memory.embedding_model.failed} texts that could not be embedded.")
+        if calls and not memory.get_all(filters=self._scope(), top_k=1)["results"]:
+            if losses:
+                raise CallFailed(" ".join(["Nothing was stored.", *losses]))
+            losses.append(f"Mem0's model found nothing to remember in {calls} batches.")
+        for loss in losses:
+            self._context.warn(loss)
+
+
+def _hits(found: dict[str, Any]) -> list[Hit]:
+    return [
+        Hit(
+            item["memory"],
+            tuple(item["metadata"]["turns"]),
+            item.get("score"),
+            item["metadata"].get("said_at"),
+        )
+        for item in found["results"]
+    ]

@@ -1,0 +1,122 @@
+"""Mem0 Platform: a user for each case, whose messages are added in order, each event awaited."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import Any
+
+from membench.adapters.protocol import AdapterInfo
+from membench.adapters.support.chunking import batches, moment
+from membench.adapters.support.polling import wait_until
+from membench.adapters.support.turns import turn_text
+from membench.adapters.vendors.hosted import Hosted
+from membench.adapters.vendors.mem0.sdk import import_mem0
+from membench.errors import CallFailed, InputError
+from membench.records import Hit, Query, Session, Turn
+from membench.settings import Settings
+
+_BATCH_TOKENS = 2_000  # The same batches as the open-source adapter makes by default.
+_MOST_HITS = 1_000
+_PAGE = 100
+
+
+class Mem0Platform(Hosted):
+    name = "mem0-platform"
+    default_url = "https://api.mem0.ai"
+    info = AdapterInfo(
+        title="Mem0 Platform",
+        summary="Mem0's hosted service, which extracts memories from messages.",
+        keys=("MEM0_API_KEY", "MEM0_BASE_URL"),
+        sdk="mem0ai",
+        option_help={
+            "batch_turns": "Turns in each add. With 1, every memory names its turn, for more calls.",
+            "rerank": "Have Mem0 rerank its results.",
+        },
+    )
+
+    def __init__(self, batch_turns: int = 10, rerank: bool = False) -> None:
+        super().__init__()
+        if batch_turns < 1:
+            raise InputError("mem0-platform's batch_turns must be at least 1.")
+        self._batch_turns, self._rerank = batch_turns, rerank
+        self._running_event: str | None = None
+
+    def load_sessions(self, sessions: list[Session]) -> None:
+        for session in sessions:
+            for turns in batches(session, self._batch_turns, _BATCH_TOKENS):
+                self._add(turns, session["date"])
+
+    def search(self, query: Query) -> list[Hit]:
+        request = partial(
+            self._client.search,
+            query.text,
+            filters={"user_id": self._namespace},
+            top_k=self._at_most(query.k, _MOST_HITS),
+            rerank=self._rerank,
+            reference_date=_epoch(query.asked_at),
+        )
+        return [_hit(memory) for memory in self._call(request)["results"]]
+
+    def list_memories(self) -> list[Hit]:
+        hits: list[Hit] = []
+        for number in count(1):
+            page = self._call(
+                partial(
+                    self._client.get_all, filters={"user_id": self._namespace}, page=number, page_size=_PAGE
+                )
+            )
+            hits += map(_hit, page["results"])
+            if not page["results"] or not page.get("next"):
+                break
+        return hits
+
+    def _delete(self) -> None:
+        if self._running_event:  # It would write its memories after they had been deleted.
+            with suppress(CallFailed):
+                wait_until(self._event_succeeded, self._context, "Mem0's extraction", brief=True)
+        self._unless_absent(lambda: self._client.delete_all(user_id=self._namespace))
+        self._unless_absent(lambda: self._client.delete_users(user_id=self._namespace))
+
+    def _connect(self, url: str, key: str | None, settings: Settings) -> None:
+        import httpx
+
+        mem0 = import_mem0(settings.home)
+        http = self._closing.enter_context(httpx.Client(timeout=settings.timeout_s))
+        self._client = self._call(lambda: mem0.MemoryClient(api_key=key, host=url, client=http))
+
+    def _probe(self) -> None:
+        """Making the client has tried the key already."""
+
+    def _add(self, turns: Sequence[Turn], date: str | None) -> None:
+        request = partial(
+            self._client.add,
+            [{"role": turn["role"], "content": turn_text(turn)} for turn in turns],
+            user_id=self._namespace,
+            timestamp=_epoch(date),
+            metadata={"turns": list(dict.fromkeys(turn["id"] for turn in turns)), "date": date or ""},
+        )
+        self._running_event = self._call(request, idempotent=False).get("event_id")
+        if not self._running_event:
+            raise CallFailed("Mem0 named no event for the messages, so their extraction cannot be awaited.")
+        # One at a time, because each extraction builds on the memories before it.
+        wait_until(self._event_succeeded, self._context, "Mem0's extraction")
+        self._running_event = None
+
+    def _event_succeeded(self) -> bool:
+        path = f"/v1/event/{self._running_event}/"  # The SDK has no method for events.
+        event = self._call(lambda: self._client.client.get(path).raise_for_status().json())
+        if event["status"] == "FAILED":
+            raise CallFailed(
+                f"Mem0's extraction {self._running_event} failed. {event.get('error') or ''}".strip()
+            )
+        return bool(event["status"] == "SUCCEEDED")
+
+
+def _epoch(date: str | None) -> int | None:
+    return int(moment(date).timestamp()) if date else None
+
+
+def _hit(memory: dict[str, Any]) -> Hit:
+    metadata = memory.get("metadata") or {}
+    return Hit(memory["memory"], metadata.get("turns", ()), memory.get("score"), metadata.get("date") or None)

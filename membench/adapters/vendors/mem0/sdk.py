@@ -1,0 +1,160 @@
+"""Builds a `mem0.Memory` that stays in its own folder, downloads nothing and hides no loss."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from membench.adapters.protocol import Context
+from membench.adapters.support.embeddings import Embedder, warn_of_long_texts
+from membench.adapters.support.own_models import proxy_client_options
+from membench.settings import silence_telemetry
+
+_OBSERVATION_DATE = re.compile(r"(.*\n## Observation Date\n)[^\n]*(\n\n## Current Date\n.*)", re.DOTALL)
+_NO_SPACY = (
+    "Mem0 ran without spaCy, so with no entity boost or lemmas. To add them, install mem0ai[nlp] "
+    "and run `python -m spacy download en_core_web_sm`."
+)
+
+
+def import_mem0(home: Path) -> ModuleType:
+    """Importing mem0 starts its telemetry and writes to ~/.mem0, unless told otherwise first."""
+    silence_telemetry()
+    os.environ["MEM0_DIR"] = str(home / "mem0")
+    import_module("mem0.vector_stores.qdrant")  # Which Mem0 would import only when an instance is made.
+    return import_module("mem0")
+
+
+class Extractor:
+    """Stands between Mem0 and its model, to date each prompt and to see the replies that Mem0 drops."""
+
+    def __init__(self, llm: Any, context: Context) -> None:
+        self._llm, self._context = llm, context
+        self.observation_date = "unknown"
+        self.unreadable = 0
+
+    def generate_response(self, messages: list[dict[str, str]], **options: Any) -> str:
+        *earlier, request = messages
+        # The open-source `add` refuses a timestamp, and tells the model that "yesterday" is before today.
+        if parts := _OBSERVATION_DATE.fullmatch(request["content"]):
+            request = {**request, "content": parts[1] + self.observation_date + parts[2]}
+        else:
+            self._context.warn("The observation date in Mem0's extraction prompt could not be set.")
+        listed = _listed_memories(self._llm.generate_response(messages=[*earlier, request], **options))
+        usable = [
+            item for item in listed or [] if isinstance(item, dict) and isinstance(item.get("text"), str)
+        ]
+        self.unreadable += usable != listed
+        return json.dumps({"memory": usable})
+
+
+def _listed_memories(reply: str | None) -> list[Any] | None:
+    """Read a reply as Mem0 does."""
+    from mem0.memory.utils import extract_json, remove_code_blocks
+
+    text = remove_code_blocks(reply)
+    for candidate in (text, extract_json(text)):
+        try:
+            listed = json.loads(candidate, strict=False)["memory"]
+        except (ValueError, KeyError, TypeError):
+            continue
+        return listed if isinstance(listed, list) else None
+    return None
+
+
+class LocalEmbedding:
+    """A local model in the shape of a Mem0 embedder."""
+
+    def __init__(self, embedder: Embedder, context: Context) -> None:
+        self._embedder, self._context = embedder, context
+
+    def embed(self, text: str, memory_action: str | None = None) -> Any:
+        if memory_action == "search":
+            return self._embedder.query(text).tolist()
+        return self.embed_batch([text])[0]
+
+    def embed_batch(self, texts: Sequence[str], memory_action: str = "add") -> Any:
+        warn_of_long_texts(self._context, self._embedder, texts)
+        return self._embedder.documents(texts).tolist()
+
+
+class WatchedEmbedding:
+    """Counts the texts that could not be embedded, which Mem0 drops with a log line."""
+
+    def __init__(self, embedding: Any) -> None:
+        self._embedding = embedding
+        self.embed_batch = embedding.embed_batch  # Mem0 retries a failed batch through `embed`.
+        self.failed = 0
+
+    def embed(self, text: str, memory_action: str | None = None) -> Any:
+        try:
+            return self._embedding.embed(text, memory_action)
+        except Exception:
+            self.failed += 1
+            raise
+
+
+def endpoint_embedding(context: Context, model: str) -> Any:
+    from mem0.configs.embeddings.base import BaseEmbedderConfig
+    from mem0.embeddings.openai import OpenAIEmbedding
+
+    return _through_proxy(OpenAIEmbedding(BaseEmbedderConfig(model=model, api_key="unused")), context)
+
+
+def build_memory(context: Context, embedding: Any, size: int, model: str | None, max_tokens: int) -> Any:
+    """With no `model`, the memory can only store text as it is."""
+    from mem0 import Memory
+
+    unused = {"api_key": "unused", "openai_base_url": "http://127.0.0.1"}
+    store = {"path": str(context.workspace / "qdrant"), "embedding_model_dims": size, "on_disk": True}
+    memory = Memory.from_config(
+        {
+            "llm": {"provider": "openai", "config": {**unused, "model": model, "max_tokens": max_tokens}},
+            "embedder": {"provider": "openai", "config": unused},
+            "vector_store": {"provider": "qdrant", "config": store},
+            "history_db_path": str(context.workspace / "history.db"),
+        }
+    )
+    memory.embedding_model = WatchedEmbedding(embedding)
+    memory.llm = Extractor(_through_proxy(memory.llm, context) if model else None, context)
+    memory.vector_store._bm25_encoder = _keyword_encoder()
+    if find_spec("spacy") and find_spec("en_core_web_sm"):
+        memory.entity_store._bm25_encoder = _keyword_encoder()
+    else:
+        from mem0.utils import spacy_models
+
+        # Otherwise Mem0 would run pip to fetch the model in the middle of a run.
+        spacy_models._load_failed_full = spacy_models._load_failed_lemma = True
+        context.warn(_NO_SPACY)
+    return memory
+
+
+def close_memory(memory: Any) -> None:
+    memory.close()
+    memory.vector_store.client.close()  # `close` alone keeps the lock on the folder.
+
+
+def _through_proxy(component: Any, context: Context) -> Any:
+    """Replace the client: OPENROUTER_API_KEY, if set, overrides the address in Mem0's configuration."""
+    from openai import OpenAI
+
+    component.client = OpenAI(**proxy_client_options(context.models))
+    return component
+
+
+@cache
+def _keyword_encoder() -> Any:
+    """Mem0's own BM25 encoder. All it would download is a list of stop words, which bm25s has too."""
+    from bm25s.stopwords import STOPWORDS_EN_PLUS
+    from fastembed import SparseTextEmbedding
+
+    unread = str(Path(__file__).parent)
+    return SparseTextEmbedding(
+        "Qdrant/bm25", cache_dir=unread, specific_model_path=unread, stopwords=set(STOPWORDS_EN_PLUS)
+    )

@@ -1,0 +1,203 @@
+"""ReMe: an agent writes notes into a workspace of files, and consolidates them every night."""
+
+import json
+import re
+from datetime import datetime, timedelta
+from importlib import import_module
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
+from membench.adapters.support.chunking import batches, turn_tokens
+from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, encodable
+from membench.adapters.support.event_loop import wait_for
+from membench.adapters.support.own_models import (
+    MODEL_HELP,
+    ChatChoice,
+    ModelUser,
+    sdk_calls,
+    swallowed_failures,
+)
+from membench.errors import CallFailed, InputError
+from membench.records import Hit, Query, Session, Turn
+from membench.settings import Settings, silence_telemetry
+
+_CALL_TURNS, _CALL_TOKENS = 1000, 30_000  # A longer session is sent in parts.
+_SESSION_OF_NOTE = re.compile(r"^session_id: *['\"]?(.*?)['\"]?$", re.MULTILINE)
+_LINK_TO_NOTE = re.compile(r"\[\[(daily/[\d-]+/[^\]|#/\\]+\.md)")
+# Calls, input tokens and output tokens: to write and tag one note, and for one night of three units.
+# The sizes are those of its prompts; how many steps an agent takes is a guess.
+_NOTE_COST, _NIGHT_COST = (6, 12_000, 900), (14, 35_000, 2000)
+
+
+class ReMe(ModelUser):
+    name = "reme"
+    info: ClassVar[AdapterInfo] = AdapterInfo(
+        title="ReMe",
+        summary="An agent keeps notes in files and consolidates them nightly. Its model must call tools.",
+        keys=("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+        sdk="reme-ai",
+        extra="reme",
+        option_help={
+            "model": MODEL_HELP,
+            **EMBEDDING_HELP,
+            "embeddings": EMBEDDING_HELP["embeddings"] + " off: keyword search only.",
+            "consolidation_hour": "Consolidate when the sessions' clock passes this hour. Empty: never.",
+            "max_tokens": "The longest reply of its model.",
+        },
+    )
+    traits = Traits(reopenable=True)
+
+    def __init__(
+        self,
+        model: str | None = None,
+        embeddings: Literal["local", "endpoint", "off"] = "endpoint",
+        embedding_model: str | None = None,
+        consolidation_hour: int | None = 23,
+        max_tokens: int = 8192,
+    ) -> None:
+        if consolidation_hour not in (None, *range(24)) or max_tokens < 1:
+            raise InputError(
+                "reme needs consolidation_hour from 0 to 23 or none, and max_tokens of 1 or more."
+            )
+        self._chat: ChatChoice = ChatChoice(self.name, model)
+        self._embedding = None if embeddings == "off" else EmbeddingChoice(embeddings, embedding_model)
+        self._hour, self._max_tokens = consolidation_hour, max_tokens
+        self._application: Any = None
+
+    def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
+        if not (model := self._chat.name or default_model):
+            return None
+        sizes = [sum(map(turn_tokens, part)) for session in sessions for part in _parts(session)]
+        dates = [session["date"] for session in sessions if session["date"]]
+        nights = sum(night_between(*pair, self._hour) is not None for pair in pairwise(dates))
+        calls, read, written = (
+            len(sizes) * note + nights * night for note, night in zip(_NOTE_COST, _NIGHT_COST, strict=True)
+        )
+        embedded = self._embedding.estimate(len(sizes) + nights, 4 * sum(sizes)) if self._embedding else []
+        return [CallEstimate(model, calls, read + 3 * sum(sizes), written), *embedded]
+
+    def _import_sdk(self, settings: Settings) -> None:
+        silence_telemetry()
+        import_module("membench.adapters.vendors.reme.sdk")
+
+    def open(self, context: Context) -> None:
+        self._import_sdk(context.settings)
+        from membench.adapters.vendors.reme import sdk as reme_sdk
+
+        self._context, self._folder = context, context.workspace / "reme"
+        self._dates_file = context.workspace / "dates.json"
+        saved = self._dates_file.read_bytes() if self._dates_file.exists() else b"{}"
+        self._dates: dict[str, str | None] = json.loads(saved)  # By session, in the order they came.
+        model, self._vectors = self._chat.model(context.models), None
+        if self._embedding:
+            self._vectors = reme_sdk.Embedding(self._embedding.open(context), self._embedding.size(context))
+        self._application = wait_for(reme_sdk.start(context, model, self._max_tokens, self._vectors))
+
+    def load_sessions(self, sessions: list[Session]) -> None:
+        notes: list[bool] = []
+        nights: list[Any] = []
+        with swallowed_failures(self._context, "ReMe"):
+            for session in sessions:
+                if night := self._night_before(session):
+                    self._job("index_update")
+                    nights.append(self._job("auto_dream", may_fail=True, date=night))
+                self._dates[session["id"]] = session["date"]
+                notes += [self._add(session, part, number) for number, part in enumerate(_parts(session))]
+        self._job("index_update")
+        self._dates_file.write_text(json.dumps(self._dates), encoding="utf-8")
+        if not all(notes):
+            self._context.warn(
+                f"ReMe's model wrote no note for {notes.count(False)} of {len(notes)} sessions, so only "
+                "their raw dialogue is searched. It must be a model that calls tools."
+            )
+        if failed := [night for night in nights if not night.success]:
+            first = str(failed[0].answer)[:200]
+            self._context.warn(f"{len(failed)} of ReMe's {len(nights)} consolidations failed. First: {first}")
+
+    def search(self, query: Query) -> list[Hit]:
+        if not query.text.strip():
+            return []
+        found = self._job("search", query=encodable(query.text), limit=query.k).metadata["results"]
+        return [self._hit(chunk["path"], chunk["text"], chunk["scores"].get("score")) for chunk in found]
+
+    def list_memories(self) -> list[Hit]:
+        chunks = self._application.context.components["file_store"]["default"].file_chunks.values()
+        in_order = sorted(chunks, key=lambda chunk: (chunk.path, chunk.start_line))
+        return [self._hit(chunk.path, chunk.text) for chunk in in_order]
+
+    def close(self) -> None:
+        if self._application:
+            from membench.adapters.vendors.reme import sdk as reme_sdk
+
+            wait_for(reme_sdk.stop(self._application))
+            self._application = None
+
+    def _night_before(self, session: Session) -> str | None:
+        latest = max(filter(None, self._dates.values()), default=None)
+        return night_between(latest, session["date"], self._hour) if latest and session["date"] else None
+
+    def _add(self, session: Session, part: list[Turn], number: int) -> bool:
+        """Whether the model wrote a note."""
+        date = session["date"]
+        messages = [
+            {
+                "id": f"{turn['id']}#{number}",  # ReMe keeps one message for each id.
+                "name": encodable(turn["speaker"]),
+                "role": "assistant" if turn["role"] == "assistant" else "user",
+                "content": encodable(turn["text"]),
+                "created_at": date or "unknown",
+            }
+            for turn in part
+        ]
+        done = self._job("auto_memory", messages=messages, session_id=session["id"], date=(date or "")[:10])
+        return bool(done.metadata.get("path"))
+
+    def _job(self, name: str, *, may_fail: bool = False, **arguments: Any) -> Any:
+        """ReMe returns its failures instead of raising them."""
+        with sdk_calls(self._context.models, f"ReMe's {name}"):
+            response = wait_for(self._application.run_job(name, **arguments))
+            if self._vectors and (failure := self._vectors.failure):
+                self._vectors.failure = None
+                raise failure
+        if not (response.success or may_fail):
+            raise CallFailed(f"ReMe's {name} failed: {response.answer}")
+        return response
+
+    def _hit(self, path: str, text: str, score: float | None = None) -> Hit:
+        if path.endswith(".jsonl"):  # Raw dialogue, a message on each line.
+            messages = [json.loads(line) for line in text.split("\n") if line.strip()]
+            lines = [f"{message['name']}: {message['content'][0]['text']}" for message in messages]
+            turns = tuple(message["id"].rpartition("#")[0] for message in messages)
+            return Hit("\n".join(lines), turns, score, self._dates.get(Path(path).stem))
+        sessions = self._sessions_behind(path)
+        return Hit(text, sessions, score, self._dates[sessions[0]] if len(sessions) == 1 else None)
+
+    def _sessions_behind(self, path: str) -> tuple[str, ...]:
+        """A daily note names its session; a digest or a day's index links to daily notes."""
+        text = self._read(path)
+        notes = [text] if _SESSION_OF_NOTE.search(text) else map(self._read, _LINK_TO_NOTE.findall(text))
+        named = (session for note in notes for session in _SESSION_OF_NOTE.findall(note)[:1])
+        return tuple(dict.fromkeys(session for session in named if session in self._dates))
+
+    def _read(self, path: str) -> str:
+        try:
+            return (self._folder / path).read_text(encoding="utf-8")
+        except (OSError, ValueError):  # The model wrote the link, and may have made it up.
+            return ""
+
+
+def night_between(earlier: str, later: str, hour: int | None) -> str | None:
+    """The day on which the clock first strikes `hour` after `earlier`, if it does so by `later`."""
+    if hour is None:
+        return None
+    start, end = (datetime.fromisoformat(date).replace(tzinfo=None) for date in (earlier, later))
+    strike = start.replace(hour=hour, minute=0, second=0, microsecond=0)
+    if strike <= start:
+        strike += timedelta(days=1)
+    return strike.date().isoformat() if strike <= end else None
+
+
+def _parts(session: Session) -> list[list[Turn]]:
+    return list(batches(session, _CALL_TURNS, _CALL_TOKENS))

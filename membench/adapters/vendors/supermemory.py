@@ -1,0 +1,122 @@
+"""Supermemory: a namespace for each case and a document for each session."""
+
+from functools import partial
+from itertools import count
+from typing import Any, Literal
+
+from membench.adapters.protocol import AdapterInfo
+from membench.adapters.support.chunking import timestamp, transcripts
+from membench.adapters.support.polling import wait_until
+from membench.adapters.vendors.hosted import Hosted
+from membench.errors import CallFailed
+from membench.records import Hit, Query, Session
+from membench.settings import Settings
+
+_DOCUMENT_CHARACTERS = 50_000
+_MOST_HITS = 100
+_PAGE = 100
+
+
+class Supermemory(Hosted):
+    name = "supermemory"
+    default_url = "https://api.supermemory.ai"
+    info = AdapterInfo(
+        title="Supermemory",
+        summary="A hosted service that learns memories from documents, and searches both.",
+        keys=("SUPERMEMORY_API_KEY", "SUPERMEMORY_BASE_URL"),
+        sdk="supermemory",
+        extra="supermemory",
+        option_help={
+            "search_mode": "hybrid: memories and passages. memories or chunks: one kind alone.",
+            "dreaming": "dynamic learns from related documents together. instant is sooner, at a price.",
+            "rerank": "Have Supermemory reorder its results.",
+        },
+    )
+
+    def __init__(
+        self,
+        search_mode: Literal["hybrid", "memories", "chunks"] = "hybrid",
+        dreaming: Literal["dynamic", "instant"] = "dynamic",
+        rerank: bool = False,
+    ) -> None:
+        super().__init__()
+        self._search_mode, self._dreaming, self._rerank = search_mode, dreaming, rerank
+
+    def load_sessions(self, sessions: list[Session]) -> None:
+        documents = [
+            self._add(session, text)
+            for session in sessions
+            for text in transcripts(session, _DOCUMENT_CHARACTERS)
+        ]
+        for document in documents:
+            wait_until(partial(self._learnt, document), self._context, "Supermemory's processing")
+        if documents:
+            self._remember(filled=True)
+
+    def search(self, query: Query) -> list[Hit]:
+        if not self._state.get("filled"):  # The namespace comes into being with its first document.
+            return []
+        reranked: dict[str, Any] = {"rerank": "order"} if self._rerank else {}
+        request = partial(
+            self._client.search,
+            self._namespace,
+            query=query.text,
+            search_mode=self._search_mode,
+            limit=self._at_most(query.k, _MOST_HITS),
+            include={"documents": True},
+            **reranked,
+        )
+        hits = []
+        for result in self._call(request).results:
+            document = result.included and result.included.document
+            metadata = {**(document.metadata if document else {}), **(result.metadata or {})}
+            hits.append(_hit(result.memory or result.chunk or "", metadata, result.similarity))
+        return hits
+
+    def list_memories(self) -> list[Hit]:
+        hits: list[Hit] = []
+        for number in count(1) if self._state.get("filled") else ():
+            page = self._call(
+                partial(self._client.list, self._namespace, "memories", page=number, limit=_PAGE)
+            )
+            hits += [_hit(memory.memory, memory.metadata or {}) for memory in page.memories]
+            if number >= page.pagination.total_pages:
+                break
+        return hits
+
+    def _delete(self) -> None:
+        self._unless_absent(lambda: self._client.namespaces.delete(self._namespace))
+
+    def _connect(self, url: str, key: str | None, settings: Settings) -> None:
+        import supermemory
+
+        client = supermemory.Supermemory(api_key=key, base_url=url, timeout=settings.timeout_s, max_retries=0)
+        self._client: Any = self._closing.enter_context(client)
+
+    def _probe(self) -> None:
+        self._call(lambda: self._client.namespaces.list(limit=1))
+
+    def _add(self, session: Session, text: str) -> str:
+        date = session["date"]
+        request = partial(
+            self._client.add,
+            self._namespace,
+            # The heading also keeps a text that is only a link from being fetched as one.
+            content=f"A conversation{f' on {date}' if date else ''}:\n{text}",
+            metadata={"session": session["id"], "session_date": date or ""},
+            dreaming=self._dreaming,
+            **({"date": timestamp(date)} if date else {}),
+        )
+        return str(self._call(request, idempotent=False).id)
+
+    def _learnt(self, document: str) -> bool:
+        """A document is "done" once indexed, which can be minutes before its memories exist."""
+        progress = self._call(lambda: self._client.documents.get(self._namespace, document)).system
+        if progress.status == "failed":
+            raise CallFailed(f"Supermemory's processing of document {document} failed.")
+        return bool(progress.status == "done" and progress.dreaming_status != "dreaming")
+
+
+def _hit(text: str, metadata: dict[str, Any], score: float | None = None) -> Hit:
+    session = metadata.get("session")
+    return Hit(text, (session,) if session else (), score, metadata.get("session_date") or None)

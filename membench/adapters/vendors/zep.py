@@ -1,0 +1,236 @@
+"""Zep Cloud: a user graph for each case, filled through the Batch API."""
+
+from collections.abc import Callable, Iterator, Sized
+from functools import partial
+from itertools import islice
+from typing import Any, Literal
+from uuid import uuid4
+
+from membench.adapters.protocol import AdapterInfo
+from membench.adapters.support.chunking import slices, split_turns, timestamp
+from membench.adapters.support.polling import wait_until
+from membench.adapters.vendors.hosted import Hosted
+from membench.errors import CallFailed
+from membench.records import Hit, Query, Session
+from membench.settings import Settings
+
+_MESSAGE_CHARACTERS = 4_096
+_QUERY_CHARACTERS = 400
+_CONTEXT_CHARACTERS = 50_000
+_MESSAGES_PER_CALL = 30
+_ITEMS_PER_CALL = 350
+_ITEMS_PER_BATCH = 50_000
+_PAGE = 50
+_HITS_PER_ENTITY = 4  # Zep's own LoCoMo harness reads 15 facts and 5 entities.
+_FAILURES = ("partial", "failed", "invalid", "canceled")
+
+Message = dict[str, Any]
+
+
+class Zep(Hosted):
+    name = "zep"
+    default_url = "https://api.getzep.com/api/v4"
+    info = AdapterInfo(
+        title="Zep",
+        summary="A hosted temporal knowledge graph of facts and entities.",
+        keys=("ZEP_API_KEY", "ZEP_BASE_URL"),
+        sdk="zep-cloud",
+        option_help={
+            "scope": "mixed: three facts to one entity. facts: facts alone. auto: Zep's own selection.",
+            "reranker": "How Zep orders facts and entities. Not used by scope=auto.",
+        },
+    )
+
+    def __init__(
+        self,
+        scope: Literal["mixed", "facts", "auto"] = "mixed",
+        reranker: Literal["cross_encoder", "rrf"] = "cross_encoder",
+    ) -> None:
+        super().__init__()
+        self._scope, self._reranker = scope, reranker
+
+    def load_sessions(self, sessions: list[Session]) -> None:
+        threads = list(filter(None, map(_messages, sessions)))
+        if not threads:
+            return
+        if "user" not in self._state:
+            speakers = (
+                turn["speaker"] for each in sessions for turn in each["turns"] if turn["role"] == "user"
+            )
+            user = self._write(
+                self._client.user.create, user_id=self._namespace, first_name=next(speakers, None)
+            )
+            self._remember(user=user.uuid_, graph=user.graph_uuid)
+        by_thread = {
+            self._write(self._client.thread.create, user_uuid=self._state["user"]).uuid_: messages
+            for messages in threads
+        }
+        items = [
+            {"type": "thread_message", "thread_uuid": thread, **message}
+            for thread, messages in by_thread.items()
+            for message in messages
+        ]
+        episodes = self._backfill(items) if self._has_batch_api() else self._add_to_threads(by_thread)
+        turns = {
+            episode: item["metadata"]["turn"]
+            for episode, item in zip(episodes, items, strict=True)
+            if episode
+        }
+        self._remember(turns={**self._state.get("turns", {}), **turns})
+
+    def search(self, query: Query) -> list[Hit]:
+        if "graph" not in self._state:
+            return []
+        if len(query.text) > _QUERY_CHARACTERS:
+            self._context.warn(
+                f"Zep searches by the first {_QUERY_CHARACTERS} characters of longer questions."
+            )
+        text, graph = query.text[:_QUERY_CHARACTERS], self._client.graph
+        if self._scope == "auto":
+            return self._selection(text)[: query.k]
+
+        def best(search: Callable[..., Any], count: int) -> list[Any]:
+            request = partial(
+                search, self._state["graph"], query=text, reranker=self._reranker, page_size=min(count, _PAGE)
+            )
+            return list(islice(self._items(request), count))
+
+        entities = best(graph.search_nodes, query.k // _HITS_PER_ENTITY if self._scope == "mixed" else 0)
+        facts = best(graph.search_edges, query.k - len(entities))
+        return [*map(self._fact, facts), *map(_summary, entities)]
+
+    def list_memories(self) -> list[Hit]:
+        if "graph" not in self._state:
+            return []
+        edges = self._items(partial(self._client.graph.edge.list, self._state["graph"], page_size=_PAGE))
+        return [self._fact(edge) for edge in edges]
+
+    def _delete(self) -> None:
+        client = self._client
+        if self._state.get("drafting"):  # A batch that was never submitted belongs to no user.
+            for draft in list(self._items(partial(client.batch.list, status="draft"))):
+                if draft.uuid_ and (draft.metadata or {}).get("membench") == self._namespace:
+                    self._unless_absent(partial(client.batch.delete, draft.uuid_))
+        user_uuid = self._state.get("user")
+        if not user_uuid and (
+            user := self._unless_absent(lambda: client.user.lookup(user_id=self._namespace))
+        ):
+            user_uuid = user.uuid_
+        deletion = self._unless_absent(lambda: client.user.delete(user_uuid)) if user_uuid else None
+        if deletion and deletion.task:
+            self._wait(client.task.get, deletion.task.uuid_, "Zep's deletion", brief=True)
+
+    def _connect(self, url: str, key: str | None, settings: Settings) -> None:
+        import httpx
+        import zep_cloud.client
+
+        self._client = zep_cloud.client.Zep(
+            api_key=key,
+            base_url=url if url.endswith("/api/v4") else f"{url}/api/v4",
+            timeout=settings.timeout_s,
+            max_retries=0,
+            httpx_client=self._closing.enter_context(httpx.Client(timeout=settings.timeout_s)),
+        )
+
+    def _probe(self) -> None:
+        self._call(self._client.project.get)
+
+    def _write(self, method: Callable[..., Any], *arguments: Any, **fields: Any) -> Any:
+        """Every attempt carries the same idempotency key, which makes it safe to repeat."""
+        return self._call(partial(method, *arguments, idempotency_key=str(uuid4()), **fields))
+
+    def _has_batch_api(self) -> bool:
+        return self._unless_absent(lambda: self._client.batch.list(page_size=1)) is not None
+
+    def _backfill(self, items: list[Message]) -> list[str | None]:
+        """The episode of each item, once the graph holds them all."""
+        api, episodes = self._client.batch, []
+        for part in slices(items, _ITEMS_PER_BATCH):
+            self._remember(drafting=True)
+            batch = self._write(api.create, metadata={"membench": self._namespace}).uuid_
+            for sent in slices(part, _ITEMS_PER_CALL):
+                episodes += [
+                    item.episode_uuid
+                    for item in _all(self._write(api.add_items, batch, items=sent).items, sent)
+                ]
+            self._write(api.process, batch)
+            self._remember(drafting=False)
+            self._wait(api.get, batch, "Zep's ingestion")
+        return episodes
+
+    def _add_to_threads(self, by_thread: dict[str, list[Message]]) -> list[str | None]:
+        """As `_backfill`, for a deployment that has no Batch API."""
+        episodes, tasks = [], []
+        for thread, messages in by_thread.items():
+            for sent in slices(messages, _MESSAGES_PER_CALL):
+                reply = self._write(self._client.thread.add_messages, thread, messages=sent)
+                episodes += [message.uuid_ for message in _all(reply.messages, sent)]
+                tasks.append(reply.task.uuid_)
+        for task in tasks:
+            self._wait(self._client.task.get, task, "Zep's ingestion")
+        return episodes
+
+    def _wait(self, get: Callable[[str], Any], uuid: Any, what: str, *, brief: bool = False) -> None:
+        def succeeded() -> bool:
+            work = self._call(lambda: get(uuid))
+            if work.status in _FAILURES:
+                reason = getattr(getattr(work, "error", None), "message", None)
+                raise CallFailed(f"{what} {uuid} ended as {work.status}. {reason or ''}".strip())
+            return bool(work.status == "succeeded")
+
+        wait_until(succeeded, self._context, what, brief=brief)
+
+    def _items(self, first_page: Callable[[], Any]) -> Iterator[Any]:
+        """Iterating the SDK's pager would fetch later pages outside the gate."""
+        page = self._call(first_page)
+        while page and page.items:
+            yield from page.items
+            page = self._call(page.get_next) if page.has_next else None
+
+    def _selection(self, text: str) -> list[Hit]:
+        found = self._call(
+            lambda: self._client.graph.get_context(
+                self._state["graph"], query=text, include_results=True, max_characters=_CONTEXT_CHARACTERS
+            )
+        ).results
+        if found is None:
+            raise CallFailed("Zep sent its context without the results that were asked for.")
+        summaries: list[Any] = [
+            *(found.nodes or ()),
+            *(found.observations or ()),
+            *(found.thread_summaries or ()),
+        ]
+        ranked = [(edge.selection_rank or 0, self._fact(edge)) for edge in found.edges or ()]
+        ranked += [(each.selection_rank or 0, _summary(each)) for each in summaries]
+        return [hit for _, hit in sorted(ranked, key=lambda pair: pair[0])]
+
+    def _fact(self, edge: Any) -> Hit:
+        turns = self._state.get("turns", {})
+        sources = dict.fromkeys(turns[episode] for episode in edge.episode_uuids or () if episode in turns)
+        ended = f" (no longer true from {edge.invalid_at})" if edge.invalid_at else ""
+        return Hit(f"{edge.fact}{ended}", tuple(sources), edge.score, edge.valid_at)
+
+
+def _messages(session: Session) -> list[Message]:
+    dated = {"reference_time": timestamp(session["date"])} if session["date"] else {}
+    return [
+        {
+            "role": turn["role"],
+            "name": turn["speaker"],
+            "content": turn["text"],
+            "metadata": {"turn": turn["id"]},
+            **dated,
+        }
+        for turn in split_turns(session["turns"], _MESSAGE_CHARACTERS)
+    ]
+
+
+def _all(accepted: list[Any] | None, sent: Sized) -> list[Any]:
+    if not accepted or len(accepted) != len(sent):
+        raise CallFailed(f"Zep accepted {len(accepted or ())} of {len(sent)} messages.")
+    return accepted
+
+
+def _summary(item: Any) -> Hit:
+    """It names no source: a main character's summary would earn recall for the whole history."""
+    return Hit(": ".join(filter(None, (getattr(item, "name", None), item.summary))), score=item.score)

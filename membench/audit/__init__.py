@@ -1,0 +1,1 @@
+"""Checks of a memory system. `doctor` runs the quick ones."""

@@ -1,0 +1,1 @@
+"""Gets benchmark data onto disk, from a pinned download or the hub."""

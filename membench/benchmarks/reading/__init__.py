@@ -1,0 +1,1 @@
+"""Reads input files: encodings, tables, JSON streams, dates and typed fields."""

@@ -1,0 +1,78 @@
+"""CSV as spreadsheets save it: any common delimiter, title rows, empty rows and untidy headers."""
+
+import csv
+import itertools
+from collections.abc import Collection, Iterator
+from typing import TextIO
+
+from membench.benchmarks.reading import decoding
+from membench.benchmarks.reading.fields import Record, field_key
+from membench.errors import InputError
+from membench.spec import repeated
+
+_DELIMITERS = ",;\t|"
+_LINES_BEFORE_HEADER = 30
+
+
+def table_records(text: TextIO, name: str, columns: Collection[str]) -> Iterator[Record]:
+    """The header is the first row that names the most of `columns`; without any, the first widest row."""
+    csv.field_size_limit(max(csv.field_size_limit(), decoding.MAX_RECORD_CHARACTERS))
+    lines = _lines(text, name)
+    head = list(itertools.islice(lines, _LINES_BEFORE_HEADER))
+    skipped, delimiter = _find_header(head, name, columns)
+    rows = _rows(itertools.chain(head[skipped:], lines), delimiter, name, skipped)
+    where, header = next(rows)
+    if twice := repeated(field_key(title) for title in header if field_key(title)):
+        raise InputError(f"{where}: the column {twice[0]!r} appears twice.")
+    for where, cells in rows:
+        if not any(cells) or cells == header:
+            continue
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{where}: the row has {len(cells)} cells, but the header has {len(header)}. "
+                f"Put double quotes round a value that contains {delimiter!r}."
+            )
+        filled = itertools.zip_longest(header, cells, fillvalue="")
+        yield Record({title: cell for title, cell in filled if title}, where)
+
+
+def _lines(text: TextIO, name: str) -> Iterator[str]:
+    limit = decoding.MAX_RECORD_CHARACTERS
+    for number, line in enumerate(iter(lambda: text.readline(limit), ""), 1):
+        if len(line) == limit:
+            raise InputError(
+                f"{name}, line {number}: the row is larger than the limit of {limit // 10**6} MB."
+            )
+        yield decoding.clean(line).lstrip("\ufeff\x1a")
+
+
+def _rows(lines: Iterator[str], delimiter: str, name: str, skipped: int) -> Iterator[tuple[str, list[str]]]:
+    # Strict, because an unclosed quote would otherwise swallow the following rows in silence.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    while True:
+        where = f"{name}, line {skipped + reader.line_num + 1}"
+        try:
+            cells = next(reader, None)
+        except csv.Error as error:
+            raise InputError(
+                f'{where}: a quoted value is not closed properly ({error}). Inside quotes, write " as "".'
+            ) from None
+        if cells is None:
+            return
+        yield where, [cell.strip() for cell in cells]
+
+
+def _find_header(head: list[str], name: str, columns: Collection[str]) -> tuple[int, str]:
+    wanted = {field_key(column) for column in columns}
+
+    def fitness(candidate: tuple[int, str]) -> int:
+        row, delimiter = candidate
+        cells = next(csv.reader([head[row][:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+        keys = {field_key(cell) for cell in cells} - {""}
+        return len(keys & wanted if wanted else keys)
+
+    best = max(itertools.product(range(len(head)), _DELIMITERS), key=fitness, default=None)
+    if best is None or not fitness(best):
+        expected = f" with columns such as {', '.join(list(columns)[:6])}" if columns else ""
+        raise InputError(f"{name} is neither JSON nor a table that has a header row{expected}.")
+    return best

@@ -1,0 +1,1 @@
+"""Takes one system through one case: ingest, retrieve, answer and judge."""

@@ -1,0 +1,171 @@
+"""One question: retrieve, answer and judge, each stored as it arrives."""
+
+import logging
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from membench.engine.case.masking import MaskedHistory
+from membench.engine.case.memory import LiveMemory
+from membench.engine.case.reader import Reader, Reading, total
+from membench.engine.case.reader_context import Holdings, ReaderContext
+from membench.engine.case.resources import RunResources
+from membench.engine.scheduling.scheduler import Step
+from membench.engine.scheduling.tasks import Item
+from membench.errors import Halt, MembenchError, StoreError, describe
+from membench.records import Hit, Phase, Query, Question
+from membench.scoring.judge import judge_answer
+from membench.scoring.text import lexical_match
+from membench.store.changes import ExcerptChange, ResultChange, VerdictChange, pack
+
+log = logging.getLogger(__name__)
+
+
+class QuestionRun:
+    """One question's way through the stages that it still owes."""
+
+    def __init__(
+        self, resources: RunResources, item: Item, question: Question, history: MaskedHistory
+    ) -> None:
+        self.needs_memory = item.stage == "search"
+        self._resources = resources
+        self._item = item
+        self._question = question
+        self._history = history
+        self._phase: Phase = "search"
+        self._scores = item.saved.scores if item.saved else {}
+
+    def run(self, memory: LiveMemory | None = None, holdings: Holdings | None = None) -> Step | None:
+        """Returns the judging of the answer, if there is one."""
+        key = self._item.key
+        try:
+            answer = self._answer(memory, holdings)
+        except (Halt, StoreError):
+            raise
+        except Exception as error:
+            message = report_error(self._resources, error, f"{key.system} failed on {key.question_id}")
+            self.fail(self._phase, message)
+            return None
+        return None if answer is None else partial(self._judge, answer)
+
+    def fail(self, phase: Phase, message: str) -> None:
+        self._store("error", {"error": message, "error_phase": phase})
+
+    def store_excerpt(self) -> None:
+        owner = (self._item.key.run_id, self._question.id)
+        if owner not in self._resources.excerpted:
+            self._resources.excerpted.add(owner)
+            self._resources.sink.put(ExcerptChange(*owner, self._history.excerpt(self._question)))
+
+    def _answer(self, memory: LiveMemory | None, holdings: Holdings | None) -> str | None:
+        saved, reader = self._item.saved, self._resources.reader
+        if saved is not None:
+            return (
+                self._read(reader, saved.context) if reader and self._item.stage == "answer" else saved.answer
+            )
+        assert memory is not None
+        if self._resources.systems[self._item.key.system].traits.answers_itself:
+            return self._ask_the_system(memory)
+        if reader and reader.agentic:
+            return self._explore(reader, memory, holdings)
+        hits, seconds = self._search(memory, self._question.text)
+        context = self._context(hits, self._item.k)
+        self._store("retrieved" if reader else "done", *self._retrieved(context, seconds, holdings))
+        self.needs_memory = False
+        return self._read(reader, context.text) if reader else None
+
+    def _ask_the_system(self, memory: LiveMemory) -> str:
+        self._phase = "answer"
+        question = self._question
+        answer, seconds = memory.answer(Query(question.text, self._item.k, question.asked_at))
+        if not question.unanswerable:
+            self._scores = {"lexical_match": float(lexical_match(question.gold, answer))}
+        return self._store_answer(answer, {"answer_s": seconds}, {})
+
+    def _read(self, reader: Reader, context: str) -> str:
+        self._phase = "answer"
+        models = self._resources.models(*self._item.key[:2], "answer")
+        reading = reader.read(models, self._question, self._history.date_of(self._question), context)
+        return self._store_reading(reader, reading, context, {}, {})
+
+    def _explore(self, reader: Reader, memory: LiveMemory, holdings: Holdings | None) -> str:
+        times: list[float | None] = []
+        contexts: list[ReaderContext] = []
+        exempt = self._resources.systems[self._item.key.system].traits.exempt
+
+        def search(text: str) -> list[Hit]:
+            self._phase = "search"
+            hits, seconds = self._search(memory, text)
+            times.append(seconds)
+            self._phase = "answer"
+            return hits if exempt else hits[: self._item.k]
+
+        def render(hits: list[Hit]) -> str:
+            contexts.append(self._context(hits, max(self._item.k, len(hits))))
+            return contexts[-1].text
+
+        models = self._resources.models(*self._item.key[:2], "answer")
+        reading = reader.explore(
+            models, self._question, self._history.date_of(self._question), search, render
+        )
+        context = contexts[-1]
+        return self._store_reading(
+            reader, reading, context.text, *self._retrieved(context, total(times), holdings)
+        )
+
+    def _search(self, memory: LiveMemory, text: str) -> tuple[list[Hit], float | None]:
+        query = Query(text, self._item.k, self._question.asked_at)
+        return memory.search(query, partial(self._history.masked_evidence, self._question))
+
+    def _context(self, hits: list[Hit], k: int) -> ReaderContext:
+        if self._resources.systems[self._item.key.system].traits.exempt:
+            return ReaderContext(hits, self._history, None, None)
+        return ReaderContext(hits, self._history, k, self._resources.spec.context_tokens)
+
+    def _retrieved(
+        self, context: ReaderContext, seconds: float | None, holdings: Holdings | None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        columns = context.columns(self._question, self._resources.rules, holdings)
+        columns["search_s"] = seconds
+        self._scores = columns["scores"]
+        blobs: dict[str, Any] = {"hits_key": context.stored_hits(self._question)}
+        return columns, blobs | ({"context_key": context.text} if self._resources.reader else {})
+
+    def _store_reading(
+        self, reader: Reader, reading: Reading, context: str, columns: dict[str, Any], blobs: dict[str, Any]
+    ) -> str:
+        blobs = blobs | {"trace_key": reading.trace(context)}
+        return self._store_answer(reader.answer(reading), columns | reading.columns(), blobs)
+
+    def _store_answer(self, answer: str, columns: dict[str, Any], blobs: dict[str, Any]) -> str:
+        scores = self._scores | self._resources.rules.score_answer(self._question, answer)
+        self._store("done", columns | {"answer": answer, "scores": scores}, blobs)
+        self.needs_memory = False
+        return answer
+
+    def _store(self, status: str, columns: dict[str, Any], blobs: dict[str, Any] | None = None) -> None:
+        packed = {column: pack(value) for column, value in (blobs or {}).items()}
+        keys = {column: key for column, (key, _) in packed.items()}
+        columns = {"status": status, "error": None, "error_phase": None} | columns | keys
+        self._resources.sink.put(ResultChange(self._item.key, columns, dict(packed.values())))
+
+    def _judge(self, answer: str) -> None:
+        resources, key = self._resources, self._item.key
+        judge, number = resources.assignment.judge, resources.assignment.pass_number
+        if judge is None or number is None:
+            return
+        # An identical run may reuse first verdicts; a further pass is always asked afresh.
+        salt = "" if number == 1 else f"{key.run_id}/{number}"
+        models = resources.models(key.run_id, key.system, "judge")
+        judgment = judge_answer(resources.rules, judge, models, self._question, answer, salt=salt)
+        if judgment.error:
+            judgment = replace(judgment, error=resources.scrub(judgment.error))
+            log.warning("%s is unjudged on %s: %s", key.system, key.question_id, judgment.error)
+        resources.sink.put(VerdictChange(key, number, judgment))
+
+
+def report_error(resources: RunResources, error: Exception, what: str) -> str:
+    """Log an error, with its traceback if it is somebody else's, and return it fit for storing."""
+    message = resources.scrub(describe(error))[:2000]
+    log.warning("%s: %s", what, message, exc_info=None if isinstance(error, MembenchError) else error)
+    return message

@@ -1,0 +1,73 @@
+"""Everything that the cases of one run share within one process."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from membench.adapters.registry import ResolvedSystem
+from membench.benchmarks.registry import get_benchmark
+from membench.engine.case.reader import Reader
+from membench.models.gateway import Gateway
+from membench.models.interface import Ledger, Models, ReplyCache
+from membench.records import Phase, Usage
+from membench.redaction import Scrubber
+from membench.settings import Settings
+from membench.spec import JudgeSpec, RunSpec
+from membench.store.changes import Change, UsageChange
+
+
+class Sink(Protocol):
+    """The writer, or the way to it from another machine."""
+
+    def put(self, change: Change) -> None: ...
+
+    def flush(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class RunAssignment:
+    """What a process must be told to work on a run."""
+
+    run_id: str  # In a sweep, the run that ingests.
+    spec: RunSpec
+    judge: JudgeSpec | None
+    pass_number: int | None
+
+
+def scrubber_for(settings: Settings, spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> Scrubber:
+    in_options = [secret for system in systems.values() for secret in system.secrets]
+    return Scrubber([*settings.secrets(), *spec.secrets(), *in_options])
+
+
+class RunResources:
+    def __init__(
+        self,
+        assignment: RunAssignment,
+        systems: Mapping[str, ResolvedSystem],
+        settings: Settings,
+        *,
+        sink: Sink,
+        stop: threading.Event,
+        ledger: Ledger | None,
+        cache: ReplyCache | None,
+    ) -> None:
+        spec = assignment.spec
+        self.assignment = assignment
+        self.spec = spec
+        self.systems = systems
+        self.settings = settings
+        self.sink = sink
+        self.rules = get_benchmark(spec.benchmark).rules
+        self.reader = Reader(spec.reader_model, spec, self.rules) if spec.reader_model else None
+        self.scrub = scrubber_for(settings, spec, systems)
+        self.gateway = Gateway(settings, spec, on_usage=self._book, stop=stop, ledger=ledger, cache=cache)
+        self.excerpted: set[tuple[str, str]] = set()  # Runs and questions whose gold turns are stored.
+
+    def models(self, run_id: str, system: str, phase: Phase) -> Models:
+        # The runs of a sweep share one gateway, so the account names the run too.
+        return self.gateway.client(f"{run_id}/{system}", phase=phase)
+
+    def _book(self, usage: Usage) -> None:
+        run_id, _, system = usage.system.partition("/")
+        self.sink.put(UsageChange(run_id, replace(usage, system=system)))

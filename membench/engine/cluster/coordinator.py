@@ -1,0 +1,255 @@
+"""The coordinator's side of a run on Dask. It alone holds the database, the budget and the reply cache."""
+
+import pickle
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from membench import __version__
+from membench.engine.case.resources import RunAssignment, Sink
+from membench.engine.cluster import worker as cluster_worker
+from membench.engine.scheduling.scheduler import Scheduler, Step
+from membench.engine.scheduling.tasks import Loader
+from membench.errors import Cancelled, Halt, InputError, Outage, describe
+from membench.extras import install_hint
+from membench.models.interface import Ledger, ReplyCache
+from membench.redaction import mask_embedded
+from membench.spec import EndpointLimit, JudgeSpec, RunSpec
+
+_CONNECT_S = 10
+_POLL_S = 0.2
+_NO_WORKERS_S = 30
+
+
+def check_cluster(spec: RunSpec, judge: JudgeSpec | None) -> None:
+    """Every worker must have this version of membench, the adapters, and keys that work."""
+    with _connected(spec) as client:
+        addresses = list(client.nthreads())
+        if not addresses:
+            raise InputError(
+                f"The Dask scheduler {spec.scheduler} has no workers. Start one with `dask worker`."
+            )
+        for address in addresses:
+            arguments = (_portable(spec), judge, __version__)
+            try:
+                client.submit(cluster_worker.check, *arguments, workers=[address], pure=False).result()
+            except Exception as error:
+                raise InputError(f"The Dask worker {address} is not ready. {describe(error)}") from None
+
+
+def run_on_cluster(
+    assignment: RunAssignment,
+    lanes: Mapping[str, list[Loader]],
+    workers: int,
+    stop: threading.Event,
+    sink: Sink,
+    ledger: Ledger | None,
+    cache: ReplyCache | None,
+) -> dict[str, Halt]:
+    """One Dask task for each system and case. The tasks in flight share the workers and endpoint limits."""
+    with _connected(assignment.spec) as client:
+        capacity = [limit.concurrency for limit in assignment.spec.limits.values() if limit.concurrency]
+        slots = max(
+            1, min(sum(client.nthreads().values()), workers, sum(map(len, lanes.values())), *capacity)
+        )
+        limits = {name: _share(limit, slots) for name, limit in assignment.spec.limits.items()}
+        shared = replace(assignment, spec=_portable(assignment.spec).changed(limits=limits))
+        desk = _Desk(client, shared, workers // slots, stop, sink, ledger, cache)
+        jobs = {
+            system: [partial(_RemoteJob, desk, load) for load in loaders] for system, loaders in lanes.items()
+        }
+        return Scheduler(jobs, slots, stop).run()
+
+
+@contextmanager
+def _connected(spec: RunSpec) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(f"--scheduler needs Dask. {install_hint('distributed', 'dask')}") from None
+    try:
+        client = Client(spec.scheduler, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        address = mask_embedded(spec.scheduler or "")
+        raise InputError(f"Cannot reach the Dask scheduler {address}: {describe(error)}") from None
+    try:
+        yield client
+    finally:
+        with suppress(Exception):
+            client.close(timeout=0.5)
+
+
+def _portable(spec: RunSpec) -> RunSpec:
+    """Workers have working folders of their own, so class files go by absolute path."""
+    entries = [
+        entry.model_copy(update={"adapter": str(Path(entry.adapter).absolute())})
+        if entry.is_class_file
+        else entry
+        for entry in spec.adapters
+    ]
+    return spec.changed(adapters=entries)
+
+
+def _share(limit: EndpointLimit, slots: int) -> EndpointLimit:
+    return EndpointLimit(
+        concurrency=limit.concurrency and limit.concurrency // slots,
+        requests_per_minute=limit.requests_per_minute and limit.requests_per_minute / slots,
+    )
+
+
+@dataclass(frozen=True)
+class _Desk:
+    client: Any
+    assignment: RunAssignment
+    threads: int  # For each task.
+    stop: threading.Event
+    sink: Sink
+    ledger: Ledger | None
+    cache: ReplyCache | None
+
+
+@dataclass
+class _Attempt:
+    """One worker's go at a task. Dask replays the task of a worker that dies."""
+
+    id: str
+    worker: str
+    replies: Any
+    reserved: list[float] = field(default_factory=list)
+    over: bool = False
+
+
+class _RemoteJob:
+    """Submits one task, and serves what its attempts ask until it ends."""
+
+    def __init__(self, desk: _Desk, load: Loader) -> None:
+        self._desk = desk
+        self._load = load
+        self._attempt: _Attempt | None = None
+        self._idle_polls = 0
+        self._accounts = threading.Lock()
+
+    def open(self) -> list[Step]:
+        from distributed import KilledWorker, Queue
+
+        desk, name = self._desk, f"membench-{secrets.token_hex(8)}"
+        try:
+            requests = Queue(name, client=desk.client)
+            needs = (desk.ledger is not None, desk.cache is not None)
+            future = desk.client.submit(
+                cluster_worker.work, name, desk.assignment, desk.threads, *needs, key=name
+            )
+            halt = self._serve(requests, future)
+            future.release()
+            requests.close()
+        except (KilledWorker, OSError, CancelledError) as error:
+            raise Outage(f"The Dask cluster lost a case: {describe(error)}") from None
+        finally:
+            self._end_attempt()
+        if halt:
+            raise halt
+        return []
+
+    def close(self, *, completed: bool) -> None:
+        """The worker closed the memory."""
+
+    def _serve(self, requests: Any, future: Any) -> Halt | None:
+        """The outcome comes by message. A future's result dies with its worker, and would be replayed."""
+        told_to_stop = False
+        while True:
+            status = future.status
+            if self._desk.stop.is_set() and not told_to_stop:
+                if self._attempt is None or self._attempt.over:
+                    future.cancel()
+                    raise Cancelled("Cancelled.")
+                # Cancelling a future does not stop a task that is running.
+                self._attempt.replies.put(pickle.dumps((None, None)))
+                told_to_stop = True
+            try:
+                attempt_id, messages = pickle.loads(requests.get(timeout=_POLL_S))
+            except TimeoutError:
+                if status in ("error", "cancelled"):
+                    future.result()  # Raises the cause.
+                if status == "finished":
+                    raise Outage("The Dask cluster lost a case's last messages.") from None
+                self._check_worker()
+                continue
+            for call, operation, arguments in messages:
+                if operation != "end":
+                    self._handle(attempt_id, call, operation, arguments)
+                elif arguments and self._attempt and self._attempt.id == attempt_id:
+                    halt: Halt | None = arguments[0]
+                    return halt
+
+    def _check_worker(self) -> None:
+        workers = self._desk.client.nthreads()
+        if self._attempt and self._attempt.worker not in workers:
+            self._end_attempt()
+        self._idle_polls = 0 if workers else self._idle_polls + 1
+        if self._idle_polls * _POLL_S > _NO_WORKERS_S:
+            raise Outage("The Dask cluster has no workers left.")
+
+    def _handle(self, attempt_id: str, call: int | None, operation: str, arguments: tuple[Any, ...]) -> None:
+        from distributed import Queue
+
+        desk = self._desk
+        if operation == "begin":
+            replayed = self._attempt is not None
+            self._end_attempt()
+            self._attempt = _Attempt(attempt_id, arguments[0], Queue(attempt_id, client=desk.client))
+            desk.sink.flush()
+            self._reply(self._attempt, call, partial(self._load, refresh=replayed))
+            return
+        attempt = self._attempt
+        if attempt is None or attempt.id != attempt_id:
+            return  # A worker that was given up for dead.
+        if operation == "reserve":  # It may wait for a settlement that is still to be read from the queue.
+            reserve = partial(self._reserve, attempt, *arguments)
+            threading.Thread(target=self._reply, args=(attempt, call, reserve), daemon=True).start()
+            return
+        methods: dict[str, Callable[..., Any]] = {"put": desk.sink.put, "flush": desk.sink.flush}
+        if desk.cache:
+            methods |= {"get": desk.cache.get, "remember": desk.cache.put}
+        method = self._settle if operation == "settle" else methods[operation]
+        if call is None:
+            method(*arguments)
+        else:
+            self._reply(attempt, call, partial(method, *arguments))
+
+    def _reply(self, attempt: _Attempt, call: int | None, answer: Callable[[], Any]) -> None:
+        try:
+            value = answer()
+        except Halt as halt:
+            value = halt
+        attempt.replies.put(pickle.dumps((call, value)))
+
+    def _reserve(self, attempt: _Attempt, usd: float) -> None:
+        assert self._desk.ledger
+        self._desk.ledger.reserve(usd)
+        with self._accounts:
+            if attempt.over:
+                self._desk.ledger.settle(usd, 0.0)
+            else:
+                attempt.reserved.append(usd)
+
+    def _settle(self, reserved_usd: float, spent_usd: float) -> None:
+        assert self._desk.ledger and self._attempt
+        with self._accounts:
+            if reserved_usd in self._attempt.reserved:
+                self._attempt.reserved.remove(reserved_usd)
+                self._desk.ledger.settle(reserved_usd, spent_usd)
+
+    def _end_attempt(self) -> None:
+        """Calls that a dead worker had in flight count against the budget in full."""
+        with self._accounts:
+            if attempt := self._attempt:
+                attempt.over = True
+                while self._desk.ledger and attempt.reserved:
+                    usd = attempt.reserved.pop()
+                    self._desk.ledger.settle(usd, usd)

@@ -1,0 +1,1 @@
+"""Further judging passes, outside answers and verdicts, and tests of a judge."""

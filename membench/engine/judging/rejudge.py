@@ -1,0 +1,40 @@
+"""Adds a judging pass over every answer of a run, so that no verdict can be picked out for another try."""
+
+from membench.benchmarks.registry import get_benchmark
+from membench.engine.case.resources import RunAssignment
+from membench.engine.judging.passes import append_pass, check_judge, judge_secrets, require_answers
+from membench.engine.planning.plan import budget_warnings, choose_workers, judging_pass
+from membench.engine.process.channel import SupervisorChannel
+from membench.engine.process.supervisor import Launch
+from membench.engine.run.execution import Execution
+from membench.settings import Settings
+from membench.spec import JudgeSpec
+from membench.store import runs
+from membench.store.database import open_database
+
+
+def rejudge(run_id: str, judge: JudgeSpec, settings: Settings, *, budget: float | None = None) -> Launch:
+    """`budget` replaces the run's cap on all that it spends, earlier passes included."""
+    job = f"{__name__}:judge_again"
+    return Launch(job, settings, judge_secrets(judge), run_id=run_id, judge=judge, budget=budget)
+
+
+def judge_again(
+    channel: SupervisorChannel, settings: Settings, run_id: str, judge: JudgeSpec, budget: float | None = None
+) -> None:
+    """The worker's job. It needs neither the data nor the systems, and leaves errors for `resume`."""
+    db = open_database(settings.database)
+    run = runs.get_run(db, run_id)
+    rules = get_benchmark(run.spec.benchmark).rules
+    with runs.own_run(db, run.id):
+        require_answers(db, run)
+        check_judge(rules, judge, settings)
+        capped = run.spec if budget is None else run.spec.changed(budget=budget)
+        number = append_pass(db, judging_pass(run.id, 0, judge, rules, settings))
+        runs.update_run(db, run.id, spec_json=capped.model_dump(mode="json"))
+        spec = capped.changed(judge_models=judge.models, scheduler=None)
+        runs.add_warnings(db, run.id, budget_warnings(spec, {}))
+        assignment = RunAssignment(run.id, spec, judge, number)
+        Execution(db, settings, [run], assignment, {}, None, choose_workers(spec, {}), judge_only=True).run(
+            channel
+        )

@@ -1,0 +1,170 @@
+"""Scores answers that were made elsewhere, and stores them as a run like any other."""
+
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from membench.benchmarks.errata import load_errata
+from membench.benchmarks.protocol import Benchmark, Dataset
+from membench.benchmarks.reading.fields import Record
+from membench.benchmarks.reading.files import read_records, sha256_of
+from membench.benchmarks.registry import get_benchmark, open_dataset
+from membench.benchmarks.sampling import Selection, categories_of
+from membench.engine.case.masking import MaskedHistory
+from membench.engine.case.resources import RunAssignment
+from membench.engine.judging.passes import check_judge
+from membench.engine.planning.plan import base_plan, budget_warnings, choose_workers, judging_pass
+from membench.engine.process.channel import SupervisorChannel
+from membench.engine.process.supervisor import Launch
+from membench.engine.run.execution import Execution
+from membench.errors import InputError
+from membench.records import Case, Question
+from membench.scoring.rules import Rules
+from membench.scoring.text import lexical_match
+from membench.settings import Settings
+from membench.spec import JudgeSpec, RunSpec
+from membench.store import runs
+from membench.store.database import open_database
+from membench.store.plan import SystemPlan
+from membench.store.tables import Run
+
+_ADAPTER = "answers"
+
+
+def score_answers(
+    benchmark: str,
+    answers: Path,
+    settings: Settings,
+    *,
+    data: str | None = None,
+    variant: str | None = None,
+    errata: str | None = None,
+    judge: JudgeSpec | None = None,
+    budget: float | None = None,
+) -> Launch:
+    """Start a run over the questions that the file answers. Its one system is named after the file."""
+    spec = RunSpec(
+        benchmark=benchmark, adapters=[_ADAPTER], data=data, variant=variant, errata=errata, budget=budget
+    )
+    if judge:
+        spec = spec.changed(
+            judge_models=judge.models,
+            judge_style=judge.style,
+            double_check=judge.double_check,
+            judge_prompt=judge.prompt,
+        )
+    return Launch(f"{__name__}:score", settings, spec.secrets(), spec=spec, path=answers)
+
+
+def score(channel: SupervisorChannel, settings: Settings, spec: RunSpec, path: Path) -> None:
+    """The worker's job. The cheap checks come before any download."""
+    benchmark = get_benchmark(spec.benchmark)
+    records = _records_by_question(path)
+    answers = {question_id: _hypothesis(record) for question_id, record in records.items()}
+    if spec.judge:
+        check_judge(benchmark.rules, spec.judge, settings)
+    dataset = open_dataset(spec, settings.home, channel.progress)
+    selection = _select(benchmark, dataset, records)
+    errata = (
+        load_errata(benchmark, dataset, spec.errata, settings.home, channel.progress) if spec.errata else None
+    )
+    system = SystemPlan(name=path.stem, adapter=_ADAPTER, answers_itself=True, source_sha256=sha256_of(path))
+    plan = base_plan(benchmark, dataset, [selection], _command(spec, path))
+    plan.systems, plan.ingestions, plan.workers = [system], 0, choose_workers(spec, {})
+    plan.errata = {"source": errata.source, "sha256": errata.sha256} if errata else None
+    plan.warnings = budget_warnings(spec, {})
+    run_id = runs.new_run_id()
+    run = Run(
+        id=run_id,
+        kind="answers",
+        memories_of=run_id,
+        spec_json=spec.redacted().model_dump(mode="json"),
+        plan_json=plan.model_dump(mode="json"),
+    )
+    questions, results = [], []
+    for question, columns in _questions(dataset, selection, errata.faults if errata else {}):
+        questions.append(columns)
+        results.append(_result(benchmark.rules, system.name, question, answers[question.id]))
+    first_pass = judging_pass(run_id, 1, spec.judge, benchmark.rules, settings) if spec.judge else None
+    db = open_database(settings.database)
+    with runs.own_run(db, run_id):
+        runs.create_run(db, run, questions, results, first_pass)
+        assignment = RunAssignment(run_id, spec, spec.judge, 1 if spec.judge else None)
+        Execution(db, settings, [run], assignment, {}, None, plan.workers).run(channel)
+
+
+def _records_by_question(path: Path) -> dict[str, Record]:
+    records: dict[str, Record] = {}
+    for record in read_records(path, ("question_id", "hypothesis")):
+        question_id = record.text("question_id").strip()
+        if question_id in records:
+            raise record.error(f"{question_id!r} is answered twice; see also {records[question_id].where}.")
+        records[question_id] = record
+    if not records:
+        raise InputError(f"{path} has no answers. Give one question_id and hypothesis on each line.")
+    return records
+
+
+def _hypothesis(record: Record) -> str:
+    """An empty answer is an answer, and scores as one. A missing one is a mistake in the file."""
+    given = record.value.get("hypothesis")
+    return given if isinstance(given, str) else record.text("hypothesis")
+
+
+def _select(benchmark: Benchmark, dataset: Dataset, records: Mapping[str, Record]) -> Selection:
+    known = {ref.id for ref in dataset.questions}
+    if unknown := [question_id for question_id in records if question_id not in known]:
+        raise records[unknown[0]].error(
+            f"the data has no question {unknown[0]!r} "
+            f"({len(unknown):,} of {len(records):,} ids are unknown). "
+            f"Its ids look like {dataset.questions[0].id!r}."
+        )
+    chosen = [ref for ref in dataset.questions if ref.id in records]
+    present = {ref.category for ref in chosen}
+    categories = [name for name in categories_of(benchmark, dataset) if name in present]
+    return Selection(chosen, categories, _shortfall(benchmark, dataset, records))
+
+
+def _shortfall(benchmark: Benchmark, dataset: Dataset, answered: Collection[str]) -> list[str]:
+    standard = [ref for ref in dataset.questions if ref.category not in benchmark.optional_categories]
+    covered = sum(ref.id in answered for ref in standard)
+    return [f"answers to {covered:,} of {len(standard):,} questions"] if covered < len(standard) else []
+
+
+def _questions(
+    dataset: Dataset, selection: Selection, faults: Mapping[str, str]
+) -> Iterator[tuple[Question, dict[str, Any]]]:
+    positions = {ref.id: position for position, ref in enumerate(selection.questions)}
+    for case_id in dict.fromkeys(ref.case for ref in selection.questions):
+        questions = dataset.questions_of(case_id)
+        # The history is needed only to quote evidence, and may be huge or not downloaded.
+        cited = any(question.evidence or question.evidence_sessions for question in questions)
+        history = MaskedHistory(dataset.case(case_id) if cited else Case(case_id, [], questions))
+        for question in questions:
+            if question.id in positions:
+                columns = runs.question_columns(
+                    question, case_id, positions[question.id], faults.get(question.id)
+                )
+                yield question, columns | {"excerpt": history.excerpt(question)}
+
+
+def _result(rules: Rules, system: str, question: Question, answer: str) -> dict[str, Any]:
+    scores = {} if question.unanswerable else {"lexical_match": float(lexical_match(question.gold, answer))}
+    key = {"system": system, "repeat": 0, "question_id": question.id}
+    return key | {"status": "done", "answer": answer, "scores": scores | rules.score_answer(question, answer)}
+
+
+def _command(spec: RunSpec, path: Path) -> str:
+    options = [
+        ("--benchmark", spec.benchmark),
+        ("--data", spec.data),
+        ("--variant", spec.variant),
+        ("--errata", spec.errata),
+        ("--answers", str(path)),
+        *(("--judge-model", model) for model in spec.redacted().judge_models),
+        ("--judge-style", "lenient" if spec.judge_style == "lenient" else None),
+        ("--judge-prompt", spec.judge_prompt and "judge-prompt.txt"),
+    ]
+    words = [word for flag, value in options if value for word in (flag, value)]
+    return shlex.join(["membench", "score", *words, *(["--double-check"] if spec.double_check else [])])

@@ -1,0 +1,218 @@
+"""What a run is expected to cost."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar, cast
+
+from membench.adapters.registry import ResolvedSystem, resolve
+from membench.engine.case.masking import MaskedHistory
+from membench.engine.case.memory import LiveMemory, new_namespace
+from membench.engine.case.reader import Reader
+from membench.engine.case.reader_context import ReaderContext
+from membench.engine.planning.plan import Prepared, plan_run
+from membench.engine.process.channel import SupervisorChannel
+from membench.models.gateway import Gateway
+from membench.models.interface import Models, Reply
+from membench.models.spending.prices import Prices
+from membench.models.tokens import estimate_tokens
+from membench.records import Hit, Phase, Query, Question
+from membench.redaction import mask_embedded
+from membench.scoring.judge import judge_answer
+from membench.settings import Settings
+from membench.spec import RunSpec, SystemSpec
+
+
+@dataclass(frozen=True)
+class CostLine:
+    """None means unknown: a model without a price, or a vendor that does not show its calls."""
+
+    system: str
+    phase: Phase
+    model: str | None
+    calls: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class CostEstimate:
+    lines: list[CostLine]
+    cases: int
+    questions: dict[str, int]  # The sample, by category.
+    warnings: list[str]
+
+    @property
+    def known_usd(self) -> float:
+        return sum(line.cost_usd or 0.0 for line in self.lines)
+
+    @property
+    def summary(self) -> str:
+        calls = sum(line.calls or 0 for line in self.lines)
+        unknown = list(dict.fromkeys(line.system for line in self.lines if line.cost_usd is None))
+        if not self.lines:
+            return "No model calls, so no cost."
+        if not unknown:
+            return f"About {calls:,} model calls and ${self.known_usd:,.4f}, before any cached replies."
+        priced = f"${self.known_usd:,.4f} is priced; the rest of the" if self.known_usd else "The"
+        return f"About {calls:,} model calls. {priced} cost is unknown for {', '.join(unknown)}."
+
+
+T = TypeVar("T")
+_CASES_SAMPLED = 5
+_QUESTIONS_SAMPLED = 40  # In each sampled case.
+_REASONING_TOKENS = 200
+_ANSWER_PADDING = " It came up in the conversation."  # Answers run a little longer than golds.
+# Stands in for every system that cannot be searched for free: what it retrieves is k turns.
+_YARDSTICK = SystemSpec(adapter="bm25")
+
+
+@dataclass
+class _Tally:
+    calls: float = 0
+    input_tokens: float = 0
+    output_tokens: float = 0
+
+    def add(self, calls: int, input_tokens: int, output_tokens: int, weight: float) -> None:
+        self.calls += calls * weight
+        self.input_tokens += input_tokens * weight
+        self.output_tokens += output_tokens * weight
+
+
+@dataclass
+class _CountingJudge:
+    """Takes the judge model's place, so that votes, rubric items and double checks are all counted."""
+
+    calls: list[tuple[str, int]] = field(default_factory=list)
+
+    def chat(self, model: str, prompt: str, *, parse: Callable[[str], T], **_: Any) -> Reply[T]:
+        self.calls.append((model, estimate_tokens(prompt)))
+        try:
+            value = parse("YES")
+        except ValueError:
+            value = parse("1")
+        return Reply("", value, 0, 0, 0.0, None)
+
+
+def estimate(channel: SupervisorChannel, settings: Settings, spec: RunSpec) -> CostEstimate:
+    prepared = plan_run(spec, settings, channel.progress)
+    refs = prepared.selections[0].questions
+    case_ids = list(dict.fromkeys(ref.case for ref in refs))
+    selected = {ref.id for ref in refs}
+    histories = [
+        MaskedHistory(prepared.dataset.case(case_id)) for case_id in _spread(case_ids, _CASES_SAMPLED)
+    ]
+    samples = [
+        (history, _spread([q for q in history.case.questions if q.id in selected], _QUESTIONS_SAMPLED))
+        for history in histories
+    ]
+    per_question = len(refs) * spec.repeats / sum(len(questions) for _, questions in samples)
+    per_case = 0 if spec.eval_only else prepared.plan.ingestions / len(histories)
+
+    tallies: dict[tuple[str, Phase, str], _Tally] = defaultdict(_Tally)
+    hidden = []
+    for name, system in prepared.systems.items():
+        for history, questions in samples:
+            own_calls = system.estimate(history.masked(), spec.reader_model)
+            for call in own_calls if own_calls and per_case else ():
+                tallies[name, "ingest", call.model].add(
+                    call.calls, call.input_tokens, call.output_tokens, per_case
+                )
+            for phase, model, sent, made in _question_calls(prepared, system, history, questions, settings):
+                tallies[name, phase, model].add(1, sent, made, per_question)
+        if own_calls is None:
+            hidden.append(CostLine(name, "ingest", None, None, None, None, None))
+
+    prices = Prices(spec.prices)
+    order = list(prepared.systems)
+    lines = hidden + [_line(*key, tally, prices) for key, tally in tallies.items()]
+    return CostEstimate(
+        lines=sorted(lines, key=lambda line: order.index(line.system)),
+        cases=len(case_ids),
+        questions=dict(
+            sorted(
+                Counter(ref.category for ref in refs).items(),
+                key=lambda pair: prepared.plan.categories.index(pair[0]),
+            )
+        ),
+        warnings=prepared.plan.warnings + _caveats(spec, lines),
+    )
+
+
+def _spread(items: Sequence[T], most: int) -> list[T]:
+    return [items[len(items) * index // most] for index in range(most)] if len(items) > most else list(items)
+
+
+def _question_calls(
+    prepared: Prepared,
+    system: ResolvedSystem,
+    history: MaskedHistory,
+    questions: list[Question],
+    settings: Settings,
+) -> Iterator[tuple[Phase, str, int, int]]:
+    spec, rules = prepared.spec, prepared.benchmark.rules
+    if spec.reader_model is None or spec.judge is None:
+        return
+    reader = Reader(spec.reader_model, spec, rules)
+    searched = [] if system.traits.answers_itself else _search(system, history, questions, spec, settings)
+    for index, question in enumerate(questions):
+        answer = question.gold + _ANSWER_PADDING
+        judge = _CountingJudge()
+        judge_answer(rules, spec.judge, cast(Models, judge), question, answer, salt="")
+        for k in (spec.k, *spec.sweep_k):
+            if searched:
+                limits = (None, None) if system.traits.exempt else (k, spec.context_tokens)
+                context = ReaderContext(searched[index], history, *limits).text
+                sent = estimate_tokens(reader.prompt(question, history.date_of(question), context))
+                yield (
+                    "answer",
+                    reader.model,
+                    sent,
+                    estimate_tokens(answer) + _REASONING_TOKENS * reader.reasons,
+                )
+            yield from (("judge", model, sent, 2) for model, sent in judge.calls)
+
+
+def _search(
+    system: ResolvedSystem,
+    history: MaskedHistory,
+    questions: list[Question],
+    spec: RunSpec,
+    settings: Settings,
+) -> list[list[Hit]]:
+    free = system if system.traits.role == "control" else resolve(_YARDSTICK, settings)
+    k = max((spec.k, *spec.sweep_k))
+    with TemporaryDirectory() as scratch, closing(Gateway(settings)) as gateway:
+        elsewhere = settings.model_copy(update={"home": Path(scratch)})
+        memory = LiveMemory(free, new_namespace(), gateway.client("estimate"), elsewhere, lambda *_: None)
+        try:
+            memory.open(None)
+            memory.load(history.masked())
+            return [
+                memory.search(Query(question.text, k), partial(history.masked_evidence, question))[0]
+                for question in questions
+            ]
+        finally:
+            memory.close(remove=True)
+
+
+def _line(system: str, phase: Phase, model: str, tally: _Tally, prices: Prices) -> CostLine:
+    # Priced by the call, since some models charge more for a very long prompt.
+    calls = max(tally.calls, 1)
+    each = prices.cost(model, round(tally.input_tokens / calls), round(tally.output_tokens / calls))
+    amounts = (round(tally.calls), round(tally.input_tokens), round(tally.output_tokens))
+    return CostLine(system, phase, mask_embedded(model), *amounts, None if each is None else each * calls)
+
+
+def _caveats(spec: RunSpec, lines: list[CostLine]) -> list[str]:
+    caveats = []
+    if spec.reader == "agentic":
+        caveats.append(f"The agentic reader is counted at one call a question; it may make {spec.max_steps}.")
+    if spec.budget is not None and sum(line.cost_usd or 0 for line in lines) > spec.budget:
+        caveats.append("The estimate is above the budget, so the run will probably pause before the end.")
+    return caveats

@@ -1,0 +1,276 @@
+"""Checks a spec against its data, adapters and keys, and settles what the run will disclose."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from membench import __version__
+from membench.adapters.registry import ResolvedSystem, resolve
+from membench.benchmarks.errata import load_errata
+from membench.benchmarks.protocol import Benchmark, Dataset
+from membench.benchmarks.registry import get_benchmark, open_dataset
+from membench.benchmarks.sampling import Selection, select
+from membench.command_line import command_for
+from membench.engine.case.reader import Reader
+from membench.errors import InputError
+from membench.models.gateway import Gateway
+from membench.models.spending.prices import Prices
+from membench.models.tokens import TOKEN_ESTIMATE
+from membench.records import Progress, Session, Turn, ignore_progress
+from membench.redaction import mask_embedded
+from membench.scoring.judge import judge_prompts
+from membench.scoring.rules import Rules
+from membench.settings import EndpointRole, Settings
+from membench.spec import COMMAND_MODEL, JudgeSpec, RunSpec, format_options, repeated
+from membench.store import runs
+from membench.store.database import Database
+from membench.store.plan import DatasetPlan, RunPlan, SystemPlan
+from membench.store.tables import JudgingPass, Run
+
+_WORKERS_FOR_NETWORK = 8
+# Enough history to learn which models a system calls.
+_ONE_TURN = [Session(id="s1", date=None, turns=[Turn(id="t1", speaker="user", role="user", text="Hello.")])]
+_ENDPOINT_ROLES = ("answer", "judge", "embedding")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A run that is ready to be stored. Nothing has been spent on it."""
+
+    spec: RunSpec
+    benchmark: Benchmark
+    dataset: Dataset
+    systems: Mapping[str, ResolvedSystem]
+    selections: list[Selection]  # One for each repeat.
+    faults: Mapping[str, str]  # Known faulty golds, by question id.
+    plan: RunPlan
+
+
+def plan_run(spec: RunSpec, settings: Settings, progress: Progress = ignore_progress) -> Prepared:
+    """Raises InputError. The cheap checks come before any download."""
+    benchmark = get_benchmark(spec.benchmark)
+    systems = resolve_systems(spec, settings)
+    _check_choices(spec, benchmark.rules, systems)
+    dataset = open_dataset(spec, settings.home, progress)
+    selections = [select(benchmark, dataset, spec, repeat) for repeat in range(spec.repeats)]
+    if unknown := set(spec.acknowledge) - {ref.case for ref in dataset.questions}:
+        raise InputError(f"Cannot acknowledge {', '.join(sorted(unknown))}: the data has no such case.")
+    errata = load_errata(benchmark, dataset, spec.errata, settings.home, progress) if spec.errata else None
+    plan = base_plan(benchmark, dataset, selections, command_for(spec)).model_copy(
+        update={
+            "systems": [system_plan(name, system) for name, system in systems.items()],
+            "errata": errata and {"source": errata.source, "sha256": errata.sha256},
+            "workers": choose_workers(spec, systems),
+            "warnings": [
+                *budget_warnings(spec, systems),
+                *_evidence_warnings(dataset, systems),
+                *_tuning_warnings(benchmark, systems),
+            ],
+            **reader_plan(spec, benchmark.rules, settings),
+        }
+    )
+    return Prepared(spec, benchmark, dataset, systems, selections, errata.faults if errata else {}, plan)
+
+
+def base_plan(benchmark: Benchmark, dataset: Dataset, selections: list[Selection], command: str) -> RunPlan:
+    """The part of a plan that the data settles."""
+    return RunPlan(
+        dataset=DatasetPlan(**asdict(dataset.identity), citation=benchmark.citation),
+        systems=[],
+        categories=list(dict.fromkeys(name for selection in selections for name in selection.categories)),
+        category_ids=dict(benchmark.category_ids),
+        smoke=benchmark.smoke,
+        narrowed=selections[0].narrowed,
+        headline=benchmark.rules.headline,
+        keyless_headline=benchmark.rules.keyless_headline,
+        token_estimate=TOKEN_ESTIMATE,
+        ingestions=sum(len({ref.case for ref in selection.questions}) for selection in selections),
+        membench_version=__version__,
+        command=command,
+        directory=str(Path.cwd()),
+    )
+
+
+def resolve_systems(spec: RunSpec, settings: Settings) -> dict[str, ResolvedSystem]:
+    """By unique name: the label, else the adapter's name, with its options if it enters twice."""
+    systems = [resolve(entry, settings) for entry in spec.adapters]
+    entered = Counter(
+        entry.label or system.default_name for entry, system in zip(spec.adapters, systems, strict=True)
+    )
+    names = []
+    for entry, system in zip(spec.adapters, systems, strict=True):
+        options = format_options(entry.redacted().options)
+        ambiguous = entered[system.default_name] > 1 and options
+        names.append(
+            entry.label or (f"{system.default_name} ({options})" if ambiguous else system.default_name)
+        )
+    if twice := repeated(names):
+        raise InputError(f"Two systems are called {twice[0]}. Tell them apart with label=NAME.")
+    return dict(zip(names, systems, strict=True))
+
+
+def check_access(
+    spec: RunSpec, judge: JudgeSpec | None, systems: Mapping[str, ResolvedSystem], settings: Settings
+) -> None:
+    """Name a missing or rejected key before anything is spent. With no systems, only the judge is needed."""
+    if not all(system.traits.plain_computation for system in systems.values()):
+        import_module("httpx")  # The OpenAI SDK's calls fail while another thread is importing it.
+    with Gateway(settings, spec) as gateway:
+        if spec.reader_model and systems:
+            gateway.check(spec.reader_model, "answer")
+        for model in judge.models if judge else ():
+            gateway.check(model, "judge")
+        for name, system in systems.items():
+            system.check(settings, gateway.client(name))
+
+
+def system_plan(name: str, system: ResolvedSystem) -> SystemPlan:
+    traits = system.traits
+    return SystemPlan(
+        name=name,
+        adapter=system.adapter,
+        options=dict(system.options),
+        sdk_version=system.sdk_version,
+        role=traits.role,
+        answers_itself=traits.answers_itself,
+        exempt=traits.exempt,
+        unmetered=traits.unmetered,
+        labels=list(traits.labels),
+        source_sha256=system.source_sha256,
+    )
+
+
+def reader_plan(spec: RunSpec, rules: Rules, settings: Settings) -> dict[str, Any]:
+    if spec.reader_model is None:
+        return {"reader": None, "reader_prompts": {}}
+    reader = Reader(spec.reader_model, spec, rules)
+    disclosed = {
+        "model": mask_embedded(reader.model),
+        "endpoint": endpoint_of(reader.model, "answer", settings),
+        "mode": spec.reader,
+        "style": "custom" if spec.answer_prompt else spec.answer_style,
+        "max_steps": reader.max_steps,
+        "max_tokens": reader.max_tokens,
+    }
+    return {"reader": disclosed, "reader_prompts": reader.prompts}
+
+
+def endpoint_of(model: str, role: EndpointRole, settings: Settings) -> str | None:
+    return None if model.startswith(COMMAND_MODEL) else mask_embedded(settings.endpoint(role).base_url)
+
+
+def choose_workers(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> int:
+    """More threads only slow down work that never waits for a network."""
+    waits = spec.reader_model is not None or any(system.traits.remote for system in systems.values())
+    holds_the_interpreter = all(system.traits.plain_computation for system in systems.values())
+    return spec.workers or max(
+        _WORKERS_FOR_NETWORK if waits else 1 if holds_the_interpreter else 2, len(systems)
+    )
+
+
+def budget_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> list[str]:
+    if spec.budget is None:
+        return []
+    models = {spec.reader_model, *spec.judge_models}
+    hidden = []
+    for name, system in systems.items():
+        own_calls = system.estimate(_ONE_TURN, spec.reader_model)
+        models.update(call.model for call in own_calls or ())
+        if own_calls is None:
+            hidden.append(name)
+    prices = Prices(spec.prices)
+    unpriced = sorted(mask_embedded(model) for model in models if model and prices.cost(model, 1, 1) is None)
+    return [
+        *(
+            f"The budget cannot be enforced for {model}: its price is unknown. Set one with --price."
+            for model in unpriced
+        ),
+        *(f"The budget cannot be enforced for what {name} spends outside membench." for name in hidden),
+    ]
+
+
+def _evidence_warnings(dataset: Dataset, systems: Mapping[str, ResolvedSystem]) -> list[str]:
+    wanting = [name for name, system in systems.items() if system.traits.wants_evidence]
+    cases = dict.fromkeys(ref.case for ref in dataset.questions)
+    questions = (question for case in cases for question in dataset.questions_of(case))
+    if not wanting or any(question.evidence or question.evidence_sessions for question in questions):
+        return []
+    return [f"The data marks no evidence, so {name} is given none and is no ceiling." for name in wanting]
+
+
+def _tuning_warnings(benchmark: Benchmark, systems: Mapping[str, ResolvedSystem]) -> list[str]:
+    return [
+        f"The defaults of {name} were tuned on this benchmark's {cases}, which flatters it there."
+        for name, system in systems.items()
+        if (cases := system.info.tuned_on.get(benchmark.name))
+    ]
+
+
+def _check_choices(spec: RunSpec, rules: Rules, systems: Mapping[str, ResolvedSystem]) -> None:
+    if spec.judge:
+        judge_prompts(rules, spec.judge)
+    else:
+        for name in (
+            "answer_prompt",
+            "answer_style",
+            "reader",
+            "judge_prompt",
+            "judge_style",
+            "double_check",
+        ):
+            if getattr(spec, name) != RunSpec.model_fields[name].default:
+                flag = "--" + name.replace("_", "-")
+                raise InputError(f"{flag} needs a model. Add --answer-model or --judge-model.")
+    if twice := repeated(map(str, (spec.k, *spec.sweep_k))):
+        raise InputError(f"k = {twice[0]} is given twice. --sweep-k takes the values other than --k.")
+    known = [*_ENDPOINT_ROLES, *(system.adapter for system in systems.values())]
+    for name in spec.limits:
+        if name not in known:
+            raise InputError(f"There is no endpoint {name} to limit. Choose from {', '.join(known)}.")
+
+
+def store_run(
+    db: Database, prepared: Prepared, spec: RunSpec, settings: Settings, *, run_id: str, memories_of: str
+) -> Run:
+    """`spec` is the prepared one, or that with another k. The caller owns `run_id`."""
+    run = Run(
+        id=run_id,
+        name=spec.name,
+        memories_of=memories_of,
+        spec_json=spec.redacted().model_dump(mode="json"),
+        plan_json=prepared.plan.model_dump(mode="json") | {"command": command_for(spec)},
+    )
+    results = (
+        {"system": system.name, "repeat": repeat, "question_id": ref.id}
+        for system in prepared.plan.systems
+        for repeat, selection in enumerate(prepared.selections)
+        for ref in selection.questions
+    )
+    rules = prepared.benchmark.rules
+    first_pass = judging_pass(run_id, 1, spec.judge, rules, settings) if spec.judge else None
+    runs.create_run(db, run, _question_rows(prepared), results, first_pass)
+    return run
+
+
+def judging_pass(run_id: str, number: int, judge: JudgeSpec, rules: Rules, settings: Settings) -> JudgingPass:
+    return JudgingPass(
+        run_id=run_id,
+        number=number,
+        judge_json=judge.redacted().model_dump(mode="json"),
+        endpoint=next(filter(None, (endpoint_of(model, "judge", settings) for model in judge.models)), None),
+        prompts=judge_prompts(rules, judge),
+    )
+
+
+def _question_rows(prepared: Prepared) -> Iterator[dict[str, Any]]:
+    selected = {ref.id for selection in prepared.selections for ref in selection.questions}
+    refs = [ref for ref in prepared.dataset.questions if ref.id in selected]
+    positions = {ref.id: position for position, ref in enumerate(refs)}
+    for case_id in dict.fromkeys(ref.case for ref in refs):
+        for question in prepared.dataset.questions_of(case_id):
+            if question.id in positions:
+                erratum = prepared.faults.get(question.id)
+                yield runs.question_columns(question, case_id, positions[question.id], erratum)

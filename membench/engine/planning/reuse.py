@@ -1,0 +1,55 @@
+"""Whether an eval-only run may query another run's memories, and what it must disclose about them."""
+
+from collections.abc import Iterator
+
+from membench.engine.planning.plan import Prepared, system_plan
+from membench.engine.scheduling.tasks import kept_memories
+from membench.errors import InputError
+from membench.store import runs
+from membench.store.database import Database
+from membench.store.tables import Run
+
+_INGESTED_WITH = "SELECT system FROM usage WHERE run_id = ? AND phase = 'ingest' AND model = ?"
+
+
+def check_kept_memories(db: Database, source: Run, prepared: Prepared) -> None:
+    """An eval-only run may query only what was ingested from the same data by the same systems."""
+    refusal = f"Cannot reuse the memories of run {source.id}"
+    old, new = source.plan, prepared.plan
+    if (old.dataset.sha256, old.dataset.options) != (new.dataset.sha256, new.dataset.options):
+        raise InputError(f"{refusal}: it ingested other data.")
+    kept = kept_memories(db, source)
+    ingested = {system.name: (system.adapter, system.options) for system in old.systems}
+    for name, system in prepared.systems.items():
+        if system.traits.role == "control":
+            continue
+        if ingested.get(name) != (
+            system.adapter,
+            system_plan(name, system).model_dump(mode="json")["options"],
+        ):
+            raise InputError(f"{refusal}: it has no system {name} with these options.")
+        if not system.traits.reopenable:
+            raise InputError(f"{refusal}: {name} cannot reopen a memory.")
+        for repeat, selection in enumerate(prepared.selections):
+            for ref in selection.questions:
+                if (name, ref.case, repeat) not in kept:
+                    raise InputError(f"{refusal}: it kept none of {ref.case} for {name}. Run it with --keep.")
+
+
+def notes_on_kept_memories(db: Database, source: Run, prepared: Prepared) -> Iterator[str]:
+    """Where the new run's disclosure would misstate how its memories were made."""
+    ingestions = [run for run in runs.list_runs(db) if run.id == source.memories_of]
+    origin = ingestions[0] if ingestions else source
+    old = {system.name: system for system in origin.plan.systems}
+    # A system's own model is by default the reader, which an eval-only run may change.
+    reader = origin.spec.reader_model
+    changed = reader != prepared.spec.redacted().reader_model
+    used_reader = {name for (name,) in db.rows(_INGESTED_WITH, [origin.id, reader])} if changed else set()
+    for new in prepared.plan.systems:
+        was = old.get(new.name)
+        if was is None or new.role == "control":
+            continue
+        if (was.sdk_version, was.source_sha256) != (new.sdk_version, new.source_sha256):
+            yield f"The code of {new.name} has changed since run {origin.id} made its memories."
+        if new.name in used_reader:
+            yield f"The memories of {new.name} were made in run {origin.id} with {reader}, not this reader."

@@ -1,0 +1,1 @@
+"""Starts, resumes, executes and cleans up a run."""

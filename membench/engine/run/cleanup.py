@@ -1,0 +1,108 @@
+"""Removes memories that runs left behind: only those on record, so only what membench made."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from membench.adapters.registry import ResolvedSystem, resolve
+from membench.engine.case.memory import LiveMemory, remove_workspace, workspace_of
+from membench.engine.process.channel import SupervisorChannel
+from membench.engine.process.run_log import log_path
+from membench.engine.run.cleanup_ledger import remove_probe_leftovers
+from membench.engine.run.stored_spec import require_secrets, revive_spec
+from membench.errors import InputError, MembenchError, describe
+from membench.models.gateway import Gateway
+from membench.redaction import Scrubber
+from membench.settings import Settings
+from membench.spec import RunSpec, SystemSpec
+from membench.store import runs
+from membench.store.database import Database, open_database
+from membench.store.results import list_memories
+from membench.store.tables import Memory, Run
+
+
+def clean_up(
+    channel: SupervisorChannel,
+    settings: Settings,
+    run_id: str | None,
+    kept: bool,
+    adapters: Sequence[SystemSpec],
+) -> tuple[int, list[str]]:
+    """A run that is working is left alone, and so are memories kept on purpose, unless `kept`."""
+    db = open_database(settings.database)
+    removed, problems = (0, []) if run_id else remove_probe_leftovers(settings, adapters)
+    for run in [runs.get_run(db, run_id)] if run_id else runs.list_runs(db):
+        try:
+            with runs.own_run(db, run.id, wait_s=0):
+                given = [entry for entry in adapters if entry.redacted() in run.spec.adapters]
+                count, failures = _remove_all(db, run, settings, given, kept=kept)
+        except InputError:
+            if run_id:
+                raise
+            continue
+        removed += count
+        problems += failures
+    return removed, problems
+
+
+def delete_run(channel: SupervisorChannel, settings: Settings, run_id: str) -> None:
+    db = open_database(settings.database)
+    run = runs.get_run(db, run_id)
+    with runs.own_run(db, run.id):
+        _, problems = _remove_all(db, run, settings, (), kept=True)
+        if problems:
+            raise MembenchError(f"Run {run.id} was kept, as it is the only record of a memory. {problems[0]}")
+        runs.delete_run(db, run.id)
+    log_path(settings.home, run.id).unlink(missing_ok=True)
+
+
+def remove_memory(
+    db: Database, memory: Memory, system: ResolvedSystem | None, spec: RunSpec, settings: Settings
+) -> None:
+    """`system` is needed only for a memory that holds more than its folder."""
+
+    def record(columns: dict[str, Any], durable: bool = True) -> None:
+        with db.write() as session:
+            stored = session.get_one(Memory, memory.namespace)
+            stored.sqlmodel_update({name: value for name, value in columns.items() if name != "warnings"})
+
+    if memory.status == "ready":
+        record({"status": "discarded"})
+    if system is None or not memory.remote:
+        remove_workspace(workspace_of(settings.home, memory.namespace))
+        record({"removed": True})
+        return
+    with Gateway(settings, spec) as gateway:
+        live = LiveMemory(system, memory.namespace, gateway.client(memory.system), settings, record)
+        opened = False
+        try:
+            live.open(memory.state)
+            opened = True
+        finally:
+            live.close(remove=opened)
+
+
+def _remove_all(
+    db: Database, run: Run, settings: Settings, given: Sequence[SystemSpec], *, kept: bool
+) -> tuple[int, list[str]]:
+    spare = run.spec.keep and not kept
+    left = [
+        memory
+        for memory in list_memories(db, run)
+        if memory.run_id == run.id and not memory.removed and not (spare and memory.status == "ready")
+    ]
+    if not left:
+        return 0, []
+    spec = revive_spec(run, given)
+    scrub = Scrubber([*settings.secrets(), *spec.secrets()])
+    entries = dict(zip((system.name for system in run.plan.systems), spec.adapters, strict=True))
+    problems = []
+    for memory in left:
+        try:
+            system = None
+            if memory.remote:
+                require_secrets(entries[memory.system])
+                system = resolve(entries[memory.system], settings)
+            remove_memory(db, memory, system, spec, settings)
+        except Exception as error:
+            problems.append(scrub(f"{memory.system} still holds {memory.namespace}: {describe(error)}"))
+    return len(left) - len(problems), problems

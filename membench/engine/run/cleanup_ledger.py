@@ -1,0 +1,105 @@
+"""What a preflight has made, on disk, so that `membench cleanup` can remove it after a crash."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from contextlib import chdir, closing, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from membench.adapters.registry import resolve
+from membench.engine.case.memory import LiveMemory, remove_workspace, workspace_of
+from membench.engine.run.stored_spec import require_secrets
+from membench.errors import describe
+from membench.models.gateway import Gateway
+from membench.redaction import Scrubber
+from membench.settings import Settings
+from membench.spec import SystemSpec
+
+
+class ProbeLedger:
+    """One preflight's namespaces and their saved state. It is locked for as long as it is open."""
+
+    def __init__(self, path: Path, content: dict[str, Any]) -> None:
+        self._path, self._content = path, content
+        self._lock = FileLock(path.with_suffix(".lock"), timeout=0, thread_local=False)
+        self._lock.acquire()
+        self.namespaces: dict[str, dict[str, Any]] = content["namespaces"]
+
+    @classmethod
+    def begin(cls, spec: SystemSpec, settings: Settings, *, remote: bool) -> "ProbeLedger":
+        path = _folder(settings) / f"{secrets.token_hex(8)}.json"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        about = {"spec": str(spec.redacted()), "directory": str(Path.cwd()), "remote": remote}
+        return cls(path, about | {"namespaces": {}})
+
+    def record(self, namespace: str, changes: dict[str, Any], durably: bool = True) -> None:
+        """Takes what `LiveMemory` reports."""
+        if changes.get("removed"):
+            self.namespaces.pop(namespace, None)
+        elif "state" in changes:
+            self.namespaces[namespace] = changes["state"]
+        draft = self._path.with_suffix(".draft")
+        draft.write_text(json.dumps(self._content), encoding="utf-8")
+        draft.replace(self._path)
+
+    def close(self) -> None:
+        if not self.namespaces:
+            self._path.unlink(missing_ok=True)
+        self._lock.release()
+        with suppress(OSError):
+            Path(self._lock.lock_file).unlink()
+
+
+def remove_probe_leftovers(settings: Settings, given: Sequence[SystemSpec]) -> tuple[int, list[str]]:
+    """How many went, and why the others stay. `given` brings back secrets. It changes folder meanwhile."""
+    removed, problems = 0, []
+    scrub = Scrubber([*settings.secrets(), *(secret for entry in given for secret in entry.secrets())])
+    for path in sorted(_folder(settings).glob("*.json")):
+        try:
+            content = json.loads(path.read_bytes())
+            ledger = ProbeLedger(path, content)
+        except (Timeout, FileNotFoundError):  # That preflight is still working, or has just ended.
+            continue
+        with closing(ledger):
+            for namespace in list(ledger.namespaces):
+                try:
+                    _remove(ledger, namespace, content, settings, given)
+                    removed += 1
+                except Exception as error:
+                    problems.append(scrub(f"{content['spec']} still holds {namespace}: {describe(error)}"))
+    return removed, problems
+
+
+def _remove(
+    ledger: ProbeLedger,
+    namespace: str,
+    about: dict[str, Any],
+    settings: Settings,
+    given: Sequence[SystemSpec],
+) -> None:
+    if not about["remote"]:
+        remove_workspace(workspace_of(settings.home, namespace))
+        ledger.record(namespace, {"removed": True})
+        return
+    stored = SystemSpec.parse(about["spec"])
+    spec = next((entry for entry in given if entry.redacted() == stored), stored)
+    require_secrets(spec)
+    directory = about["directory"] if Path(about["directory"]).is_dir() else "."
+    with chdir(directory), Gateway(settings) as gateway:
+        system = resolve(spec, settings)
+        models = gateway.client(system.default_name)
+        memory = LiveMemory(system, namespace, models, settings, partial(ledger.record, namespace))
+        opened = False
+        try:
+            memory.open(ledger.namespaces[namespace])
+            opened = True
+        finally:
+            memory.close(remove=opened)
+
+
+def _folder(settings: Settings) -> Path:
+    return settings.home / "preflights"

@@ -1,0 +1,143 @@
+"""Works off what a run owes, here or on a cluster, and records how it ended."""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import partial
+
+from membench.adapters.registry import ResolvedSystem
+from membench.benchmarks.protocol import Dataset
+from membench.engine.case.pipeline import CaseJob
+from membench.engine.case.resources import RunAssignment, RunResources, scrubber_for
+from membench.engine.process.channel import SupervisorChannel
+from membench.engine.run.cleanup import remove_memory
+from membench.engine.scheduling.scheduler import Job, Scheduler
+from membench.engine.scheduling.tasks import Loader, Task, owed_tasks, with_saved_work
+from membench.errors import Halt, MembenchError, describe
+from membench.models.cache.storage import SqliteCache
+from membench.models.spending.budget import Budget
+from membench.records import Case, RunState
+from membench.settings import Settings
+from membench.store import runs
+from membench.store.database import Database
+from membench.store.progress import spent_usd
+from membench.store.results import list_memories
+from membench.store.tables import Run
+from membench.store.writer import Writer
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Execution:
+    """One start or resume. Its process owns the runs, which are several in a sweep over k."""
+
+    db: Database
+    settings: Settings
+    runs: Sequence[Run]
+    assignment: RunAssignment
+    systems: Mapping[str, ResolvedSystem]  # Empty, like `dataset`, when only judging is left.
+    dataset: Dataset | None
+    workers: int
+    judge_only: bool = False  # Errors stay as they are, for a resume.
+
+    def run(self, channel: SupervisorChannel) -> None:
+        run_ids = [run.id for run in self.runs]
+        for run_id in run_ids:
+            runs.mark_running(self.db, run_id)
+        scrub = scrubber_for(self.settings, self.assignment.spec, self.systems)
+        channel.send("secrets", scrub.secrets)
+        channel.started(run_ids)
+        log.info("Working on %s with %d workers", ", ".join(run_ids), self.workers)
+        state: RunState
+        try:
+            state, reason = _ending(self._work(channel.stop), channel)
+            if state == "finished":
+                self._remove_leftovers()
+        except Exception as error:
+            log.warning("The run failed", exc_info=not isinstance(error, MembenchError))
+            state, reason = "failed", describe(error)
+        log.info("The run is %s. %s", state, reason or "")
+        for run_id in run_ids:
+            runs.mark_stopped(self.db, run_id, state, reason and scrub(reason))
+
+    def _work(self, stop: threading.Event) -> dict[str, Halt]:
+        spec = self.assignment.spec
+        with ExitStack() as stack:
+            # First, since it commits what a killed process left in the journal.
+            writer = stack.enter_context(closing(Writer(self.db, [run.id for run in self.runs])))
+            lanes: dict[str, list[Loader]] = defaultdict(list)
+            for task in owed_tasks(self.db, self.runs, judge_only=self.judge_only):
+                lanes[task.system].append(partial(self._load, task))
+            spent = sum(
+                spent_usd(self.db, run_id) for run_id in {self.assignment.run_id, *(r.id for r in self.runs)}
+            )
+            ledger = None if spec.budget is None else Budget(spec.budget, spent)
+            cache = None
+            if spec.cache and spec.repeats == 1:  # Repeats exist to show variance, which a cache would hide.
+                cache = stack.enter_context(closing(SqliteCache(self.settings.home / "cache.db")))
+            if spec.scheduler:
+                from membench.engine.cluster.coordinator import run_on_cluster
+
+                return run_on_cluster(self.assignment, lanes, self.workers, stop, writer, ledger, cache)
+            resources = RunResources(
+                self.assignment,
+                self.systems,
+                self.settings,
+                sink=writer,
+                stop=stop,
+                ledger=ledger,
+                cache=cache,
+            )
+            stack.enter_context(resources.gateway)
+            jobs: dict[str, list[Callable[[], Job]]] = {
+                system: [partial(CaseJob, resources, load) for load in loaders]
+                for system, loaders in lanes.items()
+            }
+            in_turn = [name for name, system in self.systems.items() if system.traits.plain_computation]
+            halts = Scheduler(jobs, self.workers, stop, in_turn).run()
+            for run in self.runs:
+                runs.add_warnings(self.db, run.id, resources.gateway.adaptations())
+            return halts
+
+    def _load(self, task: Task, *, refresh: bool = False) -> tuple[Task, Case | None]:
+        if refresh:
+            same = (owed for owed in owed_tasks(self.db, self.runs) if owed.identity == task.identity)
+            task = next(same, replace(task, items=[]))
+        case = self.dataset.case(task.case_id) if self.dataset and task.needs_history else None
+        return with_saved_work(self.db, task), case
+
+    def _remove_leftovers(self) -> None:
+        """What earlier attempts left behind, unless the user or a resume still wants it."""
+        run, spec = self.runs[0], self.assignment.spec
+        left = [
+            m for m in list_memories(self.db, run) if m.run_id == self.assignment.run_id and not m.removed
+        ]
+        if not left or not self.systems:
+            return
+        wanted = {
+            task.kept.namespace for task in owed_tasks(self.db, self.runs) if task.kept and task.needs_memory
+        }
+        for memory in left:
+            if not (memory.status == "ready" and (spec.keep or memory.namespace in wanted)):
+                try:
+                    remove_memory(self.db, memory, self.systems[memory.system], spec, self.settings)
+                except Exception as error:
+                    log.warning("%s is left for `membench cleanup`: %s", memory.namespace, describe(error))
+
+
+def _ending(halts: Mapping[str, Halt], channel: SupervisorChannel) -> tuple[RunState, str | None]:
+    if channel.stop.is_set():
+        return (
+            ("interrupted", "The process that started it ended.")
+            if channel.orphaned
+            else ("cancelled", "Cancelled.")
+        )
+    systems_by_cause = defaultdict(list)
+    for system, halt in halts.items():
+        systems_by_cause[str(halt)].append(system)
+    causes = [f"{cause} (Stopped: {', '.join(systems)}.)" for cause, systems in systems_by_cause.items()]
+    return ("paused", " ".join(causes)) if causes else ("finished", None)

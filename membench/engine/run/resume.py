@@ -1,0 +1,136 @@
+"""The worker's job for a run that has work left: pending questions, errors or unjudged answers."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from membench.benchmarks.registry import get_benchmark
+from membench.engine.case.resources import RunAssignment
+from membench.engine.planning.plan import Prepared, check_access, choose_workers, endpoint_of, plan_run
+from membench.engine.process.channel import SupervisorChannel
+from membench.engine.run.execution import Execution
+from membench.engine.run.stored_spec import require_secrets, revive_spec
+from membench.engine.scheduling.tasks import owed_tasks
+from membench.errors import InputError
+from membench.redaction import REDACTED
+from membench.scoring.judge import judge_prompts
+from membench.settings import Settings
+from membench.spec import RunSpec, SystemSpec
+from membench.store import runs
+from membench.store.database import Database, open_database
+from membench.store.progress import current_pass
+from membench.store.results import list_passes
+from membench.store.tables import JudgingPass, Run
+
+
+def resume(
+    channel: SupervisorChannel,
+    settings: Settings,
+    run_id: str,
+    adapters: Sequence[SystemSpec],
+    changes: Mapping[str, Any],
+) -> None:
+    db = open_database(settings.database)
+    run = runs.get_run(db, run_id)
+    group = _with_sweep(db, run)
+    with ExitStack() as owned:
+        for each in sorted({run.memories_of, *(member.id for member in group)}):
+            owned.enter_context(runs.own_run(db, each))
+        spec = revive_spec(run, adapters).changed(**changes)
+        tasks = owed_tasks(db, group)
+        judging = next((p for p in list_passes(db, run.id) if p.number == current_pass(db, run.id)), None)
+        notes = _check_judge(run, judging, settings) if tasks and judging else []
+        prepared = None
+        if any(task.needs_history for task in tasks):
+            for entry in spec.adapters:
+                require_secrets(entry)
+            prepared = plan_run(spec.changed(errata=None), settings, channel.progress)
+            notes += _check_unchanged(run, prepared)
+        systems = prepared.systems if prepared else {}
+        judge = judging.judge if judging else None
+        if any(REDACTED in model for model in (spec.answer_model or "", *(judge.models if judge else ()))):
+            raise InputError("A secret in a model's command was not stored. Pass it by environment variable.")
+        if not systems:  # Judging alone is no work for a cluster, and needs no adapter there.
+            spec = spec.changed(scheduler=None)
+        if spec.scheduler:
+            from membench.engine.cluster.coordinator import check_cluster
+
+            check_cluster(spec, judge)
+        elif tasks:
+            check_access(spec, judge, systems, settings)
+        workers = choose_workers(spec, systems) if changes.get("workers") else run.plan.workers or 8
+        if workers != run.plan.workers and run.plan.workers:
+            notes.append(f"A resume used {workers} workers, so latencies mix two levels of concurrency.")
+        for member in group:
+            _store_changes(db, member, changes, notes)
+        owner = run.id if spec.eval_only else run.memories_of
+        owner = owner if any(other.id == owner for other in runs.list_runs(db)) else run.id
+        assignment = RunAssignment(owner, spec, judge, judging.number if judging else None)
+        Execution(
+            db, settings, group, assignment, systems, prepared.dataset if prepared else None, workers
+        ).run(channel)
+
+
+def _with_sweep(db: Database, run: Run) -> list[Run]:
+    """The run, and the stopped runs of its sweep, which would otherwise each ingest again."""
+    if current_pass(db, run.id) not in (None, 1) or run.spec.eval_only:
+        return [run]
+    return [run] + [
+        other
+        for other in runs.list_runs(db)
+        if other.memories_of == run.memories_of
+        and other.id != run.id
+        and other.state != "finished"
+        and not other.spec.eval_only
+        and current_pass(db, other.id) in (None, 1)
+    ]
+
+
+def _check_judge(run: Run, judging: JudgingPass, settings: Settings) -> list[str]:
+    if judge_prompts(get_benchmark(run.spec.benchmark).rules, judging.judge) != judging.prompts:
+        raise InputError(
+            f"Cannot resume run {run.id}: the judge's prompts have changed. Re-judge it instead."
+        )
+    endpoint = endpoint_of(judging.judge.models[0], "judge", settings)
+    moved = endpoint and judging.endpoint and endpoint != judging.endpoint
+    return (
+        [f"Judging pass {judging.number} was resumed against another endpoint, {endpoint}."] if moved else []
+    )
+
+
+def _check_unchanged(run: Run, prepared: Prepared) -> list[str]:
+    """Refuse what would mix two experiments in one run. Return the lesser changes, for disclosure."""
+    old = run.plan
+    new = type(old).model_validate(prepared.plan.model_dump(mode="json"))
+    old_reader, new_reader = dict(old.reader or {}), dict(new.reader or {})
+    old_endpoint, new_endpoint = old_reader.pop("endpoint", None), new_reader.pop("endpoint", None)
+    before = {
+        "data set": (old.dataset.sha256, old.dataset.options),
+        "reader": (old_reader, old.reader_prompts),
+        "adapters or their options": [
+            (system.name, system.adapter, system.options) for system in old.systems
+        ],
+    }
+    after = {
+        "data set": (new.dataset.sha256, new.dataset.options),
+        "reader": (new_reader, new.reader_prompts),
+        "adapters or their options": [
+            (system.name, system.adapter, system.options) for system in new.systems
+        ],
+    }
+    if changed := [name for name in before if before[name] != after[name]]:
+        raise InputError(f"Cannot resume run {run.id}: its {' and '.join(changed)} changed since it started.")
+    notes = list(new.warnings)
+    if old_endpoint != new_endpoint:
+        notes.append(f"The reader was resumed against another endpoint, {new_endpoint}.")
+    for was, now in zip(old.systems, new.systems, strict=True):
+        if (was.sdk_version, was.source_sha256) != (now.sdk_version, now.source_sha256):
+            notes.append(f"The code of {now.name} changed before a resume, so its results mix two versions.")
+    return notes
+
+
+def _store_changes(db: Database, run: Run, changes: Mapping[str, Any], notes: list[str]) -> None:
+    if changes:
+        changed: RunSpec = run.spec.changed(**changes)
+        runs.update_run(db, run.id, spec_json=changed.redacted().model_dump(mode="json"))
+    runs.add_warnings(db, run.id, notes)

@@ -1,0 +1,1 @@
+"""Finds a run's unfinished tasks and shares threads among them."""

@@ -1,0 +1,116 @@
+"""What a run still owes, read from the store and grouped by system and case."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Protocol
+
+from membench.records import Case, Question
+from membench.store.changes import ResultKey
+from membench.store.database import Database
+from membench.store.progress import current_pass
+from membench.store.results import as_question, list_memories, read_blob
+from membench.store.tables import QuestionRow, Result, Run
+
+_OWED = """
+SELECT r.system, r.repeat, r.question_id, q.case_id,
+       CASE WHEN r.status = 'done' THEN 'judge' WHEN r.context_key IS NULL THEN 'search' ELSE 'answer' END
+FROM result r
+JOIN question q ON q.run_id = r.run_id AND q.id = r.question_id
+LEFT JOIN verdict v ON v.run_id = r.run_id AND v.pass_number = ?2 AND v.system = r.system
+                   AND v.repeat = r.repeat AND v.question_id = r.question_id
+WHERE r.run_id = ?1
+  AND (r.status != 'done' OR (?2 IS NOT NULL AND coalesce(v.verdict, 'unjudged') = 'unjudged'))
+ORDER BY r.repeat, q.position
+"""
+
+
+@dataclass(frozen=True)
+class SavedStages:
+    """What an earlier attempt stored, so that no finished stage is paid for again."""
+
+    question: Question
+    scores: dict[str, float]
+    context: str
+    answer: str
+
+
+class Item(NamedTuple):
+    key: ResultKey
+    k: int
+    stage: Literal["search", "answer", "judge"]  # The first stage still to do.
+    saved: SavedStages | None = None
+
+
+@dataclass(frozen=True)
+class KeptMemory:
+    run_id: str
+    namespace: str
+    state: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One system, one case, one repeat."""
+
+    system: str
+    case_id: str
+    repeat: int
+    items: list[Item]
+    kept: KeptMemory | None  # A finished ingestion that can be reopened.
+
+    @property
+    def identity(self) -> tuple[str, str, int]:
+        return self.system, self.case_id, self.repeat
+
+    @property
+    def needs_memory(self) -> bool:
+        return any(item.stage == "search" for item in self.items)
+
+    @property
+    def needs_history(self) -> bool:
+        return any(item.stage != "judge" for item in self.items)
+
+
+class Loader(Protocol):
+    def __call__(self, *, refresh: bool = False) -> tuple[Task, Case | None]:
+        """A task with its saved work and its case. `refresh` leaves out what was stored meanwhile."""
+
+
+def owed_tasks(db: Database, runs: Sequence[Run], *, judge_only: bool = False) -> list[Task]:
+    """Pending questions, errors and unjudged answers; never a judged one. The runs share one ingestion."""
+    grouped: dict[tuple[str, str, int], list[Item]] = defaultdict(list)
+    for run in runs:
+        run_id, k = run.id, run.spec.k
+        for system, repeat, question_id, case_id, stage in db.rows(_OWED, [run_id, current_pass(db, run_id)]):
+            if stage == "judge" or not judge_only:
+                key = ResultKey(run_id, system, repeat, question_id)
+                grouped[system, case_id, repeat].append(Item(key, k, stage))
+    kept = kept_memories(db, runs[0])
+    return [Task(*group, items, kept.get(group)) for group, items in grouped.items()]
+
+
+def kept_memories(db: Database, run: Run) -> dict[tuple[str, str, int], KeptMemory]:
+    """By system, case and repeat."""
+    return {
+        (memory.system, memory.case_id, memory.repeat): KeptMemory(
+            memory.run_id, memory.namespace, memory.state
+        )
+        for memory in list_memories(db, run)
+        if memory.status == "ready" and not memory.removed
+    }
+
+
+def with_saved_work(db: Database, task: Task) -> Task:
+    """Loaded only when a task starts, so that memory follows the cases in flight."""
+    items = [item if item.stage == "search" else item._replace(saved=_saved(db, item)) for item in task.items]
+    return replace(task, items=items)
+
+
+def _saved(db: Database, item: Item) -> SavedStages:
+    key = item.key
+    with db.read() as session:
+        result = session.get_one(Result, key)
+        question = session.get_one(QuestionRow, (key.run_id, key.question_id))
+    context = read_blob(db, key.run_id, result.context_key) if item.stage == "answer" else ""
+    return SavedStages(as_question(question), result.scores, context, result.answer or "")

@@ -1,0 +1,1 @@
+"""Lets other harnesses use membench's adapters."""

@@ -1,0 +1,1 @@
+"""Reuses the reply to a request that was already paid for."""

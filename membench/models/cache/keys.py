@@ -1,0 +1,63 @@
+"""Which requests count as the same, what is kept of their replies, and who pays when two coincide."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from membench.models.interface import ReplyCache
+from membench.models.retries.waiting import STOP_POLL_S, WaitClock, raise_if_stopped
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Kept:
+    raw: str
+    text: str
+    input_tokens: int
+    output_tokens: int
+    truncated: bool
+    quirks: list[str]  # So that a run served from the cache still discloses them.
+
+
+def request_key(base_url: str, model: str, prompt: str, max_tokens: int, salt: str) -> str:
+    request = [_FORMAT, base_url, model, {"temperature": 0, "max_tokens": max_tokens}, salt, prompt]
+    return hashlib.sha256(json.dumps(request).encode()).hexdigest()
+
+
+class Recall:
+    def __init__(self, cache: ReplyCache, stop: threading.Event) -> None:
+        self._cache, self._stop = cache, stop
+        self._lock = threading.Lock()
+        self._in_flight: dict[str, threading.Event] = {}
+
+    def get(self, key: str) -> Kept | None:
+        try:
+            return Kept(**json.loads(self._cache.get(key) or ""))
+        except (TypeError, ValueError):
+            return None
+
+    def put(self, key: str, kept: Kept) -> None:
+        self._cache.put(key, json.dumps(vars(kept)))
+
+    @contextmanager
+    def alone(self, key: str, clock: WaitClock) -> Iterator[None]:
+        """Identical requests take turns, so that all of them see the one reply that is kept."""
+        mine = threading.Event()
+        while (ahead := self._claim(key, mine)) is not mine:
+            with clock:
+                while not ahead.wait(STOP_POLL_S):
+                    raise_if_stopped(self._stop)
+        try:
+            yield
+        finally:
+            with self._lock:
+                del self._in_flight[key]
+            mine.set()
+
+    def _claim(self, key: str, mine: threading.Event) -> threading.Event:
+        with self._lock:
+            return self._in_flight.setdefault(key, mine)

@@ -1,0 +1,54 @@
+"""What can be learnt about an endpoint without a paid call."""
+
+from contextlib import closing
+from urllib.parse import urlsplit
+
+from membench.errors import InputError
+from membench.models.retries.faults import Kind, classify
+from membench.redaction import Scrubber, embedded_secrets, mask_embedded
+from membench.settings import Endpoint
+
+_TIMEOUT_S = 10.0
+
+
+def list_models(endpoint: Endpoint, timeout_s: float = _TIMEOUT_S) -> list[str]:
+    """The models a server lists, or none if it keeps no list.
+
+    Raises `InputError` if the server cannot be reached or rejects the key.
+    """
+    from membench.models.providers.transport import Transport
+
+    shown = mask_embedded(endpoint.base_url)
+    _validate(endpoint, shown)
+    try:
+        with closing(Transport(endpoint, min(timeout_s, _TIMEOUT_S))) as transport:
+            listed = transport.get("/models").get("data")
+    except Exception as error:
+        fault = classify(error)
+        detail = fault.shown(
+            Scrubber([(endpoint.api_key or "").strip(), *embedded_secrets(endpoint.base_url)])
+        )
+        if fault.kind is Kind.UNREACHABLE or (fault.kind is Kind.OTHER and fault.status is None):
+            raise InputError(f"Cannot reach {shown} ({detail}).") from None
+        if fault.kind is Kind.QUOTA:
+            raise InputError(f"The quota at {shown} is spent ({detail}).") from None
+        # A key may be allowed to call models but not to list them.
+        if fault.kind is Kind.KEY and "scope" not in detail.lower():
+            problem = "rejected the key" if endpoint.api_key else "needs a key"
+            raise InputError(f"{shown} {problem} ({detail}).") from None
+        return []
+    entries = listed if isinstance(listed, list) else []
+    return sorted({str(entry["id"]) for entry in entries if isinstance(entry, dict) and "id" in entry})
+
+
+def _validate(endpoint: Endpoint, shown: str) -> None:
+    try:
+        url = urlsplit(endpoint.base_url)
+        usable = url.scheme in {"http", "https"} and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InputError(f"The base URL {shown!r} is not like http://localhost:11434/v1.")
+    key = (endpoint.api_key or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"The key for {shown} has a character that no key has. Paste it again.")

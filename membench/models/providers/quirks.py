@@ -1,0 +1,91 @@
+"""The ways in which requests to a model depart from what was asked, remembered for disclosure."""
+
+import re
+import threading
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any
+
+from membench.models.retries.faults import Fault, Kind
+
+THINKING_TOKENS = 8192
+IMPOSED_MAX_TOKENS = 4096
+
+_UNSUPPORTED = re.compile(
+    r"unsupported|not support|unknown|unrecogni[sz]ed|unexpected|not permitted|not allowed|deprecated",
+    re.IGNORECASE,
+)
+
+
+class Quirk(StrEnum):
+    """The values are what the scorecard says after the model's name."""
+
+    NO_TEMPERATURE = "rejects the temperature asked for, so it ran at its default"
+    NO_TOP_P = "rejects top_p, so none was sent"
+    RENAMED_LIMIT = "rejects max_tokens, so the limit was sent as max_completion_tokens"
+    NO_LIMIT = "rejects any limit on its reply, so none was sent"
+    THINKS = f"ran out of tokens before it had answered, so it was allowed {THINKING_TOKENS:,} more"
+    BOUNDED = (
+        f"was limited to {IMPOSED_MAX_TOKENS:,} tokens a reply where a system set no limit, for the budget"
+    )
+
+
+_REJECTED = {
+    "temperature": Quirk.NO_TEMPERATURE,
+    "top_p": Quirk.NO_TOP_P,
+    "max_tokens": Quirk.RENAMED_LIMIT,
+    "max_completion_tokens": Quirk.NO_LIMIT,
+}
+
+
+class Quirks:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._by_model: dict[str, frozenset[Quirk]] = {}
+
+    def of(self, model: str) -> frozenset[Quirk]:
+        return self._by_model.get(model, frozenset())
+
+    def add(self, model: str, quirks: Iterable[Quirk]) -> None:
+        with self._lock:
+            self._by_model[model] = self.of(model).union(quirks)
+
+    def sentences(self) -> list[str]:
+        with self._lock:
+            return [f"{model} {quirk}." for model, quirks in self._by_model.items() for quirk in quirks]
+
+
+def adapted(request: dict[str, Any], quirks: frozenset[Quirk]) -> dict[str, Any]:
+    if not quirks:
+        return request
+    body = dict(request)
+    for parameter, quirk in _REJECTED.items():
+        if quirk in quirks and parameter in body:
+            value = body.pop(parameter)
+            if quirk is Quirk.RENAMED_LIMIT:
+                body.setdefault("max_completion_tokens", value)
+    return body
+
+
+def quirk_behind(fault: Fault, sent: dict[str, Any]) -> Quirk | None:
+    """The quirk that would explain why a request was refused."""
+    if fault.kind is not Kind.OTHER or fault.status not in {400, 422}:
+        return None
+    for parameter, quirk in _REJECTED.items():
+        # A limit can also be refused for its size, which dropping it must not answer.
+        is_limit = parameter.startswith("max_")
+        if (
+            parameter in sent
+            and parameter in fault.detail
+            and (not is_limit or _UNSUPPORTED.search(fault.detail))
+        ):
+            return quirk
+    return None
+
+
+def reply_limit(request: dict[str, Any]) -> int | None:
+    """The most output tokens a chat request can be billed for, if it sets a limit."""
+    limits = [request.get("max_tokens"), request.get("max_completion_tokens")]
+    limit = max((value for value in limits if isinstance(value, int) and value > 0), default=None)
+    choices = request.get("n")
+    return limit and limit * (choices if isinstance(choices, int) and choices > 1 else 1)

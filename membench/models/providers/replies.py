@@ -1,0 +1,122 @@
+"""Reads what OpenAI-compatible servers send back, in all the ways they differ."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from membench.models.retries.faults import BadReply
+from membench.models.tokens import estimate_tokens
+
+_OPENING = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
+_CLOSING = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+
+
+@dataclass(frozen=True)
+class Completion:
+    raw: str  # Thinking included.
+    text: str  # Thinking left out.
+    truncated: bool = False
+    thought: bool = False
+    refusal: str | None = None
+
+
+def strip_thinking(raw: str) -> str:
+    """The text outside any thinking. A chat template may have opened it, and a token limit cut it short."""
+    *closed, rest = _CLOSING.split(raw)
+    before_openings = [parts[0] for piece in closed if len(parts := _OPENING.split(piece, maxsplit=1)) > 1]
+    return "".join([*before_openings, _OPENING.split(rest, maxsplit=1)[0]]).strip()
+
+
+def error_in(body: dict[str, Any]) -> BadReply | None:
+    """Gateways that have already sent HTTP 200 put a later failure in the body."""
+    error = body.get("error") or _mapping(_first(body.get("choices"))).get("error")
+    if not error:
+        return None
+    code = str(_mapping(error).get("code") or _mapping(error).get("status"))
+    return BadReply(error, int(code) if re.fullmatch(r"[45]\d\d", code) else 500)
+
+
+def read_completion(body: dict[str, Any]) -> Completion:
+    choice = _mapping(_first(body.get("choices")))
+    finish = choice.get("finish_reason")
+    if finish == "error" or not (isinstance(choice.get("message"), dict) or finish == "content_filter"):
+        raise BadReply("it holds no message")
+    message = _mapping(choice.get("message"))
+    content = _text(message.get("content"))
+    reasoning = next((_text(message[name]) for name in _REASONING_FIELDS if message.get(name)), "")
+    text = strip_thinking(content)
+    hidden = _mapping(_mapping(body.get("usage")).get("completion_tokens_details")).get("reasoning_tokens")
+    filtered = "its content filter stopped the reply" if finish in ("content_filter", "refusal") else None
+    return Completion(
+        raw=f"<think>{reasoning}</think>\n{content}" if reasoning else content,
+        text=text,
+        truncated=finish in ("length", "max_tokens"),
+        thought=bool(reasoning or hidden or text != content.strip()),
+        refusal=_text(message.get("refusal")) or filtered,
+    )
+
+
+def read_vectors(body: dict[str, Any], expected: int) -> list[list[float]]:
+    rows = body.get("data")
+    if not isinstance(rows, list) or len(rows) != expected:
+        raise BadReply(f"it does not hold the {expected} embeddings asked for")
+    if all(isinstance(_mapping(row).get("index"), int) for row in rows):
+        rows.sort(key=lambda row: row["index"])
+    vectors: list[Any] = [_mapping(row).get("embedding") for row in rows]
+    if not all(
+        isinstance(_first(vector), int | float) and len(vector) == len(vectors[0]) for vector in vectors
+    ):
+        raise BadReply("its embeddings are not lists of numbers of one length")
+    return vectors
+
+
+def read_usage(body: dict[str, Any]) -> tuple[int | None, int | None]:
+    """Input and output tokens, each None where the server did not count."""
+    usage = _mapping(body.get("usage"))
+    sent, made, total = (
+        _count(usage.get(name)) for name in ("prompt_tokens", "completion_tokens", "total_tokens")
+    )
+    if "choices" not in body:
+        return sent or total or None, 0
+    if not sent:
+        return None, made or None
+    # Some servers bill thinking as output but count it in the total alone.
+    return sent, max(made or 0, total - sent) if total else made
+
+
+def estimate_output(body: dict[str, Any]) -> int:
+    choices = body.get("choices")
+    tokens = 0
+    for choice in choices if isinstance(choices, list) else []:
+        message = _mapping(_mapping(choice).get("message"))
+        tools = json.dumps(message["tool_calls"]) if message.get("tool_calls") else ""
+        texts = [_text(message.get(name)) for name in ("content", "refusal", *_REASONING_FIELDS)]
+        tokens += estimate_tokens("".join(texts) + tools)
+    return tokens
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(
+            _text(part if isinstance(part, str) else _mapping(part).get("text"))
+            for part in content
+            if _mapping(part).get("type", "text") in ("text", "output_text")
+        )
+    if isinstance(content, int | float):
+        return str(content)
+    # JSON can carry half a surrogate pair, which no file or database takes.
+    return content.encode(errors="replace").decode() if isinstance(content, str) else ""
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _first(value: Any) -> Any:
+    return value[0] if isinstance(value, list) and value else None
+
+
+def _count(value: Any) -> int | None:
+    return int(value) if isinstance(value, int | float) and 0 <= value < 10**10 else None

@@ -1,0 +1,1 @@
+"""Prices, the booking of each call, and the budget."""

@@ -1,0 +1,90 @@
+"""Books every attempt that may be billed: to the budget before it is sent, and to the run's usage after."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from membench.models.interface import Ledger
+from membench.models.retries.waiting import WaitClock
+from membench.models.spending.prices import Prices
+from membench.records import Phase, Usage
+from membench.redaction import mask_embedded
+from membench.spec import COMMAND_MODEL
+
+# No tokenizer makes more tokens than there are bytes. This covers what a chat template adds.
+_TEMPLATE_TOKENS = 256
+
+
+@dataclass(frozen=True)
+class Payer:
+    """Who a call is booked to, and whose waiting it is."""
+
+    system: str
+    phase: Phase
+    clock: WaitClock
+
+
+@dataclass
+class Bill:
+    """What one attempt cost. It stays free unless it is charged."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    charged: bool = False
+    estimated: bool = False
+    lost: bool = False  # No usable reply came, so the server may have billed anything up to the limit.
+
+    def charge(self, input_tokens: int, output_tokens: int, *, estimated: bool, lost: bool = False) -> None:
+        self.input_tokens, self.output_tokens = input_tokens, output_tokens
+        self.charged, self.estimated, self.lost = True, estimated, lost
+
+
+class Meter:
+    def __init__(self, prices: Prices, ledger: Ledger | None, on_usage: Callable[[Usage], None]) -> None:
+        self.prices, self._ledger, self._on_usage = prices, ledger, on_usage
+
+    def is_capped(self, model: str) -> bool:
+        return self._ledger is not None and self.prices.cost(model, 0, 0) is not None
+
+    @contextmanager
+    def attempt(self, payer: Payer, model: str, request_bytes: int, max_tokens: int) -> Iterator[Bill]:
+        worst_usd = None
+        with payer.clock:  # The first look-up of a price is slow, and no part of any latency.
+            if self.is_capped(model) and self._ledger:
+                worst_usd = self.prices.cost(model, request_bytes + _TEMPLATE_TOKENS, max_tokens) or 0.0
+                self._ledger.reserve(worst_usd)
+        bill = Bill()
+        try:
+            yield bill
+        finally:
+            if bill.lost and worst_usd is not None:
+                bill.cost_usd = worst_usd
+            elif bill.charged:
+                with payer.clock:
+                    bill.cost_usd = self.prices.cost(model, bill.input_tokens, bill.output_tokens)
+            if self._ledger and worst_usd is not None:
+                self._ledger.settle(worst_usd, bill.cost_usd or 0.0)
+            if bill.charged:
+                self._report(payer, model, bill)
+
+    def cache_hit(self, payer: Payer, model: str) -> None:
+        self._on_usage(Usage(payer.system, payer.phase, shown_model(model), cached_calls=1))
+
+    def _report(self, payer: Payer, model: str, bill: Bill) -> None:
+        self._on_usage(
+            Usage(
+                payer.system,
+                payer.phase,
+                shown_model(model),
+                calls=1,
+                input_tokens=bill.input_tokens,
+                output_tokens=bill.output_tokens,
+                cost_usd=bill.cost_usd,
+                estimated=bill.estimated,
+            )
+        )
+
+
+def shown_model(model: str) -> str:
+    return mask_embedded(model) if model.startswith(COMMAND_MODEL) else model

@@ -1,0 +1,1 @@
+"""Computes figures, rankings, failure causes and warnings from rows."""

@@ -1,0 +1,69 @@
+"""Computes every figure of a scorecard from its rows. Building, comparing and verifying all use it."""
+
+import hashlib
+import json
+
+import numpy as np
+
+from membench import __version__
+from membench.benchmarks.protocol import Benchmark
+from membench.benchmarks.registry import benchmark_names, get_benchmark
+from membench.reports.analysis import warnings
+from membench.reports.analysis.ranking import Ranking, pass_results
+from membench.reports.analysis.summary import Summary
+from membench.reports.data.rows import Rows
+from membench.reports.model import Published, Scorecard
+
+
+def known_benchmark(name: str) -> Benchmark | None:
+    """A scorecard may come from a version with other benchmarks."""
+    return get_benchmark(name) if name in benchmark_names() else None
+
+
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def analyse(header: Scorecard, rows: Rows) -> Scorecard:
+    """`header` says how the run was set up. Its figures are replaced, and its question rows left out."""
+    recorded, dataset = rows.recorded, header.disclosure.dataset
+    benchmark = known_benchmark(dataset.name)
+    summary = Summary(rows, header.disclosure.categories, benchmark, dataset.variant)
+    ranking = Ranking(rows)
+    faulty = recorded.by_question("faulty_gold")
+    ids = sorted(recorded.questions[index].id for index in np.unique(recorded["question"]).tolist())
+    disclosed = {
+        "outcome_basis": rows.basis,
+        "overrides": int(rows.overridden.sum()),
+        "questions_sha256": sha256(json.dumps(ids, separators=(",", ":"))),
+    }
+    card = header.model_copy(
+        update={
+            "written_by": __version__,
+            "run": header.run.model_copy(update={"pass_number": rows.pass_number}),
+            "disclosure": header.disclosure.model_copy(update=disclosed),
+            "systems": [summary.fill(system, index) for index, system in enumerate(header.systems)],
+            "headline": ranking.headline,
+            "comparisons": ranking.comparisons,
+            "control_comparisons": ranking.control_comparisons,
+            "passes": pass_results(rows),
+            "without_errata": Ranking(rows, without=faulty).headline if faulty.any() else None,
+            "published": _published(benchmark, dataset.variant) if benchmark else header.published,
+            "questions": [],
+        }
+    )
+    counts = [system.counts for system in card.systems]
+    card.coverage, card.coverage_reasons = warnings.coverage(card.disclosure, card.run.state, counts)
+    official = card.judging is not None and card.judging.source == "official"
+    card.run.scored = official and card.coverage == "complete" and not card.disclosure.overrides
+    card.headline.sentence = warnings.qualified_verdict(card)
+    card.warnings = warnings.warnings(card)
+    return card
+
+
+def _published(benchmark: Benchmark, variant: str | None) -> list[Published]:
+    return [
+        Published(system=figure.system, value=figure.value, metric=figure.metric, source=figure.source)
+        for figure in benchmark.published
+        if figure.variant in (None, variant)
+    ]

@@ -1,0 +1,73 @@
+"""What each system cost, and what its ingestion reported. These facts are not in the question rows."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import numpy as np
+
+from membench.records import Phase
+from membench.reports.analysis.summary import distribution
+from membench.reports.model import PhaseUsage
+from membench.store.database import Database
+from membench.store.plan import SystemPlan
+from membench.store.tables import Run
+
+_TOTALS = ("calls", "cached_calls", "unpriced_calls", "estimated_calls", "input_tokens", "output_tokens")
+# A run on kept memories is charged with the ingestion it stands on, or it would look cheaper than it is.
+_USAGE = f"""
+SELECT phase, sum(cost_usd), {", ".join(f"sum({name})" for name in _TOTALS)} FROM usage
+WHERE system = ? AND (run_id = ? OR (run_id = ? AND phase = 'ingest')) GROUP BY phase
+"""
+_MEMORIES = "SELECT status, remote, write_s, warnings FROM memory WHERE system = ? AND run_id IN (?, ?)"
+_MOST_WARNINGS = 10
+
+
+def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
+    """Fields of `model.System`."""
+    keys = [system.name, run.id, run.memories_of]
+    memories = db.rows(_MEMORIES, keys)
+    booked = {phase: rest for phase, *rest in db.rows(_USAGE, keys)}
+    hidden = _hidden_phases(run, system, remote=any(remote for _, remote, _, _ in memories))
+    if run.memories_of != run.id and not memories:
+        hidden.add("ingest")  # The run that ingested has been deleted.
+    usage = {}
+    for phase in get_args(Phase):
+        if phase in booked or phase in hidden:
+            cost, *totals = booked.get(phase, [0] * (1 + len(_TOTALS)))
+            counts = dict(zip(_TOTALS, totals, strict=True))
+            unknown = phase in hidden or counts["unpriced_calls"]
+            usage[phase] = PhaseUsage(
+                cost_usd=None if unknown else cost, known_cost_usd=cost, hidden=phase in hidden, **counts
+            )
+    ready = [memory for memory in memories if memory[0] in ("ready", "discarded")]
+    write = distribution(np.array([write_s for _, _, write_s, _ in ready], dtype=float))
+    return {
+        "usage": usage,
+        "cost_usd": own_cost(usage),
+        "latency": {"write": write} if write else {},
+        "warnings": _warnings(Counter(text for *_, texts in ready for text in json.loads(texts))),
+    }
+
+
+def own_cost(usage: Mapping[str, PhaseUsage]) -> float | None:
+    """Without the judge, which is the harness's cost and not the system's."""
+    costs = [used.cost_usd for phase, used in usage.items() if phase != "judge"]
+    return None if None in costs else sum(filter(None, costs))
+
+
+def _hidden_phases(run: Run, system: SystemPlan, *, remote: bool) -> set[str]:
+    """A vendor's server, the user's own code or another harness may call models that we never see."""
+    if run.kind == "answers":
+        return {"answer"}
+    if not (remote or system.unmetered or system.source_sha256):
+        return set()
+    return {"ingest", "answer" if system.answers_itself else "search"}
+
+
+def _warnings(counts: Counter[str]) -> list[str]:
+    shown = [text if n == 1 else f"{text} ({n:,} times)" for text, n in counts.most_common(_MOST_WARNINGS)]
+    if len(counts) > len(shown):
+        shown.append(f"{len(counts) - len(shown):,} further warnings are in the run's log.")
+    return shown

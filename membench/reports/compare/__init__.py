@@ -1,0 +1,1 @@
+"""Compares, verifies and repeats scorecards."""

@@ -1,0 +1,176 @@
+"""Ranks the systems of several runs together, as one scorecard, or refuses to."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from membench.errors import InputError
+from membench.reports.analysis.figures import analyse
+from membench.reports.analysis.question_rows import TEXT_FIELDS, Texts
+from membench.reports.compare.conditions import Mismatch, conditions, mismatches
+from membench.reports.compare.sources import FAILS_VERIFICATION
+from membench.reports.data import columns
+from membench.reports.data.columns import QuestionInfo, Recorded
+from membench.reports.data.rows import settle
+from membench.reports.model import RunInfo, Scorecard, System
+from membench.reports.scorecard import Report
+from membench.reports.wording import listed
+from membench.spec import repeated
+from membench.store.runs import ACTIVE
+
+__all__ = ["Mismatch", "combine", "conditions", "mismatches"]
+
+
+def combine(reports: Sequence[Report]) -> Report:
+    """Every figure is recomputed from the rows, under each run's headline pass."""
+    if not reports:
+        raise InputError("Choose the runs to compare.")
+    # What a document states about its own questions and passes is not taken on trust.
+    reports = [replace(report, card=_recomputed(report)) for report in reports]
+    if found := mismatches([report.card for report in reports]):
+        raise InputError("\n".join(["These runs cannot be ranked together.", *map(str, found)]))
+    reports = _distinct(reports)
+    if len(reports) == 1:
+        return reports[0]
+    systems = _systems(reports)
+    rows = settle(_recorded(reports, systems))
+    card = analyse(_header([report.card for report in reports], systems), rows)
+    card.warnings = [*_warnings(reports), *card.warnings]
+    return Report(card, rows, _texts(reports, systems))
+
+
+def _recomputed(report: Report) -> Scorecard:
+    card = analyse(report.card, report.rows)
+    card.warnings[:0] = [text for text in report.card.warnings if text.startswith(FAILS_VERIFICATION)]
+    return card
+
+
+def _distinct(reports: Sequence[Report]) -> list[Report]:
+    """A run and its own export are one entry, or they would tie with each other and hide a winner."""
+    by_content: dict[str, Report] = {}
+    for report in reports:
+        figures = [
+            (system.name, system.counts, sorted(system.metrics.items())) for system in report.card.systems
+        ]
+        by_content.setdefault(repr((report.card.run.id, figures)), report)
+    return list(by_content.values())
+
+
+def _systems(reports: Sequence[Report]) -> list[System]:
+    """Under unique names: one that several runs use gets its run's id."""
+    entries = [(report.card.run.id, system) for report in reports for system in report.card.systems]
+    used = Counter(system.name for _, system in entries)
+    names = [f"{each.name} [{run}]" if used[each.name] > 1 else each.name for run, each in entries]
+    if repeated(names):
+        names = [f"{name} #{number}" for number, name in enumerate(names, 1)]
+    return [each.model_copy(update={"name": name}) for name, (_, each) in zip(names, entries, strict=True)]
+
+
+def _recorded(reports: Sequence[Report], systems: list[System]) -> Recorded:
+    parts = [report.rows.recorded for report in reports]
+    questions: dict[str, QuestionInfo] = {}
+    for part in parts:
+        for question in (part.questions[at] for at in np.unique(part["question"]).tolist()):
+            if question.id not in questions or question.faulty_gold:
+                questions[question.id] = question
+    renumbered, first_system = [], 0
+    for part in parts:
+        positions = columns.encode((question.id for question in part.questions), list(questions))
+        moved = {"question": positions[part["question"]], "system": part["system"] + first_system}
+        renumbered.append(part.columns | moved)
+        first_system += len(part.systems)
+    sizes = [len(part) for part in parts]
+    judged = [
+        report.rows.recorded.passes[report.rows.pass_number]
+        for report in reports
+        if report.rows.pass_number is not None
+    ]
+    return replace(
+        parts[0],
+        systems=systems,
+        questions=list(questions.values()),
+        columns=columns.stack(renumbered, sizes),
+        scores=columns.stack([part.scores for part in parts], sizes),
+        passes={1: columns.stack_passes(judged)} if judged else {},
+        active=any(part.active for part in parts),
+    )
+
+
+def _header(cards: Sequence[Scorecard], systems: list[System]) -> Scorecard:
+    first, ids = cards[0], [card.run.id for card in cards]
+    slowest = min(cards, key=lambda card: (card.run.state not in ACTIVE, card.run.state == "finished")).run
+    run = RunInfo(
+        id="+".join(ids),
+        name=f"Comparison of {listed(ids)}",
+        kind=first.run.kind,
+        state=slowest.state,
+        stop_reason=slowest.stop_reason,
+        pass_number=None,
+        scored=False,
+    )
+    prompts = {
+        name: prompt for name, prompt in first.disclosure.prompts.items() if name.startswith("reader/")
+    }
+    judges = []
+    if judging := first.judging:
+        judges.append(judging.model_copy(update={"pass_number": 1, "review": None}))
+        own = f"judge/{judging.pass_number}/"
+        for name, prompt in first.disclosure.prompts.items():
+            if name.startswith(own):
+                prompts[f"judge/1/{name.removeprefix(own)}"] = prompt
+    each = [card.disclosure for card in cards]
+    merged = {
+        "judges": judges,
+        "prompts": prompts,
+        "command": f"membench compare {' '.join(ids)}",
+        "spec": None,
+        "repeats": max(one.repeats for one in each),
+        "workers": max(one.workers for one in each),
+        "narrowed": list(dict.fromkeys(reason for one in each for reason in one.narrowed)),
+        "errata": next((one.errata for one in each if one.errata), None),
+        "notes": [
+            f"{card.run.id}: {note}"
+            for card in cards
+            for note in (card.disclosure.command, *card.disclosure.notes)
+        ],
+    }
+    disclosure = first.disclosure.model_copy(update=merged)
+    return first.model_copy(update={"run": run, "disclosure": disclosure, "systems": systems})
+
+
+def _warnings(reports: Sequence[Report]) -> Iterator[str]:
+    cards = [report.card for report in reports]
+    for card in cards:
+        yield from (f"{card.run.id}: {text}" for text in card.warnings if text.startswith(FAILS_VERIFICATION))
+        if (passes := len(card.disclosure.judges)) > 1:
+            yield f"{card.run.id} has {passes} judging passes, of which pass {card.run.pass_number} is used."
+    if len({str((card.disclosure.reader or {}).get("endpoint")) for card in cards}) > 1:
+        yield "The reader ran at different endpoints. Its name alone says that it is the same model."
+    if len({card.judging.endpoint for card in cards if card.judging and card.judging.source == "judge"}) > 1:
+        yield "The judge ran at different endpoints. Its name alone says that it is the same model."
+    if len({card.disclosure.membench_version for card in cards}) > 1:
+        yield "Different versions of membench made these runs."
+    if len({(card.disclosure.errata or {}).get("sha256") for card in cards} - {None}) > 1:
+        yield "The runs loaded different errata. A gold that any of them lists counts as faulty."
+    yield "Latencies come from separate runs, whose machines, load and workers may differ."
+
+
+def _texts(reports: Sequence[Report], systems: list[System]) -> Texts:
+    owners = [(report, system.name) for report in reports for system in report.card.systems]
+    by_name = dict(zip((system.name for system in systems), owners, strict=True))
+    errata: dict[str, str] = {}
+    for report in reports:
+        faulty = np.flatnonzero(report.rows.recorded.by_question("faulty_gold"))
+        errata |= {row["id"]: row["erratum"] for row in report.results(faulty)}
+
+    def texts(system: str, repeat: int, ids: Sequence[str]) -> list[dict[str, Any]]:
+        report, own_name = by_name[system]
+        found = zip(ids, report.texts(own_name, repeat, ids), strict=True)
+        return [
+            {name: row[name] for name in TEXT_FIELDS} | {"erratum": errata.get(id_)} for id_, row in found
+        ]
+
+    return texts

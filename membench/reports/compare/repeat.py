@@ -1,0 +1,147 @@
+"""Turns a scorecard's disclosure back into a run.
+
+The scorecard may be anybody's, so it has no say in what code runs here or where keys are sent.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from membench.adapters.registry import require_no_local_code
+from membench.errors import InputError
+from membench.redaction import REDACTED
+from membench.reports.analysis.figures import known_benchmark
+from membench.reports.model import Scorecard
+from membench.settings import Settings
+from membench.spec import COMMAND_MODEL, RunSpec, SystemSpec
+
+# What defines the experiment. Schedulers, prices, limits, kept memories and consents stay with their author.
+_REPEATED = (
+    *("benchmark", "adapters", "variant", "benchmark_options", "categories", "cases", "start", "max_cases"),
+    *("limit", "seed", "k", "context_tokens", "answer_model", "answer_style", "answer_prompt"),
+    *("answer_tokens", "reader", "max_steps", "judge_models", "repeats", "resample", "workers"),
+)
+_NAMES_A_PLACE = re.compile(r"url|uri|host|endpoint|address|proxy|dsn|path|dir|folder|file", re.IGNORECASE)
+_LOOKS_LIKE_A_PLACE = re.compile(r"://|^\s*(?:[/\\~.]|[A-Za-z]:[/\\])")
+_OWN_ADAPTERS = "To repeat it all the same, name the systems yourself: membench repeat FILE --adapter SPEC"
+
+
+@dataclass(frozen=True)
+class Repeat:
+    spec: RunSpec
+    sha256: str  # The data must have this hash.
+    notes: list[str]  # How it differs from the original.
+
+
+def plan_repeat(
+    card: Scorecard, settings: Settings, *, data: str | None = None, adapters: Sequence[SystemSpec] = ()
+) -> Repeat:
+    """`data` and `adapters` are the user's own, and replace the scorecard's."""
+    disclosed = card.disclosure.spec
+    if card.run.kind == "answers":
+        raise InputError(
+            "These answers were made elsewhere, so membench cannot make them again. "
+            "To judge them again, export them as hypotheses and use `membench score`."
+        )
+    if not disclosed:
+        raise InputError(
+            "This scorecard discloses no single run's settings. Repeat each of its runs instead."
+        )
+    fields = {name: disclosed[name] for name in _REPEATED if name in disclosed}
+    spec = RunSpec(**fields).changed(cache=False, name=f"Repeat of {card.run.id[:40]}")
+    if spec.reader_model:
+        spec = spec.changed(answer_model=spec.reader_model, **_judge(card))
+    _refuse_commands(spec)
+    if not adapters:
+        _refuse_untrusted_systems(spec, settings)
+    notes = []
+    errata = _errata(card, disclosed.get("errata"))
+    if card.disclosure.errata and not errata:
+        notes.append("The original's errata file is not here, so no gold is flagged as faulty.")
+    if card.run.pass_number and card.judging and card.judging.source != "judge":
+        notes.append("The original's verdicts came from an official scorer. The repeat uses its last judge.")
+    if card.disclosure.overrides:
+        notes.append("The original's overrides are not repeated.")
+    spec = spec.changed(
+        adapters=adapters or spec.adapters, data=data or _data(card, disclosed.get("data")), errata=errata
+    )
+    return Repeat(spec, card.disclosure.dataset.sha256, notes)
+
+
+def _judge(card: Scorecard) -> dict[str, Any]:
+    """The judge behind the headline, which a later pass may have changed."""
+    passes = [each for each in card.disclosure.judges if each.source == "judge"]
+    if not passes:
+        return {}
+    judging = next((each for each in passes if each.pass_number == card.run.pass_number), passes[-1])
+    return {
+        "judge_models": judging.models,
+        "judge_style": judging.style,
+        "double_check": judging.double_check,
+        "judge_prompt": judging.own_prompt,
+    }
+
+
+def _refuse_commands(spec: RunSpec) -> None:
+    if any(_is_command(model) for model in (spec.answer_model or "", *spec.judge_models)):
+        raise InputError(
+            "A model of this scorecard is a local command, and membench runs no command from a scorecard. "
+            "If you trust it, start the run yourself with `membench run`."
+        )
+
+
+def _refuse_untrusted_systems(spec: RunSpec, settings: Settings) -> None:
+    try:
+        require_no_local_code(spec, settings)
+    except InputError as error:
+        raise InputError(f"membench runs no code from a scorecard. {error} {_OWN_ADAPTERS}") from None
+    for system in spec.adapters:
+        for name, value in system.options.items():
+            if problem := _problem_with(name, value):
+                raise InputError(f"The option {name} of {system.adapter} {problem}. {_OWN_ADAPTERS}")
+
+
+def _problem_with(option: str, value: str) -> str | None:
+    if REDACTED in value:
+        return "is secret, so the scorecard does not hold it"
+    if _is_command(value):
+        return "is a local command, and membench runs no command from a scorecard"
+    if _NAMES_A_PLACE.search(option) or _LOOKS_LIKE_A_PLACE.search(value):
+        return "names a server or a file, and a scorecard may not choose where your keys and data go"
+    return None
+
+
+def _is_command(text: str) -> bool:
+    return text.strip().startswith(COMMAND_MODEL)
+
+
+def _data(card: Scorecard, original: Any) -> str | None:
+    """The author's path if it is here too, since the hash is checked; otherwise the pinned download."""
+    dataset = card.disclosure.dataset
+    if original is None:
+        return None
+    if _is_here(original):
+        return str(original)
+    benchmark = known_benchmark(dataset.name)
+    if dataset.pinned and benchmark and not benchmark.needs_data:
+        return None
+    raise InputError(
+        f"The run's data was {original}. Give your copy with --data; its SHA-256 must be {dataset.sha256}."
+    )
+
+
+def _errata(card: Scorecard, original: Any) -> str | None:
+    if _is_here(original):
+        return str(original)
+    benchmark = known_benchmark(card.disclosure.dataset.name)
+    used = (card.disclosure.errata or {}).get("sha256")
+    return "pinned" if benchmark and benchmark.errata and benchmark.errata.sha256 == used else None
+
+
+def _is_here(path: Any) -> bool:
+    # Windows logs in to the named server merely to look at a path that starts with two slashes.
+    if not isinstance(path, str) or re.match(r"[/\\]{2}|[/\\]\?\?", path):
+        return False
+    return os.path.isfile(path) or os.path.isdir(path)  # noqa: PTH112, PTH113 - Path raises for impossible names.

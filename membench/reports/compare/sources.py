@@ -1,0 +1,53 @@
+"""Opens a report by what the user calls it: a run, an imported scorecard or a file."""
+
+from membench import __version__
+from membench.errors import InputError
+from membench.reports.analysis.figures import analyse
+from membench.reports.data.scorecard_file import flaws, parse_scorecard
+from membench.reports.model import Scorecard
+from membench.reports.scorecard import Report
+from membench.store.database import Database
+from membench.store.imported import read_imported, save_imported
+from membench.store.runs import get_run
+
+FAILS_VERIFICATION = "This scorecard fails verification, so its figures cannot be trusted."
+
+
+def open_report(db: Database, reference: str) -> Report:
+    """`reference` is a run's id, "latest" or an imported scorecard's id. It is never read as a path."""
+    document = read_imported(db, reference)
+    if document is None:
+        return Report.of_run(db, get_run(db, reference))
+    return report_of_document(document, reference)
+
+
+def report_of_document(data: bytes, name: str) -> Report:
+    """The figures as the document states them, under a first warning if they do not follow from its rows."""
+    from membench.reports.compare.verify import verify  # A stored run needs none of it.
+
+    card = parse_scorecard(data, name)
+    if flaw := next(flaws(card), None):
+        raise InputError(f"{name} is not a valid scorecard. {flaw}.")
+    checked, report = verify(card), Report.of_scorecard(card)
+    if not checked.ok:
+        failure = f"{FAILS_VERIFICATION} The first difference is {checked.differences[0]}."
+        others = [warning for warning in card.warnings if not warning.startswith(FAILS_VERIFICATION)]
+        report.card.warnings = [failure, *others]
+    elif card.written_by != __version__:
+        _reword(report.card, analyse(report.card, report.rows))
+    return report
+
+
+def _reword(card: Scorecard, fresh: Scorecard) -> None:
+    """Another version's sentences cannot be verified, so this version's own are shown."""
+    card.headline.sentence, card.coverage_reasons = fresh.headline.sentence, fresh.coverage_reasons
+    card.published = fresh.published
+    card.warnings = list(dict.fromkeys([*fresh.warnings, *card.warnings]))
+    if card.without_errata and fresh.without_errata:
+        card.without_errata.sentence = fresh.without_errata.sentence
+
+
+def import_scorecard(db: Database, data: bytes, name: str) -> str:
+    """Keep a scorecard for viewing and comparing, and return its id."""
+    report_of_document(data, name)
+    return save_imported(db, name, data)

@@ -1,0 +1,1 @@
+"""Reads a run's rows from the store or from a scorecard file."""

@@ -1,0 +1,171 @@
+"""Derives each row's outcome and scores from what was recorded. Nothing else decides an outcome."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from membench.records import Granularity
+from membench.reports.data.columns import (
+    ABSENT,
+    CORRECT,
+    ERROR,
+    GRANULARITIES,
+    PENDING,
+    STATUSES,
+    UNJUDGED,
+    WRONG,
+    Columns,
+    Recorded,
+)
+from membench.reports.data.stored import read_recorded
+from membench.reports.model import Basis
+from membench.scoring.metrics import metric
+from membench.scoring.statistics import Array
+from membench.store.database import Database
+from membench.store.tables import Run
+
+_DEPENDS_ON_ORDER = re.compile(r"mrr|ndcg|_at_\d")
+_WHOLE_HISTORY = 0.9
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Every array has one entry for each row of `recorded`."""
+
+    recorded: Recorded
+    pass_number: int | None
+    basis: Basis
+    granularity: list[Granularity | None]  # By system. None for one that never retrieved anything.
+    outcome: Array  # A position in `columns.OUTCOMES`.
+    overridden: Array  # The user's label changed the outcome.
+    nothing_to_find: Array  # Without a judge, and with neither evidence nor a gold to look for.
+    scores: Columns
+
+    @property
+    def rate(self) -> str:
+        """The name of correct / (correct + wrong)."""
+        return "accuracy" if self.basis == "judge" else "found_rate"
+
+    @cached_property
+    def metrics(self) -> Columns:
+        """Every metric that is a mean over rows."""
+        counted = (self.outcome <= WRONG) & ~self.nothing_to_find
+        return {self.rate: np.where(counted, self.outcome == CORRECT, np.nan)} | {
+            name: column for name, column in self.scores.items() if name != self.rate
+        }
+
+    @cached_property
+    def of_system(self) -> list[Array]:
+        """The numbers of each system's rows."""
+        system = self.recorded["system"]
+        return [np.flatnonzero(system == index) for index in range(len(self.recorded.systems))]
+
+    @cached_property
+    def headline(self) -> str:
+        """The benchmark's own choice, as long as every contender with results can be given it."""
+        recorded = self.recorded
+        if self.basis == "judge":
+            return recorded.judged_headline if recorded.judged_headline in self.metrics else self.rate
+        wanted = recorded.keyless_headline if recorded.retrieves else "f1"
+        if wanted is None or wanted not in self.metrics:
+            return self.rate
+        lacking = any(
+            recorded.done[own].any() and np.isnan(self.metrics[wanted][own]).all()
+            for system, own in zip(recorded.systems, self.of_system, strict=True)
+            if system.role == "contender"
+        )
+        return self.rate if lacking else wanted
+
+
+def load_rows(db: Database, run: Run) -> Rows:
+    return settle(read_recorded(db, run))
+
+
+def is_whole(recorded: Recorded, pass_number: int) -> bool:
+    return bool((recorded.passes[pass_number].verdict[recorded.done] != ABSENT).all())
+
+
+def headline_pass(recorded: Recorded) -> int | None:
+    """The newest pass that covers every answer, or else the newest. Passes are never mixed."""
+    whole = [number for number in recorded.passes if is_whole(recorded, number)]
+    return max(whole or recorded.passes, default=None)
+
+
+def settle(recorded: Recorded, pass_number: int | None = None) -> Rows:
+    """The rows under the headline pass, or under the one that is named."""
+    number = headline_pass(recorded) if pass_number is None else pass_number
+    granularity = [_coarsest(recorded, index) for index in range(len(recorded.systems))]
+    scores = _applicable_scores(recorded, granularity)
+    basis: Basis
+    if number is None:
+        basis = "evidence" if _evidence_decides(recorded, granularity) else "lexical"
+        found = _found(recorded, basis)
+        decided, nothing_to_find = np.where(found == 1, CORRECT, WRONG), recorded.done & np.isnan(found)
+    else:
+        basis, verdict = "judge", recorded.passes[number].verdict
+        decided = np.where(verdict == ABSENT, PENDING if recorded.active else UNJUDGED, verdict)
+        nothing_to_find = np.zeros(len(recorded), dtype=bool)
+
+    override = recorded["override"]
+    overridden = recorded.done & (override != ABSENT) & (override != decided) & ~nothing_to_find
+    if number is not None:
+        for name, column in recorded.passes[number].scores.items():
+            follows = _follows_outcome(recorded, name)
+            scores[name] = np.where(overridden & follows, override == CORRECT, column)
+    undone = np.where(recorded["status"] == STATUSES.index("error"), ERROR, PENDING)
+    outcome = np.where(recorded.done, np.where(overridden, override, decided), undone)
+    return Rows(recorded, number, basis, granularity, outcome, overridden, nothing_to_find, scores)
+
+
+def _follows_outcome(recorded: Recorded, score: str) -> Array | bool:
+    """In which rows a judge's score restates the outcome, so that an override must change it too."""
+    if score == "abstention_accuracy":
+        return recorded.by_question("unanswerable")
+    return score == recorded.judged_headline
+
+
+def _coarsest(recorded: Recorded, system: int) -> Granularity | None:
+    code = int(recorded["granularity"][recorded["system"] == system].max(initial=ABSENT))
+    return None if code == ABSENT else GRANULARITIES[code]
+
+
+def _applicable_scores(recorded: Recorded, granularity: list[Granularity | None]) -> Columns:
+    """Without the scores that a system's provenance, or its lack of a ranking, cannot support."""
+    scores = {name: np.where(np.isfinite(column), column, np.nan) for name, column in recorded.scores.items()}
+    for index, (system, given) in enumerate(zip(recorded.systems, granularity, strict=True)):
+        own = recorded["system"] == index
+        unranked = system.exempt and _hands_over_everything(scores, own)
+        for name, column in scores.items():
+            needs = metric(name).needs
+            too_coarse = needs and given and GRANULARITIES.index(given) > GRANULARITIES.index(needs)
+            blind = needs and not recorded.retrieves
+            if too_coarse or blind or (unranked and _DEPENDS_ON_ORDER.search(name)):
+                column[own] = np.nan
+    return {name: column for name, column in scores.items() if not np.isnan(column).all()}
+
+
+def _hands_over_everything(scores: Columns, own: Array) -> bool:
+    shares = scores["history_share"][own] if "history_share" in scores else np.array([])
+    shares = shares[~np.isnan(shares)]
+    return bool(len(shares) and np.median(shares) >= _WHOLE_HISTORY)
+
+
+def _evidence_decides(recorded: Recorded, granularity: list[Granularity | None]) -> bool:
+    return bool(recorded.retrieves and (recorded["evidence_total"] > 0).any()) and not any(
+        (given not in (None, "turn") and not system.exempt)
+        or (system.answers_itself and system.role == "contender")
+        for system, given in zip(recorded.systems, granularity, strict=True)
+    )
+
+
+def _found(recorded: Recorded, basis: Basis) -> Array:
+    """1 or 0, or NaN where there is nothing to look for."""
+    lexical = recorded.scores.get("lexical_match", np.full(len(recorded), np.nan))
+    if basis == "lexical":
+        return lexical
+    total, question = recorded["evidence_total"], recorded["question"]
+    # Settled for each question, not each row, so that every system faces the same test.
+    has_evidence = np.bincount(question, total > 0)[question] > 0
+    return np.where(has_evidence, (total > 0) & (recorded["evidence_found"] >= total), lexical)

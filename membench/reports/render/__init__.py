@@ -1,0 +1,1 @@
+"""Writes a scorecard as tables, Markdown, HTML, charts and export files."""

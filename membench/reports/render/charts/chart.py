@@ -1,0 +1,135 @@
+"""What every chart shares: its frame, its axes, and text that Plotly shows literally."""
+
+import math
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import plotly.graph_objects as go
+
+from membench.reports.render.charts.colours import CONTROL, translucent
+
+Part = dict[str, Any]
+
+# Plotly's defaults include a button that uploads the chart to its cloud.
+CONFIG = {"displayModeBar": False, "showSendToCloud": False, "typesetMath": False, "showTips": False}
+GRID = translucent(CONTROL, 0.22)
+CLEAR = "rgba(0,0,0,0)"
+_LONGEST_LABEL = 28
+_ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>$%#"}
+_AXIS = {"fixedrange": True, "automargin": True, "gridcolor": GRID, "ticks": "", "ticklabelstandoff": 4}
+_AXIS |= {"tickfont": {"size": 12}} | dict.fromkeys(("zeroline", "showgrid", "showline"), False)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`title` and `note` are plain text. Without a figure, the note says why and what to do."""
+
+    title: str
+    note: str
+    figure: go.Figure | None = None
+    # Names and CSS backgrounds. The page draws them, since Plotly's legend squeezes the plot as it wraps.
+    legend: Sequence[tuple[str, str]] = ()
+
+
+def plain(text: str) -> str:
+    """Plotly reads tags, TeX between dollars and %{templates}, but leaves numeric entities literal."""
+    return " ".join(text.encode(errors="replace").decode().split()).translate(_ENTITIES)
+
+
+def shortened(text: str, longest: int = _LONGEST_LABEL) -> str:
+    """Cut in the middle, since variants of one system differ at the end."""
+    half = (longest - 1) // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[-half:]}"
+
+
+def label(text: str) -> str:
+    return plain(shortened(text))
+
+
+def dot(colour: str) -> str:
+    return f'<span style="color:{colour}">●</span>'
+
+
+def dotted(name: str, colour: str) -> str:
+    return f"{dot(colour)} {label(name)}"
+
+
+def hover(heading: str, *lines: str) -> str:
+    wrapped = (plain(part) for line in lines for part in textwrap.wrap(line, 56))
+    return "<br>".join([f"<b>{plain(shortened(heading, 80))}</b>", *wrapped])
+
+
+def axis_title(text: str) -> Part:
+    return {"text": plain(text), "font": {"size": 13}, "standoff": 10}
+
+
+def beside_row(row: int, text: str) -> Part:
+    """An annotation in the right margin."""
+    return {
+        "xref": "paper",
+        "x": 1,
+        "xanchor": "left",
+        "xshift": 12,
+        "y": row,
+        "text": text,
+        "showarrow": False,
+    }
+
+
+def rows_axis(labels: Sequence[str]) -> Part:
+    """Rows by number from the top, so that a name is never taken for a date or a number."""
+    return {
+        "tickvals": list(range(len(labels))),
+        "ticktext": list(labels),
+        "range": [len(labels) - 0.5, -0.5],
+        "ticklabelstandoff": 8,
+        "tickfont": {"size": 14},
+    }
+
+
+def percent_axis(title: str, low: float = 0.0, high: float = 1.0) -> Part:
+    tickformat = ".0%" if high - low >= 0.08 else ".1%"
+    return {"title": axis_title(title), "range": [low, high], "tickformat": tickformat, "showgrid": True}
+
+
+def log_axis(title: str, low: float, high: float, words: Callable[[float], str]) -> Part:
+    """From `low` to `high`, with few enough ticks that their words never touch."""
+    start, end = math.log10(low), math.log10(high)
+    steps = (1,) if end - start > 2.5 else (1, 3) if end - start > 1.5 else (1, 2, 5)
+    powers = range(math.floor(start), math.ceil(end) + 1, 1 + int(end - start) // 7)
+    ticks = [tick for power in powers for step in steps if low <= (tick := step * 10.0**power) <= high]
+    return {
+        "type": "log",
+        "title": axis_title(title),
+        "range": [start, end],
+        "tickvals": ticks,
+        "ticktext": [plain(words(tick)) for tick in ticks],
+        "showgrid": True,
+    }
+
+
+def duration_tick(duration: float) -> str:
+    return f"{duration:,g} s" if duration >= 1 else f"{1000 * duration:g} ms"
+
+
+def figure(
+    traces: Sequence[Part], *, height: int, x: Part, y: Part, right: int = 16, **layout: Any
+) -> go.Figure:
+    """The text colour is left to the page that shows it."""
+    frame: Mapping[str, Any] = {
+        "template": {"layout": {"separators": ".,"}},  # In place of the default, which sets colours.
+        "font": {"size": 13},
+        "height": height,
+        "margin": {"l": 4, "r": right, "t": 8, "b": 8, "pad": 0},
+        "paper_bgcolor": CLEAR,
+        "plot_bgcolor": CLEAR,
+        "showlegend": False,
+        "dragmode": False,
+        "hovermode": "closest",
+        "hoverlabel": {"align": "left", "bgcolor": "#262B36", "font": {"color": "#FFFFFF", "size": 13}},
+        "xaxis": _AXIS | x,
+        "yaxis": _AXIS | y,
+    }
+    return go.Figure({"data": list(traces), "layout": {**frame, **layout}})

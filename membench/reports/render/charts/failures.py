@@ -1,0 +1,121 @@
+"""Each system's failures, stacked by cause."""
+
+from membench.reports.analysis.causes import CAUSES, cause
+from membench.reports.model import Scorecard, System
+from membench.reports.render.charts.chart import (
+    Chart,
+    Part,
+    axis_title,
+    beside_row,
+    dotted,
+    figure,
+    hover,
+    plain,
+    rows_axis,
+)
+from membench.reports.render.charts.colours import system_colours
+
+# In the order in which a fact can be lost. Slates are the memory's faults and sands the reader's, muted so
+# that none passes for a system's colour. Neighbours differ in lightness, which needs no colour vision.
+_COLOURS = {
+    "never_stored": "#31506A",
+    "not_retrieved": "#557F99",
+    "partly_retrieved": "#A5C3D3",
+    "cut_by_budget": "#3F6B57",
+    "outdated": "#A893BF",
+    "right_session": "#CDE4D4",
+    "not_verbatim": "#EFE3C8",
+    "misread": "#D6BC94",
+    "did_not_decline": "#8A6642",
+    "judges_disagree": "#E6B3C4",
+    "bad_gold": "#767D3F",
+    "infrastructure": "#E08A7C",
+    "nothing_to_find": "#D5D8DE",
+    "unknown": "#9A9FAA",
+}
+# These may not be the system's fault.
+_HATCHED = {"judges_disagree", "bad_gold", "infrastructure", "nothing_to_find"}
+
+
+def causes_in(card: Scorecard) -> list[str]:
+    """Those that occur, in the chart's order."""
+    found = dict.fromkeys(name for system in card.systems for name, n in system.causes.items() if n)
+    return [name for name in dict.fromkeys([*_COLOURS, *CAUSES, *found]) if name in found]
+
+
+def cause_colour(name: str) -> str:
+    return _COLOURS.get(name, _COLOURS["unknown"])
+
+
+def cause_swatch(name: str) -> str:
+    """A CSS background that looks like the cause's segments."""
+    hatching = "repeating-linear-gradient(135deg, #0000 0 3px, #0005 3px 4px) " if name in _HATCHED else ""
+    return hatching + cause_colour(name)
+
+
+def failure_causes(card: Scorecard) -> Chart:
+    """A segment's trace is its cause's place in `causes_in`, and its y a place in `ranked_systems`."""
+    title, systems, names = "Why it failed", card.ranked_systems, causes_in(card)
+    if not names:
+        return Chart(title, "No question has failed. A larger or harder benchmark would tell you more.")
+    colours = system_colours(card.systems)
+    drawn = figure(
+        [_segments(name, systems) for name in names],
+        height=max(190, 66 + 38 * len(systems)),
+        x={
+            "title": axis_title("Failed questions"),
+            "showgrid": True,
+            "tickformat": ",d",
+            **_whole_ticks(systems),
+        },
+        y=rows_axis([dotted(system.name, colours[system.name]) for system in systems]),
+        barmode="stack",
+        uniformtext={"mode": "hide", "minsize": 11},
+        right=110 + 14 * (max(system.counts.selected for system in systems) > 9999),
+        annotations=[_total(row, system) for row, system in enumerate(systems)],
+    )
+    note = "Each failure has one cause, from what the run recorded."
+    return Chart(title, note, drawn, [(cause(name).title, cause_swatch(name)) for name in names])
+
+
+def _whole_ticks(systems: list[System]) -> Part:
+    return {"dtick": 1} if max(sum(system.causes.values()) for system in systems) < 10 else {}
+
+
+def _segments(name: str, systems: list[System]) -> Part:
+    colour, (title, rule) = cause_colour(name), cause(name)
+    counts = [system.causes.get(name, 0) for system in systems]
+    ink = "#FFFFFF" if bytes.fromhex(colour[1:])[1] < 130 else "#1B1F27"
+    return {
+        "type": "bar",
+        "orientation": "h",
+        "name": plain(title),
+        "x": counts,
+        "y": list(range(len(systems))),
+        "width": 0.68,
+        "marker": {
+            "color": colour,
+            "line": {"width": 0},
+            "pattern": {
+                "shape": "/" * (name in _HATCHED),
+                "fillmode": "overlay",
+                "fgcolor": "#000000",
+                "fgopacity": 0.25,
+                "size": 6,
+            },
+        },
+        "text": [f"{count:,}" if count else "" for count in counts],
+        "textposition": "inside",
+        "textangle": 0,
+        "insidetextanchor": "middle",
+        "textfont": {"color": ink, "size": 12},
+        "hoverinfo": "text",
+        "hovertext": [
+            hover(f"{system.name}: {title}", f"{count:,} of {system.counts.selected:,} questions.", rule)
+            for system, count in zip(systems, counts, strict=True)
+        ],
+    }
+
+
+def _total(row: int, system: System) -> Part:
+    return beside_row(row, f"<b>{sum(system.causes.values()):,}</b> of {system.counts.selected:,}")

@@ -1,0 +1,85 @@
+"""Puts each point's name where it covers the fewest other names, points and lines."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from membench.reports.render.charts.chart import Part, plain, shortened
+from membench.reports.render.charts.colours import translucent
+
+# The smallest plot in which the names must still be clear, and their size, in pixels.
+_WIDTH, _HEIGHT = 330, 280
+_LETTER, _LINE, _DOT = 7, 16, 7
+# Left or right, and upwards, nearest first.
+_PLACES = [(1, 0), (-1, 0)]
+_PLACES += [(side, sign * rise) for rise in (12, 28, 44, 60) for sign in (1, -1) for side in (1, -1)]
+
+
+class Point(NamedTuple):
+    """Positions run from 0 to 1 across the plot. Its whisker runs from `low` to `high`."""
+
+    name: str
+    colour: str
+    x: float
+    y: float
+    low: float
+    high: float
+
+
+class _Box(NamedTuple):
+    left: float
+    bottom: float
+    right: float
+    top: float
+
+    def overlap(self, other: "_Box") -> float:
+        width = min(self.right, other.right) - max(self.left, other.left)
+        height = min(self.top, other.top) - max(self.bottom, other.bottom)
+        return max(width, 0) * max(height, 0)
+
+
+def point_labels(points: Sequence[Point], steps: Sequence[tuple[float, float]]) -> list[Part]:
+    """Annotations that avoid the staircase through `steps`. A far one is tied to its point by a line."""
+    plot = _Box(0, 0, _WIDTH, _HEIGHT)
+    centres = [(point.x * _WIDTH, point.y * _HEIGHT) for point in points]
+    taken = [_Box(x - _DOT, y - _DOT, x + _DOT, y + _DOT) for x, y in centres]
+    taken += [_line(point.x, point.low, point.x, point.high) for point in points]
+    for (x, y), (next_x, next_y) in pairwise(steps):
+        taken += [_line(x, y, next_x, y), _line(next_x, min(y, next_y), next_x, max(y, next_y))]
+    annotations = []
+    for point, (x, y) in zip(points, centres, strict=True):
+        name = shortened(point.name, 21)
+        boxes = {(side, rise): _box(x, y + rise, side, _LETTER * len(name)) for side, rise in _PLACES}
+        clashes = {
+            place: round(sum(map(box.overlap, taken)) + box.overlap(box) - box.overlap(plot)) + abs(place[1])
+            for place, box in boxes.items()
+        }
+        side, rise = min(clashes, key=clashes.__getitem__)
+        taken.append(boxes[side, rise])
+        annotations.append(
+            {
+                "text": plain(name),
+                "font": {"size": 13},
+                "xref": "paper",
+                "yref": "paper",
+                "x": point.x,
+                "y": point.y,
+                "xanchor": "left" if side > 0 else "right",
+                "yanchor": "middle",
+                "ax": side * (_DOT + 2),
+                "ay": -rise,
+                "arrowhead": 0,
+                "arrowwidth": 1,
+                "arrowcolor": translucent(point.colour, 0.8 if abs(rise) > _LINE else 0),
+            }
+        )
+    return annotations
+
+
+def _line(left: float, bottom: float, right: float, top: float) -> _Box:
+    return _Box(left * _WIDTH - 0.5, bottom * _HEIGHT - 0.5, right * _WIDTH + 0.5, top * _HEIGHT + 0.5)
+
+
+def _box(x: float, y: float, side: int, width: float) -> _Box:
+    middle = x + side * (_DOT + 2 + width / 2)
+    return _Box(middle - width / 2, y - _LINE / 2, middle + width / 2, y + _LINE / 2)

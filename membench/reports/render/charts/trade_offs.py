@@ -1,0 +1,170 @@
+"""The headline score against what it costs in money, time and context, with the Pareto front."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from membench.reports.model import Estimate, Scorecard, System
+from membench.reports.render.charts.chart import (
+    Chart,
+    Part,
+    axis_title,
+    duration_tick,
+    figure,
+    hover,
+    log_axis,
+    percent_axis,
+    plain,
+)
+from membench.reports.render.charts.colours import CONTROL, system_colours, translucent
+from membench.reports.render.charts.labels import Point, point_labels
+from membench.reports.wording import dollars, listed, seconds, with_n
+from membench.scoring.metrics import metric
+
+_LOGARITHMIC_FROM = 8  # The ratio of the dearest to the cheapest.
+
+
+class _Price(NamedTuple):
+    title: str
+    axis: str
+    of: Callable[[System], float | None]
+    words: Callable[[float], str]
+    tick: Callable[[float], str]
+    without: str
+
+
+def _cost(system: System) -> float | None:
+    answered = system.counts.selected - system.counts.pending
+    return None if system.cost_usd is None or not answered else 1000 * system.cost_usd / answered
+
+
+def _search_time(system: System) -> float | None:
+    return system.latency["search"].p95 if "search" in system.latency else None
+
+
+def _context_size(system: System) -> float | None:
+    return system.context_tokens.mean if system.context_tokens else None
+
+
+_COST = _Price(
+    "cost",
+    "Cost per 1,000 questions, with ingestion",
+    _cost,
+    dollars,
+    lambda amount: f"${amount:,.2f}" if 0.1 <= amount < 10 else f"${amount:,g}",
+    "No contender has a known cost above zero. Run with a priced reader model to compare costs.",
+)
+_LATENCY = _Price(
+    "search latency",
+    "p95 search latency",
+    _search_time,
+    seconds,
+    duration_tick,
+    "No search was timed. Add a system that retrieves, rather than answers by itself.",
+)
+_CONTEXT = _Price(
+    "context size",
+    "Mean context tokens",
+    _context_size,
+    "{:,.0f} tokens".format,
+    "{:,.0f}".format,
+    "No context was recorded. Add a system that retrieves, rather than answers by itself.",
+)
+
+
+def trade_offs(card: Scorecard) -> list[Chart]:
+    return [_against(card, price) for price in (_COST, _LATENCY, _CONTEXT)]
+
+
+def pareto_front(points: Mapping[str, tuple[float, float]]) -> list[str]:
+    """Of (price, merit) pairs, those that no other matches in both and beats in one. Cheapest first."""
+    front = [
+        name
+        for name, own in points.items()
+        if not any(other != own and other[0] <= own[0] and other[1] >= own[1] for other in points.values())
+    ]
+    return sorted(front, key=points.__getitem__)
+
+
+def _against(card: Scorecard, price: _Price) -> Chart:
+    described = metric(card.headline.metric)
+    title = f"{described.title} against {price.title}"
+    contenders = [
+        s for s in card.ranked_systems if s.role == "contender" and card.headline.metric in s.metrics
+    ]
+    prices = {s.name: amount for s in contenders if (amount := price.of(s)) is not None}
+    if not any(amount > 0 for amount in prices.values()):
+        return Chart(title, price.without)
+    scores = {name: card.system(name).metrics[card.headline.metric] for name in prices}
+    sign = -1 if described.lower_is_better else 1
+    front = pareto_front({name: (prices[name], sign * scores[name].value) for name in prices})
+    colours = system_colours(card.systems)
+    x, across = _price_axis(price, min(prices.values()), max(prices.values()))
+    low, high = min(s.low for s in scores.values()) - 0.03, max(s.high for s in scores.values()) + 0.03
+    corners = [(prices[name], scores[name].value) for name in front]
+    corners.append((1.15 * max(prices.values()), corners[-1][1]))
+
+    def up(score: float) -> float:
+        return (score - low) / (high - low)
+
+    steps = {
+        "type": "scatter",
+        "mode": "lines",
+        "x": [amount for amount, _ in corners],
+        "y": [score for _, score in corners],
+        "line": {"shape": "hv", "color": CONTROL, "dash": "dot", "width": 1.5},
+        "hoverinfo": "skip",
+    }
+    dots = [
+        _dot(amount, scores[name], colours[name], on_front=name in front)
+        | {"hovertext": hover(name, with_n(scores[name]), f"{price.axis}: {price.words(amount)}")}
+        for name, amount in prices.items()
+    ]
+    names = point_labels(
+        [
+            Point(n, colours[n], across(prices[n]), up(s.value), up(s.low), up(s.high))
+            for n, s in scores.items()
+        ],
+        [(across(amount), up(score)) for amount, score in corners],
+    )
+    y = percent_axis(described.title, low, high)
+    note = f"On the Pareto front (filled dots): {listed(front)}."
+    if unknown := [system.name for system in contenders if system.name not in prices]:
+        note += f" Unknown, so left out: {listed(unknown)}."
+    if price is _COST and any(u.cached_calls for s in contenders for p, u in s.usage.items() if p != "judge"):
+        note += " Cached replies cost nothing, so a run without the cache would cost more."
+    return Chart(title, note, figure([steps, *dots], height=350, x=x, y=y, annotations=names))
+
+
+def _price_axis(price: _Price, least: float, most: float) -> tuple[Part, Callable[[float], float]]:
+    """The axis, and how far across it a price lies."""
+    if least > 0 and most / least >= _LOGARITHMIC_FROM:
+        room = (most / least) ** 0.12
+        start, end = least / room, most * room
+        axis = log_axis(f"{price.axis} (log)", start, end, price.tick)
+        return axis, lambda amount: math.log(amount / start) / math.log(end / start)
+    start, end = -0.04 * most, 1.2 * most
+    power = 10.0 ** math.floor(math.log10(end / 5))
+    step = next(size * power for size in (1, 2, 5, 10) if end / (size * power) <= 5)
+    ticks = [step * number for number in range(int(end / step) + 1)]
+    axis = {"title": axis_title(price.axis), "range": [start, end], "showgrid": True, "tickvals": ticks}
+    return axis | {"ticktext": [plain(price.tick(t)) for t in ticks]}, lambda x: (x - start) / (end - start)
+
+
+def _dot(price: float, score: Estimate, colour: str, *, on_front: bool) -> Part:
+    fill = translucent(colour, 1 if on_front else 0.15)
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x": [price],
+        "y": [score.value],
+        "marker": {"size": 12, "color": fill, "line": {"color": colour, "width": 2}},
+        "error_y": {
+            "array": [score.high - score.value],
+            "arrayminus": [score.value - score.low],
+            "color": translucent(colour, 0.5),
+            "thickness": 1.5,
+            "width": 0,
+        },
+        "hoverinfo": "text",
+    }

@@ -1,0 +1,84 @@
+"""A scorecard's disclosure as plain-text tables."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from membench.reports.model import Judging, Scorecard
+from membench.reports.render.sections import Table, category_label
+from membench.reports.wording import ABSENT
+
+BASES = {
+    "judge": "the judge's verdict",
+    "evidence": "whether all the gold evidence was retrieved (no judge)",
+    "lexical": "whether the gold occurs word for word (no judge)",
+}
+PROMPT_NOTE = "The built-in judge prompts state each benchmark's official rules in membench's own words."
+
+
+def settings(card: Scorecard) -> Table:
+    rows = [[name, str(value)] for name, value in _settings(card) if value not in (None, "")]
+    return Table("Disclosure", ["Setting", "Value"], rows)
+
+
+def systems(card: Scorecard) -> Table:
+    rows = [
+        [
+            system.name,
+            system.adapter + (f" (SHA-256 {system.source_sha256})" if system.source_sha256 else ""),
+            system.role + (", exempt from k and the budget" if system.exempt else ""),
+            system.sdk_version or ABSENT,
+            system.granularity or ABSENT,
+            _pairs(system.options) or ABSENT,
+        ]
+        for system in card.systems
+    ]
+    return Table("Systems", ["System", "Adapter", "Role", "SDK", "Provenance", "Options"], rows)
+
+
+def _settings(card: Scorecard) -> Iterator[tuple[str, Any]]:
+    run, disclosure, dataset = card.run, card.disclosure, card.disclosure.dataset
+    yield "Run", ", ".join(filter(None, [run.id, run.state, run.stop_reason, run.created_at]))
+    yield "Note", run.note
+    yield "Data", ", ".join(filter(None, [dataset.name, dataset.variant, _pairs(dataset.options)]))
+    yield "Revision", dataset.revision
+    yield "SHA-256", f"{dataset.sha256} ({'pinned' if dataset.pinned else 'unpinned'})"
+    yield "Licence", dataset.licence
+    yield "Citation", dataset.citation
+    yield from (("Data note", note) for note in dataset.notes)
+    yield "Categories", ", ".join(category_label(card, name) for name in disclosure.categories)
+    yield (
+        "Sample",
+        f"limit {disclosure.limit or 'none'}, seed {disclosure.seed}, repeats {disclosure.repeats}",
+    )
+    yield "Question ids, SHA-256", disclosure.questions_sha256
+    yield "k", disclosure.k
+    yield "Context budget, tokens", disclosure.context_tokens
+    yield "Token estimate", disclosure.token_estimate
+    yield "Reader", _pairs(disclosure.reader or {}) or "none"
+    for judging in disclosure.judges:
+        yield from _judge(judging, headline=judging.pass_number == run.pass_number)
+    yield "Outcomes decided by", BASES[disclosure.outcome_basis]
+    yield "Overridden by hand", disclosure.overrides
+    yield "Errata", _pairs(disclosure.errata or {})
+    if isinstance(acknowledged := (disclosure.spec or {}).get("acknowledge"), list):
+        yield "Sensitive-looking text acknowledged in", ", ".join(map(str, acknowledged))
+    yield "Official scorer", "scored" if run.scored else "not scored"
+    yield from (("Run note", note) for note in disclosure.notes)
+    yield "Workers", disclosure.workers
+    yield "membench", disclosure.membench_version
+    yield "Command", disclosure.command
+
+
+def _judge(judging: Judging, *, headline: bool) -> Iterator[tuple[str, Any]]:
+    label = f"Pass {judging.pass_number}"
+    manner = judging.style if judging.source == "judge" else "imported from the official scorer"
+    manner = "the user's own prompt" if judging.own_prompt else manner
+    parts = [judging.identity, manner, "double check" * judging.double_check, judging.endpoint]
+    yield f"{label} judge{' (headline)' * headline}", ", ".join(filter(None, parts))
+    if judging.source == "judge":
+        yield f"{label} report card", (judging.report_card or {}).get("summary", "never tested")
+    yield f"{label} blind review", (judging.review or {}).get("summary")
+
+
+def _pairs(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items() if value is not None)

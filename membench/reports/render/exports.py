@@ -1,0 +1,172 @@
+"""Writes a report as JSON, Markdown, HTML, CSV or hypotheses: to a file, or as bytes for a download."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from membench.errors import InputError
+from membench.reports.model import Scorecard
+from membench.reports.render import markdown
+from membench.reports.scorecard import Report
+
+# By format: the file's suffix and media type.
+FORMATS = {
+    "json": (".json", "application/json"),
+    "md": (".md", "text/markdown"),
+    "html": (".html", "text/html"),
+    "csv": (".csv", "text/csv"),
+    "hypotheses": (".jsonl", "application/jsonl"),
+}
+WITH_SIDE_FILE = ("csv", "hypotheses")  # They have no room for the disclosure.
+
+_CSV_FIELDS = (
+    *("id", "case", "system", "repeat", "category", "outcome", "cause", "question", "gold", "answer"),
+    *("override", "erratum", "flagged", "note", "error"),
+    *("context_tokens", "search_s", "answer_s", "cost_usd"),
+)
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+
+
+def export(
+    report: Report, kind: str, path: Path, *, system: str | None = None, repeat: int | None = None
+) -> list[Path]:
+    """Returns the files written. `system` and `repeat` choose whose hypotheses."""
+    _write(path, _pieces(report, kind, system, repeat))
+    if kind not in WITH_SIDE_FILE or not path.is_file():
+        return [path]
+    side = path.with_name(side_file_name(path.name))
+    _write(side, [_disclosure(report.card)])
+    return [path, side]
+
+
+def export_bytes(report: Report, kind: str, *, system: str | None = None, repeat: int | None = None) -> bytes:
+    return b"".join(map(_encoded, _pieces(report, kind, system, repeat)))
+
+
+def side_file_name(name: str) -> str:
+    return f"{name}.disclosure.json"
+
+
+def side_file_bytes(card: Scorecard) -> bytes:
+    return _encoded(_disclosure(card))
+
+
+def _pieces(report: Report, kind: str, system: str | None, repeat: int | None) -> Iterable[str]:
+    if kind == "hypotheses":
+        return _hypotheses(report, system, repeat)
+    if system is not None or repeat is not None:
+        raise InputError("--system and --repeat choose among hypotheses; other formats hold every system.")
+    if kind == "json":
+        return _json(report.card, report.results())
+    if kind == "md":
+        return [markdown.render(report.card)]
+    if kind == "csv":
+        return _csv(report)
+    if kind == "html":
+        from membench.reports.render import html as printable
+
+        return [printable.render(report)]
+    raise InputError(f"There is no format {kind!r}. Choose from: {', '.join(FORMATS)}.")
+
+
+def _disclosure(card: Scorecard) -> str:
+    return (
+        json.dumps(card.model_dump(mode="json", exclude={"questions"}), indent=2, ensure_ascii=False) + "\n"
+    )
+
+
+def _json(card: Scorecard, questions: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """Indented for reading, then one line for each question row."""
+    yield _disclosure(card).removesuffix("\n}\n") + ',\n  "questions": ['
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    for number, row in enumerate(questions):
+        yield f"{',' if number else ''}\n    {encode(row)}"
+    yield "\n  ]\n}\n"
+
+
+def _csv(report: Report) -> Iterator[str]:
+    card, scores = report.card, list(report.rows.scores)
+    judging = card.judging
+    stamp = {
+        "run": card.run.id,
+        "coverage": card.coverage,
+        "outcome_basis": card.disclosure.outcome_basis,
+        "judge": judging.identity if judging else None,
+    }
+    body = (
+        [
+            *(row.get(name) for name in _CSV_FIELDS),
+            *(row["scores"].get(name) for name in scores),
+            json.dumps(row["retrieved"], ensure_ascii=False),
+            *stamp.values(),
+        ]
+        for row in report.results()
+    )
+    yield "\ufeff"  # Without it, Excel misreads UTF-8.
+    header: list[Any] = [*_CSV_FIELDS, *scores, "retrieved", *stamp]
+    for cells in chain([header], body):
+        line = io.StringIO()
+        # Quoted, so that a spreadsheet that splits on semicolons or tabs finds no formula inside a text.
+        csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_inert, cells))
+        yield line.getvalue()
+
+
+def _inert(cell: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _hypotheses(report: Report, system: str | None, repeat: int | None) -> Iterator[str]:
+    card, recorded = report.card, report.rows.recorded
+    names = [each.name for each in card.systems]
+    if system is None:
+        candidates = [each.name for each in card.systems if each.role == "contender"] or names
+        if len(candidates) > 1:
+            raise InputError(
+                f"Hypotheses are one system's answers. Choose with --system: {', '.join(names)}."
+            )
+        system = candidates[0]
+    if system not in names:
+        raise InputError(f"The run has no system {system!r}. Choose from: {', '.join(names)}.")
+    own = report.rows.of_system[names.index(system)]
+    repeats = np.unique(recorded["repeat"][own]).tolist()
+    if repeat is not None and repeat not in repeats:
+        raise InputError(f"The run has no repeat {repeat}. Choose from: {', '.join(map(str, repeats))}.")
+    own = own[recorded["repeat"][own] == (min(repeats, default=0) if repeat is None else repeat)]
+    answered = own[recorded.done[own] & ~np.isnan(recorded["answer_words"][own])]
+    if not len(answered):
+        raise InputError(f"{system} has no answers to export. Run with --answer-model to get some.")
+    rows = report.results(answered)
+    return (json.dumps({"question_id": row["id"], "hypothesis": row["answer"]}) + "\n" for row in rows)
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")  # Half a surrogate pair becomes a JSON escape.
+
+
+def _write(path: Path, pieces: Iterable[str]) -> None:
+    """An earlier file is replaced only by a whole new one. A pipe or device is written in place."""
+    try:
+        if path.exists() and not path.is_file():
+            with path.open("wb") as stream:
+                stream.writelines(map(_encoded, pieces))
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".membench-{os.urandom(4).hex()}.part")
+        try:
+            with draft.open("wb") as stream:
+                stream.writelines(map(_encoded, pieces))
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another file.") from None

@@ -1,0 +1,59 @@
+"""A scorecard as one HTML file that opens offline and prints, with Plotly's script inside it."""
+
+import base64
+import hashlib
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from membench.reports.render import disclosure, sections
+from membench.reports.render.charts.cells import score_parts
+from membench.reports.render.charts.chart import CONFIG, Chart
+from membench.reports.render.charts.failures import failure_causes
+from membench.reports.render.charts.grids import category_heat_map, pairwise_wins
+from membench.reports.render.charts.latency import latencies
+from membench.reports.render.charts.recall import recall_against_k
+from membench.reports.render.charts.scores import ranked_scores
+from membench.reports.render.charts.trade_offs import trade_offs
+from membench.reports.scorecard import Report
+
+_templates = Environment(
+    loader=PackageLoader(__name__, "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render(report: Report) -> str:
+    card = report.card
+    scripts = [get_plotlyjs(), (files(__name__) / "draw.js").read_text(encoding="utf-8")]
+    return _templates.get_template("report.html").render(
+        card=card,
+        title=sections.title(card),
+        stamp=sections.stamp(card),
+        overview=_drawn(
+            ranked_scores(card), category_heat_map(card), failure_causes(card), pairwise_wins(card)
+        ),
+        trade_offs=_drawn(*trade_offs(card), recall_against_k(report)),
+        latencies=_drawn(*latencies(card)),
+        results=sections.results(card),
+        disclosure=[disclosure.settings(card), disclosure.systems(card)],
+        prompt_note=disclosure.PROMPT_NOTE,
+        config=CONFIG,
+        score_parts=score_parts,
+        scripts=scripts,
+        allowed_scripts=" ".join(map(_script_hash, scripts)),
+    )
+
+
+def _drawn(*charts: Chart) -> list[Chart]:
+    return [chart for chart in charts if chart.figure is not None]
+
+
+def _script_hash(script: str) -> str:
+    """For the page's security policy, which lets these scripts run and nothing be fetched."""
+    as_parsed = script.replace("\r\n", "\n").replace("\r", "\n")
+    return f"'sha256-{base64.b64encode(hashlib.sha256(as_parsed.encode()).digest()).decode()}'"

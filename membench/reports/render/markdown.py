@@ -1,0 +1,52 @@
+"""A scorecard as Markdown for a README. Every text from the run is escaped, so it shows literally."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from membench.reports.model import Scorecard
+from membench.reports.render import disclosure, sections
+from membench.reports.render.sections import Table
+
+# Markup anywhere, what would become a link, and what starts a block.
+_SPECIAL = re.compile(
+    r"[\\`*\[\]<>|$~&#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )"
+)
+_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+
+
+def escape(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", _UNPRINTABLE.sub(" ", text).strip())
+
+
+def render(card: Scorecard) -> str:
+    return "\n\n".join(_blocks(card)) + "\n"
+
+
+def _blocks(card: Scorecard) -> Iterator[str]:
+    yield f"# membench scorecard {escape(sections.title(card))}"
+    yield f"**{escape(card.headline.sentence)}**"
+    yield escape(sections.stamp(card))
+    if card.warnings:
+        yield "## Warnings"
+        yield _bullets(card.warnings)
+    for table in (*sections.results(card), disclosure.settings(card), disclosure.systems(card)):
+        yield from _table(table)
+    if card.disclosure.prompts:
+        yield "## Prompts"
+        yield disclosure.PROMPT_NOTE
+    for name, prompt in card.disclosure.prompts.items():
+        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", prompt.text)), default=0))
+        yield f"{escape(name)}, SHA-256 {escape(prompt.sha256)}"
+        yield f"{fence}text\n{prompt.text.rstrip()}\n{fence}"
+
+
+def _table(table: Table) -> Iterator[str]:
+    header, *body = ([escape(cell) for cell in row] for row in (table.columns, *table.rows))
+    yield f"## {escape(table.title)}"
+    yield "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
+    if table.notes:
+        yield _bullets(table.notes)
+
+
+def _bullets(texts: Sequence[str]) -> str:
+    return "\n".join(f"- {escape(text)}" for text in texts)

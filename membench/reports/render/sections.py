@@ -1,0 +1,265 @@
+"""A scorecard's results as plain-text tables, which each front and export escapes in its own way."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from membench.reports.analysis.causes import cause
+from membench.reports.model import Comparison, Distribution, Figures, Scorecard, System
+from membench.reports.wording import (
+    ABSENT,
+    dollars,
+    more_data,
+    percent,
+    points,
+    seconds,
+    with_interval,
+    with_n,
+)
+from membench.scoring.metrics import metric
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+
+
+def title(card: Scorecard) -> str:
+    dataset = card.disclosure.dataset
+    data = f"{dataset.name} {dataset.variant}" if dataset.variant else dataset.name
+    return f"{card.run.name or card.run.id}: {data}"
+
+
+def stamp(card: Scorecard) -> str:
+    reasons = f" ({'; '.join(card.coverage_reasons)})" if card.coverage_reasons else ""
+    dataset = card.disclosure.dataset
+    has_no_pin = not (dataset.pinned or dataset.differs_from_pin or card.disclosure.smoke)
+    unpinned = " The data is unpinned." if has_no_pin else ""
+    scored = " Scored by the official scorer." if card.run.scored else ""
+    return f"Coverage: {card.coverage}{reasons}.{unpinned}{scored}"
+
+
+def system_label(system: System) -> str:
+    marks = ", ".join(dict.fromkeys(["control"] * (system.role == "control") + marks_of(system)))
+    if marks and system.name.endswith(")"):
+        return f"{system.name[:-1]}; {marks})"
+    return f"{system.name} ({marks})" if marks else system.name
+
+
+def marks_of(system: System) -> list[str]:
+    """What to show beside the name. A label that begins with an option in the name would only repeat it."""
+    named = tuple(re.findall(r"(\w+)=", system.name))
+    labels = [label for label in system.labels if not label.startswith(named)]
+    return list(dict.fromkeys(["answers itself"] * system.answers_itself + labels))
+
+
+def category_label(card: Scorecard, name: str) -> str:
+    known = card.disclosure.category_ids.get(name)
+    return f"{name} (id {known})" if known else name
+
+
+def categories_of(card: Scorecard) -> list[str]:
+    return list(dict.fromkeys(name for system in card.systems for name in system.categories))
+
+
+def leaderboard(card: Scorecard) -> Table:
+    name = card.headline.metric
+    right, wrong = ("Correct", "Wrong") if card.judged else ("Found", "Missed")
+    counts = {
+        right: [s.counts.correct for s in card.ranked_systems],
+        wrong: [s.counts.wrong - s.counts.nothing_to_find for s in card.ranked_systems],
+    }
+    for field in ("nothing_to_find", "error", "unjudged", "pending"):
+        if any(values := [getattr(s.counts, field) for s in card.ranked_systems]):
+            counts[field.replace("_", " ").capitalize()] = values
+    rows = [
+        [
+            system_label(system),
+            with_interval(score := system.metrics.get(name)),
+            f"{score.n if score else 0:,} of {system.counts.selected:,}",
+            *(f"{values[at]:,}" for values in counts.values()),
+        ]
+        for at, system in enumerate(card.ranked_systems)
+    ]
+    notes = [f"{metric(name).title}: {metric(name).meaning} Brackets hold 95% intervals."]
+    return Table("Results", ["System", metric(name).title, "Scored", *counts], rows, notes)
+
+
+def metrics(card: Scorecard) -> Table:
+    systems = card.ranked_systems
+    names = dict.fromkeys(name for s in systems for name in s.metrics if name != card.headline.metric)
+    rows = [[metric(name).title, *(with_n(s.metrics.get(name)) for s in systems)] for name in names]
+    notes = [f"{metric(name).title}: {metric(name).meaning}" for name in names]
+    return Table("Other metrics", ["Metric", *(system.name for system in systems)], rows, notes)
+
+
+def categories(card: Scorecard) -> Table:
+    name, systems = card.headline.metric, card.ranked_systems
+    rows = []
+    for category in categories_of(card):
+        parts = [system.categories.get(category, Figures()) for system in systems]
+        size = max(part.counts.selected for part in parts)
+        rows.append(
+            [category_label(card, category), f"{size:,}", *(with_n(p.metrics.get(name)) for p in parts)]
+        )
+    return Table(f"{metric(name).title} by category", ["Category", "Asked", *(s.name for s in systems)], rows)
+
+
+def comparisons(card: Scorecard) -> Table:
+    note = "Paired on the questions both had scored. Intervals are unadjusted; p is Holm-adjusted."
+    return _pairs("Is the lead real?", card.comparisons, note)
+
+
+def control_comparisons(card: Scorecard) -> Table:
+    return _pairs(
+        "Against the controls", card.control_comparisons, "Controls frame a result and never win it."
+    )
+
+
+def _pairs(heading: str, pairs: Iterable[Comparison], note: str) -> Table:
+    rows = [
+        [
+            f"{each.a} − {each.b}",
+            f"{points(each.difference)} ({points(each.low)} to {points(each.high)})",
+            f"{each.n:,}",
+            "<0.001" if each.p_adjusted < 0.001 else f"{each.p_adjusted:.3f}",
+            f"Too close to call. {more_data([each])}"
+            if each.verdict == "too_close"
+            else f"{getattr(each, each.verdict)} is ahead.",
+        ]
+        for each in pairs
+    ]
+    return Table(heading, ["Pair", "Difference, points", "Questions", "p", "Verdict"], rows, [note])
+
+
+def bounds(card: Scorecard) -> Table:
+    rows = [
+        [s.name, f"{s.bounds.unsettled:,}", percent(s.bounds.worst), percent(s.bounds.best)]
+        for s in card.ranked_systems
+        if s.bounds
+    ]
+    note = "Had every error, unjudged and pending question gone the worst or the best way."
+    return Table("Worst and best case", ["System", "Without a score", "Worst", "Best"], rows, [note])
+
+
+def repeats(card: Scorecard) -> Table:
+    rows = [
+        [s.name, ", ".join(map(percent, s.spread.values.values())), points(s.spread.deviation)]
+        for s in card.ranked_systems
+        if s.spread
+    ]
+    note = "Repeats of a question count as one question in every interval and comparison."
+    return Table("Spread over repeats", ["System", "Each repeat", "Standard deviation, points"], rows, [note])
+
+
+def passes(card: Scorecard) -> Table:
+    judges = {j.pass_number: f"{j.identity} ({j.style})" for j in card.disclosure.judges}
+    rows = []
+    for each in card.passes:
+        state = " (headline)" if each.pass_number == card.run.pass_number else ""
+        rows.append(
+            [
+                f"{each.pass_number}{state}{'' if each.whole else ' (incomplete)'}",
+                judges.get(each.pass_number, ABSENT),
+                ", ".join(f"{name} {percent(value)}" for name, value in each.values.items()),
+                each.winner or "none",
+                f"{percent(each.agreement)} of {each.compared:,}",
+                ABSENT if each.kappa is None else f"{each.kappa:.2f}",
+            ]
+        )
+    return Table(
+        "Judging passes", ["Pass", "Judge", "Scores", "Winner", "Agrees with headline", "Kappa"], rows
+    )
+
+
+def errata(card: Scorecard) -> Table:
+    name = card.headline.metric
+    rows = [
+        [s.name, with_n(s.metrics.get(name)), with_n(s.without_errata.metrics.get(name))]
+        for s in card.ranked_systems
+        if s.without_errata
+    ]
+    notes = [f"Without them: {card.without_errata.sentence}"] if card.without_errata else []
+    return Table("Known faulty golds", ["System", "With them", "Without them"], rows, notes)
+
+
+def causes(card: Scorecard) -> Table:
+    systems = card.ranked_systems
+    names = dict.fromkeys(name for system in systems for name in system.causes)
+    rows = [[cause(name).title, *(f"{s.causes.get(name, 0):,}" for s in systems)] for name in names]
+    notes = [f"{cause(name).title}: {cause(name).rule}" for name in names]
+    return Table("Why questions failed", ["Cause", *(system.name for system in systems)], rows, notes)
+
+
+def speed(card: Scorecard) -> Table:
+    def latency(known: Distribution | None) -> str:
+        return f"{seconds(known.p50)} / {seconds(known.p95)} n={known.n:,}" if known else ABSENT
+
+    def mean(known: Distribution | None) -> str:
+        return f"{known.mean:,.0f}" if known else ABSENT
+
+    rows = [
+        [
+            system.name,
+            *(latency(system.latency.get(phase)) for phase in ("write", "search", "answer")),
+            mean(system.context_tokens),
+            mean(system.answer_words),
+            f"{system.rows_cut:,}",
+            dollars(system.cost_usd),
+        ]
+        for system in card.ranked_systems
+    ]
+    columns = ["System", "Write", "Search", "Answer", "Context tokens", "Answer words", "Cut", "Cost"]
+    note = (
+        f"Times are p50 / p95 with up to {card.disclosure.workers} questions in flight, without queueing, "
+        "back-off or cached replies; a write is one whole conversation. Sizes are means. Cut counts the "
+        "questions whose hits exceeded k or the context budget. Cost leaves out the judge."
+    )
+    return Table("Speed and size", columns, rows, [note])
+
+
+def usage(card: Scorecard) -> Table:
+    rows = [
+        [
+            system.name,
+            phase,
+            f"{used.calls:,}",
+            f"{used.cached_calls:,}",
+            f"{used.input_tokens:,} / {used.output_tokens:,}{' (estimated)' * bool(used.estimated_calls)}",
+            dollars(used.cost_usd)
+            + (
+                f", at least {dollars(used.known_cost_usd)}"
+                if used.cost_usd is None and used.known_cost_usd
+                else ""
+            ),
+        ]
+        for system in card.ranked_systems
+        for phase, used in system.usage.items()
+    ]
+    note = (
+        "Metered model calls; cached replies cost nothing. A cost is unknown where a model has no price, "
+        "or where a vendor or the user's own code may call models unseen."
+    )
+    return Table(
+        "Cost by phase", ["System", "Phase", "Calls", "Cached", "Tokens in / out", "Cost"], rows, [note]
+    )
+
+
+def published(card: Scorecard) -> Table:
+    rows = [[each.system, percent(each.value), each.metric, each.source] for each in card.published]
+    note = (
+        "Other readers, judges and prompts produced these. They are context, and cannot be ranked with ours."
+    )
+    return Table("Published figures (not comparable)", ["System", "Figure", "Metric", "Source"], rows, [note])
+
+
+def results(card: Scorecard) -> list[Table]:
+    """Every table that has something to show, in reading order."""
+    makers = (
+        *(leaderboard, comparisons, bounds, categories, metrics, control_comparisons, causes),
+        *(repeats, passes, errata, speed, usage, published),
+    )
+    return [table for make in makers if (table := make(card)).rows]

@@ -1,0 +1,99 @@
+"""A real Dask scheduler and two worker processes, on loopback."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections import Counter
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from membench.engine.cluster import worker as cluster_worker
+from membench.errors import InputError
+from membench.store.progress import spent_usd
+from tests.support.engine import MODEL, card_of, database, outcomes, quiet_host, resume_here, run_here
+from tests.support.processes import background, kill_tree, wait_until
+
+distributed = pytest.importorskip("distributed")
+LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+
+
+@pytest.fixture
+def cluster(model_server, tmp_path):
+    def start(*arguments):
+        command = [sys.executable, "-m", "dask"]
+        return stack.enter_context(
+            background(*arguments, *LOOPBACK, command=command, stdout=subprocess.DEVNULL)
+        )
+
+    def address():
+        try:
+            return json.loads(file.read_text(encoding="utf-8"))["address"]
+        except (OSError, ValueError):
+            return None
+
+    file = tmp_path / "scheduler.json"
+    with ExitStack() as stack:
+        start("scheduler", "--port", 0, "--scheduler-file", file)
+        workers = [start("worker", "--scheduler-file", file, "--no-nanny", "--nthreads", 2) for _ in range(2)]
+        with distributed.Client(wait_until(address), set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield SimpleNamespace(address=address(), workers=workers)
+
+
+def test_a_killed_worker_duplicates_nothing(cluster, model_server):
+    fields = {"judge_model": MODEL, "cache": False, "workers": 8, "limit": 40}
+    local = run_here("bm25", "oracle", **fields)
+    model_server.calls.clear()
+    once = threading.Lock()
+
+    def kill_midway(call):
+        if len(model_server.calls) > 30 and once.acquire(blocking=False):
+            kill_tree(cluster.workers[0].pid)
+
+    model_server.fault = kill_midway
+    remote = run_here("bm25", "oracle", scheduler=cluster.address, **fields)
+    assert (remote.state, once.locked()) == ("finished", True)
+    assert outcomes(remote) == outcomes(local)
+    assert all(len(row.verdicts) == 1 for row in card_of(remote).questions)
+    assert 160 <= len(model_server.chats) <= 160 + 8
+
+
+def test_a_worker_that_dies_after_its_last_message_holds_nothing_up(cluster):
+    def die_after_a_case():
+        close = cluster_worker._Line.close
+        cluster_worker._Line.close = lambda *arguments: (close(*arguments), os._exit(1))
+
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        client.run(die_after_a_case, workers=list(client.nthreads())[:1])
+    remote = run_here("bm25", "oracle", scheduler=cluster.address, workers=4)
+    assert any(worker.poll() == 1 for worker in cluster.workers)
+    assert remote.state == "finished"
+    assert outcomes(remote) == outcomes(run_here("bm25", "oracle"))
+
+
+def test_budget_cancel_resume_and_cache_hold_on_a_cluster(cluster, model_server):
+    fields = {"judge_model": MODEL, "scheduler": cluster.address, "limit": 30}
+    capped = run_here(budget=0.002, **fields)
+    assert capped.state == "paused"
+    assert 0 < spent_usd(database(), capped.id) <= 0.002
+    assert resume_here(capped, budget=1).state == "finished"
+    assert set(Counter(call.prompt for call in model_server.chats).values()) == {1}
+    assert outcomes(run_here(**fields)) == outcomes(capped)
+    assert len(model_server.chats) == 60
+
+    host = quiet_host()
+    model_server.fault, model_server.latency_s = (lambda call: host.stop.set()), 0.2
+    cancelled = run_here(host=host, cache=False, workers=2, **fields)
+    assert cancelled.state == "cancelled"
+    assert card_of(cancelled).system("bm25").counts.pending
+    model_server.latency_s = 0
+    assert outcomes(resume_here(cancelled)) == outcomes(capped)
+
+
+def test_a_bad_scheduler_address_is_named():
+    with pytest.raises(InputError, match="Cannot reach the Dask scheduler"):
+        run_here(scheduler="nonsense://127.0.0.1:1")

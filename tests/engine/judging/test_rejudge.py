@@ -1,0 +1,125 @@
+import random
+from itertools import count
+
+import pytest
+
+from membench.errors import InputError
+from membench.reports.compare.verify import verify
+from membench.store.changes import ResultKey
+from membench.store.results import get_detail
+from membench.store.runs import own_run
+from tests.support.engine import MODEL, card_of, database, quiet_host, resume_here
+from tests.support.judging import coin_flips, demo_answers, rejudge_here, score_here, write_lines
+from tests.support.model_server import Raw, is_judging
+from tests.support.runs import store_run
+
+NO_CREDIT = Raw(429, {"error": {"message": "No credit", "code": "insufficient_quota"}})
+
+
+def verdicts_of(card):
+    return {(row.id, each.pass_number): each.verdict for row in card.questions for each in row.verdicts}
+
+
+def test_a_new_pass_judges_every_answer_afresh_and_nothing_else(model_server):
+    """The run's data and systems do not exist, so touching either would fail."""
+    run = store_run(
+        database(),
+        questions=5,
+        result=lambda s, r, index: {"status": "error"} if index == 4 else {"answer": s},
+    )
+    model_server.reply = lambda call: "It differs.\nNO"
+    before = card_of(run)
+    rejudge_here(run)
+    card = card_of(rejudge_here(run))
+    assert len(model_server.chats) == 2 * 8
+    assert all(map(is_judging, model_server.chats))
+    assert (card.run.pass_number, card.run.state) == (3, "finished")
+    assert [(system.counts.wrong, system.counts.error) for system in card.systems] == [(4, 1)] * 2
+    assert verdicts_of(before).items() <= verdicts_of(card).items()
+    assert [each.judge for each in card.questions[0].verdicts] == ["judge-model", MODEL, MODEL]
+    vote = get_detail(database(), ResultKey(run.id, "alpha", 0, "q0")).verdicts[-1].votes[0]
+    assert (vote["judge"], vote["reply"]) == (MODEL, "It differs.\nNO")
+
+
+def test_every_kind_of_judge_is_disclosed(model_server):
+    run = store_run(database(), {"a": 1}, questions=1)
+    own = "Mine.\nGold answer: {gold}\nPrediction: {prediction}"
+    rejudge_here(run, style="lenient")
+    rejudge_here(run, MODEL, "gpt-4o", "gpt-4.1-mini", double_check=True)
+    card = card_of(rejudge_here(run, prompt=own))
+    _, lenient, panel, custom = card.disclosure.judges
+    assert len(model_server.chats) == 1 + 3 * 2 + 1
+    assert (lenient.style, len(panel.models), panel.double_check, custom.own_prompt) == (
+        "lenient",
+        3,
+        True,
+        own,
+    )
+    assert len({each.prompts["default"] for each in (lenient, panel, custom)}) == 3
+    assert card.disclosure.prompts["judge/4/default"].text == own
+
+
+def test_no_sequence_of_rejudging_keeps_only_the_favourable_verdicts(model_server):
+    """Whole passes, passes stopped at the first NO, mumbled NOs and resumes, under a coin-flip judge."""
+    rng, coin = random.Random(0), coin_flips()
+    model_server.reply = coin
+    run = score_here(write_lines("a.jsonl", demo_answers(12)), MODEL, workers=1)
+    settled = verdicts_of(card_of(run))
+    for step in rng.sample(["whole", "stopped", "mumbled", "resume"] * 2, 8):
+        instead = {"stopped": NO_CREDIT, "mumbled": "Hmm."}.get(step, "NO")
+        model_server.reply = lambda call, instead=instead: "YES" if coin(call) == "YES" else instead
+        card = card_of(resume_here(run) if step == "resume" else rejudge_here(run))
+        verdicts = verdicts_of(card)
+        assert settled.items() <= verdicts.items()
+        settled = {key: verdict for key, verdict in verdicts.items() if verdict != "unjudged"}
+        assert [row.outcome for row in card.questions] == [
+            verdicts[row.id, card.run.pass_number] for row in card.questions
+        ]
+        (system,) = card.systems
+        assert system.counts.correct + system.counts.wrong == 12 or system.bounds
+        assert verify(card).differences == []
+
+
+def test_a_stopped_pass_counts_only_once_a_resume_has_made_it_whole(model_server):
+    run = store_run(database(), {"a": 0}, questions=6, spec={"workers": 1})
+    host, calls = quiet_host(), count(1)
+    model_server.reply = lambda call: (next(calls) == 3 and host.stop.set()) or "YES"
+    card = card_of(rejudge_here(run, host=host))
+    assert (card.run.pass_number, card.systems[0].counts.wrong, card.coverage) == (1, 6, "partial")
+    assert "Judging pass 2 is incomplete, so none of its verdicts are used." in card.warnings
+    card = card_of(resume_here(run))
+    assert (card.run.pass_number, card.systems[0].counts.correct, card.coverage) == (2, 6, "complete")
+
+
+def test_unreadable_verdicts_are_not_filled_in_from_an_earlier_pass(model_server):
+    model_server.reply = lambda call: "Hmm."
+    card = card_of(rejudge_here(store_run(database(), {"a": 1}, questions=2)))
+    assert (card.run.pass_number, card.systems[0].counts.unjudged) == (2, 2)
+
+
+def test_a_budget_caps_a_pass(model_server):
+    run = rejudge_here(store_run(database(), questions=2), budget=0)
+    assert (run.state, model_server.chats, card_of(run).run.pass_number) == ("paused", [], 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "judge", "cause"),
+    [
+        ({"judged": False}, {}, "no answers to judge"),
+        ({"result": lambda *_: {"status": "pending"}}, {}, "Finish it first"),
+        ({}, {"prompt": "Is {prediction} right?"}, "lacks {gold}"),
+        ({"spec": {"benchmark": "beam"}}, {"style": "lenient"}, "does not apply"),
+    ],
+)
+def test_a_refused_pass_leaves_no_trace(model_server, options, judge, cause):
+    run = store_run(database(), questions=2, **options)
+    before = card_of(run)
+    with pytest.raises(InputError, match=cause):
+        rejudge_here(run, **judge)
+    assert (card_of(run), model_server.chats) == (before, [])
+
+
+def test_a_run_in_progress_cannot_be_rejudged(model_server):
+    run = store_run(database())
+    with own_run(database(), run.id), pytest.raises(InputError, match="still running"):
+        rejudge_here(run)

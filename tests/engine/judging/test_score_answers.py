@@ -1,0 +1,81 @@
+import pytest
+
+from membench.engine.judging.import_verdicts import import_verdicts
+from membench.errors import InputError
+from membench.reports.compare.combine import combine
+from membench.reports.compare.verify import verify
+from membench.reports.render.exports import export
+from membench.reports.scorecard import Report
+from membench.store.runs import list_runs
+from tests.support.engine import MODEL, card_of, database, resume_here, run_here
+from tests.support.judging import audit_answers, demo_answers, score_here, write_lines
+
+
+def test_the_audits_answers_give_the_official_f1_and_its_judges_pass_rate(shared):
+    answers = write_lines("gpt-4o-mini.jsonl", audit_answers(shared))
+    data = shared / "data"
+    run = score_here(
+        answers, benchmark="locomo", data=data / "locomo/locomo10.json", errata=data / "audit/errors.json"
+    )
+    card = card_of(run)
+    (system,) = card.systems
+    assert (card.coverage, card.headline.metric, card.run.scored) == ("complete", "f1", False)
+    assert round(system.metrics["f1"].value, 6) == 0.522399
+    assert {name: round(part.metrics["f1"].value, 6) for name, part in system.categories.items()} == {
+        **{"multi_hop": 0.378499, "temporal": 0.477595, "open_domain": 0.307916, "single_hop": 0.612235}
+    }
+    assert (system.counts.selected, system.without_errata.counts.selected) == (1540, 1540 - 99)
+    assert "accuracy" not in system.metrics
+
+    import_verdicts(database(), run, [answers])
+    card = card_of(run)
+    assert (round(card.systems[0].metrics["accuracy"].value, 3), card.run.scored) == (0.744, True)
+    assert verify(card).differences == []
+
+
+def test_only_the_questions_supplied_are_scored_and_each_is_judged_once(model_server):
+    card = card_of(score_here(write_lines("theirs.jsonl", demo_answers(8)), MODEL))
+    (system,) = card.systems
+    assert (system.name, system.answers_itself, len(model_server.chats)) == ("theirs", True, 8)
+    assert (system.counts.selected, system.metrics["accuracy"].value) == (8, 0.5)
+    assert any(reason.startswith("answers to 8 of") for reason in card.coverage_reasons)
+    assert (card.disclosure.k, card.disclosure.reader, system.cost_usd) == (None, None, None)
+    assert verify(card).differences == []
+
+
+def test_exported_hypotheses_score_as_they_did_in_their_run(model_server, tmp_path):
+    run = run_here(limit=8, judge_model=MODEL)
+    answers, _ = export(Report.of_run(database(), run), "hypotheses", tmp_path / "bm25.jsonl")
+    before, after = card_of(run).systems[0], card_of(score_here(answers, MODEL)).systems[0]
+    assert all(before.metrics[name] == after.metrics[name] for name in ("accuracy", "f1"))
+
+
+def test_two_harnesses_answers_can_be_compared():
+    answers = demo_answers(8)
+    blank = [row | {"hypothesis": ""} for row in answers]
+    runs = [score_here(write_lines(name, rows)) for name, rows in (("a.jsonl", answers), ("b.jsonl", blank))]
+    (pair,) = combine([Report.of_run(database(), run) for run in runs]).card.comparisons
+    assert (pair.a, pair.metric, pair.difference) == ("a", "f1", 0.5)
+
+
+def test_a_capped_scoring_pauses_and_resumes(model_server):
+    run = score_here(write_lines("a.jsonl", demo_answers(4)), MODEL, budget=0)
+    assert (run.state, model_server.chats) == ("paused", [])
+    assert card_of(resume_here(run, budget=1)).systems[0].metrics["accuracy"].n == 4
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda rows: [], "empty|no answers"),
+        (lambda rows: [*rows, rows[0]], "line 3.*answered twice"),
+        (lambda rows: [*rows, {"question_id": "q9", "hypothesis": "x"}], "line 3.*no question 'q9'"),
+        (lambda rows: [{"question_id": rows[0]["question_id"]}], "line 1.*hypothesis"),
+        (lambda rows: [rows[0] | {"hypothesis": None}], "line 1.*hypothesis"),
+        (lambda rows: [{"hypothesis": "x"}], "line 1.*question_id"),
+    ],
+)
+def test_a_bad_file_is_named_before_anything_is_stored_or_spent(model_server, change, cause):
+    with pytest.raises(InputError, match=cause):
+        score_here(write_lines("a.jsonl", change(demo_answers(2))), MODEL)
+    assert (list_runs(database()), model_server.chats) == ([], [])
