@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Literal, TypedDict
 
 Outcome = Literal["correct", "wrong", "error", "unjudged", "pending"]
@@ -24,7 +25,7 @@ class Turn(TypedDict):
 
 
 class Session(TypedDict):
-    """One sitting of a conversation. `date` is ISO 8601, or None where the data has none."""
+    """One continuous part of a conversation. `date` is ISO 8601, or None where the data has none."""
 
     id: str
     date: str | None
@@ -97,6 +98,12 @@ class Usage:
     output_tokens: int = 0
     cost_usd: float | None = 0.0
     estimated: bool = False  # The server gave no usage, so the tokens are our estimate.
+
+
+def moment(iso: str) -> datetime:
+    """Parses an ISO date. One with no zone is read as UTC, so that the machine's own zone cannot move it."""
+    parsed = datetime.fromisoformat(iso)
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
 def ignore_progress(task: str, done: int, total: int | None) -> None:

@@ -1,4 +1,4 @@
-"""What an adapter is given, and how it describes itself. `docs/your-own-adapter.md` lists the hooks."""
+"""Defines an adapter's context and self-description. `docs/your-own-adapter.md` lists the hooks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from membench.settings import Settings
 
 @dataclass(frozen=True)
 class Context:
-    """Passed to the optional `open` hook, before any other call."""
+    """An adapter's workspace and services, passed to the optional `open` hook before any other call."""
 
     namespace: str  # Fresh for each system, case and attempt: "membench-" and random hex digits.
     workspace: Path  # A folder of this namespace's own.

@@ -1,4 +1,4 @@
-"""One entry of a run, resolved: what to disclose about it, and how to make an instance."""
+"""Describes one resolved system of a run: what to disclose about it, and how to make an instance."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The files that ship with membench."""
+"""Locates the data files that ship with membench."""
 
 from pathlib import Path
 

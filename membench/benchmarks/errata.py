@@ -1,4 +1,4 @@
-"""Lists of questions whose gold answer is known to be faulty."""
+"""Reads lists of questions whose gold answer is known to be faulty."""
 
 import re
 from dataclasses import dataclass

@@ -79,7 +79,7 @@ def _case(record: Record, default_id: str, tally: Tally) -> Case:
     history = record if record.has("sessions") else unpacked(record.child("conversation"))
     first_speaker = history.text("speaker_a", default="").strip()
     sessions: list[Session] = []
-    for number, session_id, date, messages in _sittings(history):
+    for number, session_id, date, messages in _raw_sessions(history):
         turns = []
         for position, message in enumerate(messages, 1):
             speaker = message.text("speaker", "role", default="user").strip()
@@ -97,7 +97,7 @@ def _case(record: Record, default_id: str, tally: Tally) -> Case:
     return Case(case_id, sessions, questions)
 
 
-def _sittings(history: Record) -> Iterator[tuple[int, str, str | None, list[Record]]]:
+def _raw_sessions(history: Record) -> Iterator[tuple[int, str, str | None, list[Record]]]:
     if history.has("sessions"):
         for number, session in enumerate(unpacked(history.child("sessions")).elements(), 1):
             date = session.date("date", "date_time", "timestamp")

@@ -1,11 +1,10 @@
-"""What was understood of a data set, to be checked before anything is spent on it."""
+"""Summarises how a data set was read, to be checked before anything is spent on it."""
 
 from collections import Counter
 from dataclasses import dataclass
 
 from membench.benchmarks.protocol import Dataset
-from membench.benchmarks.reading.dates import moment
-from membench.records import Case, Progress, Question, ignore_progress
+from membench.records import Case, Progress, Question, ignore_progress, moment
 
 _SHOWN = 8
 _EXCERPT = 200
@@ -13,7 +12,7 @@ _EXCERPT = 200
 
 @dataclass(frozen=True)
 class Preview:
-    """Plain text throughout, ready to be laid out as tables."""
+    """A data set's summary in plain text, ready to be laid out as tables."""
 
     facts: dict[str, str]
     categories: dict[str, int]  # Questions in each.

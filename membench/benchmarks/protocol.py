@@ -1,4 +1,4 @@
-"""What a benchmark module provides."""
+"""Defines the types that a benchmark module provides."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The benchmarks by name. A module is imported when its benchmark is first asked for."""
+"""Looks up benchmarks by name. A module is imported when its benchmark is first asked for."""
 
 from collections.abc import Mapping
 from importlib import import_module

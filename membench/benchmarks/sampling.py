@@ -1,4 +1,4 @@
-"""Which questions a run asks. Draws are ordered by SHA-256, so no Python version can change them."""
+"""Selects a run's questions. Draws are ordered by SHA-256, so no Python version can change them."""
 
 import hashlib
 from collections import defaultdict
@@ -48,7 +48,7 @@ def select(benchmark: Benchmark, dataset: Dataset, spec: RunSpec, repeat: int = 
         raise InputError(f"A start index of {spec.start} skips every case: there are {len(cases):,}.")
     questions = keep_cases(cases[spec.start :], "a start index")
     if spec.max_cases:
-        drawn = sorted(_cases(questions), key=lambda case: _lot(seed, "case", case))
+        drawn = sorted(_cases(questions), key=lambda case: _draw_key(seed, "case", case))
         questions = keep_cases(drawn[: spec.max_cases], "a cap on cases")
     if not questions:
         raise InputError(f"No question passes the filters. The data's categories are: {_listed(available)}.")
@@ -70,19 +70,19 @@ def stratified(questions: Sequence[QuestionRef], limit: int, seed: int) -> list[
     Each category's shuffled questions are spread evenly along that order (Sainte-Laguë apportionment),
     which keeps every prefix in proportion.
     """
-    lots: dict[str, list[tuple[bytes, str]]] = defaultdict(list)
+    draws: dict[str, list[tuple[bytes, str]]] = defaultdict(list)
     for ref in questions:
-        lots[ref.category].append((_lot(seed, "question", ref.id), ref.id))
+        draws[ref.category].append((_draw_key(seed, "question", ref.id), ref.id))
     order = sorted(
         (Fraction(2 * rank + 1, len(group)), lot, question)
-        for group in lots.values()
+        for group in draws.values()
         for rank, (lot, question) in enumerate(sorted(group))
     )
     chosen = {question for _, _, question in order[:limit]}
     return [ref for ref in questions if ref.id in chosen]
 
 
-def _lot(seed: int, kind: str, name: str) -> bytes:
+def _draw_key(seed: int, kind: str, name: str) -> bytes:
     return hashlib.sha256(f"{seed}:{kind}:{name}".encode()).digest()
 
 

@@ -1,4 +1,4 @@
-"""One validating pass over a source, which leaves its cases in a file for random access.
+"""Validates a source in one pass, and writes its cases to a file for random access.
 
 The file holds, for each case, a line of sessions and a line of questions; then a line with the index;
 then the index's offset. It is reused while the data, the options and the loaders' code are unchanged.
@@ -20,12 +20,11 @@ from typing import Any, BinaryIO
 
 from membench import records
 from membench.benchmarks.protocol import DataRequest, Dataset, Identity, QuestionRef
-from membench.benchmarks.reading.dates import moment
 from membench.benchmarks.reading.decoding import clean
 from membench.benchmarks.reading.files import sha256_of_all
 from membench.benchmarks.reading.tally import Tally
 from membench.errors import InputError
-from membench.records import Case, Question, Session
+from membench.records import Case, Question, Session, moment
 from membench.spec import repeated
 
 KEPT_FILES = 12
@@ -67,6 +66,8 @@ def spool(
 
 
 class SpooledDataset:
+    """A data set whose cases are read on demand from a local file."""
+
     def __init__(self, path: Path) -> None:
         self._file = path.open("rb")  # Held open, so that pruning cannot take it from a long run.
         weakref.finalize(self, self._file.close)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, ClassVar
 
 from membench.adapters.protocol import AdapterInfo, Context, Traits
-from membench.adapters.support.saved_sessions import History
+from membench.adapters.support.saved_sessions import TurnMemory
 from membench.adapters.support.turns import turn_hit, turn_text
 from membench.records import Hit, Query, Session
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from membench.adapters.baselines.search.lexical import LexicalIndex
 
 
-class Bm25(History):
+class Bm25(TurnMemory):
     name = "bm25"
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "BM25", "Keyword search over single turns. Needs no key and no network.", sdk="bm25s"

@@ -1,10 +1,10 @@
-"""The floors and ceilings that frame a result and never win it."""
+"""Controls: systems that give a result its lower and upper bounds, and never win it."""
 
 from collections.abc import Sequence
 from typing import ClassVar
 
 from membench.adapters.protocol import AdapterInfo, Traits
-from membench.adapters.support.saved_sessions import History
+from membench.adapters.support.saved_sessions import TurnMemory
 from membench.adapters.support.turns import turn_hit
 from membench.records import Hit, Query, Session
 
@@ -39,7 +39,7 @@ class Refuse:
         return "Not mentioned in the conversation."
 
 
-class FullContext(History):
+class FullContext(TurnMemory):
     name = "full-context"
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "Full context", "The reader gets the whole history, in order, with no limit on its size."
@@ -56,7 +56,7 @@ class FullContext(History):
         return list(self._hits)
 
 
-class Oracle(History):
+class Oracle(TurnMemory):
     name = "oracle"
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "Oracle", "The reader gets exactly the evidence: what perfect retrieval earns."

@@ -6,12 +6,12 @@ from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Trait
 from membench.adapters.support.chunking import turn_tokens
 from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source, warn_of_long_texts
 from membench.adapters.support.own_models import ModelUser
-from membench.adapters.support.saved_sessions import History
+from membench.adapters.support.saved_sessions import TurnMemory
 from membench.adapters.support.turns import turn_hit, turn_text
 from membench.records import Hit, Query, Session
 
 
-class Dense(History, ModelUser):
+class Dense(TurnMemory, ModelUser):
     name = "dense"
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "Dense",

@@ -1,4 +1,4 @@
-"""Any server that speaks the Agent Memory Leaderboard's Add/Search contract."""
+"""The adapter for any server that implements the Agent Memory Leaderboard's Add/Search contract."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -9,14 +9,14 @@ from pydantic import BaseModel, ValidationError
 
 from membench.adapters.generic.aml import KEY_VARIABLE, AddRequest, Message, SearchReply, SearchRequest
 from membench.adapters.protocol import AdapterInfo, Context, Traits
-from membench.adapters.support.chunking import moment, split_turns
+from membench.adapters.support.chunking import split_turns
 from membench.adapters.support.provenance import Provenance
 from membench.adapters.support.saved_sessions import SavedSessions
 from membench.adapters.support.turns import turn_text
 from membench.errors import CallFailed, Halt, InputError, KeyRejected
 from membench.models.batching import batched
 from membench.models.interface import Models
-from membench.records import Hit, Query, Session, Turn
+from membench.records import Hit, Query, Session, Turn, moment
 from membench.settings import Settings
 from membench.spec import explain_invalid
 

@@ -1,4 +1,4 @@
-"""`adapters.toml` in the home folder gives names to specs: `mine = "my_memory.py:MyMemory"`."""
+"""Reads `adapters.toml` in the home folder, which names specs: `mine = "my_memory.py:MyMemory"`."""
 
 import re
 import tomllib
@@ -33,13 +33,13 @@ def named_entries(settings: Settings) -> dict[str, SystemSpec]:
         if not isinstance(text, str) or not _PLAIN_NAME.fullmatch(name):
             raise InputError(f'Cannot use {name!r} in {path}. Write one name = "SPEC" on each line.')
         try:
-            entries[name] = _anchored(SystemSpec.parse(text), settings.home)
+            entries[name] = _with_absolute_paths(SystemSpec.parse(text), settings.home)
         except InputError as error:
             raise InputError(f"Cannot use {name} in {path}. {error}") from None
     return entries
 
 
-def _anchored(spec: SystemSpec, home: Path) -> SystemSpec:
+def _with_absolute_paths(spec: SystemSpec, home: Path) -> SystemSpec:
     if spec.is_class_file:
         file, _, class_name = spec.adapter.rpartition(":")
         return spec.model_copy(update={"adapter": f"{home / Path(file).expanduser()}:{class_name}"})

@@ -1,4 +1,4 @@
-"""An adapter's options are its constructor's keywords; on a command line their values are text."""
+"""Reads an adapter's options from its constructor's keywords, and converts command-line text to them."""
 
 import difflib
 import inspect
@@ -22,7 +22,7 @@ _EXPECTED = {int: "a whole number", float: "a number", bool: "true or false"}
 
 
 class Constructor:
-    """What a class can be given, read from its signature alone."""
+    """The options that a class accepts, read from its signature alone."""
 
     def __init__(self, cls: type, info: AdapterInfo) -> None:
         try:

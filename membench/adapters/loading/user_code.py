@@ -72,7 +72,7 @@ def _import(path: Path, source: bytes) -> types.ModuleType:
     name = f"membench_adapter_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     if name in sys.modules:
         return sys.modules[name]
-    _offer_siblings(path.parent)
+    _allow_sibling_imports(path.parent)
     module = types.ModuleType(name)
     module.__file__ = str(path)
     sys.modules[name] = module  # Dataclasses and pickle look their module up here.
@@ -88,7 +88,7 @@ def _import(path: Path, source: bytes) -> types.ModuleType:
     return module
 
 
-def _offer_siblings(folder: Path) -> None:
+def _allow_sibling_imports(folder: Path) -> None:
     """Let the file import its neighbours, and not their namesakes beside another adapter.
 
     The folder goes last on the path, so that a file called `mem0.py` cannot hide the real package.

@@ -1,54 +1,52 @@
-"""Cuts a session into runs of turns that fit one model call."""
+"""Splits sessions and long turns into pieces that fit one model call or one request."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from typing import TypeVar
 
 from membench.adapters.support.turns import turn_text
 from membench.models.batching import batched
 from membench.models.tokens import estimate_tokens, truncate_to_tokens
-from membench.records import Session, Turn
-
-_FRAME_TOKENS = 4  # A role, two colons and a line break.
-
-
-def turn_tokens(turn: Turn) -> int:
-    return estimate_tokens(turn["speaker"]) + estimate_tokens(turn["text"]) + _FRAME_TOKENS
-
-
-def batches(session: Session, max_turns: int, max_tokens: int) -> Iterator[list[Turn]]:
-    """A turn too long for a batch is split into pieces that keep its id. Blank turns are left out."""
-    pieces = (piece for turn in session["turns"] for piece in _pieces(turn, max_tokens))
-    return batched(pieces, max_turns, max_tokens, turn_tokens)
-
-
-def _pieces(turn: Turn, max_tokens: int) -> Iterator[Turn]:
-    room = max(max_tokens - turn_tokens({**turn, "text": ""}), 1)
-    rest = turn["text"]
-    while rest.strip():
-        piece = truncate_to_tokens(rest, room)
-        if len(piece) < len(rest) and (space := piece.rfind(" ")) > len(piece) // 2:
-            piece = piece[: space + 1]
-        yield {**turn, "text": piece}
-        rest = rest[len(piece) :]
-
+from membench.records import Session, Turn, moment
 
 T = TypeVar("T")
 
 
-def split_text(text: str, limit: int) -> Iterator[str]:
-    """Pieces of at most `limit` characters that join to `text`, cut at the most natural break."""
-    start = 0
-    while len(text) - start > limit:
-        end = start + limit
-        for mark in ("\n", ". ", " "):
-            if (found := text.rfind(mark, start + limit // 2, end)) >= 0:
-                end = found + len(mark)
-                break
+def _frame_tokens(turn: Turn) -> int:
+    return estimate_tokens(turn["speaker"]) + 4  # A role, two colons and a line break.
+
+
+def turn_tokens(turn: Turn) -> int:
+    return _frame_tokens(turn) + estimate_tokens(turn["text"])
+
+
+def batches(session: Session, max_turns: int, max_tokens: int) -> Iterator[list[Turn]]:
+    """A turn too long for a batch is split into pieces that keep its id. Blank turns are left out."""
+    pieces: Iterator[Turn] = (
+        {**turn, "text": piece}
+        for turn in session["turns"]
+        for piece in split_text(turn["text"], max(max_tokens - _frame_tokens(turn), 1), tokens=True)
+    )
+    return batched(pieces, max_turns, max_tokens, turn_tokens)
+
+
+def split_text(text: str, limit: int, *, tokens: bool = False) -> Iterator[str]:
+    """Pieces of at most `limit` characters that join to `text`, cut at the most natural break.
+
+    With `tokens`, the limit counts tokens, the only break is a space, and blank last pieces are left out.
+    """
+    text = text.encode(errors="replace").decode() if tokens else text  # Lone surrogates become "?".
+    start, stop = 0, len(text.rstrip() if tokens else text)
+    while start < stop:
+        size = len(truncate_to_tokens(text[start:], limit)) if tokens else limit
+        end = start + size
+        if end < len(text):
+            earliest = start + size // 2 + (1 if tokens else 0)
+            for mark in (" ",) if tokens else ("\n", ". ", " "):
+                if (found := text.rfind(mark, earliest, end)) >= 0:
+                    end = found + len(mark)
+                    break
         yield text[start:end]
         start = end
-    if start < len(text):
-        yield text[start:]
 
 
 def split_turns(turns: Iterable[Turn], limit: int) -> list[Turn]:
@@ -68,12 +66,6 @@ def slices(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 def transcripts(session: Session, limit: int) -> Iterator[str]:
     """The session as `speaker: text` lines, in as few documents of `limit` characters as will hold it."""
     return split_text("\n".join(turn_text(turn) for turn in session["turns"] if turn["text"].strip()), limit)
-
-
-def moment(date: str) -> datetime:
-    """A date with no zone is read as UTC, so that the machine's own zone cannot move it."""
-    parsed = datetime.fromisoformat(date)
-    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
 def timestamp(date: str | None) -> str | None:

@@ -49,7 +49,7 @@ class Embedder(Protocol):
 
 @dataclass(frozen=True)
 class EmbeddingChoice:
-    """What the options `embeddings` and `embedding_model` ask for."""
+    """The embedding model that the options `embeddings` and `embedding_model` select."""
 
     source: Source
     name: str | None

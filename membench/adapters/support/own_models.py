@@ -1,4 +1,4 @@
-"""For systems that call models themselves: which ones, through which door, and their failures."""
+"""Selects and connects the models of systems that call models themselves, and reports their failures."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ MODEL_HELP = "The chat model that it calls itself. Default: the run's answer mod
 
 @dataclass(frozen=True)
 class ChatChoice:
-    """What the option `model` asks for. `otherwise` says how the system runs with no model, if it can."""
+    """The chat model that the option `model` selects. `otherwise` says how to run with none, if possible."""
 
     system: str
     name: str | None
@@ -38,7 +38,7 @@ class ChatChoice:
 
 
 class ModelUser:
-    """The preflight of an adapter with a chat model, an embedding model, or both."""
+    """Gives a preflight check to an adapter with a chat model, an embedding model, or both."""
 
     _chat: ChatChoice | None = None
     _embedding: EmbeddingChoice | None = None

@@ -10,22 +10,22 @@ _SHORTEST_EXCERPT = 20  # Anything shorter could come from anywhere.
 
 
 @dataclass(frozen=True)
-class _Sent:
+class _SentTurn:
     id: str
     day: str
 
 
 class Provenance:
-    """A turn is credited only for its own words: all of them, or an excerpt that no other turn has.
+    """Matches a text to the turns it quotes: all of a turn's words, or an excerpt that no other turn has.
 
     A paraphrase names nothing. White space is ignored.
     """
 
     def __init__(self) -> None:
-        self._sent: dict[str, list[_Sent]] = defaultdict(list)
+        self._sent: dict[str, list[_SentTurn]] = defaultdict(list)
 
     def add(self, turn_id: str, text: str, date: str | None) -> None:
-        self._sent[_squeezed(text)].append(_Sent(turn_id, (date or "")[:10]))
+        self._sent[_squeezed(text)].append(_SentTurn(turn_id, (date or "")[:10]))
 
     def trace(self, returned: Iterable[tuple[str, str | None]]) -> list[tuple[str, ...]]:
         """The turn ids behind each text and date of one search."""

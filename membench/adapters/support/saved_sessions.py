@@ -10,7 +10,7 @@ from membench.records import Hit, Session, Turn
 
 
 class SavedSessions:
-    """Every turn so far, in order. They are also saved in the workspace, so that it can be reopened."""
+    """Keeps every turn so far, in order, and saves them in the workspace so that it can be reopened."""
 
     def __init__(self) -> None:
         self.turns: list[tuple[Session, Turn]] = []
@@ -37,7 +37,7 @@ class SavedSessions:
         self.turns.extend((session, turn) for session in sessions for turn in session["turns"])
 
 
-class History(SavedSessions):
+class TurnMemory(SavedSessions):
     """A local system whose memories are the turns themselves."""
 
     def list_memories(self) -> list[Hit]:

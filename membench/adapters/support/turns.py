@@ -1,4 +1,4 @@
-"""How a turn is written for a memory system that has no field for its speaker or date."""
+"""Formats a turn for a memory system that has no field for its speaker or date."""
 
 from membench.records import Hit, Session, Turn
 

@@ -1,4 +1,4 @@
-"""Hindsight, hosted or self-hosted: a bank for each case and a document for each session."""
+"""Adapts Hindsight, hosted or self-hosted: a bank for each case and a document for each session."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial

@@ -1,4 +1,4 @@
-"""What the adapters of memory services share: keys, the gate, saved state and safe deletion."""
+"""The base of memory services' adapters: keys, rate limits and retries, saved state and safe deletion."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _PREFIX = "membench-"
 
 
 class Hosted(ABC):
-    """A memory that lives on a server, under the name of its namespace."""
+    """Base class for a memory that is stored on a server, under the name of its namespace."""
 
     name: ClassVar[str]
     info: ClassVar[AdapterInfo]  # Its `keys` are the variables of the key and of the base URL.

@@ -1,4 +1,4 @@
-"""Letta, hosted or self-hosted: archival memory, searched directly or by the agent itself."""
+"""Adapts Letta, hosted or self-hosted: archival memory, searched directly or by the agent itself."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Supermemory: a namespace for each case and a document for each session."""
+"""Adapts Supermemory: a namespace for each case and a document for each session."""
 
 from functools import partial
 from itertools import count

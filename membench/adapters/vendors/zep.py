@@ -1,4 +1,4 @@
-"""Zep Cloud: a user graph for each case, filled through the Batch API."""
+"""Adapts Zep Cloud: a user graph for each case, filled through the Batch API."""
 
 from collections.abc import Callable, Iterator, Sized
 from functools import partial
@@ -24,7 +24,7 @@ _PAGE = 50
 _HITS_PER_ENTITY = 4  # Zep's own LoCoMo harness reads 15 facts and 5 entities.
 _FAILURES = ("partial", "failed", "invalid", "canceled")
 
-Message = dict[str, Any]
+_ZepMessage = dict[str, Any]
 
 
 class Zep(Hosted):
@@ -142,7 +142,7 @@ class Zep(Hosted):
     def _has_batch_api(self) -> bool:
         return self._unless_absent(lambda: self._client.batch.list(page_size=1)) is not None
 
-    def _backfill(self, items: list[Message]) -> list[str | None]:
+    def _backfill(self, items: list[_ZepMessage]) -> list[str | None]:
         """The episode of each item, once the graph holds them all."""
         api, episodes = self._client.batch, []
         for part in slices(items, _ITEMS_PER_BATCH):
@@ -158,7 +158,7 @@ class Zep(Hosted):
             self._wait(api.get, batch, "Zep's ingestion")
         return episodes
 
-    def _add_to_threads(self, by_thread: dict[str, list[Message]]) -> list[str | None]:
+    def _add_to_threads(self, by_thread: dict[str, list[_ZepMessage]]) -> list[str | None]:
         """As `_backfill`, for a deployment that has no Batch API."""
         episodes, tasks = [], []
         for thread, messages in by_thread.items():
@@ -211,7 +211,7 @@ class Zep(Hosted):
         return Hit(f"{edge.fact}{ended}", tuple(sources), edge.score, edge.valid_at)
 
 
-def _messages(session: Session) -> list[Message]:
+def _messages(session: Session) -> list[_ZepMessage]:
     dated = {"reference_time": timestamp(session["date"])} if session["date"] else {}
     return [
         {

@@ -1,4 +1,4 @@
-"""One BEAM chat and its probing questions, in any of the shapes in which they are published."""
+"""Builds a case from one BEAM chat and its probing questions, in any of their published shapes."""
 
 import re
 from collections.abc import Iterator

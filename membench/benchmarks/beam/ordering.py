@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 
-class Ordering(NamedTuple):
+class OrderingScores(NamedTuple):
     precision: float
     recall: float
     f1: float
@@ -23,12 +23,12 @@ def align(events: Sequence[str], lines: Sequence[str], same: Callable[[str, str]
     return aligned
 
 
-def score_ordering(events: Sequence[str], aligned: Sequence[str]) -> Ordering:
+def score_ordering(events: Sequence[str], aligned: Sequence[str]) -> OrderingScores:
     matched = len(set(events) & set(aligned))
     precision = matched and matched / (matched + sum(line not in events for line in aligned))
     recall = matched and matched / (matched + sum(event not in aligned for event in events))
     f1 = matched and 2 * precision * recall / (precision + recall)
-    return Ordering(float(precision), float(recall), float(f1), _tau_norm(events, aligned))
+    return OrderingScores(float(precision), float(recall), float(f1), _tau_norm(events, aligned))
 
 
 def _tau_norm(events: Sequence[str], aligned: Sequence[str]) -> float | None:

@@ -4,11 +4,10 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 
-from membench.benchmarks.custom.shapes import Asked, Message
-from membench.benchmarks.reading.dates import moment
+from membench.benchmarks.custom.shapes import MessageRow, QuestionRow
 from membench.benchmarks.reading.fields import Record
 from membench.errors import InputError
-from membench.records import Case, Question, Session, Turn
+from membench.records import Case, Question, Session, Turn, moment
 from membench.spec import repeated
 
 UNCATEGORISED = "uncategorised"
@@ -18,28 +17,30 @@ _ROLES = dict.fromkeys(["user", "human", "customer"], "user") | dict.fromkeys(
 
 
 @dataclass
-class _Sitting:
+class _SessionRows:
     name: str  # As the file gives it, if it does.
-    dated: list[tuple[str | None, Message]] = field(default_factory=list)
+    dated: list[tuple[str | None, MessageRow]] = field(default_factory=list)
 
 
-def build_case(case_id: str, messages: list[Message], asked: list[Asked], date_order: str | None) -> Case:
-    sittings = _sittings(messages, date_order)
-    names = [sitting.name or f"session_{number}" for number, sitting in enumerate(sittings, 1)]
+def build_case(
+    case_id: str, messages: list[MessageRow], asked: list[QuestionRow], date_order: str | None
+) -> Case:
+    groups = _group_by_session(messages, date_order)
+    names = [group.name or f"session_{number}" for number, group in enumerate(groups, 1)]
     ids_restart = bool(repeated(message.id for message in messages if message.id))
-    user = _user_among([message for sitting in sittings for _, message in sitting.dated])
-    seen: dict[str, Message] = {}
+    user = _user_among([message for group in groups for _, message in group.dated])
+    seen: dict[str, MessageRow] = {}
     sessions = []
-    for name, sitting in zip(names, sittings, strict=True):
+    for name, group in zip(names, groups, strict=True):
         turns = []
-        for position, (_, message) in enumerate(sitting.dated, 1):
+        for position, (_, message) in enumerate(group.dated, 1):
             turn_id = message.id if message.id and not ids_restart else f"{name}:{message.id or position}"
             if turn_id in seen:
                 raise InputError(f"{message.where}: its id is also that of {seen[turn_id].where}.")
             seen[turn_id] = message
             role = _stated_role(message) or ("user" if likeness(_speaker(message)) == user else "assistant")
             turns.append(Turn(id=turn_id, speaker=_speaker(message), role=role, text=message.text))
-        sessions.append(Session(id=name, date=next((d for d, _ in sitting.dated if d), None), turns=turns))
+        sessions.append(Session(id=name, date=next((d for d, _ in group.dated if d), None), turns=turns))
     if not seen.keys().isdisjoint(names):  # Session 1 and message 1, say.
         for session in sessions:
             session["id"] = f"session_{session['id']}"
@@ -48,12 +49,12 @@ def build_case(case_id: str, messages: list[Message], asked: list[Asked], date_o
     return Case(case_id, sessions, questions)
 
 
-def _sittings(messages: list[Message], date_order: str | None) -> list[_Sitting]:
+def _group_by_session(messages: list[MessageRow], date_order: str | None) -> list[_SessionRows]:
     """Messages that name no session are grouped by day."""
     dated = [(_iso(message, date_order), message) for message in messages]
     if all(date for date, _ in dated):
         dated.sort(key=lambda pair: moment(pair[0] or ""))
-    sittings: dict[tuple[str, ...], _Sitting] = {}
+    groups: dict[tuple[str, ...], _SessionRows] = {}
     key: tuple[str, ...] = ()
     day = record = None
     for date, message in dated:
@@ -62,11 +63,11 @@ def _sittings(messages: list[Message], date_order: str | None) -> list[_Sitting]
         elif message.record != record or (date and date[:10] != day):
             key = (message.record, (date or "")[:10])
         day, record = date[:10] if date else day, message.record
-        sittings.setdefault(key, _Sitting(message.session)).dated.append((date, message))
-    return list(sittings.values())
+        groups.setdefault(key, _SessionRows(message.session)).dated.append((date, message))
+    return list(groups.values())
 
 
-def _iso(row: Message | Asked, date_order: str | None) -> str | None:
+def _iso(row: MessageRow | QuestionRow, date_order: str | None) -> str | None:
     return Record(row.date, row.where).as_date(date_order) if row.date else None
 
 
@@ -75,22 +76,22 @@ def likeness(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()).rstrip(".")
 
 
-def _speaker(message: Message) -> str:
+def _speaker(message: MessageRow) -> str:
     return message.speaker or message.role or "user"
 
 
-def _stated_role(message: Message) -> str | None:
+def _stated_role(message: MessageRow) -> str | None:
     return _ROLES.get(likeness(message.role)) or _ROLES.get(likeness(_speaker(message)))
 
 
-def _user_among(messages: list[Message]) -> str:
+def _user_among(messages: list[MessageRow]) -> str:
     """Where roles are not given, the first person to speak is the user."""
     stated = (_speaker(message) for message in messages if _stated_role(message) == "user")
     unstated = (_speaker(message) for message in messages if not _stated_role(message))
     return likeness(next(stated, None) or next(unstated, ""))
 
 
-def _question(row: Asked, default_id: str, session_of: dict[str, str], date_order: str | None) -> Question:
+def _question(row: QuestionRow, auto_id: str, session_of: dict[str, str], date_order: str | None) -> Question:
     known = {*session_of, *session_of.values()} if row.evidence else set()
     named = list(dict.fromkeys(name for entry in row.evidence for name in _split(entry, known)))
     if unknown := [name for name in named if name not in known]:
@@ -102,7 +103,7 @@ def _question(row: Asked, default_id: str, session_of: dict[str, str], date_orde
     turns = tuple(name for name in named if name in session_of)
     sessions = dict.fromkeys(session_of.get(name, name) for name in named)
     return Question(
-        id=row.id or default_id,
+        id=row.id or auto_id,
         text=row.text,
         category=row.category or UNCATEGORISED,
         gold=row.gold,

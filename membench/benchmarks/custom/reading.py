@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from membench.benchmarks.custom.assembly import build_case, likeness
-from membench.benchmarks.custom.shapes import Asked, Flattener, Message
+from membench.benchmarks.custom.shapes import Flattener, MessageRow, QuestionRow
 from membench.benchmarks.reading.dates import settle_order
 from membench.benchmarks.reading.tally import Tally
 from membench.errors import InputError
@@ -27,7 +27,7 @@ def read_cases(files: dict[Path, str], date_order: str | None, tally: Tally) -> 
             db.executemany(
                 "INSERT INTO rows VALUES (?, ?, ?, ?, ?)",
                 (
-                    (row.conversation, isinstance(row, Message), row.id, row.date, json.dumps(row))
+                    (row.conversation, isinstance(row, MessageRow), row.id, row.date, json.dumps(row))
                     for path, name in files.items()
                     for row in Flattener(path, name, tally).rows()
                 ),
@@ -48,7 +48,7 @@ def _cases(db: sqlite3.Connection, date_order: str | None) -> Iterator[Case]:
         "SELECT fields FROM rows WHERE conversation NOT IN (SELECT conversation FROM rows WHERE is_message)"
     )
     if stray := next(column(strays), None):
-        raise _stray(Asked(*json.loads(stray)), names)
+        raise _no_conversation_error(QuestionRow(*json.loads(stray)), names)
     _refuse_misspelt_ids(db, names)
     date_order = date_order or settle_order(column("SELECT date FROM rows"))
     shared_ids = "SELECT id FROM rows WHERE NOT is_message AND id != '' GROUP BY 1 HAVING count(*) > 1"
@@ -56,9 +56,10 @@ def _cases(db: sqlite3.Connection, date_order: str | None) -> Iterator[Case]:
     of_kind = "SELECT fields FROM rows WHERE conversation = ? AND is_message = ? ORDER BY rowid"
     spellings: dict[str, str] = {}  # The first spelling of each category stands for the others.
     for name in names:
-        messages = [Message(*json.loads(fields)) for fields in column(of_kind, name, True)]
+        messages = [MessageRow(*json.loads(fields)) for fields in column(of_kind, name, True)]
         asked = [
-            Asked(*json.loads(fields))._replace(conversation=name) for fields in column(of_kind, name, False)
+            QuestionRow(*json.loads(fields))._replace(conversation=name)
+            for fields in column(of_kind, name, False)
         ]
         asked = [
             row._replace(category=spellings.setdefault(likeness(row.category), row.category)) for row in asked
@@ -77,19 +78,19 @@ def _refuse_misspelt_ids(db: sqlite3.Connection, names: list[str]) -> None:
         if name not in asked and likeness(name) in alike:
             (fields,) = db.execute("SELECT fields FROM rows WHERE conversation = ?", [name]).fetchone()
             raise InputError(
-                f"{Message(*json.loads(fields)).where}: the conversation {name!r} has no questions, and its "
-                f"id is nearly {alike[likeness(name)]!r}. Spell both the same, or make them differ more."
+                f"{MessageRow(*json.loads(fields)).where}: the conversation {name!r} has no questions, and "
+                f"its id is nearly {alike[likeness(name)]!r}. Spell both the same, or make them differ more."
             )
 
 
-def _refuse_repeated_ids(asked: list[Asked]) -> None:
-    first: dict[str, Asked] = {}
+def _refuse_repeated_ids(asked: list[QuestionRow]) -> None:
+    first: dict[str, QuestionRow] = {}
     for row in asked:
         if row.id and first.setdefault(row.id, row) is not row:
             raise InputError(f"{row.where}: its id, {row.id!r}, is also that of {first[row.id].where}.")
 
 
-def _stray(question: Asked, conversations: list[str]) -> InputError:
+def _no_conversation_error(question: QuestionRow, conversations: list[str]) -> InputError:
     if not conversations:
         cause = (
             "there are questions, but no messages. Put both in one file, or give the folder that holds both."

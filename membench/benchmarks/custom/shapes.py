@@ -25,7 +25,7 @@ _NOT_SPOKEN = {"system", "developer", "tool", "function"}
 _YES, _NO = {"true", "yes", "y", "1"}, {"false", "no", "n", "0"}
 
 
-class Message(NamedTuple):
+class MessageRow(NamedTuple):
     where: str
     conversation: str
     session: str
@@ -37,7 +37,7 @@ class Message(NamedTuple):
     text: str
 
 
-class Asked(NamedTuple):
+class QuestionRow(NamedTuple):
     where: str
     conversation: str
     date: str
@@ -49,7 +49,7 @@ class Asked(NamedTuple):
     unanswerable: bool
 
 
-Row = Message | Asked
+Row = MessageRow | QuestionRow
 
 
 class Flattener:
@@ -103,11 +103,11 @@ class Flattener:
             yield from self._conversation(record, listed)
         elif record.has(*QUESTIONS, "conversations"):
             for question in record.items(*QUESTIONS, required=False):
-                yield _asked(question, _conversation_id(question) or _conversation_id(record))
+                yield _question_row(question, _conversation_id(question) or _conversation_id(record))
         elif record.has(*QUESTION, *ANSWER):
             if record.has(*QUESTION) and record.has(*TEXT):
                 raise record.error("it has both a message and a question. Give each a row of its own.")
-            yield _asked(record, _conversation_id(record))
+            yield _question_row(record, _conversation_id(record))
         elif _is_message(record):
             conversation = _conversation_id(record)
             self._loose.setdefault(bool(conversation), record)
@@ -125,17 +125,17 @@ class Flattener:
             self._unnamed_conversations += 1
             name = self._name + (f"-{self._unnamed_conversations}" if self._unnamed_conversations > 1 else "")
         if listed:
-            sittings = [(record, _word(record, *SESSION), record.items(listed))]
+            sources = [(record, _word(record, *SESSION), record.items(listed))]
         else:
-            sittings = [(s, _word(s, *SESSION, "id"), s.items(*MESSAGES)) for s in record.items("sessions")]
-        for sitting, session, messages in sittings:
-            date, place = _date(sitting), sitting.where
+            sources = [(s, _word(s, *SESSION, "id"), s.items(*MESSAGES)) for s in record.items("sessions")]
+        for source, session, messages in sources:
+            date, place = _date(source), source.where
             for message in messages:
                 yield from self._message(message, name, session or _word(message, *SESSION), place, date)
         for question in record.items(*QUESTIONS, required=False):
-            yield _asked(question, name)
+            yield _question_row(question, name)
         if record.has(*QUESTION):
-            yield _asked(record, name)._replace(date=_word(record, "asked_at", "question_date"))
+            yield _question_row(record, name)._replace(date=_word(record, "asked_at", "question_date"))
 
     def _message(
         self, record: Record, conversation: str, session: str, place: str, date: str
@@ -145,7 +145,7 @@ class Flattener:
             self._tally["System and tool messages left out"] += 1
         elif text := self._text(record):
             date, turn = _date(record) or date, _word(record, *MESSAGE_ID)
-            yield Message(record.where, conversation, session, place, date, turn, speaker, role, text)
+            yield MessageRow(record.where, conversation, session, place, date, turn, speaker, role, text)
         elif record.has("tool_calls") or record.names(*TEXT):
             self._tally["Messages without text left out"] += 1
         else:
@@ -162,7 +162,7 @@ class Flattener:
         return "\n".join(filter(None, parts))
 
 
-def _asked(record: Record, conversation: str) -> Asked:
+def _question_row(record: Record, conversation: str) -> QuestionRow:
     flag = _word(record, "unanswerable").casefold() or "no"
     if flag not in _YES | _NO:
         raise record.error(f"unanswerable must be true or false, not {flag[:40]!r}.")
@@ -170,7 +170,7 @@ def _asked(record: Record, conversation: str) -> Asked:
         gold = ", ".join(record.texts(*ANSWER))
     else:
         gold = record.text(*ANSWER, default="Not mentioned" if flag in _YES else None)
-    return Asked(
+    return QuestionRow(
         where=record.where,
         conversation=conversation,
         date=_date(record),

@@ -72,13 +72,13 @@ def _transfer(download: Download, partial: Path, target: Path, progress: Progres
                 continue
             status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
             cause = f"HTTP {status}" if status else str(error) or type(error).__name__
-            raise _by_hand(download, target, cause) from None
+            raise _failure(download, target, cause) from None
         if download.sha256 in {None, sha256_of(partial)}:
             return
         partial.unlink()
         if not had:  # Otherwise the part that was kept may have been the fault.
             break
-    raise _by_hand(download, target, f"what arrived does not have the pinned SHA-256, {download.sha256}")
+    raise _failure(download, target, f"what arrived does not have the pinned SHA-256, {download.sha256}")
 
 
 def _request(download: Download, partial: Path, report: Callable[[int, int | None], None]) -> None:
@@ -125,7 +125,7 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _by_hand(download: Download, target: Path, cause: str) -> InputError:
+def _failure(download: Download, target: Path, cause: str) -> InputError:
     return InputError(
         f"Cannot download {target.name} ({cause}). Get it from {download.url} and save it as {target} "
         "or pass its path with --data."

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from membench.benchmarks.downloading.sources import locate
 from membench.benchmarks.protocol import DataRequest, Dataset, Download, Identity
-from membench.benchmarks.reading.dates import moment
 from membench.benchmarks.reading.fields import Record
 from membench.benchmarks.reading.files import read_records, sha256_of
 from membench.benchmarks.reading.mending import chat_turn, one_of, text_or_blank, unique_id
 from membench.benchmarks.reading.tally import Tally
 from membench.benchmarks.spool import spool
 from membench.errors import InputError
-from membench.records import Case, Question, Session, Turn
+from membench.records import Case, Question, Session, Turn, moment
 
 REVISION = "98d7416c24c778c2fee6e6f3006e7a073259d48f"
 LICENCE = "MIT"
@@ -135,12 +134,12 @@ def _case(record: Record, tally: Tally, *, drop_future: bool) -> Case:
 
 def _history(record: Record, tally: Tally) -> Iterator[tuple[Session, list[Turn]]]:
     """Each session, with those of its turns that are marked as evidence."""
-    names, dates, sittings = (
+    names, dates, chats = (
         record.items(field) for field in ("haystack_session_ids", "haystack_dates", "haystack_sessions")
     )
-    if not len(names) == len(dates) == len(sittings):
+    if not len(names) == len(dates) == len(chats):
         raise record.error(
-            f"it has {len(sittings)} haystack_sessions, {len(names)} haystack_session_ids and "
+            f"it has {len(chats)} haystack_sessions, {len(names)} haystack_session_ids and "
             f"{len(dates)} haystack_dates. There must be as many of each."
         )
     given = [name.as_text().strip() for name in names]
@@ -148,9 +147,9 @@ def _history(record: Record, tally: Tally) -> Iterator[tuple[Session, list[Turn]
     # Sessions are named first, since turn 1 of the session "a" would take the id of the session "a_1".
     taken: set[str] = set()
     session_ids = [unique_id(name, taken) for name in given]
-    for session_id, date, sitting in zip(session_ids, dates, sittings, strict=True):
+    for session_id, date, chat in zip(session_ids, dates, chats, strict=True):
         turns, evidence = [], []
-        for position, message in enumerate(sitting.elements(), 1):
+        for position, message in enumerate(chat.elements(), 1):
             text = text_or_blank(message, "content")
             if not text:
                 tally["Empty messages left out"] += 1

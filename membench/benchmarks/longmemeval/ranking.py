@@ -1,4 +1,4 @@
-"""LongMemEval's own arithmetic for a ranking."""
+"""Computes LongMemEval's own retrieval metrics for a ranking."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence

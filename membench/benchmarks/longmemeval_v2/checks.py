@@ -1,4 +1,4 @@
-"""A question's `eval_function`: its name and options, and the four functions that need no judge."""
+"""Parses a question's `eval_function`, and implements the four functions that need no judge."""
 
 import json
 import re
@@ -15,8 +15,8 @@ _FILLER = re.compile(r"AND|FINAL|(?:ANSWER|CHOICE|LETTER|OPTION)S?")
 
 
 @dataclass(frozen=True)
-class Check:
-    """The fields are named as the data's options are."""
+class EvalFunction:
+    """A question's evaluation function and its options. The fields are named as the data's options are."""
 
     name: str
     lower: bool = True
@@ -39,7 +39,7 @@ class Check:
         return [piece for piece in pieces if _normalise(self, piece)]
 
 
-def parse_check(text: str) -> Check:
+def parse_check(text: str) -> EvalFunction:
     """Read `name|key=value|...`. Raises ValueError for anything that could not be scored by its rule."""
     name, *parts = (part.strip() for part in text.split("|"))
     if name not in _MATCHERS and name not in JUDGED:
@@ -56,7 +56,7 @@ def parse_check(text: str) -> Check:
             options[key] = value
         elif not equals or key in _SWITCHES or name.startswith("norm_"):  # The others ignore unknown options.
             raise ValueError(f"the eval_function has an option that is not understood: {part!r}")
-    return Check(name, **options)
+    return EvalFunction(name, **options)
 
 
 def final_answer(response: str) -> str:
@@ -77,12 +77,12 @@ def is_unknown(answer: str) -> bool:
     return answer.strip().lower() == "unknown"
 
 
-def _normalise(check: Check, text: str) -> str:
+def _normalise(check: EvalFunction, text: str) -> str:
     text = re.sub("[-_,;]" if check.normalize_hyphen else "[,;]", " ", text.lower() if check.lower else text)
     return " ".join((re.sub(r"[^\w\s]", "", text) if check.strip_punct else text).split())
 
 
-def _has_phrases(check: Check, answer: str, gold: str, *, ordered: bool = False) -> bool:
+def _has_phrases(check: EvalFunction, answer: str, gold: str, *, ordered: bool = False) -> bool:
     phrases = [_normalise(check, phrase) for phrase in check.phrases(gold)]
     rest = _normalise(check, answer)
     if check.require_non_empty and not (rest and phrases):
@@ -96,7 +96,7 @@ def _has_phrases(check: Check, answer: str, gold: str, *, ordered: bool = False)
     return True
 
 
-def _is_choice(check: Check, answer: str, gold: str) -> bool:
+def _is_choice(check: EvalFunction, answer: str, gold: str) -> bool:
     # The official function opens a box once more, whatever its case.
     inner = re.search(r"\\boxed\{([^}]*)\}", answer.lower())
     choice = re.sub(r"(?i)\b(?:choice|option)\b", "", inner[1] if inner else answer)
@@ -104,7 +104,7 @@ def _is_choice(check: Check, answer: str, gold: str) -> bool:
     return choice == gold.strip().upper() and (bool(choice) or not check.require_non_empty)
 
 
-def _is_choice_set(check: Check, answer: str, gold: str) -> bool:
+def _is_choice_set(check: EvalFunction, answer: str, gold: str) -> bool:
     def letters(text: str) -> set[str]:
         return set(
             "".join(word for word in re.findall("[A-Z]+", text.upper()) if not _FILLER.fullmatch(word))
@@ -114,7 +114,7 @@ def _is_choice_set(check: Check, answer: str, gold: str) -> bool:
     return chosen == letters(gold) and (bool(chosen) or not check.require_non_empty)
 
 
-_MATCHERS: dict[str, Callable[[Check, str, str], bool]] = {
+_MATCHERS: dict[str, Callable[[EvalFunction, str, str], bool]] = {
     "norm_phrase_set_match": _has_phrases,
     "norm_phrase_set_match_ordered": lambda *given: _has_phrases(*given, ordered=True),
     "mc_choice_match": _is_choice,

@@ -9,6 +9,8 @@ SLOWEST_S = 200.0
 
 
 class OperatingPoint(NamedTuple):
+    """One system's accuracy and latency."""
+
     system: str
     accuracy: float  # A fraction; the leaderboard shows percentage points.
     seconds: float

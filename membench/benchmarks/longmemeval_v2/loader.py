@@ -52,7 +52,7 @@ def downloads(tier: str | None) -> list[Download]:
 
 
 class V2Dataset:
-    """The questions alone are enough to score answers. Running a system needs all three files."""
+    """LongMemEval-V2's data. The questions alone can score answers; a system run needs all three files."""
 
     def __init__(self, request: DataRequest) -> None:
         tier = request.variant or TIERS[0]

@@ -1,4 +1,4 @@
-"""An agent's trajectories as sessions, read by offset from a file too large to hold or to copy."""
+"""Reads an agent's trajectories as sessions, by offset, from a file too large to hold or to copy."""
 
 import json
 import re
@@ -52,7 +52,7 @@ def _parts(page: str) -> Iterator[str]:
 
 
 class TrajectoryFile:
-    """Anything but UTF-8 with one trajectory to a line has no offsets, and is read through for each case."""
+    """Reads trajectories by offset. A file that is not UTF-8 with one to a line is reread for each case."""
 
     def __init__(self, path: Path, progress: Progress, *, pinned: bool) -> None:
         self._path = path

@@ -1,19 +1,19 @@
-"""One PerLTQA character's memory as sessions. Each memory is one turn, the unit that questions cite."""
+"""Converts a PerLTQA character's memory to sessions. Each memory is one turn, the unit questions cite."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from membench.benchmarks.reading.dates import BadDate, moment, to_iso
+from membench.benchmarks.reading.dates import BadDate, to_iso
 from membench.benchmarks.reading.fields import Record, field_key
 from membench.benchmarks.reading.mending import unique_id, unpacked
 from membench.benchmarks.reading.tally import Tally
-from membench.records import Session, Turn
+from membench.records import Session, Turn, moment
 
 TYPES = ("profile", "social_relationship", "events", "dialogues")
 
 
 class Memories:
-    """The profile and the relationships make an undated session each; an event or a dialogue its own."""
+    """Builds sessions: an undated one each for profile and relationships, and one per event or dialogue."""
 
     def __init__(self, name: str, character: Record, tally: Tally) -> None:
         self._name = name
@@ -70,8 +70,8 @@ def _dialogue(dialogue: Record) -> tuple[str, str]:
     contents = dialogue.get("contents") if isinstance(dialogue.value, dict) else dialogue.value
     if not isinstance(contents, dict):
         return "", _words(contents)
-    sittings = [f"({when})\n{_words(lines)}" for when, lines in contents.items()]
-    return next(iter(contents), ""), "\n".join(sittings)
+    dated_parts = [f"({when})\n{_words(lines)}" for when, lines in contents.items()]
+    return next(iter(contents), ""), "\n".join(dated_parts)
 
 
 def _date(when: str) -> str | None:

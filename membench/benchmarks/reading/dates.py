@@ -1,4 +1,4 @@
-"""Dates as people and programs spell them, to ISO 8601. Nothing is guessed."""
+"""Converts dates, as people and programs spell them, to ISO 8601. Nothing is guessed."""
 
 import re
 from collections.abc import Iterable
@@ -19,19 +19,13 @@ _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
 
 
 class BadDate(InputError):
-    """The reader that meets it adds the file and the row."""
+    """An unreadable or ambiguous date. The code that catches it adds the file and the row."""
 
 
 def to_iso(value: object, order: str | None = None) -> str:
     """`2023-05-08`, or `2023-05-08T13:56:00` when there is a time. `order` settles 01/02/2024."""
     text = value.isoformat() if isinstance(value, date) else str(value)
     return _to_iso(" ".join(text.split()), order)
-
-
-def moment(iso: str) -> datetime:
-    """For putting ISO dates in order. One without a time zone counts as UTC."""
-    parsed = datetime.fromisoformat(iso)
-    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
 def settle_order(values: Iterable[object]) -> str | None:

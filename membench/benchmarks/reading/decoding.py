@@ -1,4 +1,4 @@
-"""From bytes to text that no later stage can choke on."""
+"""Decodes bytes to text that is valid for every later stage."""
 
 import codecs
 import io

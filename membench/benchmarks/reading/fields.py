@@ -19,7 +19,7 @@ def field_key(name: str) -> str:
 
 
 class Record:
-    """A value and where it stands. Of several field names, the first that has a value is used."""
+    """A value and its place in a file. Of several field names, the first that has a value is used."""
 
     __slots__ = ("_label", "_parent", "value")
 

@@ -1,4 +1,4 @@
-"""The one door through which input files are read. Every reader streams, and yields `fields.Record`s."""
+"""Reads every input file, whatever its format. Every reader streams, and yields `fields.Record`s."""
 
 import hashlib
 import json

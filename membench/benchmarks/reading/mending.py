@@ -1,4 +1,4 @@
-"""What published data sets need mended."""
+"""Repairs known defects of published data sets."""
 
 import ast
 import json

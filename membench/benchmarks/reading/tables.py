@@ -1,4 +1,4 @@
-"""CSV as spreadsheets save it: any common delimiter, title rows, empty rows and untidy headers."""
+"""Reads CSV as spreadsheets save it: any common delimiter, title rows, empty rows and untidy headers."""
 
 import csv
 import itertools

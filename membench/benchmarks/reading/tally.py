@@ -1,4 +1,4 @@
-"""The count of what a loader mended or left out, which the scorecard discloses."""
+"""Counts what a loader repaired or left out, which the scorecard discloses."""
 
 from collections import Counter
 from dataclasses import replace
@@ -7,7 +7,7 @@ from membench.benchmarks.protocol import Identity
 
 
 class Tally(Counter[str]):
-    """How often each thing happened, by the words of its note."""
+    """Counts each repair or omission, keyed by the text of its note."""
 
     def noted(self, identity: Identity) -> Identity:
         notes = (f"{what}: {count:,}." for what, count in sorted(self.items()) if count)

@@ -1,4 +1,4 @@
-"""Staleness: does a memory serve what is true now, or what used to be? Generated, so it needs no download."""
+"""Staleness: tests whether a memory serves current or outdated facts. Generated, so needs no download."""
 
 import hashlib
 import json

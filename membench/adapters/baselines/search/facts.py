@@ -1,4 +1,4 @@
-"""Facts that a model extracts from turns, and which earlier facts each one replaces."""
+"""Extracts facts from turns with a model, and finds which earlier facts each one replaces."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -39,7 +39,7 @@ class Fact:
 
 
 class Facts:
-    """Extraction is the same whether or not replacements are acted on, so the two can be compared."""
+    """Extracts facts, in the same way whether or not replacements are acted on, so the two are comparable."""
 
     def __init__(self, context: Context, model: str) -> None:
         self._context, self._model = context, model

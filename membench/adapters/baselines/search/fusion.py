@@ -10,7 +10,7 @@ from membench.records import Session, Turn
 
 
 class Fusion:
-    """Weights are in standard deviations of a query's scores over the whole history."""
+    """Combines scores, with weights in standard deviations of a query's scores over the whole history."""
 
     def __init__(
         self,

@@ -44,7 +44,7 @@ class _ArrayBm25(bm25s.BM25):  # type: ignore[misc]
 
 
 class LexicalIndex:
-    """Safe to search from several threads."""
+    """A BM25 index of texts. Safe to search from several threads."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._size = len(texts)

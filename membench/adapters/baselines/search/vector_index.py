@@ -9,7 +9,7 @@ from membench.adapters.support.embeddings import Embedder, Vectors
 
 
 class VectorIndex:
-    """Safe to search from several threads."""
+    """An index of texts by embedding. Safe to search from several threads."""
 
     def __init__(self, embedder: Embedder, cache: VectorCache) -> None:
         self._embedder, self._cache = embedder, cache

@@ -1,4 +1,4 @@
-"""Any command-line memory tool, described by a small config file."""
+"""The adapter for any command-line memory tool that a small config file describes."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Command-line memory tools that need no config file."""
+"""Ready-made adapters for command-line memory tools, which need no config file."""
 
 import json
 from dataclasses import replace

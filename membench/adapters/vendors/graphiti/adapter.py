@@ -1,4 +1,4 @@
-"""Graphiti, Zep's open-source temporal knowledge graph, with one embedded database for each case."""
+"""Adapts Graphiti, Zep's open-source temporal knowledge graph, with an embedded database for each case."""
 
 import json
 import os

@@ -58,7 +58,7 @@ class _Embedding(EmbedderClient):
 
 
 class _NoReranker(CrossEncoderClient):
-    """The default search needs none, but Graphiti would otherwise build a client for OpenAI."""
+    """A stub reranker. The default search needs none, but Graphiti would otherwise build an OpenAI client."""
 
     async def rank(self, query: str, passages: list[str]) -> list[tuple[str, float]]:
         raise NotImplementedError("Graphiti is searched without a cross-encoder.")

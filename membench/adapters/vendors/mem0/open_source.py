@@ -1,4 +1,4 @@
-"""Open-source Mem0 (mem0ai), with one instance and folder for each case."""
+"""Adapts open-source Mem0 (mem0ai), with one instance and folder for each case."""
 
 from typing import Any, ClassVar, Literal
 

@@ -1,4 +1,4 @@
-"""Mem0 Platform: a user for each case, whose messages are added in order, each event awaited."""
+"""Adapts Mem0 Platform: a user for each case, whose messages are added in order, each event awaited."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,13 +7,13 @@ from itertools import count
 from typing import Any
 
 from membench.adapters.protocol import AdapterInfo
-from membench.adapters.support.chunking import batches, moment
+from membench.adapters.support.chunking import batches
 from membench.adapters.support.polling import wait_until
 from membench.adapters.support.turns import turn_text
 from membench.adapters.vendors.hosted import Hosted
 from membench.adapters.vendors.mem0.sdk import import_mem0
 from membench.errors import CallFailed, InputError
-from membench.records import Hit, Query, Session, Turn
+from membench.records import Hit, Query, Session, Turn, moment
 from membench.settings import Settings
 
 _BATCH_TOKENS = 2_000  # The same batches as the open-source adapter makes by default.

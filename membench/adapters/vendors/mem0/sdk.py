@@ -32,7 +32,7 @@ def import_mem0(home: Path) -> ModuleType:
 
 
 class Extractor:
-    """Stands between Mem0 and its model, to date each prompt and to see the replies that Mem0 drops."""
+    """Wraps Mem0's model client, to date each prompt and to see the replies that Mem0 drops."""
 
     def __init__(self, llm: Any, context: Context) -> None:
         self._llm, self._context = llm, context

@@ -1,4 +1,4 @@
-"""ReMe: an agent writes notes into a workspace of files, and consolidates them every night."""
+"""Adapts ReMe, whose agent writes notes into a workspace of files and consolidates them every night."""
 
 import json
 import re

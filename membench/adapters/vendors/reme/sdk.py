@@ -42,7 +42,7 @@ async def start(context: Context, model: str, max_tokens: int, embedding: Embedd
     application = Application(**_config(context, model, max_tokens, embedding))
     if embedding:
         await application.update_component("as_embedding", "default", model=embedding)
-    _hide_the_clock(application.context.components["agent_wrapper"]["default"])
+    _omit_current_time(application.context.components["agent_wrapper"]["default"])
     await application.start()
     return application
 
@@ -88,7 +88,7 @@ def _config(context: Context, model: str, max_tokens: int, embedding: Embedding 
     }
 
 
-def _hide_the_clock(wrapper: Any) -> None:
+def _omit_current_time(wrapper: Any) -> None:
     """AgentScope would tell the model the real time, right after ReMe has given the session's date."""
     build = wrapper._build_agent
 
