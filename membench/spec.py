@@ -1,4 +1,4 @@
-"""RunSpec: the one frozen, validated input of the dashboard, the command line and the worker."""
+"""Defines RunSpec, the one frozen, validated input of the dashboard, the command line and the worker."""
 
 import re
 from collections import Counter
@@ -188,6 +188,10 @@ class RunSpec(_Frozen):
         texts = [self.answer_model or "", *self.judge_models]
         in_models = [secret for text in texts for secret in embedded_secrets(text)]
         return in_models + [secret for system in self.adapters for secret in system.secrets()]
+
+
+def is_local_program(model: str) -> bool:
+    return model.startswith(COMMAND_MODEL)
 
 
 def redact_options(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from membench.errors import InputError, describe
 from membench.extras import install_hint
 from membench.records import Role
 from membench.settings import Settings, load_settings
-from membench.spec import COMMAND_MODEL, RunSpec, SystemSpec, redact_options
+from membench.spec import RunSpec, SystemSpec, is_local_program, redact_options
 
 __all__ = ["BUILT_IN", "Entry", "ResolvedSystem", "catalogue", "require_no_local_code", "resolve"]
 
@@ -44,7 +44,7 @@ BUILT_IN = {
 
 @dataclass(frozen=True)
 class Entry:
-    """One choice on the Launch page."""
+    """An adapter in the catalogue, as the Launch page offers it."""
 
     name: str
     info: AdapterInfo
@@ -61,7 +61,7 @@ class Entry:
 def resolve(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
     """Raises InputError. A user's file is imported, but its class is not constructed."""
     target = _expand(spec, settings)
-    system = _resolve_built_in(target) if target.adapter in BUILT_IN else _resolve_users(target, settings)
+    system = _resolve_built_in(target) if target.adapter in BUILT_IN else _resolve_user_code(target, settings)
     if system.built_in and hasattr(system.cls, "version"):  # A program's version, which only it knows.
         system = replace(system, sdk_version=system.create().version())
     if target.adapter == spec.adapter:
@@ -86,7 +86,7 @@ def require_no_local_code(spec: RunSpec, settings: Settings | None = None) -> No
     """Refuse a spec from a dashboard field or an imported scorecard that chooses code to run here."""
     settings = settings or load_settings()
     for model in (spec.answer_model or "", *spec.judge_models):
-        if model.strip().startswith(COMMAND_MODEL):
+        if is_local_program(model.strip()):
             raise InputError("A model that is a local command can be given on the command line only.")
     for system in spec.adapters:
         if reason := _local_code_in(system):
@@ -100,7 +100,7 @@ def _local_code_in(spec: SystemSpec) -> str | None:
     if spec.is_class_file:
         return f"The class file {spec.adapter}"
     for key, value in spec.options.items():
-        if value.strip().startswith(COMMAND_MODEL):
+        if is_local_program(value.strip()):
             return f"A local command as the {key} of {spec.adapter}"
     if spec.adapter not in BUILT_IN:  # Nothing says which options of someone else's code are harmless.
         return f"An option of {spec.adapter}" if spec.options else None
@@ -145,7 +145,7 @@ def _resolve_built_in(spec: SystemSpec) -> ResolvedSystem:
     )
 
 
-def _resolve_users(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
+def _resolve_user_code(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
     sdk_version = source_sha256 = None
     if spec.is_class_file:
         cls, source_sha256 = load_class_file(spec.adapter)

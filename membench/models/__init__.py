@@ -1,1 +1,1 @@
-"""The one metered door to chat and embedding models."""
+"""Calls chat and embedding models, with metering, retries and caching."""

@@ -1,4 +1,4 @@
-"""One system's view of the gateway: the `Models` protocol."""
+"""Makes one memory system's model calls, cached and metered. Implements the `Models` protocol."""
 
 import threading
 from collections import Counter
@@ -10,11 +10,10 @@ from typing import Any, Literal, TypeVar, cast
 from membench.errors import CallFailed, Halt
 from membench.models.backend import Backend
 from membench.models.batching import batched
-from membench.models.cache.keys import Kept, Recall, request_key
+from membench.models.cache.keys import CachedReply, RequestCache, request_key
 from membench.models.interface import Gate, Reply, Unreadable
-from membench.models.providers.http import Exchange, Json
+from membench.models.providers.protocol import Exchange, Json
 from membench.models.providers.quirks import THINKING_TOKENS, Quirk
-from membench.models.providers.replies import Completion
 from membench.models.retries import waiting
 from membench.models.retries.faults import clipped
 from membench.models.retries.gate import EndpointGate
@@ -22,11 +21,12 @@ from membench.models.spending.meter import Payer, shown_model
 from membench.records import Phase
 from membench.redaction import mask_embedded
 from membench.settings import Endpoint
-from membench.spec import COMMAND_MODEL
+from membench.spec import is_local_program
 
 T = TypeVar("T")
 ChatRole = Literal["answer", "judge"]
 
+_NO_ANSWER = f"it holds no answer, even with {THINKING_TOKENS:,} more tokens for thinking."
 _BATCH_TEXTS = 96
 _BATCH_CHARACTERS = 100_000
 
@@ -38,13 +38,13 @@ class Client:
         system: str,
         phase: Phase,
         default_model: str | None,
-        recall: Recall | None,
+        cache: RequestCache | None,
         open_proxy: Callable[["Client"], Endpoint],
     ) -> None:
         self.phase = phase
         self.default_model = default_model
         self.halted: Halt | None = None
-        self._backend, self._system, self._recall, self._open_proxy = backend, system, recall, open_proxy
+        self._backend, self._system, self._cache, self._open_proxy = backend, system, cache, open_proxy
         self._clock = waiting.WaitClock()
         self._counts: Counter[str] = Counter()
         self._lock = threading.Lock()
@@ -76,25 +76,23 @@ class Client:
         role: ChatRole = "answer",
         salt: str = "",
     ) -> Reply[T]:
-        with self.watched():
-            if self._recall is None:
+        with self.recording_failures():
+            if self._cache is None:
                 return self._ask(model, prompt, parse, max_tokens, role)[0]
-            service = self._backend.services[role]
-            url = "" if model.startswith(COMMAND_MODEL) else mask_embedded(service.endpoint.base_url)
+            provider = self._backend.http_providers[role]
+            url = "" if is_local_program(model) else mask_embedded(provider.endpoint.base_url)
             key = request_key(url, shown_model(model), prompt, max_tokens, salt)
-            with self._recall.alone(key, self._clock):
+            with self._cache.lock(key, self._clock):
                 waiting.raise_if_stopped(self._backend.stop)
-                if kept := self._recall.get(key):
+                if cached := self._cache.get(key):
                     with suppress(ValueError):  # A stricter parser than the one that accepted it.
-                        return self._replay(kept, parse(kept.text), model, role)
+                        return self._from_cache(cached, parse(cached.text), model, role)
                 reply, text = self._ask(model, prompt, parse, max_tokens, role)
                 if reply.truncated and role == "judge":
                     return reply  # No verdict, even if it parsed, so a resume must ask again.
-                quirks = sorted(quirk.name for quirk in service.quirks.of(model) - {Quirk.BOUNDED})
-                self._recall.put(
-                    key,
-                    Kept(reply.raw, text, reply.input_tokens, reply.output_tokens, reply.truncated, quirks),
-                )
+                quirks = sorted(quirk.name for quirk in provider.quirks.of(model) - {Quirk.BOUNDED})
+                tokens = reply.input_tokens, reply.output_tokens
+                self._cache.put(key, CachedReply(reply.raw, text, *tokens, reply.truncated, quirks))
                 return reply
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
@@ -112,15 +110,13 @@ class Client:
         return _VendorGate(self, self._backend.gate(name, requests_per_minute), self._clock)
 
     def sleep(self, seconds: float) -> None:
-        with self.watched():
+        with self.recording_failures():
             waiting.sleep(self._backend.stop, seconds)
 
     def forward_chat(self, request: Json) -> Json:
         """An SDK's own chat request, whose reply is the SDK's to read."""
-        with self.watched():
-            if request["model"].startswith(COMMAND_MODEL):
-                raise CallFailed("A command can be the reader or the judge, but not a memory system's model.")
-            exchange = self._backend.service("answer").chat(self._payer(), request)
+        with self.recording_failures():
+            exchange = self._backend.provider(request["model"], "answer").chat(self._payer(), request)
         if exchange.result.refusal:
             self._count("failed")
         elif exchange.result.truncated:
@@ -128,11 +124,11 @@ class Client:
         return exchange.body
 
     def forward_embedding(self, request: Json) -> Exchange[list[list[float]]]:
-        with self.watched():
-            return self._backend.service("embedding").embed(self._payer(), request)
+        with self.recording_failures():
+            return self._backend.http_provider("embedding").embed(self._payer(), request)
 
     @contextmanager
-    def watched(self, *, counted: bool = True) -> Iterator[None]:
+    def recording_failures(self, *, counted: bool = True) -> Iterator[None]:
         """Note halts and failures, which an SDK between us and the engine may swallow."""
         try:
             yield
@@ -147,41 +143,34 @@ class Client:
     def _ask(
         self, model: str, prompt: str, parse: Callable[[str], T], max_tokens: int, role: ChatRole
     ) -> tuple[Reply[T], str]:
-        exchange = self._backend.complete(self._payer(), role, model, prompt, max_tokens)
+        exchange = self._backend.provider(model, role).complete(self._payer(), model, prompt, max_tokens)
         completion, bill = exchange.result, exchange.bill
         if completion.refusal:
             raise CallFailed(f"{model} refused to reply: {clipped(completion.refusal, self._backend.scrub)}")
         if completion.truncated:
             self._count("truncated")
-        unparsed = Reply(
-            completion.raw,
-            None,
-            bill.input_tokens,
-            bill.output_tokens,
-            bill.cost_usd,
-            exchange.seconds,
-            truncated=completion.truncated,
-        )
+        billed = bill.input_tokens, bill.output_tokens, bill.cost_usd
+        unparsed = Reply(completion.raw, None, *billed, exchange.seconds, truncated=completion.truncated)
         try:
-            value = _parsed(completion, parse)
+            if completion.truncated and not completion.text:
+                raise ValueError(_NO_ANSWER)
+            value = parse(completion.text)
         except ValueError as error:
             reason = clipped(str(error), self._backend.scrub)
             cut = ", which was cut off at the token limit" if completion.truncated else ""
-            raise Unreadable(
-                f"Cannot read the reply of {shown_model(model)}{cut}: {reason}", unparsed
-            ) from None
+            message = f"Cannot read the reply of {shown_model(model)}{cut}: {reason}"
+            raise Unreadable(message, unparsed) from None
         return replace(cast(Reply[Any], unparsed), value=value), completion.text
 
-    def _replay(self, kept: Kept, value: T, model: str, role: ChatRole) -> Reply[T]:
+    def _from_cache(self, cached: CachedReply, value: T, model: str, role: ChatRole) -> Reply[T]:
         self._count("cached")
-        if kept.truncated:
+        if cached.truncated:
             self._count("truncated")
-        self._backend.services[role].quirks.add(
-            model, (quirk for quirk in Quirk if quirk.name in kept.quirks)
-        )
+        quirks = (quirk for quirk in Quirk if quirk.name in cached.quirks)
+        self._backend.http_providers[role].quirks.add(model, quirks)
         self._backend.meter.cache_hit(self._payer(), model)
-        tokens = kept.input_tokens, kept.output_tokens
-        return Reply(kept.raw, value, *tokens, 0.0, None, cached=True, truncated=kept.truncated)
+        tokens = cached.input_tokens, cached.output_tokens
+        return Reply(cached.raw, value, *tokens, 0.0, None, cached=True, truncated=cached.truncated)
 
     def _payer(self) -> Payer:
         return Payer(self._system, self.phase, self._clock)
@@ -198,11 +187,5 @@ class _VendorGate:
     clock: waiting.WaitClock
 
     def call(self, request: Callable[[], T], *, idempotent: bool = True) -> T:
-        with self.client.watched(counted=False):
+        with self.client.recording_failures(counted=False):
             return self.gate.call(request, self.clock, idempotent=idempotent)
-
-
-def _parsed(completion: Completion, parse: Callable[[str], T]) -> T:
-    if completion.truncated and not completion.text:
-        raise ValueError(f"it holds no answer, even with {THINKING_TOKENS:,} more tokens for thinking.")
-    return parse(completion.text)

@@ -1,4 +1,4 @@
-"""What readers, judges and adapters may ask of models, and what the gateway needs from its host."""
+"""Defines the model client that readers, judges and adapters use, and the budget and cache it needs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

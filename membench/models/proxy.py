@@ -1,4 +1,4 @@
-"""A loopback OpenAI-compatible server, through which an SDK's own model calls are metered and capped."""
+"""Meters and caps an SDK's own model calls, as an OpenAI-compatible server on loopback."""
 
 import base64
 import json
@@ -16,7 +16,7 @@ from typing import Any
 
 from membench.errors import CallFailed, MembenchError
 from membench.models.client import Client
-from membench.models.providers.http import Json
+from membench.models.providers.protocol import Json
 from membench.settings import Endpoint
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Proxy(socketserver.ThreadingTCPServer):
             target=self.serve_forever, args=(_SHUTDOWN_POLL_S,), name="proxy", daemon=True
         ).start()
 
-    def admit(self, client: Client) -> Endpoint:
+    def register(self, client: Client) -> Endpoint:
         """An endpoint whose key stands for `client`, for as long as somebody holds that client."""
         token = f"membench-{secrets.token_urlsafe(24)}"
         self.clients[token] = client
@@ -76,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
         if client is None:
             return
         try:
-            with client.watched():
+            with client.recording_failures():
                 request = _request(self._route(), payload)
             if self._route() == "/embeddings":
                 self._send_json(200, _embeddings(client, request))

@@ -1,4 +1,4 @@
-"""An offline token estimate, the same for every system, so that nothing has to download a tokenizer."""
+"""Estimates tokens offline, the same way for every system, so that nothing downloads a tokenizer."""
 
 _BYTES_PER_TOKEN = 4
 TOKEN_ESTIMATE = f"UTF-8 bytes / {_BYTES_PER_TOKEN}, rounded up"

@@ -8,18 +8,18 @@ import streamlit as st
 from membench.errors import InputError
 from membench.models.providers.catalog import list_models
 from membench.settings import Endpoint, EndpointRole
-from membench.spec import COMMAND_MODEL
+from membench.spec import is_local_program
 from membench.ui.state import settings
 
-_PATIENCE_S = 3.0
-_FRESH_S = 600
+_TIMEOUT_S = 3.0
+_MAX_AGE_S = 600
 _listed: dict[Endpoint, tuple[float, list[str]]] = {}
 
 
 def ask_for_models(endpoint: Endpoint) -> list[str]:
     """Raises InputError if the endpoint cannot be reached or rejects its key."""
     _listed[endpoint] = (time.monotonic(), [])  # So that a dead endpoint delays one rerun, not all.
-    models = list_models(endpoint, _PATIENCE_S)
+    models = list_models(endpoint, _TIMEOUT_S)
     _listed[endpoint] = (time.monotonic(), models)
     return models
 
@@ -28,7 +28,7 @@ def known_models(role: EndpointRole) -> list[str]:
     endpoint = settings().endpoint(role)
     if not endpoint.configured:
         return []
-    if endpoint in _listed and time.monotonic() - _listed[endpoint][0] < _FRESH_S:
+    if endpoint in _listed and time.monotonic() - _listed[endpoint][0] < _MAX_AGE_S:
         return _listed[endpoint][1]
     try:
         return ask_for_models(endpoint)
@@ -51,7 +51,7 @@ def pick_models(label: str, key: str, role: EndpointRole, **widget: Any) -> list
 
 
 def is_command(model: str | None) -> bool:
-    return (model or "").strip().startswith(COMMAND_MODEL)
+    return is_local_program((model or "").strip())
 
 
 def require_endpoint_models(*models: str | None) -> None:
@@ -60,6 +60,5 @@ def require_endpoint_models(*models: str | None) -> None:
 
 
 def _options(role: EndpointRole, chosen: list[str | None]) -> list[str]:
-    return [
-        model for model in dict.fromkeys([*known_models(role), *chosen]) if model and not is_command(model)
-    ]
+    models = dict.fromkeys([*known_models(role), *chosen])
+    return [model for model in models if model and not is_command(model)]

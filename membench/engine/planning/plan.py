@@ -16,6 +16,7 @@ from membench.benchmarks.sampling import Selection, select
 from membench.command_line import command_for
 from membench.engine.case.reader import Reader
 from membench.errors import InputError
+from membench.models.backend import ROLES
 from membench.models.gateway import Gateway
 from membench.models.spending.prices import Prices
 from membench.models.tokens import TOKEN_ESTIMATE
@@ -24,7 +25,7 @@ from membench.redaction import mask_embedded
 from membench.scoring.judge import judge_prompts
 from membench.scoring.rules import Rules
 from membench.settings import EndpointRole, Settings
-from membench.spec import COMMAND_MODEL, JudgeSpec, RunSpec, format_options, repeated
+from membench.spec import JudgeSpec, RunSpec, format_options, is_local_program, repeated
 from membench.store import runs
 from membench.store.database import Database
 from membench.store.plan import DatasetPlan, RunPlan, SystemPlan
@@ -33,7 +34,7 @@ from membench.store.tables import JudgingPass, Run
 _WORKERS_FOR_NETWORK = 8
 # Enough history to learn which models a system calls.
 _ONE_TURN = [Session(id="s1", date=None, turns=[Turn(id="t1", speaker="user", role="user", text="Hello.")])]
-_ENDPOINT_ROLES = ("answer", "judge", "embedding")
+_NEED_A_MODEL = ("answer_prompt", "answer_style", "reader", "judge_prompt", "judge_style", "double_check")
 
 
 @dataclass(frozen=True)
@@ -159,16 +160,14 @@ def reader_plan(spec: RunSpec, rules: Rules, settings: Settings) -> dict[str, An
 
 
 def endpoint_of(model: str, role: EndpointRole, settings: Settings) -> str | None:
-    return None if model.startswith(COMMAND_MODEL) else mask_embedded(settings.endpoint(role).base_url)
+    return None if is_local_program(model) else mask_embedded(settings.endpoint(role).base_url)
 
 
 def choose_workers(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> int:
     """More threads only slow down work that never waits for a network."""
     waits = spec.reader_model is not None or any(system.traits.remote for system in systems.values())
-    holds_the_interpreter = all(system.traits.plain_computation for system in systems.values())
-    return spec.workers or max(
-        _WORKERS_FOR_NETWORK if waits else 1 if holds_the_interpreter else 2, len(systems)
-    )
+    cpu_bound = all(system.traits.plain_computation for system in systems.values())
+    return spec.workers or max(_WORKERS_FOR_NETWORK if waits else 1 if cpu_bound else 2, len(systems))
 
 
 def budget_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> list[str]:
@@ -213,20 +212,13 @@ def _check_choices(spec: RunSpec, rules: Rules, systems: Mapping[str, ResolvedSy
     if spec.judge:
         judge_prompts(rules, spec.judge)
     else:
-        for name in (
-            "answer_prompt",
-            "answer_style",
-            "reader",
-            "judge_prompt",
-            "judge_style",
-            "double_check",
-        ):
+        for name in _NEED_A_MODEL:
             if getattr(spec, name) != RunSpec.model_fields[name].default:
                 flag = "--" + name.replace("_", "-")
                 raise InputError(f"{flag} needs a model. Add --answer-model or --judge-model.")
     if twice := repeated(map(str, (spec.k, *spec.sweep_k))):
         raise InputError(f"k = {twice[0]} is given twice. --sweep-k takes the values other than --k.")
-    known = [*_ENDPOINT_ROLES, *(system.adapter for system in systems.values())]
+    known = [*ROLES, *(system.adapter for system in systems.values())]
     for name in spec.limits:
         if name not in known:
             raise InputError(f"There is no endpoint {name} to limit. Choose from {', '.join(known)}.")

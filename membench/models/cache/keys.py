@@ -1,4 +1,4 @@
-"""Which requests count as the same, what is kept of their replies, and who pays when two coincide."""
+"""Caches replies by a hash of the request, so that identical requests are paid for once."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ _FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Kept:
+class CachedReply:
     raw: str
     text: str
     input_tokens: int
@@ -28,24 +28,24 @@ def request_key(base_url: str, model: str, prompt: str, max_tokens: int, salt: s
     return hashlib.sha256(json.dumps(request).encode()).hexdigest()
 
 
-class Recall:
+class RequestCache:
     def __init__(self, cache: ReplyCache, stop: threading.Event) -> None:
         self._cache, self._stop = cache, stop
         self._lock = threading.Lock()
         self._in_flight: dict[str, threading.Event] = {}
 
-    def get(self, key: str) -> Kept | None:
+    def get(self, key: str) -> CachedReply | None:
         try:
-            return Kept(**json.loads(self._cache.get(key) or ""))
+            return CachedReply(**json.loads(self._cache.get(key) or ""))
         except (TypeError, ValueError):
             return None
 
-    def put(self, key: str, kept: Kept) -> None:
-        self._cache.put(key, json.dumps(vars(kept)))
+    def put(self, key: str, reply: CachedReply) -> None:
+        self._cache.put(key, json.dumps(vars(reply)))
 
     @contextmanager
-    def alone(self, key: str, clock: WaitClock) -> Iterator[None]:
-        """Identical requests take turns, so that all of them see the one reply that is kept."""
+    def lock(self, key: str, clock: WaitClock) -> Iterator[None]:
+        """Identical requests take turns, so that all of them see the one reply that is cached."""
         mine = threading.Event()
         while (ahead := self._claim(key, mine)) is not mine:
             with clock:

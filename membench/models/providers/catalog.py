@@ -1,4 +1,4 @@
-"""What can be learnt about an endpoint without a paid call."""
+"""Lists an endpoint's models, which checks its URL and key without a paid call."""
 
 from contextlib import closing
 from urllib.parse import urlsplit

@@ -1,56 +1,55 @@
-"""Chat and embedding calls to one endpoint: gated, metered, and adapted to what each model takes."""
+"""Calls chat and embedding models at one endpoint: rate-limited, metered, and adapted to each model."""
 
 import json
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from membench.errors import BudgetReached, CallFailed
+from membench.errors import BudgetReached, CallFailed, InputError
 from membench.models.providers import replies
+from membench.models.providers.catalog import list_models
+from membench.models.providers.protocol import Exchange, Json
 from membench.models.providers.quirks import (
     IMPOSED_MAX_TOKENS,
+    THINKING_TOKENS,
     Quirk,
     Quirks,
     adapted,
     quirk_behind,
     reply_limit,
 )
+from membench.models.providers.replies import Completion
 from membench.models.retries.faults import BadReply, Kind, classify
 from membench.models.retries.gate import EndpointGate
 from membench.models.retries.waiting import raise_if_stopped
 from membench.models.spending.meter import Bill, Meter, Payer
 from membench.models.tokens import estimate_tokens
-from membench.settings import Endpoint
+from membench.settings import Endpoint, EndpointRole
 
 if TYPE_CHECKING:
     from membench.models.providers.transport import Transport
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 _CHAT, _EMBEDDINGS = "/chat/completions", "/embeddings"
 _PROBE_TEXT = "Say OK."
+_PROBE_MESSAGES = [{"role": "user", "content": _PROBE_TEXT}]
 _PROBE_TOKENS = 16
+VARIABLES: dict[EndpointRole, str] = {
+    "answer": "OPENAI_API_KEY and OPENAI_BASE_URL",
+    "judge": "OPENAI_API_KEY and OPENAI_BASE_URL, or JUDGE_API_KEY and JUDGE_BASE_URL",
+    "embedding": "OPENAI_API_KEY and OPENAI_BASE_URL, or EMBEDDING_API_KEY and EMBEDDING_BASE_URL",
+}
 
 
-@dataclass(frozen=True)
-class Exchange(Generic[T]):
-    """One successful attempt."""
-
-    result: T
-    body: Json
-    bill: Bill
-    seconds: float
-
-
-class Service:
+class HttpProvider:
     def __init__(
         self, endpoint: Endpoint, gate: EndpointGate, meter: Meter, timeout_s: float, stop: threading.Event
     ) -> None:
-        self.endpoint = endpoint
-        self.quirks = Quirks()
+        self.endpoint, self.quirks = endpoint, Quirks()
+        self._checked = False
         self._gate, self._meter, self._timeout_s, self._stop = gate, meter, timeout_s, stop
         self._transport: Transport | None = None
         self._connecting = threading.Lock()
@@ -68,13 +67,41 @@ class Service:
             if self._transport:
                 self._transport.close()
 
-    def chat(self, payer: Payer, request: Json) -> Exchange[replies.Completion]:
+    def check(self, model: str, role: EndpointRole) -> None:
+        if not self._checked:
+            try:
+                list_models(self.endpoint, self._timeout_s)
+            except InputError as error:
+                raise InputError(f"{error} Check {VARIABLES[role]}.") from None
+            self._checked = True
+
+    def complete(self, payer: Payer, model: str, prompt: str, max_tokens: int) -> Exchange[Completion]:
+        """One prompt's reply. A model that runs out of tokens while it thinks is asked again with room."""
+        request = {"model": model, "messages": [{"role": "user", "content": prompt}], "temperature": 0}
+        roomy = {**request, "max_tokens": max_tokens + THINKING_TOKENS}
+        if Quirk.THINKS in self.quirks.of(model):
+            return self.chat(payer, roomy)
+        first = self.chat(payer, {**request, "max_tokens": max_tokens})
+        if not first.result.truncated or (first.result.text and not first.result.thought):
+            return first
+        second = self.chat(payer, roomy)
+        self.quirks.add(model, [Quirk.THINKS])
+        costs = first.bill.cost_usd, second.bill.cost_usd
+        both = replace(
+            second.bill,
+            input_tokens=first.bill.input_tokens + second.bill.input_tokens,
+            output_tokens=first.bill.output_tokens + second.bill.output_tokens,
+            cost_usd=None if costs[0] is None or costs[1] is None else costs[0] + costs[1],
+        )
+        return replace(second, bill=both)
+
+    def chat(self, payer: Payer, request: Json) -> Exchange[Completion]:
         model = request["model"]
         quirks = self.quirks.of(model)
         if reply_limit(request) is None and self._meter.is_capped(model):
             request = {**request, "max_tokens": IMPOSED_MAX_TOKENS}
             quirks |= {Quirk.BOUNDED}
-        trivial = {"model": model, "messages": user_message(_PROBE_TEXT), "max_tokens": _PROBE_TOKENS}
+        trivial = {"model": model, "messages": _PROBE_MESSAGES, "max_tokens": _PROBE_TOKENS}
         while True:
             body = adapted(request, quirks)
             if Quirk.NO_LIMIT in quirks and self._meter.is_capped(model):
@@ -92,22 +119,18 @@ class Service:
 
     def embed(self, payer: Payer, request: Json) -> Exchange[list[list[float]]]:
         """`request["input"]` is a list, of texts or of token lists."""
-        return self._call(
-            payer,
-            _EMBEDDINGS,
-            request,
-            {"model": request["model"], "input": [_PROBE_TEXT]},
-            lambda body: replies.read_vectors(body, len(request["input"])),
-        )
+        probe, count = {"model": request["model"], "input": [_PROBE_TEXT]}, len(request["input"])
+        return self._call(payer, _EMBEDDINGS, request, probe, lambda body: replies.read_vectors(body, count))
 
     def _call(
         self, payer: Payer, path: str, request: Json, probe: Json, read: Callable[[Json], T]
     ) -> Exchange[T]:
+        read_probe = replies.read_completion if path == _CHAT else lambda body: replies.read_vectors(body, 1)
         return self._gate.call(
             lambda: self._attempt(payer, path, request, read),
             payer.clock,
             model=request["model"],
-            probe=lambda: self._attempt(payer, path, probe, _probe_reader(path)),
+            probe=lambda: self._attempt(payer, path, probe, read_probe),
         )
 
     def _attempt(self, payer: Payer, path: str, request: Json, read: Callable[[Json], T]) -> Exchange[T]:
@@ -130,14 +153,6 @@ class Service:
             if failure:
                 raise failure
             return Exchange(read(body), body, bill, seconds)
-
-
-def user_message(prompt: str) -> list[Json]:
-    return [{"role": "user", "content": prompt}]
-
-
-def _probe_reader(path: str) -> Callable[[Json], object]:
-    return replies.read_completion if path == _CHAT else lambda body: replies.read_vectors(body, 1)
 
 
 def _charge(bill: Bill, request: Json, body: Json) -> None:

@@ -1,4 +1,4 @@
-"""The ways in which requests to a model depart from what was asked, remembered for disclosure."""
+"""Adapts requests to the parameters that a model accepts, and records each change for disclosure."""
 
 import re
 import threading
@@ -18,7 +18,7 @@ _UNSUPPORTED = re.compile(
 
 
 class Quirk(StrEnum):
-    """The values are what the scorecard says after the model's name."""
+    """A change that a model's requests need. The value is what the scorecard says after its name."""
 
     NO_TEMPERATURE = "rejects the temperature asked for, so it ran at its default"
     NO_TOP_P = "rejects top_p, so none was sent"
@@ -56,8 +56,6 @@ class Quirks:
 
 
 def adapted(request: dict[str, Any], quirks: frozenset[Quirk]) -> dict[str, Any]:
-    if not quirks:
-        return request
     body = dict(request)
     for parameter, quirk in _REJECTED.items():
         if quirk in quirks and parameter in body:
@@ -73,12 +71,8 @@ def quirk_behind(fault: Fault, sent: dict[str, Any]) -> Quirk | None:
         return None
     for parameter, quirk in _REJECTED.items():
         # A limit can also be refused for its size, which dropping it must not answer.
-        is_limit = parameter.startswith("max_")
-        if (
-            parameter in sent
-            and parameter in fault.detail
-            and (not is_limit or _UNSUPPORTED.search(fault.detail))
-        ):
+        droppable = not parameter.startswith("max_") or _UNSUPPORTED.search(fault.detail)
+        if parameter in sent and parameter in fault.detail and droppable:
             return quirk
     return None
 

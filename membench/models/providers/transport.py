@@ -1,4 +1,4 @@
-"""JSON requests to one OpenAI-compatible endpoint, through the SDK's cheapest path."""
+"""Sends JSON requests to one OpenAI-compatible endpoint, through the SDK's cheapest path."""
 
 import json
 import time
@@ -18,7 +18,7 @@ _LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 
 
 class Transport:
-    """One attempt per call, with no limit on connections: retries and limits belong to the gate."""
+    """Sends each request once, with no limit on connections: retries and limits belong to the gate."""
 
     def __init__(self, endpoint: Endpoint, timeout_s: float) -> None:
         self._timeout_s = timeout_s

@@ -1,4 +1,4 @@
-"""Tells what an exception from any SDK means, by its shape, so that no SDK has to be imported."""
+"""Classifies an exception from any SDK by its attributes, so that no SDK has to be imported."""
 
 import json
 import math

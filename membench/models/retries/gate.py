@@ -1,4 +1,4 @@
-"""Bounded retries for one endpoint, and the decision between a failed call and a halt."""
+"""Retries calls to one endpoint, and decides whether a failure ends the call or halts the run."""
 
 import logging
 import math
@@ -41,13 +41,13 @@ class RetryPolicy:
         return float(self.backoff_s * 2 ** min(failures - 1, _MOST_DOUBLINGS) * random.uniform(1, 1.5))
 
 
-class _Failed(Exception):
+class _AttemptFailed(Exception):
     def __init__(self, error: Exception) -> None:
         self.error, self.fault = error, classify(error)
 
 
 class EndpointGate:
-    """Health is kept by model, since one model can be down or unknown while the others work."""
+    """Limits and retries calls. Health is kept by model: one can be down or unknown while others work."""
 
     def __init__(self, name: str, throttle: Throttle, policy: RetryPolicy) -> None:
         self._name, self._throttle, self._policy = name, throttle, policy
@@ -71,7 +71,7 @@ class EndpointGate:
             retried_since = time.perf_counter()
             try:
                 return self._attempt(request, clock, model)
-            except _Failed as caught:
+            except _AttemptFailed as caught:
                 failed, fault = caught, caught.fault
             if fault.kind not in TRANSIENT:
                 raise self._refusal(fault, model) from failed.error
@@ -98,7 +98,7 @@ class EndpointGate:
         except MembenchError:
             raise
         except Exception as error:
-            failed = _Failed(error)
+            failed = _AttemptFailed(error)
             if failed.fault.kind is Kind.THROTTLED:
                 # Before the slot is released, or the next request would slip through.
                 asked_s = failed.fault.retry_after_s or self._policy.backoff_s
@@ -117,7 +117,7 @@ class EndpointGate:
         if halt := self._halts.get(None) or self._halts.get(model):
             raise type(halt)(str(halt))
 
-    def _back_off(self, failed: _Failed, failures: int, clock: WaitClock, model: str | None) -> None:
+    def _back_off(self, failed: _AttemptFailed, failures: int, clock: WaitClock, model: str | None) -> None:
         fault = failed.fault
         detail = fault.shown(self._policy.scrub)
         asked_s = fault.retry_after_s or 0.0
@@ -155,7 +155,7 @@ class EndpointGate:
                 try:
                     self._attempt(probe, clock, model)
                     return False
-                except _Failed as failed:
+                except _AttemptFailed as failed:
                     if failed.fault.kind not in TRANSIENT:
                         return False
                     if tried < _PROBES:

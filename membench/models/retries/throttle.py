@@ -1,4 +1,4 @@
-"""How many requests one endpoint gets at once, and how often."""
+"""Limits how many requests one endpoint gets at once, and how often."""
 
 import math
 import threading

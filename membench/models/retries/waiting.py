@@ -19,7 +19,7 @@ def sleep(stop: threading.Event, seconds: float) -> None:
 
 
 class WaitClock:
-    """Runs while any thread is inside it, so that overlapping waits count once."""
+    """Measures waiting time. It runs while any thread is inside it, so overlapping waits count once."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

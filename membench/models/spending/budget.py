@@ -1,4 +1,4 @@
-"""A hard cap on spending that counts the calls in flight."""
+"""Enforces a hard cap on spending that counts the calls in flight."""
 
 import threading
 
@@ -6,7 +6,7 @@ from membench.errors import BudgetReached
 
 
 class Budget:
-    """The `Ledger` of one process. `spent_usd` starts at what a resumed run has already spent."""
+    """Caps one process's spending, as a `Ledger`. `spent_usd` starts at what a resumed run has spent."""
 
     def __init__(self, cap_usd: float, spent_usd: float = 0.0) -> None:
         self.cap_usd = cap_usd

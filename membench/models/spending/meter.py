@@ -9,7 +9,7 @@ from membench.models.retries.waiting import WaitClock
 from membench.models.spending.prices import Prices
 from membench.records import Phase, Usage
 from membench.redaction import mask_embedded
-from membench.spec import COMMAND_MODEL
+from membench.spec import is_local_program
 
 # No tokenizer makes more tokens than there are bytes. This covers what a chat template adds.
 _TEMPLATE_TOKENS = 256
@@ -41,6 +41,8 @@ class Bill:
 
 
 class Meter:
+    """Prices each attempt, charges it to the budget and reports its usage."""
+
     def __init__(self, prices: Prices, ledger: Ledger | None, on_usage: Callable[[Usage], None]) -> None:
         self.prices, self._ledger, self._on_usage = prices, ledger, on_usage
 
@@ -66,25 +68,21 @@ class Meter:
             if self._ledger and worst_usd is not None:
                 self._ledger.settle(worst_usd, bill.cost_usd or 0.0)
             if bill.charged:
-                self._report(payer, model, bill)
+                usage = Usage(
+                    payer.system,
+                    payer.phase,
+                    shown_model(model),
+                    calls=1,
+                    input_tokens=bill.input_tokens,
+                    output_tokens=bill.output_tokens,
+                    cost_usd=bill.cost_usd,
+                    estimated=bill.estimated,
+                )
+                self._on_usage(usage)
 
     def cache_hit(self, payer: Payer, model: str) -> None:
         self._on_usage(Usage(payer.system, payer.phase, shown_model(model), cached_calls=1))
 
-    def _report(self, payer: Payer, model: str, bill: Bill) -> None:
-        self._on_usage(
-            Usage(
-                payer.system,
-                payer.phase,
-                shown_model(model),
-                calls=1,
-                input_tokens=bill.input_tokens,
-                output_tokens=bill.output_tokens,
-                cost_usd=bill.cost_usd,
-                estimated=bill.estimated,
-            )
-        )
-
 
 def shown_model(model: str) -> str:
-    return mask_embedded(model) if model.startswith(COMMAND_MODEL) else model
+    return mask_embedded(model) if is_local_program(model) else model

@@ -1,11 +1,11 @@
-"""List prices, from the snapshot bundled with genai-prices or from the user."""
+"""Looks up model prices, in the snapshot bundled with genai-prices or among the user's own."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from membench.spec import COMMAND_MODEL
+from membench.spec import is_local_program
 
 _MILLION = 1_000_000
 
@@ -22,18 +22,18 @@ class _Rate:
 
 
 @dataclass(frozen=True)
-class _Price:
+class _ModelPrice:
     input: _Rate
     output: _Rate
     per_call: float = 0.0
 
 
 class Prices:
-    """`overrides` gives a model's dollars per million input and output tokens."""
+    """Computes a call's cost. `overrides` gives a model's dollars per million input and output tokens."""
 
     def __init__(self, overrides: Mapping[str, tuple[float, float]] | None = None) -> None:
         self._overrides = {
-            model: _Price(_Rate(sent), _Rate(made)) for model, (sent, made) in (overrides or {}).items()
+            model: _ModelPrice(_Rate(sent), _Rate(made)) for model, (sent, made) in (overrides or {}).items()
         }
 
     def cost(self, model: str, input_tokens: int, output_tokens: int) -> float | None:
@@ -46,8 +46,8 @@ class Prices:
 
 
 @cache
-def _listed(model: str) -> _Price | None:
-    if model.startswith(COMMAND_MODEL):
+def _listed(model: str) -> _ModelPrice | None:
+    if is_local_program(model):
         return None
     for name, provider in _listings(model):
         import genai_prices
@@ -58,7 +58,7 @@ def _listed(model: str) -> _Price | None:
             continue
         if listed.input_mtok is not None:
             per_call = float(_rate(listed.requests_kcount).base) / 1000
-            return _Price(_rate(listed.input_mtok), _rate(listed.output_mtok), per_call)
+            return _ModelPrice(_rate(listed.input_mtok), _rate(listed.output_mtok), per_call)
     return None
 
 

@@ -15,7 +15,7 @@ from membench.redaction import REDACTED
 from membench.reports.analysis.figures import known_benchmark
 from membench.reports.model import Scorecard
 from membench.settings import Settings
-from membench.spec import COMMAND_MODEL, RunSpec, SystemSpec
+from membench.spec import RunSpec, SystemSpec, is_local_program
 
 # What defines the experiment. Schedulers, prices, limits, kept memories and consents stay with their author.
 _REPEATED = (
@@ -23,13 +23,15 @@ _REPEATED = (
     *("limit", "seed", "k", "context_tokens", "answer_model", "answer_style", "answer_prompt"),
     *("answer_tokens", "reader", "max_steps", "judge_models", "repeats", "resample", "workers"),
 )
-_NAMES_A_PLACE = re.compile(r"url|uri|host|endpoint|address|proxy|dsn|path|dir|folder|file", re.IGNORECASE)
-_LOOKS_LIKE_A_PLACE = re.compile(r"://|^\s*(?:[/\\~.]|[A-Za-z]:[/\\])")
+_LOCATION_OPTION = re.compile(r"url|uri|host|endpoint|address|proxy|dsn|path|dir|folder|file", re.IGNORECASE)
+_URL_OR_PATH = re.compile(r"://|^\s*(?:[/\\~.]|[A-Za-z]:[/\\])")
 _OWN_ADAPTERS = "To repeat it all the same, name the systems yourself: membench repeat FILE --adapter SPEC"
 
 
 @dataclass(frozen=True)
 class Repeat:
+    """The run that reproduces a scorecard."""
+
     spec: RunSpec
     sha256: str  # The data must have this hash.
     notes: list[str]  # How it differs from the original.
@@ -53,7 +55,11 @@ def plan_repeat(
     spec = RunSpec(**fields).changed(cache=False, name=f"Repeat of {card.run.id[:40]}")
     if spec.reader_model:
         spec = spec.changed(answer_model=spec.reader_model, **_judge(card))
-    _refuse_commands(spec)
+    if any(is_local_program(model.strip()) for model in (spec.answer_model or "", *spec.judge_models)):
+        raise InputError(
+            "A model of this scorecard is a local command, and membench runs no command from a scorecard. "
+            "If you trust it, start the run yourself with `membench run`."
+        )
     if not adapters:
         _refuse_untrusted_systems(spec, settings)
     notes = []
@@ -84,14 +90,6 @@ def _judge(card: Scorecard) -> dict[str, Any]:
     }
 
 
-def _refuse_commands(spec: RunSpec) -> None:
-    if any(_is_command(model) for model in (spec.answer_model or "", *spec.judge_models)):
-        raise InputError(
-            "A model of this scorecard is a local command, and membench runs no command from a scorecard. "
-            "If you trust it, start the run yourself with `membench run`."
-        )
-
-
 def _refuse_untrusted_systems(spec: RunSpec, settings: Settings) -> None:
     try:
         require_no_local_code(spec, settings)
@@ -106,15 +104,11 @@ def _refuse_untrusted_systems(spec: RunSpec, settings: Settings) -> None:
 def _problem_with(option: str, value: str) -> str | None:
     if REDACTED in value:
         return "is secret, so the scorecard does not hold it"
-    if _is_command(value):
+    if is_local_program(value.strip()):
         return "is a local command, and membench runs no command from a scorecard"
-    if _NAMES_A_PLACE.search(option) or _LOOKS_LIKE_A_PLACE.search(value):
+    if _LOCATION_OPTION.search(option) or _URL_OR_PATH.search(value):
         return "names a server or a file, and a scorecard may not choose where your keys and data go"
     return None
-
-
-def _is_command(text: str) -> bool:
-    return text.strip().startswith(COMMAND_MODEL)
 
 
 def _data(card: Scorecard, original: Any) -> str | None:
@@ -122,7 +116,7 @@ def _data(card: Scorecard, original: Any) -> str | None:
     dataset = card.disclosure.dataset
     if original is None:
         return None
-    if _is_here(original):
+    if _exists_locally(original):
         return str(original)
     benchmark = known_benchmark(dataset.name)
     if dataset.pinned and benchmark and not benchmark.needs_data:
@@ -133,14 +127,14 @@ def _data(card: Scorecard, original: Any) -> str | None:
 
 
 def _errata(card: Scorecard, original: Any) -> str | None:
-    if _is_here(original):
+    if _exists_locally(original):
         return str(original)
     benchmark = known_benchmark(card.disclosure.dataset.name)
     used = (card.disclosure.errata or {}).get("sha256")
     return "pinned" if benchmark and benchmark.errata and benchmark.errata.sha256 == used else None
 
 
-def _is_here(path: Any) -> bool:
+def _exists_locally(path: Any) -> bool:
     # Windows logs in to the named server merely to look at a path that starts with two slashes.
     if not isinstance(path, str) or re.match(r"[/\\]{2}|[/\\]\?\?", path):
         return False

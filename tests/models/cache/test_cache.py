@@ -69,7 +69,7 @@ def test_a_damaged_cache_warns_once_fails_nothing_and_is_left_alone(gateway, tmp
 
 def test_a_full_cache_keeps_what_it_has(replies):
     replies.put("old", "kept")
-    replies._execute("PRAGMA max_page_count = 1")
+    replies.execute("PRAGMA max_page_count = 1")
     replies.put("new", "x" * 100_000)
     assert (replies.get("old"), replies.get("new")) == ("kept", None)
 

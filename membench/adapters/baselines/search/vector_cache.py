@@ -1,16 +1,18 @@
-"""Vectors and reranker scores on disk, by model and content, shared by all threads and runs."""
+"""Caches vectors and reranker scores on disk, by model and content, for all threads and runs."""
 
 import hashlib
-import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 
 from membench.adapters.protocol import Context
 from membench.adapters.support.embeddings import Vectors
+from membench.models.cache.storage import CacheFile
 
 _CHUNK = 256  # Texts between two saves, and between two looks at the cancel flag.
+_TABLE = "vectors (key BLOB PRIMARY KEY, vector BLOB)"
 _LOCK_TIMEOUT_S = 60
 _REUSED = (
     "Vectors or reranker scores were reused from the cache, so latency and embedding cost are "
@@ -28,7 +30,8 @@ class VectorCache:
     ) -> list[Vectors]:
         """A vector for each text. Only those that the model `identity` has not seen are computed."""
         keys = {text: _key(identity, text) for text in texts}
-        found = self._read(keys)
+        saved = dict(self._execute("SELECT key, vector FROM vectors WHERE key = ?", zip(keys.values())))
+        found = {text: np.frombuffer(saved[key], dtype="<f4") for text, key in keys.items() if key in saved}
         if found:
             self._context.warn(_REUSED)
         new = [text for text in keys if text not in found]
@@ -36,34 +39,18 @@ class VectorCache:
             self._context.models.sleep(0)  # Raises once the run is cancelled.
             chunk = new[start : start + _CHUNK]
             found.update(zip(chunk, compute(chunk), strict=True))
-            self._write([(keys[text], found[text].astype("<f4").tobytes()) for text in chunk])
+            rows = [(keys[text], found[text].astype("<f4").tobytes()) for text in chunk]
+            self._execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
         return [found[text] for text in texts]
 
-    def _read(self, keys: dict[str, bytes]) -> dict[str, Vectors]:
-        def select(database: sqlite3.Connection) -> None:
-            for text, key in keys.items():
-                for (saved,) in database.execute("SELECT vector FROM vectors WHERE key = ?", (key,)):
-                    found[text] = np.frombuffer(saved, dtype="<f4")
+    def _execute(self, statement: str, rows: Iterable[Sequence[bytes]]) -> list[Any]:
+        with closing(CacheFile(self._path, _TABLE, self._disable, wait_s=_LOCK_TIMEOUT_S, wal=False)) as file:
+            return file.execute(statement, rows) if self._enabled else []
 
-        found: dict[str, Vectors] = {}
-        self._use(select)
-        return found
-
-    def _write(self, rows: list[tuple[bytes, bytes]]) -> None:
-        self._use(lambda database: database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows))
-
-    def _use(self, work: Callable[[sqlite3.Connection], object]) -> None:
+    def _disable(self, error: Exception) -> None:
         """A cache that cannot be used costs time, never a result."""
-        if not self._enabled:
-            return
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self._path, timeout=_LOCK_TIMEOUT_S)) as database, database:
-                database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
-                work(database)
-        except (sqlite3.Error, OSError) as error:
-            self._enabled = False
-            self._context.warn(f"The cache {self._path.name} was skipped ({error}). It is safe to delete.")
+        self._enabled = False
+        self._context.warn(f"The cache {self._path.name} was skipped ({error}). It is safe to delete.")
 
 
 def _key(identity: str, text: str) -> bytes:
