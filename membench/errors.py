@@ -1,4 +1,4 @@
-"""The failures membench tells apart. Each message names its cause and is shown without a traceback."""
+"""Defines membench's errors. Each message names its cause and is shown without a traceback."""
 
 
 class MembenchError(Exception):
@@ -18,7 +18,7 @@ class CallFailed(MembenchError):
 
 
 class Halt(MembenchError):
-    """Going on is pointless: a rejected key, a spent quota or budget, an outage, a cancellation.
+    """Stops work that cannot go on: a rejected key, a spent quota or budget, an outage, a cancellation.
 
     The system that meets it stops, and its questions stay pending for `resume`.
     """

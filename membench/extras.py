@@ -1,4 +1,4 @@
-"""The command that adds a missing package to this very installation, however it was made."""
+"""Builds the command that adds a missing package to this installation, however it was made."""
 
 import os
 import re

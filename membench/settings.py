@@ -1,4 +1,4 @@
-"""Keys, endpoints and folders, from the environment and `.env` files."""
+"""Reads keys, endpoints and folders from the environment and `.env` files."""
 
 import os
 from dataclasses import dataclass, field

@@ -1,1 +1,1 @@
-"""Statistics, failure causes, scorecards, exports and figures."""
+"""Turns a run's results into statistics, failure causes, scorecards, exports and charts."""

@@ -1,4 +1,4 @@
-"""The part of a scorecard that says how a stored run was set up."""
+"""Builds the part of a scorecard that says how a stored run was set up."""
 
 from dataclasses import asdict
 

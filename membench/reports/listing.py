@@ -1,4 +1,4 @@
-"""One line about each run, counted by the database, so that many large runs list quickly."""
+"""Summarises each run in one line, counted by the database, so that many large runs list quickly."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The scorecard document. Fields may be added to format 1, but never renamed or removed."""
+"""Defines the scorecard document. Fields may be added to format 1, but never renamed or removed."""
 
 from typing import Any, Literal
 
@@ -31,7 +31,7 @@ class RunInfo(_Part):
 
 
 class Dataset(_Part, DatasetPlan):
-    """Exactly which data was used."""
+    """Identifies exactly which data was used."""
 
 
 class Prompt(_Part):
@@ -138,7 +138,7 @@ class PhaseUsage(_Part):
 
 
 class Bounds(_Part):
-    """The headline metric, had every row without a score gone the worst or the best way."""
+    """The range of the headline metric, had every unscored row gone the worst or the best way."""
 
     worst: float
     best: float
@@ -170,7 +170,7 @@ class System(Figures, SystemPlan):
 
 
 class Comparison(_Part):
-    """`a` minus `b`, on the `n` questions that both have a score for."""
+    """The paired difference `a` minus `b`, on the `n` questions that both have a score for."""
 
     a: str
     b: str
@@ -226,7 +226,7 @@ class VerdictRow(_Part):
 
 
 class QuestionResult(_Part):
-    """One system's go at one question."""
+    """One system's result for one question."""
 
     id: str
     case: str

@@ -1,4 +1,4 @@
-"""The scorecard's JSON Schema: python -m membench.reports.schema > docs/scorecard.schema.json"""
+"""Prints the scorecard's JSON Schema: python -m membench.reports.schema > docs/scorecard.schema.json"""
 
 import json
 from typing import Any

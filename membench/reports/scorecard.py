@@ -1,4 +1,4 @@
-"""A scorecard together with the rows behind it, from a stored run or from a file."""
+"""Builds a report: a scorecard together with the rows behind it, from a stored run or from a file."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""How figures are put into words, alike in the terminal, the dashboard and every export."""
+"""Formats figures as text, alike in the terminal, the dashboard and every export."""
 
 import math
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""Prompts, judges and per-question metrics."""
+"""Scores answers: prompts, judges, per-question metrics and statistics."""

@@ -1,4 +1,4 @@
-"""The one way in which hits are written out for the reader, and so the way they are measured."""
+"""Formats hits as the reader's context. The same text is used to measure their size."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""What a benchmark's rules may ask of a judge, and what they give back."""
+"""Defines the judge protocol that a benchmark's rules call, and the results that they return."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol

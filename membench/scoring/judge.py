@@ -70,7 +70,7 @@ class FixedJudge:
 
 
 class _Panel:
-    """The `Judge` of one answer."""
+    """The `Judge` of one answer: asks each model of the pass and records its vote."""
 
     def __init__(self, rules: Rules, spec: JudgeSpec, models: Models, salt: str) -> None:
         self._rules, self._spec, self._models, self._salt = rules, spec, models, salt

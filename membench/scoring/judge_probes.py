@@ -1,4 +1,4 @@
-"""Answers that are right or wrong by construction, made from gold answers by rule, without a model."""
+"""Makes answers that are known to be right or wrong, from gold answers by rule, to test a judge."""
 
 import random
 import re

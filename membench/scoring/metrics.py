@@ -1,4 +1,4 @@
-"""The catalogue of metrics: what each is called, what it means and what it needs."""
+"""Lists the metrics: what each is called, what it means and what it needs."""
 
 from dataclasses import dataclass
 from typing import Literal

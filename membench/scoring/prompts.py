@@ -1,4 +1,4 @@
-"""The shared reader and judge prompts, and how any prompt is filled in."""
+"""Holds the shared reader and judge prompts, and fills in any prompt."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Rates and agreement among independent yes-or-no labels."""
+"""Computes rates and agreement among independent yes-or-no labels."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence

@@ -1,4 +1,4 @@
-"""Marks a judge by its verdicts on probes, whose right verdicts are known."""
+"""Measures a judge's error rates on probes, whose right verdicts are known."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""How questions are posed and scored. A benchmark overrides what its own rules do differently."""
+"""Defines how questions are posed and scored. A benchmark overrides what it does differently."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

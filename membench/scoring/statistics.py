@@ -1,4 +1,4 @@
-"""Intervals and tests for scores that are clustered by conversation. `docs/method.md` gives the reasons."""
+"""Computes intervals and tests for scores clustered by conversation. `docs/method.md` gives the reasons."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ FEW_CLUSTERS = 10  # Coverage is checked by simulation from this many up.
 _NO_SPREAD = 1e-12
 
 
-class _Student(NamedTuple):
+class _StudentT(NamedTuple):
     centre: float
     error: float
     freedom: int
@@ -65,7 +65,7 @@ def _mean(values: Array, questions: Array, clusters: Array, ends: tuple[float, f
         freedom = len(sums) - 1
         # Clusters that agree exactly show no spread, yet are no more numerous for it.
         estimates.append(
-            _Student(value, error, freedom) if error > _NO_SPREAD else floor._replace(freedom=freedom)
+            _StudentT(value, error, freedom) if error > _NO_SPREAD else floor._replace(freedom=freedom)
         )
     return Mean(
         value=value,
@@ -82,13 +82,13 @@ def _totals(values: Array, groups: Array) -> tuple[Array, Array]:
     return np.bincount(groups, values)[sizes > 0], sizes[sizes > 0]
 
 
-def _padded(value: float, by_question: Array, ends: tuple[float, float], padding: int) -> _Student:
+def _padded(value: float, by_question: Array, ends: tuple[float, float], padding: int) -> _StudentT:
     """Imaginary questions at both ends of the scale (Agresti-Coull, Bonett-Price) keep the width above 0."""
     n = len(by_question)
     size = n + 2 * padding
     centre = (n * value + padding * sum(ends)) / size
     squares = float(((by_question - centre) ** 2).sum()) + padding * sum((end - centre) ** 2 for end in ends)
-    return _Student(centre, math.sqrt(squares) / size, max(n - 1, 1))
+    return _StudentT(centre, math.sqrt(squares) / size, max(n - 1, 1))
 
 
 def jackknife_error(leaving_one_out: Array) -> float:
@@ -99,7 +99,7 @@ def jackknife_margin(leaving_one_out: Array) -> float:
     """Half the interval of any statistic, from its values with each cluster left out."""
     if len(leaving_one_out) < 2:
         return 0.0
-    return _Student(0.0, jackknife_error(leaving_one_out), len(leaving_one_out) - 1).margin
+    return _StudentT(0.0, jackknife_error(leaving_one_out), len(leaving_one_out) - 1).margin
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -1,4 +1,4 @@
-"""Metrics that compare texts without a model."""
+"""Computes the metrics that compare texts without a model."""
 
 import re
 import string

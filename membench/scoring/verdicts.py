@@ -31,7 +31,7 @@ _QUOTES_A_FIELD = re.compile(r"(?:^gold answer|^prediction|\b(?:says|is|not)): "
 _AFFIRMS = re.compile(r"\b(?:it|prediction)(?: is|'s) (?:correct|right)(?:[.!]|$)", re.IGNORECASE)
 
 
-class _Scale:
+class _VerdictParser:
     def __init__(self, values: Mapping[str, float], opening_ends: str, wanted: str) -> None:
         self.values, self.wanted = values, wanted
         word = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
@@ -83,9 +83,9 @@ class _Scale:
         return bool(_DENIES.search(text) if value == 1 else value == 0 and _AFFIRMS.search(text))
 
 
-_BINARY = _Scale({"yes": 1.0, "no": 0.0}, rf"(?:{_ASIDE}|\.,)", "YES or NO")
+_BINARY = _VerdictParser({"yes": 1.0, "no": 0.0}, rf"(?:{_ASIDE}|\.,)", "YES or NO")
 # "1." and "1:" open a numbered list more often than they give a score.
-_RUBRIC = _Scale(
+_RUBRIC = _VerdictParser(
     {"1": 1.0, "1.0": 1.0, "0.5": 0.5, ".5": 0.5, "0.50": 0.5, "0": 0.0, "0.0": 0.0},
     r"(?:,| [–—(-])",
     "1, 0.5 or 0",

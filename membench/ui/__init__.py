@@ -1,1 +1,1 @@
-"""The dashboard."""
+"""The Streamlit dashboard, for launching runs and reading their results."""

@@ -1,4 +1,4 @@
-"""Widgets whose value lives elsewhere: in the URL, the database or the draft of a run."""
+"""Binds widgets to values that are stored elsewhere: in the URL, the database or the draft of a run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Templates that can be clicked, for what widgets would draw too slowly or as Markdown.
+"""Renders clickable HTML templates, for what widgets would draw too slowly or as Markdown.
 
 A link to `?name=value` changes the URL without a reload, and can be opened in a new tab like any other.
 A button with `data-action` hands that action to Python.

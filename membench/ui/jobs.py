@@ -34,8 +34,8 @@ def progress_bar(first_task: str) -> Iterator[Progress]:
         slot.empty()
 
 
-class Job:
-    """One worker process at a time, under a name. It outlives the rerun that began it."""
+class BackgroundWork:
+    """Runs one worker process at a time, under a name. It outlives the rerun that began it."""
 
     def __init__(self, name: str) -> None:
         self._name = name

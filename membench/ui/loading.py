@@ -20,7 +20,7 @@ _REST = 4  # A slow report of a run in progress is rebuilt after this many times
 
 
 @dataclass
-class _Loaded:
+class _CachedReport:
     report: Report
     revision: int
     took_s: float
@@ -28,7 +28,7 @@ class _Loaded:
     refreshing: bool = False
 
 
-_loaded: OrderedDict[tuple[Path, str], _Loaded] = OrderedDict()
+_loaded: OrderedDict[tuple[Path, str], _CachedReport] = OrderedDict()
 _lock = threading.Lock()
 
 
@@ -54,9 +54,9 @@ def _refresh(db: Database, run_id: str) -> None:
         _load(db, get_run(db, run_id))
 
 
-def _load(db: Database, run: Run) -> _Loaded:
+def _load(db: Database, run: Run) -> _CachedReport:
     began = time.monotonic()
-    loaded = _Loaded(Report.of_run(db, run), run.revision, time.monotonic() - began)
+    loaded = _CachedReport(Report.of_run(db, run), run.revision, time.monotonic() - began)
     with _lock:
         _loaded[db.path, run.id] = loaded
         while len(_loaded) > _KEPT:

@@ -1,4 +1,4 @@
-"""The pages, and the ways to get from one to another."""
+"""Lists the dashboard's pages, and links from one to another."""
 
 from collections.abc import Sequence
 from pathlib import Path

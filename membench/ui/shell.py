@@ -1,4 +1,4 @@
-"""What every page begins with. A page sets itself up, since a cold deep link can skip `app.py`."""
+"""Sets up a page. Every page does so itself, since a cold deep link can skip `app.py`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

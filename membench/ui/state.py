@@ -1,4 +1,4 @@
-"""The settings and the database behind every page."""
+"""Gives every page the settings and the database."""
 
 from membench.settings import Settings, load_settings
 from membench.store.database import Database, open_database

@@ -14,7 +14,7 @@ from membench.errors import InputError
 from membench.settings import load_settings
 from membench.spec import RunSpec
 from membench.store.runs import list_runs
-from membench.ui.launch.draft import Draft, Entrant
+from membench.ui.launch.draft import Draft, DraftSystem
 from membench.ui.launch.presets import PRESETS
 from membench.ui.uploads import save_upload
 from tests.support.pages import click, drawn, labelled, open_app, text_of
@@ -23,7 +23,7 @@ from tests.support.samples import locomo_record, write_json
 
 
 def launch(*adapters, state=None, **values):
-    draft = Draft([Entrant(adapter) for adapter in adapters or ["bm25"]], values)
+    draft = Draft([DraftSystem(adapter) for adapter in adapters or ["bm25"]], values)
     return open_app("Launch", {"draft": draft} | (state or {}))
 
 
@@ -44,7 +44,7 @@ def test_the_first_visit_is_ready_to_start_for_free():
 
 
 def test_presets_keep_the_chosen_systems_and_data():
-    draft = Draft([Entrant("hybrid")], {"answer_model": "m", "categories": ["temporal"]})
+    draft = Draft([DraftSystem("hybrid")], {"answer_model": "m", "categories": ["temporal"]})
     PRESETS["quick"].apply(draft)
     assert (draft["benchmark"], draft["limit"], draft["categories"]) == ("locomo", 50, ())
     draft.choose_benchmark("beam")
@@ -79,7 +79,7 @@ def test_every_adapter_has_a_form_without_its_local_options():
     entries = [
         entry for entry in catalogue(load_settings()) if entry.role == "contender" and not entry.local_only
     ]
-    draft = Draft([Entrant(entry.name, key=entry.name) for entry in entries])
+    draft = Draft([DraftSystem(entry.name, key=entry.name) for entry in entries])
     app = open_app("Launch", {"draft": draft} | {f"options:{entry.name}": True for entry in entries})
     shown = {widget.key for widget in (*app.text_input, *app.toggle, *app.selectbox)}
     for entry in entries:
@@ -91,7 +91,7 @@ def test_every_adapter_has_a_form_without_its_local_options():
 
 def test_one_adapter_enters_twice_and_a_bad_option_is_named():
     app = click(launch("hybrid"), "Duplicate")
-    twin = app.session_state["draft"].entrants[1].key
+    twin = app.session_state["draft"].systems[1].key
 
     def set_window(text):
         app.session_state[f"options:{twin}"] = True
@@ -189,10 +189,10 @@ def test_a_clone_drops_code_commands_and_secrets(db):
 @pytest.mark.parametrize(
     "draft",
     [
-        Draft([Entrant("bm25")], {"answer_model": " command:agent"}),
-        Draft([Entrant("bm25")], {"judge_models": ["gpt-4o", "command:agent"]}),
-        Draft([Entrant("hybrid", {"model": "command:agent"})]),
-        Draft([Entrant("mine.py:Memory")]),
+        Draft([DraftSystem("bm25")], {"answer_model": " command:agent"}),
+        Draft([DraftSystem("bm25")], {"judge_models": ["gpt-4o", "command:agent"]}),
+        Draft([DraftSystem("hybrid", {"model": "command:agent"})]),
+        Draft([DraftSystem("mine.py:Memory")]),
     ],
 )
 def test_no_field_can_choose_code_to_run(draft):

@@ -9,7 +9,7 @@ from membench.store.results import list_passes
 from membench.store.runs import cancel_requested, get_run, list_runs, own_run, update_run
 from membench.ui import loading
 from membench.ui.runs import actions
-from membench.ui.runs.pace import Sighting, duration, extrapolate
+from membench.ui.runs.pace import ProgressSnapshot, duration, extrapolate
 from tests.support.pages import click, drawn, labelled, open_app, text_of
 from tests.support.runs import add_pass, store_run
 
@@ -106,7 +106,7 @@ def test_resume_asks_for_the_secret_that_was_not_stored_and_takes_a_new_budget(d
 
 
 def at(time, *systems):
-    return Sighting(
+    return ProgressSnapshot(
         time, [SystemProgress("s", 100, ingested, 0, 0, 0, 0, 0, settled) for ingested, settled in systems]
     )
 

@@ -1,4 +1,4 @@
-"""Why a question failed, from recorded evidence alone. The first rule that fits applies."""
+"""Classifies why a question failed, from recorded evidence alone. The first rule that fits applies."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Between the arrays that figures are computed from and a scorecard's `questions`, in both directions."""
+"""Converts between a scorecard's `questions` and the arrays that figures are computed from."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any

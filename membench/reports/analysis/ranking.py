@@ -1,4 +1,4 @@
-"""Who leads, whether the lead is real, and whether another judging pass would say the same."""
+"""Ranks systems, tests whether the lead is significant, and checks it against other judging passes."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -19,7 +19,7 @@ from membench.scoring.statistics import ALPHA, Array
 
 
 class Ranking:
-    """By the headline metric, optionally without some rows. Controls are never ranked."""
+    """Ranks systems by the headline metric, optionally without some rows. Controls are never ranked."""
 
     def __init__(self, rows: Rows, without: Array | None = None) -> None:
         recorded = rows.recorded
@@ -41,10 +41,10 @@ class Ranking:
                 sums = np.bincount(question, scores[scored], minlength=size)
                 self.values[system.name] = value
                 self._by_question[system.name] = sums / np.where(repeats > 0, repeats, np.nan)
-        self._entrants = [system.name for system in recorded.systems if system.role == "contender"]
-        self._controls = [name for name in self.values if name not in self._entrants]
-        scored_entrants = (name for name in self._entrants if name in self.values)
-        self.order = sorted(scored_entrants, key=lambda name: -self._sign * round(self.values[name], 12))
+        self._contenders = [system.name for system in recorded.systems if system.role == "contender"]
+        self._controls = [name for name in self.values if name not in self._contenders]
+        scored_contenders = (name for name in self._contenders if name in self.values)
+        self.order = sorted(scored_contenders, key=lambda name: -self._sign * round(self.values[name], 12))
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -58,7 +58,7 @@ class Ranking:
     def winner(self) -> str | None:
         """The leader, if it beats every other contender."""
         wins = [each for each in self.comparisons if each.a == self.order[0] and each.verdict == "a"]
-        return self.order[0] if wins and len(wins) == len(self._entrants) - 1 else None
+        return self.order[0] if wins and len(wins) == len(self._contenders) - 1 else None
 
     @property
     def headline(self) -> Headline:
@@ -101,13 +101,13 @@ class Ranking:
         return comparisons
 
     def _sentence(self) -> str:
-        if not self._entrants:
+        if not self._contenders:
             return "There is no winner: the run has only controls, which frame a result and never win it."
         if not self.order:
             return "No contender has a score yet."
         leader, title = self.order[0], metric(self._metric).title
         lead = f"{percent(self.values[leader])} ({title}{', lower is better' if self._sign < 0 else ''})"
-        if len(self._entrants) == 1:
+        if len(self._contenders) == 1:
             return f"{leader} scores {lead}. It is the only contender, so there is no winner to name."
         rivals = [each for each in self.comparisons if each.a == leader]
         if self.winner:
@@ -126,7 +126,7 @@ class Ranking:
             return (
                 f"No winner: {leader} scores {lead}, but trails {listed(ahead)} on the questions they share."
             )
-        unmatched = [name for name in self._entrants if name not in {leader, *(each.b for each in rivals)}]
+        unmatched = [name for name in self._contenders if name not in {leader, *(each.b for each in rivals)}]
         return f"No winner: {leader} scores {lead}, but shares no scored question with {listed(unmatched)}."
 
 

@@ -1,4 +1,4 @@
-"""Each system's figures, from its rows."""
+"""Computes each system's figures from its rows."""
 
 from collections.abc import Sequence
 from typing import Any

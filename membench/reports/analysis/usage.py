@@ -1,4 +1,4 @@
-"""What each system cost, and what its ingestion reported. These facts are not in the question rows."""
+"""Totals each system's cost and ingestion reports, which are not in the question rows."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""What a sceptic should know before trusting a scorecard: its coverage, and the warnings."""
+"""Works out a scorecard's coverage, and the warnings to read before trusting it."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""What must be the same before the systems of two runs may be ranked together."""
+"""Lists the conditions that two runs must share for their systems to be ranked together."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Where a scorecard says one thing twice, the two must agree: a score and its text, a hash and its prompt."""
+"""Checks that a scorecard's redundant fields agree: a score and its text, a hash and its prompt."""
 
 import math
 from collections.abc import Iterator

@@ -47,7 +47,7 @@ def verify(card: Scorecard) -> Verification:
     if not differences:
         rows = settle(recorded_in(card))
         fresh = analyse(card, rows).model_copy(update={"written_by": card.written_by})
-        figures = _Differ(same_version).between(card.model_copy(update={"questions": []}), fresh, "")
+        figures = _Comparer(same_version).between(card.model_copy(update={"questions": []}), fresh, "")
         differences = list(chain(_row_differences(card, rows), cross_checks.contradictions(card), figures))
     if differences:
         summary = f"Not consistent: {counted(len(differences), 'difference')}."
@@ -64,16 +64,16 @@ def verify(card: Scorecard) -> Verification:
 def _row_differences(card: Scorecard, rows: Rows) -> Iterator[str]:
     outcomes, causes = decode(rows.outcome, OUTCOMES), decode(classify(rows), list(CAUSES))
     scores = known_scores(rows.scores, np.arange(len(card.questions)))
-    differ = _Differ(same_version=True)
+    comparer = _Comparer(same_version=True)
     for row, outcome, cause, own in zip(card.questions, outcomes, causes, scores, strict=True):
         stated = {"outcome": row.outcome, "cause": row.cause, "scores": row.scores}
         fresh = {"outcome": outcome, "cause": cause, "scores": own}
         if stated != fresh:
-            yield from differ.between(stated, fresh, row_label(row))
+            yield from comparer.between(stated, fresh, row_label(row))
 
 
 @dataclass(frozen=True)
-class _Differ:
+class _Comparer:
     same_version: bool
 
     def between(self, stated: Any, fresh: Any, path: str) -> Iterator[str]:

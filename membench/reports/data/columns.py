@@ -1,4 +1,4 @@
-"""What a run recorded, as one array for each fact, so that 100,000 rows stay small and quick."""
+"""Holds a run's results as one array for each field, so that 100,000 rows stay small and quick."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -44,7 +44,7 @@ class PassColumns(NamedTuple):
 
 @dataclass(frozen=True)
 class Recorded:
-    """One row for each system, repeat and question. An unknown number is NaN."""
+    """A run's results, with one row for each system, repeat and question. An unknown number is NaN."""
 
     systems: Sequence[SystemPlan]
     questions: Sequence[QuestionInfo]

@@ -1,4 +1,4 @@
-"""Blind review: a sample of answers to label, and how far the labels agree with the judge."""
+"""Samples answers for blind review, and measures how far the labels agree with the judge."""
 
 import hashlib
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from membench.store.tables import Result, Run
 
 @dataclass(frozen=True)
 class BlindItem:
-    """Show everything but `key`, which names the system and is for `save_blind_label`."""
+    """An answer to label. Hide `key`, which names the system and is for `save_blind_label`."""
 
     key: ResultKey
     question: str
@@ -24,7 +24,7 @@ class BlindItem:
 
 @dataclass(frozen=True)
 class Agreement:
-    """Between blind labels and one pass's verdicts, on the `n` answers that have both."""
+    """How far blind labels agree with one pass's verdicts, on the `n` answers that have both."""
 
     n: int
     agreement: float

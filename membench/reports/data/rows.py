@@ -32,7 +32,7 @@ _WHOLE_HISTORY = 0.9
 
 @dataclass(frozen=True)
 class Rows:
-    """Every array has one entry for each row of `recorded`."""
+    """Derived outcomes and scores. Every array has one entry for each row of `recorded`."""
 
     recorded: Recorded
     pass_number: int | None

@@ -1,4 +1,4 @@
-"""A scorecard's disclosure as plain-text tables."""
+"""Lays out a scorecard's disclosure as plain-text tables."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

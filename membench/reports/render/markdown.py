@@ -1,4 +1,4 @@
-"""A scorecard as Markdown for a README. Every text from the run is escaped, so it shows literally."""
+"""Writes a scorecard as Markdown for a README. Text from the run is escaped, so it shows literally."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""A scorecard's results as plain-text tables, which each front and export escapes in its own way."""
+"""Lays out a scorecard's results as plain-text tables, which each output format escapes in its own way."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Every option of a judge."""
+"""Draws the form that sets every option of a judge."""
 
 import streamlit as st
 

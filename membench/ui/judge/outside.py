@@ -5,7 +5,7 @@ import streamlit as st
 from membench.benchmarks.registry import benchmark_names, get_benchmark
 from membench.engine.judging.score_answers import score_answers
 from membench.ui import plain
-from membench.ui.jobs import Job
+from membench.ui.jobs import BackgroundWork
 from membench.ui.judge.form import judge_form
 from membench.ui.judge.sources import choose_data
 from membench.ui.navigation import go
@@ -26,7 +26,7 @@ def show_outside_answers() -> None:
     with right:
         plain.section("Their judge", "Without one, you get the metrics that need none, such as token F1.")
         judge = judge_form("outside")
-    job = Job("outside answers")
+    job = BackgroundWork("outside answers")
     if st.button("Score the answers", type="primary", disabled=file is None) and file:
         path = save_upload(file.name, file.getvalue())
         job.begin(

@@ -1,4 +1,4 @@
-"""The user's own verdicts, which stand beside the judge's and are disclosed."""
+"""Shows the user's own verdicts, which are kept beside the judge's and are disclosed."""
 
 import streamlit as st
 

@@ -1,4 +1,4 @@
-"""Is the judge any good? Its tabs that need a run say so when there is none."""
+"""Lays out the Judge page. Its tabs that need a run say so when there is none."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""A run's judging passes, how far they agree, and a form that adds one."""
+"""Shows a run's judging passes, how far they agree, and a form that adds one."""
 
 import streamlit as st
 
@@ -11,7 +11,7 @@ from membench.scoring.metrics import metric
 from membench.store.runs import ACTIVE
 from membench.store.tables import Run
 from membench.ui import plain
-from membench.ui.jobs import Job
+from membench.ui.jobs import BackgroundWork
 from membench.ui.judge.form import judge_form
 from membench.ui.loading import report_of
 from membench.ui.run_picker import stamp
@@ -37,7 +37,7 @@ def show_passes(run: Run) -> None:
 
 def rejudge_form(run: Run) -> None:
     with explained():
-        judge, job = judge_form("rejudge"), Job(f"rejudge:{run.id}")
+        judge, job = judge_form("rejudge"), BackgroundWork(f"rejudge:{run.id}")
         if st.button("Add a pass", type="primary", disabled=judge is None or run.state in ACTIVE) and judge:
             job.begin(lambda: rejudge(run.id, judge, settings()))
         if job.pending:

@@ -15,7 +15,7 @@ from membench.store.report_cards import list_cards
 from membench.store.results import list_passes
 from membench.store.tables import ReportCardRow, Run
 from membench.ui import plain
-from membench.ui.jobs import Job
+from membench.ui.jobs import BackgroundWork
 from membench.ui.judge.form import describe_judge, judge_form
 from membench.ui.judge.sources import choose_data
 from membench.ui.loading import report_of
@@ -67,7 +67,7 @@ def _form(run: Run | None) -> None:
         "Golds", 1, 10_000, 50, help="Each gives several probes, and each probe a call."
     )
     seed = right.number_input("Seed", 0, 2**31, 0)
-    job = Job("report card")
+    job = BackgroundWork("report card")
     if st.button("Test the judge", type="primary", disabled=judge is None or not source) and judge:
         job.begin(lambda: start_report_card(judge, settings(), limit=limit, seed=seed, **source))
     if job.pending:

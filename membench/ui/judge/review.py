@@ -1,4 +1,4 @@
-"""Blind review: the user labels a sample without seeing system or verdict."""
+"""Draws the blind review, where the user labels a sample without seeing system or verdict."""
 
 import streamlit as st
 

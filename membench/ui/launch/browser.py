@@ -1,10 +1,10 @@
-"""Looks inside a data set before anything is spent on it."""
+"""Previews a data set's contents before anything is spent on it."""
 
 import streamlit as st
 
 from membench.benchmarks.preview import Preview
 from membench.ui import plain
-from membench.ui.launch.datasets import Opened
+from membench.ui.launch.datasets import OpenedData
 
 _TURNS_SHOWN = 300
 
@@ -14,7 +14,7 @@ def show_understood(understood: Preview) -> None:
 
 
 @st.dialog("Conversations", width="large")
-def browse(opened: Opened) -> None:
+def browse(opened: OpenedData) -> None:
     left, right = st.columns(2)
     case = opened.dataset.case(left.selectbox("Conversation", opened.cases))
     labels = [f"{each['id']} · {(each['date'] or 'undated')[:10]}" for each in case.sessions]

@@ -1,4 +1,4 @@
-"""What every system in the run shares: the sample, the models and the limits. Most of it is folded away."""
+"""Draws the form for what every system in the run shares: the sample, the models and the limits."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from membench.benchmarks.sampling import categories_of
 from membench.store.runs import list_runs
 from membench.ui import plain
 from membench.ui.binding import bound
-from membench.ui.launch.datasets import Opened
+from membench.ui.launch.datasets import OpenedData
 from membench.ui.launch.draft import Draft
 from membench.ui.launch.fields import count, field, text_field
 from membench.ui.models import pick_model, pick_models
@@ -22,7 +22,7 @@ from membench.ui.state import database, settings
 _COMMON_K = (1, 3, 5, 10, 20, 50, 100)
 
 
-def choose_conditions(draft: Draft, opened: Opened | None) -> None:
+def choose_conditions(draft: Draft, opened: OpenedData | None) -> None:
     limit, reader, judge = st.columns([2, 3, 3])
     with limit:
         count(
@@ -61,7 +61,7 @@ def choose_conditions(draft: Draft, opened: Opened | None) -> None:
                 _reuse(draft)
 
 
-def _sample(draft: Draft, opened: Opened | None) -> None:
+def _sample(draft: Draft, opened: OpenedData | None) -> None:
     benchmark = get_benchmark(draft["benchmark"])
     categories = categories_of(benchmark, opened.dataset) if opened else benchmark.categories
     with st.grid(2):
@@ -131,7 +131,7 @@ def _cost(draft: Draft) -> None:
     roles = ["answer", "judge", "embedding"] if draft.has_model else []
     for endpoint in dict.fromkeys([*roles, *draft["limits"]]):
         _limit(draft, endpoint)
-    others = [entrant.adapter for entrant in draft.entrants if entrant.adapter not in draft["limits"]]
+    others = [system.adapter for system in draft.systems if system.adapter not in draft["limits"]]
     st.selectbox(
         "Limit a system's calls",
         dict.fromkeys(others),

@@ -1,4 +1,4 @@
-"""The choice of benchmark, and where its data comes from."""
+"""Draws the form that chooses the benchmark and where its data comes from."""
 
 from typing import Any
 
@@ -14,14 +14,14 @@ from membench.ui.binding import bound
 from membench.ui.clickable import show_clickable
 from membench.ui.jobs import progress_bar
 from membench.ui.launch.browser import browse, show_understood
-from membench.ui.launch.datasets import Opened, Source
+from membench.ui.launch.datasets import OpenedData, Source
 from membench.ui.launch.draft import Draft
 from membench.ui.shell import explained
 from membench.ui.state import settings
 from membench.ui.uploads import save_upload
 
 
-def choose_data(draft: Draft) -> tuple[Opened | None, list[str]]:
+def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
     """The data, if it has been read, and what stands in the way of using it."""
     show_clickable(
         "benchmark_cards",

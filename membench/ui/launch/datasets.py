@@ -19,7 +19,7 @@ _KEPT = 4
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedData:
     dataset: Dataset
 
     @cached_property
@@ -31,7 +31,7 @@ class Opened:
         return preview(self.dataset)
 
 
-_opened: OrderedDict[str, Opened] = OrderedDict()
+_opened: OrderedDict[str, OpenedData] = OrderedDict()
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Source:
     def to_download(self) -> list[Download]:
         return [each for each in self._downloads if not is_downloaded([each], self.request.home)]
 
-    def if_quick(self) -> Opened | None:
+    def if_quick(self) -> OpenedData | None:
         """Never touches the network. Raises InputError for data that cannot be read."""
         if self.lacking or self.to_download:
             return None
@@ -65,8 +65,8 @@ class Source:
         quick = not self._on_hub and all(file.is_file() for file in files)
         return self.open() if quick and sum(file.stat().st_size for file in files) < _QUICK_BYTES else None
 
-    def open(self, progress: Progress = ignore_progress) -> Opened:
-        opened = Opened(open_request(self.benchmark, replace(self.request, progress=progress)))
+    def open(self, progress: Progress = ignore_progress) -> OpenedData:
+        opened = OpenedData(open_request(self.benchmark, replace(self.request, progress=progress)))
         _opened[self._key] = opened
         while len(_opened) > _KEPT:
             _opened.popitem(last=False)

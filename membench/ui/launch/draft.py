@@ -1,4 +1,4 @@
-"""The run that the Launch page is editing. Unlike a RunSpec, it may be incomplete."""
+"""Holds the run that the Launch page is editing. Unlike a RunSpec, it may be incomplete."""
 
 import secrets
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ _NEED_A_MODEL = ("answer_style", "answer_prompt", "reader", "judge_style", "judg
 
 
 @dataclass
-class Entrant:
+class DraftSystem:
     adapter: str
     options: dict[str, str] = field(default_factory=dict)
     label: str = ""
@@ -36,7 +36,7 @@ class Entrant:
 
 @dataclass
 class Draft:
-    entrants: list[Entrant]
+    systems: list[DraftSystem]
     values: dict[str, Any] = field(default_factory=dict)  # Fields of RunSpec.
     notes: list[str] = field(default_factory=list)  # What a clone had to leave out.
 
@@ -78,28 +78,28 @@ class Draft:
             self.values["benchmark"] = name
 
     def has(self, adapter: str) -> bool:
-        return any(entrant.adapter == adapter for entrant in self.entrants)
+        return any(system.adapter == adapter for system in self.systems)
 
     def toggle(self, adapter: str) -> None:
-        others = [entrant for entrant in self.entrants if entrant.adapter != adapter]
-        self.entrants = others if self.has(adapter) else [*others, Entrant(adapter)]
+        others = [system for system in self.systems if system.adapter != adapter]
+        self.systems = others if self.has(adapter) else [*others, DraftSystem(adapter)]
 
-    def duplicate(self, entrant: Entrant) -> None:
-        labels = {each.label for each in self.entrants}
+    def duplicate(self, system: DraftSystem) -> None:
+        labels = {each.label for each in self.systems}
         label = next(
-            name for n in range(2, len(labels) + 3) if (name := f"{entrant.adapter} {n}") not in labels
+            name for n in range(2, len(labels) + 3) if (name := f"{system.adapter} {n}") not in labels
         )
-        self.entrants.insert(
-            self.entrants.index(entrant) + 1, Entrant(entrant.adapter, dict(entrant.options), label)
+        self.systems.insert(
+            self.systems.index(system) + 1, DraftSystem(system.adapter, dict(system.options), label)
         )
 
     def spec(self, settings: Settings) -> RunSpec:
         """Raises InputError. Nothing leaves the page but through here."""
-        if not self.entrants:
+        if not self.systems:
             raise InputError("Choose at least one memory system.")
         idle = () if self.has_model else _NEED_A_MODEL
         values = {name: self[name] for name in DEFAULTS if name not in idle}
-        spec = RunSpec(**values, adapters=[entrant.spec for entrant in self.entrants])
+        spec = RunSpec(**values, adapters=[system.spec for system in self.systems])
         require_no_local_code(spec, settings)
         return spec
 
@@ -110,7 +110,7 @@ class Draft:
             self.notes.append(f"Left out: {error}")
             return
         options = {name: value for name, value in entry.options.items() if REDACTED not in value}
-        self.entrants.append(Entrant(entry.adapter, options, entry.label or ""))
+        self.systems.append(DraftSystem(entry.adapter, options, entry.label or ""))
         self.notes += [
             f"The option {name} of {entry.adapter} held a secret, so it was not stored. Enter it again."
             for name in entry.options

@@ -1,4 +1,4 @@
-"""The cost of the draft, worked out in a worker process while the user goes on editing."""
+"""Estimates the draft's cost in a worker process while the user goes on editing."""
 
 import time
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from membench.engine.process.supervisor import Launch, estimate_run
 from membench.settings import Settings
 from membench.spec import RunSpec
 from membench.ui import plain
-from membench.ui.launch.datasets import Opened
+from membench.ui.launch.datasets import OpenedData
 from membench.ui.shell import explained
 from membench.ui.state import settings
 
@@ -19,15 +19,15 @@ _POLL_S = 0.5
 
 
 @dataclass
-class _Request:
+class _EstimateRequest:
     spec: RunSpec
     settings: Settings
-    data: Opened
+    data: OpenedData
     made_at: float = field(default_factory=time.monotonic, compare=False)
     launch: Launch | None = field(default=None, compare=False)
 
 
-def show_estimate(spec: RunSpec, opened: Opened | None) -> None:
+def show_estimate(spec: RunSpec, opened: OpenedData | None) -> None:
     keyless = {each.name for each in catalogue(settings()) if each.name in BUILT_IN and not each.info.keys}
     if spec.reader_model is None and all(entry.adapter in keyless for entry in spec.adapters):
         plain.show("estimate", estimate=CostEstimate([], 0, {}, []))
@@ -35,8 +35,8 @@ def show_estimate(spec: RunSpec, opened: Opened | None) -> None:
     if opened is None:
         plain.caption("The estimate needs the data, so download or read it first.")
         return
-    wanted = _Request(spec.changed(name=None), settings(), opened)
-    request: _Request = st.session_state.setdefault("estimate", wanted)
+    wanted = _EstimateRequest(spec.changed(name=None), settings(), opened)
+    request: _EstimateRequest = st.session_state.setdefault("estimate", wanted)
     if request != wanted:
         if request.launch:
             request.launch.cancel()
@@ -49,7 +49,7 @@ def show_estimate(spec: RunSpec, opened: Opened | None) -> None:
 
 
 @st.fragment(run_every=_POLL_S)
-def _await(request: _Request) -> None:
+def _await(request: _EstimateRequest) -> None:
     if request.launch is None:
         if time.monotonic() - request.made_at > _POLL_S:  # Quick edits in a row start no process each.
             request.launch = estimate_run(request.spec, request.settings)

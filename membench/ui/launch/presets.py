@@ -1,10 +1,10 @@
-"""Three starting points. The larger two keep the systems, models and real data that were chosen."""
+"""Defines three preset drafts. The larger two keep the systems, models and real data that were chosen."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from membench.benchmarks.registry import get_benchmark
-from membench.ui.launch.draft import DEFAULTS, Draft, Entrant
+from membench.ui.launch.draft import DEFAULTS, Draft, DraftSystem
 
 _FIRST_REAL_BENCHMARK = "locomo"
 _WHOLE = {name: DEFAULTS[name] for name in ("limit", "max_cases", "categories", "cases", "start", "resample")}
@@ -21,11 +21,11 @@ class Preset:
     def apply(self, draft: Draft) -> None:
         draft.notes = []
         if self.smoke:
-            draft.values, draft.entrants = {}, [Entrant("bm25")]
+            draft.values, draft.systems = {}, [DraftSystem("bm25")]
         elif get_benchmark(draft["benchmark"]).smoke:
             draft.choose_benchmark(_FIRST_REAL_BENCHMARK)
         draft.values |= self.values
-        draft.entrants += [Entrant(control) for control in self.controls if not draft.has(control)]
+        draft.systems += [DraftSystem(control) for control in self.controls if not draft.has(control)]
 
     def describes(self, draft: Draft) -> bool:
         return (

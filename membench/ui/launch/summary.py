@@ -1,4 +1,4 @@
-"""What Start would do: the sample, the estimate and the equivalent command."""
+"""Shows what Start would do: the sample, the estimate and the equivalent command."""
 
 from collections import Counter
 
@@ -10,8 +10,8 @@ from membench.command_line import command_for
 from membench.engine.process.supervisor import start_run
 from membench.errors import InputError, MembenchError
 from membench.ui import plain
-from membench.ui.jobs import Job
-from membench.ui.launch.datasets import Opened
+from membench.ui.jobs import BackgroundWork
+from membench.ui.launch.datasets import OpenedData
 from membench.ui.launch.draft import Draft
 from membench.ui.launch.estimate import show_estimate
 from membench.ui.launch.fields import text_field
@@ -19,7 +19,7 @@ from membench.ui.navigation import go
 from membench.ui.state import settings
 
 
-def show_summary(draft: Draft, opened: Opened | None, obstacles: list[str]) -> None:
+def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) -> None:
     spec, sample = None, None
     benchmark = get_benchmark(draft["benchmark"])
     try:
@@ -48,7 +48,7 @@ def show_summary(draft: Draft, opened: Opened | None, obstacles: list[str]) -> N
         label_visibility="collapsed",
         **text_field(draft, "name"),
     )
-    starting = Job("start")
+    starting = BackgroundWork("start")
     st.button(
         "Start",
         type="primary",
@@ -73,7 +73,7 @@ def show_summary(draft: Draft, opened: Opened | None, obstacles: list[str]) -> N
             plain.notice(refusal, "error")
 
 
-def _coverage(smoke: bool, opened: Opened | None, narrowed: list[str]) -> str | None:
+def _coverage(smoke: bool, opened: OpenedData | None, narrowed: list[str]) -> str | None:
     """The best that the run can be."""
     if smoke:
         return "smoke"

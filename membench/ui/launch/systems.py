@@ -1,4 +1,4 @@
-"""The choice of memory systems. Each one's form is built from its own description."""
+"""Draws the form that chooses memory systems. Each one's options come from its own description."""
 
 from typing import Any
 
@@ -14,8 +14,8 @@ from membench.spec import RunSpec, format_options
 from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.clickable import show_clickable
-from membench.ui.jobs import Job
-from membench.ui.launch.draft import Draft, Entrant
+from membench.ui.jobs import BackgroundWork
+from membench.ui.launch.draft import Draft, DraftSystem
 from membench.ui.navigation import link
 from membench.ui.shell import explained
 from membench.ui.state import settings
@@ -33,13 +33,13 @@ def choose_systems(draft: Draft) -> list[str]:
     rows = st.container(gap="xsmall")
     tiles("control")
     obstacles = []
-    for entrant in draft.entrants:
-        entry = entries.get(entrant.adapter)
-        obstacle = _obstacle(entrant, entry)
-        obstacles += [f"{entrant.label or entrant.adapter}: {obstacle}"] if obstacle else []
+    for system in draft.systems:
+        entry = entries.get(system.adapter)
+        obstacle = _obstacle(system, entry)
+        obstacles += [f"{system.label or system.adapter}: {obstacle}"] if obstacle else []
         if entry is None or entry.role == "contender":
-            with rows.container(border=True, key=f"entrant-{entrant.key}", gap="xsmall"):
-                _entrant_row(draft, entrant, entry, obstacle)
+            with rows.container(border=True, key=f"draft-system-{system.key}", gap="xsmall"):
+                _system_row(draft, system, entry, obstacle)
     return obstacles
 
 
@@ -51,72 +51,70 @@ def _need_of(entry: Entry) -> str:
     return next((f"Needs its {option.name}" for option in entry.options if option.required), "Ready")
 
 
-def _obstacle(entrant: Entrant, entry: Entry | None) -> str | None:
+def _obstacle(system: DraftSystem, entry: Entry | None) -> str | None:
     if entry is None:
         return "There is no such adapter any more. Remove it."
-    if entrant.adapter not in BUILT_IN or not (
-        entrant.options or any(each.required for each in entry.options)
-    ):
+    if system.adapter not in BUILT_IN or not (system.options or any(each.required for each in entry.options)):
         return entry.lacks
     try:
-        _require_harmless(entrant)
-        return resolve(entrant.spec, settings()).lacks(settings())
+        _require_harmless(system)
+        return resolve(system.spec, settings()).lacks(settings())
     except InputError as error:
         return str(error)
 
 
-def _require_harmless(entrant: Entrant, model: str | None = None) -> None:
-    require_no_local_code(RunSpec(benchmark="demo", adapters=[entrant.spec], answer_model=model), settings())
+def _require_harmless(system: DraftSystem, model: str | None = None) -> None:
+    require_no_local_code(RunSpec(benchmark="demo", adapters=[system.spec], answer_model=model), settings())
 
 
-def _entrant_row(draft: Draft, entrant: Entrant, entry: Entry | None, obstacle: str | None) -> None:
-    doctor = Job(f"doctor {entrant.key}")
+def _system_row(draft: Draft, system: DraftSystem, entry: Entry | None, obstacle: str | None) -> None:
+    doctor = BackgroundWork(f"doctor {system.key}")
 
     def diagnose() -> Launch:
         model = draft["answer_model"] or next(iter(draft["judge_models"]), None)
-        _require_harmless(entrant, model)
-        return start_diagnosis(entrant.spec, settings(), model)
+        _require_harmless(system, model)
+        return start_diagnosis(system.spec, settings(), model)
 
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
         plain.show(
-            "entrant",
-            name=entrant.label or entrant.adapter,
-            options=format_options(entrant.spec.redacted().options),
+            "draft_system",
+            name=system.label or system.adapter,
+            options=format_options(system.spec.redacted().options),
             summary=entry.info.summary if entry else "",
             obstacle=obstacle,
         )
-        with st.popover("Options", key=f"options:{entrant.key}", on_change="rerun") as options:
+        with st.popover("Options", key=f"options:{system.key}", on_change="rerun") as options:
             if options.open:
-                _options_form(entrant, entry)
+                _options_form(system, entry)
         st.button(
             "Check",
-            key=f"check:{entrant.key}",
+            key=f"check:{system.key}",
             help="Spends a few calls to see that it remembers, keeps dates and speakers, and cleans up.",
             disabled=bool(obstacle),
             on_click=doctor.begin,
             args=(diagnose,),
         )
         st.button(
-            "Duplicate", key=f"twin:{entrant.key}", type="tertiary", on_click=draft.duplicate, args=(entrant,)
+            "Duplicate", key=f"twin:{system.key}", type="tertiary", on_click=draft.duplicate, args=(system,)
         )
         st.button(
             "Remove",
-            key=f"remove:{entrant.key}",
+            key=f"remove:{system.key}",
             type="tertiary",
-            on_click=draft.entrants.remove,
-            args=(entrant,),
+            on_click=draft.systems.remove,
+            args=(system,),
         )
     if obstacle and entry and any(key in obstacle for key in entry.info.keys):
         link("Setup", "Enter it on the Setup page")
     checked = st.session_state.setdefault("checked", {})
     with explained():
         if doctor.pending:
-            checked[entrant.key] = (dict(entrant.options), doctor.result("Checking"))
-    if entrant.key in checked and checked[entrant.key][0] == entrant.options:
-        plain.show("checks", checks=checked[entrant.key][1])
+            checked[system.key] = (dict(system.options), doctor.result("Checking"))
+    if system.key in checked and checked[system.key][0] == system.options:
+        plain.show("checks", checks=checked[system.key][1])
 
 
-def _options_form(entrant: Entrant, entry: Entry | None) -> None:
+def _options_form(system: DraftSystem, entry: Entry | None) -> None:
     offered = [option for option in (entry.options if entry else ()) if not option.local_only]
     switches = [option for option in offered if option.kind is bool]
     others = [option for option in offered if option.kind is not bool]
@@ -125,32 +123,32 @@ def _options_form(entrant: Entrant, entry: Entry | None) -> None:
         if switches:
             with st.container(horizontal=True, gap="medium"):
                 for option in switches:
-                    _option_widget(entrant, option)
+                    _option_widget(system, option)
         with st.grid(columns, min_column_width=160):
             st.text_input(
                 "Label",
-                placeholder=entrant.adapter,
+                placeholder=system.adapter,
                 help="Its name in this run.",
-                **bound(f"label:{entrant.key}", entrant.label, lambda text: setattr(entrant, "label", text)),
+                **bound(f"label:{system.key}", system.label, lambda text: setattr(system, "label", text)),
             )
             for option in others:
-                _option_widget(entrant, option)
+                _option_widget(system, option)
 
 
-def _option_widget(entrant: Entrant, option: Option) -> None:
+def _option_widget(system: DraftSystem, option: Option) -> None:
     """Values stay text, as on a command line, and the adapter's own checks explain a bad one."""
     default = "" if option.default is None else _as_text(option.default)
     given = next(
-        (text for name, text in entrant.options.items() if name.replace("-", "_") == option.name), None
+        (text for name, text in system.options.items() if name.replace("-", "_") == option.name), None
     )
 
     def store(value: Any) -> None:
         text = _as_text(value).strip()
-        kept = {name: each for name, each in entrant.options.items() if name.replace("-", "_") != option.name}
-        entrant.options = kept | ({} if text in ("", default) else {option.name: text})
+        kept = {name: each for name, each in system.options.items() if name.replace("-", "_") != option.name}
+        system.options = kept | ({} if text in ("", default) else {option.name: text})
 
     def tied(value: Any) -> dict[str, Any]:
-        return bound(f"option:{entrant.key}:{option.name}", value, store) | {"help": option.help or None}
+        return bound(f"option:{system.key}:{option.name}", value, store) | {"help": option.help or None}
 
     label = option.name.replace("_", " ").capitalize()
     if option.kind is bool:

@@ -1,4 +1,4 @@
-"""What can be ranked: stored runs and imported scorecards."""
+"""Lists what the leaderboard can rank: stored runs and imported scorecards."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from membench.ui.state import database
 _MOST_CANDIDATES = 5
 
 
-class Entry(NamedTuple):
+class Rankable(NamedTuple):
     id: str
     label: str
     run: Run | None  # None for an imported scorecard.
@@ -27,16 +27,16 @@ class Entry(NamedTuple):
         return report_of(self.run) if self.run else _imported_report(database(), self.id)
 
 
-def imported_entries() -> dict[str, Entry]:
-    return {each.id: Entry(each.id, f"{each.name} · {each.id}", None) for each in list_imported(database())}
+def imported_entries() -> dict[str, Rankable]:
+    return {row.id: Rankable(row.id, f"{row.name} · {row.id}", None) for row in list_imported(database())}
 
 
-def all_entries() -> dict[str, Entry]:
+def all_entries() -> dict[str, Rankable]:
     """Runs, newest first, then imported scorecards."""
-    return {run.id: Entry(run.id, run_label(run), run) for run in list_runs(database())} | imported_entries()
+    return {r.id: Rankable(r.id, run_label(r), r) for r in list_runs(database())} | imported_entries()
 
 
-def comparable_with(first: Entry, entries: dict[str, Entry]) -> list[str]:
+def comparable_with(first: Rankable, entries: dict[str, Rankable]) -> list[str]:
     """`first`, and the newest finished runs that were made under its conditions."""
     card = first.report.card
     setup = card.disclosure

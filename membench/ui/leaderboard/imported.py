@@ -1,4 +1,4 @@
-"""Scorecards from elsewhere: import, verify, view, repeat and remove them."""
+"""Lets the user import, verify, view, repeat and remove scorecards from elsewhere."""
 
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ from membench.store.database import Database
 from membench.store.imported import delete_imported, read_imported
 from membench.ui import plain
 from membench.ui.binding import bound
-from membench.ui.leaderboard.entries import Entry, all_entries, comparable_with, imported_entries
+from membench.ui.leaderboard.entries import Rankable, all_entries, comparable_with, imported_entries
 from membench.ui.scorecard.checks import show_repeat, show_verification
 from membench.ui.scorecard.views import show_report
 from membench.ui.shell import explained
@@ -61,7 +61,7 @@ def _upload() -> None:
         st.rerun()
 
 
-def _actions(entry: Entry) -> None:
+def _actions(entry: Rankable) -> None:
     with st.container(horizontal=True):
         if st.button("Rank it with my runs", icon=":material/leaderboard:"):
             entries = all_entries()

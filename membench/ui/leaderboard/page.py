@@ -9,7 +9,7 @@ from membench.reports.wording import listed
 from membench.store.runs import ACTIVE
 from membench.ui import plain
 from membench.ui.binding import bound
-from membench.ui.leaderboard.entries import Entry, all_entries, comparable_with
+from membench.ui.leaderboard.entries import Rankable, all_entries, comparable_with
 from membench.ui.leaderboard.imported import show_imported
 from membench.ui.navigation import link
 from membench.ui.scorecard.memo import derived
@@ -58,7 +58,7 @@ def _ranking() -> None:
     show_table(sections.published(reports[0].card))
 
 
-def _choose(entries: dict[str, Entry]) -> list[Entry]:
+def _choose(entries: dict[str, Rankable]) -> list[Rankable]:
     """They are kept in the URL as `?runs=`. At first, the newest finished one and those like it."""
     if "runs" not in st.query_params:
         finished = [entry for entry in entries.values() if entry.run and entry.run.state == "finished"]
@@ -77,7 +77,7 @@ def _choose(entries: dict[str, Entry]) -> list[Entry]:
     return [entries[each] for each in known]
 
 
-def _reports(chosen: list[Entry]) -> list[Report]:
+def _reports(chosen: list[Rankable]) -> list[Report]:
     """A run in progress is held still, since each change in it would mean ranking every run again."""
     live = {entry.id: entry for entry in chosen if entry.run and entry.run.state in ACTIVE}
     held: dict[str, Report] = st.session_state.get("held_reports", {})
@@ -98,7 +98,7 @@ def _combined(*reports: Report) -> Report:
     return combine(reports)
 
 
-def _refuse(chosen: list[Entry], reports: list[Report], found: list[Mismatch]) -> None:
+def _refuse(chosen: list[Rankable], reports: list[Report], found: list[Mismatch]) -> None:
     plain.notice(
         f"These cannot be ranked together, because they differ in {listed([m.condition for m in found])}. "
         "Keep those that match, or clone a run and give it the other's conditions.",

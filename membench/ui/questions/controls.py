@@ -1,4 +1,4 @@
-"""The filters above the grid. Each one is a parameter of the URL."""
+"""Draws the filters above the grid. Each one is a parameter of the URL."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""One question, with every system's work on it side by side."""
+"""Shows one question, with every system's result for it side by side."""
 
 from collections.abc import Sequence
 from typing import Any

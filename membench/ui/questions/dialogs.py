@@ -1,4 +1,4 @@
-"""What opens from a system's card."""
+"""Draws the dialogs that open from a system's card."""
 
 import streamlit as st
 

@@ -1,4 +1,4 @@
-"""Outcomes as a matrix of questions by systems, and the filters over it."""
+"""Arranges outcomes as a matrix of questions by systems, and filters it."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Grid:
-    """A row for each question and repeat of the run. The matrices hold ABSENT where there is nothing."""
+    """Outcomes by system, a row for each question and repeat. The matrices hold ABSENT for no result."""
 
     questions: Sequence[QuestionInfo]
     position: Array  # Each row's question.

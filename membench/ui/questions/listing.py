@@ -1,4 +1,4 @@
-"""One screenful of the grid."""
+"""Draws one page of rows from the question grid."""
 
 from dataclasses import replace
 from math import ceil

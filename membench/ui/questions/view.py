@@ -1,4 +1,4 @@
-"""What the Questions page is showing. The fields are its URL parameters."""
+"""Holds the Questions page's selection and filters. The fields are its URL parameters."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace

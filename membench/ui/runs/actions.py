@@ -1,4 +1,4 @@
-"""What can be done with a run. Every control is always there, so a change of state moves none."""
+"""Draws a run's action buttons. Every control is always there, so a change of state moves none."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from membench.spec import RunSpec, SystemSpec
 from membench.store.runs import ACTIVE, request_cancel, update_run
 from membench.store.tables import Run
 from membench.ui import plain
-from membench.ui.jobs import Job
+from membench.ui.jobs import BackgroundWork
 from membench.ui.judge.passes import rejudge_form
 from membench.ui.loading import report_of
 from membench.ui.navigation import go
@@ -22,7 +22,7 @@ from membench.ui.state import database, settings
 
 def offer_actions(run: Run) -> None:
     active = run.state in ACTIVE
-    resuming, deleting = Job(f"resume {run.id}"), Job(f"delete {run.id}")
+    resuming, deleting = BackgroundWork(f"resume {run.id}"), BackgroundWork(f"delete {run.id}")
     if active:  # Their work is under way, and an open form would cover it.
         st.session_state.update({f"resuming:{run.id}": False, f"rejudging:{run.id}": False})
     with st.container(horizontal=True, gap="xsmall"):
@@ -82,7 +82,7 @@ def _has_work_left(run: Run) -> bool:
     return run.state != "finished" or any(each.error or each.unjudged for each in counts)
 
 
-def _resume_form(run: Run, job: Job) -> None:
+def _resume_form(run: Run, job: BackgroundWork) -> None:
     spec = run.spec
     budget_key, cases_key = f"budget:{run.id}", f"acknowledge:{run.id}"
     hidden = [

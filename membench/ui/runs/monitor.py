@@ -1,4 +1,4 @@
-"""A run's progress, scores, problems and log. It has no controls, so a refresh resets nothing."""
+"""Shows a run's progress, scores, problems and log. It has no controls, so a refresh resets nothing."""
 
 import os
 import time

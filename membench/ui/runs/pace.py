@@ -1,4 +1,4 @@
-"""How long a run has left, from how fast each system has moved since it was first seen."""
+"""Estimates a run's remaining time, from each system's progress since it was first seen."""
 
 import time
 from collections.abc import Sequence
@@ -8,21 +8,21 @@ from membench.store.progress import SystemProgress
 from membench.store.tables import Run
 
 
-class Sighting(NamedTuple):
+class ProgressSnapshot(NamedTuple):
     at: float
     systems: Sequence[SystemProgress]
 
 
 # By run and start. Counting from the start itself would credit a resume with the work done before it.
-_first_seen: dict[tuple[str, float | None], Sighting] = {}
+_first_seen: dict[tuple[str, float | None], ProgressSnapshot] = {}
 
 
 def time_left(run: Run, systems: Sequence[SystemProgress]) -> float | None:
-    now = Sighting(time.time(), systems)
+    now = ProgressSnapshot(time.time(), systems)
     return extrapolate(_first_seen.setdefault((run.id, run.started_at), now), now, run.plan.ingestions)
 
 
-def extrapolate(first: Sighting, now: Sighting, ingestions: int) -> float | None:
+def extrapolate(first: ProgressSnapshot, now: ProgressSnapshot, ingestions: int) -> float | None:
     """Seconds until the slowest system is done. None while an unfinished one has not moved."""
     spans = [0.0]
     for was, system in zip(first.systems, now.systems, strict=True):

@@ -1,4 +1,4 @@
-"""The two tests of a scorecard: recompute it from its rows, and run it again."""
+"""Offers the two checks of a scorecard: recompute it from its rows, and run it again."""
 
 import streamlit as st
 
@@ -9,7 +9,7 @@ from membench.reports.compare.repeat import plan_repeat
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
 from membench.ui import plain
-from membench.ui.jobs import Job
+from membench.ui.jobs import BackgroundWork
 from membench.ui.navigation import go
 from membench.ui.shell import explained
 from membench.ui.state import settings
@@ -49,7 +49,7 @@ def show_repeat(card: Scorecard) -> None:
             plain.notice(note, "warning")
         if spec.reader_model:
             plain.caption("It calls the models with your key, and costs about what the original did.")
-        job = Job("repeat")
+        job = BackgroundWork("repeat")
         if st.button("Start the repeat", icon=":material/replay:"):
             job.begin(lambda: start_run(spec, settings(), expect_sha256=planned.sha256))
         if job.pending:

@@ -1,4 +1,4 @@
-"""A report in every export format. A file is made only when it is asked for."""
+"""Offers a report in every export format. A file is made only when it is asked for."""
 
 import re
 from functools import partial

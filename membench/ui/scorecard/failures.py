@@ -1,4 +1,4 @@
-"""The causes of failure, each of which leads to its questions."""
+"""Shows the causes of failure, each with a link to its questions."""
 
 from dataclasses import replace
 

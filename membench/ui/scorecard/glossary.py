@@ -1,4 +1,4 @@
-"""What the headings of the scorecard's tables mean, for their tooltips."""
+"""Defines the headings of the scorecard's tables, for their tooltips."""
 
 from membench.scoring.metrics import METRICS
 

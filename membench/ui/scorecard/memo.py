@@ -1,4 +1,4 @@
-"""Remembers what was slow to derive from a report, for as long as the report itself is current."""
+"""Caches what was slow to derive from a report, for as long as the report itself is current."""
 
 import threading
 from collections import OrderedDict

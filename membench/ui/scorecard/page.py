@@ -1,4 +1,4 @@
-"""One run's scorecard."""
+"""Lays out the Scorecard page for one run."""
 
 from membench.ui.loading import report_of
 from membench.ui.run_picker import pick_run

@@ -1,4 +1,4 @@
-"""A report in full: the verdict first, then a tab for each question that a sceptic would ask."""
+"""Shows a report in full: its conclusion first, then tabs with the evidence."""
 
 from collections.abc import Callable
 

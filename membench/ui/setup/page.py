@@ -14,7 +14,7 @@ from membench.reports.wording import counted
 from membench.settings import EndpointRole
 from membench.spec import SystemSpec
 from membench.ui import plain
-from membench.ui.jobs import Job
+from membench.ui.jobs import BackgroundWork
 from membench.ui.models import ask_for_models
 from membench.ui.setup import variables
 from membench.ui.shell import explained
@@ -110,7 +110,7 @@ def _test_endpoint(role: EndpointRole, asked: bool) -> None:
 
 
 def _test_system(entry: Entry, asked: bool) -> None:
-    doctor = Job(f"doctor {entry.name}")
+    doctor = BackgroundWork(f"doctor {entry.name}")
     if asked:
         if any(option.required for option in entry.options):
             raise InputError("It needs options too. Add it on the Launch page, and choose Check there.")
@@ -123,7 +123,7 @@ def _test_system(entry: Entry, asked: bool) -> None:
 
 
 def _housekeeping() -> None:
-    cleaning = Job("cleanup")
+    cleaning = BackgroundWork("cleanup")
     with st.container(horizontal=True, vertical_alignment="center"):
         checking = st.button("Check this installation", icon=":material/health_and_safety:")
         st.button(

@@ -1,4 +1,4 @@
-"""The variables that the Setup page can set, and the file that remembers them on request."""
+"""Lists the variables that the Setup page can set, and saves them to a file on request."""
 
 import os
 from collections.abc import Iterable, Mapping

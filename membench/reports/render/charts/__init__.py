@@ -1,1 +1,1 @@
-"""Plotly figures of a scorecard. They are transparent and neutral, so one figure serves light and dark."""
+"""Draws a scorecard as Plotly figures, transparent and neutral so that each serves light and dark."""

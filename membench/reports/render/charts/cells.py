@@ -1,4 +1,4 @@
-"""Sets a table's scores apart from their small print."""
+"""Splits a table cell's text into its score and the details shown in smaller type."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What every chart shares: its frame, its axes, and text that Plotly shows literally."""
+"""Builds what every chart shares: its frame, its axes, and text that Plotly shows literally."""
 
 import math
 import textwrap
@@ -24,7 +24,7 @@ _AXIS |= {"tickfont": {"size": 12}} | dict.fromkeys(("zeroline", "showgrid", "sh
 
 @dataclass(frozen=True)
 class Chart:
-    """`title` and `note` are plain text. Without a figure, the note says why and what to do."""
+    """A figure with a plain-text title and note. Without a figure, the note says why and what to do."""
 
     title: str
     note: str

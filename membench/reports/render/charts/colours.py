@@ -1,4 +1,4 @@
-"""One colour for each system. Colour is never the only cue: every mark also carries its name."""
+"""Assigns each system a colour. Colour is never the only cue: every mark also carries its name."""
 
 import hashlib
 from collections.abc import Iterable

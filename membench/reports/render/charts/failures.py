@@ -1,4 +1,4 @@
-"""Each system's failures, stacked by cause."""
+"""Charts each system's failures, stacked by cause."""
 
 from membench.reports.analysis.causes import CAUSES, cause
 from membench.reports.model import Scorecard, System

@@ -1,4 +1,4 @@
-"""Charts that are grids of shaded cells: scores by category, and wins pair by pair."""
+"""Draws the heat maps: scores by category, and wins pair by pair."""
 
 import textwrap
 from collections.abc import Mapping, Sequence

@@ -16,7 +16,7 @@ _PLACES += [(side, sign * rise) for rise in (12, 28, 44, 60) for sign in (1, -1)
 
 
 class Point(NamedTuple):
-    """Positions run from 0 to 1 across the plot. Its whisker runs from `low` to `high`."""
+    """A point to label, placed from 0 to 1 across the plot. Its whisker runs from `low` to `high`."""
 
     name: str
     colour: str

@@ -1,4 +1,4 @@
-"""How long each system takes to write, search and answer."""
+"""Charts how long each system takes to write, search and answer."""
 
 from membench.reports.model import Distribution, Scorecard
 from membench.reports.render.charts.chart import (

@@ -1,4 +1,4 @@
-"""Recall against k, from the ranks at which a run's own hits found the gold turns."""
+"""Charts recall against k, from the ranks at which a run's own hits found the gold turns."""
 
 from typing import NamedTuple
 
@@ -24,14 +24,14 @@ _MOST_POINTS = 50
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "cross", "star")
 
 
-class Curve(NamedTuple):
+class RecallCurve(NamedTuple):
     ks: list[int]
     recall: list[float]
     n: int
     sampled: bool
 
 
-def recall_curves(report: Report) -> dict[str, Curve]:
+def recall_curves(report: Report) -> dict[str, RecallCurve]:
     """For each contender with turn-level provenance. A curve ends at the system's Recall@k."""
     card, rows = report.card, report.rows
     if card.disclosure.k is None or not {"recall_at_k", "mrr"} <= rows.scores.keys():
@@ -76,7 +76,7 @@ def recall_against_k(report: Report) -> Chart:
     return Chart(title, note, drawn)
 
 
-def _curve(report: Report, scored: Array, k: int, most: int) -> Curve:
+def _curve(report: Report, scored: Array, k: int, most: int) -> RecallCurve:
     recall, mrr = report.rows.scores["recall_at_k"], report.rows.scores["mrr"]
     found = scored[mrr[scored] > 0]
     # Where one gold turn was found, MRR gives its rank. Only the others' hits need reading.
@@ -92,7 +92,7 @@ def _curve(report: Report, scored: Array, k: int, most: int) -> Curve:
     last = max(k, int(ranks.max(initial=0)))  # A reader that searches several times sees more than k.
     ks = np.unique(np.rint(np.linspace(1, last, min(last, _MOST_POINTS)))).astype(int).tolist()
     values = [float(gains[ranks <= each].sum()) / len(scored) for each in ks]
-    return Curve(ks, values, len(scored), len(sample) < len(several))
+    return RecallCurve(ks, values, len(scored), len(sample) < len(several))
 
 
 def _gains(retrieved: list[list[str]], evidence: list[str]) -> list[tuple[int, float]]:
@@ -104,7 +104,7 @@ def _gains(retrieved: list[list[str]], evidence: list[str]) -> list[tuple[int, f
     return [(rank, 1 / len(gold)) for rank in first.values()]
 
 
-def _line(name: str, curve: Curve, colour: str, symbol: str) -> Part:
+def _line(name: str, curve: RecallCurve, colour: str, symbol: str) -> Part:
     return {
         "type": "scatter",
         "mode": "lines+markers",

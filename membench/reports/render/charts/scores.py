@@ -1,4 +1,4 @@
-"""The ranked scores, with their intervals, between the controls."""
+"""Charts the ranked scores, with their intervals, between the controls."""
 
 import math
 

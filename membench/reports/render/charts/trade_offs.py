@@ -1,4 +1,4 @@
-"""The headline score against what it costs in money, time and context, with the Pareto front."""
+"""Charts the headline score against cost, latency and context size, with the Pareto front."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -24,7 +24,9 @@ from membench.scoring.metrics import metric
 _LOGARITHMIC_FROM = 8  # The ratio of the dearest to the cheapest.
 
 
-class _Price(NamedTuple):
+class _Resource(NamedTuple):
+    """What a system spends (money, time or tokens), and how to show it on the x axis."""
+
     title: str
     axis: str
     of: Callable[[System], float | None]
@@ -46,7 +48,7 @@ def _context_size(system: System) -> float | None:
     return system.context_tokens.mean if system.context_tokens else None
 
 
-_COST = _Price(
+_COST = _Resource(
     "cost",
     "Cost per 1,000 questions, with ingestion",
     _cost,
@@ -54,7 +56,7 @@ _COST = _Price(
     lambda amount: f"${amount:,.2f}" if 0.1 <= amount < 10 else f"${amount:,g}",
     "No contender has a known cost above zero. Run with a priced reader model to compare costs.",
 )
-_LATENCY = _Price(
+_LATENCY = _Resource(
     "search latency",
     "p95 search latency",
     _search_time,
@@ -62,7 +64,7 @@ _LATENCY = _Price(
     duration_tick,
     "No search was timed. Add a system that retrieves, rather than answers by itself.",
 )
-_CONTEXT = _Price(
+_CONTEXT = _Resource(
     "context size",
     "Mean context tokens",
     _context_size,
@@ -73,11 +75,11 @@ _CONTEXT = _Price(
 
 
 def trade_offs(card: Scorecard) -> list[Chart]:
-    return [_against(card, price) for price in (_COST, _LATENCY, _CONTEXT)]
+    return [_against(card, spent) for spent in (_COST, _LATENCY, _CONTEXT)]
 
 
 def pareto_front(points: Mapping[str, tuple[float, float]]) -> list[str]:
-    """Of (price, merit) pairs, those that no other matches in both and beats in one. Cheapest first."""
+    """Of (amount, merit) pairs, those that no other matches in both and beats in one. Cheapest first."""
     front = [
         name
         for name, own in points.items()
@@ -86,23 +88,23 @@ def pareto_front(points: Mapping[str, tuple[float, float]]) -> list[str]:
     return sorted(front, key=points.__getitem__)
 
 
-def _against(card: Scorecard, price: _Price) -> Chart:
+def _against(card: Scorecard, spent: _Resource) -> Chart:
     described = metric(card.headline.metric)
-    title = f"{described.title} against {price.title}"
+    title = f"{described.title} against {spent.title}"
     contenders = [
         s for s in card.ranked_systems if s.role == "contender" and card.headline.metric in s.metrics
     ]
-    prices = {s.name: amount for s in contenders if (amount := price.of(s)) is not None}
-    if not any(amount > 0 for amount in prices.values()):
-        return Chart(title, price.without)
-    scores = {name: card.system(name).metrics[card.headline.metric] for name in prices}
+    values = {s.name: amount for s in contenders if (amount := spent.of(s)) is not None}
+    if not any(amount > 0 for amount in values.values()):
+        return Chart(title, spent.without)
+    scores = {name: card.system(name).metrics[card.headline.metric] for name in values}
     sign = -1 if described.lower_is_better else 1
-    front = pareto_front({name: (prices[name], sign * scores[name].value) for name in prices})
+    front = pareto_front({name: (values[name], sign * scores[name].value) for name in values})
     colours = system_colours(card.systems)
-    x, across = _price_axis(price, min(prices.values()), max(prices.values()))
+    x, across = _resource_axis(spent, min(values.values()), max(values.values()))
     low, high = min(s.low for s in scores.values()) - 0.03, max(s.high for s in scores.values()) + 0.03
-    corners = [(prices[name], scores[name].value) for name in front]
-    corners.append((1.15 * max(prices.values()), corners[-1][1]))
+    corners = [(values[name], scores[name].value) for name in front]
+    corners.append((1.15 * max(values.values()), corners[-1][1]))
 
     def up(score: float) -> float:
         return (score - low) / (high - low)
@@ -117,46 +119,46 @@ def _against(card: Scorecard, price: _Price) -> Chart:
     }
     dots = [
         _dot(amount, scores[name], colours[name], on_front=name in front)
-        | {"hovertext": hover(name, with_n(scores[name]), f"{price.axis}: {price.words(amount)}")}
-        for name, amount in prices.items()
+        | {"hovertext": hover(name, with_n(scores[name]), f"{spent.axis}: {spent.words(amount)}")}
+        for name, amount in values.items()
     ]
     names = point_labels(
         [
-            Point(n, colours[n], across(prices[n]), up(s.value), up(s.low), up(s.high))
+            Point(n, colours[n], across(values[n]), up(s.value), up(s.low), up(s.high))
             for n, s in scores.items()
         ],
         [(across(amount), up(score)) for amount, score in corners],
     )
     y = percent_axis(described.title, low, high)
     note = f"On the Pareto front (filled dots): {listed(front)}."
-    if unknown := [system.name for system in contenders if system.name not in prices]:
+    if unknown := [system.name for system in contenders if system.name not in values]:
         note += f" Unknown, so left out: {listed(unknown)}."
-    if price is _COST and any(u.cached_calls for s in contenders for p, u in s.usage.items() if p != "judge"):
+    if spent is _COST and any(u.cached_calls for s in contenders for p, u in s.usage.items() if p != "judge"):
         note += " Cached replies cost nothing, so a run without the cache would cost more."
     return Chart(title, note, figure([steps, *dots], height=350, x=x, y=y, annotations=names))
 
 
-def _price_axis(price: _Price, least: float, most: float) -> tuple[Part, Callable[[float], float]]:
-    """The axis, and how far across it a price lies."""
+def _resource_axis(spent: _Resource, least: float, most: float) -> tuple[Part, Callable[[float], float]]:
+    """The axis, and how far across it an amount lies."""
     if least > 0 and most / least >= _LOGARITHMIC_FROM:
         room = (most / least) ** 0.12
         start, end = least / room, most * room
-        axis = log_axis(f"{price.axis} (log)", start, end, price.tick)
+        axis = log_axis(f"{spent.axis} (log)", start, end, spent.tick)
         return axis, lambda amount: math.log(amount / start) / math.log(end / start)
     start, end = -0.04 * most, 1.2 * most
     power = 10.0 ** math.floor(math.log10(end / 5))
     step = next(size * power for size in (1, 2, 5, 10) if end / (size * power) <= 5)
     ticks = [step * number for number in range(int(end / step) + 1)]
-    axis = {"title": axis_title(price.axis), "range": [start, end], "showgrid": True, "tickvals": ticks}
-    return axis | {"ticktext": [plain(price.tick(t)) for t in ticks]}, lambda x: (x - start) / (end - start)
+    axis = {"title": axis_title(spent.axis), "range": [start, end], "showgrid": True, "tickvals": ticks}
+    return axis | {"ticktext": [plain(spent.tick(t)) for t in ticks]}, lambda x: (x - start) / (end - start)
 
 
-def _dot(price: float, score: Estimate, colour: str, *, on_front: bool) -> Part:
+def _dot(amount: float, score: Estimate, colour: str, *, on_front: bool) -> Part:
     fill = translucent(colour, 1 if on_front else 0.15)
     return {
         "type": "scatter",
         "mode": "markers",
-        "x": [price],
+        "x": [amount],
         "y": [score.value],
         "marker": {"size": 12, "color": fill, "line": {"color": colour, "width": 2}},
         "error_y": {

@@ -1,4 +1,4 @@
-"""A scorecard as one HTML file that opens offline and prints, with Plotly's script inside it."""
+"""Writes a scorecard as one HTML file that opens offline and prints, with Plotly's script inside it."""
 
 import base64
 import hashlib
