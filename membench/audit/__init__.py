@@ -1,1 +1,1 @@
-"""Checks of a memory system. `doctor` runs the quick ones."""
+"""Checks whether a memory system works and can be compared fairly. `doctor` runs the quick checks."""

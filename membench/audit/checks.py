@@ -1,4 +1,4 @@
-"""A few calls that show whether a memory system can be compared fairly at all."""
+"""Checks, in a few calls, whether a memory system can be compared fairly at all."""
 
 import re
 import time
@@ -118,7 +118,7 @@ class Namespace:
 
 
 class Probes:
-    """Each probe returns what it saw, or raises. `reachable` comes first, and `cleanup` last."""
+    """Checks of one system. Each returns what it saw, or raises. `reachable` is first, `cleanup` last."""
 
     def __init__(
         self, spec: SystemSpec, system: ResolvedSystem, settings: Settings, models: Models, patience_s: float

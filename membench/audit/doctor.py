@@ -1,4 +1,4 @@
-"""Preflight for the command line and the dashboard: is this machine, or this memory system, ready?"""
+"""Checks that this machine, or one memory system, is ready, for the command line and the dashboard."""
 
 import tempfile
 from collections.abc import Callable
@@ -71,6 +71,17 @@ def diagnose(
     return checks + [Check("warning", "warning", scrub(text)) for text in dict.fromkeys(probes.warnings)]
 
 
+def start_diagnosis(spec: SystemSpec, settings: Settings, model: str | None) -> Launch:
+    """Run `diagnose` in a worker process. Its result is a list of checks."""
+    return Launch(f"{__name__}:diagnosis", settings, spec.secrets(), spec=spec, model=model)
+
+
+def diagnosis(
+    channel: SupervisorChannel, settings: Settings, spec: SystemSpec, model: str | None
+) -> list[Check]:
+    return diagnose(spec, settings, model)
+
+
 def diagnose_setup(settings: Settings) -> list[Check]:
     """The home folder, the database, the model endpoints and each adapter's needs. Spends nothing."""
     scrub = Scrubber(settings.secrets())
@@ -122,14 +133,3 @@ def _endpoint(settings: Settings, role: EndpointRole) -> str:
     if role != "answer" and endpoint == settings.endpoint("answer"):
         raise NotApplicable("The same as the answer endpoint.")
     return f"{mask_embedded(endpoint.base_url)} answers. Models listed: {len(list_models(endpoint))}."
-
-
-def start_diagnosis(spec: SystemSpec, settings: Settings, model: str | None) -> Launch:
-    """Its result is a list of checks."""
-    return Launch(f"{__name__}:diagnosis", settings, spec.secrets(), spec=spec, model=model)
-
-
-def diagnosis(
-    channel: SupervisorChannel, settings: Settings, spec: SystemSpec, model: str | None
-) -> list[Check]:
-    return diagnose(spec, settings, model)

@@ -1,1 +1,1 @@
-"""The pipeline for one case, its executors and the supervisor."""
+"""Plans, executes and judges runs, in worker processes or on a cluster."""

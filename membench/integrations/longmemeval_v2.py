@@ -41,7 +41,7 @@ class _Params(BaseModel):
 
 
 class AdapterMemory:
-    """The harness's `Memory` methods. `register` mixes them into its class, which membench cannot import."""
+    """An adapter as the harness's `Memory`. `register` mixes it into that class, not importable here."""
 
     memory_type = MEMORY_TYPE
 

@@ -1,1 +1,1 @@
-"""SQLite tables, migrations, the single writer and queries."""
+"""Stores runs in SQLite: tables, migrations, the single writer and queries."""

@@ -1,4 +1,4 @@
-"""What a running pipeline asks the writer to store. Plain and picklable, so a cluster can send them."""
+"""Defines the changes that a pipeline asks the writer to store. Picklable, so a cluster can send them."""
 
 import hashlib
 import json
@@ -52,7 +52,7 @@ class ExcerptChange:
 
 @dataclass(frozen=True)
 class MemoryChange:
-    """Creates the row if it is new."""
+    """An update to a memory's row, which it creates if it is new."""
 
     run_id: str
     namespace: str

@@ -1,4 +1,4 @@
-"""Scorecards from elsewhere, each kept byte for byte."""
+"""Stores scorecards imported from elsewhere, each byte for byte."""
 
 import hashlib
 import zlib

@@ -16,7 +16,7 @@ Replayable = ResultChange | VerdictChange
 
 
 class Journal:
-    """Two files in turn: one takes new changes while the other's are committed. Not thread-safe."""
+    """Logs changes to two files in turn: one grows while the other is committed. Not thread-safe."""
 
     def __init__(self, home: Path, run_id: str) -> None:
         (home / "locks").mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""The facts about a run that are settled before it starts, and disclosed afterwards."""
+"""Defines the facts about a run that are settled before it starts, and disclosed afterwards."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""How far a run has come, cheaply enough to ask every second."""
+"""Reads a run's progress, cheaply enough to ask every second."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Judges' report cards. Every card is kept, the failed ones too."""
+"""Stores judges' report cards. Every card is kept, the failed ones too."""
 
 from sqlmodel import col, select
 

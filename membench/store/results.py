@@ -24,7 +24,7 @@ from membench.store.tables import (
 
 @dataclass(frozen=True)
 class ResultDetail:
-    """Everything on record about one system's go at one question."""
+    """Everything stored about one system's result for one question."""
 
     result: Result
     hits: list[StoredHit]

@@ -1,4 +1,4 @@
-"""The user's own labels, overrides and notes. None of them alters a judge's verdict."""
+"""Stores the user's own labels, overrides and notes. None of them alters a judge's verdict."""
 
 from typing import Literal
 

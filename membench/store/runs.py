@@ -1,4 +1,4 @@
-"""A run's life: creation, ownership, state, cancellation and deletion."""
+"""Creates, locks, updates, cancels and deletes stored runs."""
 
 import secrets
 import time
@@ -55,7 +55,7 @@ def create_run(
     results: Iterable[dict[str, Any]],
     first_pass: JudgingPass | None,
 ) -> None:
-    """Store a run with a row for every result it owes, so that no question can vanish. Own it first."""
+    """Store a run with a row for every expected result, so that no question can vanish. Own it first."""
     with db.write() as session:
         session.add(run)
         session.flush()

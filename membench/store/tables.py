@@ -1,4 +1,4 @@
-"""The tables. A change here needs a new migration in `migrations/versions`."""
+"""Defines the database tables. A change here needs a new migration in `migrations/versions`."""
 
 import time
 from typing import Any
@@ -118,7 +118,7 @@ class JudgingPass(SQLModel, table=True):
 
 
 class Verdict(SQLModel, table=True):
-    """Only an "unjudged" row is ever replaced."""
+    """One pass's verdict on one answer. Only an "unjudged" row is ever replaced."""
 
     run_id: str = _run_key()
     pass_number: int = Field(primary_key=True)

@@ -1,4 +1,4 @@
-"""The single writer: one thread that commits whatever is queued."""
+"""Commits queued changes to the database from a single thread."""
 
 import json
 import queue

@@ -1,4 +1,4 @@
-"""A case's history under opaque ids, and the way back to the data set's own."""
+"""Replaces a case's ids with opaque ones, and maps them back to the data set's own."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,7 @@ _EXCERPT_CHARACTERS = 4000
 
 
 class MaskedHistory:
-    """Data-set ids can give the answer away ("answer_..."), so adapters see only positions."""
+    """A history whose ids are only positions, since data-set ids can give the answer away ("answer_...")."""
 
     def __init__(self, case: Case) -> None:
         self.case = case
@@ -57,9 +57,6 @@ class MaskedHistory:
 
     def session_of(self, turn_id: str) -> str:
         return self._turns[self._position[turn_id]][0]["id"]
-
-    def gold_sessions(self, question: Question) -> set[str]:
-        return set(question.evidence_sessions) or set(map(self.session_of, question.evidence))
 
     def date_of(self, question: Question) -> str:
         """The reader's "today"."""

@@ -1,4 +1,4 @@
-"""One adapter instance in one namespace: opened, timed, checked and removed by the engine."""
+"""Opens, times, checks and removes one adapter instance in one namespace."""
 
 import inspect
 import json
@@ -43,7 +43,7 @@ def remove_workspace(folder: Path) -> None:
 
 
 class LiveMemory:
-    """`record` is given changes to the memory's row, and whether they must be on disk before it returns."""
+    """An open memory. `record` takes changes to its row, and whether they must be on disk on return."""
 
     def __init__(
         self,

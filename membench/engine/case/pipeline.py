@@ -1,4 +1,4 @@
-"""The pipeline for one case: ingest once, then retrieve, answer and judge each question."""
+"""Runs one case: ingests once, then retrieves, answers and judges each question."""
 
 import logging
 from collections.abc import Callable
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class CaseJob:
-    """`load` gives the task, and its case if it needs one."""
+    """Runs one task for the scheduler. `load` gives the task, and its case if it needs one."""
 
     def __init__(self, resources: RunResources, load: Callable[[], tuple[Task, Case | None]]) -> None:
         self._resources = resources

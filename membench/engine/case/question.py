@@ -1,4 +1,4 @@
-"""One question: retrieve, answer and judge, each stored as it arrives."""
+"""Retrieves, answers and judges one question, storing each stage as it ends."""
 
 import logging
 from dataclasses import replace
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class QuestionRun:
-    """One question's way through the stages that it still owes."""
+    """Runs one question's unfinished stages."""
 
     def __init__(
         self, resources: RunResources, item: Item, question: Question, history: MaskedHistory

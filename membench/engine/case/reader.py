@@ -1,4 +1,4 @@
-"""The shared reader: one model call over the context, or an agent that may search again first."""
+"""Answers a question from its context: in one model call, or as an agent that may search again first."""
 
 import re
 from collections.abc import Callable

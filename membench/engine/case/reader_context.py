@@ -8,6 +8,7 @@ from membench.engine.case.masking import MaskedHistory
 from membench.models.tokens import estimate_tokens, truncate_to_tokens
 from membench.records import Granularity, Hit, Question, Retrieval
 from membench.scoring.context import render_context, render_hit
+from membench.scoring.retrieval import gold_sessions
 from membench.scoring.rules import Rules
 from membench.scoring.text import lexical_match
 from membench.store.changes import StoredHit
@@ -55,7 +56,7 @@ def holdings_of(sources: Iterable[Sequence[str]], history: MaskedHistory) -> Hol
 
 
 class ReaderContext:
-    """`k` and `budget` are None for the controls that are exempt from them."""
+    """The hits that the reader sees. `k` and `budget` are None for the controls exempt from them."""
 
     def __init__(
         self, hits: Sequence[Hit], history: MaskedHistory, k: int | None, budget: int | None
@@ -88,12 +89,12 @@ class ReaderContext:
         }
 
     def stored_hits(self, question: Question) -> list[StoredHit]:
-        gold_sessions = self._history.gold_sessions(question)
+        sessions = gold_sessions(question, self._history.case)
 
         def is_gold(placed: Placed) -> bool:
             if question.evidence and len(placed.turns) == len(placed.hit.source_ids):
                 return any(turn in question.evidence for turn in placed.turns)
-            return not gold_sessions.isdisjoint(placed.sessions)
+            return not sessions.isdisjoint(placed.sessions)
 
         return [
             StoredHit(
@@ -145,7 +146,7 @@ class ReaderContext:
         self, question: Question, granularity: Granularity, holdings: Holdings | None
     ) -> dict[str, int | None]:
         by_turn = granularity == "turn" and bool(question.evidence)
-        gold = set(question.evidence) if by_turn else self._history.gold_sessions(question)
+        gold = set(question.evidence) if by_turn else gold_sessions(question, self._history.case)
         if not gold or granularity == "none" or question.unanswerable:
             return {}
 

@@ -1,4 +1,4 @@
-"""Everything that the cases of one run share within one process."""
+"""Holds what the cases of one run share within one process: systems, models, reader and sink."""
 
 import threading
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ from membench.store.changes import Change, UsageChange
 
 
 class Sink(Protocol):
-    """The writer, or the way to it from another machine."""
+    """Accepts changes to store: the writer, or a channel to it from another machine."""
 
     def put(self, change: Change) -> None: ...
 
@@ -61,13 +61,15 @@ class RunResources:
         self.rules = get_benchmark(spec.benchmark).rules
         self.reader = Reader(spec.reader_model, spec, self.rules) if spec.reader_model else None
         self.scrub = scrubber_for(settings, spec, systems)
-        self.gateway = Gateway(settings, spec, on_usage=self._book, stop=stop, ledger=ledger, cache=cache)
+        self.gateway = Gateway(
+            settings, spec, on_usage=self._record_usage, stop=stop, ledger=ledger, cache=cache
+        )
         self.excerpted: set[tuple[str, str]] = set()  # Runs and questions whose gold turns are stored.
 
     def models(self, run_id: str, system: str, phase: Phase) -> Models:
         # The runs of a sweep share one gateway, so the account names the run too.
         return self.gateway.client(f"{run_id}/{system}", phase=phase)
 
-    def _book(self, usage: Usage) -> None:
+    def _record_usage(self, usage: Usage) -> None:
         run_id, _, system = usage.system.partition("/")
         self.sink.put(UsageChange(run_id, replace(usage, system=system)))

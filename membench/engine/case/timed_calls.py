@@ -1,4 +1,4 @@
-"""Calls into one adapter instance, with a time limit that holds even if its SDK hangs."""
+"""Limits the time of calls into one adapter instance, even if its SDK hangs."""
 
 import queue
 import threading
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class Caller:
-    """Unless it is thread-safe, an instance keeps one thread, as SQLite handles and event loops need."""
+    """Calls an adapter, on one thread unless it is thread-safe, as SQLite handles and event loops need."""
 
     def __init__(self, *, thread_safe: bool) -> None:
         self._thread_safe = thread_safe

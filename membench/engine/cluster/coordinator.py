@@ -1,4 +1,4 @@
-"""The coordinator's side of a run on Dask. It alone holds the database, the budget and the reply cache."""
+"""Submits a run's tasks to Dask. This process alone holds the database, the budget and the reply cache."""
 
 import pickle
 import secrets
@@ -45,7 +45,7 @@ def check_cluster(spec: RunSpec, judge: JudgeSpec | None) -> None:
 
 def run_on_cluster(
     assignment: RunAssignment,
-    lanes: Mapping[str, list[Loader]],
+    by_system: Mapping[str, list[Loader]],
     workers: int,
     stop: threading.Event,
     sink: Sink,
@@ -56,13 +56,14 @@ def run_on_cluster(
     with _connected(assignment.spec) as client:
         capacity = [limit.concurrency for limit in assignment.spec.limits.values() if limit.concurrency]
         slots = max(
-            1, min(sum(client.nthreads().values()), workers, sum(map(len, lanes.values())), *capacity)
+            1, min(sum(client.nthreads().values()), workers, sum(map(len, by_system.values())), *capacity)
         )
         limits = {name: _share(limit, slots) for name, limit in assignment.spec.limits.items()}
         shared = replace(assignment, spec=_portable(assignment.spec).changed(limits=limits))
-        desk = _Desk(client, shared, workers // slots, stop, sink, ledger, cache)
+        cluster = _ClusterResources(client, shared, workers // slots, stop, sink, ledger, cache)
         jobs = {
-            system: [partial(_RemoteJob, desk, load) for load in loaders] for system, loaders in lanes.items()
+            system: [partial(_RemoteJob, cluster, load) for load in loaders]
+            for system, loaders in by_system.items()
         }
         return Scheduler(jobs, slots, stop).run()
 
@@ -104,7 +105,7 @@ def _share(limit: EndpointLimit, slots: int) -> EndpointLimit:
 
 
 @dataclass(frozen=True)
-class _Desk:
+class _ClusterResources:
     client: Any
     assignment: RunAssignment
     threads: int  # For each task.
@@ -116,7 +117,7 @@ class _Desk:
 
 @dataclass
 class _Attempt:
-    """One worker's go at a task. Dask replays the task of a worker that dies."""
+    """One worker's attempt at a task. Dask replays the task of a worker that dies."""
 
     id: str
     worker: str
@@ -128,22 +129,22 @@ class _Attempt:
 class _RemoteJob:
     """Submits one task, and serves what its attempts ask until it ends."""
 
-    def __init__(self, desk: _Desk, load: Loader) -> None:
-        self._desk = desk
+    def __init__(self, cluster: _ClusterResources, load: Loader) -> None:
+        self._cluster = cluster
         self._load = load
         self._attempt: _Attempt | None = None
         self._idle_polls = 0
-        self._accounts = threading.Lock()
+        self._budget_lock = threading.Lock()
 
     def open(self) -> list[Step]:
         from distributed import KilledWorker, Queue
 
-        desk, name = self._desk, f"membench-{secrets.token_hex(8)}"
+        cluster, name = self._cluster, f"membench-{secrets.token_hex(8)}"
         try:
-            requests = Queue(name, client=desk.client)
-            needs = (desk.ledger is not None, desk.cache is not None)
-            future = desk.client.submit(
-                cluster_worker.work, name, desk.assignment, desk.threads, *needs, key=name
+            requests = Queue(name, client=cluster.client)
+            needs = (cluster.ledger is not None, cluster.cache is not None)
+            future = cluster.client.submit(
+                cluster_worker.work, name, cluster.assignment, cluster.threads, *needs, key=name
             )
             halt = self._serve(requests, future)
             future.release()
@@ -164,7 +165,7 @@ class _RemoteJob:
         told_to_stop = False
         while True:
             status = future.status
-            if self._desk.stop.is_set() and not told_to_stop:
+            if self._cluster.stop.is_set() and not told_to_stop:
                 if self._attempt is None or self._attempt.over:
                     future.cancel()
                     raise Cancelled("Cancelled.")
@@ -188,7 +189,7 @@ class _RemoteJob:
                     return halt
 
     def _check_worker(self) -> None:
-        workers = self._desk.client.nthreads()
+        workers = self._cluster.client.nthreads()
         if self._attempt and self._attempt.worker not in workers:
             self._end_attempt()
         self._idle_polls = 0 if workers else self._idle_polls + 1
@@ -198,12 +199,12 @@ class _RemoteJob:
     def _handle(self, attempt_id: str, call: int | None, operation: str, arguments: tuple[Any, ...]) -> None:
         from distributed import Queue
 
-        desk = self._desk
+        cluster = self._cluster
         if operation == "begin":
             replayed = self._attempt is not None
             self._end_attempt()
-            self._attempt = _Attempt(attempt_id, arguments[0], Queue(attempt_id, client=desk.client))
-            desk.sink.flush()
+            self._attempt = _Attempt(attempt_id, arguments[0], Queue(attempt_id, client=cluster.client))
+            cluster.sink.flush()
             self._reply(self._attempt, call, partial(self._load, refresh=replayed))
             return
         attempt = self._attempt
@@ -213,9 +214,9 @@ class _RemoteJob:
             reserve = partial(self._reserve, attempt, *arguments)
             threading.Thread(target=self._reply, args=(attempt, call, reserve), daemon=True).start()
             return
-        methods: dict[str, Callable[..., Any]] = {"put": desk.sink.put, "flush": desk.sink.flush}
-        if desk.cache:
-            methods |= {"get": desk.cache.get, "remember": desk.cache.put}
+        methods: dict[str, Callable[..., Any]] = {"put": cluster.sink.put, "flush": cluster.sink.flush}
+        if cluster.cache:
+            methods |= {"get": cluster.cache.get, "remember": cluster.cache.put}
         method = self._settle if operation == "settle" else methods[operation]
         if call is None:
             method(*arguments)
@@ -230,26 +231,26 @@ class _RemoteJob:
         attempt.replies.put(pickle.dumps((call, value)))
 
     def _reserve(self, attempt: _Attempt, usd: float) -> None:
-        assert self._desk.ledger
-        self._desk.ledger.reserve(usd)
-        with self._accounts:
+        assert self._cluster.ledger
+        self._cluster.ledger.reserve(usd)
+        with self._budget_lock:
             if attempt.over:
-                self._desk.ledger.settle(usd, 0.0)
+                self._cluster.ledger.settle(usd, 0.0)
             else:
                 attempt.reserved.append(usd)
 
     def _settle(self, reserved_usd: float, spent_usd: float) -> None:
-        assert self._desk.ledger and self._attempt
-        with self._accounts:
+        assert self._cluster.ledger and self._attempt
+        with self._budget_lock:
             if reserved_usd in self._attempt.reserved:
                 self._attempt.reserved.remove(reserved_usd)
-                self._desk.ledger.settle(reserved_usd, spent_usd)
+                self._cluster.ledger.settle(reserved_usd, spent_usd)
 
     def _end_attempt(self) -> None:
         """Calls that a dead worker had in flight count against the budget in full."""
-        with self._accounts:
+        with self._budget_lock:
             if attempt := self._attempt:
                 attempt.over = True
-                while self._desk.ledger and attempt.reserved:
+                while self._cluster.ledger and attempt.reserved:
                     usd = attempt.reserved.pop()
-                    self._desk.ledger.settle(usd, usd)
+                    self._cluster.ledger.settle(usd, usd)

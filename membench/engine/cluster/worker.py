@@ -1,4 +1,4 @@
-"""What runs on a Dask worker: the local pipeline, reaching the store, budget and cache by message."""
+"""Runs the case pipeline on a Dask worker, reaching the store, budget and cache by message."""
 
 import itertools
 import pickle
@@ -40,31 +40,31 @@ def work(name: str, assignment: RunAssignment, threads: int, budgeted: bool, cac
 
     silence_telemetry()
     settings = load_settings()
-    line = _Line(name, get_client(), get_worker())
+    channel = _CoordinatorChannel(name, get_client(), get_worker())
     outcome: tuple[Halt | None, ...] = ()  # Stays empty after an exception, which Dask reports.
     try:
         # Asked for on each attempt, so that a replay repeats nothing that was stored.
-        task, case = line.ask("begin", get_worker().address)
+        task, case = channel.ask("begin", get_worker().address)
         resources = RunResources(
             assignment,
             resolve_systems(assignment.spec, settings) if task.needs_history else {},
             settings,
-            sink=line,
-            stop=line.stop,
-            ledger=_Ledger(line) if budgeted else None,
-            cache=_Cache(line) if cached else None,
+            sink=channel,
+            stop=channel.stop,
+            ledger=_RemoteLedger(channel) if budgeted else None,
+            cache=_RemoteCache(channel) if cached else None,
         )
         with resources.gateway:
             halts = Scheduler(
-                {task.system: [partial(CaseJob, resources, lambda: (task, case))]}, threads, line.stop
+                {task.system: [partial(CaseJob, resources, lambda: (task, case))]}, threads, channel.stop
             ).run()
         halt = halts.get(task.system)
         outcome = (halt and type(halt)(Scrubber(settings.secrets())(describe(halt))),)
     finally:
-        line.close(*outcome)
+        channel.close(*outcome)
 
 
-class _Line:
+class _CoordinatorChannel:
     """Messages to and from the coordinator, over two Dask queues. It is also the pipeline's sink."""
 
     def __init__(self, name: str, client: Any, worker: Any) -> None:
@@ -140,24 +140,24 @@ class _Line:
         return task is None or task.state == "cancelled"
 
 
-class _Ledger:
-    def __init__(self, line: _Line) -> None:
-        self._line = line
+class _RemoteLedger:
+    def __init__(self, channel: _CoordinatorChannel) -> None:
+        self._channel = channel
 
     def reserve(self, usd: float) -> None:
-        self._line.ask("reserve", usd)
+        self._channel.ask("reserve", usd)
 
     def settle(self, reserved_usd: float, spent_usd: float) -> None:
-        self._line.tell("settle", reserved_usd, spent_usd)
+        self._channel.tell("settle", reserved_usd, spent_usd)
 
 
-class _Cache:
-    def __init__(self, line: _Line) -> None:
-        self._line = line
+class _RemoteCache:
+    def __init__(self, channel: _CoordinatorChannel) -> None:
+        self._channel = channel
 
     def get(self, key: str) -> str | None:
-        value: str | None = self._line.ask("get", key)
+        value: str | None = self._channel.ask("get", key)
         return value
 
     def put(self, key: str, value: str) -> None:
-        self._line.tell("remember", key, value)
+        self._channel.tell("remember", key, value)

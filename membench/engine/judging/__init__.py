@@ -1,1 +1,1 @@
-"""Further judging passes, outside answers and verdicts, and tests of a judge."""
+"""Judges runs again, scores outside answers, imports verdicts and tests judges."""

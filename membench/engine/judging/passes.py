@@ -1,4 +1,4 @@
-"""Judging passes are only ever appended, and each covers every answer of its run."""
+"""Checks a judge and adds its pass. Passes are only appended, and each covers every answer of its run."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Tests a judge on answers that are known to be right or wrong."""
+"""Tests a judge on answers known to be right or wrong, generated from golds or read from a probe file."""
 
 import random
 import threading
@@ -33,6 +33,20 @@ from membench.store.report_cards import save_card
 
 _IN_FLIGHT = 16
 _FEWEST_GOLDS = 500  # Enough to lend wrong answers, without reading every case of a large benchmark.
+# The LoCoMo audit's files of planted answers and of real ones have the same shape. Only the name differs.
+_AUDIT_ROWS = "detailed_results"
+_AUDIT_MARK = "wrong"
+
+
+def start_report_card(judge: JudgeSpec, settings: Settings, **options: Any) -> Launch:
+    """Test the judge in a worker process. `options` are those of `run_report_card`."""
+    return Launch(f"{__name__}:mark_judge", settings, judge_secrets(judge), judge=judge, options=options)
+
+
+def mark_judge(
+    channel: SupervisorChannel, settings: Settings, judge: JudgeSpec, options: dict[str, Any]
+) -> None:
+    run_report_card(open_database(settings.database), settings, judge, progress=channel.progress, **options)
 
 
 def run_report_card(
@@ -109,22 +123,6 @@ def _judge_all(
             stop.set()
             pool.shutdown(cancel_futures=True)
     return [future.result() for future in futures]
-
-
-def start_report_card(judge: JudgeSpec, settings: Settings, **options: Any) -> Launch:
-    """`options` are those of `run_report_card`."""
-    return Launch(f"{__name__}:mark_judge", settings, judge_secrets(judge), judge=judge, options=options)
-
-
-def mark_judge(
-    channel: SupervisorChannel, settings: Settings, judge: JudgeSpec, options: dict[str, Any]
-) -> None:
-    run_report_card(open_database(settings.database), settings, judge, progress=channel.progress, **options)
-
-
-# The LoCoMo audit's files of planted answers and of real ones have the same shape. Only the name differs.
-_AUDIT_ROWS = "detailed_results"
-_AUDIT_MARK = "wrong"
 
 
 def load_probes(path: Path, limit: int, seed: int) -> tuple[list[Probe], str]:

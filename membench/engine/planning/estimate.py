@@ -1,4 +1,4 @@
-"""What a run is expected to cost."""
+"""Estimates a run's model calls, tokens and cost from a sample of its cases, without spending."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -26,10 +26,18 @@ from membench.scoring.judge import judge_answer
 from membench.settings import Settings
 from membench.spec import RunSpec, SystemSpec
 
+T = TypeVar("T")
+_CASES_SAMPLED = 5
+_QUESTIONS_SAMPLED = 40  # In each sampled case.
+_REASONING_TOKENS = 200
+_ANSWER_PADDING = " It came up in the conversation."  # Answers run a little longer than golds.
+# Stands in for every system that cannot be searched for free: what it retrieves is k turns.
+_STAND_IN = SystemSpec(adapter="bm25")
+
 
 @dataclass(frozen=True)
 class CostLine:
-    """None means unknown: a model without a price, or a vendor that does not show its calls."""
+    """One system's cost in one phase. None means unknown: an unpriced model, or a vendor's hidden calls."""
 
     system: str
     phase: Phase
@@ -63,15 +71,6 @@ class CostEstimate:
         return f"About {calls:,} model calls. {priced} cost is unknown for {', '.join(unknown)}."
 
 
-T = TypeVar("T")
-_CASES_SAMPLED = 5
-_QUESTIONS_SAMPLED = 40  # In each sampled case.
-_REASONING_TOKENS = 200
-_ANSWER_PADDING = " It came up in the conversation."  # Answers run a little longer than golds.
-# Stands in for every system that cannot be searched for free: what it retrieves is k turns.
-_YARDSTICK = SystemSpec(adapter="bm25")
-
-
 @dataclass
 class _Tally:
     calls: float = 0
@@ -86,7 +85,7 @@ class _Tally:
 
 @dataclass
 class _CountingJudge:
-    """Takes the judge model's place, so that votes, rubric items and double checks are all counted."""
+    """Counts calls in the judge model's place, so that votes, rubric items and double checks all count."""
 
     calls: list[tuple[str, int]] = field(default_factory=list)
 
@@ -131,15 +130,11 @@ def estimate(channel: SupervisorChannel, settings: Settings, spec: RunSpec) -> C
     prices = Prices(spec.prices)
     order = list(prepared.systems)
     lines = hidden + [_line(*key, tally, prices) for key, tally in tallies.items()]
+    counts = Counter(ref.category for ref in refs)
     return CostEstimate(
         lines=sorted(lines, key=lambda line: order.index(line.system)),
         cases=len(case_ids),
-        questions=dict(
-            sorted(
-                Counter(ref.category for ref in refs).items(),
-                key=lambda pair: prepared.plan.categories.index(pair[0]),
-            )
-        ),
+        questions={name: counts[name] for name in sorted(counts, key=prepared.plan.categories.index)},
         warnings=prepared.plan.warnings + _caveats(spec, lines),
     )
 
@@ -169,12 +164,8 @@ def _question_calls(
                 limits = (None, None) if system.traits.exempt else (k, spec.context_tokens)
                 context = ReaderContext(searched[index], history, *limits).text
                 sent = estimate_tokens(reader.prompt(question, history.date_of(question), context))
-                yield (
-                    "answer",
-                    reader.model,
-                    sent,
-                    estimate_tokens(answer) + _REASONING_TOKENS * reader.reasons,
-                )
+                made = estimate_tokens(answer) + _REASONING_TOKENS * reader.reasons
+                yield "answer", reader.model, sent, made
             yield from (("judge", model, sent, 2) for model, sent in judge.calls)
 
 
@@ -185,7 +176,7 @@ def _search(
     spec: RunSpec,
     settings: Settings,
 ) -> list[list[Hit]]:
-    free = system if system.traits.role == "control" else resolve(_YARDSTICK, settings)
+    free = system if system.traits.role == "control" else resolve(_STAND_IN, settings)
     k = max((spec.k, *spec.sweep_k))
     with TemporaryDirectory() as scratch, closing(Gateway(settings)) as gateway:
         elsewhere = settings.model_copy(update={"home": Path(scratch)})

@@ -1,4 +1,4 @@
-"""Whether an eval-only run may query another run's memories, and what it must disclose about them."""
+"""Decides whether an eval-only run may query another run's memories, and what it must disclose."""
 
 from collections.abc import Iterator
 

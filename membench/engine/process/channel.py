@@ -1,4 +1,4 @@
-"""A worker process's line to its supervisor."""
+"""Sends a worker process's progress and results to its supervisor, and receives its stop signal."""
 
 import pickle
 import threading

@@ -30,7 +30,10 @@ _KILL_AFTER_S = 3.5
 
 
 class Launch:
-    """A job under way. `job` is "module:function"; it is called with a `Host`, `settings` and `arguments`."""
+    """A job running in a worker process.
+
+    `job` is "module:function"; it is called with a `SupervisorChannel`, `settings` and `arguments`.
+    """
 
     def __init__(
         self, job: str, settings: Settings, secrets: Sequence[str] = (), /, **arguments: Any

@@ -1,4 +1,4 @@
-"""What a preflight has made, on disk, so that `membench cleanup` can remove it after a crash."""
+"""Records on disk what a preflight has made, so that `membench cleanup` can remove it after a crash."""
 
 import json
 import secrets

@@ -1,4 +1,4 @@
-"""Works off what a run owes, here or on a cluster, and records how it ended."""
+"""Runs a run's unfinished tasks, here or on a cluster, and records how it ended."""
 
 import logging
 import threading
@@ -15,7 +15,7 @@ from membench.engine.case.resources import RunAssignment, RunResources, scrubber
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.run.cleanup import remove_memory
 from membench.engine.scheduling.scheduler import Job, Scheduler
-from membench.engine.scheduling.tasks import Loader, Task, owed_tasks, with_saved_work
+from membench.engine.scheduling.tasks import Loader, Task, unfinished_tasks, with_saved_work
 from membench.errors import Halt, MembenchError, describe
 from membench.models.cache.storage import SqliteCache
 from membench.models.spending.budget import Budget
@@ -69,9 +69,9 @@ class Execution:
         with ExitStack() as stack:
             # First, since it commits what a killed process left in the journal.
             writer = stack.enter_context(closing(Writer(self.db, [run.id for run in self.runs])))
-            lanes: dict[str, list[Loader]] = defaultdict(list)
-            for task in owed_tasks(self.db, self.runs, judge_only=self.judge_only):
-                lanes[task.system].append(partial(self._load, task))
+            by_system: dict[str, list[Loader]] = defaultdict(list)
+            for task in unfinished_tasks(self.db, self.runs, judge_only=self.judge_only):
+                by_system[task.system].append(partial(self._load, task))
             spent = sum(
                 spent_usd(self.db, run_id) for run_id in {self.assignment.run_id, *(r.id for r in self.runs)}
             )
@@ -82,7 +82,7 @@ class Execution:
             if spec.scheduler:
                 from membench.engine.cluster.coordinator import run_on_cluster
 
-                return run_on_cluster(self.assignment, lanes, self.workers, stop, writer, ledger, cache)
+                return run_on_cluster(self.assignment, by_system, self.workers, stop, writer, ledger, cache)
             resources = RunResources(
                 self.assignment,
                 self.systems,
@@ -95,7 +95,7 @@ class Execution:
             stack.enter_context(resources.gateway)
             jobs: dict[str, list[Callable[[], Job]]] = {
                 system: [partial(CaseJob, resources, load) for load in loaders]
-                for system, loaders in lanes.items()
+                for system, loaders in by_system.items()
             }
             in_turn = [name for name, system in self.systems.items() if system.traits.plain_computation]
             halts = Scheduler(jobs, self.workers, stop, in_turn).run()
@@ -105,7 +105,7 @@ class Execution:
 
     def _load(self, task: Task, *, refresh: bool = False) -> tuple[Task, Case | None]:
         if refresh:
-            same = (owed for owed in owed_tasks(self.db, self.runs) if owed.identity == task.identity)
+            same = (each for each in unfinished_tasks(self.db, self.runs) if each.identity == task.identity)
             task = next(same, replace(task, items=[]))
         case = self.dataset.case(task.case_id) if self.dataset and task.needs_history else None
         return with_saved_work(self.db, task), case
@@ -119,7 +119,9 @@ class Execution:
         if not left or not self.systems:
             return
         wanted = {
-            task.kept.namespace for task in owed_tasks(self.db, self.runs) if task.kept and task.needs_memory
+            task.kept.namespace
+            for task in unfinished_tasks(self.db, self.runs)
+            if task.kept and task.needs_memory
         }
         for memory in left:
             if not (memory.status == "ready" and (spec.keep or memory.namespace in wanted)):

@@ -1,4 +1,4 @@
-"""The worker's job for a run that has work left: pending questions, errors or unjudged answers."""
+"""Resumes a run that has work left: pending questions, errors or unjudged answers."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -10,7 +10,7 @@ from membench.engine.planning.plan import Prepared, check_access, choose_workers
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.run.execution import Execution
 from membench.engine.run.stored_spec import require_secrets, revive_spec
-from membench.engine.scheduling.tasks import owed_tasks
+from membench.engine.scheduling.tasks import unfinished_tasks
 from membench.errors import InputError
 from membench.redaction import REDACTED
 from membench.scoring.judge import judge_prompts
@@ -37,7 +37,7 @@ def resume(
         for each in sorted({run.memories_of, *(member.id for member in group)}):
             owned.enter_context(runs.own_run(db, each))
         spec = revive_spec(run, adapters).changed(**changes)
-        tasks = owed_tasks(db, group)
+        tasks = unfinished_tasks(db, group)
         judging = next((p for p in list_passes(db, run.id) if p.number == current_pass(db, run.id)), None)
         notes = _check_judge(run, judging, settings) if tasks and judging else []
         prepared = None

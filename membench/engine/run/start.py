@@ -1,4 +1,4 @@
-"""The worker's job for a new run."""
+"""Plans, stores and executes a new run, in the worker process."""
 
 from contextlib import ExitStack
 

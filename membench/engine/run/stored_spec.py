@@ -1,4 +1,4 @@
-"""Brings a stored spec back to life: its working folder, and the secrets that were redacted from it."""
+"""Restores a stored spec's working folder, and the secrets that were redacted from it."""
 
 import os
 from collections.abc import Sequence

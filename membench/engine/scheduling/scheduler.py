@@ -30,8 +30,8 @@ class _OpenJob:
 
 
 @dataclass(eq=False)
-class _Lane:
-    """One system's jobs."""
+class _SystemQueue:
+    """One system's waiting and open jobs."""
 
     waiting: deque[Callable[[], Job]]
     opens_in_turn: bool
@@ -47,27 +47,27 @@ class _Lane:
 
 
 class Scheduler:
-    """Each unfinished lane has an equal share of the workers, so a slow system cannot starve a fast one.
+    """Runs jobs on threads, shared equally among unfinished systems so a slow one cannot starve a fast one.
 
-    A lane opens another case only when it has no question ready, which bounds the histories in memory.
-    Lanes named in `in_turn` open one case at a time: sharing the interpreter would make all of them late.
+    A system opens another case only when it has no question ready, which bounds the histories in memory.
+    Systems named in `in_turn` open one case at a time: sharing the interpreter would make all of them late.
     """
 
     def __init__(
         self,
-        lanes: Mapping[str, Iterable[Callable[[], Job]]],
+        systems: Mapping[str, Iterable[Callable[[], Job]]],
         workers: int,
         stop: threading.Event,
         in_turn: Collection[str] = (),
     ) -> None:
-        self._lanes = {name: _Lane(deque(jobs), name in in_turn) for name, jobs in lanes.items()}
+        self._queues = {name: _SystemQueue(deque(jobs), name in in_turn) for name, jobs in systems.items()}
         self._workers = workers
         self._stop = stop
         self._changed = threading.Condition()
         self._crash: BaseException | None = None
 
     def run(self) -> dict[str, Halt]:
-        """Work until done or stopped, and return the halt of each lane that met one."""
+        """Work until done or stopped, and return the halt of each system that met one."""
         threads = [
             threading.Thread(target=self._work, name="worker", daemon=True) for _ in range(self._workers)
         ]
@@ -83,7 +83,7 @@ class Scheduler:
             thread.join(max(deadline - time.monotonic(), 0))
         if self._crash is not None:
             raise self._crash
-        return {name: lane.halt for name, lane in self._lanes.items() if lane.halt}
+        return {name: queue.halt for name, queue in self._queues.items() if queue.halt}
 
     def _work(self) -> None:
         try:
@@ -95,64 +95,64 @@ class Scheduler:
 
     def _next(self) -> Step | None:
         with self._changed:
-            while active := [lane for lane in self._lanes.values() if lane.has_work or lane.running]:
+            while active := [queue for queue in self._queues.values() if queue.has_work or queue.running]:
                 share = -(-self._workers // len(active))
-                if free := [lane for lane in active if lane.has_work and lane.running < share]:
+                if free := [queue for queue in active if queue.has_work and queue.running < share]:
                     self._changed.notify()  # There may be work for another sleeper too.
-                    return self._take(min(free, key=lambda lane: (lane.running, lane.served_at)))
+                    return self._take(min(free, key=lambda queue: (queue.running, queue.served_at)))
                 self._changed.wait()
             self._changed.notify_all()
             return None
 
-    def _take(self, lane: _Lane) -> Step:
-        lane.running += 1
-        lane.served_at = time.monotonic()
-        if lane.ready:
-            opened = lane.ready.popleft()
+    def _take(self, queue: _SystemQueue) -> Step:
+        queue.running += 1
+        queue.served_at = time.monotonic()
+        if queue.ready:
+            opened = queue.ready.popleft()
             step = opened.steps.popleft()
             if opened.steps:
-                lane.ready.append(opened)
+                queue.ready.append(opened)
         else:
-            opened = _OpenJob(lane.waiting.popleft()())
-            lane.opening = lane.opens_in_turn
-            step = partial(self._open, lane, opened)
+            opened = _OpenJob(queue.waiting.popleft()())
+            queue.opening = queue.opens_in_turn
+            step = partial(self._open, queue, opened)
         opened.running += 1
-        return partial(self._perform, lane, opened, step)
+        return partial(self._perform, queue, opened, step)
 
-    def _open(self, lane: _Lane, opened: _OpenJob) -> None:
+    def _open(self, queue: _SystemQueue, opened: _OpenJob) -> None:
         steps = opened.job.open()
         with self._changed:
-            lane.opening = False
-            self._queue(lane, opened, steps)
+            queue.opening = False
+            self._enqueue(queue, opened, steps)
 
-    def _queue(self, lane: _Lane, opened: _OpenJob, steps: list[Step]) -> None:
+    def _enqueue(self, queue: _SystemQueue, opened: _OpenJob, steps: list[Step]) -> None:
         if steps and not opened.steps:
-            lane.ready.append(opened)
+            queue.ready.append(opened)
         opened.steps.extend(steps)
 
-    def _defer(self, lane: _Lane, opened: _OpenJob, rest: Step) -> bool:
-        """At a lane's end, its last questions start first, or they would run alone after all the others."""
+    def _defer(self, queue: _SystemQueue, opened: _OpenJob, rest: Step) -> bool:
+        """A system's last questions start first, or they would run alone after all the others."""
         with self._changed:
-            near_the_end = not lane.waiting and 0 < sum(len(job.steps) for job in lane.ready) < self._workers
-            self._queue(lane, opened, [rest] if near_the_end else [])
-            return near_the_end
+            near_end = not queue.waiting and 0 < sum(len(job.steps) for job in queue.ready) < self._workers
+            self._enqueue(queue, opened, [rest] if near_end else [])
+            return near_end
 
-    def _perform(self, lane: _Lane, opened: _OpenJob, step: Step) -> None:
-        """Once a lane is halted its steps are skipped, so that its open jobs still reach `close`."""
+    def _perform(self, queue: _SystemQueue, opened: _OpenJob, step: Step) -> None:
+        """Once a system is halted its steps are skipped, so that its open jobs still reach `close`."""
         try:
-            if lane.halt or self._stop.is_set():
+            if queue.halt or self._stop.is_set():
                 opened.completed = False
-            elif (rest := step()) and not self._defer(lane, opened, rest):
+            elif (rest := step()) and not self._defer(queue, opened, rest):
                 rest()
         except Halt as halt:
             opened.completed = False
-            lane.halt = lane.halt or halt
+            queue.halt = queue.halt or halt
         with self._changed:
-            if lane.halt or self._stop.is_set():
-                lane.waiting.clear()
+            if queue.halt or self._stop.is_set():
+                queue.waiting.clear()
             opened.running -= 1
             last = not opened.running and not opened.steps
         if last:
             opened.job.close(completed=opened.completed)
         with self._changed:
-            lane.running -= 1
+            queue.running -= 1

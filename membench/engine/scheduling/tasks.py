@@ -1,4 +1,4 @@
-"""What a run still owes, read from the store and grouped by system and case."""
+"""Reads a run's unfinished work from the store, grouped by system and case."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from membench.store.progress import current_pass
 from membench.store.results import as_question, list_memories, read_blob
 from membench.store.tables import QuestionRow, Result, Run
 
-_OWED = """
+_UNFINISHED = """
 SELECT r.system, r.repeat, r.question_id, q.case_id,
        CASE WHEN r.status = 'done' THEN 'judge' WHEN r.context_key IS NULL THEN 'search' ELSE 'answer' END
 FROM result r
@@ -36,6 +36,8 @@ class SavedStages:
 
 
 class Item(NamedTuple):
+    """One unfinished question of a task."""
+
     key: ResultKey
     k: int
     stage: Literal["search", "answer", "judge"]  # The first stage still to do.
@@ -51,7 +53,7 @@ class KeptMemory:
 
 @dataclass(frozen=True)
 class Task:
-    """One system, one case, one repeat."""
+    """The unfinished questions of one system, one case and one repeat."""
 
     system: str
     case_id: str
@@ -77,12 +79,14 @@ class Loader(Protocol):
         """A task with its saved work and its case. `refresh` leaves out what was stored meanwhile."""
 
 
-def owed_tasks(db: Database, runs: Sequence[Run], *, judge_only: bool = False) -> list[Task]:
+def unfinished_tasks(db: Database, runs: Sequence[Run], *, judge_only: bool = False) -> list[Task]:
     """Pending questions, errors and unjudged answers; never a judged one. The runs share one ingestion."""
     grouped: dict[tuple[str, str, int], list[Item]] = defaultdict(list)
     for run in runs:
         run_id, k = run.id, run.spec.k
-        for system, repeat, question_id, case_id, stage in db.rows(_OWED, [run_id, current_pass(db, run_id)]):
+        for system, repeat, question_id, case_id, stage in db.rows(
+            _UNFINISHED, [run_id, current_pass(db, run_id)]
+        ):
             if stage == "judge" or not judge_only:
                 key = ResultKey(run_id, system, repeat, question_id)
                 grouped[system, case_id, repeat].append(Item(key, k, stage))

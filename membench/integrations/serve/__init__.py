@@ -1,1 +1,1 @@
-"""`membench serve`: any adapter behind the Agent Memory Leaderboard's Add/Search contract."""
+"""Serves any adapter behind the Agent Memory Leaderboard's Add/Search contract (`membench serve`)."""

@@ -1,4 +1,4 @@
-"""The three routes, their guard and their errors."""
+"""Defines the server's three HTTP routes, their access check and their error responses."""
 
 import hmac
 import ipaddress

@@ -1,4 +1,4 @@
-"""A run stops for good at an outage or a rejected key. A server has to try again."""
+"""Renews the model gateway after an outage or a rejected key: a run stops there, but a server retries."""
 
 import threading
 

@@ -16,8 +16,8 @@ from membench.adapters.generic.aml import KEY_VARIABLE
 from membench.adapters.registry import ResolvedSystem, resolve
 from membench.errors import InputError
 from membench.integrations.serve.api import create_app, is_loopback
-from membench.integrations.serve.journal import RequestLog
 from membench.integrations.serve.models import RenewedModels
+from membench.integrations.serve.request_log import RequestLog
 from membench.integrations.serve.users import Users
 from membench.settings import Settings
 from membench.spec import RunSpec, SystemSpec
@@ -47,7 +47,7 @@ def serve_forever(
 
 @contextmanager
 def served(spec: SystemSpec, settings: Settings, model: str | None = None) -> Iterator[tuple[FastAPI, Path]]:
-    """The application, and the folder of its journal."""
+    """The application, and the folder of its request log."""
     system = resolve(spec, settings)
     if system.traits.wants_evidence:
         raise InputError(f"{system.default_name} needs a benchmark's evidence, so it cannot be served.")
@@ -65,8 +65,8 @@ def served(spec: SystemSpec, settings: Settings, model: str | None = None) -> It
             raise InputError(f"Cannot write to {folder}: {error.strerror}. Set MEMBENCH_HOME.") from None
         models = stack.enter_context(closing(RenewedModels(settings, run, system.default_name)))
         system.check(settings, models.client())
-        journal = stack.enter_context(closing(RequestLog(folder / "journal.db")))
-        users = stack.enter_context(closing(Users(system, settings, journal, models)))
+        log = stack.enter_context(closing(RequestLog(folder / "journal.db")))
+        users = stack.enter_context(closing(Users(system, settings, log, models)))
         key = settings.aml_memory_api_key
         yield create_app(users, key.get_secret_value() if key else None), folder
 

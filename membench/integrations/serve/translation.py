@@ -1,4 +1,4 @@
-"""Between the contract's messages and membench's sessions and hits."""
+"""Converts between the contract's messages and membench's sessions and hits."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""One namespace for each user, opened on demand and rebuilt from the journal when it cannot be trusted."""
+"""Opens one namespace for each user on demand, and rebuilds it from the request log if untrustworthy."""
 
 import logging
 import threading
@@ -11,8 +11,8 @@ from membench.adapters.generic.aml import AddRequest, SearchRequest
 from membench.adapters.system import ResolvedSystem
 from membench.engine.case.memory import LiveMemory, new_namespace, workspace_of
 from membench.errors import Halt, MembenchError, describe
-from membench.integrations.serve.journal import RequestLog, SavedUser
 from membench.integrations.serve.models import RenewedModels
+from membench.integrations.serve.request_log import RequestLog, SavedUser
 from membench.integrations.serve.translation import sessions_of
 from membench.records import Hit, Query
 from membench.redaction import Scrubber
@@ -32,17 +32,17 @@ class _Slot:
 
 
 class Users:
-    """Different users are served at once, and each user's requests one at a time."""
+    """Serves users' requests: different users at once, and each user's one at a time."""
 
     def __init__(
         self,
         system: ResolvedSystem,
         settings: Settings,
-        journal: RequestLog,
+        log: RequestLog,
         models: RenewedModels,
         most_open: int = 64,
     ) -> None:
-        self._system, self._settings, self._journal, self._models = system, settings, journal, models
+        self._system, self._settings, self._log, self._models = system, settings, log, models
         self._most_open = most_open
         self._lock = threading.Lock()
         self._slots: dict[str, _Slot] = {}  # The most recently used comes last.
@@ -51,23 +51,23 @@ class Users:
     def add(self, request: AddRequest) -> None:
         user = request.user_id
         with self._turn_of(user) as slot:
-            if earlier := self._journal.request(user, request.request_id):
+            if earlier := self._log.request(user, request.request_id):
                 if earlier != request:
                     raise Conflict("This request_id was used before, for other content.")
                 return
             memory = self._opened(user, slot)
-            self._journal.mark(user, in_step=False)
+            self._log.mark(user, in_step=False)
             try:
-                memory.load(sessions_of(request, self._journal.count(user)))
-                self._journal.append(request)
-                self._journal.mark(user, in_step=True)
+                memory.load(sessions_of(request, self._log.count(user)))
+                self._log.append(request)
+                self._log.mark(user, in_step=True)
             except Exception:
                 self._shut(slot)  # It may hold part of the request, which a retry would double.
                 raise
 
     def search(self, request: SearchRequest) -> list[Hit]:
         """A system that answers itself gives its answer as the only hit."""
-        if not self._journal.count(request.user_id):
+        if not self._log.count(request.user_id):
             return []
         query = Query(request.query, request.top_k)
         with self._turn_of(request.user_id) as slot:
@@ -103,7 +103,7 @@ class Users:
     def _opened(self, user: str, slot: _Slot) -> LiveMemory:
         if slot.memory:
             return slot.memory
-        saved = self._journal.saved(user)
+        saved = self._log.saved(user)
         try:
             if saved and self._can_reopen(saved):
                 slot.memory = self._live(user, saved.namespace)
@@ -112,13 +112,13 @@ class Users:
             if saved:
                 self._discard(user, saved)
             namespace = new_namespace()
-            self._journal.begin_namespace(user, namespace)
+            self._log.begin_namespace(user, namespace)
             slot.memory = self._live(user, namespace)
             slot.memory.open(None)
-            requests = enumerate(self._journal.requests(user))
+            requests = enumerate(self._log.requests(user))
             if sessions := [one for number, request in requests for one in sessions_of(request, number)]:
                 slot.memory.load(sessions)
-            self._journal.mark(user, in_step=True)
+            self._log.mark(user, in_step=True)
             return slot.memory
         except Exception:
             self._shut(slot)
@@ -142,7 +142,7 @@ class Users:
     def _live(self, user: str, namespace: str) -> LiveMemory:
         def record(changes: dict[str, Any], durably: bool) -> None:
             if "state" in changes:
-                self._journal.save_state(user, namespace, changes["state"])
+                self._log.save_state(user, namespace, changes["state"])
 
         return LiveMemory(self._system, namespace, self._models.client(), self._settings, record)
 

@@ -64,8 +64,8 @@ def test_a_killed_worker_duplicates_nothing(cluster, model_server):
 
 def test_a_worker_that_dies_after_its_last_message_holds_nothing_up(cluster):
     def die_after_a_case():
-        close = cluster_worker._Line.close
-        cluster_worker._Line.close = lambda *arguments: (close(*arguments), os._exit(1))
+        close = cluster_worker._CoordinatorChannel.close
+        cluster_worker._CoordinatorChannel.close = lambda *arguments: (close(*arguments), os._exit(1))
 
     with distributed.Client(cluster.address, set_as_default=False) as client:
         client.run(die_after_a_case, workers=list(client.nthreads())[:1])

@@ -23,7 +23,7 @@ class Job:
 
 def schedule(lanes, workers, in_turn=()):
     closed = []
-    jobs = {name: [partial(Job, steps, closed) for steps in lane] for name, lane in lanes.items()}
+    jobs = {name: [partial(Job, steps, closed) for steps in system] for name, system in lanes.items()}
     return Scheduler(jobs, workers, threading.Event(), in_turn).run(), closed
 
 
@@ -43,8 +43,8 @@ def test_every_step_and_its_rest_run_once_within_the_worker_limit(sizes, workers
         return None if name[0] == "rest" else partial(step, ("rest", name))
 
     lanes = {
-        lane: [[partial(step, (lane, job, n)) for n in range(size)] for job, size in enumerate(jobs)]
-        for lane, jobs in enumerate(sizes)
+        system: [[partial(step, (system, job, n)) for n in range(size)] for job, size in enumerate(jobs)]
+        for system, jobs in enumerate(sizes)
     }
     assert schedule(lanes, workers, in_turn) == ({}, [True] * sum(map(len, sizes)))
     assert len(ran) == len(set(ran)) == 2 * sum(map(sum, sizes))
@@ -57,14 +57,14 @@ def test_a_stuck_system_does_not_hold_up_a_fast_one():
     assert in_time == [True] * 8
 
 
-def test_a_halt_stops_its_own_lane_only_and_open_jobs_are_closed():
+def test_a_halt_stops_its_own_system_only_and_open_jobs_are_closed():
     ran = Counter()
 
-    def step(lane):
-        ran[lane] += 1
-        if lane == "down":
+    def step(system):
+        ran[system] += 1
+        if system == "down":
             raise Outage("Down.")
 
-    halts, closed = schedule({lane: [[partial(step, lane)] * 3] * 2 for lane in ("down", "up")}, 1)
+    halts, closed = schedule({system: [[partial(step, system)] * 3] * 2 for system in ("down", "up")}, 1)
     assert (list(halts), ran) == (["down"], {"down": 1, "up": 6})
     assert sorted(closed) == [False, True, True]

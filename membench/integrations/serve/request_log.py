@@ -1,4 +1,4 @@
-"""Every accepted Add, on disk: what makes request ids idempotent and lets memories survive a restart."""
+"""Stores every accepted Add on disk, so that request ids are idempotent and memories survive a restart."""
 
 import json
 import sqlite3
@@ -26,7 +26,7 @@ CREATE TABLE IF NOT EXISTS memory (
 class SavedUser:
     namespace: str
     state: dict[str, Any]
-    in_step: bool  # The namespace holds exactly what the journal does: no Add was cut short.
+    in_step: bool  # The namespace holds exactly what the log does: no Add was cut short.
 
 
 class RequestLog:
