@@ -85,9 +85,9 @@ def test_budget_cancel_resume_and_cache_hold_on_a_cluster(cluster, model_server)
     assert outcomes(run_here(**fields)) == outcomes(capped)
     assert len(model_server.chats) == 60
 
-    host = quiet_host()
-    model_server.fault, model_server.latency_s = (lambda call: host.stop.set()), 0.2
-    cancelled = run_here(host=host, cache=False, workers=2, **fields)
+    channel = quiet_host()
+    model_server.fault, model_server.latency_s = (lambda call: channel.stop.set()), 0.2
+    cancelled = run_here(channel=channel, cache=False, workers=2, **fields)
     assert cancelled.state == "cancelled"
     assert card_of(cancelled).system("bm25").counts.pending
     model_server.latency_s = 0
