@@ -84,7 +84,7 @@ def test_a_stopped_pass_counts_only_once_a_resume_has_made_it_whole(model_server
     run = store_run(database(), {"a": 0}, questions=6, spec={"workers": 1})
     channel, calls = quiet_host(), count(1)
     model_server.reply = lambda call: (next(calls) == 3 and channel.stop.set()) or "YES"
-    card = card_of(rejudge_here(run, channel=channel))
+    card = card_of(rejudge_here(run, host=channel))
     assert (card.run.pass_number, card.systems[0].counts.wrong, card.coverage) == (1, 6, "partial")
     assert "Judging pass 2 is incomplete, so none of its verdicts are used." in card.warnings
     card = card_of(resume_here(run))
