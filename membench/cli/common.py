@@ -1,4 +1,4 @@
-"""What every command shares: -q and --log-level, errors without tracebacks, and plain-text output."""
+"""Gives every command -q and --log-level, errors without tracebacks, and plain-text output."""
 
 import functools
 import inspect
@@ -50,7 +50,7 @@ _SHARED_OPTIONS = [
 ]
 
 
-def register(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
+def register(app: typer.Typer, heading: str, name: str, function: Callable[..., None]) -> None:
     """Add a command. `InputError` exits with status 2, and any other error of ours with 1."""
 
     @functools.wraps(function)
@@ -73,7 +73,7 @@ def register(app: typer.Typer, name: str, function: Callable[..., None]) -> None
     parameters = [*signature.parameters.values(), *_SHARED_OPTIONS]
     command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command(name)(command)
+    app.command(name, rich_help_panel=heading)(command)
 
 
 def plain(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The options that the commands around a judge share, and the `JudgeSpec` that they make."""
+"""Declares the judge options that several commands share, and builds a `JudgeSpec` from them."""
 
 from enum import StrEnum
 from pathlib import Path

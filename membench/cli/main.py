@@ -2,14 +2,32 @@
 
 import gc
 import sys
+from inspect import cleandoc
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from membench import __version__
 from membench.cli import adapters, data, judging, report_card, reviewing, runs, scorecards
 from membench.cli.common import register
 
+
+class _GroupedCommands(TyperGroup):
+    """Lists the commands under their headings, each with the whole first paragraph of its help."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for name, command in self.commands.items():
+            summary = " ".join(cleandoc(command.help or "").partition("\n\n")[0].split())
+            sections.setdefault(getattr(command, "rich_help_panel", ""), []).append((name, summary))
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_GroupedCommands,
     help="Fair, reproducible bake-offs between memory layers for AI agents. Alone, it opens the dashboard.",
     add_completion=False,
     rich_markup_mode=None,
@@ -35,10 +53,16 @@ def _root(context: typer.Context, version: bool = typer.Option(False, "--version
         raise typer.Exit
 
 
-_MODULES = (runs, scorecards, judging, report_card, reviewing, data, adapters)
-for _commands in ({"ui": ui}, *(module.COMMANDS for module in _MODULES)):
+_SECTIONS = {
+    "Runs": {"ui": ui} | runs.COMMANDS,
+    "Scorecards": scorecards.COMMANDS,
+    "Judging": judging.COMMANDS | report_card.COMMANDS | reviewing.COMMANDS,
+    "Data": data.COMMANDS,
+    "Memory systems": adapters.COMMANDS,
+}
+for _heading, _commands in _SECTIONS.items():
     for _name, _function in _commands.items():
-        register(app, _name, _function)
+        register(app, _heading, _name, _function)
 
 
 def main() -> None:

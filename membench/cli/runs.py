@@ -14,6 +14,7 @@ from membench.cli.follow import cancelled_by_signals, check_writable, follow
 from membench.engine.process.spawning import head_start
 
 if TYPE_CHECKING:
+    from membench.engine.planning.estimate import CostEstimate
     from membench.engine.process.supervisor import Launch
 
 RunArgument = Annotated[str, Argument(metavar="RUN", help="A run's id, or `latest`.")]
@@ -222,7 +223,7 @@ def _print_estimate(estimate: "CostEstimate") -> None:
     ]
     if rows:
         _print_table(
-            "CostEstimate",
+            "Estimate",
             ("System", "Phase", "Model", "Calls", "Input tokens", "Output tokens", "Cost"),
             rows,
         )
