@@ -5,6 +5,8 @@ import pytest
 
 import membench
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_public_names_are_these_and_no_more():
     assert sorted(membench.__all__) == [

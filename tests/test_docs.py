@@ -13,6 +13,7 @@ from membench.cli.main import app
 from membench.settings import Settings
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUN_ELSEWHERE = {"your-own-adapter.md"}  # By tests/adapters/test_doc_examples.py.
 COMMANDS = get_command(app).commands

@@ -16,6 +16,7 @@ from tests.support.engine import MODEL, card_of, database, resume_here, run_here
 from tests.support.model_server import is_judging, plausible_reply
 from tests.support.samples import locomo_record, write_json
 
+pytestmark = pytest.mark.slow
 SLOW_TO_LOAD = """
 import time
 

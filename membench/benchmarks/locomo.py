@@ -8,8 +8,7 @@ from membench.benchmarks.downloading.sources import locate
 from membench.benchmarks.protocol import Benchmark, DataRequest, Dataset, Download, Identity, PublishedFigure
 from membench.benchmarks.reading.fields import Record, field_key
 from membench.benchmarks.reading.files import read_records, sha256_of
-from membench.benchmarks.reading.mending import text_or_blank, unpacked
-from membench.benchmarks.reading.tally import Tally
+from membench.benchmarks.reading.mending import Tally, text_or_blank, unpacked
 from membench.benchmarks.spool import spool
 from membench.records import Case, Question, Session, Turn
 from membench.scoring.rules import Rules

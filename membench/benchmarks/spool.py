@@ -22,7 +22,7 @@ from membench import records
 from membench.benchmarks.protocol import DataRequest, Dataset, Identity, QuestionRef
 from membench.benchmarks.reading.decoding import clean
 from membench.benchmarks.reading.files import sha256_of_all
-from membench.benchmarks.reading.tally import Tally
+from membench.benchmarks.reading.mending import Tally
 from membench.errors import InputError
 from membench.records import Case, Question, Session, moment
 from membench.spec import repeated

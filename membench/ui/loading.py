@@ -3,9 +3,11 @@
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 from membench.errors import MembenchError
 from membench.reports.scorecard import Report
@@ -62,3 +64,22 @@ def _load(db: Database, run: Run) -> _CachedReport:
         while len(_loaded) > _KEPT:
             _loaded.popitem(last=False)
     return loaded
+
+
+Result = TypeVar("Result")
+_DERIVED_KEPT = 6
+_derived: OrderedDict[tuple[object, ...], tuple[object, Any]] = OrderedDict()
+
+
+def derived(make: Callable[..., Result], *reports: Report) -> Result:
+    """`make(*reports)`. A changed run has a new report, so identity is the key."""
+    key = (make, *map(id, reports))
+    with _lock:
+        known = _derived.get(key)
+    result: Result = known[1] if known else make(*reports)
+    with _lock:
+        _derived[key] = (reports, result)  # Holding the reports keeps their ids from being reused.
+        _derived.move_to_end(key)
+        while len(_derived) > _DERIVED_KEPT:
+            _derived.popitem(last=False)
+    return result

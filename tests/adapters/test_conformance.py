@@ -13,6 +13,7 @@ from tests.support.flawed import flawed
 from tests.support.serving import serving
 from tests.support.vendors import STAND_INS
 
+pytestmark = pytest.mark.slow
 SELF_CONTAINED = ["bm25", "no-memory", "refuse", "full-context", "oracle"]
 PRESETS = ["lwc", "statefulmemory"]
 

@@ -14,6 +14,7 @@ from tests.support.cli import membench
 from tests.support.conformance import assert_conforms
 from tests.support.engine import MODEL, card_of, database, get_run, run_here
 
+pytestmark = pytest.mark.slow
 PAGE = (ROOT / "docs" / "your-own-adapter.md").read_text(encoding="utf-8")
 
 

@@ -10,10 +10,11 @@ from membench.settings import load_settings
 from membench.spec import RunSpec
 from tests.conftest import ROOT
 from tests.support.cli import scorecard_of
-from tests.support.engine import MODEL, card_of, quiet_host, resume_here, run_here
+from tests.support.engine import MODEL, card_of, quiet_channel, resume_here, run_here
 from tests.support.local_models import needs_embedding_model
 from tests.support.model_server import is_judging
 
+pytestmark = pytest.mark.slow
 SMALL = {
     "benchmark": "custom",
     "data": str(ROOT / "data/examples/conversations.json"),
@@ -35,7 +36,7 @@ def paid_calls(system):
 
 
 def test_own_calls_are_estimated_metered_and_held_to_the_budget(server, extractor):
-    lines = estimate(quiet_host(), load_settings(), RunSpec(adapters=[extractor], **SMALL)).lines
+    lines = estimate(quiet_channel(), load_settings(), RunSpec(adapters=[extractor], **SMALL)).lines
     assert not server.calls
     [whole] = card_of(run_here(extractor, **SMALL)).systems
     ingestion = whole.usage["ingest"].cost_usd

@@ -16,6 +16,7 @@ from membench.spec import RunSpec, SystemSpec, format_options
 from tests.support.adapters import system_of
 from tests.support.engine import card_of, run_here
 
+pytestmark = pytest.mark.slow
 PLAIN = "class Mine:\n    def load_sessions(self, sessions): ...\n    def search(self, query): return []\n"
 
 

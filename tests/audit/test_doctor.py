@@ -10,7 +10,7 @@ from membench.engine.run.cleanup_ledger import ProbeLedger
 from membench.settings import load_settings
 from membench.spec import SystemSpec
 from tests.support.cli import membench
-from tests.support.engine import quiet_host
+from tests.support.engine import quiet_channel
 from tests.support.flawed import flawed
 
 NAMES = ["reachable", "planted fact", "dates", "speakers", "isolation", "k", "cleanup"]
@@ -26,7 +26,7 @@ def statuses(checks):
 
 
 def cleaned(*adapters):
-    return clean_up(quiet_host(), load_settings(), None, False, list(map(SystemSpec.parse, adapters)))
+    return clean_up(quiet_channel(), load_settings(), None, False, list(map(SystemSpec.parse, adapters)))
 
 
 def files_in(home):

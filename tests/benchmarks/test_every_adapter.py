@@ -8,6 +8,8 @@ from tests.support.engine import card_of, run_here
 from tests.support.samples import write_beam_10m, write_perltqa, write_v2
 from tests.support.vendors import STAND_INS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def vendors(monkeypatch):

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from membench.benchmarks.beam.ordering import align, score_ordering
-from membench.benchmarks.longmemeval.ranking import score_ranking, score_turns_as_sessions
+from membench.benchmarks.beam.rules import align, score_ordering
+from membench.benchmarks.longmemeval.rules import score_ranking, score_turns_as_sessions
 from membench.benchmarks.longmemeval_v2.checks import final_answer, is_unknown, parse_check
-from membench.benchmarks.longmemeval_v2.lafs import REFERENCE, OperatingPoint, lafs, lafs_gain
+from membench.benchmarks.longmemeval_v2.rules import REFERENCE, OperatingPoint, lafs, lafs_gain
 
 
 def longmemeval_retrieval(mode, k, corpus_ids, correct_ids, ranking):

@@ -23,6 +23,8 @@ from tests.support.samples import (
 )
 from tests.support.spy import assert_saw_only_histories, spy_spec
 
+pytestmark = pytest.mark.slow
+
 
 def write_template():
     Path("mine.csv").write_bytes(template("csv"))

@@ -7,6 +7,7 @@ from tests.conftest import ROOT
 from tests.support.dashboard import Dashboard, button, choose
 from tests.support.runs import store_run
 
+pytestmark = pytest.mark.slow
 PLAIN_STREAMLIT = {
     "command": (sys.executable, "-m", "streamlit", "run", "app.py", "--server.port"),
     "cwd": ROOT,

@@ -4,6 +4,7 @@ from membench.reports.render import exports
 from membench.reports.scorecard import Report
 from tests.support.runs import CEILING, FLOOR, store_run
 
+pytestmark = pytest.mark.slow
 HOSTILE = ["<b>a</b> &amp;", "$x^2$ %{y}", "</script><img src=a.png>", "![](a.png) =1+1", '"><a href=a>']
 # The pairs of texts in one chart that cover each other, and the texts that the chart's edge cuts.
 ILLEGIBLE = """() => [...document.querySelectorAll(".chart")].flatMap((chart) => {

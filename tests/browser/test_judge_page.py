@@ -16,6 +16,8 @@ from tests.support.judging import demo_answers
 from tests.support.model_server import ModelServer, plausible_reply
 from tests.support.runs import add_pass, store_run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server(chromium, tmp_path_factory):

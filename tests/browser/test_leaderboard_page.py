@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from membench.reports.render import exports
@@ -9,6 +10,8 @@ from membench.store.runs import get_run
 from tests.support.dashboard import choose, expand, settle
 from tests.support.engine import database, run_here
 from tests.support.runs import store_run
+
+pytestmark = pytest.mark.slow
 
 
 def upload(page, name, content):

@@ -1,5 +1,6 @@
 """Every tab of the Scorecard, Leaderboard and Judge pages shows hostile text as it is."""
 
+import pytest
 from playwright.sync_api import expect
 
 from membench.records import Question
@@ -16,6 +17,7 @@ from membench.store.reviews import set_override
 from tests.support.dashboard import button, choose, open_page, settle
 from tests.support.runs import add_pass, store_run
 
+pytestmark = pytest.mark.slow
 # Short enough for a chart to show it whole. The addresses are the app's own.
 HOSTILE = "=![](/i)<img src=/h>$x$"
 

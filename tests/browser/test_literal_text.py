@@ -10,6 +10,8 @@ from tests.support.dashboard import button, enter, open_page, settle
 from tests.support.engine import run_here
 from tests.support.model_server import Raw, is_judging
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def hostile(model_server):

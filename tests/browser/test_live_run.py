@@ -2,11 +2,14 @@
 
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from membench.store.runs import get_run
 from tests.support.dashboard import Dashboard, button, choose, enter, open_page, settle
 from tests.support.model_server import ModelServer, plausible_reply
+
+pytestmark = pytest.mark.slow
 
 
 def state(page):

@@ -1,6 +1,7 @@
 import json
 from urllib.parse import parse_qsl, urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 from membench.reports.compare.verify import verify
@@ -9,6 +10,8 @@ from membench.reports.scorecard import build_scorecard
 from membench.store.runs import mark_stopped, own_run
 from tests.support.dashboard import button, choose, download, settle
 from tests.support.runs import CEILING, FLOOR, add_pass, store_run
+
+pytestmark = pytest.mark.slow
 
 
 def parameters(page):

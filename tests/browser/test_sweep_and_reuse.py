@@ -1,10 +1,13 @@
 """Sweep over k from the Launch page, then query the memories that the sweep kept."""
 
+import pytest
 from playwright.sync_api import expect
 
 from membench.store.runs import list_runs
 from membench.ui.run_picker import run_label
 from tests.support.dashboard import button, choose, expand, settle
+
+pytestmark = pytest.mark.slow
 
 
 def reuse_settings(page):

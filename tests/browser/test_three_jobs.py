@@ -5,10 +5,13 @@ import io
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from membench.store.runs import list_runs
 from tests.support.dashboard import button, download, enter, open_page, settle
+
+pytestmark = pytest.mark.slow
 
 
 def test_one_click_leads_to_a_result_its_failures_and_its_exports(dashboard, visit):

@@ -12,6 +12,7 @@ from tests.support.cli import membench
 from tests.support.engine import MODEL, run_here
 from tests.support.model_server import is_judging, plausible_reply
 
+pytestmark = pytest.mark.slow
 DEMO = ("run", "--benchmark", "demo", "--adapter", "bm25")
 
 

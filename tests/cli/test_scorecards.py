@@ -11,6 +11,8 @@ from tests.support.engine import MODEL, database, run_here
 from tests.support.runs import store_run
 from tests.support.scorecards import command, document_of, report_of, saved
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def document(db):

@@ -25,6 +25,7 @@ from tests.support.cli import COMMAND
 from tests.support.flawed import flawed
 from tests.support.serving import serving
 
+pytestmark = pytest.mark.slow
 KEY = "aml-key-0123456789"
 PARROT = "Ines: My parrot is Quill."
 NOT_REOPENABLE = """

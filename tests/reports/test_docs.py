@@ -4,12 +4,16 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 from membench.engine.judging.report_card import load_probes
 from membench.reports.analysis.causes import CAUSES
 from tests.conftest import ROOT
 from tests.support.engine import MODEL, run_here
 from tests.support.judging import demo_answers, write_lines
 from tests.support.scorecards import command
+
+pytestmark = pytest.mark.slow
 
 
 def page(name):

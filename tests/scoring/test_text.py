@@ -34,7 +34,7 @@ def test_f1_of_a_whole_published_run(shared):
 
 def test_nltk_is_imported_only_by_the_first_word_to_stem():
     code = (
-        "import sys; from membench.scoring.stemmer import stem;"
+        "import sys; from membench.scoring.text import stem;"
         "loaded = sorted({'nltk', 'scipy'} & set(sys.modules));"
         "print(stem('generously'), stem('dying'), loaded)"
     )

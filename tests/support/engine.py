@@ -13,7 +13,7 @@ from membench.store.runs import get_run
 MODEL = "gpt-4o-mini"
 
 
-def quiet_host():
+def quiet_channel():
     return SupervisorChannel(io.BytesIO(), io.BytesIO())
 
 
@@ -23,7 +23,7 @@ def database():
 
 def run_here(*adapters, channel=None, **fields):
     """Run the demo, unless `fields` say otherwise, and return the stored run."""
-    channel = channel or quiet_host()
+    channel = channel or quiet_channel()
     spec = RunSpec(**{"benchmark": "demo", "adapters": adapters or ["bm25"]} | fields)
     start.start(channel, load_settings(), spec, None)
     return get_run(database(), channel.run_ids[0])
@@ -31,7 +31,7 @@ def run_here(*adapters, channel=None, **fields):
 
 def resume_here(run, *adapters, **changes):
     entries = [SystemSpec.parse(text) for text in adapters]
-    resume.resume(quiet_host(), load_settings(), run.id, entries, changes)
+    resume.resume(quiet_channel(), load_settings(), run.id, entries, changes)
     return get_run(database(), run.id)
 
 

@@ -11,7 +11,7 @@ from membench.engine.judging.score_answers import score
 from membench.settings import load_settings
 from membench.spec import JudgeSpec, RunSpec
 from membench.store.runs import get_run
-from tests.support.engine import MODEL, database, quiet_host
+from tests.support.engine import MODEL, database, quiet_channel
 
 
 def write_lines(name, rows, encoding="utf-8"):
@@ -46,15 +46,15 @@ def field(call, label):
 
 def score_here(answers, judge=None, **fields):
     """`membench score`, inside this process. Returns the stored run."""
-    host = quiet_host()
+    channel = quiet_channel()
     spec = RunSpec(**{"benchmark": "demo", "adapters": ["answers"], "judge_model": judge} | fields)
-    score(host, load_settings(), spec, answers)
-    return get_run(database(), host.run_ids[0])
+    score(channel, load_settings(), spec, answers)
+    return get_run(database(), channel.run_ids[0])
 
 
-def rejudge_here(run, *models, host=None, budget=None, **fields):
+def rejudge_here(run, *models, channel=None, budget=None, **fields):
     judge = JudgeSpec(models=models or (MODEL,), **fields)
-    judge_again(host or quiet_host(), load_settings(), run.id, judge, budget)
+    judge_again(channel or quiet_channel(), load_settings(), run.id, judge, budget)
     return get_run(database(), run.id)
 
 

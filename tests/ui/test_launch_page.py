@@ -21,6 +21,8 @@ from tests.support.pages import click, drawn, labelled, open_app, text_of
 from tests.support.runs import store_run
 from tests.support.samples import locomo_record, write_json
 
+pytestmark = pytest.mark.slow
+
 
 def launch(*adapters, state=None, **values):
     draft = Draft([DraftSystem(adapter) for adapter in adapters or ["bm25"]], values)

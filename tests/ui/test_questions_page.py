@@ -9,6 +9,8 @@ from tests.support.pages import click, drawn, labelled, open_app, text_of
 from tests.support.runs import add_pass, store_run
 from tests.support.samples import write_beam_case
 
+pytestmark = pytest.mark.slow
+
 
 def test_text_is_found_in_any_case_and_the_filter_goes_into_the_url(db):
     run = store_run(db, question=lambda index: {"gold": "Café ÉCLAIR"} if index == 7 else {})

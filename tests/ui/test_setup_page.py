@@ -8,6 +8,8 @@ from tests.support.model_server import ModelServer
 from tests.support.pages import click, drawn, labelled, open_app, text_of
 from tests.support.vendors import ZepServer
 
+pytestmark = pytest.mark.slow
+
 
 def submit(app, form, label, **values):
     for name, value in values.items():

@@ -34,8 +34,7 @@ class Dense(TurnMemory, ModelUser):
         return self._embedding.estimate(-(-len(sizes) // 256), sum(sizes))
 
     def open(self, context: Context) -> None:
-        from membench.adapters.baselines.search.vector_cache import VectorCache
-        from membench.adapters.baselines.search.vector_index import VectorIndex
+        from membench.adapters.baselines.search.vector_index import VectorCache, VectorIndex
 
         super().open(context)
         self._context, self._embedder = context, self._embedding.open(context)

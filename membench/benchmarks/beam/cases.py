@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from membench.benchmarks.reading.fields import Record, field_key
-from membench.benchmarks.reading.mending import chat_turn, one_of, text_or_blank, unique_id, unpacked
-from membench.benchmarks.reading.tally import Tally
+from membench.benchmarks.reading.mending import Tally, chat_turn, one_of, text_or_blank, unique_id, unpacked
 from membench.records import Case, Question, Session
 
 ABILITIES = (

@@ -10,7 +10,7 @@ from membench.benchmarks.downloading.downloads import fetch
 from membench.benchmarks.downloading.sources import HUB_PREFIX, existing, hub_file
 from membench.benchmarks.protocol import DataRequest, Dataset, Download, Identity
 from membench.benchmarks.reading.files import read_json, read_records, sha256_of, sha256_of_all
-from membench.benchmarks.reading.tally import Tally
+from membench.benchmarks.reading.mending import Tally
 from membench.benchmarks.spool import spool
 from membench.errors import InputError
 from membench.records import Case

@@ -1,10 +1,9 @@
 """BEAM's rubric judging: a call for each item, and Kendall's tau for event ordering."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
-from membench.benchmarks.beam.ordering import align, score_ordering
 from membench.records import Question
 from membench.scoring.interface import Grade, Judge
 from membench.scoring.prompts import ASK_FOR_VERDICT, DATA_NOTICE
@@ -81,3 +80,44 @@ def _grade_order(events: list[str], answer: str, judge: Judge) -> Grade:
     score = 1.0 if ordering.tau_norm is None else ordering.tau_norm
     scores = {"rubric_score": score, "tau_norm": score, "event_f1": ordering.f1}
     return Grade(score, scores, [(event, float(event in aligned)) for event in events])
+
+
+class OrderingScores(NamedTuple):
+    precision: float
+    recall: float
+    f1: float
+    tau_norm: float | None  # None where Kendall's tau is undefined: one event and nothing else.
+
+
+def align(events: Sequence[str], lines: Sequence[str], same: Callable[[str, str], bool]) -> list[str]:
+    """Put in each line's place the first event it describes that no earlier line took."""
+    free = list(events)
+    aligned = []
+    for line in lines:
+        event = next((event for event in free if same(event, line)), None) if line.strip() else None
+        if event is not None:
+            free.remove(event)
+        aligned.append(line if event is None else event)
+    return aligned
+
+
+def score_ordering(events: Sequence[str], aligned: Sequence[str]) -> OrderingScores:
+    matched = len(set(events) & set(aligned))
+    precision = matched and matched / (matched + sum(line not in events for line in aligned))
+    recall = matched and matched / (matched + sum(event not in aligned for event in events))
+    f1 = matched and 2 * precision * recall / (precision + recall)
+    return OrderingScores(float(precision), float(recall), float(f1), _tau_norm(events, aligned))
+
+
+def _tau_norm(events: Sequence[str], aligned: Sequence[str]) -> float | None:
+    from scipy.stats import kendalltau
+
+    union = list(dict.fromkeys([*events, *aligned]))
+    if len(union) < 2:
+        return None
+
+    def ranks(items: Sequence[str]) -> list[int]:
+        last_seen = {item: rank for rank, item in enumerate(items, 1)}
+        return [last_seen.get(item, len(union) + 1) for item in union]
+
+    return (float(kendalltau(ranks(events), ranks(aligned), variant="b").statistic) + 1) / 2

@@ -10,7 +10,7 @@ from membench.benchmarks.protocol import Benchmark, BenchmarkOption, DataRequest
 from membench.benchmarks.reading.dates import DAY_FIRST, MONTH_FIRST
 from membench.benchmarks.reading.decoding import clean, unreadable
 from membench.benchmarks.reading.files import sha256_of
-from membench.benchmarks.reading.tally import Tally
+from membench.benchmarks.reading.mending import Tally
 from membench.benchmarks.spool import spool
 from membench.errors import InputError
 from membench.scoring.rules import Rules

@@ -9,7 +9,7 @@ from pathlib import Path
 from membench.benchmarks.custom.assembly import build_case, likeness
 from membench.benchmarks.custom.shapes import Flattener, MessageRow, QuestionRow
 from membench.benchmarks.reading.dates import settle_order
-from membench.benchmarks.reading.tally import Tally
+from membench.benchmarks.reading.mending import Tally
 from membench.errors import InputError
 from membench.records import Case
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from membench.benchmarks.reading.fields import Record, field_key
 from membench.benchmarks.reading.files import file_format, open_json, read_records
-from membench.benchmarks.reading.tally import Tally
+from membench.benchmarks.reading.mending import Tally
 
 CONVERSATION = ("conversation_id", "conversation", "case_id", "case", "chat_id", "thread_id")
 SESSION = ("session_id", "session")

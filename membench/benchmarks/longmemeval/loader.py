@@ -9,8 +9,7 @@ from membench.benchmarks.downloading.sources import locate
 from membench.benchmarks.protocol import DataRequest, Dataset, Download, Identity
 from membench.benchmarks.reading.fields import Record
 from membench.benchmarks.reading.files import read_records, sha256_of
-from membench.benchmarks.reading.mending import chat_turn, one_of, text_or_blank, unique_id
-from membench.benchmarks.reading.tally import Tally
+from membench.benchmarks.reading.mending import Tally, chat_turn, one_of, text_or_blank, unique_id
 from membench.benchmarks.spool import spool
 from membench.errors import InputError
 from membench.records import Case, Question, Session, Turn, moment

@@ -1,10 +1,10 @@
 """LongMemEval's five judging rules, and its retrieval figures under both conventions."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
-from membench.benchmarks.longmemeval.ranking import RankingScores, score_ranking, score_turns_as_sessions
 from membench.records import Case, Question, Retrieval
 from membench.scoring.interface import Grade, Judge
 from membench.scoring.prompts import READER_PROMPTS, verdict_prompt
@@ -115,3 +115,34 @@ def _without_repeats(turns: list[str]) -> list[str]:
         ranking.append("" if turn in seen else turn)
         seen.add(turn)
     return ranking
+
+
+class RankingScores(NamedTuple):
+    recall_any: float
+    recall_all: float
+    ndcg_any: float
+
+
+def score_ranking(ranking: Sequence[str], gold: Collection[str], k: int, entries: int) -> RankingScores:
+    """Score the top k ids. `entries` counts the gold in the corpus, where an id may occur twice."""
+    top = ranking[:k]
+    found = set(gold).intersection(top)
+    ideal = _gain(range(1, min(entries, k) + 1))
+    actual = _gain(rank for rank, item in enumerate(top, 1) if item in found)
+    return RankingScores(float(bool(found)), float(found == set(gold)), actual / ideal if ideal else 0.0)
+
+
+def score_turns_as_sessions(
+    ranking: Sequence[str], gold: Collection[str], k: int, group: Callable[[str], str]
+) -> RankingScores:
+    """Score ranked turns by their groups, reading on until k different groups have appeared."""
+    groups = [group(turn) for turn in ranking]
+    depth = k
+    while depth < len(groups) and len(set(groups[:depth])) < k:
+        depth += 1
+    return score_ranking(groups, {group(turn) for turn in gold}, depth, len(gold))
+
+
+def _gain(ranks: Iterable[int]) -> float:
+    """Ranks 1 and 2 weigh the same, which is what sets this nDCG apart from the textbook one."""
+    return sum(1 / math.log2(max(rank, 2)) for rank in ranks)

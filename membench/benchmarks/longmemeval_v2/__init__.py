@@ -1,8 +1,7 @@
 """LongMemEval-V2: what a memory learns about a web application from an agent's trajectories in it."""
 
-from membench.benchmarks.longmemeval_v2.lafs import REFERENCE
 from membench.benchmarks.longmemeval_v2.loader import DOMAINS, LICENCE, TIERS, TYPES, V2Dataset, downloads
-from membench.benchmarks.longmemeval_v2.rules import LongMemEvalV2Rules
+from membench.benchmarks.longmemeval_v2.rules import REFERENCE, LongMemEvalV2Rules
 from membench.benchmarks.protocol import Benchmark, BenchmarkOption, PublishedFigure
 
 BENCHMARK = Benchmark(

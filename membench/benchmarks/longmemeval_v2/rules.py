@@ -1,10 +1,10 @@
 """LongMemEval-V2's rules: boxed answers, each question's own evaluation function, and LAFS."""
 
-from collections.abc import Mapping
-from typing import ClassVar
+import math
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, NamedTuple
 
 from membench.benchmarks.longmemeval_v2.checks import JUDGED, final_answer, is_unknown, parse_check
-from membench.benchmarks.longmemeval_v2.lafs import REFERENCE, OperatingPoint, lafs, lafs_gain
 from membench.records import Question
 from membench.scoring.interface import Grade, Judge
 from membench.scoring.prompts import verdict_prompt
@@ -76,3 +76,46 @@ class LongMemEvalV2Rules(Rules):
             return {}
         points = [OperatingPoint("this run", totals.accuracy, totals.mean_search_s)]
         return {"lafs": lafs(points), "lafs_gain": lafs_gain(totals.variant, points)}
+
+
+FASTEST_S = 1.0
+SLOWEST_S = 200.0
+
+
+class OperatingPoint(NamedTuple):
+    """One system's accuracy and latency."""
+
+    system: str
+    accuracy: float  # A fraction; the leaderboard shows percentage points.
+    seconds: float
+
+
+# The leaderboard's reference systems, by tier.
+REFERENCE = {
+    "small": (
+        OperatingPoint("RAG, slices and notes", 0.510, 0.2),
+        OperatingPoint("AgentRunbook-R", 0.586, 26.9),
+        OperatingPoint("AgentRunbook-C", 0.749, 108.3),
+        OperatingPoint("Codex", 0.699, 177.2),
+    ),
+    "medium": (
+        OperatingPoint("RAG, slices and notes", 0.459, 0.3),
+        OperatingPoint("AgentRunbook-R", 0.570, 25.8),
+        OperatingPoint("AgentRunbook-C", 0.701, 139.9),
+        OperatingPoint("Codex", 0.687, 185.8),
+    ),
+}
+
+
+def lafs(points: Sequence[OperatingPoint]) -> float:
+    """Each rise in the best accuracy counts for the share of budgets that can afford it."""
+    best = total = 0.0
+    for point in sorted(points, key=lambda point: point.seconds):
+        if point.accuracy > best and point.seconds < SLOWEST_S:
+            total += (point.accuracy - best) * math.log(SLOWEST_S / max(point.seconds, FASTEST_S))
+            best = point.accuracy
+    return total / math.log(SLOWEST_S / FASTEST_S)
+
+
+def lafs_gain(tier: str, points: Sequence[OperatingPoint]) -> float:
+    return max(0.0, lafs([*REFERENCE[tier], *points]) - lafs(REFERENCE[tier]))

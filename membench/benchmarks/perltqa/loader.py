@@ -15,8 +15,7 @@ from membench.benchmarks.reading.files import (
     sha256_of,
     sha256_of_all,
 )
-from membench.benchmarks.reading.mending import one_of, unpacked
-from membench.benchmarks.reading.tally import Tally
+from membench.benchmarks.reading.mending import Tally, one_of, unpacked
 from membench.benchmarks.spool import spool
 from membench.errors import InputError
 from membench.records import Case, Question

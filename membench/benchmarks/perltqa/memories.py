@@ -5,8 +5,7 @@ from typing import Any
 
 from membench.benchmarks.reading.dates import BadDate, to_iso
 from membench.benchmarks.reading.fields import Record, field_key
-from membench.benchmarks.reading.mending import unique_id, unpacked
-from membench.benchmarks.reading.tally import Tally
+from membench.benchmarks.reading.mending import Tally, unique_id, unpacked
 from membench.records import Session, Turn, moment
 
 TYPES = ("profile", "social_relationship", "events", "dialogues")

@@ -1,9 +1,12 @@
-"""Repairs known defects of published data sets."""
+"""Repairs known defects of published data sets, and counts the repairs for the scorecard."""
 
 import ast
 import json
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
+from membench.benchmarks.protocol import Identity
 from membench.benchmarks.reading.decoding import clean
 from membench.benchmarks.reading.fields import Record, field_key
 from membench.records import Turn
@@ -57,3 +60,11 @@ def unpacked(field: Record) -> Record:
         return Record(clean(value), field.where)
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         raise field.error(f"{field.value[:40]!r} is neither JSON nor a plain Python literal.") from None
+
+
+class Tally(Counter[str]):
+    """Counts each repair or omission, keyed by the text of its note."""
+
+    def noted(self, identity: Identity) -> Identity:
+        notes = (f"{what}: {count:,}." for what, count in sorted(self.items()) if count)
+        return replace(identity, notes=(*identity.notes, *notes))

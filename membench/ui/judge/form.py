@@ -1,7 +1,10 @@
-"""Draws the form that sets every option of a judge."""
+"""Draws the fields that choose a judge, and the benchmark data to use it on."""
+
+from typing import NamedTuple
 
 import streamlit as st
 
+from membench.benchmarks.registry import get_benchmark
 from membench.spec import JudgeSpec
 from membench.ui import plain
 from membench.ui.models import is_command, pick_models, require_endpoint_models
@@ -52,3 +55,20 @@ def judge_form(key: str, like: JudgeSpec | None = None) -> JudgeSpec | None:
 def describe_judge(judge: JudgeSpec) -> str:
     manner = ["own prompt" if judge.prompt else judge.style] + ["double check"] * judge.double_check
     return f"{' + '.join(judge.models)} ({', '.join(manner)})"
+
+
+class DataChoice(NamedTuple):
+    benchmark: str
+    variant: str | None
+    data: str | None
+
+
+def choose_data(key: str, names: list[str]) -> DataChoice:
+    name = st.selectbox("Benchmark", names, format_func=lambda n: get_benchmark(n).title, key=f"{key}:name")
+    benchmark = get_benchmark(name)
+    variant = st.selectbox("Variant", benchmark.variants, key=f"{key}:{name}") if benchmark.variants else None
+    data = ""
+    if not benchmark.smoke:
+        hint = "A path on this machine" + ", or empty for the benchmark's own" * (not benchmark.needs_data)
+        data = st.text_input("Data", placeholder=hint, key=f"{key}:{name}:data")
+    return DataChoice(name, variant, data.strip() or None)

@@ -6,8 +6,7 @@ from membench.benchmarks.registry import benchmark_names, get_benchmark
 from membench.engine.judging.score_answers import score_answers
 from membench.ui import plain
 from membench.ui.jobs import BackgroundWork
-from membench.ui.judge.form import judge_form
-from membench.ui.judge.sources import choose_data
+from membench.ui.judge.form import choose_data, judge_form
 from membench.ui.navigation import go
 from membench.ui.state import settings
 from membench.ui.uploads import save_upload

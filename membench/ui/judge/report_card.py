@@ -16,8 +16,7 @@ from membench.store.results import list_passes
 from membench.store.tables import ReportCardRow, Run
 from membench.ui import plain
 from membench.ui.jobs import BackgroundWork
-from membench.ui.judge.form import describe_judge, judge_form
-from membench.ui.judge.sources import choose_data
+from membench.ui.judge.form import choose_data, describe_judge, judge_form
 from membench.ui.loading import report_of
 from membench.ui.scorecard.pieces import show_table
 from membench.ui.shell import explained

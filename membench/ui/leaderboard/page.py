@@ -11,8 +11,8 @@ from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.leaderboard.entries import Rankable, all_entries, comparable_with
 from membench.ui.leaderboard.imported import show_imported
+from membench.ui.loading import derived
 from membench.ui.navigation import link
-from membench.ui.scorecard.memo import derived
 from membench.ui.scorecard.pieces import show_table
 from membench.ui.scorecard.views import show_report
 

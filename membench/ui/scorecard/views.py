@@ -16,12 +16,12 @@ from membench.reports.scorecard import Report
 from membench.scoring.metrics import metric
 from membench.ui import plain
 from membench.ui.binding import bound
+from membench.ui.loading import derived
 from membench.ui.navigation import link
 from membench.ui.run_picker import stamp
 from membench.ui.scorecard import checks
 from membench.ui.scorecard.downloads import show_downloads
 from membench.ui.scorecard.failures import show_cause_chart, show_causes
-from membench.ui.scorecard.memo import derived
 from membench.ui.scorecard.pieces import show_chart, show_charts_in_pairs, show_table, show_tabs
 
 _SIDE_BY_SIDE_UP_TO = 5  # Systems. With more, a heat map needs the page's whole width.

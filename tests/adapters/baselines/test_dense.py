@@ -13,6 +13,7 @@ from tests.support.cli import membench
 from tests.support.conformance import assert_conforms
 from tests.support.local_models import needs_embedding_model, write_embedder
 
+pytestmark = pytest.mark.slow
 HISTORY = [
     session(1, "2023-05-08T13:56:00", "Ada: I adopted a beagle.", "Ben: My kayak is red."),
     session(2, "2023-06-01T09:00:00", "Ada: I moved to Lisbon."),

@@ -10,6 +10,7 @@ from tests.support.conformance import assert_conforms
 from tests.support.extraction import numbered
 from tests.support.local_models import needs_embedding_model, write_embedder, write_reranker
 
+pytestmark = pytest.mark.slow
 MODEL = "gpt-4o-mini"
 HYBRID = "hybrid:embeddings=endpoint"  # The loopback server embeds by shared words.
 PLAIN = f"{HYBRID},neighbour_weight=0,session_weight=0,speaker_weight=0"

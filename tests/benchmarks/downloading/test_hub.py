@@ -28,6 +28,7 @@ from tests.support.samples import (
     write_json,
 )
 
+pytestmark = pytest.mark.slow
 COMMIT = "a" * 40
 SOURCES = {
     "hf:test/chats": "custom",

@@ -23,6 +23,7 @@ from tests.support.samples import (
     write_json,
 )
 
+pytestmark = pytest.mark.slow
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=30)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT,

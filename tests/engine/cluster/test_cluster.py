@@ -14,9 +14,10 @@ import pytest
 from membench.engine.cluster import worker as cluster_worker
 from membench.errors import InputError
 from membench.store.progress import spent_usd
-from tests.support.engine import MODEL, card_of, database, outcomes, quiet_host, resume_here, run_here
+from tests.support.engine import MODEL, card_of, database, outcomes, quiet_channel, resume_here, run_here
 from tests.support.processes import background, kill_tree, wait_until
 
+pytestmark = pytest.mark.slow
 distributed = pytest.importorskip("distributed")
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
@@ -85,7 +86,7 @@ def test_budget_cancel_resume_and_cache_hold_on_a_cluster(cluster, model_server)
     assert outcomes(run_here(**fields)) == outcomes(capped)
     assert len(model_server.chats) == 60
 
-    channel = quiet_host()
+    channel = quiet_channel()
     model_server.fault, model_server.latency_s = (lambda call: channel.stop.set()), 0.2
     cancelled = run_here(channel=channel, cache=False, workers=2, **fields)
     assert cancelled.state == "cancelled"

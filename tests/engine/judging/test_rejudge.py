@@ -8,7 +8,7 @@ from membench.reports.compare.verify import verify
 from membench.store.changes import ResultKey
 from membench.store.results import get_detail
 from membench.store.runs import own_run
-from tests.support.engine import MODEL, card_of, database, quiet_host, resume_here
+from tests.support.engine import MODEL, card_of, database, quiet_channel, resume_here
 from tests.support.judging import coin_flips, demo_answers, rejudge_here, score_here, write_lines
 from tests.support.model_server import Raw, is_judging
 from tests.support.runs import store_run
@@ -82,9 +82,9 @@ def test_no_sequence_of_rejudging_keeps_only_the_favourable_verdicts(model_serve
 
 def test_a_stopped_pass_counts_only_once_a_resume_has_made_it_whole(model_server):
     run = store_run(database(), {"a": 0}, questions=6, spec={"workers": 1})
-    channel, calls = quiet_host(), count(1)
+    channel, calls = quiet_channel(), count(1)
     model_server.reply = lambda call: (next(calls) == 3 and channel.stop.set()) or "YES"
-    card = card_of(rejudge_here(run, host=channel))
+    card = card_of(rejudge_here(run, channel=channel))
     assert (card.run.pass_number, card.systems[0].counts.wrong, card.coverage) == (1, 6, "partial")
     assert "Judging pass 2 is incomplete, so none of its verdicts are used." in card.warnings
     card = card_of(resume_here(run))

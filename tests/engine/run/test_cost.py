@@ -11,13 +11,15 @@ from membench.spec import RunSpec
 from membench.store.progress import recent_problems, spent_usd
 from membench.store.results import list_usage
 from membench.store.runs import list_runs
-from tests.support.engine import MODEL, card_of, database, outcomes, quiet_host, resume_here, run_here
+from tests.support.engine import MODEL, card_of, database, outcomes, quiet_channel, resume_here, run_here
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_estimate_is_within_a_quarter_of_the_metered_tokens_on_locomo(model_server, shared):
     fields = {"benchmark": "locomo", "data": shared / "data/locomo/locomo10.json", "limit": 100}
     spec = RunSpec(adapters=["bm25"], judge_model=MODEL, **fields)
-    lines = {line.phase: line for line in estimate(quiet_host(), load_settings(), spec).lines}
+    lines = {line.phase: line for line in estimate(quiet_channel(), load_settings(), spec).lines}
     assert not model_server.chats
     run = run_here(judge_model=MODEL, cache=False, **fields)
     metered = list_usage(database(), run.id)
@@ -31,10 +33,10 @@ def test_the_estimate_is_within_a_quarter_of_the_metered_tokens_on_locomo(model_
 
 def test_an_unknown_price_is_unknown_and_its_budget_says_so(model_server):
     spec = RunSpec(benchmark="demo", adapters=["bm25"], answer_model="home-made", budget=1)
-    guess = estimate(quiet_host(), load_settings(), spec)
+    guess = estimate(quiet_channel(), load_settings(), spec)
     assert {line.cost_usd for line in guess.lines} == {None}
     assert "cannot be enforced for home-made" in guess.warnings[0]
-    priced = estimate(quiet_host(), load_settings(), spec.changed(prices={"home-made": (1, 2)}))
+    priced = estimate(quiet_channel(), load_settings(), spec.changed(prices={"home-made": (1, 2)}))
     assert priced.known_usd > 0
     assert not priced.warnings
 

@@ -16,6 +16,7 @@ from tests.support.engine import MODEL, card_of, database, outcomes, resume_here
 from tests.support.model_server import Raw, is_judging, plausible_reply
 from tests.support.processes import background, is_gone, kill_tree, wait_until
 
+pytestmark = pytest.mark.slow
 JUDGED = ("run", "--benchmark", "demo", "--judge-model", MODEL, "--no-cache", "--workers", 4, "-q")
 
 

@@ -8,7 +8,7 @@ from membench.errors import InputError
 from membench.settings import load_settings
 from membench.store.progress import recent_problems
 from membench.store.runs import list_runs, own_run
-from tests.support.engine import MODEL, card_of, database, outcomes, quiet_host, resume_here, run_here
+from tests.support.engine import MODEL, card_of, database, outcomes, quiet_channel, resume_here, run_here
 from tests.support.model_server import Raw, is_judging, plausible_reply
 
 
@@ -83,8 +83,8 @@ def test_cleanup_spares_kept_memories_and_folders_that_are_not_on_record(script,
     run = run_here(script.spec(), keep=True, max_cases=2)
     stranger = home / "workspaces" / "membench-0000"
     stranger.mkdir()
-    assert clean_up(quiet_host(), load_settings(), None, kept=False, adapters=()) == (0, [])
-    assert clean_up(quiet_host(), load_settings(), run.id, kept=True, adapters=()) == (2, [])
+    assert clean_up(quiet_channel(), load_settings(), None, kept=False, adapters=()) == (0, [])
+    assert clean_up(quiet_channel(), load_settings(), run.id, kept=True, adapters=()) == (2, [])
     assert list(stranger.parent.iterdir()) == [stranger]
 
 
@@ -93,13 +93,13 @@ def test_a_folder_that_cannot_be_removed_stays_on_record(script, monkeypatch):
         locked.setattr(shutil, "rmtree", lambda *arguments, **options: None)
         run = run_here(script.spec(), max_cases=1)
     assert "Cannot remove the folder" in card_of(run).system("scripted").warnings[0]
-    assert clean_up(quiet_host(), load_settings(), None, kept=False, adapters=()) == (1, [])
+    assert clean_up(quiet_channel(), load_settings(), None, kept=False, adapters=()) == (1, [])
 
 
 def test_deleting_a_run_removes_its_rows_and_memories_only(script, home):
     other = run_here(limit=2)
     before = outcomes(other)
-    delete_run(quiet_host(), load_settings(), run_here(script.spec(), keep=True, limit=2).id)
+    delete_run(quiet_channel(), load_settings(), run_here(script.spec(), keep=True, limit=2).id)
     assert [run.id for run in list_runs(database())] == [other.id]
     assert database().rows("SELECT DISTINCT run_id FROM result") == [(other.id,)]
     assert outcomes(other) == before

@@ -5,6 +5,8 @@ import io
 import json
 from pathlib import Path
 
+import pytest
+
 from membench.reports.render import exports
 from membench.reports.scorecard import Report
 from tests.support import failing
@@ -12,6 +14,7 @@ from tests.support.engine import MODEL, card_of, database, run_here
 from tests.support.judging import write_lines
 from tests.support.model_server import is_judging, plausible_reply
 
+pytestmark = pytest.mark.slow
 RETRIEVAL_CAUSES = {
     "works": None,
     "forgets": "never_stored",

@@ -7,6 +7,7 @@ from membench.reports.analysis.ranking import Ranking
 from membench.scoring.statistics import data_needed, difference_mean, score_mean
 from tests.support.scorecards import LOCOMO_SIZES, Simulation
 
+pytestmark = pytest.mark.slow
 SAMPLE_OF_50 = (5, 3, 5, 6, 6, 4, 5, 6, 5, 5)
 
 

@@ -15,6 +15,8 @@ from membench.reports.scorecard import Report
 from membench.store.database import Database
 from tests.support.scorecards import differences_in, document_of, eventful_run, report_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):

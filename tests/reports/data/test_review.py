@@ -7,6 +7,8 @@ from membench.store.changes import ResultKey
 from membench.store.reviews import clear_override, save_blind_label, set_override
 from tests.support.runs import FLOOR, add_pass, store_run
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_sample_is_seeded_nested_mixed_and_blind_to_verdicts(db):
     run = store_run(db, {"a": 0.9, "b": 0.2, "floor": FLOOR})

@@ -9,9 +9,10 @@ import pytest
 from membench.engine.run.cleanup import clean_up
 from membench.settings import load_settings
 from tests.support.cli import COMMAND
-from tests.support.engine import card_of, quiet_host, run_here
+from tests.support.engine import card_of, quiet_channel, run_here
 from tests.support.vendors import STAND_INS
 
+pytestmark = pytest.mark.slow
 STRANGER = "membench-of-a-colleague"
 SLICE = {"max_cases": 1, "limit": 2}
 
@@ -29,7 +30,7 @@ def left_on(vendors):
 
 
 def cleaned(*, kept=False):
-    return clean_up(quiet_host(), load_settings(), None, kept, ())
+    return clean_up(quiet_channel(), load_settings(), None, kept, ())
 
 
 def test_a_run_removes_what_it_made(vendors):

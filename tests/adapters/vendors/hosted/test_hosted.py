@@ -13,6 +13,7 @@ from tests.support.conformance import assert_conforms
 from tests.support.model_server import Raw
 from tests.support.vendors import STAND_INS
 
+pytestmark = pytest.mark.slow
 HISTORY = [
     session(1, "2023-05-08T13:56:00", "Ines: My parrot is called Quill.", "Omar: I repair clocks."),
     session(2, "2023-06-01", "Omar: We sailed to Tiree."),

@@ -8,7 +8,7 @@ from tests.support.adapters import opened, session, system_of
 from tests.support.conformance import assert_conforms
 from tests.support.engine import run_here
 
-pytestmark = pytest.mark.parametrize("name", ["letta"])
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", ["letta"])]
 AGENT = "letta:mode=agent"
 HISTORY = [session(1, "2023-05-08T13:56:00", "Ines: My parrot is called Quill.")]
 

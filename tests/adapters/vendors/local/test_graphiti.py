@@ -9,6 +9,7 @@ from tests.support.conformance import assert_conforms
 from tests.support.extraction import extracting_reply
 from tests.support.model_server import Raw
 
+pytestmark = pytest.mark.slow
 pytest.importorskip("kuzu")
 
 MODEL = "gpt-4o-mini"

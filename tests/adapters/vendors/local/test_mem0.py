@@ -17,6 +17,7 @@ from tests.support.extraction import extracting_reply, mem0_section
 from tests.support.local_models import needs_embedding_model
 from tests.support.model_server import ModelServer, Raw
 
+pytestmark = pytest.mark.slow
 MODEL = "gpt-4o-mini"
 HISTORY = [
     session(1, "2023-05-08T13:56:00", "Ada: I adopted a beagle yesterday.", "Ben: My kayak is red."),

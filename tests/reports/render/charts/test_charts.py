@@ -19,6 +19,7 @@ from membench.reports.wording import with_interval, with_n
 from tests.support.engine import database, run_here
 from tests.support.runs import CEILING, FLOOR, store_run
 
+pytestmark = pytest.mark.slow
 FIELD = {"weak": 0.3, "strong": 0.9, "middling": 0.85, "none": FLOOR, "oracle": CEILING}
 
 
