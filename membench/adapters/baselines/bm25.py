@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, ClassVar
 
 from membench.adapters.protocol import AdapterInfo, Context, Traits
+from membench.adapters.support.chunking import turn_hit, turn_text
 from membench.adapters.support.saved_sessions import TurnMemory
-from membench.adapters.support.turns import turn_hit, turn_text
 from membench.records import Hit, Query, Session
 
 if TYPE_CHECKING:

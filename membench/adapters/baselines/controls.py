@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from membench.adapters.protocol import AdapterInfo, Traits
+from membench.adapters.support.chunking import turn_hit
 from membench.adapters.support.saved_sessions import TurnMemory
-from membench.adapters.support.turns import turn_hit
 from membench.records import Hit, Query, Session
 
 

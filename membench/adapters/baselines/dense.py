@@ -3,11 +3,10 @@
 from typing import ClassVar
 
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
-from membench.adapters.support.chunking import turn_tokens
+from membench.adapters.support.chunking import turn_hit, turn_text, turn_tokens
 from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source, warn_of_long_texts
 from membench.adapters.support.own_models import ModelUser
 from membench.adapters.support.saved_sessions import TurnMemory
-from membench.adapters.support.turns import turn_hit, turn_text
 from membench.records import Hit, Query, Session
 
 

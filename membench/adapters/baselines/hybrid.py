@@ -9,10 +9,10 @@ from typing import ClassVar
 from membench.adapters.baselines.dense import Dense
 from membench.adapters.baselines.search.facts import Facts, estimate_extraction
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context
+from membench.adapters.support.chunking import turn_hit, turn_text
 from membench.adapters.support.embeddings import Source
 from membench.adapters.support.onnx_models import load_once
 from membench.adapters.support.own_models import MODEL_HELP, ChatChoice
-from membench.adapters.support.turns import turn_hit, turn_text
 from membench.errors import InputError
 from membench.models.interface import Models
 from membench.records import Hit, Query, Session

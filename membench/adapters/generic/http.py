@@ -9,10 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from membench.adapters.generic.aml import KEY_VARIABLE, AddRequest, Message, SearchReply, SearchRequest
 from membench.adapters.protocol import AdapterInfo, Context, Traits
-from membench.adapters.support.chunking import split_turns
+from membench.adapters.support.chunking import split_turns, turn_text
 from membench.adapters.support.provenance import Provenance
 from membench.adapters.support.saved_sessions import SavedSessions
-from membench.adapters.support.turns import turn_text
 from membench.errors import CallFailed, Halt, InputError, KeyRejected
 from membench.models.batching import batched
 from membench.models.interface import Models

@@ -1,12 +1,11 @@
-"""Splits sessions and long turns into pieces that fit one model call or one request."""
+"""Formats turns as text, and splits a history to fit a model call or a size limit without losing text."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from membench.adapters.support.turns import turn_text
 from membench.models.batching import batched
 from membench.models.tokens import estimate_tokens, truncate_to_tokens
-from membench.records import Session, Turn, moment
+from membench.records import Hit, Session, Turn, moment
 
 T = TypeVar("T")
 
@@ -71,3 +70,17 @@ def transcripts(session: Session, limit: int) -> Iterator[str]:
 def timestamp(date: str | None) -> str | None:
     """RFC 3339, which servers want and a bare date is not."""
     return moment(date).isoformat() if date else None
+
+
+def turn_text(turn: Turn) -> str:
+    return f"{turn['speaker']}: {turn['text']}"
+
+
+def dated_text(session: Session, turn: Turn) -> str:
+    """`[2023-05-08 13:56] speaker: text`, or just `speaker: text` where the data has no date."""
+    date = session["date"]
+    return f"[{date[:16].replace('T', ' ')}] {turn_text(turn)}" if date else turn_text(turn)
+
+
+def turn_hit(session: Session, turn: Turn, score: float | None = None) -> Hit:
+    return Hit(dated_text(session, turn), (turn["id"],), score, session["date"])

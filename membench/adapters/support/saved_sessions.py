@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from membench.adapters.protocol import Context
-from membench.adapters.support.turns import turn_hit
+from membench.adapters.support.chunking import turn_hit
 from membench.records import Hit, Session, Turn
 
 

@@ -6,8 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from membench.adapters.protocol import AdapterInfo, Context
-from membench.adapters.support.chunking import slices, split_turns, timestamp
-from membench.adapters.support.turns import turn_text
+from membench.adapters.support.chunking import slices, split_turns, timestamp, turn_text
 from membench.adapters.vendors.hosted import Hosted
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session

@@ -1,7 +1,6 @@
 """PerLTQA: invented characters' profiles, relationships, events and dialogues, and questions on each."""
 
-from membench.benchmarks.perltqa.loader import DEFAULT_RELEASE, DOWNLOADS, LICENCE, open_perltqa
-from membench.benchmarks.perltqa.memories import TYPES
+from membench.benchmarks.perltqa.loader import DEFAULT_RELEASE, DOWNLOADS, LICENCE, TYPES, open_perltqa
 from membench.benchmarks.protocol import Benchmark, PublishedFigure
 from membench.scoring.rules import Rules
 

@@ -6,8 +6,7 @@ from functools import partial
 from typing import Any
 
 from membench.adapters.protocol import CallEstimate, Context
-from membench.adapters.support.chunking import batches, turn_tokens
-from membench.adapters.support.turns import turn_text
+from membench.adapters.support.chunking import batches, turn_text, turn_tokens
 from membench.errors import CallFailed
 from membench.models.interface import Unreadable
 from membench.models.tokens import estimate_tokens

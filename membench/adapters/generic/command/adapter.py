@@ -19,9 +19,9 @@ from membench.adapters.generic.command.config import (
     read_config,
 )
 from membench.adapters.protocol import AdapterInfo, Context, Traits
+from membench.adapters.support.chunking import dated_text, turn_text
 from membench.adapters.support.provenance import Provenance
 from membench.adapters.support.saved_sessions import SavedSessions
-from membench.adapters.support.turns import dated_text, turn_text
 from membench.errors import CallFailed
 from membench.records import Hit, Query, Session
 from membench.settings import Settings

@@ -8,7 +8,7 @@ from typing import ClassVar
 from membench.adapters.generic.command.adapter import Tool
 from membench.adapters.generic.command.config import CommandConfig, Results
 from membench.adapters.protocol import AdapterInfo
-from membench.adapters.support.turns import dated_text
+from membench.adapters.support.chunking import dated_text
 from membench.errors import CallFailed
 from membench.records import Hit, Query, Session
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any, ClassVar, Literal
 
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
-from membench.adapters.support.chunking import batches, turn_tokens
+from membench.adapters.support.chunking import batches, turn_text, turn_tokens
 from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source, encodable
 from membench.adapters.support.event_loop import wait_for
 from membench.adapters.support.own_models import (
@@ -17,7 +17,6 @@ from membench.adapters.support.own_models import (
     sdk_calls,
     swallowed_failures,
 )
-from membench.adapters.support.turns import turn_text
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session, Turn
 from membench.settings import Settings, silence_telemetry

@@ -3,10 +3,9 @@
 from typing import Any, ClassVar, Literal
 
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
-from membench.adapters.support.chunking import batches, turn_tokens
+from membench.adapters.support.chunking import batches, turn_text, turn_tokens
 from membench.adapters.support.embeddings import EMBEDDING_HELP, ENDPOINT_TOKENS, EmbeddingChoice, encodable
 from membench.adapters.support.own_models import MODEL_HELP, ChatChoice, ModelUser, sdk_calls
-from membench.adapters.support.turns import turn_text
 from membench.adapters.vendors.mem0 import sdk as mem0_sdk
 from membench.errors import CallFailed, InputError
 from membench.models.tokens import truncate_to_tokens

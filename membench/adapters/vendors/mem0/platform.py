@@ -7,9 +7,8 @@ from itertools import count
 from typing import Any
 
 from membench.adapters.protocol import AdapterInfo
-from membench.adapters.support.chunking import batches
+from membench.adapters.support.chunking import batches, turn_text
 from membench.adapters.support.polling import wait_until
-from membench.adapters.support.turns import turn_text
 from membench.adapters.vendors.hosted import Hosted
 from membench.adapters.vendors.mem0.sdk import import_mem0
 from membench.errors import CallFailed, InputError
