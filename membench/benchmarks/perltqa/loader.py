@@ -27,6 +27,44 @@ DEFAULT_RELEASE = "en_v2"
 _MEMORY, _QUESTIONS = "perltmem", "perltqa"
 
 
+class Memories:
+    """Builds sessions: an undated one each for profile and relationships, and one per event or dialogue."""
+
+    def __init__(self, name: str, character: Record, tally: Tally) -> None:
+        self._name = name
+        self._taken: set[str] = set()
+        self._turns: dict[tuple[str, str], str] = {}  # By memory type and the data's key.
+        self.sessions: list[Session] = []
+
+        facts = [(key, f"{key}: {_words(fact.value)}") for key, fact in _section(character, "profile")]
+        facts.append(("profile_description", _words(character.get("profile_description"))))
+        self._add("profile", None, facts)
+        people = [(key, _words(person.value)) for key, person in _section(character, "social_relationship")]
+        self._add("social_relationship", None, people)
+        for kind, read in (("events", _event), ("dialogues", _dialogue)):
+            for key, memory in _section(character, kind):
+                when, text = read(memory)
+                date = _date(when)
+                tally["Events and dialogues without a full date, which come first"] += date is None
+                self._add(kind, date, [(key, text)])
+        self.sessions.sort(key=lambda session: moment(session["date"] or "0001-01-02"))
+
+    def turn_named(self, kind: str, key: str) -> str | None:
+        """Ids must match exactly, but a profile's field may be spelt as any field may."""
+        if kind == "profile":
+            key = next((known for _, known in self._turns if field_key(known) == field_key(key)), key)
+        return self._turns.get((kind, key))
+
+    def _add(self, kind: str, date: str | None, memories: list[tuple[str, str]]) -> None:
+        turns = []
+        for key, text in memories:
+            if text:
+                self._turns[kind, key] = turn_id = unique_id(key, self._taken)
+                turns.append(Turn(id=turn_id, speaker=self._name, role="user", text=text))
+        session_id = unique_id(f"session_{len(self.sessions) + 1}", self._taken)
+        self.sessions.append(Session(id=session_id, date=date, turns=turns))
+
+
 def _file(path: str, sha256: str | None = None) -> Download:
     url = f"https://raw.githubusercontent.com/Elvin-Yiming-Du/PerLTQA/{REVISION}/Dataset/{path}"
     return Download(url, f"perltqa/{path}", sha256)
@@ -161,44 +199,6 @@ def _references(entry: Record) -> list[str]:
 
 
 TYPES = ("profile", "social_relationship", "events", "dialogues")
-
-
-class Memories:
-    """Builds sessions: an undated one each for profile and relationships, and one per event or dialogue."""
-
-    def __init__(self, name: str, character: Record, tally: Tally) -> None:
-        self._name = name
-        self._taken: set[str] = set()
-        self._turns: dict[tuple[str, str], str] = {}  # By memory type and the data's key.
-        self.sessions: list[Session] = []
-
-        facts = [(key, f"{key}: {_words(fact.value)}") for key, fact in _section(character, "profile")]
-        facts.append(("profile_description", _words(character.get("profile_description"))))
-        self._add("profile", None, facts)
-        people = [(key, _words(person.value)) for key, person in _section(character, "social_relationship")]
-        self._add("social_relationship", None, people)
-        for kind, read in (("events", _event), ("dialogues", _dialogue)):
-            for key, memory in _section(character, kind):
-                when, text = read(memory)
-                date = _date(when)
-                tally["Events and dialogues without a full date, which come first"] += date is None
-                self._add(kind, date, [(key, text)])
-        self.sessions.sort(key=lambda session: moment(session["date"] or "0001-01-02"))
-
-    def turn_named(self, kind: str, key: str) -> str | None:
-        """Ids must match exactly, but a profile's field may be spelt as any field may."""
-        if kind == "profile":
-            key = next((known for _, known in self._turns if field_key(known) == field_key(key)), key)
-        return self._turns.get((kind, key))
-
-    def _add(self, kind: str, date: str | None, memories: list[tuple[str, str]]) -> None:
-        turns = []
-        for key, text in memories:
-            if text:
-                self._turns[kind, key] = turn_id = unique_id(key, self._taken)
-                turns.append(Turn(id=turn_id, speaker=self._name, role="user", text=text))
-        session_id = unique_id(f"session_{len(self.sessions) + 1}", self._taken)
-        self.sessions.append(Session(id=session_id, date=date, turns=turns))
 
 
 def _section(character: Record, kind: str) -> Iterator[tuple[str, Record]]:
