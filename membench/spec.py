@@ -108,6 +108,7 @@ class RunSpec(_Frozen):
     k: Count = 10
     sweep_k: tuple[Count, ...] = ()  # Further values of k: a run each, on the same ingestion.
     context_tokens: Count = 8000
+    fill_context: bool = False  # Ask each system for the hits that fill `context_tokens`, instead of k.
 
     answer_model: str | None = None
     answer_style: Literal["short", "reasoned"] = "short"

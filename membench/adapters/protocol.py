@@ -37,6 +37,7 @@ class Traits:
     remote: bool = False  # It leaves something elsewhere, which `delete` removes.
     unmetered: bool = False  # It may call models that membench never sees.
     exempt: bool = False  # From k and the context budget. Built-in controls only.
+    most_hits: int | None = None  # The largest k that one search accepts, if it has a limit.
     wants_evidence: bool = False  # Searched by `search_evidence(query, ids)`. The oracle only.
     runs_local_code: bool = False  # A class file or a program of the user's choosing.
     labels: tuple[str, ...] = ()  # Shown beside the name, such as "no extraction".

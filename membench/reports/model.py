@@ -76,6 +76,7 @@ class Disclosure(_Part):
     category_ids: dict[str, str] = {}
     questions_sha256: str = Field("", description="Of the sorted question ids, as compact JSON.")
     repeats: int = 1
+    fill_context: bool = Field(False, description="Hits were limited by the context budget, not by k.")
     smoke: bool = False
     narrowed: list[str] = Field([], description="Why this is not the benchmark's standard set.")
     judged_headline: str = "accuracy"
@@ -162,6 +163,7 @@ class System(Figures, SystemPlan):
     latency: dict[str, Distribution] = Field({}, description="Seconds to write, search and answer.")
     context_tokens: Distribution | None = None
     answer_words: Distribution | None = None
+    leaks: int = Field(0, description="Hits, or its own answers, that came from another case.")
     rows_cut: int = Field(0, description="Rows with hits cut for k or the context budget.")
     truncated_replies: int = 0
     usage: dict[str, PhaseUsage] = {}
@@ -255,6 +257,7 @@ class QuestionResult(_Part):
     evidence_cut: float | None = None
     evidence_stored: float | None = None
     outdated_served: bool = False
+    leaks: int = Field(0, ge=0, le=10**9, description="Hits from another case; 1 for such an answer.")
     hits_cut: float | None = None
     truncated: bool = False
     context_tokens: float | None = None

@@ -17,7 +17,7 @@ from membench.errors import StoreError
 from membench.store.tables import TABLES
 
 # Kept beside the migrations so that opening a current database need not import Alembic.
-SCHEMA_HEAD = "0001"
+SCHEMA_HEAD = "0002"
 MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_WAIT_S = 60
 

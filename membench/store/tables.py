@@ -80,6 +80,7 @@ class Result(SQLModel, table=True):
     evidence_cut: int | None = None  # Among the top k, but over the context budget.
     evidence_stored: int | None = None  # Known only where the system lists its memories.
     outdated_served: bool = False
+    leaks: int = 0  # Hits from another case, or 1 for a system's own answer that quotes one.
     hits_cut: int = 0  # Dropped or shortened for k or the context budget.
     context_tokens: int | None = None
     search_s: float | None = None
@@ -146,6 +147,7 @@ class Memory(SQLModel, table=True):
     removed: bool = False  # Its folder and remote resources are gone.
     remote: bool = False
     state: dict[str, Any] = _json(default_factory=dict)
+    id_tag: str = ""  # Makes its opaque ids unique. Empty where 0.1.0 ingested it.
     turns: int = 0
     history_tokens: int = 0
     write_s: float | None = None

@@ -46,7 +46,7 @@ def _batch(
         "scores": known_scores(rows.scores, batch),
         "verdicts": _verdicts(card, recorded, batch),
         **{name: columns.decode(recorded[name][batch], words) for name, words in columns.WORDS.items()},
-        **{name: recorded[name][batch].tolist() for name in columns.FLAGS},
+        **{name: recorded[name][batch].tolist() for name in (*columns.FLAGS, *columns.COUNTS)},
     }
     numbers = known_scores({name: recorded[name] for name in columns.NUMBERS}, batch)
     found = texts(system, repeat, [question.id for question in questions])
@@ -105,7 +105,7 @@ def recorded_in(card: Scorecard) -> Recorded:
         for row in reversed(results)
     }
     ids = list(dict.fromkeys(row.id for row in results))
-    facts = (*columns.NUMBERS, *columns.FLAGS, *columns.WORDS)
+    facts = (*columns.NUMBERS, *columns.FLAGS, *columns.COUNTS, *columns.WORDS)
     passes = {
         judging.pass_number: _pass_in(results, judging.pass_number) for judging in card.disclosure.judges
     }

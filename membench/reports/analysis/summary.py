@@ -67,6 +67,7 @@ class Summary:
             "latency": {phase: known for phase, known in latency.items() if known},
             "context_tokens": distribution(recorded["context_tokens"][own]),
             "answer_words": distribution(recorded["answer_words"][own]),
+            "leaks": int(recorded["leaks"][own].sum()),
             "rows_cut": int((recorded["hits_cut"][own] > 0).sum()),
             "truncated_replies": int(recorded["truncated"][own].sum()),
         }

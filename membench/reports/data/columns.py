@@ -23,6 +23,7 @@ NUMBERS = (
     *("context_tokens", "answer_words", "search_s", "answer_s", "cost_usd"),
 )
 FLAGS = ("outdated_served", "truncated")
+COUNTS = ("leaks",)  # Never unknown, and left out of a question row when 0.
 WORDS: dict[str, Sequence[str]] = {"status": STATUSES, "granularity": GRANULARITIES, "override": OUTCOMES}
 
 Columns = dict[str, Array]
@@ -48,7 +49,7 @@ class Recorded:
 
     systems: Sequence[SystemPlan]
     questions: Sequence[QuestionInfo]
-    # "system" and "question" (positions in the lists above), "repeat", NUMBERS, FLAGS and WORDS.
+    # "system" and "question" (positions in the lists above), "repeat", NUMBERS, FLAGS, COUNTS and WORDS.
     columns: Columns
     scores: Columns
     passes: dict[int, PassColumns]
@@ -106,11 +107,11 @@ def decode(codes: Array, known: Sequence[str]) -> list[str | None]:
 
 
 def as_columns(facts: Mapping[str, Sequence[Any]]) -> Columns:
-    """Arrays of the right type for the NUMBERS, FLAGS and WORDS among `facts`."""
+    """Arrays of the right type for the NUMBERS, FLAGS, COUNTS and WORDS among `facts`."""
     return {
         name: encode(values, WORDS[name])
         if name in WORDS
-        else np.array(values, dtype=bool if name in FLAGS else float)
+        else np.array(values, dtype=bool if name in FLAGS else int if name in COUNTS else float)
         for name, values in facts.items()
     }
 
