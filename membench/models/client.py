@@ -168,8 +168,8 @@ class Client:
             self._count("truncated")
         quirks = (quirk for quirk in Quirk if quirk.name in cached.quirks)
         self._backend.http_providers[role].quirks.add(model, quirks)
-        self._backend.meter.cache_hit(self._payer(), model)
         tokens = cached.input_tokens, cached.output_tokens
+        self._backend.meter.cache_hit(self._payer(), model, *tokens)
         return Reply(cached.raw, value, *tokens, 0.0, None, cached=True, truncated=cached.truncated)
 
     def _payer(self) -> Payer:

@@ -1,8 +1,8 @@
 """Defines the scorecard document. Fields may be added to format 1, but never renamed or removed."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from membench.records import Granularity, Outcome, RunState
 from membench.store.plan import DatasetPlan, SystemPlan
@@ -28,6 +28,7 @@ class RunInfo(_Part):
     name: str | None = None
     note: str = ""
     created_at: str | None = None
+    unsettled_usd: float = Field(0.0, description="The worst case of calls whose cost was never learnt.")
 
 
 class Dataset(_Part, DatasetPlan):
@@ -136,6 +137,14 @@ class PhaseUsage(_Part):
     cost_usd: float | None = 0.0
     known_cost_usd: float = 0.0
     hidden: bool = Field(False, description="The system may use models that membench cannot meter.")
+    discounted_tokens: int = Field(0, description="Input tokens served from the provider's prompt cache.")
+    list_cost_usd: float | None = Field(None, description="Had nothing been cached; null if unknown.")
+
+    @model_validator(mode="after")
+    def _default_list_cost(self) -> Self:
+        if "list_cost_usd" not in self.model_fields_set and not self.cached_calls:
+            self.list_cost_usd = self.cost_usd
+        return self
 
 
 class Bounds(_Part):
@@ -167,8 +176,19 @@ class System(Figures, SystemPlan):
     rows_cut: int = Field(0, description="Rows with hits cut for k or the context budget.")
     truncated_replies: int = 0
     usage: dict[str, PhaseUsage] = {}
-    cost_usd: float | None = Field(None, description="To ingest, search and answer; null if unknown.")
+    cost_usd: float | None = Field(None, description="Spent to ingest, search and answer; null if unknown.")
+    list_cost_usd: float | None = Field(
+        None, description="The same with no reply reused and no prompt-cache discount. Compare by this."
+    )
     warnings: list[str] = []
+
+    @model_validator(mode="after")
+    def _default_list_cost(self) -> Self:
+        """A file of 0.1.0 states only what was spent, which is the list cost if no reply was reused."""
+        reused = any(used.cached_calls for phase, used in self.usage.items() if phase != "judge")
+        if "list_cost_usd" not in self.model_fields_set and not reused:
+            self.list_cost_usd = self.cost_usd
+        return self
 
 
 class Comparison(_Part):

@@ -31,6 +31,7 @@ class Run(SQLModel, table=True):
     heartbeat_at: float | None = None
     finished_at: float | None = None
     revision: int = 0  # Grows with every write, so readers know when to reload.
+    unsettled_usd: float = 0.0  # The worst case of calls that were reserved, but whose cost was never booked.
     memories_of: str  # The run that ingested: itself, unless it is eval-only or part of a sweep.
     spec_json: dict[str, Any] = _json()
     plan_json: dict[str, Any] = _json()
@@ -169,6 +170,8 @@ class UsageRow(SQLModel, table=True):
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float = 0.0
+    discounted_tokens: int = 0
+    saved_usd: float | None = None  # By reused replies and prompt-cache discounts. None when unknown.
 
 
 class Review(SQLModel, table=True):

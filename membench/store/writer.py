@@ -40,14 +40,16 @@ WHERE verdict.verdict = 'unjudged'
 """
 _ADD_USAGE = """
 INSERT INTO usage (run_id, system, phase, model, calls, cached_calls, unpriced_calls, estimated_calls,
-                   input_tokens, output_tokens, cost_usd)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                   input_tokens, output_tokens, cost_usd, discounted_tokens, saved_usd)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (run_id, system, phase, model) DO UPDATE SET
     calls = calls + excluded.calls, cached_calls = cached_calls + excluded.cached_calls,
     unpriced_calls = unpriced_calls + excluded.unpriced_calls,
     estimated_calls = estimated_calls + excluded.estimated_calls,
     input_tokens = input_tokens + excluded.input_tokens,
-    output_tokens = output_tokens + excluded.output_tokens, cost_usd = cost_usd + excluded.cost_usd
+    output_tokens = output_tokens + excluded.output_tokens, cost_usd = cost_usd + excluded.cost_usd,
+    discounted_tokens = discounted_tokens + excluded.discounted_tokens,
+    saved_usd = saved_usd + excluded.saved_usd
 """
 
 
@@ -187,7 +189,9 @@ def _apply(session: Session, cursor: Cursor, change: Change, now: float) -> None
             unpriced = usage.calls if usage.cost_usd is None else 0
             calls = (usage.calls, usage.cached_calls, unpriced, usage.calls * usage.estimated)
             amounts = (usage.input_tokens, usage.output_tokens, usage.cost_usd or 0.0)
-            cursor.execute(_ADD_USAGE, (run_id, usage.system, usage.phase, usage.model, *calls, *amounts))
+            savings = (usage.discounted_tokens, usage.saved_usd)
+            account = (run_id, usage.system, usage.phase, usage.model)
+            cursor.execute(_ADD_USAGE, (*account, *calls, *amounts, *savings))
         case MemoryChange(run_id, namespace, columns):
             memory = session.get(Memory, namespace) or Memory(namespace=namespace, run_id=run_id, **columns)
             session.add(memory.sqlmodel_update(columns))

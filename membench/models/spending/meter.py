@@ -80,8 +80,10 @@ class Meter:
                 )
                 self._on_usage(usage)
 
-    def cache_hit(self, payer: Payer, model: str) -> None:
-        self._on_usage(Usage(payer.system, payer.phase, shown_model(model), cached_calls=1))
+    def cache_hit(self, payer: Payer, model: str, input_tokens: int, output_tokens: int) -> None:
+        with payer.clock:
+            saved = self.prices.cost(model, input_tokens, output_tokens)
+        self._on_usage(Usage(payer.system, payer.phase, shown_model(model), cached_calls=1, saved_usd=saved))
 
 
 def shown_model(model: str) -> str:

@@ -14,10 +14,14 @@ from membench.store.database import Database
 from membench.store.plan import SystemPlan
 from membench.store.tables import Run
 
-_TOTALS = ("calls", "cached_calls", "unpriced_calls", "estimated_calls", "input_tokens", "output_tokens")
+_TOTALS = (
+    *("calls", "cached_calls", "unpriced_calls", "estimated_calls"),
+    *("input_tokens", "output_tokens", "discounted_tokens"),
+)
 # A run on kept memories is charged with the ingestion it stands on, or it would look cheaper than it is.
 _USAGE = f"""
-SELECT phase, sum(cost_usd), {", ".join(f"sum({name})" for name in _TOTALS)} FROM usage
+SELECT phase, sum(cost_usd), CASE WHEN count(saved_usd) = count(*) THEN sum(saved_usd) END,
+       {", ".join(f"sum({name})" for name in _TOTALS)} FROM usage
 WHERE system = ? AND (run_id = ? OR (run_id = ? AND phase = 'ingest')) GROUP BY phase
 """
 _MEMORIES = "SELECT status, remote, write_s, warnings FROM memory WHERE system = ? AND run_id IN (?, ?)"
@@ -35,17 +39,22 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
     usage = {}
     for phase in get_args(Phase):
         if phase in booked or phase in hidden:
-            cost, *totals = booked.get(phase, [0] * (1 + len(_TOTALS)))
+            cost, saved, *totals = booked.get(phase, [0] * (2 + len(_TOTALS)))
             counts = dict(zip(_TOTALS, totals, strict=True))
             unknown = phase in hidden or counts["unpriced_calls"]
             usage[phase] = PhaseUsage(
-                cost_usd=None if unknown else cost, known_cost_usd=cost, hidden=phase in hidden, **counts
+                cost_usd=None if unknown else cost,
+                list_cost_usd=None if unknown or saved is None else cost + saved,
+                known_cost_usd=cost,
+                hidden=phase in hidden,
+                **counts,
             )
     ready = [memory for memory in memories if memory[0] in ("ready", "discarded")]
     write = distribution(np.array([write_s for _, _, write_s, _ in ready], dtype=float))
     return {
         "usage": usage,
         "cost_usd": own_cost(usage),
+        "list_cost_usd": own_list_cost(usage),
         "latency": {"write": write} if write else {},
         "warnings": _warnings(Counter(text for *_, texts in ready for text in json.loads(texts))),
     }
@@ -53,7 +62,15 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
 
 def own_cost(usage: Mapping[str, PhaseUsage]) -> float | None:
     """Without the judge, which is the harness's cost and not the system's."""
-    costs = [used.cost_usd for phase, used in usage.items() if phase != "judge"]
+    return _total([used.cost_usd for phase, used in usage.items() if phase != "judge"])
+
+
+def own_list_cost(usage: Mapping[str, PhaseUsage]) -> float | None:
+    """`own_cost` had nothing been cached. Any cache, ours or a provider's, favours whoever asks second."""
+    return _total([used.list_cost_usd for phase, used in usage.items() if phase != "judge"])
+
+
+def _total(costs: list[float | None]) -> float | None:
     return None if None in costs else sum(filter(None, costs))
 
 

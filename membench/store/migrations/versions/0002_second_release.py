@@ -10,3 +10,7 @@ down_revision = "0001"
 def upgrade() -> None:
     op.add_column("result", sa.Column("leaks", sa.Integer(), nullable=False, server_default="0"))
     op.add_column("memory", sa.Column("id_tag", sa.String(), nullable=False, server_default=""))
+    op.add_column("run", sa.Column("unsettled_usd", sa.Float(), nullable=False, server_default="0"))
+    op.add_column("usage", sa.Column("discounted_tokens", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("usage", sa.Column("saved_usd", sa.Float(), nullable=True))
+    op.execute("UPDATE usage SET saved_usd = 0 WHERE cached_calls = 0")  # The others' is unknown.
