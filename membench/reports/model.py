@@ -191,6 +191,15 @@ class System(Figures, SystemPlan):
         return self
 
 
+class Gap(_Part):
+    """A paired difference, with its 95% interval."""
+
+    difference: float
+    low: float
+    high: float
+    p_adjusted: float
+
+
 class Comparison(_Part):
     """The paired difference `a` minus `b`, on the `n` questions that both have a score for."""
 
@@ -207,6 +216,12 @@ class Comparison(_Part):
     a_better: int = 0
     b_better: int = 0
     data_needed: float | None = Field(None, description="How many times this much data would settle it.")
+    failures_as_misses: Gap | None = Field(
+        None, description="With each system's own failures as misses. Null if no contender has any."
+    )
+    withheld: Literal["failures", "leak"] | None = Field(
+        None, description="Why the verdict is too_close though one of the two tests shows a lead."
+    )
 
 
 class Headline(_Part):
@@ -215,6 +230,9 @@ class Headline(_Part):
     ranking: list[str] = Field([], description="The contenders that have a score, best first.")
     winner: str | None = None
     sentence: str = ""
+    failures_as_misses: dict[str, float] = Field(
+        {}, description="The scores that order the ranking: a system's own failures count as misses."
+    )
 
 
 class PassResult(_Part):
@@ -228,6 +246,7 @@ class PassResult(_Part):
     compared: int
     agreement: float | None
     kappa: float | None
+    conclusive: bool = Field(True, description="False if it judged too little to name a leader or winner.")
 
 
 class Published(_Part):
@@ -271,6 +290,7 @@ class QuestionResult(_Part):
     flagged: bool = False
     note: str = Field("", description="The user's own note on the question.")
     error: str | None = None
+    error_phase: str | None = Field(None, description='"ingest", "search" or "answer".')
     granularity: Granularity | None = None
     evidence_total: float | None = None
     evidence_found: float | None = None

@@ -14,6 +14,7 @@ from membench.store.plan import SystemPlan
 # Words are held as their position in these, and as ABSENT where there is none.
 OUTCOMES: tuple[Outcome, ...] = ("correct", "wrong", "error", "unjudged", "pending")
 STATUSES = ("pending", "retrieved", "done", "error")
+ERROR_PHASES = ("ingest", "search", "answer")
 GRANULARITIES: tuple[Granularity, ...] = ("turn", "session", "none")
 CORRECT, WRONG, ERROR, UNJUDGED, PENDING = range(5)
 ABSENT = -1
@@ -24,7 +25,12 @@ NUMBERS = (
 )
 FLAGS = ("outdated_served", "truncated")
 COUNTS = ("leaks",)  # Never unknown, and left out of a question row when 0.
-WORDS: dict[str, Sequence[str]] = {"status": STATUSES, "granularity": GRANULARITIES, "override": OUTCOMES}
+WORDS: dict[str, Sequence[str]] = {
+    "status": STATUSES,
+    "granularity": GRANULARITIES,
+    "override": OUTCOMES,
+    "error_phase": ERROR_PHASES,
+}
 
 Columns = dict[str, Array]
 
@@ -57,6 +63,7 @@ class Recorded:
     retrieves: bool  # False for answers made elsewhere.
     judged_headline: str
     keyless_headline: str | None
+    legacy_rules: bool = False  # Those of 0.1.0, which only the verification of its scorecards applies.
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]

@@ -15,7 +15,7 @@ from membench.store.database import Database
 from membench.store.runs import ACTIVE
 from membench.store.tables import Run
 
-_FACTS = (*columns.NUMBERS, *columns.FLAGS, *columns.COUNTS, "status", "granularity")
+_FACTS = (*columns.NUMBERS, *columns.FLAGS, *columns.COUNTS, "status", "granularity", "error_phase")
 _SPACED = "trim(replace(answer, char(10), ' '))"
 _WORD_COUNT = f"length({_SPACED}) - length(replace({_SPACED}, ' ', '')) + ({_SPACED} != '')"
 _RESULTS = f"""
