@@ -7,6 +7,7 @@ from membench.benchmarks.registry import get_benchmark
 from membench.ui.launch.draft import DEFAULTS, Draft, DraftSystem
 
 _FIRST_REAL_BENCHMARK = "locomo"
+_DEMO_CONTENDERS = ("bm25", "word-overlap", "recent")
 _WHOLE = {name: DEFAULTS[name] for name in ("limit", "max_cases", "categories", "cases", "start", "resample")}
 
 
@@ -21,7 +22,7 @@ class Preset:
     def apply(self, draft: Draft) -> None:
         draft.notes = []
         if self.smoke:
-            draft.values, draft.systems = {}, [DraftSystem("bm25")]
+            draft.values, draft.systems = {}, [DraftSystem(name) for name in _DEMO_CONTENDERS]
         elif get_benchmark(draft["benchmark"]).smoke:
             draft.choose_benchmark(_FIRST_REAL_BENCHMARK)
         draft.values |= self.values
@@ -37,7 +38,7 @@ class Preset:
 
 PRESETS = {
     "demo": Preset(
-        "Demo", "Bundled data. No key, no network, a few seconds.", _WHOLE | {"repeats": 1}, smoke=True
+        "Demo", "Three baselines on bundled data. No key, no network.", _WHOLE | {"repeats": 1}, smoke=True
     ),
     "quick": Preset(
         "Quick look", "A stratified sample of 50 real questions.", _WHOLE | {"limit": 50, "repeats": 1}

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 
+from membench.reports.names import full_name
 from membench.store.plan import SystemPlan
 
 # Distinct from each other and from CONTROL under all three dichromacies, and visible on white and black.
@@ -13,7 +14,7 @@ _SEED = 188715  # Under it, the built-in systems that usually meet all ask for d
 
 def system_colours(systems: Iterable[SystemPlan]) -> dict[str, str]:
     """By name. A name keeps its colour from run to run, unless a rival in the same run has taken it."""
-    by_name = {system.name: system for system in systems}
+    by_name = {full_name(system): system for system in systems}
     colours = dict.fromkeys(by_name, CONTROL)
     contenders = [name for name, system in by_name.items() if system.role == "contender"]
     contenders.sort(key=lambda name: (name != by_name[name].adapter, name))
@@ -27,7 +28,7 @@ def system_colours(systems: Iterable[SystemPlan]) -> dict[str, str]:
     for name in displaced:
         free = free or list(PALETTE)
         colours[name] = free.pop(0)
-    return colours
+    return {by_name[name].name: colour for name, colour in colours.items()}
 
 
 def translucent(colour: str, opacity: float) -> str:
@@ -36,6 +37,6 @@ def translucent(colour: str, opacity: float) -> str:
 
 
 def _wanted(name: str) -> str:
-    own_name = name.partition(" [")[0]  # A leaderboard adds the run's id to a name that two runs use.
+    own_name = name.partition(" [")[0]  # A leaderboard adds the run to a name that two runs use.
     digest = hashlib.sha256(f"{_SEED}{own_name}".encode(errors="replace")).digest()
     return PALETTE[digest[0] % len(PALETTE)]
