@@ -21,6 +21,8 @@ __all__ = ["BUILT_IN", "Entry", "ResolvedSystem", "catalogue", "require_no_local
 ENTRY_POINT_GROUP = "membench.adapters"
 BUILT_IN = {
     "bm25": "baselines.bm25:Bm25",
+    "word-overlap": "baselines.simple:WordOverlap",
+    "recent": "baselines.simple:Recent",
     "dense": "baselines.dense:Dense",
     "hybrid": "baselines.hybrid:Hybrid",
     "mem0": "vendors.mem0.open_source:Mem0",

@@ -14,7 +14,7 @@ from tests.support.serving import serving
 from tests.support.vendors import STAND_INS
 
 pytestmark = pytest.mark.slow
-SELF_CONTAINED = ["bm25", "no-memory", "refuse", "full-context", "oracle"]
+SELF_CONTAINED = ["bm25", "word-overlap", "recent", "no-memory", "refuse", "full-context", "oracle"]
 PRESETS = ["lwc", "statefulmemory"]
 
 

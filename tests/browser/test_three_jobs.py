@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from membench.store.runs import list_runs
-from tests.support.dashboard import button, download, enter, open_page, settle
+from tests.support.dashboard import button, choose, download, enter, open_page, settle
 
 pytestmark = pytest.mark.slow
 
@@ -27,6 +27,7 @@ def test_one_click_leads_to_a_result_its_failures_and_its_exports(dashboard, vis
     expect(page.get_by_role("img", name="bm25: found").first).to_be_visible()
     page.get_by_role("radio", name="Failed", exact=True).click()
     page.wait_for_url(re.compile("show=failed"))
+    choose(settle(page), "System", "bm25")
     expect(page.get_by_role("img", name="bm25: found")).to_have_count(0)
     rows = settle(page).locator(".mb-grid tbody tr")
     failures = rows.count()
@@ -51,10 +52,10 @@ def test_one_click_leads_to_a_result_its_failures_and_its_exports(dashboard, vis
     button(settle(page), "Export").click()
     table = list(csv.DictReader(io.StringIO(download(page, button(page, "CSV")).decode("utf-8-sig"))))
     assert {(row["question"], row["note"]) for row in table} == {(first, "Look at this one")}
-    assert [row["system"] for row in table] == ["bm25", "no-memory", "oracle"]
+    assert [row["system"] for row in table] == ["bm25", "word-overlap", "recent", "no-memory", "oracle"]
 
     page.keyboard.press("Escape")
     open_page(page, "Scorecard").get_by_role("tab", name="Export").click()
     card = json.loads(download(page, button(page, "Download .json")))
-    assert (card["run"]["id"], card["coverage"], len(card["questions"])) == (run.id, "smoke", 3 * 64)
+    assert (card["run"]["id"], card["coverage"], len(card["questions"])) == (run.id, "smoke", 5 * 64)
     assert sum(row["outcome"] == "wrong" for row in card["questions"] if row["system"] == "bm25") == failures
