@@ -58,8 +58,11 @@ class Conformance(Probes):
 
     def reopens(self):
         if self.system.traits.reopenable:
+            # A sliding window has dropped the first fact by this point, but holds the last.
+            held = mentions(self.main.recall(QUESTION), FACT)
+            question, word = (QUESTION, FACT) if held else ("What is Marisol's kayak called?", "Wavecrest")
             self.main.open(reopened=True)
-            self._expect(QUESTION, FACT, "The reopened namespace has lost the fact.")
+            self._expect(question, word, "The reopened namespace has lost the fact.")
 
     def _expect(self, question, word, complaint):
         self._require_fact()
