@@ -24,6 +24,7 @@ _HEADER_VALUE = re.compile(
 )
 # Placeholders such as "x" or "none" are common for local servers, and would shred ordinary text.
 _SHORTEST_SECRET = 6
+_PLAIN_WORD = re.compile(r"[A-Za-z]{1,11}")  # Such as "ollama" or "postgres", which a history may mention.
 
 
 def is_secret(option: str) -> bool:
@@ -50,11 +51,19 @@ class Scrubber:
 
     def __init__(self, secrets: Iterable[str]) -> None:
         self.secrets: list[str] = []
+        self.keys: list[str] = []  # The secrets that are not plain words.
         self.add(secrets)
 
     def add(self, secrets: Iterable[str]) -> None:
         worth_hiding = {secret for secret in (*self.secrets, *secrets) if len(secret) >= _SHORTEST_SECRET}
         self.secrets = sorted(worth_hiding, key=len, reverse=True)
+        self.keys = [secret for secret in self.secrets if not _PLAIN_WORD.fullmatch(secret)]
+
+    def content(self, text: str) -> str:
+        """For text that is scored, where masking a plain word would change the result."""
+        for key in self.keys:
+            text = text.replace(key, REDACTED)
+        return text
 
     def __call__(self, text: str) -> str:
         for secret in self.secrets:

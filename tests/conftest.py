@@ -41,6 +41,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MEMBENCH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("MEMBENCH_BACKOFF", "0.01")
+    monkeypatch.setenv("MEMBENCH_SETTLE", "0.004")
     return tmp_path / "home"
 
 

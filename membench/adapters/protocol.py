@@ -67,6 +67,7 @@ class AdapterInfo:
     option_help: Mapping[str, str] = field(default_factory=dict)
     local_options: tuple[str, ...] = ()  # Options that name a program or a file of code to run.
     tuned_on: Mapping[str, str] = field(default_factory=dict)  # By benchmark: the cases behind its defaults.
+    vendor_preset: Mapping[str, str] = field(default_factory=dict)  # The options that `preset=vendor` sets.
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,8 @@ class Client:
         self, model: str, prompt: str, parse: Callable[[str], T], max_tokens: int, role: ChatRole
     ) -> tuple[Reply[T], str]:
         exchange = self._backend.provider(model, role).complete(self._payer(), model, prompt, max_tokens)
-        completion, bill = exchange.result, exchange.bill
+        completion, bill, masked = exchange.result, exchange.bill, self._backend.scrub.content
+        completion = replace(completion, raw=masked(completion.raw), text=masked(completion.text))
         if completion.refusal:
             raise CallFailed(f"{model} refused to reply: {clipped(completion.refusal, self._backend.scrub)}")
         if completion.truncated:

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from membench.adapters.protocol import Context
 from membench.adapters.registry import ResolvedSystem
+from membench.engine.case.echoed_secrets import EchoedSecrets
 from membench.engine.case.timed_calls import Caller
 from membench.errors import CallFailed
 from membench.models.interface import Models
@@ -62,6 +63,7 @@ class LiveMemory:
         self._caller = Caller(thread_safe=system.traits.thread_safe)
         self._adapter: Any = None
         self._warnings: list[str] = []
+        self._secrets = EchoedSecrets(system, settings)
 
     def open(self, saved_state: Mapping[str, Any] | None, *, acknowledged: bool = False) -> None:
         """`saved_state` is None for a fresh namespace."""
@@ -70,8 +72,8 @@ class LiveMemory:
             workspace=self._workspace,
             models=self._models,
             settings=self._settings,
-            state=saved_state or {},
-            save_state=lambda state: self._record({"state": json.loads(json.dumps(dict(state)))}, True),
+            state=self._secrets.restored_state(saved_state or {}),
+            save_state=self._save_state,
             warn=self.warn,
             reopened=saved_state is not None,
             acknowledged=acknowledged,
@@ -104,7 +106,9 @@ class LiveMemory:
             return self._timed(
                 lambda: _as_hits(self._adapter.search_evidence(query, evidence()), most), "search"
             )
-        return self._timed(lambda: _as_hits(self._adapter.search(query), most), "search")
+        hits, seconds = self._timed(lambda: _as_hits(self._adapter.search(query), most), "search")
+        # A control repeats only the data set, and `full-context` all of it for every question.
+        return hits if traits.exempt else self._secrets.masked_hits(hits), seconds
 
     def answer(self, query: Query) -> Timed[str]:
         def ask() -> str:
@@ -112,14 +116,15 @@ class LiveMemory:
             answer = self._adapter.answer_query(query) if dated else self._adapter.answer(query.text)
             if not isinstance(answer, str | int | float):
                 raise CallFailed(f"answer must return text, not {type(answer).__name__}.")
-            return _storable(answer)
+            return self._secrets.masked(_storable(answer))
 
         return self._timed(ask, "answer")
 
     def warn(self, message: str) -> None:
+        message = self._secrets.masked(str(message))
         if message not in self._warnings:
             log.warning("%s", message)
-            self._warnings.append(str(message))
+            self._warnings.append(message)
             self._record({"warnings": list(self._warnings)}, False)
 
     def close(self, *, remove: bool) -> None:
@@ -135,6 +140,9 @@ class LiveMemory:
         if remove:
             remove_workspace(self._workspace)
             self._record({"removed": True}, False)
+
+    def _save_state(self, state: Mapping[str, Any]) -> None:
+        self._record({"state": self._secrets.masked_state(json.loads(json.dumps(dict(state))))}, True)
 
     def _optional_hook(self, name: str) -> None:
         if hook := getattr(self._adapter, name, None):
