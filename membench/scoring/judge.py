@@ -1,6 +1,8 @@
 """Judges one answer: fills in the prompts, asks each model of the pass, and counts the votes."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 from statistics import median_high, median_low
 from typing import Any, Literal
 
@@ -9,13 +11,23 @@ from membench.models.interface import Models, Unreadable
 from membench.records import Question
 from membench.redaction import mask_embedded
 from membench.scoring.interface import Judgment
-from membench.scoring.prompts import LENIENT_PROMPT, check_template, fill, one_line, placeholders
+from membench.scoring.prompts import (
+    ASK_AGAIN,
+    LENIENT_PROMPT,
+    LONGEST_PREDICTION,
+    check_template,
+    fill,
+    one_line,
+    placeholders,
+    shortened,
+)
 from membench.scoring.rules import Rules
 from membench.scoring.verdicts import parse_rubric, parse_verdict
 from membench.spec import JudgeSpec
 
 JUDGE_TOKENS = 1024  # The longest reply a judge may give.
 PASS_MARK = 0.5
+Scale = Literal["binary", "rubric"]
 
 
 def judge_prompts(rules: Rules, spec: JudgeSpec) -> dict[str, str]:
@@ -44,9 +56,9 @@ def judge_answer(
     rules: Rules, spec: JudgeSpec, models: Models, question: Question, answer: str, *, salt: str
 ) -> Judgment:
     """A failed call or an unreadable reply leaves the answer unjudged. `Halt` passes through."""
-    panel = _Panel(rules, spec, models, salt)
+    panel = _Panel(rules, spec, models, salt, characters_cut=max(len(answer) - LONGEST_PREDICTION, 0))
     try:
-        grade = rules.grade(question, answer, panel)
+        grade = rules.grade(question, shortened(answer), panel)
     except CallFailed as error:
         return Judgment("unjudged", None, panel.votes, describe(error), panel.cost_usd, panel.split)
     verdict: Literal["correct", "wrong"] = "correct" if grade.score >= PASS_MARK else "wrong"
@@ -64,7 +76,7 @@ class FixedJudge:
         self.prompts.add(prompt)
         return self._right
 
-    def score(self, prompt: str, scale: Literal["binary", "rubric"], *, item: str, **fields: str) -> float:
+    def score(self, prompt: str, scale: Scale, *, item: str, **fields: str) -> float:
         self.prompts.add(prompt)
         return float(self._right)
 
@@ -72,7 +84,10 @@ class FixedJudge:
 class _Panel:
     """The `Judge` of one answer: asks each model of the pass and records its vote."""
 
-    def __init__(self, rules: Rules, spec: JudgeSpec, models: Models, salt: str) -> None:
+    def __init__(
+        self, rules: Rules, spec: JudgeSpec, models: Models, salt: str, *, characters_cut: int
+    ) -> None:
+        self._cut = {"characters_cut": characters_cut} if characters_cut else {}
         self._rules, self._spec, self._models, self._salt = rules, spec, models, salt
         self._prompts = judge_prompts(rules, spec)
         self._failure = ""
@@ -84,21 +99,29 @@ class _Panel:
         directions = [{"question": question, "gold": gold, "prediction": prediction}]
         if self._spec.double_check and prompt in self._rules.comparing_prompts:
             directions.append({"question": question, "gold": prediction, "prediction": gold})
-        return self._poll(prompt, None, directions, parse_verdict) == 1
+        return self._poll(prompt, None, directions, "binary", prediction) == 1
 
-    def score(self, prompt: str, scale: Literal["binary", "rubric"], *, item: str, **fields: str) -> float:
-        parse = parse_rubric if scale == "rubric" else parse_verdict
-        return self._poll(prompt, item, [{"item": item, **fields}], parse)
+    def score(self, prompt: str, scale: Scale, *, item: str, **fields: str) -> float:
+        return self._poll(prompt, item, [{"item": item, **fields}], scale, fields.get("prediction", ""))
 
     def _poll(
-        self, name: str, item: str | None, directions: list[dict[str, str]], parse: Callable[[str], float]
+        self, name: str, item: str | None, directions: list[dict[str, str]], scale: Scale, prediction: str
     ) -> float:
         """The panel's median, which for YES and NO is its majority, if no missing vote could move it."""
+        parse = partial(parse_rubric if scale == "rubric" else parse_verdict, prediction=prediction)
+        template = self._prompts[name]
+        prompts = [
+            fill(template, **{field: one_line(text) for field, text in fields.items()})
+            for fields in directions
+        ]
+        again = fill(ASK_AGAIN, verdicts=_verdicts_asked_for(template, scale))
         cast: list[float] = []
         for seat, model in enumerate(self._spec.models):
             replies = [
-                self._ask(seat, model, name, item, fields, parse, swapped=bool(turn))
-                for turn, fields in enumerate(directions)
+                self._vote(
+                    seat, model, prompt, again, parse, {"prompt": name, "item": item, "swapped": bool(turn)}
+                )
+                for turn, prompt in enumerate(prompts)
             ]
             values = [value for value in replies if value is not None]
             if len(values) == len(directions):
@@ -110,19 +133,29 @@ class _Panel:
             raise CallFailed(self._failure if missing else "The judges are tied. Use an odd number of them.")
         return lowest
 
-    def _ask(
+    def _vote(
         self,
         seat: int,
         model: str,
-        name: str,
-        item: str | None,
-        fields: dict[str, str],
+        prompt: str,
+        again: str,
         parse: Callable[[str], float],
-        *,
-        swapped: bool,
+        about: dict[str, Any],
     ) -> float | None:
-        prompt = fill(self._prompts[name], **{field: one_line(text) for field, text in fields.items()})
-        salt = f"{self._salt}/vote {seat}{' swapped' if swapped else ''}"
+        """A reply that is no clear verdict is kept, and the judge is asked once more."""
+        salt = f"{self._salt}/vote {seat}{' swapped' if about['swapped'] else ''}"
+        vote = {"judge": mask_embedded(model), **about, **self._cut}
+        raw, value = self._ask(model, prompt, parse, salt)
+        self.votes.append(vote | {"reply": raw, "value": value})
+        if value is None and raw is not None:
+            raw, value = self._ask(model, prompt + again, parse, salt)
+            self.votes.append(vote | {"asked_again": True, "reply": raw, "value": value})
+        return value
+
+    def _ask(
+        self, model: str, prompt: str, parse: Callable[[str], float], salt: str
+    ) -> tuple[str | None, float | None]:
+        """The reply, if one came, and its verdict, if it has one."""
         value: float | None = None
         raw: str | None = None
         try:
@@ -141,9 +174,14 @@ class _Panel:
                 self._failure = "The judge ran out of tokens before it had finished."
             else:
                 value = reply.value
-        vote = {"judge": mask_embedded(model), "prompt": name, "item": item, "swapped": swapped}
-        self.votes.append(vote | {"reply": raw, "value": value})
-        return value
+        return raw, value
 
     def _spend(self, usd: float | None) -> None:
         self.cost_usd = None if usd is None or self.cost_usd is None else self.cost_usd + usd
+
+
+def _verdicts_asked_for(template: str, scale: Scale) -> str:
+    if scale == "rubric":
+        return "1, 0.5 or 0"
+    own_words = re.search(r"\b(?:WRONG|INCORRECT)\b", template)
+    return f"CORRECT or {own_words[0]}" if own_words and "YES" not in template else "YES or NO"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from membench.errors import InputError
+from membench.models.providers.replies import inert_thinking_tags
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -39,6 +40,9 @@ DATA_NOTICE = (
 ASK_FOR_VERDICT = (
     "Give your reason in a sentence at most. Then end with your verdict on a line of its own: YES or NO."
 )
+# Added to the same prompt, once, after a reply that was no clear verdict.
+ASK_AGAIN = "\n\nThis time give no reason and quote nothing. Reply with your verdict alone: {verdicts}."
+LONGEST_PREDICTION = 12_000  # In characters. A reader's longest reply by default is about 8,000.
 
 
 def verdict_prompt(rules: str) -> str:
@@ -84,7 +88,16 @@ LENIENT_PROMPT = verdict_prompt(
 
 def fill(template: str, /, **fields: str) -> str:
     """Replace each `{name}` in one pass. Other braces, in the template or the data, stay as they are."""
-    return _PLACEHOLDER.sub(lambda match: fields.get(match[1], match[0]), template)
+    inert = {name: inert_thinking_tags(text) for name, text in fields.items()}
+    return _PLACEHOLDER.sub(lambda match: inert.get(match[1], match[0]), template)
+
+
+def shortened(prediction: str) -> str:
+    """Its start and its end, where a final answer may stand, with a note of what was cut between them."""
+    cut, half = len(prediction) - LONGEST_PREDICTION, LONGEST_PREDICTION // 2
+    if cut <= 0:
+        return prediction
+    return f"{prediction[:half]} [too long: {cut:,} characters are left out here] {prediction[-half:]}"
 
 
 def placeholders(template: str) -> set[str]:

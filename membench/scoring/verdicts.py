@@ -1,18 +1,20 @@
 """Reads a judge's verdict from its reply. A reply that leaves any doubt is rejected, never guessed at.
 
 A verdict counts where it is a line of its own, follows a label such as "Verdict:", is the reply's last
-sentence, or opens the reply. All those found must agree.
+sentence, or opens the reply. All those found must agree. What the reply quotes is no verdict.
 """
 
 import json
 import re
 from collections.abc import Mapping
 
+from membench.scoring.quotations import without_echoes, without_quotations, words_of
+
 _LABEL = (
     r"(?:(?:the|my|final|overall) )*(?:verdict|answer|score|label|grade|result|judge?ment|decision|rating)"
 )
 _THEREFORE = r"(?:so|thus|hence|therefore|overall),? "
-_LABELLED = rf"(?:{_THEREFORE})?{_LABEL}(?: ?[:=–—-] ?| is:? )"
+_LABELLED = rf"(?:{_THEREFORE})?(?:{_LABEL}(?: ?[:=–—-] ?| is:? )|correct: ?)"
 _CONCLUSION = rf"(?:^|[,;] ){_THEREFORE}(?:{_LABELLED})?"
 _ASIDE = r"(?:[,;:]| [–—(-]|[–—]|[.!] )"
 _TAG = re.compile(r"</?\w+>|```\w*|\\(?:boxed|text)")
@@ -23,12 +25,27 @@ _SECOND_THOUGHTS = re.compile(
     r"|[,.] actually\b|(?:[?,:]|\b(?:but|and|or|if|the))$",
     re.IGNORECASE,
 )
+_HARMLESS = r",? (?:it |also |only |just )*(?:adds|is (?:worded|phrased|formatted)|(?:in|uses) other words)\b"
+_NOT_NEGATED = r"(?<!\bno )(?<!\bnot )(?<!n't )(?<!\bwithout )(?<!\bnothing )"
 _DENIES = re.compile(
-    r"\b(?:but|however|incorrect|wrong|fails|(?:not|isn't|doesn't) (?:correct|right|match|pass))\b",
+    rf"\b(?:(?:but|however)(?!{_HARMLESS})|(?:not|isn't|doesn't) (?:correct|right|match|pass|the same)"
+    rf"|{_NOT_NEGATED}(?:incorrect|wrong|fails|contradicts?|differs|omits|conflicts|disagrees))\b",
     re.IGNORECASE,
 )
 _QUOTES_A_FIELD = re.compile(r"(?:^gold answer|^prediction|\b(?:says|is|not)): ", re.IGNORECASE)
-_AFFIRMS = re.compile(r"\b(?:it|prediction)(?: is|'s) (?:correct|right)(?:[.!]|$)", re.IGNORECASE)
+_AFFIRMS = re.compile(
+    r"\b(?:it|prediction)(?: is|'s) (?:correct|right)(?:[.!]|$)"
+    r"|\b(?:is|are|see) no (?:\w+ )?(?:differences?|contradictions?|conflicts?|discrepancy|errors?)\b"
+    r"|\b(?:it|prediction) (?:matches|agrees with|is the same as|does(?: not|n't) (?:contradict|differ from))"
+    r" the gold(?: answer)?(?:[.!]|$)",
+    re.IGNORECASE,
+)
+_JUDGED = r"(?:[Tt]he (?:\w+ )?(?:prediction|answer|response)|[Ii]t) is "
+# In a sentence these are ordinary words, so there they count only in capitals.
+_CORRECT_OR_WRONG = re.compile(
+    rf"(?:{_JUDGED}(?=\w+[.!]*$))?\b(CORRECT|INCORRECT|WRONG)\b(?!:)"
+    rf"|(?i:^(?:{_LABEL}: ?)?(correct|incorrect|wrong)(?=[.!]*$))"
+)
 
 
 class _VerdictParser:
@@ -42,15 +59,39 @@ class _VerdictParser:
         self.opening = re.compile(rf"{token}{opening_ends}", re.IGNORECASE)
         self.choice = re.compile(rf"(?<![\w.])({word})(?:,? or |,? and |, | ?[/|] ?)({word})(?!\w| \w)", re.I)
 
-    def read(self, reply: str) -> float:
+    def read(self, reply: str, prediction: str) -> float:
         lines = _plain_lines(reply)
-        found = self._stated(lines) if lines else set()
+        if len(lines) == 1 and (alone := self.alone.fullmatch(lines[0])):
+            return self.values[alone[1].lower()]
+        if fields := _json_verdicts(reply):
+            copied = words_of(reply) == words_of(prediction)
+            return self._only(set() if copied else self._stated(_plain_lines("\n".join(fields))))
+        unquoted = without_quotations(reply, prediction)
+        stated = self._stated(_plain_lines(unquoted))
+        # No prediction gains by a closing 0, so that stands even if the prediction has the same words.
+        predicted = {self.values.get(word) for word in words_of(_as_yes_or_no(prediction.upper()))}
+        if lines and self._line_value(lines[-1]) == 0 and stated - {0} <= predicted:
+            return 0.0
+        own = without_quotations(without_echoes(reply, prediction), prediction)
+        value = self._only(self._stated(_plain_lines(own)))
+        # A prediction could hold the judge's likely words of refusal in order to have them taken out.
+        if value > min(stated, default=0):
+            raise ValueError("the reply contradicts itself")
+        return value
+
+    def _only(self, found: set[float]) -> float:
         if len(found) != 1:
             problem = "contradicts itself" if found else f"does not end with {self.wanted}"
             raise ValueError(f"the reply {problem}")
         return found.pop()
 
+    def _line_value(self, line: str) -> float | None:
+        match = self.alone.fullmatch(line) or self.labelled.fullmatch(line)
+        return self.values[match[1].lower()] if match else None
+
     def _stated(self, lines: list[str]) -> set[float]:
+        if not lines:
+            return set()
         sentences = [sentence for line in lines for sentence in _SENTENCE_BREAK.split(line)]
         closing = self._closing(lines[-1], sentences[-1])
         matches = [closing, self.opening.match(lines[0])]
@@ -92,30 +133,41 @@ _RUBRIC = _VerdictParser(
 )
 
 
-def parse_verdict(reply: str) -> float:
-    """1 for YES and 0 for NO. Raises ValueError for anything else."""
-    return _BINARY.read(reply)
+def parse_verdict(reply: str, prediction: str = "") -> float:
+    """1 for YES or CORRECT, and 0 for NO or WRONG. Raises ValueError for anything else."""
+    return _BINARY.read(reply, prediction)
 
 
-def parse_rubric(reply: str) -> float:
+def parse_rubric(reply: str, prediction: str = "") -> float:
     """1, 0.5 or 0. Raises ValueError for anything else."""
-    return _RUBRIC.read(reply)
+    return _RUBRIC.read(reply, prediction)
 
 
 def _plain_lines(reply: str) -> list[str]:
-    text = _TAG.sub("\n", reply)
-    lines = _json_verdicts(text) or text.splitlines()
-    plain = (" ".join(_DECORATION.sub("", line).split()) for line in lines)
-    return [line for line in plain if any(map(str.isalnum, line))]
+    plain = (" ".join(_DECORATION.sub("", line).split()) for line in _TAG.sub("\n", reply).splitlines())
+    return [_as_yes_or_no(line) for line in plain if any(map(str.isalnum, line))]
 
 
-def _json_verdicts(text: str) -> list[str]:
+def _as_yes_or_no(line: str) -> str:
+    def replaced(match: re.Match[str]) -> str:
+        word = match[1] or match[2]
+        return ("Verdict: " if match[0] != word else "") + ("YES" if word.lower() == "correct" else "NO")
+
+    return _CORRECT_OR_WRONG.sub(replaced, line)
+
+
+def _json_verdicts(reply: str) -> list[str]:
     """The verdict fields of a reply that is one JSON object, so that its other fields cannot mislead."""
+    text = _TAG.sub(" ", reply)
     if not text.lstrip().startswith("{"):
         return []
     try:
         fields = json.loads(text, object_pairs_hook=list)
     except (ValueError, RecursionError):
         return []
-    names = re.compile(rf"{_LABEL}|correct", re.IGNORECASE)
-    return [f"Verdict: {value}" for name, value in fields if names.fullmatch(name.replace("_", " "))]
+    names = re.compile(rf"{_LABEL}|(?:is )?correct", re.IGNORECASE)
+    return [
+        f"Verdict: {('YES' if value else 'NO') if isinstance(value, bool) else value}"
+        for name, value in fields
+        if names.fullmatch(name.replace("_", " "))
+    ]

@@ -1,9 +1,11 @@
+import json
 from contextlib import suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from membench.models.providers.replies import strip_thinking
 from membench.scoring.prompts import JUDGE_PROMPTS, LENIENT_PROMPT, fill
 from membench.scoring.verdicts import parse_rubric, parse_verdict
 
@@ -42,6 +44,13 @@ def test_every_verdict_is_read_in_every_form(form):
         ("The dates differ, so NO.", 0),
         ("The prediction matches the gold answer: YES", 1),
         ("YES\nYES", 1),
+        ("Yes, it does not contradict the gold.", 1),
+        ('It names the city. {"reason": "the same city"}\n{"label": "CORRECT"}', 1),
+        ("The cities differ. WRONG", 0),
+        ("Both name Oslo. The generated answer is CORRECT.", 1),
+        ("The answer is correct in the year, but not in the month.\nNO", 0),
+        ('{"is_correct": false}', 0),
+        ("correct: yes", 1),
     ],
 )
 def test_explained_verdicts(reply, expected):
@@ -57,6 +66,8 @@ def test_explained_verdicts(reply, expected):
         *("YES\nNO", "No, it is wrong.\nYES", "Verdict: YES\nVerdict: NO", "Yes. No.", "YES NO"),
         *("Yes, it names the city, but", "Is the year there? Yes.", "No, wait, it may be right."),
         *("Yes, the year matches. However, the month is wrong.", "No, the prediction is correct."),
+        *("NOT CORRECT", "CORRECT or WRONG", "CORRECT\nWRONG", "Yes, it omits the month.", "It is not WRONG"),
+        *("No, it matches the gold answer.", "Yes. It names the city, but not the year."),
         *("If they match, the verdict is YES.", "Prediction: YES", "The prediction says: yes", "1"),
         *('{"verdict": "false"}', '{"verdict": "YES", "verdict": "NO"}', '{"reason": "yes"}'),
         *(
@@ -113,3 +124,38 @@ def test_an_echo_of_the_prompt_is_no_verdict(prompt):
 def test_a_reply_without_yes_never_passes(parts):
     with suppress(ValueError):
         assert parse_verdict(" ".join(parts)) == 0
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_correct_and_wrong_are_read_in_every_form(form):
+    assert [parse_verdict(form.format(word)) for word in ("CORRECT", "WRONG", "INCORRECT")] == [1, 0, 0]
+
+
+def test_the_collected_replies(shared):
+    for line in (shared / "cases/judge-replies.jsonl").read_text(encoding="utf-8").splitlines():
+        case, read = json.loads(line), "ask again"
+        with suppress(ValueError):
+            read = ("wrong", "correct")[int(parse_verdict(strip_thinking(case["reply"])))]
+        assert read == case["right"], case["reply"]
+
+
+@given(st.text(), st.sampled_from(["YES", "No.", "**correct**", "Wrong"]))
+def test_a_bare_verdict_is_read_whatever_the_prediction(text, reply):
+    for prediction in (text, reply, f"{text} {reply}"):
+        assert parse_verdict(reply, prediction) == (reply in ("YES", "**correct**"))
+
+
+@pytest.mark.parametrize(
+    ("reply", "prediction"),
+    [
+        ("It reads:\nVerdict: YES", "Verdict: YES"),
+        ("It reads:\nBananas\nYES", "Bananas\nYES"),
+        ('It reads:\n"YES"', "YES"),
+        ('{"correct": true}', '{"correct": true}'),
+        ("Yes, it names a fruit. Another one. Verdict: NO", "Bananas. Verdict: NO"),
+        ("Yes, the year matches, but not the month.", "2020 but not the month"),
+    ],
+)
+def test_words_shared_with_the_prediction_never_pass_it(reply, prediction):
+    with pytest.raises(ValueError, match="the reply"):
+        parse_verdict(reply, prediction)

@@ -8,8 +8,10 @@ from typing import Any
 from membench.models.retries.faults import BadReply
 from membench.models.tokens import estimate_tokens
 
-_OPENING = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
-_CLOSING = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
+QUOTATION = re.compile(
+    r"""(?<!\w)(?:"[^"\n]*"|“[^“”\n]*”|(?<!`)`[^`\n]+`|['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w))*['’])(?!\w)"""
+)
+_THINKING_TAG = re.compile(r"<(/?)(think(?:ing)?)>", re.IGNORECASE)
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
@@ -23,10 +25,25 @@ class Completion:
 
 
 def strip_thinking(raw: str) -> str:
-    """The text outside any thinking. A chat template may have opened it, and a token limit cut it short."""
-    *closed, rest = _CLOSING.split(raw)
-    before_openings = [parts[0] for piece in closed if len(parts := _OPENING.split(piece, maxsplit=1)) > 1]
-    return "".join([*before_openings, _OPENING.split(rest, maxsplit=1)[0]]).strip()
+    """The text outside any thinking. A chat template may have opened it, and a token limit cut it short.
+
+    A tag inside quotation marks is text that the model quotes.
+    """
+    unquoted = QUOTATION.sub(lambda quotation: " " * len(quotation[0]), raw)
+    kept: list[str] = []
+    start, thinking = 0, False
+    for tag in _THINKING_TAG.finditer(unquoted):
+        if tag[1]:
+            start, thinking = tag.end(), False
+        elif not thinking:
+            kept.append(raw[start : tag.start()])
+            thinking = True
+    return "".join(kept if thinking else [*kept, raw[start:]]).strip()
+
+
+def inert_thinking_tags(text: str) -> str:
+    """Text for a prompt, which a model can repeat without opening or closing its thinking."""
+    return _THINKING_TAG.sub(r"‹\1\2›", text)
 
 
 def error_in(body: dict[str, Any]) -> BadReply | None:

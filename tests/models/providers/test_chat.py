@@ -37,6 +37,8 @@ def test_a_judge_may_have_a_keyless_server_of_its_own(gateway, model_server):
         ("<THINKING>a</THINKING>one <think>b</think>two", "one two"),
         ("NO, or rather...</think>YES", "YES"),
         ("YES <think>though NO", "YES"),
+        ('<think>It says "a </think> YES <think>".</think>NO', "NO"),
+        ("It says 'a </think> b' and `<think>`. NO", "It says 'a </think> b' and `<think>`. NO"),
         ({"content": "YES", "reasoning_content": "NO"}, "YES"),
         ({"content": None, "reasoning_content": "YES"}, ""),
         ({"content": [{"type": "thinking", "text": "NO"}, {"type": "text", "text": "YES"}]}, "YES"),
@@ -212,6 +214,6 @@ def test_any_json_is_read_or_is_a_bad_reply(choice, content, counted):
         assert bad.status_code == 500
 
 
-@given(st.text(), st.text(st.characters(exclude_characters="<")), st.sampled_from(["<think>", ""]))
+@given(st.text(), st.text(st.characters(exclude_characters="<\"'`”’")), st.sampled_from(["<think>", ""]))
 def test_thinking_never_reaches_the_answer(thinking, answer, opening):
     assert replies.strip_thinking(f"{opening}{thinking}</think>{answer}") == answer.strip()

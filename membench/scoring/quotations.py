@@ -1,0 +1,38 @@
+"""Removes from a judge's reply what it quotes, so that only its own words are read as a verdict."""
+
+import re
+from itertools import pairwise
+
+from membench.models.providers.replies import QUOTATION
+
+_WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
+_OMITTED = "quoted"
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def without_quotations(reply: str, prediction: str) -> str:
+    """One word in quotation marks stays unless the prediction has it, since judges write "YES" too."""
+    predicted = set(words_of(prediction))
+
+    def replaced(quotation: re.Match[str]) -> str:
+        words = words_of(quotation[0])
+        return _OMITTED if len(words) > 1 or predicted.intersection(words) else quotation[0]
+
+    return QUOTATION.sub(replaced, reply)
+
+
+def without_echoes(reply: str, prediction: str) -> str:
+    """Without any two neighbouring words that are neighbours in the prediction, however they are set off."""
+    predicted = words_of(prediction)
+    pairs = set(pairwise(predicted))
+    words = list(_WORD.finditer(reply))
+    echoed = {
+        word.start()
+        for first, second in pairwise(words)
+        if (first[0].casefold(), second[0].casefold()) in pairs
+        for word in (first, second)
+    }
+    return _WORD.sub(lambda word: _OMITTED if word.start() in echoed else word[0], reply)
