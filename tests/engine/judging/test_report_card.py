@@ -83,10 +83,12 @@ def test_a_faithful_judge_passes_and_the_newest_card_counts(db, card_of, probes)
 )
 def test_ten_percent_is_the_limit_and_silence_earns_no_pass(card_of, probes, bad, reply, result):
     wrong_seen = count()
-    card = card_of(
-        lambda call: reply if faithful(call) == "NO" and next(wrong_seen) < bad else faithful(call),
-        probes=probes,
-    )
+
+    def judge(call):
+        errs = "verdict alone" in call.prompt or (faithful(call) == "NO" and next(wrong_seen) < bad)
+        return reply if errs else faithful(call)
+
+    card = card_of(judge, probes=probes)
     assert card.result == result
     assert card.false_acceptance.mistakes + card.false_acceptance.unreadable == bad
 
