@@ -27,6 +27,7 @@ def read_header(db: Database, run: Run) -> Scorecard:
         "name": run.name,
         "note": run.note,
         "created_at": timestamp(run.created_at),
+        "unsettled_usd": run.unsettled_usd,
     }
     return Scorecard(
         format=1,

@@ -16,6 +16,7 @@ from membench.errors import InputError
 from membench.records import Question, RunState
 from membench.store import journal
 from membench.store.database import Database
+from membench.store.spending import book_unsettled
 from membench.store.tables import JudgingPass, QuestionRow, Result, Run
 from membench.store.writer import apply_journal
 
@@ -148,12 +149,18 @@ def _mark_interrupted(db: Database) -> None:
     """An active run that nobody owns has lost its process."""
     for (run_id,) in db.rows("SELECT id FROM run WHERE state IN (?, ?)", ACTIVE):
         try:
-            with own_run(db, run_id, wait_s=0), db.write() as session:
-                run = session.get(Run, run_id)
-                if run is not None and run.state in ACTIVE:
-                    state = "cancelled" if run.cancel_requested else "interrupted"
-                    reason = "Cancelled." if run.cancel_requested else "Its process ended unexpectedly."
-                    apply_journal(db, session, run_id)
-                    touch(session, run_id, state=state, stop_reason=reason, finished_at=run.heartbeat_at)
+            with own_run(db, run_id, wait_s=0):
+                book_unsettled(db, run_id)
+                _record_lost_process(db, run_id)
         except InputError:
             continue
+
+
+def _record_lost_process(db: Database, run_id: str) -> None:
+    with db.write() as session:
+        run = session.get(Run, run_id)
+        if run is not None and run.state in ACTIVE:
+            state = "cancelled" if run.cancel_requested else "interrupted"
+            reason = "Cancelled." if run.cancel_requested else "Its process ended unexpectedly."
+            apply_journal(db, session, run_id)
+            touch(session, run_id, state=state, stop_reason=reason, finished_at=run.heartbeat_at)

@@ -236,8 +236,8 @@ class _RemoteJob:
         with self._budget_lock:
             if attempt.over:
                 self._cluster.ledger.settle(usd, 0.0)
-            else:
-                attempt.reserved.append(usd)
+                raise Cancelled("This worker was given up, so it may send no more calls.")
+            attempt.reserved.append(usd)
 
     def _settle(self, reserved_usd: float, spent_usd: float) -> None:
         assert self._cluster.ledger and self._attempt

@@ -142,8 +142,9 @@ class HttpProvider:
             began = time.perf_counter()
             try:
                 body = transport.post(path, payload)
-            except Exception as error:
-                if isinstance(error, BadReply) or classify(error).kind is Kind.LOST:
+            except BaseException as error:  # Ctrl-C too may leave a call that the server bills.
+                fault = classify(error)
+                if isinstance(error, BadReply) or not (fault.status or fault.kind is Kind.UNREACHABLE):
                     bill.charge(_estimate_input(request), 0, estimated=True, lost=True)
                 raise
             seconds = time.perf_counter() - began

@@ -1,12 +1,18 @@
-"""Enforces a hard cap on spending that counts the calls in flight."""
+"""Enforces a hard cap on spending that counts the calls in flight, and can outlive its process."""
 
 import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
 
-from membench.errors import BudgetReached
+from filelock import FileLock, Timeout
+
+from membench.errors import BudgetReached, Cancelled, InputError, StoreError
+from membench.models.spending.ledger_file import LedgerFile, read_liability
 
 
 class Budget:
-    """Caps one process's spending, as a `Ledger`. `spent_usd` starts at what a resumed run has spent."""
+    """Caps spending, as a `Ledger`. `spent_usd` counts a call of unknown cost at its worst case."""
 
     def __init__(self, cap_usd: float, spent_usd: float = 0.0) -> None:
         self.cap_usd = cap_usd
@@ -14,18 +20,26 @@ class Budget:
         self._reserved_usd = 0.0
         self._in_flight = 0
         self._settled = threading.Condition()
+        self._file: LedgerFile | None = None
+        self._closed = False
+        self._refusal = ""
+
+    def liability_usd(self) -> float:
+        """The most that can have been spent, calls in flight included."""
+        with self._settled:
+            return self.spent_usd + self._reserved_usd
 
     def reserve(self, usd: float) -> None:
-        with self._settled:
-            while usd > 0 and self.spent_usd + self._reserved_usd + usd > self.cap_usd:
-                if self.spent_usd + usd > self.cap_usd:
-                    raise BudgetReached(
-                        f"The budget of ${self.cap_usd:g} is reached: ${self.spent_usd:.4f} is spent, "
-                        f"and the next call could cost ${usd:.4f}. Resume with a larger budget."
-                    )
-                self._settled.wait()
-            self._reserved_usd += usd
-            self._in_flight += 1
+        self._take(usd)
+        try:
+            if self._file and usd > 0:
+                self._file.commit()
+        except OSError as error:
+            self.settle(usd, 0.0)
+            raise BudgetReached(f"The budget cannot be recorded, so no call is sent ({error}).") from None
+        if self._closed:
+            self.settle(usd, 0.0)
+            raise Cancelled("The job has stopped, and its budget takes no more calls.")
 
     def settle(self, reserved_usd: float, spent_usd: float) -> None:
         with self._settled:
@@ -34,3 +48,53 @@ class Budget:
             self._reserved_usd = self._reserved_usd - reserved_usd if self._in_flight > 0 else 0.0
             self.spent_usd += spent_usd
             self._settled.notify_all()
+        if self._file:
+            self._file.lower()
+
+    def record_in(self, path: Path, accounts: Sequence[str]) -> None:
+        try:
+            self._file = LedgerFile(path, accounts, self.liability_usd)
+        except OSError as error:
+            raise StoreError(f"Cannot record the budget in {path} ({error}). Nothing was sent.") from None
+
+    def close(self) -> None:
+        self._closed = True
+        if self._file:
+            self._file.close()
+
+    def _take(self, usd: float) -> None:
+        with self._settled:
+            while usd > 0 and self.spent_usd + self._reserved_usd + usd > self.cap_usd:
+                if self.spent_usd + usd > self.cap_usd:
+                    # Worded once, so that all the systems that it stops give one reason.
+                    self._refusal = self._refusal or (
+                        f"The budget of ${self.cap_usd:g} is reached: the next call could cost "
+                        f"${usd:.{4 if usd >= 0.001 else 6}f}, which is more than is left. Raise it to go on."
+                    )
+                    raise BudgetReached(self._refusal)
+                self._settled.wait()
+            self._reserved_usd += usd
+            self._in_flight += 1
+
+
+@contextmanager
+def durable_budget(
+    path: Path, cap_usd: float, spent_usd: float = 0.0, accounts: Sequence[str] = ()
+) -> Iterator[Budget]:
+    """A budget for any job, to pass to `Gateway` as its `ledger`. No kind of stop makes it forget a call.
+
+    Each reservation is in the file at `path` before its call is sent. Opening that file again goes on
+    from the amount in it, or from `spent_usd` if that is more. Delete the file to start afresh.
+    """
+    lock = FileLock(f"{path}.lock", thread_local=False)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another job is spending the budget in {path}. Wait for it to end.") from None
+    try:
+        earlier = read_liability(path)
+        with closing(Budget(cap_usd, max(spent_usd, earlier.usd if earlier else 0.0))) as budget:
+            budget.record_in(path, accounts)
+            yield budget
+    finally:
+        lock.release()

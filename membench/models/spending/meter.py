@@ -22,6 +22,7 @@ class Payer:
     system: str
     phase: Phase
     clock: WaitClock
+    probing: bool = False  # The call tests the server, so it is spent but no part of the system's list cost.
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Bill:
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = 0.0
+    discounted_tokens: int = 0  # The part of the input that the provider's prompt cache served.
     charged: bool = False
     estimated: bool = False
     lost: bool = False  # No usable reply came, so the server may have billed anything up to the limit.
@@ -60,25 +62,30 @@ class Meter:
         try:
             yield bill
         finally:
-            if bill.lost and worst_usd is not None:
-                bill.cost_usd = worst_usd
-            elif bill.charged:
-                with payer.clock:
-                    bill.cost_usd = self.prices.cost(model, bill.input_tokens, bill.output_tokens)
-            if self._ledger and worst_usd is not None:
-                self._ledger.settle(worst_usd, bill.cost_usd or 0.0)
             if bill.charged:
-                usage = Usage(
-                    payer.system,
-                    payer.phase,
-                    shown_model(model),
-                    calls=1,
-                    input_tokens=bill.input_tokens,
-                    output_tokens=bill.output_tokens,
-                    cost_usd=bill.cost_usd,
-                    estimated=bill.estimated,
-                )
-                self._on_usage(usage)
+                tokens = bill.input_tokens, bill.output_tokens
+                with payer.clock:
+                    bill.cost_usd = self.prices.cost(model, *tokens, bill.discounted_tokens)
+            if self._ledger and worst_usd is not None:
+                with payer.clock:
+                    self._ledger.settle(worst_usd, worst_usd if bill.lost else bill.cost_usd or 0.0)
+            if bill.charged:
+                self._on_usage(self._usage(payer, model, bill))
+
+    def _usage(self, payer: Payer, model: str, bill: Bill) -> Usage:
+        listed = 0.0 if payer.probing else self.prices.cost(model, bill.input_tokens, bill.output_tokens)
+        return Usage(
+            payer.system,
+            payer.phase,
+            shown_model(model),
+            calls=1,
+            input_tokens=bill.input_tokens,
+            output_tokens=bill.output_tokens,
+            cost_usd=bill.cost_usd,
+            estimated=bill.estimated,
+            discounted_tokens=bill.discounted_tokens,
+            saved_usd=None if listed is None or bill.cost_usd is None else listed - bill.cost_usd,
+        )
 
     def cache_hit(self, payer: Payer, model: str, input_tokens: int, output_tokens: int) -> None:
         with payer.clock:

@@ -26,6 +26,7 @@ class _ModelPrice:
     input: _Rate
     output: _Rate
     per_call: float = 0.0
+    cached_input: _Rate | None = None
 
 
 class Prices:
@@ -36,12 +37,16 @@ class Prices:
             model: _ModelPrice(_Rate(sent), _Rate(made)) for model, (sent, made) in (overrides or {}).items()
         }
 
-    def cost(self, model: str, input_tokens: int, output_tokens: int) -> float | None:
-        """Dollars for one call, or None if the price is unknown."""
+    def cost(self, model: str, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float | None:
+        """Dollars for one call, or None if the price is unknown. `cached_tokens` are part of the input."""
         price = self._overrides.get(model) or _listed(model)
         if price is None:
             return None
-        tokens = input_tokens * price.input.at(input_tokens) + output_tokens * price.output.at(input_tokens)
+        tokens = (
+            (input_tokens - cached_tokens) * price.input.at(input_tokens)
+            + cached_tokens * (price.cached_input or price.input).at(input_tokens)
+            + output_tokens * price.output.at(input_tokens)
+        )
         return tokens / _MILLION + price.per_call
 
 
@@ -58,7 +63,8 @@ def _listed(model: str) -> _ModelPrice | None:
             continue
         if listed.input_mtok is not None:
             per_call = float(_rate(listed.requests_kcount).base) / 1000
-            return _ModelPrice(_rate(listed.input_mtok), _rate(listed.output_mtok), per_call)
+            cached = None if listed.cache_read_mtok is None else _rate(listed.cache_read_mtok)
+            return _ModelPrice(_rate(listed.input_mtok), _rate(listed.output_mtok), per_call, cached)
     return None
 
 

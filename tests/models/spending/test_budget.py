@@ -2,9 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from membench.errors import BudgetReached
+from membench.errors import BudgetReached, Cancelled, InputError
 from membench.models.interface import Reply
-from membench.models.spending.budget import Budget
+from membench.models.spending import ledger_file
+from membench.models.spending.budget import Budget, durable_budget
+from membench.models.spending.ledger_file import read_liability
 from membench.models.spending.prices import Prices
 from tests.models.helpers import MODEL, ask, error, in_turn, together
 from tests.support.model_server import Raw, completion
@@ -48,11 +50,11 @@ def test_calls_wait_for_room_instead_of_giving_up(gateway):
     assert {type(outcome) for outcome in together(lambda number: ask(models), 12)} == {Reply}
 
 
-def test_errors_are_free_but_a_garbled_reply_costs_its_worst_case(gateway, model_server, usage):
+def test_errors_are_free_but_a_garbled_reply_counts_at_its_worst_case(gateway, model_server, usage):
     budget = Budget(1.0)
     model_server.fault = in_turn(error(500), error(429), Raw(body=b'{"choi'))
     ask(gateway(ledger=budget, prices={MODEL: (0, 1000)}).client("s"))
-    assert [each.cost_usd for each in usage] == pytest.approx([0.05, 0.003])
+    assert [each.cost_usd for each in usage] == pytest.approx([0, 0.003])
     assert budget.spent_usd == pytest.approx(0.053)
 
 
@@ -85,3 +87,36 @@ def test_no_order_of_calls_passes_the_cap_or_hangs(cap, calls):
 
     together(call, len(calls), threads=4)
     assert budget.spent_usd <= cap
+
+
+def test_a_reservation_is_on_disk_before_its_call_arrives(gateway, model_server, tmp_path):
+    recorded, path = [], tmp_path / "job.budget"
+    model_server.fault = lambda call: recorded.append(read_liability(path).usd)
+    with durable_budget(path, 1.0) as budget:
+        ask(gateway(ledger=budget, prices={MODEL: (0, 1000)}).client("s"))
+    assert recorded == pytest.approx([0.05])
+    assert read_liability(path).usd == pytest.approx(0.003)
+
+
+def test_a_job_goes_on_from_what_its_last_attempt_left_unsettled(tmp_path):
+    with durable_budget(tmp_path / "job.budget", 1.0) as budget:
+        together(lambda number: budget.reserve(0.1), 7)
+        with pytest.raises(InputError, match="Another job"), durable_budget(tmp_path / "job.budget", 1.0):
+            pass
+    with pytest.raises(Cancelled):
+        budget.reserve(0.1)
+    with durable_budget(tmp_path / "job.budget", 1.0) as again:
+        assert again.spent_usd == pytest.approx(0.7)
+        with pytest.raises(BudgetReached):
+            again.reserve(0.4)
+
+
+def test_no_call_is_sent_if_its_reservation_cannot_be_recorded(gateway, model_server, tmp_path, monkeypatch):
+    def fail(descriptor):
+        raise OSError("Input/output error")
+
+    monkeypatch.setattr(ledger_file, "_sync", fail)
+    with durable_budget(tmp_path / "job.budget", 1.0) as budget:
+        with pytest.raises(BudgetReached, match="cannot be recorded"):
+            ask(gateway(ledger=budget).client("s"))
+        assert (model_server.calls, budget.liability_usd()) == ([], 0)
