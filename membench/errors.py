@@ -17,6 +17,18 @@ class CallFailed(MembenchError):
     """One call failed for good. Its question becomes an error or stays unjudged; the run goes on."""
 
 
+class ProcessDied(CallFailed):
+    """A call crashed its memory system's process, or ran out of time, with no other call in flight."""
+
+
+class ProcessLost(CallFailed):
+    """A memory went with its system's process. A `suspect` call was one of several in flight."""
+
+    def __init__(self, message: str, *, suspect: bool = False) -> None:
+        super().__init__(message)
+        self.suspect = suspect
+
+
 class Halt(MembenchError):
     """Stops work that cannot go on: a rejected key, a spent quota or budget, an outage, a cancellation.
 

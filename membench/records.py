@@ -102,6 +102,19 @@ class Usage:
     saved_usd: float | None = 0.0  # By reused replies and that discount. None when the price is unknown.
 
 
+@dataclass(frozen=True)
+class ProcessUsage:
+    """What a memory system's own process used, with the programs that it started."""
+
+    cpu_s: float = 0.0
+    peak_memory_mb: float = 0.0
+    deaths: int = 0  # Crashes and time-outs that ended the process.
+
+    def __add__(self, other: "ProcessUsage") -> "ProcessUsage":
+        peak = max(self.peak_memory_mb, other.peak_memory_mb)
+        return ProcessUsage(self.cpu_s + other.cpu_s, peak, self.deaths + other.deaths)
+
+
 def moment(iso: str) -> datetime:
     """Parses an ISO date. One with no zone is read as UTC, so that the machine's own zone cannot move it."""
     parsed = datetime.fromisoformat(iso)

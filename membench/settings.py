@@ -65,6 +65,7 @@ class Settings(BaseSettings):
     backoff_s: float = Field(0.5, ge=0, validation_alias="MEMBENCH_BACKOFF")  # The first retry's wait.
     settle_s: float = Field(10.0, ge=0, le=3600, validation_alias="MEMBENCH_SETTLE")  # See `polling.py`.
     search_timeout_s: float = Field(600.0, gt=0, validation_alias="MEMBENCH_SEARCH_TIMEOUT")
+    start_timeout_s: float = Field(120.0, gt=0, validation_alias="MEMBENCH_START_TIMEOUT")  # Its imports.
     ingest_timeout_s: float = Field(21600.0, gt=0, validation_alias="MEMBENCH_INGEST_TIMEOUT")
 
     @property

@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from membench.errors import InputError
 from membench.redaction import REDACTED, embedded_secrets, is_secret, mask_embedded
 
 COMMAND_MODEL = "command:"  # A model named "command:PROGRAM ARGS" is a local program.
+SCRIPT_OBJECT = "script:"  # Starts the adapter of a class or factory that was given to the Python API.
 
 _CLASS_FILE = re.compile(r"(?P<adapter>.+?\.py:[^\W\d]\w*)(?::(?P<options>.*))?", re.DOTALL)
 _NAMED = re.compile(r"(?P<adapter>\w[\w.-]*)(?::(?P<options>.*))?", re.DOTALL)
@@ -32,10 +34,17 @@ class SystemSpec(_Frozen):
     adapter: str
     options: dict[str, str] = {}
     label: str | None = None
+    # The class or factory itself, which is never stored. No JSON can set it.
+    factory: SkipJsonSchema[Callable[..., Any] | None] = Field(None, exclude=True, repr=False)
 
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, value: Any) -> Any:
+        if callable(value):
+            value = {"adapter": value}
+        if isinstance(value, dict) and callable(factory := value.get("adapter")):
+            name = getattr(getattr(factory, "func", factory), "__name__", "factory").strip("<>")
+            return value | {"adapter": SCRIPT_OBJECT + name, "factory": factory}
         if not isinstance(value, str):
             return value
         text = value.strip()
@@ -63,7 +72,7 @@ class SystemSpec(_Frozen):
         return f"{self.adapter}:{options}" if options else self.adapter
 
     def redacted(self) -> Self:
-        return self.model_copy(update={"options": redact_options(self.options)})
+        return self.model_copy(update={"options": redact_options(self.options), "factory": None})
 
     def secrets(self) -> list[str]:
         named = [value for key, value in self.options.items() if is_secret(key)]
@@ -174,7 +183,7 @@ class RunSpec(_Frozen):
 
     def changed(self, **fields: Any) -> Self:
         """A validated copy with other values."""
-        return type(self)(**(self.model_dump() | fields))
+        return type(self)(**(self.model_dump() | {"adapters": self.adapters} | fields))
 
     def redacted(self) -> Self:
         """The spec as it may be stored or shown."""

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from membench.models.interface import Models
 from membench.records import Role
-from membench.settings import Settings
+
+if TYPE_CHECKING:  # A system's own process imports this module, and may have no pydantic.
+    from membench.models.interface import Models
+    from membench.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -16,8 +18,8 @@ class Context:
 
     namespace: str  # Fresh for each system, case and attempt: "membench-" and random hex digits.
     workspace: Path  # A folder of this namespace's own.
-    models: Models
-    settings: Settings
+    models: "Models"
+    settings: "Settings"
     state: Mapping[str, Any]  # What `save_state` last got. Empty unless `reopened`.
     save_state: Callable[[Mapping[str, Any]], None]  # Takes JSON; returns once it is on disk.
     warn: Callable[[str], None]  # Puts a degradation or a silent loss on the scorecard.

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeVar
 
 from membench.errors import CallFailed, Halt
 from membench.records import Phase
-from membench.settings import Endpoint
+
+if TYPE_CHECKING:  # A system's own process imports this module, and may have no pydantic.
+    from membench.settings import Endpoint
 
 T = TypeVar("T")
 
@@ -90,7 +92,7 @@ class Models(Protocol):
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]: ...
 
-    def proxy(self) -> Endpoint:
+    def proxy(self) -> "Endpoint":
         """A loopback OpenAI-compatible endpoint that meters, limits and retries an SDK's own calls.
 
         Its key works for as long as this client is referenced.

@@ -175,6 +175,9 @@ class System(Figures, SystemPlan):
     leaks: int = Field(0, description="Hits, or its own answers, that came from another case.")
     rows_cut: int = Field(0, description="Rows with hits cut for k or the context budget.")
     truncated_replies: int = 0
+    peak_memory_mb: float | None = Field(None, description="Of its own process; null if it had none.")
+    cpu_s: float | None = Field(None, description="CPU seconds of its own process; null if it had none.")
+    process_deaths: int = Field(0, description="Crashes and time-outs that ended its process.")
     usage: dict[str, PhaseUsage] = {}
     cost_usd: float | None = Field(None, description="Spent to ingest, search and answer; null if unknown.")
     list_cost_usd: float | None = Field(

@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from membench.records import Usage
+from membench.records import ProcessUsage, Usage
 from membench.scoring.interface import Judgment
 
 
@@ -65,7 +65,24 @@ class UsageChange:
     usage: Usage
 
 
-Change = ResultChange | VerdictChange | ExcerptChange | MemoryChange | UsageChange
+@dataclass(frozen=True)
+class ProcessChange:
+    """More usage by a system's own process, to add to the run's."""
+
+    run_id: str
+    system: str
+    usage: ProcessUsage
+
+
+@dataclass(frozen=True)
+class WarningsChange:
+    run_id: str
+    warnings: list[str]
+
+
+Change = (
+    ProcessChange | WarningsChange | ResultChange | VerdictChange | ExcerptChange | MemoryChange | UsageChange
+)
 
 
 def pack(value: Any) -> tuple[str, bytes]:

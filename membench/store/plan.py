@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from membench.records import Role
+from membench.records import ProcessUsage, Role
 
 
 class SystemPlan(BaseModel):
@@ -38,6 +38,7 @@ class RunPlan(BaseModel):
     systems: list[SystemPlan]
     categories: list[str]  # Those selected, in display order.
     category_ids: dict[str, str] = {}
+    processes: dict[str, ProcessUsage] = {}  # By system. Like warnings, they are added as the run goes.
     smoke: bool = False
     narrowed: list[str] = []  # Why the selection is not the benchmark's standard set; empty if it is.
     headline: str = "accuracy"

@@ -6,23 +6,27 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from dataclasses import asdict
 from sqlite3 import Cursor
 from typing import Any, cast
 
 from sqlmodel import Session
 
 from membench.errors import StoreError, describe
+from membench.records import ProcessUsage
 from membench.store.changes import (
     Change,
     ExcerptChange,
     MemoryChange,
+    ProcessChange,
     ResultChange,
     UsageChange,
     VerdictChange,
+    WarningsChange,
 )
 from membench.store.database import Database
 from membench.store.journal import Journal, discard, left_behind
-from membench.store.tables import Memory
+from membench.store.tables import Memory, Run
 
 _HEARTBEAT_S = 2.0
 _GATHER_S = 0.1  # A commit that nobody awaits waits this long for company: each one syncs the disk.
@@ -192,6 +196,15 @@ def _apply(session: Session, cursor: Cursor, change: Change, now: float) -> None
             savings = (usage.discounted_tokens, usage.saved_usd)
             account = (run_id, usage.system, usage.phase, usage.model)
             cursor.execute(_ADD_USAGE, (*account, *calls, *amounts, *savings))
+        case ProcessChange(run_id, system, used):
+            run = session.get_one(Run, run_id)
+            known = run.plan_json.get("processes", {})
+            total = asdict(ProcessUsage(**known.get(system, {})) + used)
+            run.plan_json = run.plan_json | {"processes": known | {system: total}}
+        case WarningsChange(run_id, warnings):
+            run = session.get_one(Run, run_id)
+            merged = list(dict.fromkeys([*run.plan_json["warnings"], *warnings]))
+            run.plan_json = run.plan_json | {"warnings": merged}
         case MemoryChange(run_id, namespace, columns):
             memory = session.get(Memory, namespace) or Memory(namespace=namespace, run_id=run_id, **columns)
             session.add(memory.sqlmodel_update(columns))

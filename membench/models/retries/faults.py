@@ -73,6 +73,14 @@ class Fault:
         return clipped(self.detail, scrub)
 
 
+class ClassifiedError(Exception):
+    """Stands for an error that was raised and classified in a memory system's own process."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.detail)
+        self.fault = fault
+
+
 def clipped(text: str, scrub: Scrubber) -> str:
     """Foreign text as one short line without keys. Cutting first could leave half a key behind."""
     line = mask_embedded(" ".join(scrub(text)[: 4 * _LONGEST_DETAIL].split()))
@@ -80,6 +88,8 @@ def clipped(text: str, scrub: Scrubber) -> str:
 
 
 def classify(error: BaseException) -> Fault:
+    if isinstance(error, ClassifiedError):
+        return error.fault
     chain = list(_chain(error))
     for link in chain:
         if status := _status(link):
