@@ -103,3 +103,4 @@ class Benchmark:
     published: tuple[PublishedFigure, ...] = ()
     smoke: bool = False  # Results on it are never more than a smoke test.
     needs_data: bool = False  # It has no source of its own.
+    has_official_verdicts: bool = False  # Its own scorer marks each answer true or false.

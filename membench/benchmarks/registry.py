@@ -49,9 +49,20 @@ def open_request(benchmark: Benchmark, request: DataRequest) -> Dataset:
         return benchmark.open(DataRequest(request.home, request.data, variant, options, request.progress))
     except InputError as error:
         likely = likely_benchmark(Path(request.data)) if request.data else None
-        if likely in {None, benchmark.name}:
+        if likely is None or likely == benchmark.name:
             raise
-        raise InputError(f"{error} This looks like data for {likely}: try --benchmark {likely}.") from None
+        raise InputError(f"{error}{_advice(get_benchmark(likely), request)}") from None
+
+
+def _advice(likely: Benchmark, request: DataRequest) -> str:
+    """Another benchmark is advised only after it has read the file."""
+    try:
+        likely.open(DataRequest(request.home, request.data, None, _options(likely, {}), request.progress))
+    except InputError as error:
+        return "" if likely.needs_data else f" It resembles {likely.title}, but is not that either: {error}"
+    flags = [flag for flag, given in (("--variant", request.variant), ("--option", request.options)) if given]
+    without = f", without {' or '.join(flags)}" if flags else ""
+    return f" This looks like data for {likely.name}: try --benchmark {likely.name}{without}."
 
 
 def variant_named(benchmark: Benchmark, given: str | None) -> str | None:

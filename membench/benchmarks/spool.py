@@ -39,8 +39,13 @@ def spool(
     identity: Identity,
     read: Callable[[], Iterable[Case]],
     revise: Callable[[Identity], Identity] = lambda identity: identity,
+    *,
+    keep_order: bool = False,
 ) -> Dataset:
-    """`read` runs only if nothing is prepared. `revise` runs after it, to add what reading showed."""
+    """`read` runs only if nothing is prepared. `revise` runs after it, to add what reading showed.
+
+    Sessions are sorted by date unless `keep_order` is set.
+    """
     identity = replace(identity, options=dict(identity.options or request.options))
     key = json.dumps([asdict(identity), request.variant, dict(request.options), _code_sha256()])
     folder = request.home / "prepared"
@@ -52,7 +57,7 @@ def spool(
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
-            _write(file, request, read(), lambda: revise(identity))
+            _write(file, request, read(), lambda: revise(identity), keep_order=keep_order)
         with suppress(PermissionError):  # On Windows, another process has the same file open.
             draft.replace(path)
         dataset = SpooledDataset(path)
@@ -95,7 +100,12 @@ class SpooledDataset:
 
 
 def _write(
-    file: BinaryIO, request: DataRequest, cases: Iterable[Case], identify: Callable[[], Identity]
+    file: BinaryIO,
+    request: DataRequest,
+    cases: Iterable[Case],
+    identify: Callable[[], Identity],
+    *,
+    keep_order: bool,
 ) -> None:
     def write_line(value: Any) -> int:
         offset = file.tell()
@@ -118,7 +128,8 @@ def _write(
             if question.id in refs:
                 raise InputError(f"{source} has two questions with the id {question.id!r}.")
             refs[question.id] = QuestionRef(question.id, case.id, question.category)
-        sessions = write_line(_in_time_order(case.sessions))
+        ordered = case.sessions if keep_order else _in_time_order(case.sessions)
+        sessions = write_line([session for session in ordered if session["turns"]])
         offsets[case.id] = sessions, write_line([vars(question) for question in case.questions])
         request.progress("Reading cases", len(offsets), None)
     if not refs:
@@ -150,13 +161,13 @@ def _validate(case: Case, source: str) -> None:
 
 
 def _in_time_order(sessions: list[Session]) -> list[Session]:
-    """Stable. An undated session stays behind the one that it followed; an empty one is dropped."""
+    """Stable. An undated session stays behind the one that it followed."""
     keyed = []
     latest = moment("0001-01-02")
     for session in sessions:
         latest = moment(session["date"]) if session["date"] else latest
         keyed.append((latest, session))
-    return [session for _, session in sorted(keyed, key=lambda pair: pair[0]) if session["turns"]]
+    return [session for _, session in sorted(keyed, key=lambda pair: pair[0])]
 
 
 @cache

@@ -47,6 +47,9 @@ def score(
     answers: Annotated[Path, typer.Option(metavar="FILE", help="JSON Lines of question_id and hypothesis.")],
     data: Data = None,
     variant: Variant = None,
+    option: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option of the benchmark.")
+    ] = None,
     errata: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Known faulty golds, or pinned for the benchmark's own."),
@@ -59,6 +62,7 @@ def score(
     save_scorecard: SaveScorecard = None,
 ) -> None:
     """Score answers made elsewhere. Without a judge, only the metrics that need none."""
+    from membench.cli.data import benchmark_options
     from membench.cli.follow import check_writable, follow
     from membench.engine.judging.score_answers import score_answers
 
@@ -67,7 +71,15 @@ def score(
     judge = judge_spec(judge_model, judge_style, double_check, judge_prompt) if wants_judge else None
     check_writable(save_scorecard)
     launch = score_answers(
-        benchmark, answers, settings, data=data, variant=variant, errata=errata, judge=judge, budget=budget
+        benchmark,
+        answers,
+        settings,
+        data=data,
+        variant=variant,
+        errata=errata,
+        judge=judge,
+        budget=budget,
+        options=benchmark_options(option or []),
     )
     follow(launch, db, save_scorecard)
 
@@ -79,7 +91,7 @@ def import_verdicts(
         list[str] | None, typer.Option(metavar="NAME", help="Whose answers each file is about, in order.")
     ] = None,
 ) -> None:
-    """Add the verdicts of a benchmark's official scorer to a run, as a new pass."""
+    """Add verdicts made elsewhere, such as by a benchmark's official scorer, as a new pass."""
     from membench.cli.tables import print_results
     from membench.engine.judging import import_verdicts as official
     from membench.reports.scorecard import build_scorecard

@@ -44,7 +44,7 @@ def read_case(case_id: str, chat: Record, probes: Record, tally: Tally) -> Case:
             turns.append(chat_turn(message, unique_id(given, taken), text.strip()))
         sessions.append(Session(id=f"batch_{number}", date=date, turns=turns))
     dates = [session["date"] for session in sessions if session["date"]]
-    tally["Chats whose batches were sorted by date"] += dates != sorted(dates)
+    tally["Chats with a batch dated out of turn, kept in file order"] += dates != sorted(dates)
 
     entries = [
         (one_of(group, name, ABILITIES), entry)

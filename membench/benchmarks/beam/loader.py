@@ -175,7 +175,8 @@ def _spool(request: DataRequest, identity: Identity, read: Callable[[Tally], Ite
         whole = identity.pinned or questions == [_QUESTIONS_PER_CASE] * CASES.get(identity.variant or "", 0)
         return tally.noted(replace(identity, differs_from_pin=identity.differs_from_pin or not whole))
 
-    return spool(request, identity, counted, revise)
+    # A chat's batches follow one another even where one is misdated.
+    return spool(request, identity, counted, revise, keep_order=True)
 
 
 def _size_in(name: str) -> str | None:

@@ -21,6 +21,7 @@ _TABLES = """
 
 def read_cases(files: dict[Path, str], date_order: str | None, tally: Tally) -> Iterator[Case]:
     """`files` gives for each file the id of a conversation that names none."""
+    flatteners = [Flattener(path, name, tally) for path, name in files.items()]
     try:
         with closing(sqlite3.connect("")) as db:
             db.executescript(_TABLES)
@@ -28,10 +29,13 @@ def read_cases(files: dict[Path, str], date_order: str | None, tally: Tally) -> 
                 "INSERT INTO rows VALUES (?, ?, ?, ?, ?)",
                 (
                     (row.conversation, isinstance(row, MessageRow), row.id, row.date, json.dumps(row))
-                    for path, name in files.items()
-                    for row in Flattener(path, name, tally).rows()
+                    for flattener in flatteners
+                    for row in flattener.rows()
                 ),
             )
+            unread = next(filter(None, (flattener.unread_questions for flattener in flatteners)), None)
+            if unread and not db.execute("SELECT 1 FROM rows WHERE NOT is_message").fetchone():
+                raise unread
             yield from _cases(db, date_order)
     except sqlite3.OperationalError as error:
         raise InputError(f"Cannot sort the data in the system's temporary folder: {error}.") from None

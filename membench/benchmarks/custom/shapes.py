@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from membench.benchmarks.reading.fields import Record, field_key
 from membench.benchmarks.reading.files import file_format, open_json, read_records
 from membench.benchmarks.reading.mending import Tally
+from membench.errors import InputError
 
 CONVERSATION = ("conversation_id", "conversation", "case_id", "case", "chat_id", "thread_id")
 SESSION = ("session_id", "session")
@@ -21,6 +22,7 @@ QUESTION = ("question", "query")
 ANSWER = ("answer", "gold", "gold_answer", "expected_answer", "expected")
 EVIDENCE = ("evidence", "evidence_ids")
 _COLUMNS = (CONVERSATION[0], *DATE[:1], "speaker", "text", *QUESTION, *ANSWER, *SPEAKER, *TEXT, "role")
+_READ_LISTS = {*QUESTIONS, *MESSAGES, "conversations", "conversation", "sessions"}
 _NOT_SPOKEN = {"system", "developer", "tool", "function"}
 _YES, _NO = {"true", "yes", "y", "1"}, {"false", "no", "n", "0"}
 
@@ -62,6 +64,7 @@ class Flattener:
         self._unnamed_conversations = 0
         # The first message row that names its conversation, and the first that does not.
         self._loose: dict[bool, Record] = {}
+        self.unread_questions: InputError | None = None  # To raise if the data turns out to have no others.
 
     def rows(self) -> Iterator[Row]:
         for record in self._records():
@@ -99,6 +102,7 @@ class Flattener:
             for item in record.items(listed):
                 yield from self._flatten(item)
             listed = None
+        self._note_unread_questions(record)
         if listed or record.has("sessions"):
             yield from self._conversation(record, listed)
         elif record.has(*QUESTIONS, "conversations"):
@@ -113,11 +117,24 @@ class Flattener:
             self._loose.setdefault(bool(conversation), record)
             yield from self._message(record, conversation or self._name, _word(record, *SESSION), "", "")
         elif record.value:
+            if self.unread_questions:
+                raise self.unread_questions
             found = ", ".join(key[:40] for key, _ in record.entries() if record.has(key))[:200]
             raise record.error(
                 f"this is not a conversation (messages or sessions), a message (text) or a question "
                 f"(question and answer). It has: {found}. `membench template` writes an example."
             )
+
+    def _note_unread_questions(self, record: Record) -> None:
+        for key, field in record.entries():
+            first = field.elements()[0] if isinstance(field.value, list) and field.value else None
+            if first and field_key(key) not in _READ_LISTS and _is_question(first):
+                self._tally[f"Questions left out for being under {key[:40]!r}, not 'questions'"] += len(
+                    field.value
+                )
+                self.unread_questions = self.unread_questions or record.error(
+                    f"the list {key[:40]!r} seems to hold the questions. Rename it to 'questions'."
+                )
 
     def _conversation(self, record: Record, listed: str | None) -> Iterator[Row]:
         name = _conversation_id(record) or _word(record, "id", "sample_id")
@@ -178,9 +195,26 @@ def _question_row(record: Record, conversation: str) -> QuestionRow:
         text=_composed(record.text(*QUESTION, "text")),
         gold=_composed(gold),
         category=_word(record, "category", "question_type"),
-        evidence=[_composed(entry) for entry in record.texts(*EVIDENCE)],
+        evidence=_evidence(record),
         unanswerable=flag in _YES,
     )
+
+
+def _evidence(record: Record) -> list[str]:
+    """Ids, or objects that have one."""
+    if not record.has(*EVIDENCE):
+        return []
+    field = record.child(*EVIDENCE)
+    entries = field.elements() if isinstance(field.value, list) else [field]
+    return [
+        _composed(entry.text(*MESSAGE_ID, *SESSION) if isinstance(entry.value, dict) else entry.as_text())
+        for entry in entries
+        if entry.value is not None
+    ]
+
+
+def _is_question(record: Record) -> bool:
+    return isinstance(record.value, dict) and record.has(*QUESTION) and record.has(*ANSWER)
 
 
 def _is_message(record: Record) -> bool:

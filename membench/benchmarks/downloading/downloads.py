@@ -30,7 +30,7 @@ def fetch(download: Download, home: Path, progress: Progress = ignore_progress) 
     if download.sha256 and (found := sha256_of(target)) != download.sha256:
         raise InputError(
             f"{target} is not the pinned file: its SHA-256 is {found}, not {download.sha256}. "
-            "Delete it to download it again, or pass it with --data to use it as it is."
+            "Delete it to download it again."
         )
     return target
 

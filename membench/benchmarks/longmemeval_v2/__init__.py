@@ -14,6 +14,7 @@ BENCHMARK = Benchmark(
     "Evaluating Long-Term Agent Memory Toward Experienced Colleagues",
     open=V2Dataset,
     rules=LongMemEvalV2Rules(),
+    has_official_verdicts=True,
     categories=TYPES,
     variants=TIERS,
     options=(

@@ -1,4 +1,4 @@
-"""Imports the verdicts of a benchmark's own scorer as a judging pass."""
+"""Imports verdicts made elsewhere, such as by a benchmark's own scorer, as a judging pass."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from membench.benchmarks.reading.fields import Record
-from membench.benchmarks.reading.files import read_records, sha256_of
+from membench.benchmarks.reading.files import sha256_of
 from membench.benchmarks.registry import get_benchmark
+from membench.engine.judging.answer_files import KnownQuestion, match_questions, read_answer_rows
 from membench.engine.judging.passes import append_pass, require_answers
 from membench.errors import InputError
 from membench.redaction import mask_embedded
@@ -20,10 +21,10 @@ from membench.store.results import as_question, list_questions
 from membench.store.runs import own_run
 from membench.store.tables import JudgingPass, Run, Verdict
 
-_VERDICT_FIELDS = ("autoeval_label", "correct", "label", "verdict", "score_bool")
+_VERDICT_FIELDS = ("autoeval_label", "correct", "label", "verdict", "score_bool", "grade")
 _BOOLEANS = {"true": True, "yes": True, "correct": True, "1": True}
 _BOOLEANS |= {"false": False, "no": False, "wrong": False, "incorrect": False, "0": False}
-_UNNAMED_SCORER = "official scorer"
+_UNNAMED_JUDGES = {"official": "official scorer", "imported": "Imported verdicts"}
 _ANSWERS = "SELECT system, repeat, question_id, answer FROM result WHERE run_id = ? AND status = 'done'"
 
 
@@ -46,23 +47,30 @@ def import_verdicts(db: Database, run: Run, files: Sequence[Path], systems: Sequ
         answers: dict[tuple[str, int], dict[str, str]] = {}
         for system, repeat, question_id, answer in db.rows(_ANSWERS, [run.id]):
             answers.setdefault((system, repeat), {})[question_id] = answer
-        rules = get_benchmark(run.spec.benchmark).rules
-        questions = {row.id: as_question(row) for row in list_questions(db, run.id)}
+        benchmark = get_benchmark(run.spec.benchmark)
+        source = "official" if benchmark.has_official_verdicts else "imported"
+        rows = list_questions(db, run.id)
+        questions = {row.id: as_question(row) for row in rows}
+        known = [KnownQuestion(row.id, row.case_id, row.text) for row in rows]
         verdicts = []
         for (system, repeat), path in _assign(sorted(answers), files, systems).items():
             own = answers[system, repeat]
-            for question_id, label in _read_labels(path, system, own).items():
-                grade = rules.grade(questions[question_id], own[question_id], FixedJudge(label.right))
-                verdicts.append(_verdict(ResultKey(run.id, system, repeat, question_id), label, grade))
+            for question_id, label in _read_labels(path, system, own, known, source).items():
+                grade = benchmark.rules.grade(
+                    questions[question_id], own[question_id], FixedJudge(label.right)
+                )
+                verdicts.append(
+                    _verdict(ResultKey(run.id, system, repeat, question_id), label, grade, source)
+                )
         judges = sorted({vote["judge"] for verdict in verdicts for vote in verdict.votes})
-        official = JudgingPass(
+        imported = JudgingPass(
             run_id=run.id,
             number=0,  # Given when it is appended.
-            source="official",
+            source=source,
             judge_json=JudgeSpec(models=tuple(judges)).model_dump(mode="json"),
             endpoint=", ".join(f"{path.name} (SHA-256 {sha256_of(path)})" for path in files),
         )
-        return append_pass(db, official, verdicts)
+        return append_pass(db, imported, verdicts)
 
 
 def read_boolean(field: Record) -> bool:
@@ -89,17 +97,17 @@ def _assign(
     return {owner: path for owner, (_, path) in zip(owners, in_order, strict=True)}
 
 
-def _read_labels(path: Path, system: str, answers: Mapping[str, str]) -> dict[str, _Label]:
+def _read_labels(
+    path: Path, system: str, answers: Mapping[str, str], known: Sequence[KnownQuestion], source: str
+) -> dict[str, _Label]:
     verdicts: dict[str, _Label] = {}
-    for record in read_records(path, ("question_id", *_VERDICT_FIELDS)):
-        question_id = record.text("question_id")
+    for question_id, row in match_questions(read_answer_rows(path, _VERDICT_FIELDS), known).items():
+        record = row.record
         if question_id not in answers:
             raise record.error(f"the run has no answer by {system} to the question {question_id!r}.")
-        if question_id in verdicts:
-            raise record.error(f"the question {question_id!r} has a verdict already.")
-        if record.has("hypothesis") and record.text("hypothesis").split() != answers[question_id].split():
+        if row.has_hypothesis and row.hypothesis.split() != answers[question_id].split():
             raise record.error(f"the hypothesis is not the answer that {system} gave to {question_id!r}.")
-        label, judge = record.child(*_VERDICT_FIELDS), _UNNAMED_SCORER
+        label, judge = record.child(*_VERDICT_FIELDS), _UNNAMED_JUDGES[source]
         if isinstance(label.value, dict):
             label, judge = label.child("label"), label.text("model", default=judge)
         verdicts[question_id] = _Label(read_boolean(label), label.as_text(), mask_embedded(judge))
@@ -111,9 +119,9 @@ def _read_labels(path: Path, system: str, answers: Mapping[str, str]) -> dict[st
     return verdicts
 
 
-def _verdict(key: ResultKey, label: _Label, grade: Grade) -> Verdict:
+def _verdict(key: ResultKey, label: _Label, grade: Grade, source: str) -> Verdict:
     """The rules' own grade lends its named metrics, such as abstention accuracy, where it agrees."""
-    vote = {"judge": label.judge, "prompt": "official", "item": None, "swapped": False}
+    vote = {"judge": label.judge, "prompt": source, "item": None, "swapped": False}
     return Verdict(
         **key._asdict(),
         verdict="correct" if label.right else "wrong",

@@ -7,18 +7,17 @@ from typing import Any
 
 from membench.benchmarks.errata import load_errata
 from membench.benchmarks.protocol import Benchmark, Dataset
-from membench.benchmarks.reading.fields import Record
-from membench.benchmarks.reading.files import read_records, sha256_of
+from membench.benchmarks.reading.files import sha256_of
 from membench.benchmarks.registry import get_benchmark, open_dataset
 from membench.benchmarks.sampling import Selection, categories_of
 from membench.engine.case.masking import MaskedHistory
 from membench.engine.case.resources import RunAssignment
+from membench.engine.judging.answer_files import AnswerRow, KnownQuestion, match_questions, read_answer_rows
 from membench.engine.judging.passes import check_judge
 from membench.engine.planning.plan import base_plan, budget_warnings, choose_workers, judging_pass
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.process.supervisor import Launch
 from membench.engine.run.execution import Execution
-from membench.errors import InputError
 from membench.records import Case, Question
 from membench.scoring.rules import Rules
 from membench.scoring.text import lexical_match
@@ -42,11 +41,13 @@ def score_answers(
     errata: str | None = None,
     judge: JudgeSpec | None = None,
     budget: float | None = None,
+    options: Mapping[str, str] | None = None,
 ) -> Launch:
     """Start a run over the questions that the file answers. Its one system is named after the file."""
     spec = RunSpec(
         benchmark=benchmark, adapters=[_ADAPTER], data=data, variant=variant, errata=errata, budget=budget
     )
+    spec = spec.changed(benchmark_options=dict(options or {}))
     if judge:
         spec = spec.changed(
             judge_models=judge.models,
@@ -60,12 +61,13 @@ def score_answers(
 def score(channel: SupervisorChannel, settings: Settings, spec: RunSpec, path: Path) -> None:
     """The worker's job. The cheap checks come before any download."""
     benchmark = get_benchmark(spec.benchmark)
-    records = _records_by_question(path)
-    answers = {question_id: _hypothesis(record) for question_id, record in records.items()}
+    rows = read_answer_rows(path)
     if spec.judge:
         check_judge(benchmark.rules, spec.judge, settings)
     dataset = open_dataset(spec, settings.home, channel.progress)
-    selection = _select(benchmark, dataset, records)
+    matched = match_questions(rows, _known_questions(dataset))
+    selection = _select(benchmark, dataset, matched)
+    answers = {question_id: row.hypothesis for question_id, row in matched.items()}
     errata = (
         load_errata(benchmark, dataset, spec.errata, settings.home, channel.progress) if spec.errata else None
     )
@@ -94,28 +96,15 @@ def score(channel: SupervisorChannel, settings: Settings, spec: RunSpec, path: P
         Execution(db, settings, [run], assignment, {}, None, plan.workers).run(channel)
 
 
-def _records_by_question(path: Path) -> dict[str, Record]:
-    records: dict[str, Record] = {}
-    for record in read_records(path, ("question_id", "hypothesis")):
-        question_id = record.text("question_id").strip()
-        if question_id in records:
-            raise record.error(f"{question_id!r} is answered twice; see also {records[question_id].where}.")
-        records[question_id] = record
-    if not records:
-        raise InputError(f"{path} has no answers. Give one question_id and hypothesis on each line.")
-    return records
+def _known_questions(dataset: Dataset) -> Iterator[KnownQuestion]:
+    for case_id in dict.fromkeys(ref.case for ref in dataset.questions):
+        yield from (KnownQuestion(each.id, case_id, each.text) for each in dataset.questions_of(case_id))
 
 
-def _hypothesis(record: Record) -> str:
-    """An empty answer is an answer, and scores as one. A missing one is a mistake in the file."""
-    given = record.value.get("hypothesis")
-    return given if isinstance(given, str) else record.text("hypothesis")
-
-
-def _select(benchmark: Benchmark, dataset: Dataset, records: Mapping[str, Record]) -> Selection:
+def _select(benchmark: Benchmark, dataset: Dataset, records: Mapping[str, AnswerRow]) -> Selection:
     known = {ref.id for ref in dataset.questions}
     if unknown := [question_id for question_id in records if question_id not in known]:
-        raise records[unknown[0]].error(
+        raise records[unknown[0]].record.error(
             f"the data has no question {unknown[0]!r} "
             f"({len(unknown):,} of {len(records):,} ids are unknown). "
             f"Its ids look like {dataset.questions[0].id!r}."
@@ -160,6 +149,7 @@ def _command(spec: RunSpec, path: Path) -> str:
         ("--benchmark", spec.benchmark),
         ("--data", spec.data),
         ("--variant", spec.variant),
+        *(("--option", f"{name}={value}") for name, value in spec.benchmark_options.items()),
         ("--errata", spec.errata),
         ("--answers", str(path)),
         *(("--judge-model", model) for model in spec.redacted().judge_models),

@@ -1,7 +1,8 @@
-"""Imports the verdicts of a benchmark's own scorer as a judging pass."""
+"""Imports verdicts made elsewhere, such as by a benchmark's own scorer, as a judging pass."""
 
 import streamlit as st
 
+from membench.benchmarks.registry import get_benchmark
 from membench.engine.judging.import_verdicts import import_verdicts
 from membench.store.tables import Run
 from membench.ui import plain
@@ -15,11 +16,18 @@ _ACROSS = 3
 
 
 def show_official(run: Run) -> None:
-    plain.section(
-        "Verdicts from the official scorer",
-        "Export each system's hypotheses, run the benchmark's own scorer on them, and add its output here. "
-        "A complete run with such a pass is stamped as scored.",
-    )
+    if get_benchmark(run.spec.benchmark).has_official_verdicts:
+        plain.section(
+            "Verdicts from the official scorer",
+            "Export each system's hypotheses, run the benchmark's own scorer on them, and add its output "
+            "here. A complete run with such a pass is stamped as scored.",
+        )
+    else:
+        plain.section(
+            "Imported verdicts",
+            "Export each system's hypotheses, mark them elsewhere, and add the verdicts here. This benchmark "
+            "has no official scorer that gives true or false, so the run is not stamped as scored.",
+        )
     link("Scorecard", "Export the hypotheses", run=run.id, tab="Export")
     sets = answer_sets(report_of(run))
     if not sets:

@@ -18,7 +18,8 @@ def show_outside_answers() -> None:
         plain.section("Answers made elsewhere", "They become a run like any other, named after the file.")
         file = st.file_uploader("Answers file")
         plain.caption(
-            'One JSON object on each line, such as {"question_id": "conv-26#0", "hypothesis": "7 May"}.'
+            'One JSON object on each line, such as {"question_id": "conv-26#0", "hypothesis": "7 May"}. '
+            "Without an id, an answer is matched by its question's text."
         )
         source = choose_data("outside", benchmark_names())
         errata = _errata(source.benchmark)

@@ -13,7 +13,7 @@ def labels(name, *values):
 
 
 def test_longmemevals_own_output_becomes_a_pass_under_its_judges_name(db):
-    run = store_run(db, {"a": 1}, questions=2)
+    run = store_run(db, {"a": 1}, questions=2, spec={"benchmark": "longmemeval"})
     rows = [
         {
             "question_id": f"q{n}",
@@ -30,6 +30,22 @@ def test_longmemevals_own_output_becomes_a_pass_under_its_judges_name(db):
         ["correct", "wrong"],
     ]
     assert "eval-results-gpt-4o (SHA-256 " in card.judging.endpoint
+
+
+@pytest.mark.parametrize("benchmark", ["custom", "locomo", "staleness", "perltqa"])
+def test_verdicts_are_not_official_where_there_is_no_such_scorer(db, benchmark):
+    run = store_run(db, {"a": 1}, questions=2, spec={"benchmark": benchmark})
+    import_verdicts(db, run, [labels("a.jsonl", True, True)])
+    card = build_scorecard(db, run)
+    assert (card.coverage, card.run.scored) == ("complete", False)
+    assert (card.judging.source, card.judging.identity) == ("imported", "Imported verdicts")
+
+
+def test_a_verdict_on_another_question_is_refused(db):
+    run = store_run(db, {"a": 1}, questions=1)
+    path = write_lines("a.jsonl", [{"question_id": "q0", "question": "Something else?", "label": True}])
+    with pytest.raises(InputError, match="is not that of 'q0'"):
+        import_verdicts(db, run, [path])
 
 
 def test_the_text_false_is_false(db):
@@ -52,7 +68,7 @@ def test_files_go_to_their_systems_and_repeats(db):
     ("options", "rows", "cause"),
     [
         ({}, [("q0", True)], "lacks verdicts on 1 of a's 2 answers"),
-        ({}, [("q0", True), ("q0", False), ("q1", True)], "has a verdict already"),
+        ({}, [("q0", True), ("q0", False), ("q1", True)], "answered twice"),
         ({}, [("q0", True), ("q1", True), ("q2", True)], "no answer by a to the question 'q2'"),
         ({}, [("q0", True), ("q1", "perhaps")], "expected true or false"),
         ({}, [("q0", True), ("q1", True, "another answer")], "not the answer that a gave"),

@@ -9,6 +9,7 @@ from membench.reports.scorecard import Report
 from membench.store.runs import list_runs
 from tests.support.engine import MODEL, card_of, database, resume_here, run_here
 from tests.support.judging import audit_answers, demo_answers, score_here, write_lines
+from tests.support.samples import write_json
 
 
 def test_the_audits_answers_give_the_official_f1_and_its_judges_pass_rate(shared):
@@ -29,7 +30,7 @@ def test_the_audits_answers_give_the_official_f1_and_its_judges_pass_rate(shared
 
     import_verdicts(database(), run, [answers])
     card = card_of(run)
-    assert (round(card.systems[0].metrics["accuracy"].value, 3), card.run.scored) == (0.744, True)
+    assert (round(card.systems[0].metrics["accuracy"].value, 3), card.run.scored) == (0.744, False)
     assert verify(card).differences == []
 
 
@@ -79,3 +80,48 @@ def test_a_bad_file_is_named_before_anything_is_stored_or_spent(model_server, ch
     with pytest.raises(InputError, match=cause):
         score_here(write_lines("a.jsonl", change(demo_answers(2))), MODEL)
     assert (list_runs(database()), model_server.chats) == ([], [])
+
+
+@pytest.fixture
+def kites():
+    """Both users are asked about a kite, and one about a drum too."""
+    asked = {"ana": {"Which kite?": "red", "Which drum?": "copper"}, "bo": {"Which kite?": "blue"}}
+    conversations = [
+        {
+            "id": user,
+            "messages": [{"text": "Hello."}],
+            "questions": [{"question": q, "answer": a} for q, a in own.items()],
+        }
+        for user, own in asked.items()
+    ]
+    data = write_json("kites.json", {"conversations": conversations})
+    return lambda answers: card_of(score_here(write_json("a.json", answers), benchmark="custom", data=data))
+
+
+@pytest.mark.parametrize(
+    ("answers", "question_id"),
+    [
+        ({"user_0": [{"question": "which  drum", "answer": "copper", "golden_answer": "tin"}]}, "ana#1"),
+        ({"bo": [{"question": "Which kite?", "response": "blue", "answer": "red"}]}, "bo#0"),
+        ([{"question_id": "bo#0", "question": "Today is Monday. Which kite?", "hypothesis": "blue"}], "bo#0"),
+    ],
+)
+def test_an_answer_is_matched_by_its_questions_text(kites, answers, question_id):
+    assert [(row.id, row.scores["f1"]) for row in kites(answers).questions] == [(question_id, 1)]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (
+            {"question_id": "ana#0", "question": "Which drum?", "hypothesis": "x"},
+            "not that of 'ana#0'.*'ana#1'",
+        ),
+        ({"question": "Which kite?", "hypothesis": "x"}, r"2 questions \('ana#0', 'bo#0'\) read"),
+        ({"question": "Which hat?", "hypothesis": "x"}, "no question reads 'Which hat"),
+        ({"question": "Which drum?", "answer": "copper"}, "'hypothesis' is missing"),
+    ],
+)
+def test_a_doubtful_match_is_refused(kites, row, cause):
+    with pytest.raises(InputError, match=cause):
+        kites([row])
