@@ -65,8 +65,8 @@ def follow(launch: "Launch", db: "Database | None" = None, save_scorecard: Path 
             _show_progress(db, runs, report)
 
     runs = [get_run(db, run_id) for run_id in launch.run_ids]
-    if runs[0].state not in ("cancelled", "finished"):
-        launch.result()  # Raises if the worker could not even record why it stopped.
+    if runs[0].state != "cancelled":
+        launch.result()  # Raises what the worker did not record in the run.
     for run in runs:
         results = Report.of_run(db, run)
         print_results(results.card)

@@ -57,12 +57,16 @@ def compare(
     """Rank the systems of several runs together. Exit status 2 if their conditions differ."""
     from membench.cli.tables import print_results
     from membench.reports.compare.combine import combine
+    from membench.reports.compare.reproduction import reproductions
     from membench.reports.render import exports
 
     if len(sources) < 2:
         raise InputError("Name two or more runs or scorecards. `membench show` prints a single one.")
-    combined = combine([_open(source) for source in sources])
+    reports = [_open(source) for source in sources]
+    combined = combine(reports)
     print_results(combined.card, published=True)
+    for repeat in reproductions(reports):
+        typer.echo(plain(repeat.sentence))
     if save_scorecard:
         exports.export(combined, "json", save_scorecard)
         say(f"Saved {save_scorecard}.")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from membench.reports.analysis.warnings import coverage
+from membench.reports.data.rows import successive_headlines
 from membench.reports.model import Counts
 from membench.reports.wording import timestamp
 from membench.store.database import Database
@@ -11,9 +12,9 @@ from membench.store.tables import Run
 
 _STATUSES = "SELECT count(*), total(status = 'done'), total(status = 'error') FROM result WHERE run_id = ?"
 _PASSES = """
-SELECT count(v.verdict), total(v.verdict = 'unjudged') FROM judging_pass p
+SELECT p.number, count(v.verdict), total(v.verdict = 'unjudged') FROM judging_pass p
 LEFT JOIN verdict v ON v.run_id = p.run_id AND v.pass_number = p.number
-WHERE p.run_id = ? GROUP BY p.number ORDER BY p.number DESC
+WHERE p.run_id = ? GROUP BY p.number
 """
 
 
@@ -41,10 +42,12 @@ def list_summaries(db: Database) -> list[dict[str, Any]]:
 
 def _unsettled(db: Database, run: Run) -> Counts:
     """By the rules of `rows.settle`."""
-    passes = db.rows(_PASSES, [run.id])
+    passes = {number: (asked, int(unclear)) for number, asked, unclear in db.rows(_PASSES, [run.id])}
     selected, done, errors = map(int, db.rows(_STATUSES, [run.id])[0])
-    whole = [each for each in passes if each[0] == done]
-    judged, unjudged = map(int, (whole or passes or [(done, 0)])[0])
+    leading = successive_headlines(
+        (n, asked - unclear, asked == done) for n, (asked, unclear) in passes.items()
+    )
+    judged, unjudged = passes[leading[-1]] if leading else (done, 0)
     awaited = done - judged if run.state in ACTIVE else 0
     return Counts(
         selected=selected,

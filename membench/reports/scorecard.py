@@ -1,7 +1,7 @@
 """Builds a report: a scorecard together with the rows behind it, from a stored run or from a file."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -34,9 +34,10 @@ class Report:
         return cls(analyse(read_header(db, run), rows), rows, partial(read_texts, db, run.id))
 
     @classmethod
-    def of_scorecard(cls, card: Scorecard) -> Self:
+    def of_scorecard(cls, card: Scorecard, *, legacy_rules: bool = False) -> Self:
         """The figures stay as the scorecard states them; `verify` checks them."""
-        return cls(card.model_copy(update={"questions": []}), settle(recorded_in(card)), texts_in(card))
+        rows = settle(replace(recorded_in(card), legacy_rules=legacy_rules))
+        return cls(card.model_copy(update={"questions": []}), rows, texts_in(card))
 
     def results(self, wanted: Array | None = None) -> Iterator[dict[str, Any]]:
         """The scorecard's question rows as JSON: all, or those with these numbers."""

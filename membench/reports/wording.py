@@ -1,10 +1,9 @@
 """Formats figures as text, alike in the terminal, the dashboard and every export."""
 
-import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from membench.reports.model import Comparison, Estimate
+from membench.reports.model import Estimate
 
 ABSENT = "–"
 
@@ -49,15 +48,3 @@ def counted(number: int, noun: str) -> str:
 
 def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def more_data(close: Sequence[Comparison]) -> str:
-    """What it would take to settle the hardest of these comparisons."""
-    hardest = max(close, key=lambda each: each.data_needed or math.inf)
-    if hardest.data_needed is None:
-        return "With no gap, there is no telling how much data would settle it."
-    if hardest.data_needed > 100:
-        return "A gap this small would take over 100 times the data to settle."
-    times = f"{hardest.data_needed:.{0 if hardest.data_needed >= 3 else 1}f}"
-    cases = counted(math.ceil(hardest.data_needed * hardest.clusters), "conversation")
-    return f"About {times} times the data ({cases}) would settle it."

@@ -50,7 +50,9 @@ def eventful_run(db, **options):
     run = store_run(
         db,
         systems,
-        result=lambda system, repeat, index: odd.get(index) if system == "beta" else None,
+        result=lambda system, repeat, index: (
+            {"verdict": "unjudged"} if index == 3 else odd.get(index) if system == "beta" else None
+        ),
         **{"repeats": 2, "errata": {5}, "state": "paused"} | options,
     )
     verdicts = {"alpha": "correct", "top": "correct"}

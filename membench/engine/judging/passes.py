@@ -1,8 +1,8 @@
-"""Checks a judge and adds its pass. Passes are only appended, and each covers every answer of its run."""
+"""Checks a judge and adds its pass. A pass in which a judge has replied is never removed."""
 
 from collections.abc import Sequence
 
-from sqlmodel import func, select
+from sqlmodel import delete, func, select
 
 from membench.errors import InputError
 from membench.models.gateway import Gateway
@@ -18,6 +18,14 @@ from membench.store.tables import JudgingPass, Run, Verdict
 _COUNTS = """
 SELECT total(answer IS NOT NULL), total(status IN ('pending', 'retrieved')) FROM result WHERE run_id = ?
 """
+_REPLIES = """
+SELECT 1 FROM verdict v WHERE run_id = ? AND pass_number = ? AND (
+    verdict != 'unjudged'
+    OR EXISTS (SELECT 1 FROM json_each(v.votes) WHERE json_extract(value, '$.reply') IS NOT NULL)
+) LIMIT 1
+"""
+_ERRORS = "SELECT DISTINCT error FROM verdict WHERE run_id = ? AND pass_number = ? AND error IS NOT NULL"
+_RESTORED = {"state", "stop_reason", "started_at", "finished_at", "spec_json", "plan_json"}
 
 
 def check_judge(rules: Rules, judge: JudgeSpec, settings: Settings) -> None:
@@ -55,3 +63,19 @@ def append_pass(db: Database, new: JudgingPass, verdicts: Sequence[Verdict] = ()
         session.add_all(verdicts)
         touch(session, new.run_id)
     return new.number
+
+
+def has_replies(db: Database, run_id: str, number: int) -> bool:
+    return bool(db.rows(_REPLIES, [run_id, number]))
+
+
+def judge_errors(db: Database, run_id: str, number: int) -> list[str]:
+    return [error for (error,) in db.rows(_ERRORS, [run_id, number])]
+
+
+def withdraw_pass(db: Database, before: Run, number: int) -> None:
+    """Remove a pass without replies, and put the run back as it was `before`. The caller owns the run."""
+    with db.write() as session:
+        session.connection().execute(delete(Verdict).filter_by(run_id=before.id, pass_number=number))
+        session.connection().execute(delete(JudgingPass).filter_by(run_id=before.id, number=number))
+        touch(session, before.id, **before.model_dump(include=_RESTORED))

@@ -44,7 +44,8 @@ class Execution:
     workers: int
     judge_only: bool = False  # Errors stay as they are, for a resume.
 
-    def run(self, channel: SupervisorChannel) -> None:
+    def run(self, channel: SupervisorChannel) -> dict[str, Halt]:
+        """Returns what stopped each system that was stopped."""
         run_ids = [run.id for run in self.runs]
         for run_id in run_ids:
             runs.mark_running(self.db, run_id)
@@ -53,8 +54,10 @@ class Execution:
         channel.started(run_ids)
         log.info("Working on %s with %d workers", ", ".join(run_ids), self.workers)
         state: RunState
+        halts: dict[str, Halt] = {}
         try:
-            state, reason = _ending(self._work(channel.stop), channel)
+            halts = self._work(channel.stop)
+            state, reason = _ending(halts, channel)
             if state == "finished":
                 self._remove_leftovers()
         except Exception as error:
@@ -63,6 +66,7 @@ class Execution:
         log.info("The run is %s. %s", state, reason or "")
         for run_id in run_ids:
             runs.mark_stopped(self.db, run_id, state, reason and scrub(reason))
+        return halts
 
     def _work(self, stop: threading.Event) -> dict[str, Halt]:
         spec = self.assignment.spec

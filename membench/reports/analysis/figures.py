@@ -9,8 +9,10 @@ from membench import __version__
 from membench.benchmarks.protocol import Benchmark
 from membench.benchmarks.registry import benchmark_names, get_benchmark
 from membench.reports.analysis import warnings
-from membench.reports.analysis.ranking import Ranking, pass_results
+from membench.reports.analysis.passes import pass_results
+from membench.reports.analysis.ranking import Ranking
 from membench.reports.analysis.summary import Summary
+from membench.reports.analysis.verdict import verdict
 from membench.reports.data.rows import Rows
 from membench.reports.model import Published, Scorecard
 
@@ -31,6 +33,7 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
     summary = Summary(rows, header.disclosure.categories, benchmark, dataset.variant)
     ranking = Ranking(rows)
     faulty = recorded.by_question("faulty_gold")
+    sound = Ranking(rows, without=faulty) if faulty.any() else None
     ids = sorted(recorded.questions[index].id for index in np.unique(recorded["question"]).tolist())
     disclosed = {
         "outcome_basis": rows.basis,
@@ -39,15 +42,15 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
     }
     card = header.model_copy(
         update={
-            "written_by": __version__,
+            "written_by": header.written_by if recorded.legacy_rules else __version__,
             "run": header.run.model_copy(update={"pass_number": rows.pass_number}),
             "disclosure": header.disclosure.model_copy(update=disclosed),
             "systems": [summary.fill(system, index) for index, system in enumerate(header.systems)],
-            "headline": ranking.headline,
+            "headline": ranking.headline(""),
             "comparisons": ranking.comparisons,
             "control_comparisons": ranking.control_comparisons,
             "passes": pass_results(rows),
-            "without_errata": Ranking(rows, without=faulty).headline if faulty.any() else None,
+            "without_errata": sound.headline(verdict(sound, header.disclosure)) if sound else None,
             "published": _published(benchmark, dataset.variant) if benchmark else header.published,
             "questions": [],
         }
@@ -56,8 +59,8 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
     card.coverage, card.coverage_reasons = warnings.coverage(card.disclosure, card.run.state, counts)
     official = card.judging is not None and card.judging.source == "official"
     card.run.scored = official and card.coverage == "complete" and not card.disclosure.overrides
-    card.headline.sentence = warnings.qualified_verdict(card)
-    card.warnings = warnings.warnings(card)
+    card.headline.sentence = verdict(ranking, card.disclosure, warnings.doubts(card))
+    card.warnings = warnings.warnings(card, rows)
     return card
 
 

@@ -1,21 +1,55 @@
-"""Ranks systems, tests whether the lead is significant, and checks it against other judging passes."""
+"""Ranks systems and tests whether a lead is real. No failure or leak of a system's own can help it."""
 
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import combinations, product
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from membench.reports.analysis.summary import mean_of
-from membench.reports.data.columns import CORRECT, WRONG
-from membench.reports.data.rows import Rows, is_whole, settle
-from membench.reports.model import Comparison, Headline, PassResult
-from membench.reports.wording import listed, more_data, percent, points
+from membench.reports.data.rows import Rows
+from membench.reports.model import Comparison, Gap, Headline
 from membench.scoring import statistics
 from membench.scoring.metrics import metric
-from membench.scoring.proportions import cohens_kappa
 from membench.scoring.statistics import ALPHA, Array
+
+Side = Literal["a", "b", "too_close"]
+
+
+def failures_as_misses(rows: Rows, name: str | None = None) -> Array:
+    """Each row's score, by default the headline's, with the worst score where its system failed or leaked.
+
+    A row that is pending, unjudged or lost to the reader stays NaN: that is no fault of the system.
+    """
+    name = name or rows.headline
+    return np.where(rows.at_fault, float(metric(name).lower_is_better), rows.metrics[name])
+
+
+def question_means(rows: Rows, scores: Array) -> dict[str, Array]:
+    """By system, a score for each of `recorded.questions`: the mean of its repeats, or NaN."""
+    recorded, means = rows.recorded, {}
+    for system, own in zip(recorded.systems, rows.of_system, strict=True):
+        scored = own[~np.isnan(scores[own])]
+        question, size = recorded["question"][scored], len(recorded.questions)
+        repeats = np.bincount(question, minlength=size)
+        sums = np.bincount(question, scores[scored], minlength=size)
+        means[system.name] = sums / np.where(repeats > 0, repeats, np.nan)
+    return means
+
+
+def question_clusters(rows: Rows) -> Array:
+    """The number of each question's conversation."""
+    clusters = np.zeros(len(rows.recorded.questions), dtype=int)
+    clusters[rows.recorded["question"]] = rows.recorded.cluster
+    return clusters
+
+
+class _Test(NamedTuple):
+    gaps: Array
+    mean: statistics.Mean
+    p: float
+    side: Side
 
 
 class Ranking:
@@ -23,28 +57,23 @@ class Ranking:
 
     def __init__(self, rows: Rows, without: Array | None = None) -> None:
         recorded = rows.recorded
-        self._metric = rows.headline
-        self._sign = -1 if metric(self._metric).lower_is_better else 1
-        scores = rows.metrics[self._metric]
-        if without is not None:
-            scores = np.where(without, np.nan, scores)
-        size = len(recorded.questions)
-        self._cluster = np.zeros(size, dtype=int)
-        self._cluster[recorded["question"]] = recorded.cluster
-        self.values: dict[str, float] = {}
-        self._by_question: dict[str, Array] = {}
-        for system, own in zip(recorded.systems, rows.of_system, strict=True):
-            if (value := mean_of(scores[own])) is not None:
-                scored = own[~np.isnan(scores[own])]
-                question = recorded["question"][scored]
-                repeats = np.bincount(question, minlength=size)
-                sums = np.bincount(question, scores[scored], minlength=size)
-                self.values[system.name] = value
-                self._by_question[system.name] = sums / np.where(repeats > 0, repeats, np.nan)
-        self._contenders = [system.name for system in recorded.systems if system.role == "contender"]
-        self._controls = [name for name in self.values if name not in self._contenders]
-        scored_contenders = (name for name in self._contenders if name in self.values)
-        self.order = sorted(scored_contenders, key=lambda name: -self._sign * round(self.values[name], 12))
+        self.metric = rows.headline
+        self.sign = -1 if metric(self.metric).lower_is_better else 1
+        self.contenders = [system.name for system in recorded.systems if system.role == "contender"]
+        kept = np.ones(len(recorded), dtype=bool) if without is None else ~without
+        scores = np.where(kept, rows.metrics[self.metric], np.nan)
+        strict = np.where(kept, failures_as_misses(rows), np.nan)
+        own = {system.name: part for system, part in zip(recorded.systems, rows.of_system, strict=True)}
+        self.values = {name: mean for name in own if (mean := mean_of(scores[own[name]])) is not None}
+        self.strict_values = {name: mean_of(strict[own[name]]) or 0.0 for name in self.values}
+        self.failures = {name: int((rows.at_fault & kept)[own[name]].sum()) for name in own}
+        # A leak counts wherever it happened, even on a question that is left out.
+        self.leaking = [name for name in self.contenders if rows.leaked[own[name]].any()]
+        self.order = sorted((name for name in self.contenders if name in self.values), key=self._place)
+        self.legacy_rules = recorded.legacy_rules
+        self._clusters = question_clusters(rows)
+        self._scores = question_means(rows, scores)
+        self._strict = question_means(rows, strict) if any(self.failures.values()) else None
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -52,103 +81,77 @@ class Ranking:
 
     @property
     def control_comparisons(self) -> list[Comparison]:
-        return self._compare(product(self.order, self._controls))
+        controls = [name for name in self.values if name not in self.contenders]
+        return self._compare(product(self.order, controls))
 
     @cached_property
     def winner(self) -> str | None:
         """The leader, if it beats every other contender."""
         wins = [each for each in self.comparisons if each.a == self.order[0] and each.verdict == "a"]
-        return self.order[0] if wins and len(wins) == len(self._contenders) - 1 else None
+        return self.order[0] if wins and len(wins) == len(self.contenders) - 1 else None
 
-    @property
-    def headline(self) -> Headline:
+    def headline(self, sentence: str) -> Headline:
         return Headline(
-            metric=self._metric,
-            lower_is_better=self._sign < 0,
+            metric=self.metric,
+            lower_is_better=self.sign < 0,
             ranking=self.order,
             winner=self.winner,
-            sentence=self._sentence(),
+            sentence=sentence,
+            failures_as_misses={}
+            if self.legacy_rules
+            else {name: self.strict_values[name] for name in self.order},
         )
 
+    def _place(self, name: str) -> tuple[bool, float, int]:
+        return name in self.leaking, -self.sign * round(self.strict_values[name], 12), self.failures[name]
+
     def _compare(self, pairs: Iterable[tuple[str, str]]) -> list[Comparison]:
-        """One Holm family. A question's repeats are averaged first, so they count as one question."""
-        tested = []
-        for a, b in pairs:
-            gaps = self._by_question[a] - self._by_question[b]
-            both = ~np.isnan(gaps)
-            if both.any():
-                tested.append((a, b, gaps[both], statistics.difference_mean(gaps[both], self._cluster[both])))
-        adjusted = statistics.holm([mean.p for *_, mean in tested])
+        """A lead must show both on the questions that were answered, and with failures as misses."""
+        answered = self._test(self._scores, pairs)
+        strict = self._test(self._strict, answered) if self._strict else answered
         comparisons = []
-        for (a, b, gaps, mean), p in zip(tested, adjusted, strict=True):
-            ahead: Literal["a", "b"] = "a" if self._sign * mean.value > 0 else "b"
+        for (a, b), test in answered.items():
+            second = strict[a, b]
+            withheld: Literal["failures", "leak"] | None = None
+            if test.side != second.side:
+                withheld = "failures"
+            elif test.side != "too_close" and (a if test.side == "a" else b) in self.leaking:
+                withheld = "leak"
             comparison = Comparison(
                 a=a,
                 b=b,
-                metric=self._metric,
-                difference=mean.value,
-                low=mean.low,
-                high=mean.high,
-                p_adjusted=p,
-                verdict=ahead if p < ALPHA else "too_close",
-                n=len(gaps),
-                clusters=mean.clusters,
-                a_better=int((self._sign * gaps > 1e-12).sum()),
-                b_better=int((self._sign * gaps < -1e-12).sum()),
-                data_needed=None if p < ALPHA else statistics.data_needed(mean, len(tested)),
+                metric=self.metric,
+                **_gap(test).model_dump(),
+                verdict="too_close" if withheld else test.side,
+                n=len(test.gaps),
+                clusters=test.mean.clusters,
+                a_better=int((self.sign * test.gaps > 1e-12).sum()),
+                b_better=int((self.sign * test.gaps < -1e-12).sum()),
+                data_needed=None if test.p < ALPHA else statistics.data_needed(test.mean, len(answered)),
+                failures_as_misses=_gap(second) if self._strict else None,
+                withheld=withheld,
             )
             comparisons.append(comparison)
         return comparisons
 
-    def _sentence(self) -> str:
-        if not self._contenders:
-            return "There is no winner: the run has only controls, which frame a result and never win it."
-        if not self.order:
-            return "No contender has a score yet."
-        leader, title = self.order[0], metric(self._metric).title
-        lead = f"{percent(self.values[leader])} ({title}{', lower is better' if self._sign < 0 else ''})"
-        if len(self._contenders) == 1:
-            return f"{leader} scores {lead}. It is the only contender, so there is no winner to name."
-        rivals = [each for each in self.comparisons if each.a == leader]
-        if self.winner:
-            nearest = min(rivals, key=lambda each: abs(each.difference))
-            low, high = sorted((self._sign * nearest.low, self._sign * nearest.high))
-            return (
-                f"{leader} wins with {lead}, {points(abs(nearest.difference))} points ahead of {nearest.b} "
-                f"(95% interval {points(low)} to {points(high)})."
+    def _test(
+        self, scores: dict[str, Array], pairs: Iterable[tuple[str, str]]
+    ) -> dict[tuple[str, str], _Test]:
+        """One Holm family, of the pairs that share a scored question."""
+        tested = {}
+        for a, b in pairs:
+            gaps = scores[a] - scores[b]
+            both = ~np.isnan(gaps)
+            if both.any():
+                tested[a, b] = gaps[both], statistics.difference_mean(gaps[both], self._clusters[both])
+        adjusted = statistics.holm([mean.p for _, mean in tested.values()])
+        return {
+            pair: _Test(
+                gaps, mean, p, "too_close" if p >= ALPHA else "a" if self.sign * mean.value > 0 else "b"
             )
-        if close := [each for each in rivals if each.verdict == "too_close"]:
-            return (
-                f"Too close to call: {leader} scores {lead}, but cannot be told apart from "
-                f"{listed([each.b for each in close])}. {more_data(close)}"
-            )
-        if ahead := [each.b for each in rivals if each.verdict == "b"]:
-            return (
-                f"No winner: {leader} scores {lead}, but trails {listed(ahead)} on the questions they share."
-            )
-        unmatched = [name for name in self._contenders if name not in {leader, *(each.b for each in rivals)}]
-        return f"No winner: {leader} scores {lead}, but shares no scored question with {listed(unmatched)}."
+            for (pair, (gaps, mean)), p in zip(tested.items(), adjusted, strict=True)
+        }
 
 
-def pass_results(rows: Rows) -> list[PassResult]:
-    recorded = rows.recorded
-    if rows.pass_number is None or len(recorded.passes) < 2:
-        return []
-    reference = recorded.passes[rows.pass_number].verdict
-    results = []
-    for number, (verdict, _, _) in recorded.passes.items():
-        ranking = Ranking(rows if number == rows.pass_number else settle(recorded, number))
-        both = np.isin(reference, (CORRECT, WRONG)) & np.isin(verdict, (CORRECT, WRONG))
-        pairs = list(zip(reference[both].tolist(), verdict[both].tolist(), strict=True))
-        result = PassResult(
-            pass_number=number,
-            whole=is_whole(recorded, number),
-            values=ranking.values,
-            leader=next(iter(ranking.order), None),
-            winner=ranking.winner,
-            compared=len(pairs),
-            agreement=mean_of((reference[both] == verdict[both]).astype(float)),
-            kappa=cohens_kappa(pairs) if pairs else None,
-        )
-        results.append(result)
-    return results
+def _gap(test: _Test) -> Gap:
+    return Gap(difference=test.mean.value, low=test.mean.low, high=test.mean.high, p_adjusted=test.p)

@@ -1,7 +1,12 @@
 """Works out a scorecard's coverage, and the warnings to read before trusting it."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from membench.reports.analysis.passes import across_passes
+from membench.reports.data.columns import ABSENT, UNJUDGED
+from membench.reports.data.rows import Rows
 from membench.reports.model import Counts, Coverage, Disclosure, Scorecard, System
 from membench.reports.wording import counted, listed, percent
 from membench.scoring.statistics import FEW_CLUSTERS
@@ -12,6 +17,8 @@ BLIND_SCORES_WELL = 0.25
 MANY_FAILURES = 0.05
 TOO_MANY_FAILURES = 0.25
 LONGER_ANSWERS = 3
+_TUNED = re.compile(r"(?:(\S+): )?(The defaults of (.+) were tuned on this benchmark.*)")
+_TIMES = re.compile(r" \([\d,]+ times\)$")
 _UNSETTLED = {"error": "error", "unjudged": "unjudged answer", "pending": "pending question"}
 
 
@@ -29,26 +36,28 @@ def coverage(plan: Disclosure | RunPlan, state: str, counts: Sequence[Counts]) -
     return ("partial" if reasons else "complete"), reasons
 
 
-def qualified_verdict(card: Scorecard) -> str:
-    """The verdict is quoted without its warnings, so it carries those that void it."""
+def doubts(card: Scorecard) -> list[str]:
+    """What voids the verdict, gravest first."""
     if not card.headline.ranking:
-        return card.headline.sentence
-    doubts = ["the judge failed its report card"] if _judge_failed(card) else []
+        return []
+    found = ["the judge failed its report card"] if _judge_failed(card) else []
     leader = card.system(card.headline.ranking[0])
-    if missing := _missing_verdicts(leader, TOO_MANY_FAILURES):
-        doubts.append(missing)
+    if _lacks_verdicts(leader, TOO_MANY_FAILURES):
+        found.append(_missing_verdicts([leader]))
     if any(score >= _share_right(card, leader) for score in _blind_high_scores(card).values()):
-        doubts.append("a control with no memory does at least as well")
-    return (f"Do not rely on this: {listed(doubts)}. " if doubts else "") + card.headline.sentence
+        found.append("a control with no memory does at least as well")
+    return found
 
 
-def warnings(card: Scorecard) -> list[str]:
-    """The gravest come first, because a page shows only the first few."""
+def warnings(card: Scorecard, rows: Rows) -> list[str]:
+    """One for each kind. Those that could change the decision come first, as a page shows only a few."""
     return [
-        *_about_validity(card),
+        *_about_validity(card, rows),
+        *_about_the_lead(card),
         *_about_certainty(card),
         *_about_fairness(card),
-        *(warning for system in card.systems for warning in _about_system(card, system)),
+        *_about_systems(card),
+        *_about_passes(card),
         *_about_judge(card),
     ]
 
@@ -58,7 +67,8 @@ def _judge_failed(card: Scorecard) -> bool:
 
 
 def _share_right(card: Scorecard, system: System) -> float:
-    score = system.metrics.get("accuracy" if card.judged else "found_rate")
+    rate = {"judge": "accuracy", "evidence": "found_rate", "lexical": "lexical_match"}
+    score = system.metrics.get(rate[card.disclosure.outcome_basis])
     return score.value if score else 0.0
 
 
@@ -67,44 +77,55 @@ def _blind_high_scores(card: Scorecard) -> dict[str, float]:
     return {s.name: score for s in blind if (score := _share_right(card, s)) >= BLIND_SCORES_WELL}
 
 
-def _missing_verdicts(system: System, share: float) -> str | None:
-    failures, selected = system.counts.error + system.counts.unjudged, system.counts.selected
-    if failures and failures >= share * selected:
-        return f"{system.name} has no verdict for {failures:,} of {counted(selected, 'question')}"
-    return None
+def _lacks_verdicts(system: System, share: float) -> bool:
+    failures = system.counts.error + system.counts.unjudged
+    return failures > 0 and failures >= share * system.counts.selected
 
 
-def _about_validity(card: Scorecard) -> Iterator[str]:
+def _missing_verdicts(systems: Sequence[System]) -> str:
+    first, *others = [(s.name, s.counts.error + s.counts.unjudged, s.counts.selected) for s in systems]
+    opening = f"{first[0]} has no verdict for {first[1]:,} of {counted(first[2], 'question')}"
+    return listed([opening, *(f"{name} for {failures:,}" for name, failures, _ in others)])
+
+
+def _about_validity(card: Scorecard, rows: Rows) -> Iterator[str]:
+    if leaks := [f"{s.name} ({counted(s.leaks, 'leak')})" for s in card.ranked_systems if s.leaks]:
+        yield f"Another user's memory was served by {listed(leaks)}. A system that leaks ranks last."
     if card.judging and _judge_failed(card):
         yield f"The judge {card.judging.identity} failed its report card, so these verdicts are unreliable."
-    unjudged = sum(system.counts.unjudged for system in card.systems)
-    answers = unjudged + sum(system.counts.correct + system.counts.wrong for system in card.systems)
-    if unjudged and unjudged >= TOO_MANY_FAILURES * answers:
+    if rows.pass_number is not None:
+        given = rows.recorded.passes[rows.pass_number].verdict
+        unclear, asked = int((given == UNJUDGED).sum()), int((given != ABSENT).sum())
+        if unclear and unclear >= TOO_MANY_FAILURES * asked:
+            yield (
+                f"The judge gave no verdict on {unclear:,} of {counted(asked, 'answer')}. "
+                "If its replies were unclear, judge again with a stronger model."
+            )
+        unasked = int(((given == ABSENT) & (rows.outcome == UNJUDGED)).sum())
+        if unasked and card.run.state != "finished":
+            yield f"The run stopped with {counted(unasked, 'answer')} still to judge. Resume it."
+    if blind := _blind_high_scores(card):
+        scores = listed([f"{name} scores {percent(score)}" for name, score in blind.items()])
         yield (
-            f"The judge gave no verdict on {unjudged:,} of {counted(answers, 'answer')}. "
-            "If its replies were unclear, judge again with a stronger model."
-        )
-    for name, score in _blind_high_scores(card).items():
-        yield (
-            f"The control {name} scores {percent(score)} with no memory at all: "
+            f"The control {scores} with no memory at all: "
             "the questions can be guessed or declined, or the judge is too lenient."
         )
 
 
-def _about_certainty(card: Scorecard) -> Iterator[str]:
+def _about_the_lead(card: Scorecard) -> Iterator[str]:
     headline = card.headline
-    scores = [system.metrics[headline.metric] for system in card.systems if headline.metric in system.metrics]
-    clusters = max((score.clusters for score in scores), default=0)
-    if clusters == 1:
+    sign = -1 if headline.lower_is_better else 1
+    if (passes := across_passes(card)).tone == "warning":
+        yield passes.text
+    if lacking := [system for system in card.ranked_systems if _lacks_verdicts(system, MANY_FAILURES)]:
+        whose = "its score" if len(lacking) == 1 else "their scores"
         yield (
-            "Too few clusters: all questions come from one conversation, so the intervals treat questions "
-            "as independent and say nothing about other conversations."
+            f"{_missing_verdicts(lacking)} (errors or unjudged), so {whose} may be biased. "
+            "The ranking counts a system's own failures as misses. Resume the run to retry them."
         )
-    elif 1 < clusters < FEW_CLUSTERS:
-        yield f"Too few clusters: with only {clusters} conversations, the intervals are wide and approximate."
     if headline.winner and (rivals := _could_overtake(card, card.system(headline.winner))):
         yield f"The questions without a score could still put {listed(rivals)} ahead of {headline.winner}."
-    sign = -1 if headline.lower_is_better else 1
+    yield from _tuned_leader(card)
     spreads = {name: spread.values for name in headline.ranking if (spread := card.system(name).spread)}
     leaders = {
         max(spreads, key=lambda name: sign * spreads[name][repeat])
@@ -115,6 +136,46 @@ def _about_certainty(card: Scorecard) -> Iterator[str]:
         yield f"The leader changes between repeats: {listed(sorted(leaders))} each led at least one."
     if card.without_errata and card.without_errata.winner != headline.winner:
         yield f"The verdict changes without the known faulty golds. {card.without_errata.sentence}"
+    if card.disclosure.overrides:
+        yield f"The user overrode {counted(card.disclosure.overrides, 'outcome')} by hand."
+
+
+def _tuned_leader(card: Scorecard) -> list[str]:
+    """From the run's notes, which a comparison prefixes with their run's id."""
+    notes = filter(None, map(_TUNED.fullmatch, card.disclosure.notes))
+    leader = set(card.headline.ranking[:1])
+    return [note[2] for note in notes if leader & {note[3], f"{note[3]} [{note[1]}]"}][:1]
+
+
+def _about_certainty(card: Scorecard) -> Iterator[str]:
+    if card.disclosure.outcome_basis == "lexical":
+        yield _lexical_fallback(card)
+    name = card.headline.metric
+    clusters = max((s.metrics[name].clusters for s in card.systems if name in s.metrics), default=0)
+    if clusters == 1:
+        yield (
+            "Too few clusters: all questions come from one conversation, so the intervals treat questions "
+            "as independent and say nothing about other conversations."
+        )
+    elif 1 < clusters < FEW_CLUSTERS:
+        yield f"Too few clusters: with only {clusters} conversations, the intervals are wide and approximate."
+
+
+def _lexical_fallback(card: Scorecard) -> str:
+    """With the finer figure of each contender that has one."""
+    finer = [
+        f"{system.name} {percent(system.metrics['found_rate'].value)}"
+        for system in card.ranked_systems
+        if system.role == "contender" and {"found_rate", "recall_at_k"} <= system.metrics.keys()
+    ]
+    return (
+        "Found and missed are decided by lexical match, which misses every reworded answer. "
+        + (
+            f"Not every system names the turns it found; by evidence, Found is {listed(finer)}. "
+            * bool(finer)
+        )
+        + "Add a judge model before choosing a system."
+    )
 
 
 def _could_overtake(card: Scorecard, winner: System) -> list[str]:
@@ -139,40 +200,51 @@ def _about_fairness(card: Scorecard) -> Iterator[str]:
             "The reader may search several times, so retrieval scores can cover more than k hits. "
             "They do not compare with those of a single search."
         )
-    if card.disclosure.outcome_basis == "lexical":
-        yield (
-            "Found and missed are decided by lexical match, which misses every reworded answer. "
-            "Add a judge model before choosing a system."
-        )
     lengths = {s.name: s.answer_words.mean for s in contenders if s.answer_words and card.judged}
     if lengths and max(lengths.values()) > LONGER_ANSWERS * max(min(lengths.values()), 5):
         longest = max(lengths, key=lengths.__getitem__)
         yield f"{longest} gives much longer answers ({lengths[longest]:.0f} words), which can sway a judge."
 
 
-def _about_system(card: Scorecard, system: System) -> Iterator[str]:
-    share = system.metrics.get("history_share")
-    if share and not system.exempt and share.value >= MOST_OF_THE_HISTORY:
+def _about_systems(card: Scorecard) -> Iterator[str]:
+    systems = card.ranked_systems
+    shares = [
+        f"{system.name} retrieves {percent(share.value)}"
+        for system in systems
+        if (share := system.metrics.get("history_share"))
+        and not system.exempt
+        and share.value >= MOST_OF_THE_HISTORY
+    ]
+    if shares:
+        fills = card.disclosure.fill_context
+        limit, lower = ("The context budget", "it") if fills else (f"k={card.disclosure.k}", "k")
         yield (
-            f"k={card.disclosure.k} covers most of the history: {system.name} retrieves "
-            f"{percent(share.value)} of it, so its search is barely tested. Lower k."
+            f"{limit} covers most of the history: {listed(shares)} of it, so search is barely tested. "
+            f"Lower {lower}."
         )
-    if missing := _missing_verdicts(system, MANY_FAILURES):
-        yield f"{missing} (errors or unjudged), so its score may be biased. Resume the run to retry them."
-    if system.truncated_replies:
-        yield f"{system.name}: the reader ran out of tokens on {counted(system.truncated_replies, 'answer')}."
-    yield from (f"{system.name}: {warning}" for warning in system.warnings)
+    if cut := {system.name: system.truncated_replies for system in systems if system.truncated_replies}:
+        yield f"{listed(list(cut))}: the reader ran out of tokens on {counted(sum(cut.values()), 'answer')}."
+    alike: dict[str, dict[str, str]] = defaultdict(dict)
+    for system in systems:
+        for text in system.warnings:
+            alike[_TIMES.sub("", text)][system.name] = text
+    for text, own in alike.items():
+        yield f"{listed(list(own))}: {text if len(own) > 1 else next(iter(own.values()))}"
+
+
+def _about_passes(card: Scorecard) -> Iterator[str]:
+    unused = [
+        each for each in card.passes if not each.conclusive and each.pass_number != card.run.pass_number
+    ]
+    if len(unused) > 1:
+        numbers = listed([str(each.pass_number) for each in unused])
+        yield f"Judging passes {numbers} judged too few answers, so none of their verdicts are used."
+    elif unused:
+        fault = "judged too few answers" if unused[0].whole else "is incomplete"
+        yield f"Judging pass {unused[0].pass_number} {fault}, so none of its verdicts are used."
 
 
 def _about_judge(card: Scorecard) -> Iterator[str]:
-    if card.disclosure.overrides:
-        yield f"The user overrode {counted(card.disclosure.overrides, 'outcome')} by hand."
-    if len({result.winner for result in card.passes if result.whole}) > 1:
-        verdicts = (f"pass {r.pass_number}: {r.winner or 'no winner'}" for r in card.passes if r.whole)
-        yield f"The winner changes with the judging pass ({'; '.join(verdicts)})."
-    for result in card.passes:
-        if not result.whole and result.pass_number != card.run.pass_number:
-            yield f"Judging pass {result.pass_number} is incomplete, so none of its verdicts are used."
     judging = card.judging
     if judging is None or judging.source != "judge":
         return
@@ -183,7 +255,7 @@ def _about_judge(card: Scorecard) -> Iterator[str]:
     if len(tries) > 1:
         yield (
             f"The same judge has been through this run {len(tries)} times. The headline is the newest "
-            "whole pass, whatever it says; see the other passes beside it."
+            "pass that judged no less, whatever it says; see the other passes beside it."
         )
     if judging.style == "lenient":
         yield "The judge is lenient: it accepts vague answers that a strict judge would reject."

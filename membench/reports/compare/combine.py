@@ -10,7 +10,9 @@ import numpy as np
 from membench.errors import InputError
 from membench.reports.analysis.figures import analyse
 from membench.reports.analysis.question_rows import TEXT_FIELDS, Texts
+from membench.reports.compare import legacy
 from membench.reports.compare.conditions import Mismatch, conditions, mismatches
+from membench.reports.compare.reproduction import Reproduction, reproductions
 from membench.reports.compare.sources import FAILS_VERIFICATION
 from membench.reports.data import columns
 from membench.reports.data.columns import QuestionInfo, Recorded
@@ -22,6 +24,7 @@ from membench.spec import repeated
 from membench.store.runs import ACTIVE
 
 __all__ = ["Mismatch", "combine", "conditions", "mismatches"]
+_CARRIED = (FAILS_VERIFICATION, legacy.CHANGED)  # Warnings about a file, which its rows cannot give.
 
 
 def combine(reports: Sequence[Report]) -> Report:
@@ -29,23 +32,28 @@ def combine(reports: Sequence[Report]) -> Report:
     if not reports:
         raise InputError("Choose the runs to compare.")
     # What a document states about its own questions and passes is not taken on trust.
-    reports = [replace(report, card=_recomputed(report)) for report in reports]
+    reports = [_recomputed(report) for report in reports]
     if found := mismatches([report.card for report in reports]):
         raise InputError("\n".join(["These runs cannot be ranked together.", *map(str, found)]))
     reports = _distinct(reports)
+    repeats = list(reproductions(reports))
+    doubts = [each.sentence for each in repeats if each.result != "reproduced"]
+    reports = list(_without_repeated(reports, repeats))
     if len(reports) == 1:
+        reports[0].card.warnings[:0] = doubts
         return reports[0]
     systems = _systems(reports)
     rows = settle(_recorded(reports, systems))
     card = analyse(_header([report.card for report in reports], systems), rows)
-    card.warnings = [*_warnings(reports), *card.warnings]
+    card.warnings = [*doubts, *_doubts(reports), *card.warnings, *_warnings(reports)]
     return Report(card, rows, _texts(reports, systems))
 
 
-def _recomputed(report: Report) -> Scorecard:
-    card = analyse(report.card, report.rows)
-    card.warnings[:0] = [text for text in report.card.warnings if text.startswith(FAILS_VERIFICATION)]
-    return card
+def _recomputed(report: Report) -> Report:
+    current = legacy.under_current_rules(report)
+    carried = [text for text in report.card.warnings if text.startswith(_CARRIED)]
+    current.card.warnings = list(dict.fromkeys([*carried, *current.card.warnings]))
+    return current
 
 
 def _distinct(reports: Sequence[Report]) -> list[Report]:
@@ -57,6 +65,24 @@ def _distinct(reports: Sequence[Report]) -> list[Report]:
         ]
         by_content.setdefault(repr((report.card.run.id, figures)), report)
     return list(by_content.values())
+
+
+def _without_repeated(reports: Sequence[Report], repeats: Sequence[Reproduction]) -> Iterator[Report]:
+    """A system would tie with its own repeat and hide a winner. A repeat that differs stays in view."""
+    dropped = {id(each.repeat): each.systems for each in repeats if each.result != "not_reproduced"}
+    for report in reports:
+        names, recorded = dropped.get(id(report), ()), report.rows.recorded
+        kept = [at for at, system in enumerate(report.card.systems) if system.name not in names]
+        if not names:
+            yield report
+        elif kept:
+            systems = [report.card.systems[at] for at in kept]
+            part = recorded.take(np.flatnonzero(np.isin(recorded["system"], kept)))
+            renumbered = part.columns | {"system": np.searchsorted(kept, part["system"])}
+            rows = settle(replace(part, systems=systems, columns=renumbered), report.rows.pass_number)
+            yield replace(
+                report, card=analyse(report.card.model_copy(update={"systems": systems}), rows), rows=rows
+            )
 
 
 def _systems(reports: Sequence[Report]) -> list[System]:
@@ -141,16 +167,26 @@ def _header(cards: Sequence[Scorecard], systems: list[System]) -> Scorecard:
     return first.model_copy(update={"run": run, "disclosure": disclosure, "systems": systems})
 
 
-def _warnings(reports: Sequence[Report]) -> Iterator[str]:
+def _doubts(reports: Sequence[Report]) -> Iterator[str]:
+    """The warnings about combining that could change the decision."""
     cards = [report.card for report in reports]
     for card in cards:
-        yield from (f"{card.run.id}: {text}" for text in card.warnings if text.startswith(FAILS_VERIFICATION))
-        if (passes := len(card.disclosure.judges)) > 1:
-            yield f"{card.run.id} has {passes} judging passes, of which pass {card.run.pass_number} is used."
+        yield from (f"{card.run.id}: {text}" for text in card.warnings if text.startswith(_CARRIED))
     if len({str((card.disclosure.reader or {}).get("endpoint")) for card in cards}) > 1:
         yield "The reader ran at different endpoints. Its name alone says that it is the same model."
     if len({card.judging.endpoint for card in cards if card.judging and card.judging.source == "judge"}) > 1:
         yield "The judge ran at different endpoints. Its name alone says that it is the same model."
+
+
+def _warnings(reports: Sequence[Report]) -> Iterator[str]:
+    cards = [report.card for report in reports]
+    rejudged = [
+        f"{card.run.id} has {passes} judging passes, of which pass {card.run.pass_number} is used."
+        for card in cards
+        if (passes := len(card.disclosure.judges)) > 1
+    ]
+    if rejudged:
+        yield " ".join(rejudged)
     if len({card.disclosure.membench_version for card in cards}) > 1:
         yield "Different versions of membench made these runs."
     if len({(card.disclosure.errata or {}).get("sha256") for card in cards} - {None}) > 1:

@@ -13,6 +13,7 @@ from membench.adapters.registry import require_no_local_code
 from membench.errors import InputError
 from membench.redaction import REDACTED
 from membench.reports.analysis.figures import known_benchmark
+from membench.reports.compare.reproduction import repeat_name
 from membench.reports.model import Scorecard
 from membench.settings import Settings
 from membench.spec import RunSpec, SystemSpec, is_local_program
@@ -52,7 +53,7 @@ def plan_repeat(
             "This scorecard discloses no single run's settings. Repeat each of its runs instead."
         )
     fields = {name: disclosed[name] for name in _REPEATED if name in disclosed}
-    spec = RunSpec(**fields).changed(cache=False, name=f"Repeat of {card.run.id[:40]}")
+    spec = RunSpec(**fields).changed(cache=False, name=repeat_name(card))
     if spec.reader_model:
         spec = spec.changed(answer_model=spec.reader_model, **_judge(card))
     if any(is_local_program(model.strip()) for model in (spec.answer_model or "", *spec.judge_models)):

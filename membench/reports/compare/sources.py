@@ -3,6 +3,7 @@
 from membench import __version__
 from membench.errors import InputError
 from membench.reports.analysis.figures import analyse
+from membench.reports.compare import legacy
 from membench.reports.data.scorecard_file import flaws, parse_scorecard
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
@@ -28,13 +29,25 @@ def report_of_document(data: bytes, name: str) -> Report:
     card = parse_scorecard(data, name)
     if flaw := next(flaws(card), None):
         raise InputError(f"{name} is not a valid scorecard. {flaw}.")
-    checked, report = verify(card), Report.of_scorecard(card)
+    checked, report = verify(card), legacy.as_written(card)
     if not checked.ok:
         failure = f"{FAILS_VERIFICATION} The first difference is {checked.differences[0]}."
         others = [warning for warning in card.warnings if not warning.startswith(FAILS_VERIFICATION)]
         report.card.warnings = [failure, *others]
     elif card.written_by != __version__:
         _reword(report.card, analyse(report.card, report.rows))
+        if report.rows.recorded.legacy_rules:
+            return _with_corrections(report)
+    return report
+
+
+def _with_corrections(report: Report) -> Report:
+    """An overturned leader or winner is never shown, so claiming to be old gains a file nothing."""
+    current = legacy.under_current_rules(report)
+    was, now = report.card.headline, current.card.headline
+    if (was.ranking, was.winner) != (now.ranking, now.winner):
+        return current
+    report.card.warnings = list(dict.fromkeys([*legacy.rule_changes(current.card), *report.card.warnings]))
     return report
 
 

@@ -13,10 +13,10 @@ from pydantic import BaseModel
 from membench import __version__
 from membench.reports.analysis.causes import CAUSES, classify
 from membench.reports.analysis.figures import analyse
-from membench.reports.analysis.question_rows import known_scores, recorded_in
-from membench.reports.compare import cross_checks
+from membench.reports.analysis.question_rows import known_scores
+from membench.reports.compare import cross_checks, legacy
 from membench.reports.data.columns import OUTCOMES, decode
-from membench.reports.data.rows import Rows, settle
+from membench.reports.data.rows import Rows
 from membench.reports.data.scorecard_file import flaws, row_label
 from membench.reports.model import Comparison, Scorecard, System
 from membench.reports.wording import counted
@@ -45,7 +45,8 @@ def verify(card: Scorecard) -> Verification:
     same_version = card.written_by == __version__
     differences = list(flaws(card))
     if not differences:
-        rows = settle(recorded_in(card))
+        report = legacy.as_written(card)
+        rows = report.rows
         fresh = analyse(card, rows).model_copy(update={"written_by": card.written_by})
         figures = _Comparer(same_version).between(card.model_copy(update={"questions": []}), fresh, "")
         differences = list(chain(_row_differences(card, rows), cross_checks.contradictions(card), figures))
@@ -58,6 +59,8 @@ def verify(card: Scorecard) -> Verification:
         )
     if not same_version:
         summary += " Another version of membench wrote it, so its sentences and warnings were not checked."
+    if not differences and rows.recorded.legacy_rules:
+        summary = " ".join([summary, *legacy.rule_changes(legacy.under_current_rules(report).card)])
     return Verification(differences, summary)
 
 

@@ -1,6 +1,7 @@
 """Derives each row's outcome and scores from what was recorded. Nothing else decides an outcome."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from membench.reports.data.columns import (
     ABSENT,
     CORRECT,
     ERROR,
+    ERROR_PHASES,
     GRANULARITIES,
     PENDING,
     STATUSES,
@@ -46,15 +48,34 @@ class Rows:
     @property
     def rate(self) -> str:
         """The name of correct / (correct + wrong)."""
+        if self.basis == "lexical" and not self.recorded.legacy_rules:
+            return "lexical_match"
         return "accuracy" if self.basis == "judge" else "found_rate"
 
     @cached_property
     def metrics(self) -> Columns:
         """Every metric that is a mean over rows."""
         counted = (self.outcome <= WRONG) & ~self.nothing_to_find
-        return {self.rate: np.where(counted, self.outcome == CORRECT, np.nan)} | {
-            name: column for name, column in self.scores.items() if name != self.rate
-        }
+        rates = {self.rate: np.where(counted, self.outcome == CORRECT, np.nan)}
+        if self.basis != "judge" and not self.recorded.legacy_rules:
+            rates = _keyless_rates(self.recorded, self.granularity)
+        return rates | {name: column for name, column in self.scores.items() if name not in rates}
+
+    @cached_property
+    def leaked(self) -> Array:
+        return np.asarray(self.recorded["leaks"] > 0)
+
+    @cached_property
+    def at_fault(self) -> Array:
+        """The system itself failed on this row, or leaked. The reader's failures are not its own."""
+        recorded, phase = self.recorded, self.recorded["error_phase"]
+        # Where the phase is not stated, a context shows that the search had succeeded.
+        searched = np.where(
+            phase == ABSENT, ~np.isnan(recorded["context_tokens"]), phase == ERROR_PHASES.index("answer")
+        )
+        reader_failed = searched & ~recorded.by_system("answers_itself") & (self.basis == "judge")
+        failed = (self.outcome == ERROR) & ~reader_failed
+        return np.asarray((failed | self.leaked) & (not recorded.legacy_rules))
 
     @cached_property
     def of_system(self) -> list[Array]:
@@ -87,10 +108,35 @@ def is_whole(recorded: Recorded, pass_number: int) -> bool:
     return bool((recorded.passes[pass_number].verdict[recorded.done] != ABSENT).all())
 
 
+def verdict_count(recorded: Recorded, pass_number: int) -> int:
+    return int(np.isin(recorded.passes[pass_number].verdict, (CORRECT, WRONG)).sum())
+
+
+def successive_headlines(passes: Iterable[tuple[int, int, bool]]) -> list[int]:
+    """The passes that become the headline in turn, from each one's number, verdict count and wholeness.
+
+    A pass with fewer verdicts never replaces the current one. Nor does one that was stopped part-way
+    replace a whole pass that has verdicts, or its moment of stopping could be chosen.
+    """
+    numbers, most, settled = [], 0, False
+    for number, verdicts, whole in sorted(passes):
+        if verdicts >= most and (whole or not settled):
+            numbers.append(number)
+            most, settled = verdicts, whole and verdicts > 0
+    return numbers
+
+
+def leading_passes(recorded: Recorded) -> list[int]:
+    return successive_headlines(
+        (n, verdict_count(recorded, n), is_whole(recorded, n)) for n in recorded.passes
+    )
+
+
 def headline_pass(recorded: Recorded) -> int | None:
-    """The newest pass that covers every answer, or else the newest. Passes are never mixed."""
-    whole = [number for number in recorded.passes if is_whole(recorded, number)]
-    return max(whole or recorded.passes, default=None)
+    """The one pass behind the figures. Passes are never mixed."""
+    if recorded.legacy_rules:
+        return max([n for n in recorded.passes if is_whole(recorded, n)] or recorded.passes, default=None)
+    return max(leading_passes(recorded), default=None)
 
 
 def settle(recorded: Recorded, pass_number: int | None = None) -> Rows:
@@ -153,11 +199,34 @@ def _hands_over_everything(scores: Columns, own: Array) -> bool:
 
 
 def _evidence_decides(recorded: Recorded, granularity: list[Granularity | None]) -> bool:
-    return bool(recorded.retrieves and (recorded["evidence_total"] > 0).any()) and not any(
-        (given not in (None, "turn") and not system.exempt)
-        or (system.answers_itself and system.role == "contender")
+    has_evidence = recorded.retrieves and (recorded["evidence_total"] > 0).any()
+    return bool(has_evidence) and all(_traceable(recorded, granularity))
+
+
+def _traceable(recorded: Recorded, granularity: list[Granularity | None]) -> list[bool]:
+    """By system, whether it can be told which evidence it retrieved."""
+    return [
+        (given in (None, "turn") or system.exempt)
+        and not (system.answers_itself and system.role == "contender")
         for system, given in zip(recorded.systems, granularity, strict=True)
-    )
+    ]
+
+
+def _keyless_rates(recorded: Recorded, granularity: list[Granularity | None]) -> Columns:
+    """Both tests, each under its own name, so that no rival changes a system's figures."""
+    traceable = np.array(_traceable(recorded, granularity), dtype=bool)[recorded["system"]]
+    found = _found(recorded, "evidence" if recorded.retrieves else "lexical")
+    rates = {
+        "found_rate": np.where(traceable | (not recorded.retrieves), found, np.nan),
+        "lexical_match": _found(recorded, "lexical"),
+    }
+    label = recorded["override"]
+    return {
+        name: np.where(
+            recorded.done & ~np.isnan(column), np.where(label == ABSENT, column, label == CORRECT), np.nan
+        )
+        for name, column in rates.items()
+    }
 
 
 def _found(recorded: Recorded, basis: Basis) -> Array:

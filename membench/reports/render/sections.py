@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from membench.reports.analysis.advice import why_undecided
 from membench.reports.analysis.causes import cause
 from membench.reports.model import Comparison, Distribution, Figures, Scorecard, System
 from membench.reports.wording import (
     ABSENT,
     dollars,
-    more_data,
     percent,
     points,
     seconds,
@@ -68,6 +68,8 @@ def categories_of(card: Scorecard) -> list[str]:
 def leaderboard(card: Scorecard) -> Table:
     name = card.headline.metric
     right, wrong = ("Correct", "Wrong") if card.judged else ("Found", "Missed")
+    if card.disclosure.outcome_basis == "lexical":
+        right, wrong = "Matched", "Not matched"
     counts = {
         right: [s.counts.correct for s in card.ranked_systems],
         wrong: [s.counts.wrong - s.counts.nothing_to_find for s in card.ranked_systems],
@@ -75,17 +77,31 @@ def leaderboard(card: Scorecard) -> Table:
     for field in ("nothing_to_find", "error", "unjudged", "pending"):
         if any(values := [getattr(s.counts, field) for s in card.ranked_systems]):
             counts[field.replace("_", " ").capitalize()] = values
+    beside = _beside_the_headline(card)
     rows = [
         [
             system_label(system),
             with_interval(score := system.metrics.get(name)),
+            *(cells[at] for cells in beside.values()),
             f"{score.n if score else 0:,} of {system.counts.selected:,}",
             *(f"{values[at]:,}" for values in counts.values()),
         ]
         for at, system in enumerate(card.ranked_systems)
     ]
     notes = [f"{metric(name).title}: {metric(name).meaning} Brackets hold 95% intervals."]
-    return Table("Results", ["System", metric(name).title, "Scored", *counts], rows, notes)
+    return Table("Results", ["System", metric(name).title, *beside, "Scored", *counts], rows, notes)
+
+
+def _beside_the_headline(card: Scorecard) -> dict[str, list[str]]:
+    """The scores that order the ranking, if they differ, and the finer figure that a fallback would hide."""
+    systems, columns = card.ranked_systems, {}
+    strict = card.headline.failures_as_misses
+    if strict and any(pair.failures_as_misses for pair in card.comparisons):
+        columns["Failures as misses"] = [percent(strict.get(system.name)) for system in systems]
+    finer = [s.metrics.get("found_rate") if "recall_at_k" in s.metrics else None for s in systems]
+    if card.headline.metric == "lexical_match" and any(finer):
+        columns[metric("found_rate").title] = [with_interval(score) for score in finer]
+    return columns
 
 
 def metrics(card: Scorecard) -> Table:
@@ -110,23 +126,23 @@ def categories(card: Scorecard) -> Table:
 
 def comparisons(card: Scorecard) -> Table:
     note = "Paired on the questions both had scored. Intervals are unadjusted; p is Holm-adjusted."
-    return _pairs("Is the lead real?", card.comparisons, note)
+    return _pairs(card, "Is the lead real?", card.comparisons, note)
 
 
 def control_comparisons(card: Scorecard) -> Table:
     return _pairs(
-        "Against the controls", card.control_comparisons, "Controls frame a result and never win it."
+        card, "Against the controls", card.control_comparisons, "Controls frame a result and never win it."
     )
 
 
-def _pairs(heading: str, pairs: Iterable[Comparison], note: str) -> Table:
+def _pairs(card: Scorecard, heading: str, pairs: Iterable[Comparison], note: str) -> Table:
     rows = [
         [
             f"{each.a} − {each.b}",
             f"{points(each.difference)} ({points(each.low)} to {points(each.high)})",
             f"{each.n:,}",
             "<0.001" if each.p_adjusted < 0.001 else f"{each.p_adjusted:.3f}",
-            f"Too close to call. {more_data([each])}"
+            why_undecided(each, card.disclosure)
             if each.verdict == "too_close"
             else f"{getattr(each, each.verdict)} is ahead.",
         ]
@@ -165,7 +181,7 @@ def passes(card: Scorecard) -> Table:
                 f"{each.pass_number}{state}{'' if each.whole else ' (incomplete)'}",
                 judges.get(each.pass_number, ABSENT),
                 ", ".join(f"{name} {percent(value)}" for name, value in each.values.items()),
-                each.winner or "none",
+                (each.winner or "none") if each.conclusive else "too few verdicts",
                 f"{percent(each.agreement)} of {each.compared:,}",
                 ABSENT if each.kappa is None else f"{each.kappa:.2f}",
             ]

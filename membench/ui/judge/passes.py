@@ -1,13 +1,20 @@
 """Shows a run's judging passes, how far they agree, and a form that adds one."""
 
+from contextlib import suppress
+from functools import partial
+
 import streamlit as st
 
 from membench.engine.judging.rejudge import rejudge
+from membench.engine.process.supervisor import Launch
+from membench.errors import Cancelled
+from membench.reports.analysis.passes import across_passes
 from membench.reports.model import Scorecard
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.render.sections import Table
-from membench.reports.wording import ABSENT, listed, percent
+from membench.reports.wording import ABSENT, percent
 from membench.scoring.metrics import metric
+from membench.spec import JudgeSpec
 from membench.store.runs import ACTIVE
 from membench.store.tables import Run
 from membench.ui import plain
@@ -20,6 +27,8 @@ from membench.ui.scorecard.watching import watch
 from membench.ui.shell import explained
 from membench.ui.state import settings
 
+_ENDS_WITHIN_S = 10
+
 
 def show_passes(run: Run) -> None:
     watch(run)
@@ -27,7 +36,7 @@ def show_passes(run: Run) -> None:
     stamp(card)
     left, right = st.columns([2, 1], gap="medium")
     with left:
-        plain.notice(*_finding(card))
+        plain.notice(*across_passes(card))
         show_table(_judges(card))
         show_table(_scores(card), system_colours(card.systems))
     with right, st.container(border=True):
@@ -38,26 +47,21 @@ def show_passes(run: Run) -> None:
 def rejudge_form(run: Run) -> None:
     with explained():
         judge, job = judge_form("rejudge"), BackgroundWork(f"rejudge:{run.id}")
+        latest: dict[str, Launch] = st.session_state.setdefault("rejudgings", {})
+
+        def start(chosen: JudgeSpec) -> Launch:
+            latest[run.id] = rejudge(run.id, chosen, settings())
+            return latest[run.id]
+
         if st.button("Add a pass", type="primary", disabled=judge is None or run.state in ACTIVE) and judge:
-            job.begin(lambda: rejudge(run.id, judge, settings()))
+            job.begin(partial(start, judge))
         if job.pending:
             job.started("Checking the judge")
             st.rerun()
-
-
-def _finding(card: Scorecard) -> tuple[str, plain.Tone]:
-    whole = [each for each in card.passes if each.whole]
-    if not card.judged:
-        return "These answers have not been judged. Add a pass to get an accuracy.", "info"
-    if len(whole) < 2:
-        return (
-            "One judge has decided this run. Add a pass by another, to see whether the result holds.",
-            "info",
-        )
-    if len({each.winner for each in whole}) > 1:
-        winners = [f"pass {each.pass_number} names {each.winner or 'no winner'}" for each in whole]
-        return f"The winner changes with the judge: {listed(winners)}.", "warning"
-    return f"The result holds: all {len(whole)} passes name {whole[0].winner or 'no winner'}.", "success"
+        # A judge that never replied leaves no pass, so only its job knows why.
+        if (launch := latest.get(run.id)) and run.state not in ACTIVE and launch.wait(_ENDS_WITHIN_S):
+            with suppress(Cancelled):
+                launch.result()
 
 
 def _name(card: Scorecard, number: int) -> str:
@@ -80,7 +84,9 @@ def _judges(card: Scorecard) -> Table:
                 ABSENT if result is None or result.kappa is None else f"{result.kappa:.2f}",
             ]
         )
-    note = "The headline figures come from the newest pass that covers every answer. Passes are never mixed."
+    note = (
+        "The headline figures come from the newest pass that judged no fewer answers. Passes are never mixed."
+    )
     return Table(
         "Judging passes", ["Pass", "Judge", "Report card", "Agrees with headline", "Kappa"], rows, [note]
     )
@@ -90,7 +96,7 @@ def _scores(card: Scorecard) -> Table:
     rows = [
         [s.name, *(percent(each.values.get(s.name)) for each in card.passes)] for s in card.ranked_systems
     ]
-    rows.append(["Winner", *(each.winner or "none" for each in card.passes)])
+    rows.append(["Winner", *((each.winner or "none") if each.conclusive else ABSENT for each in card.passes)])
     columns = ["System", *(_name(card, each.pass_number) for each in card.passes)]
     return Table(
         f"{metric(card.headline.metric).title} under each pass", columns, rows if card.passes else []

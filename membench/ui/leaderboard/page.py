@@ -3,6 +3,7 @@
 import streamlit as st
 
 from membench.reports.compare.combine import Mismatch, combine, conditions, mismatches
+from membench.reports.compare.reproduction import reproductions
 from membench.reports.render import sections
 from membench.reports.scorecard import Report
 from membench.reports.wording import listed
@@ -17,6 +18,7 @@ from membench.ui.scorecard.pieces import show_table
 from membench.ui.scorecard.views import show_report
 
 _VIEWS = {"rank": "Rank runs", "imported": "Imported scorecards"}
+_TONES: dict[str, plain.Tone] = {"reproduced": "success", "not_reproduced": "error", "not_verified": "info"}
 
 
 def show() -> None:
@@ -54,6 +56,8 @@ def _ranking() -> None:
         )
         show_report(reports[0], run_id=chosen[0].id if chosen[0].run else None)
     else:
+        for repeat in reproductions(reports):
+            plain.notice(repeat.sentence, _TONES[repeat.result])
         show_report(derived(_combined, *reports))
     show_table(sections.published(reports[0].card))
 

@@ -12,6 +12,7 @@ from tests.support.engine import MODEL, card_of, database, quiet_channel, resume
 from tests.support.judging import coin_flips, demo_answers, rejudge_here, score_here, write_lines
 from tests.support.model_server import Raw, is_judging
 from tests.support.runs import store_run
+from tests.support.scorecards import command
 
 NO_CREDIT = Raw(429, {"error": {"message": "No credit", "code": "insufficient_quota"}})
 
@@ -91,10 +92,39 @@ def test_a_stopped_pass_counts_only_once_a_resume_has_made_it_whole(model_server
     assert (card.run.pass_number, card.systems[0].counts.correct, card.coverage) == (2, 6, "complete")
 
 
-def test_unreadable_verdicts_are_not_filled_in_from_an_earlier_pass(model_server):
+def test_a_pass_without_verdicts_is_disclosed_and_concludes_nothing(model_server):
     model_server.reply = lambda call: "Hmm."
-    card = card_of(rejudge_here(store_run(database(), {"a": 1}, questions=2)))
-    assert (card.run.pass_number, card.systems[0].counts.unjudged) == (2, 2)
+    card = card_of(rejudge_here(store_run(database(), {"a": 1, "b": 0}, questions=10)))
+    assert (card.run.pass_number, card.headline.winner, card.coverage) == (1, "a", "complete")
+    assert [(each.conclusive, each.leader) for each in card.passes] == [(True, "a"), (False, None)]
+    assert "Judging pass 2 judged too few answers, so none of its verdicts are used." in card.warnings
+    assert not any("changes with" in text for text in card.warnings)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Raw(404, {"error": {"message": "No such model", "code": "model_not_found"}}),
+        Raw(400, {"error": {"message": "No such model"}}),
+    ],
+    ids=["halts", "fails each call"],
+)
+def test_a_mistyped_judge_leaves_a_finished_run_as_it_was(model_server, refusal):
+    run = store_run(database(), questions=2)
+    before = card_of(run)
+    model_server.reply = lambda call: refusal
+    after = rejudge_here(run, budget=5)
+    assert model_server.chats
+    assert (after.state, card_of(after)) == ("finished", before)
+
+
+@pytest.mark.slow
+def test_the_command_names_a_mistyped_judge(model_server):
+    run = store_run(database(), questions=2)
+    model_server.reply = lambda call: Raw(404, {"error": {"message": "Unknown", "code": "model_not_found"}})
+    printed = command("rejudge", run.id, "--judge-model", "gtp-4o", expect=2)
+    assert "no pass was added" in printed
+    assert "gtp-4o" in printed
 
 
 def test_a_budget_caps_a_pass(model_server):

@@ -87,7 +87,7 @@ def test_a_failed_judge_is_named_in_the_verdict_and_before_lesser_warnings(db):
 
 @pytest.mark.parametrize(("unclear", "doubted"), [(9, False), (10, True)])
 def test_a_score_that_rests_on_few_verdicts_is_not_quoted_bare(db, unclear, doubted):
-    run = add_pass(db, store_run(db, {"a": 1.0}), lambda *row: "unjudged" if row[-1] < unclear else "correct")
+    run = store_run(db, {"a": 1.0}, result=lambda *row: {"verdict": "unjudged"} if row[-1] < unclear else {})
     card = Report.of_run(db, run).card
     doubt = "Do not rely on this: a has no verdict for 10 of 40 questions. " if doubted else ""
     assert card.headline.sentence.startswith(f"{doubt}a scores 100.0%")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
+from membench.reports.analysis.advice import why_undecided
 from membench.reports.model import Comparison, Estimate, Scorecard
 from membench.reports.render.charts.chart import (
     Chart,
@@ -20,7 +21,7 @@ from membench.reports.render.charts.chart import (
 )
 from membench.reports.render.charts.colours import CONTROL, system_colours, translucent
 from membench.reports.render.sections import categories_of, category_label
-from membench.reports.wording import ABSENT, more_data, percent, points, with_n
+from membench.reports.wording import ABSENT, percent, points, with_n
 from membench.scoring.metrics import metric
 
 # Translucent, so that the page's own text colour can be read on every shade.
@@ -80,7 +81,7 @@ def pairwise_wins(card: Scorecard) -> Chart:
     colours = system_colours(card.systems)
     columns = {name: colours.get(name, CONTROL) for name in names}
     labels = [dotted(name, colour) for name, colour in columns.items()]
-    cells = [[_pair_cell(row, pairs.get(frozenset((row, rival)))) for rival in names] for row in names]
+    cells = [[_pair_cell(card, row, pairs.get(frozenset((row, rival)))) for rival in names] for row in names]
     note = (
         "Row minus column in points, over the questions won and lost. ▲ is a real lead and ▼ a real deficit "
         "(paired, Holm-adjusted p below 0.05); ≈ is too close to call."
@@ -96,14 +97,14 @@ def _score_cell(heading: str, score: Estimate | None, best: float | None) -> _Ce
     return _Cell(score.value, text, hover(heading, with_n(score)))
 
 
-def _pair_cell(name: str, pair: Comparison | None) -> _Cell:
+def _pair_cell(card: Scorecard, name: str, pair: Comparison | None) -> _Cell:
     if pair is None:
         return _Cell()
     side, rival, sign = ("a", pair.b, 1) if pair.a == name else ("b", pair.a, -1)
     won, lost = (pair.a_better, pair.b_better)[::sign]
     low, high = sorted((sign * pair.low, sign * pair.high))
     if pair.verdict == "too_close":
-        shade, mark, verdict = 0.5, "≈", f"Too close to call. {more_data([pair])}"
+        shade, mark, verdict = 0.5, "≈", why_undecided(pair, card.disclosure)
     else:
         shade, mark, verdict = (1.0, "▲", "Ahead.") if pair.verdict == side else (0.0, "▼", "Behind.")
     gap = f"{100 * sign * pair.difference + 0:+.1f}".replace("-", "−")

@@ -1,0 +1,77 @@
+"""Works out what each judging pass concludes, and whether the passes agree."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from membench.reports.analysis.ranking import Ranking
+from membench.reports.analysis.summary import mean_of
+from membench.reports.data.columns import CORRECT, WRONG
+from membench.reports.data.rows import Rows, is_whole, leading_passes, settle, verdict_count
+from membench.reports.model import PassResult, Scorecard
+from membench.reports.wording import listed, percent
+from membench.scoring.proportions import cohens_kappa
+
+ENOUGH_VERDICTS = 0.75  # Of the headline pass's, for an earlier pass to conclude anything.
+ENOUGH_AGREEMENT = 0.8
+
+
+class Finding(NamedTuple):
+    text: str
+    tone: Literal["info", "warning", "success"]
+
+
+def pass_results(rows: Rows) -> list[PassResult]:
+    recorded = rows.recorded
+    if rows.pass_number is None or len(recorded.passes) < 2:
+        return []
+    reference = recorded.passes[rows.pass_number].verdict
+    enough = max(1, ENOUGH_VERDICTS * verdict_count(recorded, rows.pass_number))
+    conclusive = [number for number in leading_passes(recorded) if verdict_count(recorded, number) >= enough]
+    results = []
+    for number, (verdict, _, _) in recorded.passes.items():
+        ranking = Ranking(rows if number == rows.pass_number else settle(recorded, number))
+        concludes = number in conclusive or recorded.legacy_rules
+        both = np.isin(reference, (CORRECT, WRONG)) & np.isin(verdict, (CORRECT, WRONG))
+        pairs = list(zip(reference[both].tolist(), verdict[both].tolist(), strict=True))
+        result = PassResult(
+            pass_number=number,
+            whole=is_whole(recorded, number),
+            conclusive=concludes,
+            values=ranking.values,
+            leader=next(iter(ranking.order), None) if concludes else None,
+            winner=ranking.winner if concludes else None,
+            compared=len(pairs),
+            agreement=mean_of((reference[both] == verdict[both]).astype(float)),
+            kappa=cohens_kappa(pairs) if pairs else None,
+        )
+        results.append(result)
+    return results
+
+
+def across_passes(card: Scorecard) -> Finding:
+    """Whether the result holds under every pass that concluded something."""
+    passes = [each for each in card.passes if each.conclusive]
+    if not card.judged:
+        return Finding("These answers have not been judged. Add a pass to get an accuracy.", "info")
+    if len(passes) < 2:
+        advice = "Add a pass by another, to see whether the result holds."
+        return Finding(f"No more than one judge has decided this run. {advice}", "info")
+    if len({each.winner for each in passes}) > 1:
+        named = [f"pass {each.pass_number} names {each.winner or 'no winner'}" for each in passes]
+        return Finding(f"The winner changes with the judging pass: {listed(named)}.", "warning")
+    if len({each.leader for each in passes}) > 1:
+        named = [f"{each.leader or 'nobody'} in pass {each.pass_number}" for each in passes]
+        return Finding(f"The leader changes with the judging pass: {listed(named)}.", "warning")
+    least = min(passes, key=lambda each: each.agreement or 0.0)
+    if (agreement := least.agreement or 0.0) < ENOUGH_AGREEMENT:
+        text = (
+            f"The judges disagree: pass {least.pass_number} matches the headline pass on only "
+            f"{percent(agreement)} of the answers, so the scores depend on the judge."
+        )
+        return Finding(text, "warning")
+    text = (
+        f"The result holds: all {len(passes)} passes name {passes[0].winner or 'no winner'}, "
+        f"and agree on at least {percent(agreement)} of the answers."
+    )
+    return Finding(text, "success")

@@ -1,0 +1,77 @@
+"""Words a ranking as a verdict of at most two lines, however many systems there are."""
+
+from collections.abc import Sequence
+
+from membench.reports.analysis.advice import more_data
+from membench.reports.analysis.ranking import Ranking
+from membench.reports.model import Comparison, Disclosure
+from membench.reports.wording import listed, percent, points
+from membench.scoring.metrics import metric
+
+TWO_LINES = 220  # Characters.
+
+
+def verdict(ranking: Ranking, disclosure: Disclosure, doubts: Sequence[str] = ()) -> str:
+    """It is quoted without the warnings, so it carries the `doubts` that void it, and any leak."""
+    if not ranking.contenders:
+        return "There is no winner: the run has only controls, which frame a result and never win it."
+    leak = f"{_few(ranking.leaking)} leaked another user's memory and cannot win." if ranking.leaking else ""
+    if not ranking.order:
+        return f"No contender has a score yet. {leak}".strip()
+    finding, advice = _finding(ranking, disclosure)
+    # The warnings and tables repeat what is left out for length.
+    for shown, ending in ((doubts, advice), (doubts, ""), (doubts[:1], "")):
+        opening = f"Do not rely on this: {listed(shown)}." if shown else ""
+        sentence = " ".join(filter(None, (opening, finding, leak, ending)))
+        if len(sentence) <= TWO_LINES:
+            break
+    return sentence
+
+
+def _finding(ranking: Ranking, disclosure: Disclosure) -> tuple[str, str]:
+    """What the ranking shows, and what to do about it."""
+    leader = ranking.order[0]
+    scores = f"{leader} scores {_score(ranking)}"
+    if leader in ranking.leaking:
+        return f"No winner: {scores}.", ""
+    if len(ranking.contenders) == 1:
+        return f"{scores}. It is the only contender, so there is no winner to name.", ""
+    rivals = [each for each in ranking.comparisons if each.a == leader]
+    if ranking.winner:
+        nearest = min(rivals, key=lambda each: abs(each.difference))
+        low, high = sorted((ranking.sign * nearest.low, ranking.sign * nearest.high))
+        lead = f"{points(abs(nearest.difference))} points ahead of {nearest.b}"
+        interval = f"95% interval {points(low)} to {points(high)}"
+        return f"{leader} wins with {_score(ranking)}, {lead} ({interval}).", ""
+    undecided = [each for each in rivals if each.verdict != "a"]
+    clean = [each for each in undecided if each.b not in ranking.leaking]
+    if close := [each for each in clean if each.verdict == "too_close" and not each.withheld]:
+        finding = f"Too close to call: {scores}, but cannot be told apart from {_rivals(close)}."
+        return finding, more_data(close, disclosure, unlimited=ranking.legacy_rules)
+    if failed := [each for each in clean if each.withheld]:
+        finding = f"No winner: {scores}, but whether it beats {_rivals(failed)} depends on failed questions."
+        return finding, "Resume the run to retry them."
+    if clean:
+        return f"No winner: {scores}, but trails {_rivals(clean)} on the questions they share.", ""
+    if undecided:
+        return f"No winner: {scores}, but is not clearly ahead of {_rivals(undecided)}.", ""
+    unmatched = [name for name in ranking.contenders if name not in {leader, *(each.b for each in rivals)}]
+    return f"No winner: {scores}, but shares no scored question with {_few(unmatched)}.", ""
+
+
+def _score(ranking: Ranking) -> str:
+    """The leader's. Where a rival's own figure looks better only for its failures, it says how it counts."""
+    leader, values = ranking.order[0], ranking.values
+    notes = [metric(ranking.metric).title, *["lower is better"] * (ranking.sign < 0)]
+    rivals = (name for name in ranking.order if ranking.failures[name] and name not in ranking.leaking)
+    if any(ranking.sign * (values[name] - values[leader]) > 0 for name in rivals):
+        values, notes = ranking.strict_values, [*notes, "failures as misses"]
+    return f"{percent(values[leader])} ({', '.join(notes)})"
+
+
+def _rivals(pairs: Sequence[Comparison]) -> str:
+    return _few([each.b for each in pairs])
+
+
+def _few(names: Sequence[str]) -> str:
+    return listed(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} others"
