@@ -12,7 +12,7 @@ from membench.engine.process.channel import SupervisorChannel
 from membench.engine.process.supervisor import Launch
 from membench.errors import InputError, describe
 from membench.models.gateway import Gateway
-from membench.models.providers.catalog import list_models
+from membench.models.providers.catalog import NoModelList, list_models
 from membench.redaction import Scrubber, mask_embedded
 from membench.settings import EndpointRole, Settings
 from membench.spec import RunSpec, SystemSpec
@@ -107,6 +107,8 @@ def _attempt(name: str, probe: Callable[[], str], scrub: Scrubber) -> Check:
         return Check(name, "passed", scrub(probe()))
     except NotApplicable as reason:
         return Check(name, "skipped", str(reason))
+    except NoModelList as reason:
+        return Check(name, "warning", str(reason))
     except (Exception, SystemExit) as error:
         return Check(name, "failed", scrub(describe(error)))
 
@@ -132,4 +134,5 @@ def _endpoint(settings: Settings, role: EndpointRole) -> str:
         raise NotApplicable("Not set. Set OPENAI_API_KEY or OPENAI_BASE_URL, or run retrieval only.")
     if role != "answer" and endpoint == settings.endpoint("answer"):
         raise NotApplicable("The same as the answer endpoint.")
-    return f"{mask_embedded(endpoint.base_url)} answers. Models listed: {len(list_models(endpoint))}."
+    models = list_models(endpoint, required=True)
+    return f"{mask_embedded(endpoint.base_url)} answers. Models listed: {len(models)}."

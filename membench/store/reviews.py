@@ -29,6 +29,15 @@ def save_blind_label(db: Database, key: ResultKey, label: Label) -> None:
             touch(session, key.run_id)
 
 
+def undo_blind_label(db: Database, key: ResultKey) -> None:
+    """For a slip of the hand. Offer it only until a verdict can have been seen."""
+    with db.write() as session:
+        review = session.get(Review, key)
+        if review is not None and review.blind and not review.overrides:
+            session.delete(review)
+            touch(session, key.run_id)
+
+
 def set_override(db: Database, key: ResultKey, label: Label, note: str = "") -> None:
     """Count the answer as `label` in the figures. A blind label stands, or agreement could be pruned."""
     with db.write() as session:

@@ -25,15 +25,31 @@ def bound(name: str, value: Any, store: Callable[[Any], None]) -> dict[str, Any]
     if widget.value != value:
         widget = widgets[name] = _Widget(value, widget.generation + 1)
     key = f"{name}#{widget.generation}" if widget.generation else name
-    if key not in st.session_state:
-        widget.edited = False
-    # Sending wipes out what is being typed, which an empty widget can be spared.
-    empty = value is None or value is False or value in ("", [])
-    if not widget.edited and not empty:
-        st.session_state[key] = value
 
     def changed() -> None:
-        widget.value, widget.edited = st.session_state[key], True
-        store(widget.value)
+        reported = st.session_state[key]
+        # A slow browser still reports a widget that has been replaced, and Streamlit takes that for a change.
+        if _same(reported, widget.value) or (widgets[name] is not widget and _empty(reported)):
+            return
+        widget.value, widget.edited = reported, True
+        store(reported)
 
+    if key not in st.session_state:
+        widget.edited = False
+        if value == "":  # A select box would otherwise start on its first option.
+            st.session_state[key] = value
+    elif (widget.edited or _empty(value)) and not _same(st.session_state[key], value):
+        changed()  # A newer rerun can end the one that was to call it.
+        st.rerun()
+    # Sending wipes out what is being typed, which an empty widget can be spared.
+    if not widget.edited and not _empty(value):
+        st.session_state[key] = value
     return {"key": key, "on_change": changed}
+
+
+def _empty(value: Any) -> bool:
+    return value is None or value is False or value in ("", [])
+
+
+def _same(one: Any, other: Any) -> bool:
+    return bool(one == other) or (_empty(one) and _empty(other))

@@ -16,10 +16,10 @@ _MAX_AGE_S = 600
 _listed: dict[Endpoint, tuple[float, list[str]]] = {}
 
 
-def ask_for_models(endpoint: Endpoint) -> list[str]:
-    """Raises InputError if the endpoint cannot be reached or rejects its key."""
+def ask_for_models(endpoint: Endpoint, timeout_s: float = _TIMEOUT_S) -> list[str]:
+    """Raises InputError if the endpoint gives no list."""
     _listed[endpoint] = (time.monotonic(), [])  # So that a dead endpoint delays one rerun, not all.
-    models = list_models(endpoint, _TIMEOUT_S)
+    models = list_models(endpoint, timeout_s, required=True)
     _listed[endpoint] = (time.monotonic(), models)
     return models
 
@@ -36,6 +36,11 @@ def known_models(role: EndpointRole) -> list[str]:
         return []  # Setup explains why, and so does Start.
 
 
+def listed_models(endpoint: Endpoint) -> list[str]:
+    """What it listed when it was last asked. Sends nothing."""
+    return [model for model in _listed.get(endpoint, (0, []))[1] if not is_command(model)]
+
+
 def pick_model(label: str, key: str, role: EndpointRole, **widget: Any) -> str | None:
     """Pass the choice through `require_endpoint_models` before using it."""
     options = _options(role, [st.session_state.get(key)])
@@ -45,7 +50,7 @@ def pick_model(label: str, key: str, role: EndpointRole, **widget: Any) -> str |
 
 
 def pick_models(label: str, key: str, role: EndpointRole, **widget: Any) -> list[str]:
-    options = _options(role, st.session_state.get(key, []))
+    options = _options(role, [*widget.get("default", []), *st.session_state.get(key, [])])
     widget.setdefault("placeholder", "Choose or type a model")
     return list(st.multiselect(label, options, key=key, accept_new_options=True, select_all=False, **widget))
 

@@ -7,9 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from membench.reports.scorecard import build_scorecard
+from membench.store.changes import ResultKey
 from membench.store.report_cards import list_cards
 from membench.store.results import list_passes
-from membench.store.reviews import list_reviews
+from membench.store.reviews import list_reviews, set_override
 from membench.store.runs import get_run
 from tests.support.dashboard import Dashboard, choose, enter, expand, settle
 from tests.support.judging import demo_answers
@@ -90,6 +91,7 @@ def test_blind_labels_give_kappa_and_an_override_is_disclosed(server, visit):
         shown = item.inner_text()
         assert "alpha" not in shown and "beta" not in shown
         settle(page).get_by_role("button", name="Wrong" if "something else" in shown else "Right").click()
+    page.get_by_role("button", name="See the agreement", exact=True).click()
     expect(page.get_by_role("row", name="judge-model")).to_contain_text("100.0%")
     expect(page.get_by_role("cell", name="1.00", exact=True)).to_be_visible()
 
@@ -105,9 +107,45 @@ def test_blind_labels_give_kappa_and_an_override_is_disclosed(server, visit):
     page.get_by_role("button", name="Override", exact=True).click()
     expect(page.get_by_role("row", name=question)).to_contain_text(system)
     assert build_scorecard(server.db, get_run(server.db, run.id)).disclosure.overrides == 1
-    page.get_by_role("button", name="Withdraw").click()
+    choose(page, "Override to withdraw", question)
+    page.get_by_role("button", name="Withdraw", exact=True).click()
     expect(page.get_by_text("No overrides")).to_be_visible()
     assert not any(review.overrides for review in list_reviews(server.db, run.id))
+
+
+def test_a_held_key_and_a_double_click_label_one_answer_each(server, visit):
+    run = store_run(server.db, {"alpha": 1.0}, questions=9)
+    page = visit("judge", server=server, run=run.id, tab="Blind review")
+    page.get_by_role("button", name="Start labelling").click()
+
+    def left(count):
+        expect(page.locator(".mb-blind")).to_contain_text(f"{count} answers to go")
+        return settle(page)
+
+    left(9).keyboard.down("y")
+    for _ in range(3):
+        left(8).keyboard.down("y")  # Without an `up`, the browser marks it as a repeat.
+    page.keyboard.up("y")
+    left(8).get_by_role("button", name="Wrong").click()
+    left(7).get_by_role("button", name="Right").dispatch_event("click", {"detail": 2})
+    page.keyboard.press("u")
+    left(8).get_by_role("button", name="Stop and see").click()
+    expect(page.get_by_role("row", name="judge-model")).to_be_visible()
+    assert [review.label for review in list_reviews(server.db, run.id)] == ["correct"]
+
+
+def test_a_double_click_withdraws_one_override(server, visit):
+    run = store_run(server.db, {"alpha": 1.0}, questions=3)
+    for question in ("q0", "q1", "q2"):
+        set_override(server.db, ResultKey(run.id, "alpha", 0, question), "wrong")
+    page = visit("judge", server=server, run=run.id, tab="Overrides")
+    choose(page, "Override to withdraw", "q0")
+    withdraw = page.get_by_role("button", name="Withdraw", exact=True)
+    expect(withdraw).to_be_enabled()
+    withdraw.dblclick(delay=150)
+    expect(page.get_by_role("row", name="q0")).to_be_hidden()
+    expect(withdraw).to_be_disabled()
+    assert [review.question_id for review in list_reviews(server.db, run.id)] == ["q1", "q2"]
 
 
 def test_outside_answers_are_scored_and_then_given_official_verdicts(server, visit):

@@ -31,7 +31,7 @@ def drawn(app):
 def text_of(app):
     """The words of the page's templates."""
     markup = [each.value for each in app.html if not each.value.startswith("<style>")]
-    markup += [json.loads(each.proto.json)["html"] for each in app.get("bidi_component")]
+    markup += [json.loads(each.proto.json)["html"] for each in app.get("bidi_component") if each.proto.json]
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", " ".join(markup))).split())
 
 

@@ -105,6 +105,33 @@ def test_resume_asks_for_the_secret_that_was_not_stored_and_takes_a_new_budget(d
     assert f"Asked for {run.id} True {{'budget': 3.0}}" in text_of(click(app, "Resume the run"))
 
 
+@pytest.mark.parametrize(("removed", "changes"), [(False, {}), (True, {"budget": None})])
+def test_resume_keeps_the_cap_unless_it_is_removed(db, monkeypatch, removed, changes):
+    store_run(db, state="paused", spec={"budget": 0.002})
+
+    def resume_run(*_, **given):
+        raise InputError(f"Changes: {given}.")
+
+    monkeypatch.setattr(actions, "resume_run", resume_run)
+    app = open_app("Runs")
+    field = labelled(app.number_input, "Budget in dollars")
+    assert (field.proto.default, field.proto.format) == (0.002, "%g")
+    field.set_value(None)
+    labelled(app.checkbox, "Remove the cap").set_value(removed)
+    assert f"Changes: {changes}." in text_of(click(app, "Resume the run"))
+
+
+def test_a_resume_that_lacks_its_key_points_to_setup(db, monkeypatch):
+    store_run(db, state="paused")
+
+    def resume_run(*_):
+        raise InputError("Set OPENAI_API_KEY.")
+
+    monkeypatch.setattr(actions, "resume_run", resume_run)
+    app = click(open_app("Runs"), "Resume the run")
+    assert "Enter it on the Setup page" in [each.proto.label for each in app.get("page_link")]
+
+
 def at(time, *systems):
     return ProgressSnapshot(
         time, [SystemProgress("s", 100, ingested, 0, 0, 0, 0, 0, settled) for ingested, settled in systems]

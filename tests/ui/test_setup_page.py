@@ -1,10 +1,12 @@
 import os
+import socket
 
 import pytest
 
 from membench.settings import load_settings
 from membench.ui import state
-from tests.support.model_server import ModelServer
+from membench.ui.setup import endpoints
+from tests.support.model_server import ModelServer, Raw
 from tests.support.pages import click, drawn, labelled, open_app, text_of
 from tests.support.vendors import ZepServer
 
@@ -29,6 +31,58 @@ def test_a_key_is_tested_kept_in_memory_and_fills_the_pickers(home):
         assert labelled(open_app("Launch").selectbox, "Reader model").options == sorted(server.models)
     assert server.key not in text_of(app) + str([each.proto for each in app.text_input])
     assert load_settings().openai_api_key is None
+
+
+def tones(app):
+    return {
+        tone for tone in ("success", "error") for each in app.html if f"mb-notice mb-{tone}" in each.value
+    }
+
+
+@pytest.mark.parametrize(
+    ("reply", "named"),
+    [*((Raw(n), f"HTTP {n}") for n in (404, 500, 502)), (Raw(200, b"<!DOCTYPE html><p>Hi"), "a web page")],
+)
+def test_an_endpoint_that_fails_is_not_green(model_server, reply, named):
+    model_server.listing = reply
+    app = submit(open_app("Setup"), "Main endpoint", "Save and test")
+    assert named in text_of(app)
+    assert tones(app) == {"error"}
+
+
+def test_an_endpoint_that_hangs_is_not_green(monkeypatch):
+    monkeypatch.setattr(endpoints, "_LIST_TIMEOUT_S", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/v1"
+        app = submit(open_app("Setup"), "Main endpoint", "Save and test", OPENAI_BASE_URL=url)
+    assert "timed out" in text_of(app).lower() or "timeout" in text_of(app).lower()
+    assert tones(app) == {"error"}
+
+
+def test_only_a_models_reply_is_green(model_server):
+    app = submit(open_app("Setup"), "Main endpoint", "Save and test")
+    assert not tones(app)
+    app.selectbox("test_model:answer").set_value("gpt-4o")
+    assert tones(submit(app, "Main endpoint", "Save and test")) == {"success"}
+    assert [call.model for call in model_server.calls if call.model] == ["gpt-4o"]
+    model_server.reply = lambda _: Raw(502)
+    assert "HTTP 502" in text_of(submit(app, "Main endpoint", "Save and test"))
+    assert tones(app) == {"error"}
+
+
+def test_a_provider_gives_its_url_and_never_gets_anothers_key(model_server):
+    app = open_app("Setup")
+    app.selectbox("provider:answer").set_value("Groq")
+    assert "Paste your Groq key too" in text_of(submit(app, "Main endpoint", "Save"))
+    assert state.settings().openai_base_url == model_server.url
+    app.selectbox("provider:answer").set_value("Groq")
+    submit(app, "Main endpoint", "Save", OPENAI_API_KEY="gsk-made-up")
+    assert state.settings().openai_base_url == endpoints.PROVIDERS["Groq"]
+
+
+def test_remembering_is_shown_as_it_is_after_a_reload():
+    open_app("Setup").toggle("remember").set_value(True).run()
+    assert open_app("Setup").toggle("remember").value
 
 
 def test_a_key_is_remembered_privately_on_request_and_forgotten(home):

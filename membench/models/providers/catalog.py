@@ -1,5 +1,6 @@
 """Lists an endpoint's models, which checks its URL and key without a paid call."""
 
+import re
 from contextlib import closing
 from urllib.parse import urlsplit
 
@@ -11,8 +12,12 @@ from membench.settings import Endpoint
 _TIMEOUT_S = 10.0
 
 
-def list_models(endpoint: Endpoint, timeout_s: float = _TIMEOUT_S) -> list[str]:
-    """The models a server lists, or none if it keeps no list.
+class NoModelList(InputError):
+    """The server gave no list of models. It may still answer prompts."""
+
+
+def list_models(endpoint: Endpoint, timeout_s: float = _TIMEOUT_S, *, required: bool = False) -> list[str]:
+    """The models a server lists. Without a list: none, or `NoModelList` if it is `required`.
 
     Raises `InputError` if the server cannot be reached or rejects the key.
     """
@@ -36,9 +41,18 @@ def list_models(endpoint: Endpoint, timeout_s: float = _TIMEOUT_S) -> list[str]:
         if fault.kind is Kind.KEY and "scope" not in detail.lower():
             problem = "rejected the key" if endpoint.api_key else "needs a key"
             raise InputError(f"{shown} {problem} ({detail}).") from None
+        if required:
+            raise NoModelList(f"{shown} gave no list of models ({_without_markup(detail)}).") from None
         return []
+    if required and not isinstance(listed, list):
+        raise NoModelList(f"{shown} gave no list of models (its JSON has no list under `data`).")
     entries = listed if isinstance(listed, list) else []
     return sorted({str(entry["id"]) for entry in entries if isinstance(entry, dict) and "id" in entry})
+
+
+def _without_markup(detail: str) -> str:
+    before, *page = re.split(r"<(?:!doctype|html|head|body)", detail, maxsplit=1, flags=re.IGNORECASE)
+    return f"{before}a web page" if page else detail
 
 
 def _validate(endpoint: Endpoint, shown: str) -> None:

@@ -17,10 +17,12 @@ def judge_form(key: str, like: JudgeSpec | None = None) -> JudgeSpec | None:
     if not settings().endpoint("judge").configured:
         plain.notice("A judge needs a model endpoint, and none is set up.", "warning")
         link("Setup", "Add a key or an endpoint")
-    if like is not None:
-        st.session_state.setdefault(f"{key}:models", [each for each in like.models if not is_command(each)])
     models = pick_models(
-        "Judge models", f"{key}:models", "judge", help="Several vote, and the majority wins."
+        "Judge models",
+        f"{key}:models",
+        "judge",
+        default=[each for each in like.models if not is_command(each)] if like else [],
+        help="Several vote, and the majority wins.",
     )
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         style = st.radio(

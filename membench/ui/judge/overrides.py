@@ -28,7 +28,8 @@ def show_overrides(run: Run) -> None:
 def _form(run: Run) -> None:
     system = st.selectbox("System", [each.name for each in run.plan.systems])
     question = st.text_input("Question id", placeholder="As the Questions page shows it")
-    repeat = st.selectbox("Repeat", range(run.spec.repeats)) if run.spec.repeats > 1 else 0
+    repeats = range(run.spec.repeats)
+    repeat = st.selectbox("Repeat", repeats, format_func=_ordinal) if len(repeats) > 1 else 0
     label = st.radio("Your verdict", _LABELS, format_func=str.capitalize, horizontal=True)
     note = st.text_input("Why")
     if st.form_submit_button("Override", type="primary"):
@@ -40,16 +41,23 @@ def _listing(run: Run) -> None:
     if not overrides:
         plain.empty("No overrides", "Where the judge is plainly wrong, put your own verdict beside it.")
         return
-    rows = [[each.question_id, each.system, str(each.repeat), each.label, each.note] for each in overrides]
+    rows = [[o.question_id, o.system, _ordinal(o.repeat), o.label, o.note] for o in overrides]
     note = "Every scorecard and export of the run says how many outcomes were overridden."
     show_table(Table("Your overrides", ["Question", "System", "Repeat", "Yours", "Why"], rows, [note]))
     keys = [ResultKey(run.id, each.system, each.repeat, each.question_id) for each in overrides]
     with st.container(horizontal=True, vertical_alignment="bottom"):
+        # Nothing is chosen beforehand, so the second click of a double click has nothing to withdraw.
         key = st.selectbox(
             "Override to withdraw",
             keys,
-            format_func=lambda k: f"{k.question_id} · {k.system} · repeat {k.repeat}",
+            None,
+            format_func=lambda k: f"{k.question_id} · {k.system} · repeat {_ordinal(k.repeat)}",
         )
-        if st.button("Withdraw"):
+        if st.button("Withdraw", disabled=key is None) and key:
             clear_override(database(), key)
             st.rerun()
+
+
+def _ordinal(repeat: int) -> str:
+    """Pages count repeats from 1, and the store from 0."""
+    return str(repeat + 1)

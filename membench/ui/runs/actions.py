@@ -6,16 +6,19 @@ import streamlit as st
 
 from membench.adapters.registry import BUILT_IN, require_no_local_code
 from membench.engine.process.supervisor import Launch, delete_run, resume_run
+from membench.errors import MembenchError
 from membench.redaction import REDACTED
 from membench.spec import RunSpec, SystemSpec
 from membench.store.runs import ACTIVE, request_cancel, update_run
 from membench.store.tables import Run
 from membench.ui import plain
+from membench.ui.budget import budget_field
 from membench.ui.jobs import BackgroundWork
 from membench.ui.judge.passes import rejudge_form
 from membench.ui.loading import report_of
 from membench.ui.navigation import go
 from membench.ui.run_picker import run_label
+from membench.ui.setup.variables import point_to_setup
 from membench.ui.shell import explained
 from membench.ui.state import database, settings
 
@@ -23,7 +26,7 @@ from membench.ui.state import database, settings
 def offer_actions(run: Run) -> None:
     active = run.state in ACTIVE
     resuming, deleting = BackgroundWork(f"resume {run.id}"), BackgroundWork(f"delete {run.id}")
-    if active:  # Their work is under way, and an open form would cover it.
+    if active or f"resume_refusal:{run.id}" in st.session_state:  # An open form would cover what follows.
         st.session_state.update({f"resuming:{run.id}": False, f"rejudging:{run.id}": False})
     with st.container(horizontal=True, gap="xsmall"):
         if st.button("Inspect questions", icon=":material/grid_view:", type="primary"):
@@ -59,7 +62,10 @@ def offer_actions(run: Run) -> None:
             _naming_form(run)
         # Keyed by run, so that it is not left open over the next one.
         with st.popover("Delete", disabled=active, key=f"delete:{run.id}"):
-            plain.caption(f"This removes {run_label(run)}, with its results, log and kept memories.")
+            plain.caption(
+                f"This removes {run_label(run)}, with its results, log and kept memories, "
+                "and any uploaded file that no other run uses."
+            )
             st.button(
                 "Delete for good",
                 key=f"confirm_delete:{run.id}",
@@ -69,8 +75,15 @@ def offer_actions(run: Run) -> None:
             )
     with st.container(), explained():
         if resuming.pending:
-            resuming.started("Resuming")
-            st.rerun()
+            try:
+                resuming.started("Resuming")
+                st.rerun()
+            except MembenchError as error:
+                st.session_state[f"resume_refusal:{run.id}"] = str(error)
+                st.rerun()
+        if refusal := st.session_state.pop(f"resume_refusal:{run.id}", None):
+            plain.notice(refusal, "error")
+            point_to_setup(refusal)
         if deleting.pending:
             deleting.result("Deleting")
             st.query_params.clear()
@@ -84,7 +97,7 @@ def _has_work_left(run: Run) -> bool:
 
 def _resume_form(run: Run, job: BackgroundWork) -> None:
     spec = run.spec
-    budget_key, cases_key = f"budget:{run.id}", f"acknowledge:{run.id}"
+    cases_key = f"acknowledge:{run.id}"
     hidden = [
         (number, option)
         for number, entry in enumerate(spec.adapters)
@@ -101,7 +114,7 @@ def _resume_form(run: Run, job: BackgroundWork) -> None:
                 entries[number] = entry.model_copy(update={"options": entry.options | {option: secret}})
         if entries:
             require_no_local_code(RunSpec(benchmark=spec.benchmark, adapters=[*entries.values()]), settings())
-        wanted: dict[str, Any] = {"budget": state[budget_key], "acknowledge": tuple(state[cases_key])}
+        wanted: dict[str, Any] = {"budget": budget(), "acknowledge": tuple(state[cases_key])}
         changes = {name: value for name, value in wanted.items() if value != getattr(spec, name)}
         return resume_run(run.id, settings(), list(entries.values()), **changes)
 
@@ -109,8 +122,7 @@ def _resume_form(run: Run, job: BackgroundWork) -> None:
         plain.caption(
             "Does what is pending, and retries errors and unjudged answers. Wrong answers stay wrong."
         )
-        st.session_state.setdefault(budget_key, spec.budget)
-        st.number_input("Budget in dollars", 0.0, value=None, key=budget_key, placeholder="No cap")
+        budget = budget_field(f"budget:{run.id}", spec.budget)
         st.multiselect(
             "Conversations to acknowledge as sensitive",
             spec.acknowledge,

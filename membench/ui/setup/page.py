@@ -9,14 +9,13 @@ from membench.adapters.registry import Entry, catalogue, resolve
 from membench.audit.doctor import diagnose_setup, start_diagnosis
 from membench.engine.process.supervisor import clean_up
 from membench.errors import InputError
-from membench.redaction import is_secret, mask_embedded
-from membench.reports.wording import counted
+from membench.redaction import is_secret
 from membench.settings import EndpointRole
 from membench.spec import SystemSpec
 from membench.ui import plain
+from membench.ui.binding import bound
 from membench.ui.jobs import BackgroundWork
-from membench.ui.models import ask_for_models
-from membench.ui.setup import variables
+from membench.ui.setup import endpoints, variables
 from membench.ui.shell import explained
 from membench.ui.state import settings
 
@@ -25,7 +24,6 @@ _ENDPOINTS: dict[EndpointRole, tuple[str, str, str]] = {
     "judge": ("Judge endpoint", "JUDGE", "Only if the judge is on another server."),
     "embedding": ("Embedding endpoint", "EMBEDDING", "Only if embeddings come from another server."),
 }
-_MODELS_NAMED = 12
 
 
 def show_setup() -> None:
@@ -33,7 +31,10 @@ def show_setup() -> None:
     with left:
         plain.heading("Setup", "Keys never reach the database, a log or an export.")
     with right, st.container(gap=None):
-        remember = st.toggle("Remember what I save", key="remember")
+        home = settings().home
+        remember = variables.remembering.get(home, False)
+        choice = bound("remember", remember, lambda on: variables.remembering.update({home: on}))
+        st.toggle("Remember what I save", **choice)
         plain.caption(
             f"It goes in {variables.remembered_file()}, where the command line finds it too."
             if remember
@@ -45,35 +46,46 @@ def show_setup() -> None:
         for role, (title, prefix, summary) in _ENDPOINTS.items():
             names = (f"{prefix}_API_KEY", f"{prefix}_BASE_URL")
             taken.update(names)
-            _card(title, summary, names, remember, partial(_test_endpoint, role))
+            _card(title, summary, names, partial(_test_endpoint, role), role)
     plain.section("Memory systems", "A test spends a few calls, and removes what it stored.")
     with st.grid(3, min_column_width=280):
         for entry in catalogue(settings()):
             if own := [name for name in entry.info.keys if name in variables.FIELDS and name not in taken]:
                 taken.update(own)
-                _card(entry.info.title, entry.info.summary, own, remember, partial(_test_system, entry))
+                _card(entry.info.title, entry.info.summary, own, partial(_test_system, entry))
     plain.section("This machine", f"Runs, downloads and logs are in {settings().home}.")
     _housekeeping()
 
 
 def _card(
-    title: str, summary: str, names: Sequence[str], remember: bool, test: Callable[[bool], None]
+    title: str,
+    summary: str,
+    names: Sequence[str],
+    test: Callable[[bool], None],
+    role: EndpointRole | None = None,
 ) -> None:
     """What is typed is never sent back to the browser: a saved field is empty, and says that it is set."""
     refusal, current = f"refusal:{title}", settings()
 
     def save() -> None:
+        values = {name: st.session_state[name] for name in names}
         try:
-            variables.apply({name: st.session_state[name] for name in names}, remember=remember)
+            if role and (provider := st.session_state[f"provider:{role}"]):
+                key, url = (values[name].strip() for name in names)
+                values[names[1]] = url or endpoints.provider_url(provider, role, new_key=bool(key))
+            variables.apply(values)
         except InputError as error:
             st.session_state[refusal] = str(error)
-        st.session_state.update(dict.fromkeys(names, ""))
+        st.session_state.update(dict.fromkeys(names, "") | ({f"provider:{role}": None} if role else {}))
 
     with st.container(border=True, key=f"setup-{names[0]}", height="stretch", gap="xsmall"):
         plain.show(
             "setup_card", title=title, summary=summary, has_key=bool(variables.status(names[0], current))
         )
         with st.form(f"form:{title}", border=False):
+            if role:
+                hint = "Choose one, or give its URL below"
+                st.selectbox("Provider", endpoints.PROVIDERS, None, key=f"provider:{role}", placeholder=hint)
             for name in names:
                 st.text_input(
                     f"`{name}`",
@@ -82,6 +94,7 @@ def _card(
                     placeholder=variables.status(name, current) or "Not set",
                     autocomplete="off",
                 )
+            picker = st.container() if role else None
             with st.container(horizontal=True, gap="xsmall"):
                 st.form_submit_button("Save", on_click=save)
                 testing = st.form_submit_button("Save and test", on_click=save)
@@ -91,22 +104,15 @@ def _card(
             if refusal in st.session_state:
                 raise InputError(st.session_state.pop(refusal))
             test(testing)
+        if role and picker:  # After the test, which lists the models.
+            with picker:
+                endpoints.choose_model(role)
 
 
 def _test_endpoint(role: EndpointRole, asked: bool) -> None:
-    if not asked:
-        return
-    endpoint = settings().endpoint(role)
-    if not endpoint.configured:
-        raise InputError("Give a key, or the base URL of a server that needs none.")
-    models = ask_for_models(endpoint)
-    named = ", ".join(models[:_MODELS_NAMED]) + (", …" if len(models) > _MODELS_NAMED else "")
-    listing = (
-        f"lists {counted(len(models), 'model')}: {named}"
-        if models
-        else "lists no models, so type their names"
-    )
-    plain.notice(f"{mask_embedded(endpoint.base_url)} answers, and {listing}", "success")
+    if asked:
+        with st.spinner("Testing"):
+            endpoints.show_test(role, st.session_state.get(f"test_model:{role}"))
 
 
 def _test_system(entry: Entry, asked: bool) -> None:

@@ -10,13 +10,25 @@ from pydantic import AliasChoices, SecretStr
 from membench.errors import InputError
 from membench.redaction import mask_embedded
 from membench.settings import Settings
-from membench.ui import state
+from membench.ui import plain, state
+from membench.ui.navigation import link
 
 FIELDS = {
     str(field.validation_alias.choices[0]): name
     for name, field in Settings.model_fields.items()
     if isinstance(field.validation_alias, AliasChoices)
 }
+# By home: whether saving also writes the file. Like the values, the choice holds for every tab.
+remembering: dict[Path, bool] = {}
+
+
+def point_to_setup(message: str) -> None:
+    """Link to the Setup page if the message names one of its variables."""
+    if any(name in message for name in FIELDS):
+        plain.caption(
+            "What you enter on the Setup page lasts until the dashboard stops, unless it is remembered."
+        )
+        link("Setup", "Enter it on the Setup page")
 
 
 def remembered_file() -> Path:
@@ -31,13 +43,13 @@ def status(variable: str, settings: Settings) -> str | None:
     return "Set" if isinstance(value, SecretStr) else mask_embedded(value)
 
 
-def apply(values: Mapping[str, str], *, remember: bool) -> None:
+def apply(values: Mapping[str, str]) -> None:
     """A blank value leaves its variable as it is."""
     given = {name: value.strip() for name, value in values.items() if value.strip()}
     if unusable := [name for name, value in given.items() if not value.isprintable() or "${" in value]:
         raise InputError(f"{unusable[0]} has a character that cannot be part of it. Paste it again.")
     state.entered.update(given)
-    if remember:
+    if remembering.get(state.settings().home):
         _write({name: state.entered[name] for name in values if name in state.entered})
 
 

@@ -1,0 +1,44 @@
+import pytest
+
+from membench.store.reviews import list_reviews
+from membench.ui.navigation import script_of
+from tests.support.pages import click, drawn, labelled, open_app, text_of
+from tests.support.runs import store_run
+
+pytestmark = pytest.mark.slow
+
+
+def test_overrides_count_repeats_as_questions_does(db):
+    run = store_run(db, {"alpha": 1.0}, questions=2, repeats=2)
+    app = open_app("Judge", tab="Overrides")
+    assert labelled(app.selectbox, "Repeat").options == ["1", "2"]
+    labelled(app.text_input, "Question id").set_value("q1")
+    click(app, "Override")
+    assert [review.repeat for review in list_reviews(db, run.id)] == [0]
+    assert labelled(app.selectbox, "Override to withdraw").options == ["q1 · alpha · repeat 1"]
+
+
+def test_even_the_last_label_can_be_undone_until_the_agreement_is_shown(db):
+    run = store_run(db, {"alpha": 1.0}, questions=1)
+    app = click(click(open_app("Judge", tab="Blind review"), "Start labelling"), "Wrong")
+    assert "Agreement" not in text_of(app)
+    click(click(click(app, "Undo"), "Right"), "See the agreement")
+    assert [review.label for review in list_reviews(db, run.id)] == ["correct"]
+    assert "Undo" not in [button.label for button in app.button]
+
+
+def test_a_label_is_final_once_another_page_has_been_open(db):
+    store_run(db, {"alpha": 1.0}, questions=3)
+    app = click(click(open_app("Judge", tab="Blind review"), "Start labelling"), "Wrong")
+    assert not labelled(app.button, "Undo").disabled
+    drawn(app.switch_page(str(script_of("Questions"))).run())
+    app.switch_page(str(script_of("Judge")))
+    app.session_state["tab"] = app.query_params["tab"] = "Blind review"
+    drawn(app.run())
+    assert labelled(app.button, "Undo").disabled
+
+
+def test_labels_that_no_judge_can_be_compared_with_are_reported_as_saved(db):
+    store_run(db, {"alpha": 1.0}, questions=3, result=lambda *_: {"answer": "It is.", "verdict": "unjudged"})
+    app = click(click(open_app("Judge", tab="Blind review"), "Start labelling"), "Right")
+    assert "1 blind label saved" in text_of(click(app, "Stop and see the agreement"))
