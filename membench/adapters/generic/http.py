@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from membench.adapters.generic.aml import KEY_VARIABLE, AddRequest, Message, SearchReply, SearchRequest
 from membench.adapters.protocol import AdapterInfo, Context, Traits
 from membench.adapters.support.chunking import split_turns, turn_text
+from membench.adapters.support.polling import wait_until_searchable
 from membench.adapters.support.provenance import Provenance
 from membench.adapters.support.saved_sessions import SavedSessions
 from membench.errors import CallFailed, Halt, InputError, KeyRejected
@@ -74,7 +75,7 @@ class Http(SavedSessions):
             self.close()
 
     def open(self, context: Context) -> None:
-        self._user = context.namespace
+        self._context, self._user = context, context.namespace
         self._connect(context.settings, context.models)
         super().open(context)
 
@@ -95,6 +96,7 @@ class Http(SavedSessions):
                 if not isinstance(reply, dict) or reply.get("success") is not True:
                     raise CallFailed(f"{self._server} did not confirm an Add: {reply!r:.200}")
         super().load_sessions(sessions)
+        wait_until_searchable(self.search, sessions, self._context)
 
     def search(self, query: Query) -> list[Hit]:
         request = SearchRequest(query=query.text, user_id=self._user, top_k=query.k)

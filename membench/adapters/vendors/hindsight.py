@@ -9,7 +9,7 @@ from membench.adapters.protocol import AdapterInfo, Context
 from membench.adapters.support.chunking import slices, timestamp, transcripts
 from membench.adapters.support.polling import wait_until
 from membench.adapters.vendors.hosted import Hosted
-from membench.errors import CallFailed
+from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session
 from membench.settings import Settings
 
@@ -17,6 +17,7 @@ _DOCUMENT_CHARACTERS = 50_000
 _DOCUMENTS_PER_CALL = 20
 _RECALL_TOKENS = 4_096  # Hindsight's default. It has no k, so a large k asks for more.
 _TOKENS_PER_HIT = 200
+_UNLIMITED = -1
 _PAGE = 100
 
 
@@ -30,19 +31,34 @@ class Hindsight(Hosted):
         keys=("HINDSIGHT_API_KEY", "HINDSIGHT_BASE_URL"),
         sdk="hindsight-client",
         extra="hindsight",
-        option_help={"budget": "How hard Hindsight searches."},
+        option_help={
+            "budget": "How hard Hindsight searches.",
+            "max_tokens": "Tokens of facts to recall. If empty: 200 for each hit, and at least 4,096.",
+            "chunk_tokens": "Tokens of raw text to recall. Each passage is shown with its first fact.",
+            "observations": "Have Hindsight consolidate facts into observations.",
+        },
     )
 
-    def __init__(self, budget: Literal["low", "mid", "high"] = "mid") -> None:
+    def __init__(
+        self,
+        budget: Literal["low", "mid", "high"] = "mid",
+        max_tokens: int | None = None,
+        chunk_tokens: int = 0,
+        observations: bool = True,
+    ) -> None:
         super().__init__()
-        self._budget = budget
+        if chunk_tokens < 0 or (max_tokens is not None and max_tokens < 1):
+            raise InputError("hindsight needs max_tokens of 1 or more, and chunk_tokens of 0 or more.")
+        self._budget, self._max_tokens = budget, max_tokens
+        self._chunk_tokens, self._observations = chunk_tokens, observations
 
     def open(self, context: Context) -> None:
         super().open(context)
         if not context.reopened:
-            self._ask(self._client.acreate_bank, self._namespace)
+            switches = {} if self._observations else {"enable_observations": False}
+            self._ask(self._client.acreate_bank, self._namespace, **switches)
 
-    def load_sessions(self, sessions: list[Session]) -> None:
+    def _ingest(self, sessions: list[Session]) -> None:
         documents = [
             {
                 "content": text,
@@ -75,16 +91,24 @@ class Hindsight(Hosted):
             self._namespace,
             query.text,
             budget=self._budget,
-            max_tokens=max(_RECALL_TOKENS, query.k * _TOKENS_PER_HIT),
+            max_tokens=self._max_tokens or max(_RECALL_TOKENS, query.k * _TOKENS_PER_HIT),
             query_timestamp=timestamp(query.asked_at),
+            include_chunks=self._chunk_tokens > 0,
+            max_chunk_tokens=self._chunk_tokens,
             include_source_facts=True,
+            max_source_facts_tokens=_UNLIMITED,  # They give an observation its sessions, and reach no reader.
         )
-        facts = reply.source_facts or {}
+        if reply.source_facts_truncated:
+            self._context.warn(
+                "Hindsight left out some observations' source facts, so its recall is understated."
+            )
+        facts, unshown_chunks = reply.source_facts or {}, dict(reply.chunks or {})
         return [
             _hit(
                 result,
                 [facts[source] for source in result.source_fact_ids or () if source in facts],
                 result.scores and result.scores.final,
+                unshown_chunks.pop(result.chunk_id, None),
             )
             for result in reply.results[: query.k]
         ]
@@ -140,9 +164,13 @@ class Hindsight(Hosted):
         return True
 
 
-def _hit(memory: Any, source_facts: Iterable[Any] = (), score: float | None = None) -> Hit:
+def _hit(memory: Any, source_facts: Iterable[Any] = (), score: float | None = None, chunk: Any = None) -> Hit:
     sessions = ((fact.metadata or {}).get("session") for fact in (memory, *source_facts))
     happened = f" (happened {memory.occurred_start})" if memory.occurred_start else ""
+    passage = f"\nFrom the conversation: {chunk.text}" if chunk else ""
     return Hit(
-        memory.text + happened, tuple(dict.fromkeys(filter(None, sessions))), score, memory.mentioned_at
+        memory.text + happened + passage,
+        tuple(dict.fromkeys(filter(None, sessions))),
+        score,
+        memory.mentioned_at,
     )

@@ -9,9 +9,11 @@ from urllib.parse import urlsplit
 from pydantic import SecretStr
 
 from membench.adapters.protocol import AdapterInfo, Context, Traits
+from membench.adapters.support.polling import wait_until_searchable
 from membench.errors import CallFailed, Halt, InputError, KeyRejected
 from membench.models.interface import Models
 from membench.models.retries.faults import classify
+from membench.records import Hit, Query, Session
 from membench.settings import Settings, silence_telemetry
 
 T = TypeVar("T")
@@ -25,6 +27,7 @@ class Hosted(ABC):
     info: ClassVar[AdapterInfo]  # Its `keys` are the variables of the key and of the base URL.
     default_url: ClassVar[str]
     self_hostable: ClassVar[bool] = False  # A server of the user's own may need no key.
+    reranks_late: ClassVar[bool] = False  # Its ranking changes after its memories can be found.
     traits = Traits(thread_safe=True, reopenable=True, remote=True, unmetered=True)
 
     def __init__(self) -> None:
@@ -66,6 +69,13 @@ class Hosted(ABC):
         self._start(context.settings, context.models)
         self._connected = True
 
+    def load_sessions(self, sessions: list[Session]) -> None:
+        self._ingest(sessions)
+        wait_until_searchable(self._search_written, sessions, self._context, reranks=self.reranks_late)
+
+    @abstractmethod
+    def search(self, query: Query) -> list[Hit]: ...
+
     def delete(self) -> None:
         if self._connected:
             self._delete()
@@ -74,6 +84,14 @@ class Hosted(ABC):
 
     def close(self) -> None:
         self._closing.close()
+
+    @abstractmethod
+    def _ingest(self, sessions: list[Session]) -> None:
+        """Send the sessions, and return once the server says that it has processed them."""
+
+    def _search_written(self, query: Query) -> list[Hit]:
+        """The search that shows whether ingested text has been indexed."""
+        return self.search(query)
 
     @abstractmethod
     def _delete(self) -> None:
@@ -120,7 +138,8 @@ class Hosted(ABC):
 
         return self._call(attempt)
 
-    def _at_most(self, k: int, limit: int) -> int:
+    def _at_most(self, k: int) -> int:
+        limit = self.traits.most_hits or k
         if k > limit:
             self._context.warn(f"{self.info.title} returns at most {limit} hits, fewer than k.")
         return min(k, limit)

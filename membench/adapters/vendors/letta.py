@@ -28,9 +28,10 @@ class Letta(Hosted):
     name = "letta"
     default_url = "https://api.letta.com"
     self_hostable = True
+    traits = replace(Hosted.traits, labels=("V1 archival memory",))
     info = AdapterInfo(
         title="Letta",
-        summary="Archival memory, searched for the shared reader or by a Letta agent that answers itself.",
+        summary="The archival memory of Letta's deprecated V1 API, searched directly or by its agent.",
         keys=("LETTA_API_KEY", "LETTA_BASE_URL"),
         sdk="letta-client",
         option_help={
@@ -65,7 +66,7 @@ class Letta(Hosted):
         if not context.reopened:
             self._create()
 
-    def load_sessions(self, sessions: list[Session]) -> None:
+    def _ingest(self, sessions: list[Session]) -> None:
         passages: list[Any] = [
             {
                 "text": turn_text(turn),

@@ -1,5 +1,6 @@
 """Adapts Supermemory: a namespace for each case and a document for each session."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any, Literal
@@ -8,18 +9,18 @@ from membench.adapters.protocol import AdapterInfo
 from membench.adapters.support.chunking import timestamp, transcripts
 from membench.adapters.support.polling import wait_until
 from membench.adapters.vendors.hosted import Hosted
-from membench.errors import CallFailed
+from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session
 from membench.settings import Settings
 
 _DOCUMENT_CHARACTERS = 50_000
-_MOST_HITS = 100
 _PAGE = 100
 
 
 class Supermemory(Hosted):
     name = "supermemory"
     default_url = "https://api.supermemory.ai"
+    traits = replace(Hosted.traits, most_hits=100)
     info = AdapterInfo(
         title="Supermemory",
         summary="A hosted service that learns memories from documents, and searches both.",
@@ -30,6 +31,7 @@ class Supermemory(Hosted):
             "search_mode": "hybrid: memories and passages. memories or chunks: one kind alone.",
             "dreaming": "dynamic learns from related documents together. instant is sooner, at a price.",
             "rerank": "Have Supermemory reorder its results.",
+            "threshold": "The lowest relevance to return, from 0 to 1. Supermemory's default if empty.",
         },
     )
 
@@ -38,11 +40,15 @@ class Supermemory(Hosted):
         search_mode: Literal["hybrid", "memories", "chunks"] = "hybrid",
         dreaming: Literal["dynamic", "instant"] = "dynamic",
         rerank: bool = False,
+        threshold: float | None = None,
     ) -> None:
         super().__init__()
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError("supermemory's threshold must be from 0 to 1.")
+        self._threshold = threshold
         self._search_mode, self._dreaming, self._rerank = search_mode, dreaming, rerank
 
-    def load_sessions(self, sessions: list[Session]) -> None:
+    def _ingest(self, sessions: list[Session]) -> None:
         documents = [
             self._add(session, text)
             for session in sessions
@@ -56,15 +62,15 @@ class Supermemory(Hosted):
     def search(self, query: Query) -> list[Hit]:
         if not self._state.get("filled"):  # The namespace comes into being with its first document.
             return []
-        reranked: dict[str, Any] = {"rerank": "order"} if self._rerank else {}
+        chosen = {"rerank": "order" if self._rerank else None, "threshold": self._threshold}
         request = partial(
             self._client.search,
             self._namespace,
             query=query.text,
             search_mode=self._search_mode,
-            limit=self._at_most(query.k, _MOST_HITS),
+            limit=self._at_most(query.k),
             include={"documents": True},
-            **reranked,
+            **{name: value for name, value in chosen.items() if value is not None},
         )
         hits = []
         for result in self._call(request).results:

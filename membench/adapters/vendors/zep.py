@@ -1,5 +1,6 @@
-"""Adapts Zep Cloud: a user graph for each case, filled through the Batch API."""
+"""Adapts Zep Cloud: a graph for each case, filled through the Batch API."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sized
 from functools import partial
 from itertools import islice
@@ -10,7 +11,7 @@ from membench.adapters.protocol import AdapterInfo
 from membench.adapters.support.chunking import slices, split_turns, timestamp
 from membench.adapters.support.polling import wait_until
 from membench.adapters.vendors.hosted import Hosted
-from membench.errors import CallFailed
+from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session
 from membench.settings import Settings
 
@@ -22,6 +23,8 @@ _ITEMS_PER_CALL = 350
 _ITEMS_PER_BATCH = 50_000
 _PAGE = 50
 _HITS_PER_ENTITY = 4  # Zep's own LoCoMo harness reads 15 facts and 5 entities.
+_SUMMARY_MINUTES = 15  # The least time between two updates of an entity's summary.
+_REASONS_SHOWN = 3
 _FAILURES = ("partial", "failed", "invalid", "canceled")
 
 _ZepMessage = dict[str, Any]
@@ -38,6 +41,8 @@ class Zep(Hosted):
         option_help={
             "scope": "mixed: three facts to one entity. facts: facts alone. auto: Zep's own selection.",
             "reranker": "How Zep orders facts and entities. Not used by scope=auto.",
+            "graph": "user: a user's graph, fed by threads. standalone: a graph that belongs to no user.",
+            "summary_minutes": "Minutes to wait after ingestion. Zep updates a summary at most every 15.",
         },
     )
 
@@ -45,14 +50,45 @@ class Zep(Hosted):
         self,
         scope: Literal["mixed", "facts", "auto"] = "mixed",
         reranker: Literal["cross_encoder", "rrf"] = "cross_encoder",
+        graph: Literal["user", "standalone"] = "user",
+        summary_minutes: float = 0,
     ) -> None:
         super().__init__()
+        if summary_minutes < 0:
+            raise InputError("zep's summary_minutes must be 0 or more.")
+        self._standalone, self._summary_minutes = graph == "standalone", summary_minutes
         self._scope, self._reranker = scope, reranker
 
-    def load_sessions(self, sessions: list[Session]) -> None:
+    def _ingest(self, sessions: list[Session]) -> None:
         threads = list(filter(None, map(_messages, sessions)))
         if not threads:
             return
+        messages = [message for thread in threads for message in thread]
+        if self._standalone:
+            episodes = self._fill_standalone_graph(messages)
+        else:
+            episodes = self._fill_user_graph(sessions, threads)
+        turns = {
+            episode: message["metadata"]["turn"]
+            for episode, message in zip(episodes, messages, strict=True)
+            if episode
+        }
+        self._remember(turns={**self._state.get("turns", {}), **turns})
+        self._context.models.sleep(self._summary_minutes * 60)
+        if self._scope != "facts" and self._summary_minutes < _SUMMARY_MINUTES:
+            self._context.warn(
+                f"Zep updates an entity's summary at most every {_SUMMARY_MINUTES} minutes, so summaries may "
+                f"lack the latest turns. Use summary_minutes={_SUMMARY_MINUTES} to wait, or scope=facts."
+            )
+
+    def _fill_standalone_graph(self, messages: list[_ZepMessage]) -> list[str | None]:
+        if not self._has_batch_api():
+            raise CallFailed("This Zep has no Batch API, which a standalone graph needs. Use graph=user.")
+        if "graph" not in self._state:
+            self._remember(graph=self._write(self._client.graph.create, name=self._namespace).uuid_)
+        return self._backfill([_episode(self._state["graph"], message) for message in messages])
+
+    def _fill_user_graph(self, sessions: list[Session], threads: list[list[_ZepMessage]]) -> list[str | None]:
         if "user" not in self._state:
             speakers = (
                 turn["speaker"] for each in sessions for turn in each["turns"] if turn["role"] == "user"
@@ -70,13 +106,7 @@ class Zep(Hosted):
             for thread, messages in by_thread.items()
             for message in messages
         ]
-        episodes = self._backfill(items) if self._has_batch_api() else self._add_to_threads(by_thread)
-        turns = {
-            episode: item["metadata"]["turn"]
-            for episode, item in zip(episodes, items, strict=True)
-            if episode
-        }
-        self._remember(turns={**self._state.get("turns", {}), **turns})
+        return self._backfill(items) if self._has_batch_api() else self._add_to_threads(by_thread)
 
     def search(self, query: Query) -> list[Hit]:
         if "graph" not in self._state:
@@ -88,15 +118,9 @@ class Zep(Hosted):
         text, graph = query.text[:_QUERY_CHARACTERS], self._client.graph
         if self._scope == "auto":
             return self._selection(text)[: query.k]
-
-        def best(search: Callable[..., Any], count: int) -> list[Any]:
-            request = partial(
-                search, self._state["graph"], query=text, reranker=self._reranker, page_size=min(count, _PAGE)
-            )
-            return list(islice(self._items(request), count))
-
-        entities = best(graph.search_nodes, query.k // _HITS_PER_ENTITY if self._scope == "mixed" else 0)
-        facts = best(graph.search_edges, query.k - len(entities))
+        entity_count = query.k // _HITS_PER_ENTITY if self._scope == "mixed" else 0
+        entities = self._best(graph.search_nodes, text, entity_count)
+        facts = self._best(graph.search_edges, text, query.k - len(entities))
         return [*map(self._fact, facts), *map(_summary, entities)]
 
     def list_memories(self) -> list[Hit]:
@@ -105,20 +129,41 @@ class Zep(Hosted):
         edges = self._items(partial(self._client.graph.edge.list, self._state["graph"], page_size=_PAGE))
         return [self._fact(edge) for edge in edges]
 
+    def _search_written(self, query: Query) -> list[Hit]:
+        """Facts alone, since an entity can be found while its facts cannot."""
+        return [*map(self._fact, self._best(self._client.graph.search_edges, query.text, query.k))]
+
+    def _best(self, search: Callable[..., Any], text: str, count: int) -> list[Any]:
+        request = partial(
+            search, self._state["graph"], query=text, reranker=self._reranker, page_size=min(count, _PAGE)
+        )
+        return list(islice(self._items(request), count))
+
     def _delete(self) -> None:
         client = self._client
         if self._state.get("drafting"):  # A batch that was never submitted belongs to no user.
             for draft in list(self._items(partial(client.batch.list, status="draft"))):
                 if draft.uuid_ and (draft.metadata or {}).get("membench") == self._namespace:
                     self._unless_absent(partial(client.batch.delete, draft.uuid_))
-        user_uuid = self._state.get("user")
-        if not user_uuid and (
-            user := self._unless_absent(lambda: client.user.lookup(user_id=self._namespace))
-        ):
-            user_uuid = user.uuid_
-        deletion = self._unless_absent(lambda: client.user.delete(user_uuid)) if user_uuid else None
+        resource, uuid = (
+            (client.graph, self._graph_uuid()) if self._standalone else (client.user, self._user_uuid())
+        )
+        deletion = self._unless_absent(lambda: resource.delete(uuid)) if uuid else None
         if deletion and deletion.task:
             self._wait(client.task.get, deletion.task.uuid_, "Zep's deletion", brief=True)
+
+    def _user_uuid(self) -> Any:
+        """Looked up by name if a crash left it unrecorded."""
+        if "user" in self._state:
+            return self._state["user"]
+        user = self._unless_absent(lambda: self._client.user.lookup(user_id=self._namespace))
+        return user and user.uuid_
+
+    def _graph_uuid(self) -> Any:
+        if "graph" in self._state:
+            return self._state["graph"]
+        similar = self._items(partial(self._client.graph.list, search=self._namespace))
+        return next((graph.uuid_ for graph in similar if graph.name == self._namespace), None)
 
     def _connect(self, url: str, key: str | None, settings: Settings) -> None:
         import httpx
@@ -155,8 +200,23 @@ class Zep(Hosted):
                 ]
             self._write(api.process, batch)
             self._remember(drafting=False)
-            self._wait(api.get, batch, "Zep's ingestion")
+            self._wait(api.get, batch, "Zep's ingestion", explain=self._failed_items)
         return episodes
+
+    def _failed_items(self, batch: str) -> str:
+        """Why a batch fell short, which only its items say."""
+        try:
+            items = list(self._items(partial(self._client.batch.list_items, batch, page_size=_PAGE)))
+        except CallFailed as error:
+            return f"Its items could not be listed. {error}"
+        reasons = Counter(_reason(item) for item in items if item.status != "succeeded")
+        shown = "; ".join(f"{reason} ({count})" for reason, count in reasons.most_common(_REASONS_SHOWN))
+        billed = " Zep bills the others." if reasons.total() < len(items) else ""
+        return (
+            f"{reasons.total()} of {len(items)} messages were not ingested: {shown}.{billed}"
+            if reasons
+            else ""
+        )
 
     def _add_to_threads(self, by_thread: dict[str, list[_ZepMessage]]) -> list[str | None]:
         """As `_backfill`, for a deployment that has no Batch API."""
@@ -170,12 +230,21 @@ class Zep(Hosted):
             self._wait(self._client.task.get, task, "Zep's ingestion")
         return episodes
 
-    def _wait(self, get: Callable[[str], Any], uuid: Any, what: str, *, brief: bool = False) -> None:
+    def _wait(
+        self,
+        get: Callable[[str], Any],
+        uuid: Any,
+        what: str,
+        *,
+        brief: bool = False,
+        explain: Callable[[str], str] | None = None,
+    ) -> None:
         def succeeded() -> bool:
             work = self._call(lambda: get(uuid))
             if work.status in _FAILURES:
                 reason = getattr(getattr(work, "error", None), "message", None)
-                raise CallFailed(f"{what} {uuid} ended as {work.status}. {reason or ''}".strip())
+                parts = (f"{what} {uuid} ended as {work.status}.", reason, explain and explain(uuid))
+                raise CallFailed(" ".join(filter(None, parts)))
             return bool(work.status == "succeeded")
 
         wait_until(succeeded, self._context, what, brief=brief)
@@ -223,6 +292,19 @@ def _messages(session: Session) -> list[_ZepMessage]:
         }
         for turn in split_turns(session["turns"], _MESSAGE_CHARACTERS)
     ]
+
+
+def _episode(graph: str, message: _ZepMessage) -> _ZepMessage:
+    """A standalone graph has no threads, so the speaker goes in the text."""
+    kept = {name: message[name] for name in ("metadata", "reference_time") if name in message}
+    text = f"{message['name']} ({message['role']}): {message['content']}"
+    return {"type": "graph_episode", "graph_uuid": graph, "data_type": "message", "data": text, **kept}
+
+
+def _reason(item: Any) -> str:
+    """The SDK's item has no field for the error, and keeps it as plain JSON where Zep sends one."""
+    error = getattr(item, "error", None)
+    return str((error.get("message") if isinstance(error, dict) else error) or item.status)
 
 
 def _all(accepted: list[Any] | None, sent: Sized) -> list[Any]:

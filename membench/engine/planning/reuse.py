@@ -2,14 +2,24 @@
 
 from collections.abc import Iterator
 
+from membench.adapters.system import ResolvedSystem
 from membench.engine.planning.plan import Prepared, system_plan
 from membench.engine.scheduling.tasks import kept_memories
 from membench.errors import InputError
 from membench.store import runs
 from membench.store.database import Database
+from membench.store.plan import SystemPlan
 from membench.store.tables import Run
 
 _INGESTED_WITH = "SELECT system FROM usage WHERE run_id = ? AND phase = 'ingest' AND model = ?"
+
+
+def is_same_system(stored: SystemPlan, system: ResolvedSystem) -> bool:
+    """An option that a built-in adapter gained in a later release counts only if it was given."""
+    options = system_plan(stored.name, system).model_dump(mode="json")["options"]
+    added = options.keys() - stored.options.keys() - system.arguments.keys() if system.built_in else set()
+    shared = {name: value for name, value in options.items() if name not in added}
+    return (stored.adapter, stored.options) == (system.adapter, shared)
 
 
 def check_kept_memories(db: Database, source: Run, prepared: Prepared) -> None:
@@ -19,14 +29,11 @@ def check_kept_memories(db: Database, source: Run, prepared: Prepared) -> None:
     if (old.dataset.sha256, old.dataset.options) != (new.dataset.sha256, new.dataset.options):
         raise InputError(f"{refusal}: it ingested other data.")
     kept = kept_memories(db, source)
-    ingested = {system.name: (system.adapter, system.options) for system in old.systems}
+    ingested = {system.name: system for system in old.systems}
     for name, system in prepared.systems.items():
         if system.traits.role == "control":
             continue
-        if ingested.get(name) != (
-            system.adapter,
-            system_plan(name, system).model_dump(mode="json")["options"],
-        ):
+        if name not in ingested or not is_same_system(ingested[name], system):
             raise InputError(f"{refusal}: it has no system {name} with these options.")
         if not system.traits.reopenable:
             raise InputError(f"{refusal}: {name} cannot reopen a memory.")

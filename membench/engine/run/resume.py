@@ -7,6 +7,7 @@ from typing import Any
 from membench.benchmarks.registry import get_benchmark
 from membench.engine.case.resources import RunAssignment
 from membench.engine.planning.plan import Prepared, check_access, choose_workers, endpoint_of, plan_run
+from membench.engine.planning.reuse import is_same_system
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.run.execution import Execution
 from membench.engine.run.stored_spec import require_secrets, revive_spec
@@ -107,18 +108,17 @@ def _check_unchanged(run: Run, prepared: Prepared) -> list[str]:
     before = {
         "data set": (old.dataset.sha256, old.dataset.options),
         "reader": (old_reader, old.reader_prompts),
-        "adapters or their options": [
-            (system.name, system.adapter, system.options) for system in old.systems
-        ],
     }
     after = {
         "data set": (new.dataset.sha256, new.dataset.options),
         "reader": (new_reader, new.reader_prompts),
-        "adapters or their options": [
-            (system.name, system.adapter, system.options) for system in new.systems
-        ],
     }
-    if changed := [name for name in before if before[name] != after[name]]:
+    changed = [name for name in before if before[name] != after[name]]
+    if [system.name for system in old.systems] != list(prepared.systems) or not all(
+        is_same_system(system, prepared.systems[system.name]) for system in old.systems
+    ):
+        changed.append("adapters or their options")
+    if changed:
         raise InputError(f"Cannot resume run {run.id}: its {' and '.join(changed)} changed since it started.")
     notes = list(new.warnings)
     if old_endpoint != new_endpoint:

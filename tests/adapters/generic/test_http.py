@@ -6,7 +6,7 @@ import pytest
 
 from membench import Query
 from membench.errors import CallFailed, InputError
-from tests.support.adapters import opened, session
+from tests.support.adapters import Record, opened, session
 from tests.support.engine import card_of, run_here
 from tests.support.model_server import Raw
 from tests.support.serving import serving
@@ -60,7 +60,7 @@ def test_adds_carry_speaker_and_time_and_stay_within_the_limits(server):
     lines = [*(f"Ines: Note{number}" for number in range(45)), "Omar: " + " ".join(words)]
     with opened(f"http:url={server.url}") as memory:
         memory.load_sessions([session(1, "2023-05-08T13:56:00", *lines)])
-    adds = [request.body for request in server.requests]
+    adds = [request.body for request in server.sent("POST", "/add")]
     assert adds[0]["messages"][0] == {"role": "user", "content": "Ines: Note0", "timestamp": 1683554160000}
     assert len({add["request_id"] for add in adds}) == len(adds)
     sent = [" ".join(message["content"] for message in add["messages"]).split() for add in adds]
@@ -74,7 +74,7 @@ def test_a_retried_add_repeats_its_request_id(server):
     server.after = lambda request: faults.pop() if faults else None
     with opened(f"http:url={server.url}") as memory:
         memory.load_sessions(HISTORY)
-    first, again = server.requests
+    first, again = server.sent("POST", "/add")
     assert first.body == again.body
 
 
@@ -133,3 +133,43 @@ def test_so_does_a_port_where_nothing_listens(monkeypatch):
     with socket.socket() as ours, pytest.raises(InputError, match="Check the option url"):
         ours.bind(("127.0.0.1", 0))
         run_here(f"http:url=http://127.0.0.1:{ours.getsockname()[1]}")
+
+
+def loaded_while_searches_give(server, texts_at):
+    """The warnings, and the number of searches. `texts_at` is given each search's number."""
+
+    def answer(request):
+        if request.path == "/search":
+            server.found = {
+                "data": [{"content": text} for text in texts_at(len(server.sent("POST", "/search")))]
+            }
+
+    server.fault, record = answer, Record()
+    with opened(f"http:url={server.url}", record=record) as memory:
+        memory.load_sessions([session(1, None, "Ines: My parrot is Quill.")])
+    return " ".join(record.warnings), len(server.sent("POST", "/search"))
+
+
+@pytest.mark.parametrize(
+    ("texts_at", "searches", "disclosed"),
+    [
+        (lambda n: ["Ines: My parrot is Quill."], 1, ""),
+        (lambda n: ["Ines: My parrot is Quill."] * (n >= 10), 15, "had settled"),
+        (lambda n: [f"Fact {each}" for each in range(min(n // 3 + 1, 4))], 14, "had settled"),
+        (lambda n: [f"Fact {n % 2}"], 6, "had settled"),
+        (lambda n: [], 49, "still empty"),
+        (lambda n: [f"Fact {n}"], 49, "still changing"),
+    ],
+    ids=["at once", "late", "bit by bit", "varying", "never", "restless"],
+)
+def test_ingestion_ends_when_searches_settle(server, texts_at, searches, disclosed):
+    warnings, made = loaded_while_searches_give(server, texts_at)
+    assert made == searches
+    assert disclosed in warnings
+    assert bool(warnings) == bool(disclosed)
+
+
+def test_switching_the_wait_off_is_disclosed(server, monkeypatch):
+    monkeypatch.setenv("MEMBENCH_SETTLE", "0")
+    warnings, made = loaded_while_searches_give(server, lambda n: [])
+    assert (made, "MEMBENCH_SETTLE is 0" in warnings) == (0, True)

@@ -8,8 +8,8 @@ class HindsightServer(Vendor):
 
     def __init__(self):
         super().__init__()
-        self.banks, self.consolidations = {}, {}
-        self.consolidation_fails = False
+        self.banks, self.consolidations, self.chunks = {}, {}, {}
+        self.consolidation_fails, self.most_source_facts = False, 10**6
 
     def names(self):
         return set(self.banks)
@@ -45,6 +45,8 @@ class HindsightServer(Vendor):
         for item in items:
             date = item.get("timestamp") or datetime.now(UTC).isoformat()
             shared = {"metadata": item["metadata"], "mentioned_at": None if date == "unset" else date}
+            chunk = shared["chunk_id"] = new_id()
+            self.chunks[chunk] = {"id": chunk, "text": item["content"], "chunk_index": 0}
             made += [{"id": new_id(), "text": line, **shared} for line in item["content"].splitlines()]
 
         def consolidate():
@@ -94,15 +96,22 @@ class HindsightServer(Vendor):
     @route("POST", "/*/memories/recall")
     def recall(self, request, bank):
         """Every other result is an observation, which has a source fact in place of metadata."""
-        best = ranked(request.body["query"], found(self.banks, bank), "text")[
+        best = ranked(request.body["query"], self.indexed(found(self.banks, bank)), "text")[
             : request.body["max_tokens"] // 50
         ]
         results = [
             {**fact, "metadata": None, "source_fact_ids": [fact["id"]]} if rank % 2 else fact
             for rank, fact in enumerate(best)
         ]
-        wanted = (request.body.get("include") or {}).get("source_facts") is not None
-        return {"results": results, "source_facts": {fact["id"]: fact for fact in best} if wanted else None}
+        reply, include = {"results": results}, request.body.get("include") or {}
+        if (wanted := include.get("source_facts")) is not None:
+            tokens = wanted.get("max_tokens", 4096)
+            kept = best[: min(self.most_source_facts, len(best) if tokens == -1 else tokens // 50)]
+            reply["source_facts"] = {fact["id"]: fact for fact in kept}
+            reply["source_facts_truncated"] = len(kept) < len(best)
+        if include.get("chunks") is not None:
+            reply["chunks"] = {fact["chunk_id"]: self.chunks[fact["chunk_id"]] for fact in best}
+        return reply
 
     @route("GET", "/*/memories/list")
     def list_memories(self, request, bank):

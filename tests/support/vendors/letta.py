@@ -75,7 +75,7 @@ class LettaServer(Vendor):
 
     @route("GET", "/v1/agents/*/archival-memory/search")
     def search(self, request, agent):
-        best = ranked(request.query["query"], self.passages(agent), "text")[
+        best = ranked(request.query["query"], self.indexed(self.passages(agent)), "text")[
             : int(request.query.get("top_k", 5))
         ]
         results = [{**each, "content": each["text"], "timestamp": each["created_at"]} for each in best]

@@ -39,7 +39,7 @@ class Mem0Server(Vendor):
 
     @route("POST", "/v3/memories/search/")
     def search(self, request):
-        best = ranked(request.body["query"], self.memories(request), "memory")
+        best = ranked(request.body["query"], self.indexed(self.memories(request)), "memory")
         return {"results": page_of(best, 0, request.body.get("top_k", 10), 1000)}
 
     @route("POST", "/v3/memories/")
@@ -57,13 +57,14 @@ class Mem0Server(Vendor):
 
     @route("DELETE", "/v1/memories/")
     def delete_memories(self, request):
-        for name, memories in self.users.items():
-            if request.query.get("user_id") in (None, name):  # Unfiltered, it takes everybody's.
-                memories.clear()
-        return {"message": "Deleted"}
+        def clear():
+            for name, memories in self.users.items():
+                if request.query.get("user_id") in (None, name):  # Unfiltered, it takes everybody's.
+                    memories.clear()
+
+        return {"message": "Delete in progress", "event_id": self.start_job(clear)}
 
     @route("DELETE", "/v2/entities/user/*/")
     def delete_user(self, request, name):
         found(self.users, name)
-        del self.users[name]
-        return {}
+        return {"event_id": self.start_job(lambda: self.users.pop(name, None))}

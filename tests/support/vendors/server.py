@@ -95,6 +95,8 @@ class Vendor(ModelServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests, self.refusals, self.jobs = [], [], {}
         self.polls_needed, self.jobs_fail, self.throttle_every = 2, False, 0
+        self.index_lag = 1  # Searches after a write that still see the index as it was.
+        self._indexes = {}
         self.fault = self.after = lambda request: None
         self._lock = threading.Lock()
         self._routes = [
@@ -108,6 +110,14 @@ class Vendor(ModelServer):
         job = Job(self, publish)
         self.jobs[job.id] = job
         return job.id
+
+    def indexed(self, memories):
+        """What a search sees of this list: it catches up only after `index_lag` searches."""
+        _, size, waited = self._indexes.get(id(memories), (memories, 0, 0))
+        if size < len(memories):
+            size, waited = (len(memories), 0) if waited >= self.index_lag else (size, waited + 1)
+        self._indexes[id(memories)] = (memories, size, waited)
+        return memories[:size]
 
     def respond(self, request):
         if fault := self.fault(request):

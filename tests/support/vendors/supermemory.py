@@ -43,7 +43,7 @@ class SupermemoryServer(Vendor):
 
     @route("POST", "/ns/*/search")
     def search(self, request, name):
-        best = ranked(request.body["query"], found(self.namespaces, name), "memory")
+        best = ranked(request.body["query"], self.indexed(found(self.namespaces, name)), "memory")
         results = [
             {
                 "memory": each["memory"],

@@ -1,3 +1,4 @@
+import re
 from datetime import datetime
 
 from tests.support.vendors.server import Vendor, found, new_id, page_of, ranked, require, route
@@ -42,6 +43,15 @@ class ZepServer(Vendor):
             "episode_uuids": [new_id()],
         }
 
+    def batch_edge(self, item):
+        if item["type"] == "thread_message":
+            return self.edge(item["thread_uuid"], item)
+        require(item["data_type"] == "message" and len(item["data"]) <= 10_000, "Invalid episode")
+        name, role, content = re.fullmatch(r"(.*?) \((\w+)\): (.*)", item["data"], re.DOTALL).groups()
+        owner = self.threads[item["graph_uuid"]] = item["graph_uuid"].removeprefix("graph-")
+        found(self.users, owner)
+        return self.edge(item["graph_uuid"], {**item, "name": name, "role": role, "content": content})
+
     def extract(self, edges):
         return self.start_job(lambda: [self.users[edge["user_uuid"]]["edges"].append(edge) for edge in edges])
 
@@ -73,11 +83,31 @@ class ZepServer(Vendor):
 
     @route("POST", "/users/lookup")
     def look_up(self, request):
-        return found({user["user_id"]: user for user in self.users.values()}, request.body["user_id"])
+        users = {user["user_id"]: user for user in self.users.values() if "standalone" not in user}
+        return found(users, request.body["user_id"])
 
     @route("DELETE", "/users/*")
     def delete_user(self, request, uuid):
         found(self.users, uuid)
+        return {"task": {"uuid": self.start_job(lambda: self.users.pop(uuid, None))}}
+
+    @route("POST", "/graphs")
+    def create_graph(self, request):
+        """Kept among the users, as one that only the graph routes can reach."""
+        uuid = new_id()
+        self.users[uuid] = {"uuid": uuid, "user_id": request.body["name"], "edges": [], "standalone": True}
+        return {"uuid": f"graph-{uuid}", "name": request.body["name"]}
+
+    @route("POST", "/graphs/list")
+    def list_graphs(self, request):
+        similar = [each for each in self.users.values() if request.body["search"] in each["user_id"]]
+        return self.page(
+            request, [{"uuid": f"graph-{each['uuid']}", "name": each["user_id"]} for each in similar]
+        )
+
+    @route("DELETE", "/graphs/*")
+    def delete_graph(self, request, graph):
+        uuid = found(self.users, graph.removeprefix("graph-"))["uuid"]
         return {"task": {"uuid": self.start_job(lambda: self.users.pop(uuid, None))}}
 
     @route("POST", "/threads")
@@ -116,15 +146,22 @@ class ZepServer(Vendor):
     @route("POST", "/batches/*/items")
     def add_items(self, request, uuid):
         require(len(request.body["items"]) <= 350, "At most 350 items")
-        edges = [self.edge(item["thread_uuid"], item) for item in request.body["items"]]
+        edges = [self.batch_edge(item) for item in request.body["items"]]
         found(self.batches, uuid)["edges"] += edges
         return {"items": [{"episode_uuid": edge["episode_uuids"][0]} for edge in edges]}
 
     @route("POST", "/batches/*/process")
     def process(self, request, uuid):
         batch = found(self.batches, uuid)
-        batch.update(status="queued", job=self.extract(batch.pop("edges")))
+        batch.update(status="queued", size=len(batch["edges"]), job=self.extract(batch.pop("edges")))
         return {"task": {"uuid": batch["job"]}}
+
+    @route("GET", "/batches/*/items")
+    def list_items(self, request, uuid):
+        items = [{"status": "succeeded"}] * found(self.batches, uuid)["size"]
+        if self.jobs_fail:
+            items[-1] = {"status": "failed", "error": {"message": "Blocked by the content policy"}}
+        return self.page(request, items)
 
     @route("GET", "/batches/*")
     def get_batch(self, request, uuid):
@@ -139,10 +176,10 @@ class ZepServer(Vendor):
     @route("POST", "/graphs/*/search/(edges|nodes)")
     def search(self, request, graph, kind):
         require(len(request.body["query"]) <= 400, "A query holds 400 characters")
-        items = ranked(
-            request.body["query"], getattr(self, kind)(graph), "fact" if kind == "edges" else "name"
+        items, field = (
+            (self.indexed(self.edges(graph)), "fact") if kind == "edges" else (self.nodes(graph), "name")
         )
-        return self.page(request, items, most=50)
+        return self.page(request, ranked(request.body["query"], items, field), most=50)
 
     @route("POST", "/graphs/*/context")
     def get_context(self, request, graph):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any
@@ -16,13 +17,14 @@ from membench.records import Hit, Query, Session, Turn, moment
 from membench.settings import Settings
 
 _BATCH_TOKENS = 2_000  # The same batches as the open-source adapter makes by default.
-_MOST_HITS = 1_000
 _PAGE = 100
 
 
 class Mem0Platform(Hosted):
     name = "mem0-platform"
     default_url = "https://api.mem0.ai"
+    reranks_late = True  # Temporal enrichment ends after the add's event, and nothing reports it.
+    traits = replace(Hosted.traits, most_hits=1_000)
     info = AdapterInfo(
         title="Mem0 Platform",
         summary="Mem0's hosted service, which extracts memories from messages.",
@@ -41,7 +43,7 @@ class Mem0Platform(Hosted):
         self._batch_turns, self._rerank = batch_turns, rerank
         self._running_event: str | None = None
 
-    def load_sessions(self, sessions: list[Session]) -> None:
+    def _ingest(self, sessions: list[Session]) -> None:
         for session in sessions:
             for turns in batches(session, self._batch_turns, _BATCH_TOKENS):
                 self._add(turns, session["date"])
@@ -51,7 +53,7 @@ class Mem0Platform(Hosted):
             self._client.search,
             query.text,
             filters={"user_id": self._namespace},
-            top_k=self._at_most(query.k, _MOST_HITS),
+            top_k=self._at_most(query.k),
             rerank=self._rerank,
             reference_date=_epoch(query.asked_at),
         )
@@ -73,9 +75,18 @@ class Mem0Platform(Hosted):
     def _delete(self) -> None:
         if self._running_event:  # It would write its memories after they had been deleted.
             with suppress(CallFailed):
-                wait_until(self._event_succeeded, self._context, "Mem0's extraction", brief=True)
-        self._unless_absent(lambda: self._client.delete_all(user_id=self._namespace))
-        self._unless_absent(lambda: self._client.delete_users(user_id=self._namespace))
+                self._await(self._running_event, "Mem0's extraction", brief=True)
+        for request in (
+            lambda: self._client.delete_all(user_id=self._namespace),
+            self._delete_user,
+        ):
+            if event := (self._unless_absent(request) or {}).get("event_id"):
+                self._await(event, "Mem0's deletion", brief=True)
+
+    def _delete_user(self) -> Any:
+        """The SDK's `delete_users` drops the reply, which names the event."""
+        reply = self._client.client.delete(f"/v2/entities/user/{self._namespace}/").raise_for_status()
+        return reply.json() if reply.content else None
 
     def _connect(self, url: str, key: str | None, settings: Settings) -> None:
         import httpx
@@ -99,17 +110,18 @@ class Mem0Platform(Hosted):
         if not self._running_event:
             raise CallFailed("Mem0 named no event for the messages, so their extraction cannot be awaited.")
         # One at a time, because each extraction builds on the memories before it.
-        wait_until(self._event_succeeded, self._context, "Mem0's extraction")
+        self._await(self._running_event, "Mem0's extraction")
         self._running_event = None
 
-    def _event_succeeded(self) -> bool:
-        path = f"/v1/event/{self._running_event}/"  # The SDK has no method for events.
-        event = self._call(lambda: self._client.client.get(path).raise_for_status().json())
-        if event["status"] == "FAILED":
-            raise CallFailed(
-                f"Mem0's extraction {self._running_event} failed. {event.get('error') or ''}".strip()
-            )
-        return bool(event["status"] == "SUCCEEDED")
+    def _await(self, event_id: str, what: str, *, brief: bool = False) -> None:
+        def succeeded() -> bool:
+            path = f"/v1/event/{event_id}/"  # The SDK has no method for events.
+            event = self._call(lambda: self._client.client.get(path).raise_for_status().json())
+            if event["status"] == "FAILED":
+                raise CallFailed(f"{what} {event_id} failed. {event.get('error') or ''}".strip())
+            return bool(event["status"] == "SUCCEEDED")
+
+        wait_until(succeeded, self._context, what, brief=brief)
 
 
 def _epoch(date: str | None) -> int | None:

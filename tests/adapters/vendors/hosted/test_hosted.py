@@ -45,9 +45,28 @@ def is_ingest(request):
 @every
 def test_conforms_while_throttled(name, server):
     server.throttle_every = 7
-    assert assert_conforms(name) == []
+    assert all("waited up to" in each or "summary" in each for each in assert_conforms(name))
     assert server.names() == set()
     assert {refusal.status for refusal in server.refusals} <= {404}
+
+
+@every
+def test_a_lagging_index_is_waited_for_with_the_historys_own_words(name, server):
+    server.index_lag, record = 20, Record()
+    with opened(name, record=record) as memory:
+        memory.load_sessions(HISTORY)
+        asked = {each.body.get("query") or each.query.get("query") for each in server.requests} - {None}
+        assert texts(memory.search(Query("Tiree", 1))) == ["Omar: We sailed to Tiree."]
+    assert asked == {"My parrot is called Quill.", "We sailed to Tiree."}
+    assert "until search results had settled" in record.warnings[-1]
+
+
+@every
+def test_only_a_system_that_reranks_late_waits_for_an_index_that_is_ready(name, server):
+    server.index_lag, record = 0, Record()
+    with opened(name, record=record) as memory:
+        memory.load_sessions(HISTORY)
+    assert any("waited" in each for each in record.warnings) == (name == "mem0-platform")
 
 
 @every
@@ -112,8 +131,11 @@ def test_endless_indexing_is_an_error(name, server, monkeypatch):
         memory.load_sessions(HISTORY)
 
 
-@every
-def test_whatever_call_a_crash_follows_everything_is_found_and_deleted(name, server):
+@pytest.mark.parametrize(
+    ("name", "spec"), [*zip(STAND_INS, STAND_INS, strict=True), ("zep", "zep:graph=standalone")]
+)
+def test_whatever_call_a_crash_follows_everything_is_found_and_deleted(spec, name, server, monkeypatch):
+    monkeypatch.setenv("MEMBENCH_SETTLE", "0")  # Its searches create nothing.
     server.polls_needed = 1
     stranger = "membench-0123456789abcdef-copy"
     server.plant(stranger)
@@ -135,12 +157,12 @@ def test_whatever_call_a_crash_follows_everything_is_found_and_deleted(name, ser
         record, saved = Record("membench-0123456789abcdef"), []
         server.after = crash_after(count, record, saved)
         try:
-            with opened(name, record=record, keep=True) as memory:
+            with opened(spec, record=record, keep=True) as memory:
                 memory.load_sessions(HISTORY[:1])
         except CallFailed:
             assert saved
         server.after = lambda request: None
-        with opened(name, record=saved[0] if saved else record, reopened=True) as memory:
+        with opened(spec, record=saved[0] if saved else record, reopened=True) as memory:
             memory.delete()  # And again on leaving.
         assert server.names() == {stranger}
         if not saved:
@@ -218,4 +240,5 @@ def test_a_k_beyond_the_vendors_limit_is_disclosed(name, limit):
     with opened(name, record=record) as memory:
         memory.load_sessions(HISTORY)
         assert len(memory.search(Query("parrot", limit + 1))) == 3
-    assert f"at most {limit} hits" in record.warnings[0]
+    assert f"at most {limit} hits" in record.warnings[-1]
+    assert system_of(name).traits.most_hits == limit

@@ -56,3 +56,7 @@ def test_agents_are_created_no_faster_than_the_limit(server):
     run_here("letta:agents_per_minute=60", max_cases=1, limit=1, repeats=3, workers=8)
     assert len(server.sent("POST", "/v1/agents/")) == 3
     assert time.monotonic() - began >= 2
+
+
+def test_the_scorecard_says_which_letta_is_measured(server):
+    assert system_of("letta").traits.labels == system_of(AGENT).traits.labels == ("V1 archival memory",)

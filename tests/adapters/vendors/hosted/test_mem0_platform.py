@@ -12,10 +12,10 @@ HISTORY = [session(1, "2023-05-08T13:56:00", "Ines: My parrot is Quill.", "Omar:
 def test_each_add_is_dated_and_awaited_before_the_next(server):
     with opened("mem0-platform:batch_turns=1") as memory:
         memory.load_sessions(HISTORY)
-        assert "".join(request.method[0] for request in server.requests[1:]) == "PGGPGG"
+        assert "".join(request.method[0] for request in server.requests[1:7]) == "PGGPGG"
         assert list(memory.search(Query("clocks", 1, "2023-05-09"))[0].source_ids) == ["t1-1"]
     assert [request.body["timestamp"] for request in server.sent("POST", "/add/")] == [1683554160] * 2
-    assert server.sent("POST", "/search/")[0].body["reference_date"] == 1683590400
+    assert server.sent("POST", "/search/")[-1].body["reference_date"] == 1683590400
 
 
 def test_delete_waits_for_an_event_that_would_bring_the_user_back(server):
@@ -27,3 +27,14 @@ def test_delete_waits_for_an_event_that_would_bring_the_user_back(server):
     for job in server.jobs.values():
         job.finish()
     assert server.names() == set()
+
+
+def test_deletion_is_awaited_and_its_failure_is_an_error(server):
+    with opened("mem0-platform") as memory:
+        memory.load_sessions(HISTORY)
+        server.jobs_fail = True
+        with pytest.raises(CallFailed, match=r"deletion .* failed"):
+            memory.delete()
+        server.jobs_fail, server.polls_needed = False, 4
+        memory.delete()
+        assert server.names() == set()

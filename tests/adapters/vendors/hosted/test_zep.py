@@ -9,7 +9,7 @@ pytestmark = pytest.mark.parametrize("name", ["zep"])
 HISTORY = [session(1, "2023-05-08T13:56:00", *(f"{('Ines', 'Omar')[n % 2]}: Note {n}." for n in range(70)))]
 
 
-@pytest.mark.parametrize("spec", ["zep:scope=facts,reranker=rrf", "zep:scope=auto"])
+@pytest.mark.parametrize("spec", ["zep:scope=facts,reranker=rrf", "zep:scope=auto", "zep:graph=standalone"])
 def test_other_scopes_conform(server, spec):
     assert_conforms(spec)
 
@@ -39,7 +39,7 @@ def test_a_large_k_pages_and_a_cut_question_is_disclosed(server):
         memory.load_sessions(HISTORY)
         hits = memory.search(Query("Note " * 100, 60))
     assert len({hit.source_ids for hit in hits}) == len(hits) == 60
-    assert "first 400 characters" in record.warnings[0]
+    assert "first 400 characters" in record.warnings[-1]
 
 
 def test_a_superseded_fact_says_so_and_keeps_its_source_when_reopened(server):
@@ -68,3 +68,25 @@ def test_a_partial_graph_is_an_error(server, has_batch_api):
     server.has_batch_api, server.jobs_fail, server.failure = has_batch_api, True, "partial"
     with opened("zep", keep=True) as memory, pytest.raises(CallFailed, match="partial"):
         memory.load_sessions(HISTORY)
+
+
+def test_a_partial_batch_says_how_much_was_lost_and_why(server):
+    server.jobs_fail, server.failure = True, "partial"
+    with opened("zep", keep=True) as memory, pytest.raises(CallFailed) as caught:
+        memory.load_sessions(HISTORY)
+    assert "1 of 70 messages were not ingested: Blocked by the content policy (1). Zep bills" in str(
+        caught.value
+    )
+
+
+@pytest.mark.parametrize(
+    ("spec", "slept", "warned"),
+    [("zep", 0, True), ("zep:scope=facts", 0, False), ("zep:summary_minutes=15", 900, False)],
+)
+def test_summaries_are_waited_for_or_disclosed_as_early(server, monkeypatch, spec, slept, warned):
+    record, sleeps = Record(), []
+    with opened(spec, record=record) as memory:
+        monkeypatch.setattr(memory._context.models, "sleep", sleeps.append)
+        memory.load_sessions(HISTORY)
+    assert round(max(sleeps)) == slept
+    assert any("every 15 minutes" in each for each in record.warnings) == warned
