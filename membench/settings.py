@@ -2,8 +2,10 @@
 
 import os
 from dataclasses import dataclass, field
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 from pydantic import AliasChoices, Field, SecretStr, ValidationError
@@ -30,6 +32,14 @@ class Endpoint:
     @property
     def configured(self) -> bool:
         return self.api_key is not None or self.base_url != OPENAI_URL
+
+    @property
+    def on_loopback(self) -> bool:
+        try:
+            host = urlsplit(self.base_url).hostname or ""
+            return host == "localhost" or ip_address(host).is_loopback
+        except ValueError:
+            return False
 
 
 class Settings(BaseSettings):

@@ -12,12 +12,14 @@ from membench.models.backend import Backend
 from membench.models.batching import batched
 from membench.models.cache.keys import CachedReply, RequestCache, request_key
 from membench.models.interface import Gate, Reply, Unreadable
+from membench.models.providers.cut_prompts import PromptCut, may_be_cut
 from membench.models.providers.protocol import Exchange, Json
 from membench.models.providers.quirks import THINKING_TOKENS, Quirk
 from membench.models.retries import waiting
 from membench.models.retries.faults import clipped
 from membench.models.retries.gate import EndpointGate
 from membench.models.spending.meter import Payer, shown_model
+from membench.models.tokens import estimate_tokens
 from membench.records import Phase
 from membench.redaction import mask_embedded
 from membench.settings import Endpoint
@@ -44,6 +46,7 @@ class Client:
         self.phase = phase
         self.default_model = default_model
         self.halted: Halt | None = None
+        self.last_cut: CallFailed | None = None
         self._backend, self._system, self._cache, self._open_proxy = backend, system, cache, open_proxy
         self._clock = waiting.WaitClock()
         self._counts: Counter[str] = Counter()
@@ -84,7 +87,10 @@ class Client:
             key = request_key(url, shown_model(model), prompt, max_tokens, salt)
             with self._cache.lock(key, self._clock):
                 waiting.raise_if_stopped(self._backend.stop)
-                if cached := self._cache.get(key):
+                cached = self._cache.get(key)
+                if cached and (
+                    cached.prompt_checked or not may_be_cut(estimate_tokens(prompt), cached.input_tokens)
+                ):
                     with suppress(ValueError):  # A stricter parser than the one that accepted it.
                         return self._from_cache(cached, parse(cached.text), model, role)
                 reply, text = self._ask(model, prompt, parse, max_tokens, role)
@@ -92,7 +98,8 @@ class Client:
                     return reply  # No verdict, even if it parsed, so a resume must ask again.
                 quirks = sorted(quirk.name for quirk in provider.quirks.of(model) - {Quirk.BOUNDED})
                 tokens = reply.input_tokens, reply.output_tokens
-                self._cache.put(key, CachedReply(reply.raw, text, *tokens, reply.truncated, quirks))
+                kept = CachedReply(reply.raw, text, *tokens, reply.truncated, quirks, prompt_checked=True)
+                self._cache.put(key, kept)
                 return reply
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
@@ -100,6 +107,9 @@ class Client:
         batches = batched((text or " " for text in texts), _BATCH_TEXTS, _BATCH_CHARACTERS, len)
         exchanges = (self.forward_embedding({"model": model, "input": batch}) for batch in batches)
         return [vector for exchange in exchanges for vector in exchange.result]
+
+    def book_reused_vectors(self, model: str, texts: Sequence[str]) -> None:
+        self._backend.meter.cache_hit(self._payer(), model, sum(map(estimate_tokens, texts)), 0)
 
     def proxy(self) -> Endpoint:
         with self._lock:
@@ -135,7 +145,9 @@ class Client:
         except Halt as halt:
             self.halted = self.halted or type(halt)(str(halt))  # A copy, which holds no traceback.
             raise
-        except CallFailed:
+        except CallFailed as failure:
+            if isinstance(failure, PromptCut):
+                self.last_cut = CallFailed(str(failure))
             if counted:
                 self._count("failed")
             raise

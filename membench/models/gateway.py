@@ -72,7 +72,7 @@ class Gateway:
     def adaptations(self) -> list[str]:
         """A sentence for each way in which requests to a model departed from what was asked."""
         providers = self._backend.http_providers.values()
-        return sorted({line for provider in providers for line in provider.quirks.sentences()})
+        return sorted({line for provider in providers for line in provider.adaptations()})
 
     def close(self) -> None:
         with self._lock:

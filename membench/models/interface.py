@@ -67,6 +67,10 @@ class Models(Protocol):
         """A halt that one of this client's calls met, even if an SDK swallowed it."""
 
     @property
+    def last_cut(self) -> CallFailed | None:
+        """The latest failure over a prompt that the server cut, even if an SDK swallowed it."""
+
+    @property
     def failed_calls(self) -> int:
         """Model calls that failed for good or were refused so far, even if an SDK swallowed them."""
 
@@ -91,6 +95,9 @@ class Models(Protocol):
         """
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]: ...
+
+    def book_reused_vectors(self, model: str, texts: Sequence[str]) -> None:
+        """Add to the system's list cost what embedding `texts` would have cost, by their estimated tokens."""
 
     def proxy(self) -> "Endpoint":
         """A loopback OpenAI-compatible endpoint that meters, limits and retries an SDK's own calls.

@@ -46,6 +46,9 @@ class Embedder(Protocol):
 
     def query(self, text: str) -> Vectors: ...
 
+    def book_reused(self, texts: Sequence[str]) -> None:
+        """Note texts whose vectors came from a cache, so that the list cost includes them."""
+
 
 @dataclass(frozen=True)
 class EmbeddingChoice:
@@ -105,6 +108,10 @@ class EndpointEmbedder:
     def query(self, text: str) -> Vectors:
         return self.documents([text]).ravel()
 
+    def book_reused(self, texts: Sequence[str]) -> None:
+        fitted = [truncate_to_tokens(text, ENDPOINT_TOKENS) for text in texts]
+        self._context.models.book_reused_vectors(self._model, fitted)
+
 
 class LocalEmbedder:
     def __init__(self, name: str) -> None:
@@ -143,6 +150,9 @@ class LocalEmbedder:
 
     def query(self, text: str) -> Vectors:
         return _unit(list(self._model.query_embed(encodable(self._query_prefix + text)))).ravel()
+
+    def book_reused(self, texts: Sequence[str]) -> None:
+        """A local model costs nothing."""
 
 
 def warn_of_long_texts(context: Context, embedder: Embedder, texts: Iterable[str]) -> None:

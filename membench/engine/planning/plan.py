@@ -67,6 +67,7 @@ def plan_run(spec: RunSpec, settings: Settings, progress: Progress = ignore_prog
             "workers": choose_workers(spec, systems),
             "warnings": [
                 *budget_warnings(spec, systems),
+                *_price_warnings(spec, systems, settings),
                 *_evidence_warnings(dataset, systems),
                 *_tuning_warnings(benchmark, systems),
             ],
@@ -189,6 +190,17 @@ def budget_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> lis
         ),
         *(f"The budget cannot be enforced for what {name} spends outside membench." for name in hidden),
     ]
+
+
+def _price_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem], settings: Settings) -> list[str]:
+    local: list[str | None] = []
+    if settings.endpoint("answer").on_loopback:
+        own_calls = (system.estimate(_ONE_TURN, spec.reader_model) or () for system in systems.values())
+        local += [spec.reader_model, *(call.model for calls in own_calls for call in calls)]
+    if settings.endpoint("judge").on_loopback:
+        local += spec.judge_models
+    prices = Prices(spec.prices)
+    return [said for model in dict.fromkeys(local) if model and (said := prices.assumption(model))]
 
 
 def _evidence_warnings(dataset: Dataset, systems: Mapping[str, ResolvedSystem]) -> list[str]:

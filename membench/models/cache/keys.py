@@ -21,6 +21,7 @@ class CachedReply:
     output_tokens: int
     truncated: bool
     quirks: list[str]  # So that a run served from the cache still discloses them.
+    prompt_checked: bool = False  # The server is known not to have cut it. 0.1.0 did not check.
 
 
 def request_key(base_url: str, model: str, prompt: str, max_tokens: int, salt: str) -> str:

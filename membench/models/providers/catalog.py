@@ -38,7 +38,8 @@ def list_models(endpoint: Endpoint, timeout_s: float = _TIMEOUT_S, *, required: 
         if fault.kind is Kind.QUOTA:
             raise InputError(f"The quota at {shown} is spent ({detail}).") from None
         # A key may be allowed to call models but not to list them.
-        if fault.kind is Kind.KEY and "scope" not in detail.lower():
+        may_call = "scope" in detail.lower() or (fault.status == 401 and _chat_takes_key(endpoint, timeout_s))
+        if fault.kind is Kind.KEY and not may_call:
             problem = "rejected the key" if endpoint.api_key else "needs a key"
             raise InputError(f"{shown} {problem} ({detail}).") from None
         if required:
@@ -53,6 +54,19 @@ def list_models(endpoint: Endpoint, timeout_s: float = _TIMEOUT_S, *, required: 
 def _without_markup(detail: str) -> str:
     before, *page = re.split(r"<(?:!doctype|html|head|body)", detail, maxsplit=1, flags=re.IGNORECASE)
     return f"{before}a web page" if page else detail
+
+
+def _chat_takes_key(endpoint: Endpoint, timeout_s: float) -> bool:
+    """Asks with a request that names no model, which no server can bill."""
+    from membench.models.providers.transport import Transport
+
+    try:
+        with closing(Transport(endpoint, min(timeout_s, _TIMEOUT_S))) as transport:
+            transport.post("/chat/completions", b'{"messages": []}')
+    except Exception as error:
+        fault = classify(error)
+        return fault.kind is not Kind.KEY and (fault.kind is Kind.NO_MODEL or fault.status not in {404, 405})
+    return True
 
 
 def _validate(endpoint: Endpoint, shown: str) -> None:

@@ -5,20 +5,24 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from membench.errors import BudgetReached, CallFailed, InputError
 from membench.models.providers import replies
 from membench.models.providers.catalog import list_models
+from membench.models.providers.cut_prompts import REMEDY, CutDetector
 from membench.models.providers.protocol import Exchange, Json
 from membench.models.providers.quirks import (
     IMPOSED_MAX_TOKENS,
+    JSON_MODE,
     THINKING_TOKENS,
     Quirk,
     Quirks,
     adapted,
     quirk_behind,
     reply_limit,
+    with_smaller_limit,
 )
 from membench.models.providers.replies import Completion
 from membench.models.retries.faults import BadReply, Kind, classify
@@ -50,6 +54,7 @@ class HttpProvider:
     ) -> None:
         self.endpoint, self.quirks = endpoint, Quirks()
         self._checked = False
+        self._cut_detectors: dict[str, CutDetector] = {}
         self._gate, self._meter, self._timeout_s, self._stop = gate, meter, timeout_s, stop
         self._transport: Transport | None = None
         self._connecting = threading.Lock()
@@ -75,6 +80,11 @@ class HttpProvider:
                 raise InputError(f"{error} Check {VARIABLES[role]}.") from None
             self._checked = True
 
+    def adaptations(self) -> list[str]:
+        cutting = [model for model, detector in list(self._cut_detectors.items()) if detector.cut_at]
+        cuts = [f"{model} cut long prompts, and those calls failed. {REMEDY}" for model in cutting]
+        return [*self.quirks.sentences(), *cuts]
+
     def complete(self, payer: Payer, model: str, prompt: str, max_tokens: int) -> Exchange[Completion]:
         """One prompt's reply. A model that runs out of tokens while it thinks is asked again with room."""
         request = {"model": model, "messages": [{"role": "user", "content": prompt}], "temperature": 0}
@@ -96,6 +106,27 @@ class HttpProvider:
         return replace(second, bill=both)
 
     def chat(self, payer: Payer, request: Json) -> Exchange[Completion]:
+        exchange = self._adapted_chat(payer, request)
+        model, counted = request["model"], replies.read_usage(exchange.body)[0]
+        messages = request.get("messages")
+        if counted and isinstance(messages, list) and messages and all(isinstance(m, dict) for m in messages):
+            detector = self._cut_detectors.get(model) or self._cut_detectors.setdefault(
+                model, CutDetector(model)
+            )
+            count = partial(self._count_prompt, replace(payer, probing=True))
+            ollama = exchange.body.get("system_fingerprint") == "fp_ollama"
+            detector.check(request, _estimate_input(request), counted, count, payer.clock, ollama=ollama)
+        if Quirk.NO_JSON_MODE in self.quirks.of(model) and request.get("response_format") == JSON_MODE:
+            replies.remove_code_fence(exchange.body)
+        return exchange
+
+    def _count_prompt(self, payer: Payer, request: Json) -> int | None:
+        try:
+            return replies.read_usage(self._adapted_chat(payer, request).body)[0]
+        except CallFailed:  # A server that refuses a longer prompt does not cut prompts.
+            return None
+
+    def _adapted_chat(self, payer: Payer, request: Json) -> Exchange[Completion]:
         model = request["model"]
         quirks = self.quirks.of(model)
         if reply_limit(request) is None and self._meter.is_capped(model):
@@ -109,10 +140,14 @@ class HttpProvider:
             try:
                 exchange = self._call(payer, _CHAT, body, adapted(trivial, quirks), replies.read_completion)
             except CallFailed as failure:
-                quirk = quirk_behind(classify(failure), body)
-                if quirk is None:
+                fault = classify(failure)
+                if smaller := with_smaller_limit(request, fault):
+                    request = smaller
+                    quirks |= {Quirk.SMALLER_LIMIT}
+                elif quirk := quirk_behind(fault, body):
+                    quirks |= {quirk}
+                else:
                     raise
-                quirks |= {quirk}
             else:
                 self.quirks.add(model, quirks)  # Only now is a guessed quirk known to be real.
                 return exchange
@@ -130,7 +165,7 @@ class HttpProvider:
             lambda: self._attempt(payer, path, request, read),
             payer.clock,
             model=request["model"],
-            probe=lambda: self._attempt(payer, path, probe, read_probe),
+            probe=lambda: self._attempt(replace(payer, probing=True), path, probe, read_probe),
         )
 
     def _attempt(self, payer: Payer, path: str, request: Json, read: Callable[[Json], T]) -> Exchange[T]:
@@ -144,6 +179,10 @@ class HttpProvider:
                 body = transport.post(path, payload)
             except BaseException as error:  # Ctrl-C too may leave a call that the server bills.
                 fault = classify(error)
+                if fault.kind is Kind.OUT_OF_TOKENS and path == _CHAT:
+                    bill.charge(_estimate_input(request), reply_limit(request) or 0, estimated=True)
+                    body = replies.cut_off_reply(request["model"])
+                    return Exchange(read(body), body, bill, time.perf_counter() - began)
                 if isinstance(error, BadReply) or not (fault.status or fault.kind is Kind.UNREACHABLE):
                     bill.charge(_estimate_input(request), 0, estimated=True, lost=True)
                 raise
@@ -163,6 +202,7 @@ def _charge(bill: Bill, request: Json, body: Json) -> None:
         replies.estimate_output(body) if made is None else made,
         estimated=sent is None or made is None,
     )
+    bill.discounted_tokens = min(replies.read_cached_tokens(body), bill.input_tokens)
 
 
 def _estimate_input(request: Json) -> int:

@@ -10,6 +10,14 @@ from membench.models.retries.faults import Fault, Kind
 
 THINKING_TOKENS = 8192
 IMPOSED_MAX_TOKENS = 4096
+JSON_MODE = {"type": "json_object"}
+
+_LIMITS = ("max_tokens", "max_completion_tokens")
+_SMALLEST_LIMIT = 64
+_LIMIT_TOO_LARGE = re.compile(r"max_\w*tokens.{0,40}(too large|greater than|less than| > )", re.IGNORECASE)
+_CONTEXT_SIZE = re.compile(r"maximum context length is (\d+)")
+_PROMPT_SIZE = re.compile(r"(?:request has|prompt contains) (\d+) input tokens|\((\d+) in the messages")
+_LARGEST_LIMIT = re.compile(r"supports at most (\d+) completion|> (\d+), which is the maximum")
 
 _UNSUPPORTED = re.compile(
     r"unsupported|not support|unknown|unrecogni[sz]ed|unexpected|not permitted|not allowed|deprecated",
@@ -25,6 +33,8 @@ class Quirk(StrEnum):
     RENAMED_LIMIT = "rejects max_tokens, so the limit was sent as max_completion_tokens"
     NO_LIMIT = "rejects any limit on its reply, so none was sent"
     THINKS = f"ran out of tokens before it had answered, so it was allowed {THINKING_TOKENS:,} more"
+    NO_JSON_MODE = "rejects JSON mode, so only the prompt asked for JSON"
+    SMALLER_LIMIT = "has no room for the reply limit that was asked for, so a smaller one was sent"
     BOUNDED = (
         f"was limited to {IMPOSED_MAX_TOKENS:,} tokens a reply where a system set no limit, for the budget"
     )
@@ -57,6 +67,8 @@ class Quirks:
 
 def adapted(request: dict[str, Any], quirks: frozenset[Quirk]) -> dict[str, Any]:
     body = dict(request)
+    if Quirk.NO_JSON_MODE in quirks and body.get("response_format") == JSON_MODE:
+        del body["response_format"]
     for parameter, quirk in _REJECTED.items():
         if quirk in quirks and parameter in body:
             value = body.pop(parameter)
@@ -69,6 +81,8 @@ def quirk_behind(fault: Fault, sent: dict[str, Any]) -> Quirk | None:
     """The quirk that would explain why a request was refused."""
     if fault.kind is not Kind.OTHER or fault.status not in {400, 422}:
         return None
+    if sent.get("response_format") == JSON_MODE and re.search("response_format|json_object", fault.detail):
+        return Quirk.NO_JSON_MODE
     for parameter, quirk in _REJECTED.items():
         # A limit can also be refused for its size, which dropping it must not answer.
         droppable = not parameter.startswith("max_") or _UNSUPPORTED.search(fault.detail)
@@ -77,9 +91,30 @@ def quirk_behind(fault: Fault, sent: dict[str, Any]) -> Quirk | None:
     return None
 
 
+def with_smaller_limit(request: dict[str, Any], fault: Fault) -> dict[str, Any] | None:
+    """The request with a reply limit that may fit, if its limit and not its prompt was refused."""
+    name = next((name for name in _LIMITS if isinstance(request.get(name), int)), None)
+    if name is None or fault.kind not in {Kind.OVERFLOW, Kind.OTHER} or fault.status not in {400, 422}:
+        return None
+    limit, said = request[name], fault.detail
+    if not (
+        _LIMIT_TOO_LARGE.search(said) or (fault.kind is Kind.OVERFLOW and re.search(rf"\b{limit}\b", said))
+    ):
+        return None
+    context, prompt = _number(_CONTEXT_SIZE, said), _number(_PROMPT_SIZE, said)
+    room = context - prompt if context and prompt else _number(_LARGEST_LIMIT, said)
+    smaller = room if room is not None and room < limit else limit // 2
+    return {**request, name: smaller} if smaller >= _SMALLEST_LIMIT else None
+
+
+def _number(pattern: re.Pattern[str], text: str) -> int | None:
+    found = pattern.search(text)
+    return int(next(filter(None, found.groups()))) if found else None
+
+
 def reply_limit(request: dict[str, Any]) -> int | None:
     """The most output tokens a chat request can be billed for, if it sets a limit."""
-    limits = [request.get("max_tokens"), request.get("max_completion_tokens")]
+    limits = [request.get(name) for name in _LIMITS]
     limit = max((value for value in limits if isinstance(value, int) and value > 0), default=None)
     choices = request.get("n")
     return limit and limit * (choices if isinstance(choices, int) and choices > 1 else 1)

@@ -12,6 +12,7 @@ QUOTATION = re.compile(
     r"""(?<!\w)(?:"[^"\n]*"|“[^“”\n]*”|(?<!`)`[^`\n]+`|['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w))*['’])(?!\w)"""
 )
 _THINKING_TAG = re.compile(r"<(/?)(think(?:ing)?)>", re.IGNORECASE)
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
@@ -97,10 +98,33 @@ def read_usage(body: dict[str, Any]) -> tuple[int | None, int | None]:
     )
     if "choices" not in body:
         return sent or total or None, 0
+    if (cached := read_cached_tokens(body)) > (sent or 0):  # The count leaves them out.
+        sent = (sent or 0) + cached
     if not sent:
         return None, made or None
     # Some servers bill thinking as output but count it in the total alone.
     return sent, max(made or 0, total - sent) if total else made
+
+
+def read_cached_tokens(body: dict[str, Any]) -> int:
+    """The input tokens that the provider's prompt cache served."""
+    usage = _mapping(body.get("usage"))
+    standard = _mapping(usage.get("prompt_tokens_details")).get("cached_tokens")
+    counts = (standard, usage.get("cache_read_input_tokens"), usage.get("prompt_cache_hit_tokens"))
+    return max(_count(count) or 0 for count in counts)
+
+
+def cut_off_reply(model: str) -> dict[str, Any]:
+    """What most servers send when the token limit comes before any answer, and some report as an error."""
+    choice = {"index": 0, "finish_reason": "length", "message": {"role": "assistant", "content": ""}}
+    return {"id": "cut-off", "object": "chat.completion", "created": 0, "model": model, "choices": [choice]}
+
+
+def remove_code_fence(body: dict[str, Any]) -> None:
+    """An SDK that asked for JSON mode expects bare JSON, which a model without that mode may fence."""
+    message = _mapping(_mapping(_first(body.get("choices"))).get("message"))
+    if fenced := _FENCED.fullmatch(_text(message.get("content")).strip()):
+        message["content"] = fenced[1].strip()
 
 
 def estimate_output(body: dict[str, Any]) -> int:

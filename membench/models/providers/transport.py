@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import openai
@@ -14,7 +14,6 @@ from membench.settings import Endpoint
 
 _CONNECT_TIMEOUT_S = 10.0
 _DEADLINE = "membench_deadline"
-_LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 
 
 class Transport:
@@ -23,15 +22,18 @@ class Transport:
     def __init__(self, endpoint: Endpoint, timeout_s: float) -> None:
         self._timeout_s = timeout_s
         url = urlsplit(endpoint.base_url)
+        key, query = (endpoint.api_key or "").strip(), dict(parse_qsl(url.query, keep_blank_values=True))
         self._client = openai.OpenAI(
-            base_url=endpoint.base_url,
-            api_key=(endpoint.api_key or "").strip() or "none",  # The SDK insists on one.
+            base_url=url._replace(query="").geturl(),
+            default_query=query,
+            api_key=key or "none",  # The SDK insists on one.
+            default_headers={"api-key": key} if key and "api-version" in query else None,  # For Azure.
             max_retries=0,
             timeout=httpx2.Timeout(timeout_s, connect=min(timeout_s, _CONNECT_TIMEOUT_S)),
             http_client=openai.DefaultHttpxClient(
                 limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
                 event_hooks={"request": [self._start_clock], "response": [_enforce_deadline]},
-                trust_env=url.hostname not in _LOOPBACK,  # A company's proxy cannot reach this machine.
+                trust_env=not endpoint.on_loopback,  # A company's proxy cannot reach this machine.
             ),
         )
 

@@ -26,6 +26,9 @@ class Kind(Enum):
     KEY = auto()
     QUOTA = auto()
     NO_MODEL = auto()
+    DAILY_QUOTA = auto()  # Of one model.
+    OVER_RATE_LIMIT = auto()  # The request alone is more than a minute's allowance, so no wait helps.
+    OUT_OF_TOKENS = auto()  # The reply limit was reached before any answer.
     OVERFLOW = auto()
     FILTERED = auto()
     OTHER = auto()
@@ -43,7 +46,11 @@ _LOST = re.compile(
 )
 # What a body says outranks its status: servers disagree about which status goes with which cause.
 _WORDINGS = {
-    Kind.QUOTA: r"insufficient_quota|billing_hard_limit|credit balance is too low",
+    Kind.QUOTA: r"insufficient_quota|billing_hard_limit|credit balance is too low|"
+    r"reached your specified [\w ]{0,20}usage limits",
+    Kind.DAILY_QUOTA: r"quotaId\W+\w*PerDay",
+    Kind.OVER_RATE_LIMIT: r"request too large.{0,200}tokens per min",
+    Kind.OUT_OF_TOKENS: r"max_tokens or model output limit was reached",
     Kind.KEY: r"invalid_api_key|API_KEY_INVALID|API key not valid",
     Kind.OVERFLOW: r"context_length_exceeded|maximum context length|exceed\w* [\w' ]{0,30}context|"
     r"(prompt|input) is too long|request too large|input token count.{0,30}exceeds",
@@ -51,6 +58,7 @@ _WORDINGS = {
     Kind.NO_MODEL: r"model_not_found|DeploymentNotFound|(unknown|invalid|no such) model|not a valid model|"
     r"\bmodel\b\W*\S*\W*(does not exist|not found|is not found)",
 }
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 _PATTERNS = {kind: re.compile(wording, re.IGNORECASE) for kind, wording in _WORDINGS.items()}
 
 
@@ -129,7 +137,10 @@ def _http_fault(error: BaseException, status: int) -> Fault:
     text = body if isinstance(body, str) else json.dumps(body, default=str)
     heading = "bad reply" if isinstance(error, BadReply) else f"HTTP {status}"
     detail = f"{heading}: {message}" if (message := _message(body)) else heading
-    return Fault(_kind(status, text[:4000]), detail, status, _retry_after(error))
+    wait_s = _retry_after(error)
+    if wait_s is None and (delay := _RETRY_DELAY.search(text[:4000])):
+        wait_s = float(delay[1])
+    return Fault(_kind(status, text[:4000]), detail, status, wait_s)
 
 
 def _kind(status: int, text: str) -> Kind:
@@ -137,6 +148,8 @@ def _kind(status: int, text: str) -> Kind:
         return Kind.KEY
     # A validation error quotes the request, whose words mean nothing here.
     if status != 422 and (said := [kind for kind, pattern in _PATTERNS.items() if pattern.search(text)]):
+        if status == 429 and said[0] is Kind.OVERFLOW:  # A rate limit, whatever it says of the context.
+            return Kind.OVER_RATE_LIMIT if "too large" in text.lower() else Kind.THROTTLED
         return said[0]
     if status in {408, 425} or status >= 500:
         return Kind.SERVER
@@ -158,6 +171,8 @@ def _body(error: BaseException) -> Any:
 
 
 def _message(body: Any) -> str:
+    if isinstance(body, list) and len(body) == 1 and isinstance(body[0], dict) and "error" in body[0]:
+        body = body[0]  # As Gemini sends it.
     if isinstance(body, dict):
         for name in ("error", "message", "detail"):
             if body.get(name):

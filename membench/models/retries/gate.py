@@ -178,6 +178,14 @@ class EndpointGate:
             return self._halt(KeyRejected(f"{self._name} rejected the key ({detail})."), None)
         if fault.kind is Kind.QUOTA:
             return self._halt(KeyRejected(f"The quota at {self._name} is spent ({detail})."), None)
+        if fault.kind is Kind.DAILY_QUOTA:
+            message = f"The daily quota of {self._subject(model)} is spent ({detail})."
+            return self._halt(KeyRejected(f"{message} Resume when it has been reset."), model)
+        if fault.kind is Kind.OVER_RATE_LIMIT:
+            return CallFailed(
+                f"One request is larger than your rate limit for {self._subject(model)} ({detail}). "
+                "Raise that limit with the provider, or send less, with a lower k or context budget."
+            )
         if model and (fault.kind is Kind.NO_MODEL or fault.status in {404, 405}):
             message = f"{self._name} does not serve the model {model} ({detail})."
             return self._halt(KeyRejected(f"{message} Check the model's name and the base URL."), model)

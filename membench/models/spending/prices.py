@@ -1,5 +1,6 @@
 """Looks up model prices, in the snapshot bundled with genai-prices or among the user's own."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -8,6 +9,10 @@ from typing import Any
 from membench.spec import is_local_program
 
 _MILLION = 1_000_000
+# Their weights are not published, so a server on this machine can only be a gateway to them.
+_HOSTED_ONLY = re.compile(
+    r"(^|[/:.])(gpt-(?!oss)|chatgpt|o\d|text-embedding|claude|gemini|grok)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,16 @@ class Prices:
             + output_tokens * price.output.at(input_tokens)
         )
         return tokens / _MILLION + price.per_call
+
+    def assumption(self, model: str) -> str | None:
+        """For a model on this machine that may be free: the hosted price that it is given all the same."""
+        price = None if model in self._overrides or _HOSTED_ONLY.search(model) else _listed(model)
+        if price is None or not (price.input.base or price.output.base):
+            return None
+        return (
+            f"{model} is served from this machine, but is priced as if hosted: ${price.input.base:g} in and "
+            f"${price.output.base:g} out per million tokens. If it is free, set `--price {model}=0,0`."
+        )
 
 
 @cache

@@ -74,7 +74,7 @@ def test_a_refusal_is_a_paid_failure_and_not_an_answer(models, model_server, usa
     [
         (error(400, "Too much.", "context_length_exceeded"), "overflows the context window"),
         (error(500, "the request exceeds the available context size"), "overflows the context window"),
-        (error(429, "Request too large for gpt-4o-mini"), "overflows the context window"),
+        (error(429, "Request too large for gpt-4o-mini"), "larger than your rate limit"),
         (error(200, "prompt is too long: 250000 tokens"), "overflows the context window"),
         (error(400, "Blocked.", "content_filter"), "content filter"),
         (error(403, "This model requires moderation. Your input was flagged"), "content filter"),

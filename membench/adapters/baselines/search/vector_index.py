@@ -21,8 +21,8 @@ _CHUNK = 256  # Texts between two saves, and between two looks at the cancel fla
 _TABLE = "vectors (key BLOB PRIMARY KEY, vector BLOB)"
 _LOCK_TIMEOUT_S = 60
 _REUSED = (
-    "Vectors or reranker scores were reused from the cache, so latency and embedding cost are "
-    "understated. Set cache=false to measure them."
+    "Vectors or reranker scores were reused from the cache, so latency is understated. "
+    "Set cache=false to measure it."
 )
 
 
@@ -32,7 +32,11 @@ class VectorCache:
         self._path = context.settings.home / "vectors.db"
 
     def through(
-        self, identity: str, texts: Sequence[str], compute: Callable[[list[str]], Vectors]
+        self,
+        identity: str,
+        texts: Sequence[str],
+        compute: Callable[[list[str]], Vectors],
+        on_reuse: Callable[[list[str]], None] | None = None,
     ) -> list[Vectors]:
         """A vector for each text. Only those that the model `identity` has not seen are computed."""
         keys = {text: _key(identity, text) for text in texts}
@@ -40,6 +44,8 @@ class VectorCache:
         found = {text: np.frombuffer(saved[key], dtype="<f4") for text, key in keys.items() if key in saved}
         if found:
             self._context.warn(_REUSED)
+            if on_reuse:
+                on_reuse(list(found))
         new = [text for text in keys if text not in found]
         for start in range(0, len(new), _CHUNK):
             self._context.models.sleep(0)  # Raises once the run is cancelled.
@@ -73,7 +79,8 @@ class VectorIndex:
     def cover(self, texts: Sequence[str]) -> None:
         """Embed the end of `texts`, whose start is in the index already."""
         if new := texts[len(self.vectors) :]:
-            added = self._cache.through(self._embedder.identity, new, self._embedder.documents)
+            embedder = self._embedder
+            added = self._cache.through(embedder.identity, new, embedder.documents, embedder.book_reused)
             self.vectors = np.stack([*self.vectors, *added])
 
     def scores(self, query: str) -> Vectors:

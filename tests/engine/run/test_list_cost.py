@@ -1,0 +1,48 @@
+"""A system's list cost does not depend on its rivals, on the order of runs or on any cache."""
+
+import json
+
+import pytest
+
+from membench.reports.model import Scorecard
+from tests.support.engine import MODEL, card_of, run_here
+from tests.support.providers import counting
+
+pytestmark = pytest.mark.slow
+TWINS = ("bm25:label=a", "bm25:label=b")
+
+
+@pytest.mark.parametrize("cache", [True, False])
+def test_twins_and_reruns_have_one_list_cost(model_server, cache):
+    model_server.reply = counting(cached="reported")
+    cards = [card_of(run_here(*TWINS, limit=5, answer_model=MODEL, cache=cache)) for _ in range(2)]
+    systems = [system for card in cards for system in card.systems]
+    assert [system.list_cost_usd for system in systems] == pytest.approx([systems[0].list_cost_usd] * 4)
+    assert sum(system.cost_usd for system in systems) < 4 * systems[0].list_cost_usd
+    assert (systems[-1].cost_usd == 0) == cache
+
+
+def test_a_reused_reply_of_an_unpriced_model_has_no_list_cost(model_server):
+    again = [card_of(run_here(limit=2, answer_model="home-made")).system("bm25") for _ in range(2)][-1]
+    assert (again.cost_usd, again.list_cost_usd) == (0, None)
+
+
+def test_reused_vectors_keep_their_list_cost(model_server):
+    def ingest():
+        return card_of(run_here("dense:embeddings=endpoint", limit=1)).system("dense").usage["ingest"]
+
+    first, second = ingest(), ingest()
+    assert second.cost_usd == 0
+    assert first.list_cost_usd < second.list_cost_usd < 2 * first.list_cost_usd  # By estimated tokens.
+
+
+def test_a_file_without_list_costs_has_them_only_where_nothing_was_reused(model_server):
+    def as_first_released():
+        card = json.loads(card_of(run_here(limit=2, answer_model=MODEL)).model_dump_json())
+        for part in (card["systems"][0], *card["systems"][0]["usage"].values()):
+            del part["list_cost_usd"]
+        return Scorecard.model_validate(card).systems[0]
+
+    paid, reused = as_first_released(), as_first_released()
+    assert paid.list_cost_usd == paid.cost_usd > 0
+    assert reused.list_cost_usd is None
