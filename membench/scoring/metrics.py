@@ -42,6 +42,14 @@ METRICS: dict[str, Metric] = {
     "session_recall_at_k": Metric(
         "Session recall@k", "The share of the gold sessions that some hit came from.", "session"
     ),
+    "recall_in_context": Metric(
+        "Recall in context", "The share of the gold turns among all the hits that filled the budget.", "turn"
+    ),
+    "session_recall_in_context": Metric(
+        "Session recall in context",
+        "The share of the gold sessions among all the hits that filled the budget.",
+        "session",
+    ),
     "superseded_served": Metric(
         "Superseded served",
         "The share of questions that were served an outdated value without the current one.",

@@ -54,6 +54,11 @@ def lexical_match(gold: str, text: str) -> bool:
     return False
 
 
+def words_of(text: str) -> list[str]:
+    """In lower case, without punctuation."""
+    return _WORD.findall(_folded(text))
+
+
 def final_answer(reply: str) -> str:
     """What follows the last "Answer:" of a reasoned reply, or the whole reply if nothing does."""
     return _ANSWER_LABEL.split(reply)[-1].strip().strip("*").strip() or reply.strip()

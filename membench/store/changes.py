@@ -4,7 +4,7 @@ import hashlib
 import json
 import zlib
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from membench.records import ProcessUsage, Usage
 from membench.scoring.interface import Judgment
@@ -18,7 +18,7 @@ class ResultKey(NamedTuple):
 
 
 class StoredHit(TypedDict):
-    """A hit under the data set's own ids. The reader saw those that have no `cut`."""
+    """A hit under the data set's own ids. The reader saw those that have no `cut` and are no `leak`."""
 
     text: str
     source_ids: list[str]
@@ -27,6 +27,8 @@ class StoredHit(TypedDict):
     gold: bool  # It comes from the question's evidence.
     cut: Literal["k", "budget"] | None
     shortened: bool  # Only its start fitted the context budget.
+    leak: NotRequired[bool]  # It came from another case.
+    uncredited: NotRequired[int]  # Sessions that it named, and that its text could not have shown.
 
 
 @dataclass(frozen=True)

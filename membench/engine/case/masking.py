@@ -1,29 +1,78 @@
 """Replaces a case's ids with opaque ones, and maps them back to the data set's own."""
 
+import hashlib
+import re
+import secrets
 from collections.abc import Iterable
+from functools import cached_property
+from string import ascii_lowercase
 from typing import Any
 
+from membench.engine.case.claims import Claims
 from membench.models.tokens import estimate_tokens
 from membench.records import Case, Question, Session, Turn
+from membench.scoring.text import words_of
 
 _EXCERPT_TURNS = 60
 _EXCERPT_CHARACTERS = 4000
+_TAGGED_ID = re.compile(r"[ts]\d+([a-z]{8})([a-z]{4})")
+
+
+def new_id_tag() -> str:
+    """Random letters, then check letters by which any process can tell our ids from a vendor's own."""
+    letters = "".join(secrets.choice(ascii_lowercase) for _ in range(8))
+    return letters + _check_letters(letters)
+
+
+def _check_letters(letters: str) -> str:
+    return "".join(ascii_lowercase[byte % 26] for byte in hashlib.sha256(letters.encode()).digest()[:4])
 
 
 class MaskedHistory:
-    """A history whose ids are only positions, since data-set ids can give the answer away ("answer_...")."""
+    """A history whose ids are a position and a tag, since data-set ids can give the answer away."""
 
     def __init__(self, case: Case) -> None:
         self.case = case
+        self.claims = Claims(case)
         self._turns = [(session, turn) for session in case.sessions for turn in session["turns"]]
         self._position = {turn["id"]: position for position, (_, turn) in enumerate(self._turns)}
-        self._turn_ids = {f"t{position + 1}": turn_id for turn_id, position in self._position.items()}
-        self._session_ids = {f"s{number}": session["id"] for number, session in enumerate(case.sessions, 1)}
+        self._sessions = {session["id"]: session for session in case.sessions}
         self.tokens = sum(estimate_tokens(f"{turn['speaker']}: {turn['text']}") for _, turn in self._turns)
         self._last_date = max((session["date"] or "" for session in case.sessions), default="")
+        self.tag_ids("")
+
+    def tag_ids(self, tag: str) -> None:
+        """Use the ids of one memory. The tag is empty for a memory that 0.1.0 ingested."""
+        self._tag = tag
+        self._turn_ids = {self._mask(turn_id): turn_id for turn_id in self._position}
+        self._session_ids = {f"s{at}{tag}": each["id"] for at, each in enumerate(self.case.sessions, 1)}
+
+    def is_foreign(self, opaque_id: str) -> bool:
+        """Was this id given to another memory?"""
+        match = _TAGGED_ID.fullmatch(opaque_id)
+        return match is not None and match[1] + match[2] != self._tag and match[2] == _check_letters(match[1])
 
     def __len__(self) -> int:
         return len(self._turns)
+
+    @cached_property
+    def lines(self) -> set[str]:
+        """Every line of every turn."""
+        return {
+            line.strip()
+            for session in self.case.sessions
+            for turn in session["turns"]
+            for line in turn["text"].splitlines()
+        }
+
+    @cached_property
+    def words(self) -> str:
+        """The history, and the case's questions, which a system may remember having been asked."""
+        case = self.case
+        turns = [turn for session in case.sessions for turn in session["turns"]]
+        texts = [turn["text"] for turn in turns] + [question.text for question in case.questions]
+        texts += {turn["speaker"] for turn in turns}
+        return f" {' '.join(' '.join(words) for words in map(words_of, texts) if words)} "
 
     def masked(self) -> list[Session]:
         """A fresh copy, with nothing but the fields of the protocol."""
@@ -58,6 +107,14 @@ class MaskedHistory:
     def session_of(self, turn_id: str) -> str:
         return self._turns[self._position[turn_id]][0]["id"]
 
+    def by_session(self, turn_ids: Iterable[str], session_ids: Iterable[str]) -> dict[str, list[Turn]]:
+        """The named turns, and every turn of the named sessions."""
+        named: dict[str, list[Turn]] = {}
+        for turn_id in turn_ids:
+            session, turn = self._turns[self._position[turn_id]]
+            named.setdefault(session["id"], []).append(turn)
+        return named | {session_id: self._sessions[session_id]["turns"] for session_id in session_ids}
+
     def date_of(self, question: Question) -> str:
         """The reader's "today"."""
         return question.asked_at or self._last_date or "unknown"
@@ -89,4 +146,4 @@ class MaskedHistory:
         }
 
     def _mask(self, turn_id: str) -> str:
-        return f"t{self._position[turn_id] + 1}"
+        return f"t{self._position[turn_id] + 1}{self._tag}"

@@ -5,17 +5,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from membench.adapters.protocol import Traits
+from membench.engine.case.leaks import LeakDetector
 from membench.engine.case.masking import MaskedHistory
 from membench.engine.case.memory import LiveMemory
 from membench.engine.case.reader import Reader, Reading, total
-from membench.engine.case.reader_context import Holdings, ReaderContext
+from membench.engine.case.reader_context import Holdings, Limits, ReaderContext, hits_to_ask_for
 from membench.engine.case.resources import RunResources
 from membench.engine.scheduling.scheduler import Step
 from membench.engine.scheduling.tasks import Item
 from membench.errors import Halt, MembenchError, StoreError, describe
+from membench.models.tokens import estimate_tokens
 from membench.records import Hit, Phase, Query, Question
 from membench.scoring.judge import judge_answer
-from membench.scoring.text import lexical_match
+from membench.scoring.own_answers import score_own_answer
 from membench.store.changes import ExcerptChange, ResultChange, VerdictChange, pack
 
 log = logging.getLogger(__name__)
@@ -25,13 +28,18 @@ class QuestionRun:
     """Runs one question's unfinished stages."""
 
     def __init__(
-        self, resources: RunResources, item: Item, question: Question, history: MaskedHistory
+        self,
+        resources: RunResources,
+        item: Item,
+        question: Question,
+        history: MaskedHistory,
     ) -> None:
         self.needs_memory = item.stage == "search"
         self._resources = resources
         self._item = item
         self._question = question
         self._history = history
+        self._leaks = LeakDetector(history, resources.quoted)
         self._phase: Phase = "search"
         self._scores = item.saved.scores if item.saved else {}
 
@@ -57,6 +65,14 @@ class QuestionRun:
             self._resources.excerpted.add(owner)
             self._resources.sink.put(ExcerptChange(*owner, self._history.excerpt(self._question)))
 
+    @property
+    def _traits(self) -> Traits:
+        return self._resources.systems[self._item.key.system].traits
+
+    @property
+    def _hits_asked(self) -> int:
+        return hits_to_ask_for(self._resources.spec, self._traits, self._item.k)
+
     def _answer(self, memory: LiveMemory | None, holdings: Holdings | None) -> str | None:
         saved, reader = self._item.saved, self._resources.reader
         if saved is not None:
@@ -64,12 +80,12 @@ class QuestionRun:
                 self._read(reader, saved.context) if reader and self._item.stage == "answer" else saved.answer
             )
         assert memory is not None
-        if self._resources.systems[self._item.key.system].traits.answers_itself:
+        if self._traits.answers_itself:
             return self._ask_the_system(memory)
         if reader and reader.agentic:
             return self._explore(reader, memory, holdings)
         hits, seconds = self._search(memory, self._question.text)
-        context = self._context(hits, self._item.k)
+        context = self._context(hits, self._item.k, self._question.text)
         self._store("retrieved" if reader else "done", *self._retrieved(context, seconds, holdings))
         self.needs_memory = False
         return self._read(reader, context.text) if reader else None
@@ -77,10 +93,14 @@ class QuestionRun:
     def _ask_the_system(self, memory: LiveMemory) -> str:
         self._phase = "answer"
         question = self._question
-        answer, seconds = memory.answer(Query(question.text, self._item.k, question.asked_at))
-        if not question.unanswerable:
-            self._scores = {"lexical_match": float(lexical_match(question.gold, answer))}
-        return self._store_answer(answer, {"answer_s": seconds}, {})
+        answer, seconds = memory.answer(Query(question.text, self._hits_asked, question.asked_at))
+        leaked = not self._traits.plain_computation and self._leaks.in_answer(answer, question.text)
+        budget = self._resources.spec.context_tokens
+        scores = score_own_answer(self._resources.rules, question, answer, budget, leaked=leaked)
+        counts = {"leaks": int(leaked), "hits_cut": int(estimate_tokens(answer) > budget)}
+        self._store("done", {"answer": answer, "answer_s": seconds, "scores": scores} | counts)
+        self.needs_memory = False
+        return answer
 
     def _read(self, reader: Reader, context: str) -> str:
         self._phase = "answer"
@@ -91,17 +111,19 @@ class QuestionRun:
     def _explore(self, reader: Reader, memory: LiveMemory, holdings: Holdings | None) -> str:
         times: list[float | None] = []
         contexts: list[ReaderContext] = []
-        exempt = self._resources.systems[self._item.key.system].traits.exempt
+        queries: list[str] = []
 
         def search(text: str) -> list[Hit]:
             self._phase = "search"
             hits, seconds = self._search(memory, text)
             times.append(seconds)
+            queries.append(text)
             self._phase = "answer"
-            return hits if exempt else hits[: self._item.k]
+            return hits if self._traits.exempt else hits[: self._hits_asked]
 
         def render(hits: list[Hit]) -> str:
-            contexts.append(self._context(hits, max(self._item.k, len(hits))))
+            k = self._item.k if self._resources.spec.fill_context else max(self._item.k, len(hits))
+            contexts.append(self._context(hits, k, "\n".join(queries)))
             return contexts[-1].text
 
         models = self._resources.models(*self._item.key[:2], "answer")
@@ -114,13 +136,13 @@ class QuestionRun:
         )
 
     def _search(self, memory: LiveMemory, text: str) -> tuple[list[Hit], float | None]:
-        query = Query(text, self._item.k, self._question.asked_at)
+        query = Query(text, self._hits_asked, self._question.asked_at)
         return memory.search(query, partial(self._history.masked_evidence, self._question))
 
-    def _context(self, hits: list[Hit], k: int) -> ReaderContext:
-        if self._resources.systems[self._item.key.system].traits.exempt:
-            return ReaderContext(hits, self._history, None, None)
-        return ReaderContext(hits, self._history, k, self._resources.spec.context_tokens)
+    def _context(self, hits: list[Hit], k: int, asked: str) -> ReaderContext:
+        # Plain baselines and controls are ours, and their instances share nothing.
+        leaks = [] if self._traits.plain_computation else self._leaks.among(hits, asked)
+        return ReaderContext(hits, self._history, Limits.of(self._resources.spec, self._traits, k), leaks)
 
     def _retrieved(
         self, context: ReaderContext, seconds: float | None, holdings: Holdings | None

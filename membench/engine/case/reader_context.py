@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+from membench.adapters.protocol import Traits
 from membench.engine.case.masking import MaskedHistory
 from membench.models.tokens import estimate_tokens, truncate_to_tokens
 from membench.records import Granularity, Hit, Question, Retrieval
@@ -11,9 +12,37 @@ from membench.scoring.context import render_context, render_hit
 from membench.scoring.retrieval import gold_sessions
 from membench.scoring.rules import Rules
 from membench.scoring.text import lexical_match
+from membench.spec import RunSpec
 from membench.store.changes import StoredHit
 
 _CUT_HIT_CHARACTERS = 1000
+_SMALLEST_HIT_TOKENS = 10  # A short fact with its rank and date.
+_MOST_HITS_TO_FILL = 10_000
+# Under `fill_context` a figure at k counts the first k hits, and its twin here counts all that were shown.
+_IN_CONTEXT = {"recall_at_k": "recall_in_context", "session_recall_at_k": "session_recall_in_context"}
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one system's hits are held to. `k` and `budget` are None for the controls exempt from them."""
+
+    k: int | None
+    budget: int | None
+    fill: bool = False  # The budget alone decides how many hits are shown.
+
+    @classmethod
+    def of(cls, spec: RunSpec, traits: Traits, k: int) -> Self:
+        if traits.exempt:
+            return cls(None, None, spec.fill_context)
+        return cls(k, spec.context_tokens, spec.fill_context)
+
+
+def hits_to_ask_for(spec: RunSpec, traits: Traits, k: int) -> int:
+    """k, or enough of the smallest hits to fill the budget, up to the system's own limit."""
+    if not spec.fill_context:
+        return k
+    filling = min(spec.context_tokens // _SMALLEST_HIT_TOKENS, _MOST_HITS_TO_FILL)
+    return max(k, min(filling, traits.most_hits or filling))
 
 
 @dataclass
@@ -23,12 +52,11 @@ class Placed:
     hit: Hit
     turns: list[str]
     sessions: tuple[str, ...]
+    named: Granularity  # By the ids that it named, credited or not.
+    leak: bool = False
     cut: Literal["k", "budget"] | None = None
     shortened: bool = False
-
-    @property
-    def is_one_turn(self) -> bool:
-        return len(self.turns) == len(self.hit.source_ids) == 1
+    uncredited: int = 0  # Sessions that it named, and that its text could not have shown.
 
 
 @dataclass(frozen=True)
@@ -56,26 +84,40 @@ def holdings_of(sources: Iterable[Sequence[str]], history: MaskedHistory) -> Hol
 
 
 class ReaderContext:
-    """The hits that the reader sees. `k` and `budget` are None for the controls exempt from them."""
+    """The hits that the reader sees. A leak keeps its rank and its share of the budget, and is not shown."""
 
     def __init__(
-        self, hits: Sequence[Hit], history: MaskedHistory, k: int | None, budget: int | None
+        self, hits: Sequence[Hit], history: MaskedHistory, limits: Limits, leaks: Sequence[bool] = ()
     ) -> None:
         self._history = history
-        self._k = k or len(hits)
-        self._placed = [self._place(hit) for hit in hits]
-        for placed in self._placed[self._k :]:
+        self._fill = limits.fill
+        self._k = limits.k or len(hits)
+        self._placed = [*map(self._place, hits, leaks or [False] * len(hits))]
+        for placed in [] if limits.fill else self._placed[self._k :]:
             placed.cut = "k"
-        if budget is not None:
-            self._fit(budget)
-        self._shown = [placed for placed in self._placed if placed.cut is None]
+        if limits.budget is not None:
+            self._fit(limits.budget)
+        if limits.fill:  # More were asked for than could fit, so the surplus is no cut to record.
+            self._placed[self._k :] = [each for each in self._placed[self._k :] if each.leak or not each.cut]
+        if limits.k is not None:
+            for rank, placed in enumerate(self._placed, 1):
+                if placed.cut != "k":
+                    self._credit(placed, trusted=rank <= self._k)
+        self._ranked = [placed for placed in self._placed if placed.cut is None]
+        self._shown = [placed for placed in self._ranked if not placed.leak]
         self.text = render_context(placed.hit for placed in self._shown)
 
     def columns(self, question: Question, rules: Rules, holdings: Holdings | None) -> dict[str, Any]:
         """What the result row records about this retrieval."""
-        retrieval = self._retrieval()
-        texts = "\n".join(hit.text for hit in retrieval.hits)
+        retrieval = self._retrieval(self._ranked)
+        texts = "\n".join(placed.hit.text for placed in self._shown)
         scores = rules.score_retrieval(question, self._history.case, retrieval)
+        if self._fill:
+            at_k = rules.score_retrieval(
+                question, self._history.case, self._retrieval(self._ranked[: self._k])
+            )
+            whole = _IN_CONTEXT | {"superseded_served": "superseded_served"}
+            scores = at_k | {whole[name]: value for name, value in scores.items() if name in whole}
         scores["history_share"] = min(1.0, estimate_tokens(texts) / max(self._history.tokens, 1))
         if not question.unanswerable and (phrases := rules.sought_phrases(question)):
             scores["lexical_match"] = float(all(lexical_match(phrase, texts) for phrase in phrases))
@@ -83,6 +125,7 @@ class ReaderContext:
             "scores": scores,
             "granularity": retrieval.granularity if self._shown else None,
             "outdated_served": scores.get("superseded_served") == 1,
+            "leaks": sum(placed.leak for placed in self._placed),
             "hits_cut": sum(placed.cut is not None or placed.shortened for placed in self._placed),
             "context_tokens": estimate_tokens(self.text),
             **self._evidence_counts(question, retrieval.granularity, holdings),
@@ -105,19 +148,36 @@ class ReaderContext:
                 gold=is_gold(placed),
                 cut=placed.cut,
                 shortened=placed.shortened,
+                leak=placed.leak,
+                uncredited=placed.uncredited,
             )
             for placed in self._placed
         ]
 
-    def _place(self, hit: Hit) -> Placed:
-        turns, whole = self._history.unmask(hit.source_ids)
+    def _place(self, hit: Hit, leak: bool) -> Placed:
+        turns, whole = self._history.unmask(() if leak else hit.source_ids)
         sessions = tuple(dict.fromkeys([*map(self._history.session_of, turns), *whole]))
-        return Placed(Hit(hit.text, (*turns, *whole), hit.score, hit.date), turns, sessions)
+        named: Granularity = "turn" if len(turns) == 1 and not whole else "session" if sessions else "none"
+        return Placed(Hit(hit.text, (*turns, *whole), hit.score, hit.date), turns, sessions, named, leak)
+
+    def _credit(self, placed: Placed, *, trusted: bool) -> None:
+        """Drop the sources that the text, as far as it is shown, could not have come from."""
+        if not placed.sessions:
+            return
+        history, whole = self._history, placed.hit.source_ids[len(placed.turns) :]
+        named = history.by_session(placed.turns, whole)
+        credited = history.claims.supported(placed.hit.text, named, trusted=trusted)
+        if len(credited) < len(named):
+            placed.uncredited = len(named) - len(credited)
+            placed.turns = [turn for turn in placed.turns if history.session_of(turn) in credited]
+            placed.sessions = tuple(session for session in placed.sessions if session in credited)
+            ids = (*placed.turns, *(session for session in whole if session in credited))
+            placed.hit = replace(placed.hit, source_ids=ids)
 
     def _fit(self, budget: int) -> None:
         """Keep the best hits that fit. A first hit that is too long alone is shortened, not lost."""
         left = budget
-        for rank, placed in enumerate(self._placed[: self._k], 1):
+        for rank, placed in enumerate(self._placed[: None if self._fill else self._k], 1):
             left -= estimate_tokens(render_hit(rank, placed.hit))
             if left >= 0:
                 continue
@@ -128,17 +188,14 @@ class ReaderContext:
             else:
                 placed.cut = "budget"
 
-    def _retrieval(self) -> Retrieval:
-        granularity: Granularity = "none"
-        if all(placed.is_one_turn for placed in self._shown):
-            granularity = "turn"
-        elif all(placed.sessions for placed in self._shown):
-            granularity = "session"
+    def _retrieval(self, ranked: Sequence[Placed]) -> Retrieval:
+        named = {placed.named for placed in self._shown}
+        granularity: Granularity = "none" if "none" in named else "session" if "session" in named else "turn"
         return Retrieval(
-            hits=[placed.hit for placed in self._shown],
+            hits=[Hit("") if placed.leak else placed.hit for placed in ranked],
             granularity=granularity,
-            turns=[placed.turns[0] for placed in self._shown] if granularity == "turn" else [],
-            sessions=[placed.sessions for placed in self._shown] if granularity != "none" else [],
+            turns=["".join(placed.turns) for placed in ranked] if granularity == "turn" else [],
+            sessions=[placed.sessions for placed in ranked] if granularity != "none" else [],
             k=max(self._k, 1),
         )
 

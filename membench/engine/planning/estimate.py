@@ -13,7 +13,7 @@ from membench.adapters.registry import ResolvedSystem, resolve
 from membench.engine.case.masking import MaskedHistory
 from membench.engine.case.memory import LiveMemory, new_namespace
 from membench.engine.case.reader import Reader
-from membench.engine.case.reader_context import ReaderContext
+from membench.engine.case.reader_context import Limits, ReaderContext, hits_to_ask_for
 from membench.engine.planning.plan import Prepared, plan_run
 from membench.engine.process.channel import SupervisorChannel
 from membench.models.gateway import Gateway
@@ -31,7 +31,7 @@ _CASES_SAMPLED = 5
 _QUESTIONS_SAMPLED = 40  # In each sampled case.
 _REASONING_TOKENS = 200
 _ANSWER_PADDING = " It came up in the conversation."  # Answers run a little longer than golds.
-# Stands in for every system that cannot be searched for free: what it retrieves is k turns.
+# Stands in for every system that cannot be searched for free: what it retrieves is single turns.
 _STAND_IN = SystemSpec(adapter="bm25")
 
 
@@ -161,8 +161,7 @@ def _question_calls(
         judge_answer(rules, spec.judge, cast(Models, judge), question, answer, salt="")
         for k in (spec.k, *spec.sweep_k):
             if searched:
-                limits = (None, None) if system.traits.exempt else (k, spec.context_tokens)
-                context = ReaderContext(searched[index], history, *limits).text
+                context = ReaderContext(searched[index], history, Limits.of(spec, system.traits, k)).text
                 sent = estimate_tokens(reader.prompt(question, history.date_of(question), context))
                 made = estimate_tokens(answer) + _REASONING_TOKENS * reader.reasons
                 yield "answer", reader.model, sent, made
@@ -177,7 +176,7 @@ def _search(
     settings: Settings,
 ) -> list[list[Hit]]:
     free = system if system.traits.role == "control" else resolve(_STAND_IN, settings)
-    k = max((spec.k, *spec.sweep_k))
+    k = hits_to_ask_for(spec, system.traits, max((spec.k, *spec.sweep_k)))
     with TemporaryDirectory() as scratch, closing(Gateway(settings)) as gateway:
         elsewhere = settings.model_copy(update={"home": Path(scratch)})
         memory = LiveMemory(free, new_namespace(), gateway.client("estimate"), elsewhere, lambda *_: None)

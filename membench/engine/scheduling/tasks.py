@@ -49,6 +49,7 @@ class KeptMemory:
     run_id: str
     namespace: str
     state: dict[str, Any]
+    id_tag: str
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def kept_memories(db: Database, run: Run) -> dict[tuple[str, str, int], KeptMemo
     """By system, case and repeat."""
     return {
         (memory.system, memory.case_id, memory.repeat): KeptMemory(
-            memory.run_id, memory.namespace, memory.state
+            memory.run_id, memory.namespace, memory.state, memory.id_tag
         )
         for memory in list_memories(db, run)
         if memory.status == "ready" and not memory.removed

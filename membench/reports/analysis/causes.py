@@ -15,6 +15,10 @@ class Cause(NamedTuple):
 
 
 CAUSES: dict[str, Cause] = {
+    "leak": Cause(
+        "Leaked another case",
+        "A hit or the system's own answer came from another user's history. It earns nothing.",
+    ),
     "infrastructure": Cause(
         "Infrastructure", "A call failed for good, or no verdict could be read. It is not counted as wrong."
     ),
@@ -89,6 +93,7 @@ def _rules(rows: Rows) -> dict[str, Array]:
     for number, verdicts in recorded.passes.items():
         disputed = disputed | (verdicts.split if number == rows.pass_number else verdicts.verdict == CORRECT)
     return {
+        "leak": (recorded["leaks"] > 0) & (rows.outcome == WRONG) & ~rows.nothing_to_find,
         "infrastructure": rows.outcome != WRONG,
         "nothing_to_find": rows.nothing_to_find,
         "bad_gold": recorded.by_question("faulty_gold") & (rows.basis != "evidence"),

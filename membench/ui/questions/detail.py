@@ -72,8 +72,12 @@ def _card(grid: Grid, row: int, number: int, detail: ResultDetail, pass_number: 
 
 
 def _worth_showing(hits: list[StoredHit]) -> list[tuple[int, StoredHit]]:
-    """With their ranks. Of a whole history, that is its start and the gold evidence."""
-    ranked = [(rank, hit) for rank, hit in enumerate(hits, 1) if rank <= _HITS_SHOWN or hit["gold"]]
+    """With their ranks. Of a whole history, that is its start, the gold evidence and leaks."""
+    ranked = [
+        (rank, hit)
+        for rank, hit in enumerate(hits, 1)
+        if rank <= _HITS_SHOWN or hit["gold"] or hit.get("leak")
+    ]
     return ranked[: 2 * _HITS_SHOWN]
 
 

@@ -18,6 +18,7 @@ from membench.reports.render.charts.colours import system_colours
 # In the order in which a fact can be lost. Slates are the memory's faults and sands the reader's, muted so
 # that none passes for a system's colour. Neighbours differ in lightness, which needs no colour vision.
 _COLOURS = {
+    "leak": "#8C2F39",
     "never_stored": "#31506A",
     "not_retrieved": "#557F99",
     "partly_retrieved": "#A5C3D3",

@@ -1,0 +1,91 @@
+"""Decides which of the sessions that a hit names its text could have shown."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from membench.records import Case, Turn
+from membench.scoring.text import words_of
+
+_STEM_LETTERS = 5
+_FEW_SESSIONS = 3
+_FEW_TURNS = 20
+_SHORTEST_QUOTE = 30  # In characters. A shorter turn, such as a greeting, recurs in other sessions.
+_NEW_WORDS_IN_A_WIDE_CLAIM = 3
+
+
+class Claims:
+    """A fact is reworded and short, so one session is taken on trust. More must show in the text."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+
+    def supported(self, text: str, named: Mapping[str, Sequence[Turn]], *, trusted: bool) -> set[str]:
+        """`named` has the turns that the hit names, by session. Without `trusted`, even one must show."""
+        if len(named) == 1 and any(turn["text"] in text for turns in named.values() for turn in turns):
+            return set(named)
+        words = _stems(text)
+        if len(named) == 1 and trusted and len(words) > 1:
+            return set(named)
+        shared = {session: words & self._stems_in(turns) for session, turns in named.items()}
+        if len(named) == 1:
+            return {
+                session
+                for session, both in shared.items()
+                if (both if trusted else len(both) > 1 and both - self._common)
+            }
+        found = self._accounting_for(text, named, shared) | self._restating(words - self._common, named)
+        on_trust = trusted and len(words) > 1 and len(named) <= _FEW_SESSIONS
+        return found or set(list(named)[:1] if on_trust else ())
+
+    def _accounting_for(
+        self, text: str, named: Mapping[str, Sequence[Turn]], shared: Mapping[str, set[str]]
+    ) -> set[str]:
+        """The sessions that are quoted, then those that explain words which no other has explained."""
+        found = {
+            session
+            for session, turns in named.items()
+            if any(len(turn["text"]) >= _SHORTEST_QUOTE and turn["text"] in text for turn in turns)
+        }
+        explained = self._common.union(*(shared[session] for session in found))
+        needed = 1 if len(named) <= _FEW_SESSIONS else _NEW_WORDS_IN_A_WIDE_CLAIM
+        while shared:
+            best = max(shared, key=lambda session: len(shared[session] - explained))
+            if len(shared[best] - explained) < needed:
+                break
+            found.add(best)
+            explained |= shared[best]
+        return found
+
+    def _restating(self, words: set[str], named: Mapping[str, Sequence[Turn]]) -> set[str]:
+        """The sessions that each state the fact again, where the hit picks out a few turns."""
+        if len(named) > _FEW_SESSIONS and sum(map(len, named.values())) > _FEW_TURNS:
+            return set()
+        return {
+            session
+            for session, turns in named.items()
+            if any(2 * len(words & self._by_turn[turn["id"]]) > max(len(words), 2) for turn in turns)
+        }
+
+    def _stems_in(self, turns: Sequence[Turn]) -> set[str]:
+        return set().union(*(self._by_turn[turn["id"]] for turn in turns))
+
+    @cached_property
+    def _by_turn(self) -> dict[str, set[str]]:
+        return {
+            turn["id"]: _stems(f"{turn['speaker']} {turn['text']}")
+            for session in self._case.sessions
+            for turn in session["turns"]
+        }
+
+    @cached_property
+    def _common(self) -> set[str]:
+        """Words that most sessions have, which point to none of them."""
+        sessions = self._case.sessions
+        counts = Counter(word for session in sessions for word in self._stems_in(session["turns"]))
+        return {word for word, count in counts.items() if count > max(len(sessions) / 2, _FEW_SESSIONS)}
+
+
+def _stems(text: str) -> set[str]:
+    return {sys.intern(word[:_STEM_LETTERS]) for word in words_of(text)}
