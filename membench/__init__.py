@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from membench.errors import InputError, MembenchError
-from membench.records import Hit, Query, Session, Turn
 
 if TYPE_CHECKING:
     from membench.adapters.protocol import Context
     from membench.api import load_scorecard, run
+    from membench.records import Hit, Query, Session, Turn
     from membench.reports.model import Scorecard
     from membench.spec import RunSpec
 
@@ -34,6 +34,7 @@ __all__ = [
 # Imported on first use, so that an adapter's `import membench` and `membench --help` stay instant.
 _LAZY = {
     "Context": "adapters.protocol",
+    **dict.fromkeys(("Hit", "Query", "Session", "Turn"), "records"),
     "RunSpec": "spec",
     "Scorecard": "reports.model",
     "load_scorecard": "api",

@@ -44,9 +44,14 @@ def read_text(path: Path) -> str:
 
 
 def _read_config(path: Path) -> dict[str, Any]:
+    from membench.benchmarks.reading.decoding import TooDeep, clean
+
     text = read_text(path)
     try:
         fields = json.loads(text) if text.lstrip().startswith("{") else tomllib.loads(text)
+        clean(fields)  # For its check of the depth.
+    except (RecursionError, TooDeep):
+        raise InputError(f"{path}: {TooDeep()}.") from None
     except ValueError as error:
         raise InputError(f"{path} is neither TOML nor JSON: {error}.") from None
     return {name.replace("-", "_"): value for name, value in fields.items()}

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from membench.adapters.generic.aml import AddRequest
 from membench.errors import InputError
-from membench.integrations.serve.api import BODY_LIMIT
+from membench.integrations.serve.api import BODY_LIMIT, VALUE_LIMIT
 from membench.integrations.serve.server import serve_forever
 from membench.integrations.serve.translation import sessions_of
 from membench.settings import load_settings
@@ -151,6 +151,35 @@ def test_the_body_limit_is_exact_and_holds_for_a_stream():
         for content in (query.ljust(BODY_LIMIT + 1), iter([query.ljust(BODY_LIMIT), b" "])):
             refused = client.post("/search", content=content)
             assert (refused.status_code, str(BODY_LIMIT) in refused.text) == (413, True)
+
+
+def test_a_flood_of_invalid_values_is_refused_before_each_gets_an_error():
+    ids = {"request_id": "r", "user_id": "u1", "session_id": "s"}
+    search = {"query": "x", "user_id": "u", "top_k": 1}
+    with connected() as client:
+        for flood in ([0] * 300_000, [{}] * 300_000, ['\\"'] * 500_000):
+            refused = client.post("/add", json=ids | {"messages": flood})
+            assert (refused.status_code, str(VALUE_LIMIT) in refused.text) == (413, True)
+        for path, body in (
+            ("/add", ids | {"messages": [0] * 9999}),
+            ("/search", search | {"options": [0] * 9999}),
+        ):
+            refused = client.post(path, json=body)
+            assert (refused.status_code, refused.text.count("Bad ")) == (422, 1)
+        assert client.add('",[{\\' * VALUE_LIMIT).status_code == 200  # Inside a text, they are no values.
+
+
+def test_an_aborted_body_logs_nothing(caplog):
+    with connected() as client:
+        with socket.create_connection((client.base_url.host, client.base_url.port)) as connection:
+            head = (
+                b"POST /add HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 99\r\nExpect: 100-continue\r\n\r\n"
+            )
+            connection.sendall(head)
+            assert b"100" in connection.recv(99)  # The server has begun to read the body.
+            connection.sendall(b"{")
+        assert client.get("/health").status_code == 200
+    assert [record for record in caplog.records if record.exc_info] == []
 
 
 def test_a_bad_body_is_named():

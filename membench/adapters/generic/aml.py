@@ -22,14 +22,15 @@ class AddRequest(BaseModel):
     request_id: Id
     user_id: Id
     session_id: Id
-    messages: list[Message] = Field(min_length=1)
+    messages: list[Message] = Field(min_length=1, fail_fast=True)  # An error for each would fill the memory.
 
 
 class SearchRequest(BaseModel):
     query: Text
     user_id: Id
     top_k: int = Field(ge=1, le=10**9, strict=True)
-    options: list[str] | None = None  # A multiple-choice question's options, which search ignores.
+    # A multiple-choice question's options, which search ignores.
+    options: Annotated[list[str], Field(fail_fast=True)] | None = None
 
 
 class Found(BaseModel):

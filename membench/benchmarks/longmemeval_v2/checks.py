@@ -51,7 +51,10 @@ def parse_check(text: str) -> EvalFunction:
             options[key] = value.lower() == "true"
         elif key == "separators" and equals:
             listed = value.startswith("[") and value.endswith("]")
-            options[key] = tuple(map(str, json.loads(value)) if listed else "".join(value.split()))
+            try:
+                options[key] = tuple(map(str, json.loads(value)) if listed else "".join(value.split()))
+            except RecursionError:
+                raise ValueError("the eval_function's separators are nested too deeply") from None
         elif key == "strip_chars" and equals:
             options[key] = value
         elif not equals or key in _SWITCHES or name.startswith("norm_"):  # The others ignore unknown options.

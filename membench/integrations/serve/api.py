@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 import logging
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ from fastapi import FastAPI, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ValidationError
+from starlette.requests import ClientDisconnect
 
 from membench.adapters.generic.aml import AddRequest, SearchReply, SearchRequest
 from membench.errors import Halt, describe
@@ -21,6 +23,8 @@ Body = TypeVar("Body", bound=BaseModel)
 T = TypeVar("T")
 
 BODY_LIMIT = 8 * 1024 * 1024
+VALUE_LIMIT = 200_000  # About 50,000 messages. Parsed, a tiny value takes about a hundred times its bytes.
+_STRING = re.compile(rb'"[^"]*"')
 log = logging.getLogger(__name__)
 
 
@@ -81,14 +85,35 @@ async def _admitted(request: Request, key: str | None, model: type[Body]) -> Bod
     elif not _bears(request, key):
         raise _Refused(401, "unauthorized", "Send the key as Bearer, Token or X-Api-Key.")
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > BODY_LIMIT:
-            raise _Refused(413, "too_large", f"The body may hold at most {BODY_LIMIT} bytes.")
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > BODY_LIMIT:
+                raise _Refused(413, "too_large", f"The body may hold at most {BODY_LIMIT} bytes.")
+    except ClientDisconnect:
+        raise _Refused(400, "incomplete", "The connection closed before the body ended.") from None
+    if _has_too_many_values(body):
+        raise _Refused(
+            413, "too_large", f"The body may hold at most {VALUE_LIMIT} values. Split the request."
+        )
     try:
         return model.model_validate_json(body)
     except ValidationError as error:
         raise _Refused(422, "invalid", explain_invalid(error)[:1000]) from None
+
+
+def _has_too_many_values(body: bytearray) -> bool:
+    """Counts JSON's commas and opening brackets, without parsing it."""
+
+    def separators(text: bytes | bytearray) -> int:
+        return sum(map(text.count, b",[{"))
+
+    if separators(body) <= VALUE_LIMIT:
+        return False
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if unescaped.count(b'"') > 4 * VALUE_LIMIT:  # More than a quoted name and a quoted text for each.
+        return True
+    return separators(_STRING.sub(b"", unescaped)) > VALUE_LIMIT
 
 
 def _bears(request: Request, key: str) -> bool:
