@@ -55,6 +55,9 @@ def run(
         list[int] | None, Option(help="A further k: another run on the same ingestion.")
     ] = None,
     context_tokens: Annotated[int | None, Option(help="The context budget. [default: 8000]")] = None,
+    fill_context: Annotated[
+        bool, Option("--fill-context", help="Ask each system for as many hits as fill the budget, not k.")
+    ] = False,
     answer_model: Annotated[str | None, Option(metavar="M", help="The reader. By default the judge.")] = None,
     answer_style: Annotated[str | None, Option(metavar="short|reasoned", help="[default: short]")] = None,
     answer_prompt: Annotated[Path | None, Option(metavar="FILE", help="Your own reader prompt.")] = None,

@@ -37,11 +37,15 @@ class Limits:
         return cls(k, spec.context_tokens, spec.fill_context)
 
 
+def hits_to_fill(budget: int) -> int:
+    """Enough to fill it even if every hit is of the smallest kind."""
+    return min(budget // _SMALLEST_HIT_TOKENS, _MOST_HITS_TO_FILL)
+
+
 def hits_to_ask_for(spec: RunSpec, traits: Traits, k: int) -> int:
-    """k, or enough of the smallest hits to fill the budget, up to the system's own limit."""
     if not spec.fill_context:
         return k
-    filling = min(spec.context_tokens // _SMALLEST_HIT_TOKENS, _MOST_HITS_TO_FILL)
+    filling = hits_to_fill(spec.context_tokens)
     return max(k, min(filling, traits.most_hits or filling))
 
 

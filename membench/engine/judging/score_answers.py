@@ -18,6 +18,7 @@ from membench.engine.planning.plan import base_plan, budget_warnings, choose_wor
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.process.supervisor import Launch
 from membench.engine.run.execution import Execution
+from membench.models.tokens import truncate_to_tokens
 from membench.records import Case, Question
 from membench.scoring.rules import Rules
 from membench.scoring.text import lexical_match
@@ -139,7 +140,8 @@ def _questions(
 
 
 def _result(rules: Rules, system: str, question: Question, answer: str) -> dict[str, Any]:
-    scores = {} if question.unanswerable else {"lexical_match": float(lexical_match(question.gold, answer))}
+    held = truncate_to_tokens(answer, RunSpec.model_fields["context_tokens"].default)
+    scores = {} if question.unanswerable else {"lexical_match": float(lexical_match(question.gold, held))}
     key = {"system": system, "repeat": 0, "question_id": question.id}
     return key | {"status": "done", "answer": answer, "scores": scores | rules.score_answer(question, answer)}
 

@@ -15,6 +15,7 @@ from membench.benchmarks.registry import get_benchmark, open_dataset
 from membench.benchmarks.sampling import Selection, select
 from membench.command_line import command_for
 from membench.engine.case.reader import Reader
+from membench.engine.case.reader_context import hits_to_fill
 from membench.errors import InputError
 from membench.models.backend import ROLES
 from membench.models.gateway import Gateway
@@ -68,6 +69,7 @@ def plan_run(spec: RunSpec, settings: Settings, progress: Progress = ignore_prog
             "warnings": [
                 *budget_warnings(spec, systems),
                 *_price_warnings(spec, systems, settings),
+                *_hit_limit_warnings(spec, systems),
                 *_evidence_warnings(dataset, systems),
                 *_tuning_warnings(benchmark, systems),
             ],
@@ -203,6 +205,16 @@ def _price_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem], settin
     return [said for model in dict.fromkeys(local) if model and (said := prices.assumption(model))]
 
 
+def _hit_limit_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> list[str]:
+    return [
+        f"{name} returns at most {most:,} hits, which may not fill the context budget."
+        for name, system in systems.items()
+        if spec.fill_context
+        and (most := system.traits.most_hits)
+        and most < hits_to_fill(spec.context_tokens)
+    ]
+
+
 def _evidence_warnings(dataset: Dataset, systems: Mapping[str, ResolvedSystem]) -> list[str]:
     wanting = [name for name, system in systems.items() if system.traits.wants_evidence]
     cases = dict.fromkeys(ref.case for ref in dataset.questions)
@@ -230,6 +242,8 @@ def _check_choices(spec: RunSpec, rules: Rules, systems: Mapping[str, ResolvedSy
                 raise InputError(f"{flag} needs a model. Add --answer-model or --judge-model.")
     if twice := repeated(map(str, (spec.k, *spec.sweep_k))):
         raise InputError(f"k = {twice[0]} is given twice. --sweep-k takes the values other than --k.")
+    if spec.fill_context and spec.sweep_k:
+        raise InputError("With --fill-context, k does not limit the hits, so --sweep-k has nothing to vary.")
     known = [*ROLES, *(system.adapter for system in systems.values())]
     for name in spec.limits:
         if name not in known:

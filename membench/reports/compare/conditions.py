@@ -28,6 +28,7 @@ def conditions(card: Scorecard) -> dict[str, str]:
         "question set": disclosure.questions_sha256,
         "k": str(disclosure.k or "unknown"),
         "context budget": str(disclosure.context_tokens or "unknown"),
+        "hit limit": "the context budget (--fill-context)" if disclosure.fill_context else "k",
         "token estimate": disclosure.token_estimate,
         "reader": _pairs(reader),
         "reader prompt": _pairs(prompts),

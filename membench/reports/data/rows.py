@@ -144,6 +144,7 @@ def settle(recorded: Recorded, pass_number: int | None = None) -> Rows:
     number = headline_pass(recorded) if pass_number is None else pass_number
     granularity = [_coarsest(recorded, index) for index in range(len(recorded.systems))]
     scores = _applicable_scores(recorded, granularity)
+    answer_leaked = (recorded["leaks"] > 0) & recorded.by_system("answers_itself")
     basis: Basis
     if number is None:
         basis = "evidence" if _evidence_decides(recorded, granularity) else "lexical"
@@ -152,14 +153,16 @@ def settle(recorded: Recorded, pass_number: int | None = None) -> Rows:
     else:
         basis, verdict = "judge", recorded.passes[number].verdict
         decided = np.where(verdict == ABSENT, PENDING if recorded.active else UNJUDGED, verdict)
+        decided = np.where(answer_leaked, WRONG, decided)
         nothing_to_find = np.zeros(len(recorded), dtype=bool)
 
     override = recorded["override"]
     overridden = recorded.done & (override != ABSENT) & (override != decided) & ~nothing_to_find
     if number is not None:
         for name, column in recorded.passes[number].scores.items():
+            earned = np.where(answer_leaked, column * 0, column)
             follows = _follows_outcome(recorded, name)
-            scores[name] = np.where(overridden & follows, override == CORRECT, column)
+            scores[name] = np.where(overridden & follows, override == CORRECT, earned)
     undone = np.where(recorded["status"] == STATUSES.index("error"), ERROR, PENDING)
     outcome = np.where(recorded.done, np.where(overridden, override, decided), undone)
     return Rows(recorded, number, basis, granularity, outcome, overridden, nothing_to_find, scores)

@@ -53,6 +53,8 @@ def _settings(card: Scorecard) -> Iterator[tuple[str, Any]]:
     yield "Question ids, SHA-256", disclosure.questions_sha256
     yield "k", disclosure.k
     yield "Context budget, tokens", disclosure.context_tokens
+    if disclosure.fill_context:
+        yield "Hits", "as many as fill the context budget; figures at k count the first k"
     yield "Token estimate", disclosure.token_estimate
     yield "Reader", _pairs(disclosure.reader or {}) or "none"
     for judging in disclosure.judges:

@@ -86,6 +86,12 @@ def _reading(draft: Draft) -> None:
         count(draft, "k", "k", "The most memories that a system may return.")
         count(draft, "context_tokens", "Context budget", "The most tokens of memories that the reader sees.")
         count(draft, "answer_tokens", "Longest answer", "In tokens.", empty="The benchmark's")
+    st.toggle(
+        "Fill the context budget",
+        help="Ask each system for as many hits as fill the budget, up to its own limit. Ten facts are less "
+        "text than ten turns, so this is fairer than one k for all. Figures at k count the first k hits.",
+        **field(draft, "fill_context"),
+    )
     if not draft.has_model:
         plain.caption("Choose a reader or judge model to set how they work.")
         return

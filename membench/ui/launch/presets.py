@@ -41,12 +41,14 @@ PRESETS = {
         "Demo", "Three baselines on bundled data. No key, no network.", _WHOLE | {"repeats": 1}, smoke=True
     ),
     "quick": Preset(
-        "Quick look", "A stratified sample of 50 real questions.", _WHOLE | {"limit": 50, "repeats": 1}
+        "Quick look",
+        "A stratified sample of 50 real questions.",
+        _WHOLE | {"limit": 50, "repeats": 1, "fill_context": False},
     ),
     "defensible": Preset(
         "Defensible",
-        "All questions, all four controls, three repeats.",
-        _WHOLE | {"repeats": 3},
+        "All questions, equal context, four controls, three repeats.",
+        _WHOLE | {"repeats": 3, "fill_context": True, "sweep_k": ()},
         ("no-memory", "refuse", "full-context", "oracle"),
     ),
 }

@@ -83,8 +83,11 @@ def _curve(report: Report, scored: Array, k: int, most: int) -> RecallCurve:
     is_single = ~(report.rows.recorded["evidence_found"][found] > 1)
     single, several = found[is_single], found[~is_single]
     sample = np.sort(np.random.default_rng(0).permutation(several)[:most])
+    depth = k if report.card.disclosure.fill_context else None
     later = [
-        gain for row in report.results(sample) for gain in _gains(row["retrieved"], row.get("evidence", []))
+        gain
+        for row in report.results(sample)
+        for gain in _gains(row["retrieved"][:depth], row.get("evidence", []))
     ]
     scale = recall[several].sum() / (sum(share for _, share in later) or 1)
     ranks = np.array([*np.rint(1 / mrr[single]), *(rank for rank, _ in later)])
