@@ -89,11 +89,12 @@ class Simulation:
             "repeat": np.zeros(size, dtype=int),
         }
 
-    def rows(self, right):
-        """`right` has a row of booleans for each system."""
-        verdicts = np.where(np.ravel(right), CORRECT, WRONG)
+    def rows(self, right, failed=False, leaked=False):
+        """Each argument has a row of booleans for each system. `failed` marks a system's own errors."""
+        failed, leaked = (np.broadcast_to(each, np.shape(right)).ravel() for each in (failed, leaked))
+        verdicts = np.where(failed, columns.ABSENT, np.where(np.ravel(right), CORRECT, WRONG))
+        status = np.where(failed, columns.STATUSES.index("error"), self._columns["status"])
+        facts = self._columns | {"status": status, "leaks": (leaked & ~failed).astype(int)}
         judged = {1: PassColumns(verdicts, np.zeros(len(verdicts), dtype=bool), {})}
-        recorded = Recorded(
-            self._systems, self._questions, self._columns, {}, judged, False, True, "accuracy", None
-        )
+        recorded = Recorded(self._systems, self._questions, facts, {}, judged, False, True, "accuracy", None)
         return settle(recorded)

@@ -60,6 +60,37 @@ def test_a_real_lead_is_found():
     assert found >= 0.8 * trials
 
 
+@pytest.mark.parametrize(
+    ("handicap", "on_misses", "on_hits"),
+    [(0, 0.6, 0), (0, 1, 0), (0.05, 0.6, 0), (0, 0.2, 0.2)],
+    ids=["on most misses", "on every miss", "weaker, on most misses", "at random"],
+)
+def test_failing_makes_no_winner(handicap, on_misses, on_hits):
+    """s0 fails, and is no better than s1. Where they are equal, naming either is a false winner."""
+    rng, simulation, trials = np.random.default_rng(0), Simulation(2), 500
+    false = naive = 0
+    for _ in range(trials):
+        accuracy = rng.beta(21, 9, 10)[simulation.cluster] - np.array([[handicap], [0]])
+        right = rng.random(accuracy.shape) < accuracy
+        failed = (rng.random(right.shape) < np.where(right, on_hits, on_misses)) & np.array([[True], [False]])
+        ranking = Ranking(simulation.rows(right, failed))
+        false += ranking.winner in (("s0",) if handicap else ("s0", "s1"))
+        naive += ranking.comparisons[0].p_adjusted < 0.05
+    print(f"a false winner in {false / trials:.1%}, on answered questions alone in {naive / trials:.1%}")
+    assert false <= 0.05 * trials
+
+
+def test_a_real_lead_survives_a_few_failures():
+    rng, simulation, trials = np.random.default_rng(0), Simulation(2), 300
+    found = 0
+    for _ in range(trials):
+        accuracy = rng.beta(21, 9, 10)[simulation.cluster] + np.array([[0.1], [0]])
+        failed = rng.random(accuracy.shape) < np.array([[0.02], [0]])
+        found += Ranking(simulation.rows(rng.random(accuracy.shape) < accuracy, failed)).winner == "s0"
+    print(f"a lead of 10 points with 2% failures wins in {found / trials:.1%}")
+    assert found >= 0.8 * trials
+
+
 def test_the_data_said_to_be_needed_settles_a_gap_about_four_times_in_five():
     rng = np.random.default_rng(0)
 
