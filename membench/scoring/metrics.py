@@ -30,7 +30,9 @@ def _official_ranking(
 
 METRICS: dict[str, Metric] = {
     "accuracy": Metric("Accuracy", "Correct / (correct + wrong), by the judge. Errors count as neither."),
-    "found_rate": Metric("Found", "Found / (found + missed), in a run without a judge."),
+    "found_rate": Metric(
+        "Found", "All the gold evidence was retrieved. Where none can be named, lexical match decides."
+    ),
     "f1": Metric("Token F1", "Stemmed word overlap between answer and gold, by LoCoMo's official rules."),
     "lexical_match": Metric(
         "Lexical match", "The gold answer occurs word for word in the retrieved text. A rough floor."

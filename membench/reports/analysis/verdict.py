@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from membench.reports.analysis.advice import more_data
 from membench.reports.analysis.ranking import Ranking
 from membench.reports.model import Comparison, Disclosure
-from membench.reports.wording import listed, percent, points
+from membench.reports.wording import counted, listed, percent, points
 from membench.scoring.metrics import metric
 
 TWO_LINES = 220  # Characters.
@@ -19,10 +19,19 @@ def verdict(ranking: Ranking, disclosure: Disclosure, doubts: Sequence[str] = ()
     if not ranking.order:
         return f"No contender has a score yet. {leak}".strip()
     finding, advice = _finding(ranking, disclosure)
+    winner, leakers = ranking.winner, counted(len(ranking.leaking), "system")
+    brief_finding = f"{winner} wins with {_score(ranking)}." if winner else "No winner."
+    brief_leak = f"{leakers} leaked another user's memory and cannot win." if leak else ""
     # The warnings and tables repeat what is left out for length.
-    for shown, ending in ((doubts, advice), (doubts, ""), (doubts[:1], "")):
+    for shown, *parts in (
+        (doubts, finding, leak, advice),
+        (doubts, finding, leak),
+        (doubts[:1], finding, leak),
+        (doubts[:1], brief_finding, leak),
+        (doubts[:1], brief_finding, brief_leak),
+    ):
         opening = f"Do not rely on this: {listed(shown)}." if shown else ""
-        sentence = " ".join(filter(None, (opening, finding, leak, ending)))
+        sentence = " ".join(filter(None, (opening, *parts)))
         if len(sentence) <= TWO_LINES:
             break
     return sentence

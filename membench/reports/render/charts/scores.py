@@ -76,7 +76,7 @@ def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
         annotations=[_reading(row, scores.get(row)) for row in range(len(systems))],
     )
     meaning = described.meaning
-    if name == "found_rate":
+    if name == "found_rate" == card.headline.metric:
         meaning = f"Found or missed is decided by {BASES[card.disclosure.outcome_basis]}."
     note = f"{meaning} Whiskers are 95% intervals, clustered by conversation."
     if controls:

@@ -99,12 +99,14 @@ def _against(card: Scorecard, spent: _Resource) -> Chart:
         return Chart(title, spent.without)
     scores = {name: card.system(name).metrics[card.headline.metric] for name in values}
     sign = -1 if described.lower_is_better else 1
-    front = pareto_front({name: (values[name], sign * scores[name].value) for name in values})
+    # As in the ranking, neither failing nor leaking earns a place.
+    merits = {name: card.headline.failures_as_misses.get(name, scores[name].value) for name in values}
+    front = pareto_front({n: (values[n], sign * merits[n]) for n in values if not card.system(n).leaks})
     colours = system_colours(card.systems)
     x, across = _resource_axis(spent, min(values.values()), max(values.values()))
     low, high = min(s.low for s in scores.values()) - 0.03, max(s.high for s in scores.values()) + 0.03
     corners = [(values[name], scores[name].value) for name in front]
-    corners.append((1.15 * max(values.values()), corners[-1][1]))
+    corners += [(1.15 * max(values.values()), score) for _, score in corners[-1:]]
 
     def up(score: float) -> float:
         return (score - low) / (high - low)
@@ -130,7 +132,9 @@ def _against(card: Scorecard, spent: _Resource) -> Chart:
         [(across(amount), up(score)) for amount, score in corners],
     )
     y = percent_axis(described.title, low, high)
-    note = f"On the Pareto front (filled dots): {listed(front)}."
+    note = f"On the Pareto front (filled dots): {listed(front) or 'none'}."
+    if any(card.system(name).leaks or card.system(name).counts.error for name in values):
+        note += " For the front, a system's own failures count as misses, and one that leaks is left off."
     if unknown := [system.name for system in contenders if system.name not in values]:
         note += f" Unknown, so left out: {listed(unknown)}."
     if spent is _COST and any(u.cached_calls for s in contenders for p, u in s.usage.items() if p != "judge"):
