@@ -83,6 +83,9 @@ def _figures(run: Run, card: Scorecard, systems: Sequence[SystemProgress]) -> li
         ("Errors", f"{sum(each.errors for each in systems):,}", "Failed calls. They never count as wrong."),
         ("Unjudged", f"{sum(each.unjudged for each in systems):,}", "Answers without a readable verdict."),
     ]
+    if run.unsettled_usd:
+        meaning = "The worst case of calls whose cost was never learnt. It counts against the budget."
+        figures.insert(3, ("Unsettled", f"up to {dollars(run.unsettled_usd)}", meaning))
     if active:
         left = time_left(run, systems)
         shown = "estimating…" if left is None else duration(left)
