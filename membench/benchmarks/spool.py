@@ -70,6 +70,17 @@ def spool(
     return dataset
 
 
+def remove_prepared(home: Path, sha256_prefix: str) -> None:
+    """Removes every prepared copy of the source with that hash."""
+    for path in (home / "prepared").glob("*.cases"):
+        try:
+            sha256 = SpooledDataset(path).identity.sha256
+        except (OSError, ValueError, KeyError, TypeError):
+            continue
+        if sha256.startswith(sha256_prefix):
+            path.unlink(missing_ok=True)
+
+
 class SpooledDataset:
     """A data set whose cases are read on demand from a local file."""
 

@@ -10,6 +10,7 @@ import streamlit as st
 from membench.errors import MembenchError
 from membench.settings import silence_telemetry
 from membench.ui.plain import notice
+from membench.ui.uploads import named
 
 ASSETS = Path(__file__).parent / "assets"
 
@@ -35,7 +36,7 @@ def explained() -> Iterator[None]:
     try:
         yield
     except MembenchError as error:
-        notice(str(error), "error")
+        notice(named(str(error)), "error")
 
 
 @cache

@@ -1,20 +1,16 @@
-"""Keeps an uploaded file, since a run may be resumed or cloned long after its tab has closed."""
+"""Saves the dashboard's uploads, and names them as the user does."""
 
-import hashlib
-import re
 from pathlib import Path
 
-from membench.errors import InputError
+from membench.engine.run.uploads import store_upload, with_upload_names
 from membench.ui.state import settings
 
 
 def save_upload(name: str, content: bytes) -> Path:
-    plain_name = re.sub(r"[^\w. -]", "_", re.split(r"[/\\]", name)[-1]).strip(". ")[-80:] or "upload"
-    path = settings().home / "uploads" / hashlib.sha256(content).hexdigest()[:16] / plain_name
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not path.exists() or path.stat().st_size != len(content):
-            path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"Cannot save {path}: {error.strerror}.") from None
-    return path
+    return store_upload(settings().home, name, content)
+
+
+def named(text: str) -> str:
+    """A message or a path, without the folder in which uploads are kept."""
+    # The message may be about settings that cannot be loaded.
+    return with_upload_names(settings().home, text) if "uploads" in text else text

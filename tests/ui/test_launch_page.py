@@ -41,7 +41,7 @@ def test_the_first_visit_is_ready_to_start_for_free():
     app = open_app("Launch")
     assert "64 questions from 4 conversations" in text_of(app)
     assert "No model calls, so no cost." in text_of(app)
-    assert "Zep Needs ZEP_API_KEY" in text_of(app)
+    assert "Needs ZEP_API_KEY" in text_of(app)
     assert can_start(app)
 
 

@@ -74,6 +74,13 @@ def locate(name: str, listed_models: Iterable[dict[str, Any]]) -> ModelFiles:
     return _in_folder(_from_hub(name, [_MODEL_FILES[0]]), name)
 
 
+def is_downloaded(repository: str) -> bool:
+    """Whether a hub repository's ONNX export is on this machine. Sends nothing."""
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(repository, _MODEL_FILES[0]), str)
+
+
 def _in_folder(folder: Path, name: str) -> ModelFiles:
     for model_file in _MODEL_FILES:
         if (folder / model_file).is_file():

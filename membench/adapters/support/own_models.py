@@ -49,6 +49,12 @@ class ModelUser:
         chosen = self._embedding
         return {"embeddings": chosen.source, "embedding_model": chosen.model} if chosen else {}
 
+    def uses_run_model(self) -> bool:
+        return self._chat is not None and self._chat.name is None
+
+    def local_model(self) -> str | None:
+        return self._embedding.model if self._embedding and self._embedding.source == "local" else None
+
     def missing(self, settings: Settings) -> str | None:
         lacking = (choice.missing(settings) for choice in (self._chat, self._embedding) if choice)
         return next(filter(None, lacking), None)

@@ -110,7 +110,10 @@ class Flattener:
                 yield _question_row(question, _conversation_id(question) or _conversation_id(record))
         elif record.has(*QUESTION, *ANSWER):
             if record.has(*QUESTION) and record.has(*TEXT):
-                raise record.error("it has both a message and a question. Give each a row of its own.")
+                raise record.error(
+                    "it has both a message and a question. Give each a row of its own. "
+                    "In a CSV file, an unquoted comma in the message has this effect."
+                )
             yield _question_row(record, _conversation_id(record))
         elif _is_message(record):
             conversation = _conversation_id(record)

@@ -32,6 +32,8 @@ def table_records(text: TextIO, name: str, columns: Collection[str]) -> Iterator
                 f"{where}: the row has {len(cells)} cells, but the header has {len(header)}. "
                 f"Put double quotes round a value that contains {delimiter!r}."
             )
+        if len(cells) > len(header):  # The extra cells are empty, but the others may have moved along.
+            where += f" (more cells than the header: put double quotes round a value with {delimiter!r})"
         filled = itertools.zip_longest(header, cells, fillvalue="")
         yield Record({title: cell for title, cell in filled if title}, where)
 

@@ -89,6 +89,9 @@ def _rules(rows: Rows) -> dict[str, Array]:
     lacking, shown = traced & (found < total), traced & (found >= total)
     verbatim = recorded.scores.get("lexical_match", never) == 1
     coarse = (recorded["granularity"] == GRANULARITIES.index("session")) & ~recorded.by_system("exempt")
+    # The oracle is handed the evidence, so it returns nothing where the data names none.
+    unguided = never if recorded.legacy_rules else recorded.by_system("exempt") & ~(total > 0)
+    empty = searched & (recorded["granularity"] == ABSENT) & ~unguided
     disputed = never
     for number, verdicts in recorded.passes.items():
         disputed = disputed | (verdicts.split if number == rows.pass_number else verdicts.verdict == CORRECT)
@@ -102,7 +105,7 @@ def _rules(rows: Rows) -> dict[str, Array]:
         "did_not_decline": recorded.by_question("unanswerable") & judged & ~lacking,
         "never_stored": ~shown & (recorded["evidence_stored"] < total),
         "cut_by_budget": searched & ~shown & (recorded["evidence_cut"] > 0),
-        "not_retrieved": (lacking & (found == 0)) | (searched & (recorded["granularity"] == ABSENT)),
+        "not_retrieved": (lacking & (found == 0)) | empty,
         "partly_retrieved": lacking,
         "right_session": shown & coarse & ~verbatim,
         "misread": shown & judged,

@@ -125,6 +125,8 @@ def _cost(draft: Draft) -> None:
             "Budget in dollars",
             0.0,
             value=None,
+            step=1.0,
+            format="%g",
             placeholder="No cap",
             help="A hard cap. The run stops before it, and can be resumed.",
             **field(draft, "budget"),
@@ -151,11 +153,11 @@ def _price(draft: Draft, model: str) -> None:
     name.text(f"Price of {model}")
 
     def store(side: int, price: float | None) -> None:
-        """Emptying either side brings back the listed price."""
-        pair = list(draft["prices"].get(model, (0.0, 0.0)))
+        """Emptying both sides brings back the listed price."""
+        pair = list(draft["prices"].get(model, (None, None)))
         pair[side] = price
         others = {other: given for other, given in draft["prices"].items() if other != model}
-        draft.values["prices"] = others | ({} if price is None else {model: tuple(pair)})
+        draft.values["prices"] = others | ({} if pair == [None, None] else {model: tuple(pair)})
 
     for side, word in enumerate(("input", "output")):
         sides[side].number_input(

@@ -16,9 +16,10 @@ from membench.ui.jobs import progress_bar
 from membench.ui.launch.browser import browse, show_understood
 from membench.ui.launch.datasets import OpenedData, Source
 from membench.ui.launch.draft import Draft
+from membench.ui.launch.own_data import choose_own_data
 from membench.ui.shell import explained
 from membench.ui.state import settings
-from membench.ui.uploads import save_upload
+from membench.ui.uploads import named
 
 
 def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
@@ -40,11 +41,11 @@ def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
                 for option in benchmark.options:
                     _choose_option(draft, option)
         if benchmark.needs_data:
-            _own_data(draft)
+            choose_own_data(draft)
         try:
             opened, fault = source.if_quick(), None
         except InputError as error:
-            opened, fault = None, str(error)
+            opened, fault = None, named(str(error))
         unread = not (opened or fault or source.lacking)
         bar = st.container(horizontal=True, gap="xsmall")
         if unread and bar.button(_reading_label(source), icon=":material/download:"):
@@ -60,7 +61,7 @@ def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
                     st.download_button(name, template(suffix), name, on_click="ignore", width="stretch")
         elif benchmark.downloads(None):
             with bar.popover("Use my own copy"):
-                _own_data(draft)
+                choose_own_data(draft)
         if opened and benchmark.needs_data:
             show_understood(opened.understood)
         if fault:
@@ -128,20 +129,3 @@ def _choose_option(draft: Draft, option: BenchmarkOption) -> None:
         st.selectbox(label, dict.fromkeys([*option.choices, value]), **widget)
     else:
         st.text_input(label, **widget)
-
-
-def _own_data(draft: Draft) -> None:
-    key = f"upload:{draft['benchmark']}"
-
-    def take_upload() -> None:
-        upload = st.session_state[key]
-        try:
-            draft.values["data"] = str(save_upload(upload.name, upload.getvalue())) if upload else None
-        except InputError as error:
-            draft.notes.append(str(error))
-
-    def take_path(text: str) -> None:
-        draft.values["data"] = text.strip().strip('"') or None  # Windows copies a path with quotes.
-
-    st.file_uploader("Upload a file", key=key, on_change=take_upload)
-    st.text_input("Or give a path, or hf:owner/name", **bound("draft:data", draft["data"] or "", take_path))

@@ -97,6 +97,11 @@ class Draft:
         """Raises InputError. Nothing leaves the page but through here."""
         if not self.systems:
             raise InputError("Choose at least one memory system.")
+        for model, pair in self["prices"].items():
+            if None in pair:
+                raise InputError(
+                    f"Give both prices of {model}, or neither. See More settings, Cost and speed."
+                )
         idle = () if self.has_model else _NEED_A_MODEL
         values = {name: self[name] for name in DEFAULTS if name not in idle}
         spec = RunSpec(**values, adapters=[system.spec for system in self.systems])

@@ -27,9 +27,14 @@ class _EstimateRequest:
     launch: Launch | None = field(default=None, compare=False)
 
 
-def show_estimate(spec: RunSpec, opened: OpenedData | None) -> None:
+def is_free(spec: RunSpec) -> bool:
+    """Whether it is certain to cost nothing, which needs no estimate."""
     keyless = {each.name for each in catalogue(settings()) if each.name in BUILT_IN and not each.info.keys}
-    if spec.reader_model is None and all(entry.adapter in keyless for entry in spec.adapters):
+    return spec.reader_model is None and all(entry.adapter in keyless for entry in spec.adapters)
+
+
+def show_estimate(spec: RunSpec, opened: OpenedData | None) -> None:
+    if is_free(spec):
         plain.show("estimate", estimate=CostEstimate([], 0, {}, []))
         return
     if opened is None:

@@ -1,5 +1,9 @@
 """Lays out the Launch page."""
 
+import secrets
+from collections import OrderedDict
+from copy import deepcopy
+
 import streamlit as st
 
 from membench.store.runs import get_run
@@ -15,6 +19,10 @@ from membench.ui.models import is_command
 from membench.ui.run_picker import run_label
 from membench.ui.shell import explained
 from membench.ui.state import database, settings
+
+_DRAFTS_KEPT = 50
+# By the URL's `?draft=`, for a reload. In memory only, since an option may hold a secret.
+_drafts: OrderedDict[str, Draft] = OrderedDict()
 
 
 def show_launch() -> None:
@@ -44,6 +52,8 @@ def _current_draft() -> Draft:
             run = get_run(database(), source)
             clone = st.session_state["draft"] = Draft.cloned(run, settings())
             clone.notes.insert(0, f"Cloned from {run_label(run)}.")
+    if "draft" not in st.session_state and (token := st.query_params.get("draft", "")) in _drafts:
+        st.session_state.update(draft=deepcopy(_drafts[token]), draft_token=token)
     if "draft" not in st.session_state:
         first = st.session_state["draft"] = Draft([])
         PRESETS["demo"].apply(first)
@@ -51,5 +61,18 @@ def _current_draft() -> Draft:
             None if is_command(m) else m for m in (settings().answer_model, settings().judge_model)
         )
         first.values |= {"answer_model": reader, "judge_models": [judge] if judge else []}
+        st.session_state["first_draft"] = deepcopy(first)
     draft: Draft = st.session_state["draft"]
+    if draft != st.session_state.get("first_draft") or "draft_token" in st.session_state:
+        _keep_for_reload(draft)
     return draft
+
+
+def _keep_for_reload(draft: Draft) -> None:
+    token = st.session_state.setdefault("draft_token", secrets.token_hex(8))
+    _drafts.pop(token, None)
+    _drafts[token] = draft
+    while len(_drafts) > _DRAFTS_KEPT:
+        _drafts.popitem(last=False)
+    if st.query_params.get("draft") != token:
+        st.query_params["draft"] = token

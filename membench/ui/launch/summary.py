@@ -16,7 +16,9 @@ from membench.ui.launch.draft import Draft
 from membench.ui.launch.estimate import show_estimate
 from membench.ui.launch.fields import text_field
 from membench.ui.navigation import go
+from membench.ui.setup.variables import point_to_setup
 from membench.ui.state import settings
+from membench.ui.uploads import named
 
 
 def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) -> None:
@@ -70,7 +72,8 @@ def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) 
                 st.session_state["refusal"] = str(error)
                 st.rerun()  # So that Start is offered again.
         if refusal := st.session_state.pop("refusal", None):
-            plain.notice(refusal, "error")
+            plain.notice(named(refusal), "error")
+            point_to_setup(refusal)
 
 
 def _coverage(smoke: bool, opened: OpenedData | None, narrowed: list[str]) -> str | None:

@@ -5,17 +5,17 @@ from typing import Any
 import streamlit as st
 
 from membench.adapters.protocol import Option
-from membench.adapters.registry import BUILT_IN, Entry, catalogue, require_no_local_code, resolve
+from membench.adapters.registry import Entry, catalogue
 from membench.audit.doctor import start_diagnosis
 from membench.engine.process.supervisor import Launch
-from membench.errors import InputError
 from membench.records import Role
-from membench.spec import RunSpec, format_options
+from membench.spec import format_options
 from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.clickable import show_clickable
 from membench.ui.jobs import BackgroundWork
 from membench.ui.launch.draft import Draft, DraftSystem
+from membench.ui.launch.readiness import need_of, readiness, require_harmless
 from membench.ui.navigation import link
 from membench.ui.shell import explained
 from membench.ui.state import settings
@@ -26,7 +26,7 @@ def choose_systems(draft: Draft) -> list[str]:
     entries = {entry.name: entry for entry in catalogue(settings()) if not entry.local_only}
 
     def tiles(role: Role) -> None:
-        values = {"entries": entries.values(), "role": role, "draft": draft, "need_of": _need_of}
+        values = {"entries": entries.values(), "role": role, "draft": draft, "need_of": need_of}
         show_clickable("system_tiles", f"{role}_tiles", draft.toggle, **values)
 
     tiles("contender")
@@ -35,7 +35,7 @@ def choose_systems(draft: Draft) -> list[str]:
     obstacles = []
     for system in draft.systems:
         entry = entries.get(system.adapter)
-        obstacle = _obstacle(system, entry)
+        obstacle = readiness(draft, system, entry).obstacle
         obstacles += [f"{system.label or system.adapter}: {obstacle}"] if obstacle else []
         if entry is None or entry.role == "contender":
             with rows.container(border=True, key=f"draft-system-{system.key}", gap="xsmall"):
@@ -43,36 +43,12 @@ def choose_systems(draft: Draft) -> list[str]:
     return obstacles
 
 
-def _need_of(entry: Entry) -> str:
-    """In a few words. The chosen system's row has the whole sentence."""
-    if entry.lacks:
-        key = next((key for key in entry.info.keys if key in entry.lacks), None)
-        return f"Needs {key}" if key else "Needs setting up"
-    return next((f"Needs its {option.name}" for option in entry.options if option.required), "Ready")
-
-
-def _obstacle(system: DraftSystem, entry: Entry | None) -> str | None:
-    if entry is None:
-        return "There is no such adapter any more. Remove it."
-    if system.adapter not in BUILT_IN or not (system.options or any(each.required for each in entry.options)):
-        return entry.lacks
-    try:
-        _require_harmless(system)
-        return resolve(system.spec, settings()).lacks(settings())
-    except InputError as error:
-        return str(error)
-
-
-def _require_harmless(system: DraftSystem, model: str | None = None) -> None:
-    require_no_local_code(RunSpec(benchmark="demo", adapters=[system.spec], answer_model=model), settings())
-
-
 def _system_row(draft: Draft, system: DraftSystem, entry: Entry | None, obstacle: str | None) -> None:
     doctor = BackgroundWork(f"doctor {system.key}")
 
     def diagnose() -> Launch:
         model = draft["answer_model"] or next(iter(draft["judge_models"]), None)
-        _require_harmless(system, model)
+        require_harmless(system, model)
         return start_diagnosis(system.spec, settings(), model)
 
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):

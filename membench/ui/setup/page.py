@@ -8,16 +8,20 @@ import streamlit as st
 from membench.adapters.registry import Entry, catalogue, resolve
 from membench.audit.doctor import diagnose_setup, start_diagnosis
 from membench.engine.process.supervisor import clean_up
+from membench.engine.run.uploads import list_uploads, remove_unused_uploads
 from membench.errors import InputError
 from membench.redaction import is_secret
+from membench.reports.render.sections import Table
+from membench.reports.wording import counted
 from membench.settings import EndpointRole
 from membench.spec import SystemSpec
 from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.jobs import BackgroundWork
+from membench.ui.scorecard.pieces import show_table
 from membench.ui.setup import endpoints, variables
 from membench.ui.shell import explained
-from membench.ui.state import settings
+from membench.ui.state import database, settings
 
 _ENDPOINTS: dict[EndpointRole, tuple[str, str, str]] = {
     "answer": ("Main endpoint", "OPENAI", "Any OpenAI-compatible server. It reads, and by default judges."),
@@ -55,6 +59,7 @@ def show_setup() -> None:
                 _card(entry.info.title, entry.info.summary, own, partial(_test_system, entry))
     plain.section("This machine", f"Runs, downloads and logs are in {settings().home}.")
     _housekeeping()
+    _uploads()
 
 
 def _card(
@@ -126,6 +131,17 @@ def _test_system(entry: Entry, asked: bool) -> None:
         doctor.begin(lambda: start_diagnosis(spec, settings(), None))
     if doctor.pending:
         plain.show("checks", checks=doctor.result("Testing"))
+
+
+def _uploads() -> None:
+    if not (uploads := list_uploads(database())):
+        return
+    rows = [[", ".join(each.names), counted(each.runs, "run") if each.runs else "no run"] for each in uploads]
+    note = "A file is removed with the last run that uses it."
+    show_table(Table("Uploaded files", ["File", "Used by"], rows, [note]))
+    if st.button("Remove unused uploads", disabled=all(each.runs for each in uploads)):
+        remove_unused_uploads(database())
+        st.rerun()
 
 
 def _housekeeping() -> None:

@@ -32,3 +32,10 @@ def test_the_cause_follows_from_what_was_recorded(db, result, options, cause):
     card = card_of(db, {"a": 0}, questions=1, result=lambda *_: result, **options)
     assert card.questions[0].cause == cause
     assert card.systems[0].causes == ({cause: 1} if cause else {})
+
+
+@pytest.mark.parametrize(("exempt", "cause"), [(True, "unknown"), (False, "not_retrieved")])
+def test_the_oracle_is_not_blamed_for_a_question_without_evidence(db, exempt, cause):
+    nothing = {"granularity": None, "evidence_total": None, "evidence_found": None}
+    card = card_of(db, {"a": {"skill": 0, "exempt": exempt}}, questions=1, result=lambda *_: nothing)
+    assert card.questions[0].cause == cause

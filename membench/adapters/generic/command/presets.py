@@ -20,8 +20,8 @@ _LWC_CONSENT = "--acknowledge-sensitive-source"  # Its refusal names this flag.
 class Lwc(Tool):
     name = "lwc"
     info: ClassVar[AdapterInfo] = AdapterInfo(
-        "lwc",
-        "Passage search in LLM Wiki CLI (JanYork/llm-wiki-cli), with its graph off.",
+        "LLM Wiki CLI",
+        "A command-line wiki for agents (JanYork/llm-wiki-cli): passage search, with its graph off.",
         option_help=_BINARY_HELP,
         local_options=("binary",),
     )
@@ -76,7 +76,7 @@ class StatefulMemory(Tool):
     name = "statefulmemory"
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "statefulmemory",
-        "Observations in statefulmemory (sanudatta11/statefulmemory). Untested against the real program.",
+        "A command-line memory for agents (sanudatta11/statefulmemory). Untested against the real one.",
         option_help=_BINARY_HELP,
         local_options=("binary",),
     )

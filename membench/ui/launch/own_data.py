@@ -1,0 +1,68 @@
+"""Draws the uploader and the path field, and keeps the draft's data in step with what they show."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from membench.errors import InputError
+from membench.ui import plain
+from membench.ui.binding import bound
+from membench.ui.launch.draft import Draft
+from membench.ui.uploads import named, save_upload
+
+
+@dataclass
+class _Uploader:
+    generation: int = 0
+    file_id: str | None = None  # The file that it was last seen to hold...
+    path: str | None = None  # ...and where that was saved.
+
+
+def choose_own_data(draft: Draft) -> None:
+    _upload(draft)
+    data = draft["data"] or ""
+    uploaded = named(data) != data
+    if uploaded and not Path(data).exists():
+        draft.values["data"] = None
+        draft.notes.append(f"Your upload {named(data)} has been removed. Upload it again to use it.")
+        st.rerun()
+
+    def take_path(text: str) -> None:
+        draft.values["data"] = text.strip().strip('"') or None  # Windows copies a path with quotes.
+
+    st.text_input(
+        "Or give a path, or hf:owner/name", **bound("draft:data", "" if uploaded else data, take_path)
+    )
+    if uploaded:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            plain.caption(f"Using your upload {named(data)}.")
+            st.button("Stop using it", type="tertiary", on_click=take_path, args=("",))
+
+
+def _upload(draft: Draft) -> None:
+    uploader: _Uploader = st.session_state.setdefault("uploader", _Uploader())
+    if uploader.file_id and draft["data"] != uploader.path:  # Other data was chosen, so empty the uploader.
+        uploader = st.session_state["uploader"] = _Uploader(uploader.generation + 1)
+    key = f"upload:{draft['benchmark']}:{uploader.generation}"
+    if key not in st.session_state:  # It comes back empty after another page, and the draft keeps its file.
+        uploader.file_id = None
+
+    def take() -> bool:
+        held = st.session_state.get(key)
+        file = held if isinstance(held, UploadedFile) else None
+        if (file_id := file.file_id if file else None) == uploader.file_id:
+            return False
+        try:
+            path = str(save_upload(file.name, file.getvalue())) if file else None
+        except InputError as error:
+            path = None
+            draft.notes.append(str(error))
+        draft.values["data"], uploader.path, uploader.file_id = path, path, file_id
+        return True
+
+    # The callback serves a Start that arrives with the file. A newer rerun can end it, so look again here.
+    st.file_uploader("Upload a file", key=key, on_change=take)  # type: ignore[call-overload]
+    if take():
+        st.rerun()

@@ -1,0 +1,56 @@
+"""Says what a memory system still needs before the draft can run it."""
+
+import re
+from typing import NamedTuple
+
+from membench.adapters.registry import BUILT_IN, Entry, require_no_local_code, resolve
+from membench.adapters.support.embeddings import LOCAL_MODEL
+from membench.adapters.support.onnx_models import is_downloaded
+from membench.adapters.support.own_models import ModelUser
+from membench.errors import InputError
+from membench.spec import RunSpec
+from membench.ui.launch.draft import Draft, DraftSystem
+from membench.ui.state import settings
+
+_MODEL_KEYS = {"OPENAI_API_KEY", "EMBEDDING_API_KEY"}
+
+
+class Readiness(NamedTuple):
+    words: str  # For its tile.
+    obstacle: str | None = None  # The whole sentence, if it cannot start.
+
+
+def need_of(draft: Draft, entry: Entry) -> str:
+    """The words for its tile, under its options if it is chosen."""
+    chosen = (each for each in draft.systems if each.adapter == entry.name)
+    return readiness(draft, next(chosen, DraftSystem(entry.name)), entry).words
+
+
+def readiness(draft: Draft, system: DraftSystem, entry: Entry | None) -> Readiness:
+    if entry is None:
+        return Readiness("Gone", "There is no such adapter any more. Remove it.")
+    required = [option.name for option in entry.options if option.required]
+    lacks, adapter = entry.lacks, None
+    if system.adapter in BUILT_IN and (system.options or required or _MODEL_KEYS & set(entry.info.keys)):
+        try:
+            require_harmless(system)
+            resolved = resolve(system.spec, settings())
+            lacks, adapter = resolved.lacks(settings()), resolved.create()
+        except InputError as error:
+            absent = [name for name in required if name not in system.options]
+            return Readiness(f"Needs its {absent[0]}" if absent else "Needs setting up", str(error))
+    if lacks:
+        program = re.search(r"the program \S+(?=\. )", lacks)
+        key = next((key for key in entry.info.keys if key in lacks), None)
+        return Readiness(f"Needs {program[0] if program else key or 'setting up'}", lacks)
+    if isinstance(adapter, ModelUser):
+        if adapter.uses_run_model() and not draft.has_model:
+            fix = "It calls a chat model. Choose a reader model in step 3, or a model under Options."
+            return Readiness("Needs a reader model", fix)
+        if adapter.local_model() == LOCAL_MODEL and not is_downloaded(LOCAL_MODEL):
+            return Readiness("Downloads 90 MB first")
+    return Readiness("Ready")
+
+
+def require_harmless(system: DraftSystem, model: str | None = None) -> None:
+    require_no_local_code(RunSpec(benchmark="demo", adapters=[system.spec], answer_model=model), settings())

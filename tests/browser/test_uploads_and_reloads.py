@@ -1,0 +1,32 @@
+import pytest
+from playwright.sync_api import expect
+
+from membench.benchmarks import custom
+from tests.support.dashboard import enter, open_page, settle
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_last_upload_is_used_and_outlasts_a_reload_and_another_page(visit):
+    page = visit()
+    page.get_by_role("button", name="Your own data").click()
+    expect(page.get_by_text("Upload your data, or give its path.")).to_be_visible()
+    # A slow browser answers for widgets that the server has already replaced.
+    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 2})
+    for name, content, shown in [
+        ("a.csv", custom.template("csv"), "4 questions from 2 conversations"),
+        ("b.csv", custom.template("csv") + b"sam,m3,,Sam,Yes, I will,,,,", "b.csv, line"),
+        ("c.csv", custom.template("csv") + b"sam,q5,,,,Who?,Sam,fact,m1", "5 questions from 2 conversations"),
+    ]:
+        page.locator("input[type=file]").set_input_files(
+            {"name": name, "mimeType": "text/csv", "buffer": content}
+        )
+        expect(page.get_by_text(shown).first).to_be_visible()
+    enter(settle(page), "Limit", 3)
+    expect(page.locator("code", has_text="--limit 3")).to_contain_text("c.csv")
+    open_page(open_page(page, "Setup"), "Launch")
+    expect(page.get_by_text("Using your upload c.csv")).to_be_visible()
+    page.wait_for_url("**draft=*")
+    page.reload()
+    expect(page.locator("code", has_text="--limit 3")).to_contain_text("c.csv")
+    expect(page.get_by_label("Limit", exact=True)).to_have_value("3")
