@@ -172,6 +172,7 @@ BENCHMARK = Benchmark(
     citation="Maharana et al. 2024, Evaluating Very Long-Term Conversational Memory of LLM Agents",
     open=open_locomo,
     rules=LocomoRules(),
+    standard_questions=1540,
     categories=tuple(CATEGORY_IDS),
     category_ids=CATEGORY_IDS,
     optional_categories=("adversarial",),

@@ -12,6 +12,7 @@ from membench.errors import InputError
 from membench.spec import RunSpec
 
 _LISTED = 20
+NOTHING_LEFT_OUT = "The limit and the filters leave out no question of the standard set."
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,21 @@ def select(benchmark: Benchmark, dataset: Dataset, spec: RunSpec, repeat: int = 
         narrowed.append(f"a limit: {spec.limit:,} of {len(questions):,} questions")
         questions = stratified(questions, spec.limit, seed)
     return Selection(questions, categories, narrowed)
+
+
+def may_narrow(spec: RunSpec, questions: int, cases: int) -> bool:
+    """Whether the filters could have left something out of a selection of this size."""
+    return (
+        bool(spec.categories or spec.cases or spec.start)
+        or spec.limit == questions
+        or spec.max_cases == cases
+    )
+
+
+def selection_notes(spec: RunSpec, selection: Selection) -> list[str]:
+    """Lets `verify` tell filters that fit the data exactly from filters that a scorecard conceals."""
+    fits = may_narrow(spec, len(selection.questions), len(_cases(selection.questions)))
+    return [NOTHING_LEFT_OUT] if fits and not selection.narrowed else []
 
 
 def categories_of(benchmark: Benchmark, dataset: Dataset) -> list[str]:

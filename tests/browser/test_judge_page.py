@@ -163,4 +163,4 @@ def test_outside_answers_are_scored_and_then_given_official_verdicts(server, vis
     page.get_by_role("button", name="Import as a pass").click()
     expect(page.get_by_text("Imported as pass 1.")).to_be_visible()
     card = build_scorecard(server.db, get_run(server.db, "latest"))
-    assert (card.judging.source, card.systems[0].counts.correct) == ("official", 5)
+    assert (card.judging.source, card.systems[0].counts.correct) == ("imported", 5)

@@ -181,11 +181,16 @@ def test_a_cost_that_cannot_be_known_is_not_zero(db):
     ],
 )
 def test_coverage_and_only_an_official_pass_on_a_complete_run_is_scored(db, options, coverage):
-    run = store_run(db, **options)
+    run = store_run(db, spec={"benchmark": "longmemeval"}, **options)
     card = Report.of_run(db, run).card
     assert (card.coverage, card.run.scored) == (coverage, False)
     card = Report.of_run(db, add_pass(db, run, lambda *_: "correct", source="official")).card
     assert card.run.scored == (card.coverage == "complete") == (coverage == "complete" or "result" in options)
+
+
+def test_a_pass_stored_as_official_is_not_where_the_benchmark_has_no_such_scorer(db):
+    card = Report.of_run(db, add_pass(db, store_run(db), lambda *_: "correct", source="official")).card
+    assert (card.coverage, card.run.scored, card.judging.source) == ("complete", False, "imported")
 
 
 def test_an_answer_that_awaits_its_verdict_is_pending_while_the_run_is_active(db):

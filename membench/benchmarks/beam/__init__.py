@@ -22,6 +22,7 @@ BENCHMARK = Benchmark(
     "Benchmarking and Enhancing Long-Term Memory in LLMs",
     open=open_beam,
     rules=BeamRules(),
+    standard_questions=400,
     categories=ABILITIES,
     variants=tuple(DOWNLOADS),
     options=(

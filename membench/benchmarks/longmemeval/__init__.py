@@ -15,6 +15,7 @@ BENCHMARK = Benchmark(
     citation="Wu et al. 2024, LongMemEval: Benchmarking Chat Assistants on Long-Term Interactive Memory",
     open=open_longmemeval,
     rules=LongMemEvalRules(),
+    standard_questions=500,
     has_official_verdicts=True,
     categories=TYPES,
     variants=tuple(DOWNLOADS),

@@ -12,7 +12,7 @@ from membench.adapters.registry import ResolvedSystem, resolve
 from membench.benchmarks.errata import load_errata
 from membench.benchmarks.protocol import Benchmark, Dataset
 from membench.benchmarks.registry import get_benchmark, open_dataset
-from membench.benchmarks.sampling import Selection, select
+from membench.benchmarks.sampling import Selection, select, selection_notes
 from membench.command_line import command_for
 from membench.engine.case.reader import Reader
 from membench.engine.case.reader_context import hits_to_fill
@@ -72,6 +72,7 @@ def plan_run(spec: RunSpec, settings: Settings, progress: Progress = ignore_prog
                 *_hit_limit_warnings(spec, systems),
                 *_evidence_warnings(dataset, systems),
                 *_tuning_warnings(benchmark, systems),
+                *selection_notes(spec, selections[0]),
             ],
             **reader_plan(spec, benchmark.rules, settings),
         }

@@ -35,11 +35,17 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
     faulty = recorded.by_question("faulty_gold")
     sound = Ranking(rows, without=faulty) if faulty.any() else None
     ids = sorted(recorded.questions[index].id for index in np.unique(recorded["question"]).tolist())
-    disclosed = {
+    disclosed: dict[str, object] = {
         "outcome_basis": rows.basis,
         "overrides": int(rows.overridden.sum()),
         "questions_sha256": sha256(json.dumps(ids, separators=(",", ":"))),
     }
+    if benchmark and not benchmark.has_official_verdicts and not recorded.legacy_rules:
+        # 0.1.0 stored every imported pass as official.
+        disclosed["judges"] = [
+            each.model_copy(update={"source": "imported"}) if each.source == "official" else each
+            for each in header.disclosure.judges
+        ]
     card = header.model_copy(
         update={
             "written_by": header.written_by if recorded.legacy_rules else __version__,

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 from membench.reports.model import Scorecard
 from membench.reports.wording import counted
 
+# Among a scorecard's reasons for partial coverage, which every view and export shows.
+UNVERIFIED = "its file fails verification, so the figures are recomputed from rows that may have been edited"
+
 
 class Mismatch(NamedTuple):
     condition: str
@@ -17,6 +20,10 @@ class Mismatch(NamedTuple):
         return f"{self.condition} differs: {'; '.join(each)}."
 
 
+def fails_verification(card: Scorecard) -> bool:
+    return UNVERIFIED in card.disclosure.narrowed
+
+
 def conditions(card: Scorecard) -> dict[str, str]:
     """Scorecards with equal conditions are comparable."""
     disclosure, dataset = card.disclosure, card.disclosure.dataset
@@ -24,6 +31,7 @@ def conditions(card: Scorecard) -> dict[str, str]:
     prompts = {name: each.sha256 for name, each in disclosure.prompts.items() if name.startswith("reader/")}
     data = {"variant": dataset.variant, **dataset.options, "SHA-256": dataset.sha256}
     return {
+        "verification": "fails verification" if fails_verification(card) else "passes",
         "data set": f"{dataset.name} ({_pairs(data)})",
         "question set": disclosure.questions_sha256,
         "k": str(disclosure.k or "unknown"),
@@ -41,7 +49,12 @@ def mismatches(cards: Sequence[Scorecard]) -> list[Mismatch]:
     """Empty if the scorecards are comparable."""
     runs, each = [card.run.id for card in cards], [conditions(card) for card in cards]
     found = [Mismatch(name, runs, [one[name] for one in each]) for name in (each[0] if each else ())]
-    return [_with_sizes(mismatch, cards) for mismatch in found if len(set(mismatch.values)) > 1]
+    unverified = len(cards) > 1 and any(map(fails_verification, cards))
+    return [
+        _with_sizes(mismatch, cards)
+        for mismatch in found
+        if len(set(mismatch.values)) > 1 or (unverified and mismatch.condition == "verification")
+    ]
 
 
 def _with_sizes(mismatch: Mismatch, cards: Sequence[Scorecard]) -> Mismatch:

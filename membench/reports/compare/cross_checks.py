@@ -1,41 +1,93 @@
 """Checks that a scorecard's redundant fields agree: a score and its text, a hash and its prompt."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 
 from membench.benchmarks.protocol import Benchmark
 from membench.records import Question
 from membench.reports.analysis.figures import known_benchmark, sha256
-from membench.reports.analysis.usage import own_cost
+from membench.reports.analysis.usage import own_cost, own_list_cost
+from membench.reports.compare import spec_checks
+from membench.reports.compare.conditions import fails_verification
 from membench.reports.data.scorecard_file import row_label
-from membench.reports.model import QuestionResult, Scorecard
+from membench.reports.model import PhaseUsage, QuestionResult, Scorecard
 from membench.scoring.judge import PASS_MARK
+from membench.scoring.prompts import LENIENT_PROMPT
 from membench.scoring.retrieval import ranking_scores
 
 
 def contradictions(card: Scorecard) -> Iterator[str]:
     benchmark = known_benchmark(card.disclosure.dataset.name)
     yield from _in_disclosure(card, benchmark)
-    for system in card.systems:
-        if "usage" in system.model_fields_set and not _close(system.cost_usd, own_cost(system.usage)):
-            yield f"systems[{system.name}].cost_usd: it is not the sum of its phases"
+    yield from spec_checks.contradictions(card, benchmark)
+    yield from (f"systems[{name}].{problem}" for name, problem in cost_contradictions(card))
     first: dict[str, QuestionResult] = {}
     judges = {judging.pass_number: judging.identity for judging in card.disclosure.judges}
-    bound = {system.name for system in card.systems if not system.exempt}
+    bound = {system.name for system in card.systems if not (system.exempt or card.disclosure.fill_context)}
     agentic = (card.disclosure.reader or {}).get("mode") == "agentic"  # Each of its searches may give k.
     for row in card.questions:
         problems = [
             *_against_twin(row, first.setdefault(row.id, row)),
             *_in_verdicts(row, judges, card.disclosure.judged_headline),
             *_in_scores(row, benchmark),
+            *_in_row(row, card),
         ]
         if row.system in bound and not agentic and len(row.retrieved) > (card.disclosure.k or math.inf):
             problems.append(f"retrieved: {len(row.retrieved)} hits, though k is {card.disclosure.k}")
         yield from (f"{row_label(row)}.{problem}" for problem in problems)
 
 
+def cost_contradictions(card: Scorecard) -> Iterator[tuple[str, str]]:
+    """Each with its system's name."""
+    in_rows: defaultdict[str, float] = defaultdict(float)
+    for row in card.questions:
+        in_rows[row.system] += row.cost_usd or 0
+    for system in card.systems:
+        problems = [
+            f"usage.{phase}.{each}" for phase, used in system.usage.items() for each in _in_phase(used)
+        ]
+        spent = system.cost_usd
+        if "usage" in system.model_fields_set:
+            totals = {"cost_usd": own_cost(system.usage), "list_cost_usd": own_list_cost(system.usage)}
+            problems += [
+                f"{name}: it is not the sum of its phases"
+                for name, total in totals.items()
+                if name in system.model_fields_set and not _close(getattr(system, name), total)
+            ]
+            spent = system.usage.get("answer", PhaseUsage()).known_cost_usd
+        # Failed calls and a system's own calls are in no row, so the rows may cost less.
+        if spent is not None and card.run.kind != "answers" and _exceeds(in_rows[system.name], spent):
+            problems.append(
+                f"cost_usd: stated {spent:g}, but its question rows alone cost {in_rows[system.name]:g}"
+            )
+        yield from ((system.name, problem) for problem in problems)
+
+
+def _in_phase(used: PhaseUsage) -> Iterator[str]:
+    known = None if used.hidden or used.unpriced_calls else used.known_cost_usd
+    if "known_cost_usd" in used.model_fields_set and not _close(used.cost_usd, known):
+        yield f"cost_usd: stated {used.cost_usd}, but its calls give {known}"
+    if used.cached_calls or used.discounted_tokens:
+        if used.list_cost_usd is not None and (known is None or _exceeds(known, used.list_cost_usd)):
+            yield "list_cost_usd: it is less than what was spent"
+    elif used.list_cost_usd is not None and not _close(used.list_cost_usd, used.cost_usd):
+        yield "list_cost_usd: nothing was cached, yet it is not what was spent"
+
+
+def _in_row(row: QuestionResult, card: Scorecard) -> Iterator[str]:
+    if row.repeat >= card.disclosure.repeats and "repeats" in card.disclosure.model_fields_set:
+        yield f"repeat: the run has only {card.disclosure.repeats}"
+    if row.category not in card.disclosure.categories:
+        yield f"category: {row.category} is not among the disclosed categories"
+    if row.status != "error" and (row.error_phase or row.error) and row.outcome != "unjudged":
+        yield f"status: stated {row.status}, though it has an error"
+
+
 def _in_disclosure(card: Scorecard, benchmark: Benchmark | None) -> Iterator[str]:
     disclosure = card.disclosure
+    if fails_verification(card):
+        yield "disclosure.narrowed: it was exported from a file that fails verification"
     for name, prompt in disclosure.prompts.items():
         if sha256(prompt.text) != prompt.sha256:
             yield f"disclosure.prompts.{name}: the text does not have the stated SHA-256"
@@ -44,11 +96,25 @@ def _in_disclosure(card: Scorecard, benchmark: Benchmark | None) -> Iterator[str
             disclosed = disclosure.prompts.get(f"judge/{judging.pass_number}/{name}")
             if disclosed is None or disclosed.sha256 != digest:
                 yield f"disclosure.judges: the prompt {name} of pass {judging.pass_number} is not disclosed"
-    bake_off = ("k", "context_tokens") if card.run.kind != "answers" else ()
-    for name in ("limit", "seed", "repeats", *bake_off) if disclosure.spec else ():
-        stated, asked = getattr(disclosure, name), (disclosure.spec or {}).get(name)
-        if stated != asked:
-            yield f"disclosure.{name}: stated {stated}, but the run's settings say {asked}"
+        if (
+            judging.own_prompt
+            and judging.prompts
+            and sha256(judging.own_prompt) not in judging.prompts.values()
+        ):
+            yield f"disclosure.judges: pass {judging.pass_number} did not use its own_prompt"
+        if (
+            judging.style != "lenient"
+            and not judging.own_prompt
+            and sha256(LENIENT_PROMPT) in judging.prompts.values()
+        ):
+            yield f"disclosure.judges: pass {judging.pass_number} used the lenient prompt"
+        if (
+            judging.source != "judge"
+            and judging.prompts
+            and judging.endpoint
+            and "SHA-256" not in judging.endpoint
+        ):
+            yield f"disclosure.judges: pass {judging.pass_number} has prompts, so it was not imported"
     if benchmark and benchmark.smoke and not disclosure.smoke:
         yield f"disclosure.smoke: results on {benchmark.name} are never more than a smoke test"
 
@@ -87,6 +153,10 @@ def _in_scores(row: QuestionResult, benchmark: Benchmark | None) -> Iterator[str
     for name, value in fresh.items():
         if name in row.scores and not _close(row.scores[name], value):
             yield f"scores.{name}: stated {row.scores[name]}, recomputed {value}"
+
+
+def _exceeds(amount: float, other: float) -> bool:
+    return amount > other and not _close(amount, other)
 
 
 def _close(stated: float | None, fresh: float | None) -> bool:

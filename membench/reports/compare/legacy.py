@@ -48,4 +48,9 @@ def _decision(card: Scorecard) -> object:
     headlines = [
         (each.metric, each.ranking, each.winner) for each in (card.headline, card.without_errata) if each
     ]
-    return card.run.pass_number, headlines, [(pair.a, pair.b, pair.verdict) for pair in card.comparisons]
+    return (
+        card.run.pass_number,
+        card.run.scored,
+        headlines,
+        [(pair.a, pair.b, pair.verdict) for pair in card.comparisons],
+    )

@@ -69,7 +69,7 @@ def plan_repeat(
     if card.disclosure.errata and not errata:
         notes.append("The original's errata file is not here, so no gold is flagged as faulty.")
     if card.run.pass_number and card.judging and card.judging.source != "judge":
-        notes.append("The original's verdicts came from an official scorer. The repeat uses its last judge.")
+        notes.append("The original's verdicts were imported. The repeat uses its last judge.")
     if card.disclosure.overrides:
         notes.append("The original's overrides are not repeated.")
     spec = spec.changed(

@@ -4,6 +4,7 @@ from membench import __version__
 from membench.errors import InputError
 from membench.reports.analysis.figures import analyse
 from membench.reports.compare import legacy
+from membench.reports.compare.conditions import UNVERIFIED
 from membench.reports.data.scorecard_file import flaws, parse_scorecard
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
@@ -23,29 +24,49 @@ def open_report(db: Database, reference: str) -> Report:
 
 
 def report_of_document(data: bytes, name: str) -> Report:
-    """The figures as the document states them, under a first warning if they do not follow from its rows."""
+    """The figures as the document states them, or as its rows give them if it fails verification."""
     from membench.reports.compare.verify import verify  # A stored run needs none of it.
 
     card = parse_scorecard(data, name)
     if flaw := next(flaws(card), None):
         raise InputError(f"{name} is not a valid scorecard. {flaw}.")
-    checked, report = verify(card), legacy.as_written(card)
+    checked = verify(card)
     if not checked.ok:
-        failure = f"{FAILS_VERIFICATION} The first difference is {checked.differences[0]}."
-        others = [warning for warning in card.warnings if not warning.startswith(FAILS_VERIFICATION)]
-        report.card.warnings = [failure, *others]
-    elif card.written_by != __version__:
+        return _recomputed(card, checked.differences[0].partition(": ")[0])
+    report = legacy.as_written(card)
+    if card.written_by != __version__:
         _reword(report.card, analyse(report.card, report.rows))
         if report.rows.recorded.legacy_rules:
             return _with_corrections(report)
     return report
 
 
+def _recomputed(card: Scorecard, first_difference: str) -> Report:
+    """No figure or sentence of the file is kept that its rows can give, and no cost that it contradicts."""
+    from membench.reports.compare.cross_checks import cost_contradictions
+
+    disputed = {name for name, _ in cost_contradictions(card)}
+    unknown: dict[str, object] = {"cost_usd": None, "list_cost_usd": None, "usage": {}}
+    card.systems = [
+        each.model_copy(update=unknown) if each.name in disputed else each for each in card.systems
+    ]
+    card.disclosure.narrowed = list(dict.fromkeys([UNVERIFIED, *card.disclosure.narrowed]))
+    report = Report.of_scorecard(card)
+    fresh = analyse(report.card, report.rows)
+    fresh.headline.sentence = f"Do not rely on this: the file fails verification. {fresh.headline.sentence}"
+    fresh.warnings.insert(0, f"{FAILS_VERIFICATION} The first difference is in {first_difference}.")
+    return Report(fresh, report.rows, report.texts)
+
+
 def _with_corrections(report: Report) -> Report:
     """An overturned leader or winner is never shown, so claiming to be old gains a file nothing."""
     current = legacy.under_current_rules(report)
     was, now = report.card.headline, current.card.headline
-    if (was.ranking, was.winner) != (now.ranking, now.winner):
+    if (was.ranking, was.winner, report.card.run.scored) != (
+        now.ranking,
+        now.winner,
+        current.card.run.scored,
+    ):
         return current
     report.card.warnings = list(dict.fromkeys([*legacy.rule_changes(current.card), *report.card.warnings]))
     return report

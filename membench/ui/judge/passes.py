@@ -78,7 +78,7 @@ def _judges(card: Scorecard) -> Table:
         rows.append(
             [
                 _name(card, each.pass_number),
-                f"{each.identity} ({manner if each.source == 'judge' else 'official'})",
+                f"{each.identity} ({manner if each.source == 'judge' else each.source})",
                 (each.report_card or {}).get("result", "never tested"),
                 f"{percent(result.agreement)} of {result.compared:,}" if result else ABSENT,
                 ABSENT if result is None or result.kappa is None else f"{result.kappa:.2f}",

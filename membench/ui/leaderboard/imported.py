@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import streamlit as st
 
+from membench.reports.compare.conditions import fails_verification
 from membench.reports.compare.sources import import_scorecard
 from membench.reports.compare.verify import Verification, verify
 from membench.reports.data.scorecard_file import parse_scorecard
@@ -62,8 +63,10 @@ def _upload() -> None:
 
 
 def _actions(entry: Rankable) -> None:
+    failed = fails_verification(entry.report.card)
+    reason = "A scorecard that fails verification cannot be ranked." if failed else None
     with st.container(horizontal=True):
-        if st.button("Rank it with my runs", icon=":material/leaderboard:"):
+        if st.button("Rank it with my runs", icon=":material/leaderboard:", disabled=failed, help=reason):
             entries = all_entries()
             ids = comparable_with(entry, entries)
             # Where nothing matches, the refusal against the newest run says what would have to.

@@ -104,9 +104,8 @@ def test_a_documents_own_claims_are_not_taken_on_trust(db):
     honest = report_of(db, {"a": 1})
     document = document_of(report_of(db, {"b": 0}))
     document["systems"][0]["metrics"]["accuracy"]["value"] = 1
-    card = combine([honest, report_of_document(json.dumps(document).encode(), "s.json")]).card
-    assert (card.headline.winner, card.system("b").metrics["accuracy"].value) == ("a", 0)
-    assert "fails verification" in card.warnings[0]
+    with pytest.raises(InputError, match="fails verification"):
+        combine([honest, report_of_document(json.dumps(document).encode(), "s.json")])
 
     easier = document_of(report_of(db, {"b": 1}, questions=10))
     easier["disclosure"]["questions_sha256"] = honest.card.disclosure.questions_sha256

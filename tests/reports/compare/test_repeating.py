@@ -41,7 +41,7 @@ def test_the_judge_is_that_of_the_headline_pass_and_the_reader_stays(db):
     planned = plan_repeat(
         Report.of_run(db, add_pass(db, run, lambda *_: "wrong", source="official")).card, load_settings()
     )
-    assert "official scorer" in planned.notes[0]
+    assert "were imported" in planned.notes[0]
 
 
 @pytest.mark.parametrize(

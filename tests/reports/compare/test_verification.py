@@ -142,8 +142,8 @@ def test_claiming_another_version_does_not_get_a_false_sentence_shown(document):
         {"result": lambda *_: {"status": "retrieved", "scores": {"mrr": 1.0}}, "state": "cancelled"},
         {"kind": "answers", "systems": {"a": {"answers_itself": True}}},
         {"questions": 1},
-        {"spec": {"benchmark": "longmemeval"}},
-        {"spec": {"benchmark": "from-a-later-version"}},
+        {"spec": {"benchmark": "longmemeval"}, "plan": {"command": "membench run"}},
+        {"spec": {"benchmark": "from-a-later-version"}, "plan": {"command": "membench run"}},
     ],
 )
 def test_every_kind_of_run_verifies(db, options):

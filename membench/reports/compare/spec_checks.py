@@ -1,0 +1,156 @@
+"""Checks a scorecard's disclosure, systems and rows against the settings and command that it holds."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any
+
+from membench.adapters.registry import BUILT_IN
+from membench.benchmarks.protocol import Benchmark
+from membench.benchmarks.sampling import NOTHING_LEFT_OUT, may_narrow
+from membench.errors import InputError
+from membench.reports.model import Scorecard, System
+from membench.spec import RunSpec, SystemSpec
+
+# Those that a resume cannot change, and that a command gives as one word.
+_IN_COMMAND = (
+    *("benchmark", "variant", "start", "max_cases", "limit", "seed", "k", "context_tokens", "repeats"),
+    *("answer_model", "answer_style", "reader", "judge_style"),
+)
+_LIMIT = "a limit: "
+
+
+def contradictions(card: Scorecard, benchmark: Benchmark | None) -> Iterator[str]:
+    stated, spec = card.disclosure.spec, None
+    if stated:
+        try:
+            # A later version may have added settings.
+            spec = RunSpec(**{name: value for name, value in stated.items() if name in RunSpec.model_fields})
+        except InputError as error:
+            yield f"disclosure.spec: {error}"
+    elif "spec" in card.disclosure.model_fields_set and "+" not in card.run.id:
+        yield "disclosure.spec: only a comparison of several runs has no settings"
+    yield from _in_selection(card, spec, benchmark)
+    if spec is None:
+        return
+    for path, disclosed, asked in _stated_twice(card, spec):
+        if disclosed != asked:
+            yield f"{path}: stated {_shown(disclosed)}, but the run's settings say {_shown(asked)}"
+
+
+def _stated_twice(card: Scorecard, spec: RunSpec) -> Iterator[tuple[str, Any, Any]]:
+    """The path of a field, its value, and what the settings make it."""
+    disclosure, dataset = card.disclosure, card.disclosure.dataset
+    bake_off = card.run.kind != "answers"
+    for name in ("limit", "seed", "repeats", *(("k", "context_tokens", "fill_context") if bake_off else ())):
+        yield f"disclosure.{name}", getattr(disclosure, name), getattr(spec, name)
+    yield "disclosure.dataset.name", dataset.name, _folded(spec.benchmark).replace("_", "-")
+    if spec.variant and dataset.variant:
+        yield "disclosure.dataset.variant", _folded(dataset.variant), _folded(spec.variant)
+    for name, value in spec.benchmark_options.items():
+        yield f"disclosure.dataset.options.{name}", _folded(dataset.options.get(name, value)), _folded(value)
+    if spec.errata:
+        yield "disclosure.errata", bool(disclosure.errata), True
+    yield from _in_command(disclosure.command, spec)
+    first = next((judging for judging in disclosure.judges if judging.pass_number == 1), None)
+    if judge := spec.judge:
+        asked = {"models": list(judge.models), "style": judge.style, "double_check": judge.double_check}
+        for name, setting in (asked | {"own_prompt": judge.prompt}).items():
+            yield f"disclosure.judges[0].{name}", getattr(first, name, None), setting
+    if not bake_off:
+        yield "run.kind", "answers", "answers" if disclosure.k is None else "bake-off"
+        return
+    yield from _in_reader(card, spec)
+    yield "systems", len(card.systems), len(spec.adapters)
+    for system, entry in zip(card.systems, spec.adapters, strict=False):
+        yield from (
+            (f"systems[{system.name}].{path}", *values) for path, *values in _in_system(system, entry)
+        )
+
+
+def _in_command(command: str, spec: RunSpec) -> Iterator[tuple[str, Any, Any]]:
+    try:
+        flags = dict(pairwise(shlex.split(command)))
+    except ValueError:
+        yield "disclosure.command", command, "a command that can be run"
+        return
+    for name in _IN_COMMAND:
+        if (flag := f"--{name.replace('_', '-')}") in flags:
+            yield f"disclosure.command {flag}", flags[flag], str(getattr(spec, name))
+
+
+def _in_reader(card: Scorecard, spec: RunSpec) -> Iterator[tuple[str, Any, Any]]:
+    reader: Mapping[str, Any] = card.disclosure.reader or {}
+    yield "disclosure.reader.model", reader.get("model"), spec.reader_model
+    asked = {
+        "mode": spec.reader,
+        "style": "custom" if spec.answer_prompt else spec.answer_style,
+        "max_steps": spec.max_steps if spec.reader == "agentic" else 1,
+        "max_tokens": spec.answer_tokens,
+    }
+    for name, value in asked.items():
+        if name in reader and value is not None:
+            yield f"disclosure.reader.{name}", reader[name], value
+    if spec.answer_prompt:
+        prompt = card.disclosure.prompts.get("reader/reader")
+        yield "disclosure.prompts.reader/reader", prompt and prompt.text, spec.answer_prompt
+
+
+def _in_system(system: System, entry: SystemSpec) -> Iterator[tuple[str, Any, Any]]:
+    if entry.label:
+        yield "name", system.name, entry.label
+    elif system.name in BUILT_IN and entry.adapter in BUILT_IN and not entry.options:
+        yield "name", system.name, entry.adapter
+    # Any other name may stand for an entry of the author's adapters.toml.
+    if entry.adapter in BUILT_IN or entry.is_class_file:
+        yield "adapter", system.adapter, entry.adapter
+    for key, text in entry.options.items():
+        applied = system.options.get(key.replace("-", "_"))
+        if isinstance(applied, bool):
+            yield f"options.{key}", applied, text.lower() in ("true", "yes", "on", "1")
+        elif isinstance(applied, int | float):
+            with suppress(ValueError, OverflowError):
+                yield f"options.{key}", float(applied), float(text)
+        elif isinstance(applied, str) and text.isidentifier() and "embed" not in key:
+            # A path is expanded, and an embedding model is named in full.
+            yield f"options.{key}", applied, text
+
+
+def _in_selection(card: Scorecard, spec: RunSpec | None, benchmark: Benchmark | None) -> Iterator[str]:
+    """The filters against the rows, and against the reasons that decide the coverage."""
+    disclosure, limit = card.disclosure, card.disclosure.limit
+    rows = [row for row in card.questions if row.repeat == 0]
+    questions, cases = len({row.id for row in rows}), {row.case for row in rows}
+    if limit and questions > limit:
+        yield f"disclosure.limit: stated {limit}, but there are rows for {questions:,} questions"
+    if spec is not None:
+        for reason in disclosure.narrowed:
+            if reason.startswith(_LIMIT) and not reason.startswith(f"{_LIMIT}{limit or 0:,} of "):
+                yield f"disclosure.narrowed: it names {reason}, but the limit is {limit}"
+        if len(cases) > (spec.max_cases or len(cases)) or (spec.cases and not cases <= set(spec.cases)):
+            yield "disclosure.spec: there are rows for cases that its filters leave out"
+    if disclosure.narrowed or card.run.stop_reason == "settled":
+        return
+    pins = {file.sha256 for file in benchmark.downloads(None)} if benchmark else set()
+    if benchmark and disclosure.dataset.sha256 in pins and questions < benchmark.standard_questions:
+        yield (
+            f"disclosure.narrowed: it names no filter, but there are rows for {questions:,} of the "
+            f"{benchmark.standard_questions:,} questions in this file"
+        )
+    # 0.1.0 did not record that a filter had fitted the data exactly.
+    elif (
+        spec
+        and may_narrow(spec, questions, len(cases))
+        and NOTHING_LEFT_OUT not in disclosure.notes
+        and not disclosure.membench_version.startswith("0.1.")
+    ):
+        yield "disclosure.narrowed: it names no filter, but the run's settings have a limit or a filter"
+
+
+def _folded(text: str) -> str:
+    return text.strip().casefold()
+
+
+def _shown(value: Any) -> str:
+    return "nothing" if value is None else str(value)[:100]
