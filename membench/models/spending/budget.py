@@ -10,6 +10,8 @@ from filelock import FileLock, Timeout
 from membench.errors import BudgetReached, Cancelled, InputError, StoreError
 from membench.models.spending.ledger_file import LedgerFile, read_liability
 
+_CEILING_STEP = 0.01  # Of the cap: the most by which a power cut overstates what is unsettled.
+
 
 class Budget:
     """Caps spending, as a `Ledger`. `spent_usd` counts a call of unknown cost at its worst case."""
@@ -53,7 +55,7 @@ class Budget:
 
     def record_in(self, path: Path, accounts: Sequence[str]) -> None:
         try:
-            self._file = LedgerFile(path, accounts, self.liability_usd)
+            self._file = LedgerFile(path, accounts, self.liability_usd, self.cap_usd * _CEILING_STEP)
         except OSError as error:
             raise StoreError(f"Cannot record the budget in {path} ({error}). Nothing was sent.") from None
 

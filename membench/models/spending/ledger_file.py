@@ -1,4 +1,9 @@
-"""Keeps the most that a job can have spent in a small file, which outlives a kill or a power cut."""
+"""Keeps the most that a job can have spent in a small file, which outlives a kill or a power cut.
+
+The exact amount is written before each call, which is enough to outlive the process. Waiting for the
+disk each time would slow a fast endpoint by a fifth, so only a ceiling somewhat above it is synced.
+After a restart of the machine, the ceiling is what counts.
+"""
 
 import os
 import threading
@@ -7,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-_WIDTH = 32  # The amount is overwritten in place, so a full disk cannot refuse it.
+_WIDTH = 80  # The amounts are overwritten in place, so a full disk cannot refuse them.
+_BOOT_DRIFT_S = 5  # A clock correction moves the reported boot time.
 _sync = getattr(os, "fdatasync", os.fsync)
 
 
@@ -19,24 +25,27 @@ class Liability(NamedTuple):
 def read_liability(path: Path) -> Liability | None:
     """None if no call was ever recorded there."""
     try:
-        usd, *accounts = path.read_text(encoding="ascii").split()
-        return Liability(float(usd), accounts)
+        exact, ceiling, booted, *accounts = path.read_text(encoding="ascii").split()
+        restarted = abs(float(booted) - _boot_time()) > _BOOT_DRIFT_S
+        return Liability(float(ceiling if restarted else exact), accounts)
     except (FileNotFoundError, ValueError):
         return None
 
 
 class LedgerFile:
-    """Writes `liability()` to `path`. Threads that wait at the same moment share one disk sync."""
+    """Writes `liability()` to `path`, with a ceiling that is raised by `step_usd` at a time."""
 
-    def __init__(self, path: Path, accounts: Sequence[str], liability: Callable[[], float]) -> None:
-        self._liability = liability
+    def __init__(
+        self, path: Path, accounts: Sequence[str], liability: Callable[[], float], step_usd: float
+    ) -> None:
+        self._liability, self._step_usd = liability, step_usd
+        self._ceiling_usd, self._booted = liability(), _boot_time()
         self._lock = threading.Lock()
-        self._syncs_begun = self._last_synced = 0
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
         self._file = path.open("r+b", buffering=0)
         try:
-            self._write(f"\n{' '.join(accounts)}\n")
+            self._write(self._ceiling_usd, self._ceiling_usd, f"\n{' '.join(accounts)}\n")
             self._file.truncate()
             os.fsync(self._file.fileno())
         except OSError:
@@ -45,33 +54,42 @@ class LedgerFile:
         _sync_folder(path.parent)
 
     def commit(self) -> None:
-        """Return once the liability, as of this call or later, is on disk."""
-        begun_before = self._syncs_begun
+        """Return once no kind of stop can lose the liability as it stands."""
         with self._lock:
-            if self._last_synced <= begun_before and not self._file.closed:
-                self._syncs_begun += 1
-                self._write()
+            if self._file.closed:
+                return
+            if (usd := self._liability()) <= self._ceiling_usd:
+                self._write(usd, self._ceiling_usd)
+            else:
+                self._write(usd, usd + self._step_usd)
                 _sync(self._file.fileno())
-                self._last_synced = self._syncs_begun
+                self._ceiling_usd = usd + self._step_usd
 
     def lower(self) -> None:
         """Note a settlement, if that takes no waiting. Missing one only overstates the liability."""
         if self._lock.acquire(blocking=False):
             try:
                 with suppress(OSError, ValueError):
-                    self._write()
+                    self._write(self._liability(), self._ceiling_usd)
             finally:
                 self._lock.release()
 
     def close(self) -> None:
         with self._lock, suppress(OSError, ValueError), self._file:
-            self._write()
+            usd = self._liability()
+            self._write(usd, usd)
 
-    def _write(self, rest: str = "") -> None:
-        data = f"{self._liability()!r:<{_WIDTH}}{rest}".encode("ascii")
+    def _write(self, usd: float, ceiling_usd: float, rest: str = "") -> None:
+        data = (f"{usd!r} {ceiling_usd!r} {self._booted:.0f}".ljust(_WIDTH) + rest).encode("ascii")
         self._file.seek(0)
         if self._file.write(data) != len(data):
             raise OSError("the write was cut short")
+
+
+def _boot_time() -> float:
+    import psutil
+
+    return float(psutil.boot_time())
 
 
 def _sync_folder(folder: Path) -> None:

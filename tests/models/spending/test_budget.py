@@ -120,3 +120,15 @@ def test_no_call_is_sent_if_its_reservation_cannot_be_recorded(gateway, model_se
         with pytest.raises(BudgetReached, match="cannot be recorded"):
             ask(gateway(ledger=budget).client("s"))
         assert (model_server.calls, budget.liability_usd()) == ([], 0)
+
+
+def test_what_was_last_synced_covers_every_call_after_a_power_cut(tmp_path, monkeypatch):
+    path, on_disk, synced = tmp_path / "job.budget", tmp_path / "on-disk", []
+    monkeypatch.setattr(ledger_file, "_sync", lambda _: synced.append(on_disk.write_bytes(path.read_bytes())))
+    with durable_budget(path, 1.0) as budget:
+        monkeypatch.setattr(ledger_file, "_boot_time", lambda: 0.0)
+        for number in range(1, 500):
+            budget.reserve(0.001)
+            assert 0 <= read_liability(on_disk).usd - 0.001 * number + 1e-9 < 0.0101
+            budget.settle(0.001, 0.001)
+    assert len(synced) <= 50
