@@ -33,7 +33,7 @@ class Claims:
             return {
                 session
                 for session, both in shared.items()
-                if (both if trusted else len(both) > 1 and both - self._common)
+                if (both if trusted else len(both) > 1 and both - self._frequent)
             }
         found = self._accounting_for(text, named, shared) | self._restating(words - self._common, named)
         on_trust = trusted and len(words) > 1 and len(named) <= _FEW_SESSIONS
@@ -85,6 +85,12 @@ class Claims:
         sessions = self._case.sessions
         counts = Counter(word for session in sessions for word in self._stems_in(session["turns"]))
         return {word for word, count in counts.items() if count > max(len(sessions) / 2, _FEW_SESSIONS)}
+
+    @cached_property
+    def _frequent(self) -> set[str]:
+        """Words that over a tenth of the turns have, which point to none of them."""
+        counts = Counter(word for words in self._by_turn.values() for word in words)
+        return {word for word, count in counts.items() if count > max(len(self._by_turn) / 10, _FEW_SESSIONS)}
 
 
 def _stems(text: str) -> set[str]:
