@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from membench.records import Role
 
@@ -57,6 +57,20 @@ class Option:
     local_only: bool = False  # Never offered as a dashboard field.
 
 
+Preset = Literal["default", "vendor"]
+PRESET_HELP = {"preset": "vendor: the set-up of the vendor's own benchmark, as far as it can be matched."}
+
+
+@dataclass(frozen=True)
+class VendorPreset:
+    """The set-up of a vendor's own benchmark."""
+
+    source: str
+    options: Mapping[str, Any]
+    hits: int | None = None  # How many it reads for a question, if it counts them.
+    unmatched: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class AdapterInfo:
     """What the Launch page and `doctor` say about an adapter."""
@@ -69,7 +83,7 @@ class AdapterInfo:
     option_help: Mapping[str, str] = field(default_factory=dict)
     local_options: tuple[str, ...] = ()  # Options that name a program or a file of code to run.
     tuned_on: Mapping[str, str] = field(default_factory=dict)  # By benchmark: the cases behind its defaults.
-    vendor_preset: Mapping[str, str] = field(default_factory=dict)  # The options that `preset=vendor` sets.
+    vendor_preset: VendorPreset | None = None  # Its constructor needs `preset` and `@applies_preset`.
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any, Literal
 from uuid import uuid4
 
-from membench.adapters.protocol import AdapterInfo, Context
+from membench.adapters.protocol import PRESET_HELP, AdapterInfo, Context, Preset, VendorPreset
 from membench.adapters.support.chunking import slices, timestamp, transcripts
 from membench.adapters.support.polling import wait_until
+from membench.adapters.support.vendor_presets import applies_preset
 from membench.adapters.vendors.hosted import Hosted
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session
@@ -31,7 +32,16 @@ class Hindsight(Hosted):
         keys=("HINDSIGHT_API_KEY", "HINDSIGHT_BASE_URL"),
         sdk="hindsight-client",
         extra="hindsight",
+        vendor_preset=VendorPreset(
+            "Hindsight's benchmark (vectorize-io/agent-memory-benchmark)",
+            {"budget": "high", "max_tokens": 32_768, "chunk_tokens": 16_384, "observations": False},
+            unmatched=(
+                "its reading of every result, where k or the context budget ends the list",
+                "the token limits and extraction instructions that it varies by data set",
+            ),
+        ),
         option_help={
+            **PRESET_HELP,
             "budget": "How hard Hindsight searches.",
             "max_tokens": "Tokens of facts to recall. If empty: 200 for each hit, and at least 4,096.",
             "chunk_tokens": "Tokens of raw text to recall. Each passage is shown with its first fact.",
@@ -39,12 +49,14 @@ class Hindsight(Hosted):
         },
     )
 
+    @applies_preset
     def __init__(
         self,
         budget: Literal["low", "mid", "high"] = "mid",
         max_tokens: int | None = None,
         chunk_tokens: int = 0,
         observations: bool = True,
+        preset: Preset = "default",
     ) -> None:
         super().__init__()
         if chunk_tokens < 0 or (max_tokens is not None and max_tokens < 1):

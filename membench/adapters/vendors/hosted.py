@@ -34,6 +34,10 @@ class Hosted(ABC):
         self._closing = ExitStack()
         self._connected = self._reopened = False
 
+    @property
+    def settled_options(self) -> dict[str, Any]:
+        return getattr(self, "preset_options", {})
+
     def missing(self, settings: Settings) -> str | None:
         key_variable, url_variable = self.info.keys
         url, key = self._endpoint(settings)
@@ -139,7 +143,7 @@ class Hosted(ABC):
         return self._call(attempt)
 
     def _at_most(self, k: int) -> int:
-        limit = self.traits.most_hits or k
+        limit = type(self).traits.most_hits or k  # The server's, which a preset does not lower.
         if k > limit:
             self._context.warn(f"{self.info.title} returns at most {limit} hits, fewer than k.")
         return min(k, limit)

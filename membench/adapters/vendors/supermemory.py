@@ -5,9 +5,10 @@ from functools import partial
 from itertools import count
 from typing import Any, Literal
 
-from membench.adapters.protocol import AdapterInfo
+from membench.adapters.protocol import PRESET_HELP, AdapterInfo, Preset, VendorPreset
 from membench.adapters.support.chunking import timestamp, transcripts
 from membench.adapters.support.polling import wait_until
+from membench.adapters.support.vendor_presets import applies_preset
 from membench.adapters.vendors.hosted import Hosted
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session
@@ -27,7 +28,17 @@ class Supermemory(Hosted):
         keys=("SUPERMEMORY_API_KEY", "SUPERMEMORY_BASE_URL"),
         sdk="supermemory",
         extra="supermemory",
+        vendor_preset=VendorPreset(
+            "Supermemory's benchmark (supermemoryai/memorybench)",
+            {"search_mode": "hybrid", "threshold": 0.3},
+            hits=10,
+            unmatched=(
+                "its sessions sent as JSON",
+                "the summaries and passages that it attaches to each hit",
+            ),
+        ),
         option_help={
+            **PRESET_HELP,
             "search_mode": "hybrid: memories and passages. memories or chunks: one kind alone.",
             "dreaming": "dynamic learns from related documents together. instant is sooner, at a price.",
             "rerank": "Have Supermemory reorder its results.",
@@ -35,12 +46,14 @@ class Supermemory(Hosted):
         },
     )
 
+    @applies_preset
     def __init__(
         self,
         search_mode: Literal["hybrid", "memories", "chunks"] = "hybrid",
         dreaming: Literal["dynamic", "instant"] = "dynamic",
         rerank: bool = False,
         threshold: float | None = None,
+        preset: Preset = "default",
     ) -> None:
         super().__init__()
         if threshold is not None and not 0 <= threshold <= 1:

@@ -7,9 +7,10 @@ from itertools import islice
 from typing import Any, Literal
 from uuid import uuid4
 
-from membench.adapters.protocol import AdapterInfo
+from membench.adapters.protocol import PRESET_HELP, AdapterInfo, Preset, VendorPreset
 from membench.adapters.support.chunking import slices, split_turns, timestamp
 from membench.adapters.support.polling import wait_until
+from membench.adapters.support.vendor_presets import applies_preset
 from membench.adapters.vendors.hosted import Hosted
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session
@@ -38,7 +39,17 @@ class Zep(Hosted):
         summary="A hosted temporal knowledge graph of facts and entities.",
         keys=("ZEP_API_KEY", "ZEP_BASE_URL"),
         sdk="zep-cloud",
+        vendor_preset=VendorPreset(
+            "Zep's LoCoMo harness (getzep/zep)",
+            {"graph": "standalone", "scope": "mixed", "reranker": "cross_encoder"},
+            hits=20,
+            unmatched=(
+                "its custom entity types",
+                "its adding of one message at a time, all as the assistant's",
+            ),
+        ),
         option_help={
+            **PRESET_HELP,
             "scope": "mixed: three facts to one entity. facts: facts alone. auto: Zep's own selection.",
             "reranker": "How Zep orders facts and entities. Not used by scope=auto.",
             "graph": "user: a user's graph, fed by threads. standalone: a graph that belongs to no user.",
@@ -46,12 +57,14 @@ class Zep(Hosted):
         },
     )
 
+    @applies_preset
     def __init__(
         self,
         scope: Literal["mixed", "facts", "auto"] = "mixed",
         reranker: Literal["cross_encoder", "rrf"] = "cross_encoder",
         graph: Literal["user", "standalone"] = "user",
         summary_minutes: float = 0,
+        preset: Preset = "default",
     ) -> None:
         super().__init__()
         if summary_minutes < 0:

@@ -1,12 +1,15 @@
 """Adapts open-source Mem0 (mem0ai), with one instance and folder for each case."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
-from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
+from membench.adapters.protocol import PRESET_HELP, AdapterInfo, CallEstimate, Context, Preset, Traits
 from membench.adapters.support.chunking import batches, turn_text, turn_tokens
 from membench.adapters.support.embeddings import EMBEDDING_HELP, ENDPOINT_TOKENS, EmbeddingChoice, encodable
 from membench.adapters.support.own_models import MODEL_HELP, ChatChoice, ModelUser, sdk_calls
+from membench.adapters.support.vendor_presets import applies_preset
 from membench.adapters.vendors.mem0 import sdk as mem0_sdk
+from membench.adapters.vendors.mem0.preset import PRESET
 from membench.errors import CallFailed, InputError
 from membench.models.tokens import truncate_to_tokens
 from membench.records import Hit, Query, Session, Turn
@@ -25,7 +28,11 @@ class Mem0(ModelUser):
         summary="Open-source Mem0: a model extracts memories into a local vector store.",
         keys=("OPENAI_API_KEY", "OPENAI_BASE_URL"),
         sdk="mem0ai",
+        vendor_preset=replace(
+            PRESET, unmatched=("the hosted platform, with its own extraction model and ranking",)
+        ),
         option_help={
+            **PRESET_HELP,
             "infer": "Extract memories with a model. Off: each turn is stored as it is, with no key.",
             "model": MODEL_HELP,
             **EMBEDDING_HELP,
@@ -36,6 +43,7 @@ class Mem0(ModelUser):
         },
     )
 
+    @applies_preset
     def __init__(
         self,
         infer: bool = True,
@@ -45,6 +53,7 @@ class Mem0(ModelUser):
         batch_turns: int = 10,
         batch_tokens: int = ENDPOINT_TOKENS,
         max_tokens: int = 4000,
+        preset: Preset = "default",
     ) -> None:
         if batch_turns < 1 or max_tokens < 1 or batch_tokens < 50:
             raise InputError("mem0 needs batch_turns and max_tokens of 1 or more, and batch_tokens of 50.")
@@ -59,6 +68,10 @@ class Mem0(ModelUser):
         if embeddings == "local":
             labels.append("local embeddings")
         self.traits = Traits(reopenable=True, labels=tuple(labels))
+
+    @property
+    def settled_options(self) -> dict[str, Any]:
+        return super().settled_options | getattr(self, "preset_options", {})
 
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
         sizes = [sum(map(turn_tokens, batch)) for session in sessions for batch in self._batches(session)]

@@ -7,10 +7,12 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from membench.adapters.protocol import AdapterInfo
+from membench.adapters.protocol import PRESET_HELP, AdapterInfo, Preset
 from membench.adapters.support.chunking import batches, turn_text
 from membench.adapters.support.polling import wait_until
+from membench.adapters.support.vendor_presets import applies_preset
 from membench.adapters.vendors.hosted import Hosted
+from membench.adapters.vendors.mem0.preset import PRESET
 from membench.adapters.vendors.mem0.sdk import import_mem0
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session, Turn, moment
@@ -30,13 +32,16 @@ class Mem0Platform(Hosted):
         summary="Mem0's hosted service, which extracts memories from messages.",
         keys=("MEM0_API_KEY", "MEM0_BASE_URL"),
         sdk="mem0ai",
+        vendor_preset=PRESET,
         option_help={
+            **PRESET_HELP,
             "batch_turns": "Turns in each add. With 1, every memory names its turn, for more calls.",
             "rerank": "Have Mem0 rerank its results.",
         },
     )
 
-    def __init__(self, batch_turns: int = 10, rerank: bool = False) -> None:
+    @applies_preset
+    def __init__(self, batch_turns: int = 10, rerank: bool = False, preset: Preset = "default") -> None:
         super().__init__()
         if batch_turns < 1:
             raise InputError("mem0-platform's batch_turns must be at least 1.")
