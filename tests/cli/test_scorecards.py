@@ -113,7 +113,7 @@ def test_a_repeat_asks_everything_afresh_and_compares_with_its_original(model_se
     assert len(model_server.chats) == 10
     command("repeat", "scorecard.json", "--save-scorecard", "again.json")
     assert len(model_server.chats) == 20
-    assert "With no gap, there is no telling" in command("compare", "scorecard.json", "again.json")
+    assert "Reproduced exactly" in command("compare", "scorecard.json", "again.json")
 
 
 def test_a_repeat_on_other_data_is_refused():
