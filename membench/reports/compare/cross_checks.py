@@ -13,6 +13,7 @@ from membench.reports.compare.conditions import fails_verification
 from membench.reports.data.scorecard_file import row_label
 from membench.reports.model import PhaseUsage, QuestionResult, Scorecard
 from membench.scoring.judge import PASS_MARK
+from membench.scoring.own_answers import score_own_answer
 from membench.scoring.prompts import LENIENT_PROMPT
 from membench.scoring.retrieval import ranking_scores
 
@@ -30,7 +31,7 @@ def contradictions(card: Scorecard) -> Iterator[str]:
         problems = [
             *_against_twin(row, first.setdefault(row.id, row)),
             *_in_verdicts(row, judges, card.disclosure.judged_headline),
-            *_in_scores(row, benchmark),
+            *_in_scores(row, card, benchmark),
             *_in_row(row, card),
         ]
         if row.system in bound and not agentic and len(row.retrieved) > (card.disclosure.k or math.inf):
@@ -134,12 +135,15 @@ def _in_verdicts(row: QuestionResult, judges: dict[int, str], graded_by: str) ->
             yield f"verdicts: a {graded_by} of {grade} is not {verdict.verdict}"
 
 
-def _in_scores(row: QuestionResult, benchmark: Benchmark | None) -> Iterator[str]:
+def _in_scores(row: QuestionResult, card: Scorecard, benchmark: Benchmark | None) -> Iterator[str]:
     """The scores that follow from a row's own answer, gold, evidence and hits."""
     fresh: dict[str, float] = {}
-    if row.granularity == "turn" and row.evidence and all(len(hit) == 1 for hit in row.retrieved):
-        turns = [hit[0] for hit in row.retrieved]
-        fresh = ranking_scores(set(row.evidence), turns, len(turns))
+    if row.granularity == "turn" and row.evidence and all(len(hit) <= 1 for hit in row.retrieved):
+        turns = ["".join(hit) for hit in row.retrieved]  # A hit that earned nothing names no turn.
+        held_to_k = card.disclosure.fill_context and not card.system(row.system).exempt
+        fresh = ranking_scores(
+            set(row.evidence), turns[: card.disclosure.k if held_to_k else None], len(turns)
+        )
         del fresh["ndcg_at_k"]  # Its ideal depends on how many hits were asked for.
         found = len(set(row.evidence) & set(turns))
         if row.evidence_found not in (None, found):
@@ -147,7 +151,13 @@ def _in_scores(row: QuestionResult, benchmark: Benchmark | None) -> Iterator[str
     if benchmark and "f1" in row.scores and row.answer is not None:
         question = Question(row.id, row.question, row.category, row.gold, unanswerable=row.unanswerable)
         try:
-            fresh |= benchmark.rules.score_answer(question, row.answer)
+            if (row.leaks or row.hits_cut) and card.system(row.system).answers_itself:
+                budget = card.disclosure.context_tokens or 0
+                fresh |= score_own_answer(
+                    benchmark.rules, question, row.answer, budget, leaked=bool(row.leaks)
+                )
+            else:
+                fresh |= benchmark.rules.score_answer(question, row.answer)
         except KeyError:
             return  # These rules need more of a question than a scorecard holds.
     for name, value in fresh.items():
