@@ -9,6 +9,7 @@ from typing import Any
 
 from membench import __version__
 from membench.adapters.registry import ResolvedSystem, resolve
+from membench.adapters.support.vendor_presets import chosen_preset, preset_note
 from membench.benchmarks.errata import load_errata
 from membench.benchmarks.protocol import Benchmark, Dataset
 from membench.benchmarks.registry import get_benchmark, open_dataset
@@ -72,6 +73,7 @@ def plan_run(spec: RunSpec, settings: Settings, progress: Progress = ignore_prog
                 *_hit_limit_warnings(spec, systems),
                 *_evidence_warnings(dataset, systems),
                 *_tuning_warnings(benchmark, systems),
+                *_preset_notes(spec, systems),
                 *selection_notes(spec, selections[0]),
             ],
             **reader_plan(spec, benchmark.rules, settings),
@@ -230,6 +232,14 @@ def _tuning_warnings(benchmark: Benchmark, systems: Mapping[str, ResolvedSystem]
         f"The defaults of {name} were tuned on this benchmark's {cases}, which flatters it there."
         for name, system in systems.items()
         if (cases := system.info.tuned_on.get(benchmark.name))
+    ]
+
+
+def _preset_notes(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> list[str]:
+    return [
+        preset_note(name, preset, system.options, spec)
+        for name, system in systems.items()
+        if (preset := chosen_preset(system.info, system.options))
     ]
 
 

@@ -1,11 +1,13 @@
 """Draws the form that chooses memory systems. Each one's options come from its own description."""
 
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 
 from membench.adapters.protocol import Option
 from membench.adapters.registry import Entry, catalogue
+from membench.adapters.support.vendor_presets import chosen_preset
 from membench.audit.doctor import start_diagnosis
 from membench.engine.process.supervisor import Launch
 from membench.records import Role
@@ -92,6 +94,9 @@ def _system_row(draft: Draft, system: DraftSystem, entry: Entry | None, obstacle
 
 def _options_form(system: DraftSystem, entry: Entry | None) -> None:
     offered = [option for option in (entry.options if entry else ()) if not option.local_only]
+    if entry and (preset := chosen_preset(entry.info, system.options)):
+        offered = [replace(each, default=preset.options.get(each.name, each.default)) for each in offered]
+    offered.sort(key=lambda option: option.name != "preset")
     switches = [option for option in offered if option.kind is bool]
     others = [option for option in offered if option.kind is not bool]
     columns = 1 + (len(others) > 1) + (len(others) > 5)

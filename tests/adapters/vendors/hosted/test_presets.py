@@ -7,6 +7,7 @@ from membench.adapters.support.vendor_presets import preset_note
 from membench.spec import RunSpec
 from tests.support.adapters import opened, session, system_of
 from tests.support.conformance import assert_conforms
+from tests.support.engine import card_of, run_here
 
 pytestmark = pytest.mark.slow
 HISTORY = [session(1, "2023-05-08", *(f"Person{n}: Note {n}." for n in range(22)))]
@@ -82,3 +83,16 @@ def test_the_note_tells_matched_from_unmatched(name, options, fields, matched, u
     before, after = preset_note(name, system.info.vendor_preset, system.options, spec).split("Not matched")
     assert matched in before
     assert unmatched in after
+
+
+@pytest.mark.parametrize("name", ["zep"])
+def test_the_scorecard_discloses_the_preset_and_the_wait(name, server):
+    card = card_of(run_here("zep:preset=vendor", max_cases=1, limit=2, fill_context=True))
+    [system] = card.systems
+    assert (system.options["graph"], system.labels, system.counts.error) == (
+        "standalone",
+        ["vendor preset"],
+        0,
+    )
+    assert "up to 20 hits. Not matched" in " ".join(card.disclosure.notes)
+    assert "until search results had settled" in " ".join(card.warnings)
