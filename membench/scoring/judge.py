@@ -27,6 +27,7 @@ from membench.spec import JudgeSpec
 
 JUDGE_TOKENS = 1024  # The longest reply a judge may give.
 PASS_MARK = 0.5
+ANSWERS_CUT = f"Of an answer over {LONGEST_PREDICTION:,} characters the judge saw only the start and the end"
 Scale = Literal["binary", "rubric"]
 
 
@@ -63,6 +64,18 @@ def judge_answer(
         return Judgment("unjudged", None, panel.votes, describe(error), panel.cost_usd, panel.split)
     verdict: Literal["correct", "wrong"] = "correct" if grade.score >= PASS_MARK else "wrong"
     return Judgment(verdict, grade, panel.votes, None, panel.cost_usd, panel.split)
+
+
+def judging_notes(system: str, judgment: Judgment) -> list[str]:
+    """What a run must disclose where the judge was sent anything but its prompt and the whole answer."""
+    notes = []
+    if any(vote.get("characters_cut") for vote in judgment.votes):
+        notes.append(f"{ANSWERS_CUT}, and {system} gave such an answer.")
+    if any(vote.get("asked_again") for vote in judgment.votes):
+        notes.append(
+            f'After an unclear reply, the judge was asked again with this added: "{ASK_AGAIN.strip()}"'
+        )
+    return notes
 
 
 class FixedJudge:

@@ -38,7 +38,7 @@ class MaskedHistory:
         self._position = {turn["id"]: position for position, (_, turn) in enumerate(self._turns)}
         self._sessions = {session["id"]: session for session in case.sessions}
         self.tokens = sum(estimate_tokens(f"{turn['speaker']}: {turn['text']}") for _, turn in self._turns)
-        self._last_date = max((session["date"] or "" for session in case.sessions), default="")
+        self._last_date = next(filter(None, (session["date"] for session in reversed(case.sessions))), None)
         self.tag_ids("")
 
     def tag_ids(self, tag: str) -> None:

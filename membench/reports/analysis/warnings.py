@@ -9,6 +9,7 @@ from membench.reports.data.columns import ABSENT, UNJUDGED
 from membench.reports.data.rows import Rows
 from membench.reports.model import Counts, Coverage, Disclosure, Scorecard, System
 from membench.reports.wording import counted, listed, percent
+from membench.scoring.judge import ANSWERS_CUT
 from membench.scoring.statistics import FEW_CLUSTERS
 from membench.store.plan import RunPlan
 
@@ -246,8 +247,11 @@ def _about_passes(card: Scorecard) -> Iterator[str]:
 
 def _about_judge(card: Scorecard) -> Iterator[str]:
     judging = card.judging
+    if judging and judging.source == "imported":
+        yield "Imported verdicts decide this result. They are from no official scorer, and were not checked."
     if judging is None or judging.source != "judge":
         return
+    yield from (note for note in card.disclosure.notes if ANSWERS_CUT in note)
     if (reader := (card.disclosure.reader or {}).get("model")) in judging.models:
         yield f"The judge is the reader's own model ({reader}), and may favour its own answers."
     manner = (judging.models, judging.style, judging.double_check, judging.prompts)

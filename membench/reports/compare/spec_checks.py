@@ -64,9 +64,8 @@ def _stated_twice(card: Scorecard, spec: RunSpec) -> Iterator[tuple[str, Any, An
     yield from _in_reader(card, spec)
     yield "systems", len(card.systems), len(spec.adapters)
     for system, entry in zip(card.systems, spec.adapters, strict=False):
-        yield from (
-            (f"systems[{system.name}].{path}", *values) for path, *values in _in_system(system, entry)
-        )
+        for path, applied, given in _in_system(system, entry):
+            yield f"systems[{system.name}].{path}", applied, given
 
 
 def _in_command(command: str, spec: RunSpec) -> Iterator[tuple[str, Any, Any]]:
