@@ -309,7 +309,7 @@ def _messages(session: Session) -> list[_ZepMessage]:
 
 def _episode(graph: str, message: _ZepMessage) -> _ZepMessage:
     """A standalone graph has no threads, so the speaker goes in the text."""
-    kept = {name: message[name] for name in ("metadata", "reference_time") if name in message}
+    kept = {name: value for name, value in message.items() if name in ("metadata", "reference_time")}
     text = f"{message['name']} ({message['role']}): {message['content']}"
     return {"type": "graph_episode", "graph_uuid": graph, "data_type": "message", "data": text, **kept}
 
