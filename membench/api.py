@@ -1,5 +1,6 @@
 """The functions of the public API."""
 
+from membench.adapters.loading.source import PickledFactory
 from membench.engine.process.supervisor import start_run
 from membench.reports.data.scorecard_file import load_scorecard
 from membench.reports.model import Scorecard
@@ -15,11 +16,18 @@ __all__ = ["load_scorecard", "run"]
 def run(spec: RunSpec) -> Scorecard:
     """Run a bake-off in a worker process, store it like any other, and return its scorecard.
 
+    An adapter may be a class or a factory of your script or notebook, which is sent to its own process.
     Raises `InputError` for what stops it from starting. A run that pauses, is cancelled or has errors
     still returns: see `run.state` and `coverage`.
     """
     settings = load_settings()
-    launch = start_run(spec, settings)
+    adapters = [
+        entry.model_copy(update={"factory": PickledFactory(entry.adapter, entry.factory)})
+        if entry.factory
+        else entry
+        for entry in spec.adapters
+    ]
+    launch = start_run(spec.changed(adapters=adapters), settings)
     try:
         run_id = launch.wait_started()
         launch.wait()

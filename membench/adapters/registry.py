@@ -1,24 +1,35 @@
 """Finds the class behind a spec: a built-in, a named entry, a class file or an installed plug-in."""
 
 import importlib
+import sys
 from dataclasses import dataclass, replace
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
+from membench.adapters.hosting.host import Host
+from membench.adapters.hosting.interpreter import PYTHON_OPTION, find_python
 from membench.adapters.loading.adapters_toml import config_path, named_entries
 from membench.adapters.loading.options import Constructor, did_you_mean
-from membench.adapters.loading.user_code import describe_class, load_class_file
+from membench.adapters.loading.source import PickledFactory, Source, installed_version
+from membench.adapters.loading.user_code import constructor_takes, read_class_file
 from membench.adapters.protocol import AdapterInfo, Option, Traits
 from membench.adapters.system import ResolvedSystem
 from membench.errors import InputError, describe
 from membench.extras import install_hint
 from membench.records import Role
 from membench.settings import Settings, load_settings
-from membench.spec import RunSpec, SystemSpec, is_local_program, redact_options
+from membench.spec import SCRIPT_OBJECT, RunSpec, SystemSpec, is_local_program, redact_options
 
 __all__ = ["BUILT_IN", "Entry", "ResolvedSystem", "catalogue", "require_no_local_code", "resolve"]
 
 ENTRY_POINT_GROUP = "membench.adapters"
+_DECLARED_TRAITS = (
+    "answers_itself",
+    "thread_safe",
+    "reopenable",
+    "remote",
+)  # All that a user's class decides.
 BUILT_IN = {
     "bm25": "baselines.bm25:Bm25",
     "word-overlap": "baselines.simple:WordOverlap",
@@ -61,10 +72,12 @@ class Entry:
 
 
 def resolve(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
-    """Raises InputError. A user's file is imported, but its class is not constructed."""
+    """Raises InputError. A user's code is imported by a process of its own, which lasts until `close`."""
     target = _expand(spec, settings)
-    system = _resolve_built_in(target) if target.adapter in BUILT_IN else _resolve_user_code(target, settings)
-    if system.built_in and hasattr(system.cls, "version"):  # A program's version, which only it knows.
+    system = (_resolve_built_in if target.adapter in BUILT_IN else _resolve_user_code)(target, settings)
+    if system.host and system.info.sdk and target.options.get(PYTHON_OPTION):
+        system = replace(system, sdk_version=_sdk_version_elsewhere(system, system.host))
+    if hasattr(system.cls, "version"):  # A program's version, which only it knows.
         system = replace(system, sdk_version=system.create().version())
     if target.adapter == spec.adapter:
         return system
@@ -106,14 +119,14 @@ def _local_code_in(spec: SystemSpec) -> str | None:
             return f"A local command as the {key} of {spec.adapter}"
     if spec.adapter not in BUILT_IN:  # Nothing says which options of someone else's code are harmless.
         return f"An option of {spec.adapter}" if spec.options else None
-    local = _built_in_class(spec.adapter).info.local_options
+    local = (PYTHON_OPTION, *_built_in_class(spec.adapter).info.local_options)
     given = [key for key in spec.options if key.replace("-", "_") in local]
     return f"The option {given[0]} of {spec.adapter}" if given else None
 
 
 def _expand(spec: SystemSpec, settings: Settings) -> SystemSpec:
     """What a name from `adapters.toml` stands for, with the spec's own options on top."""
-    if spec.adapter in BUILT_IN or spec.is_class_file:
+    if spec.adapter in BUILT_IN or spec.is_class_file or spec.adapter.startswith(SCRIPT_OBJECT):
         return spec
     target = named_entries(settings).get(spec.adapter)
     return target.model_copy(update={"options": target.options | spec.options}) if target else spec
@@ -127,46 +140,94 @@ def _built_in_class(name: str) -> Any:
         raise InputError(f"The adapter {name} cannot be imported: {describe(error)}.") from None
 
 
-def _resolve_built_in(spec: SystemSpec) -> ResolvedSystem:
+def _resolve_built_in(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
     cls = _built_in_class(spec.adapter)
+    hosted = not BUILT_IN[spec.adapter].startswith("baselines.")
+    options = dict(spec.options)
+    python = options.pop(PYTHON_OPTION, None) if hosted else None
     constructor = Constructor(cls, cls.info)
-    arguments = constructor.arguments(spec.adapter, spec.options)
-    sdk_version = _sdk_version(spec.adapter, cls.info)
+    arguments = constructor.arguments(spec.adapter, options)
+    sdk_version = None if python else _sdk_version(spec.adapter, cls.info)
     instance = cls(**arguments)
+    source = Source("built-in", spec.adapter, f"membench.adapters.{BUILT_IN[spec.adapter]}")
+    applied = constructor.applied(arguments) | getattr(instance, "settled_options", {})
     return ResolvedSystem(
         adapter=spec.adapter,
         default_name=instance.name,
         info=cls.info,
         traits=instance.traits,
-        options=redact_options(constructor.applied(arguments) | getattr(instance, "settled_options", {})),
+        options=_disclosed(applied, python),
         sdk_version=sdk_version,
         source_sha256=getattr(instance, "source_sha256", None),
-        cls=cls,
+        source=source,
         arguments=arguments,
-        built_in=True,
+        cls=cls,
+        host=_host(source, options, python, settings) if hosted else None,
     )
 
 
 def _resolve_user_code(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
-    sdk_version = source_sha256 = None
-    if spec.is_class_file:
-        cls, source_sha256 = load_class_file(spec.adapter)
-    else:
-        cls, sdk_version = _load_plug_in(spec.adapter, settings)
-    info, traits = describe_class(cls, spec.adapter)
-    constructor = Constructor(cls, info)
-    arguments = constructor.arguments(spec.adapter, spec.options)
-    options = redact_options(constructor.applied(arguments))
-    return ResolvedSystem(
-        spec.adapter, info.title, info, traits, options, sdk_version, source_sha256, cls, arguments
+    source, sdk_version = _user_source(spec, settings)
+    options = dict(spec.options)
+    its_own = source.kind == "file" and constructor_takes(
+        PYTHON_OPTION, spec.adapter, source.content.encode("latin-1")
     )
+    python = None if its_own else options.pop(PYTHON_OPTION, None)
+    host = _host(source, options, python, settings)
+    described = host.describe()
+    return ResolvedSystem(
+        adapter=spec.adapter,
+        default_name=described["title"],
+        info=AdapterInfo(described["title"], "Your own class."),
+        traits=Traits(
+            unmetered=True,
+            runs_local_code=source.kind != "plug-in",
+            **{name: described["traits"][name] for name in _DECLARED_TRAITS},
+        ),
+        options=_disclosed(described["options"], python),
+        sdk_version=None if python else sdk_version,
+        source_sha256=source.sha256,
+        source=source,
+        arguments=described["arguments"],
+        host=host,
+    )
+
+
+def _user_source(spec: SystemSpec, settings: Settings) -> tuple[Source, str | None]:
+    """Where the code is, and the version of the package that has it."""
+    if isinstance(spec.factory, PickledFactory):
+        return spec.factory.source, None
+    if spec.factory:
+        return PickledFactory(spec.adapter, spec.factory).source, None
+    if spec.adapter.startswith(SCRIPT_OBJECT):
+        raise InputError(
+            f"{spec.adapter.removeprefix(SCRIPT_OBJECT)} was defined in a script or notebook, and its code "
+            "is not stored. Run it again from there; a class in a file of its own can be resumed."
+        )
+    if spec.is_class_file:
+        path, content = read_class_file(spec.adapter)
+        return Source("file", spec.adapter, str(path), content.decode("latin-1")), None
+    point = _plug_in(spec.adapter, settings)
+    return Source(
+        "plug-in", spec.adapter, f"{point.module}:{point.attr or ''}"
+    ), point.dist and point.dist.version
+
+
+def _host(source: Source, options: dict[str, str], python: str | None, settings: Settings) -> Host:
+    own_path = [*source.import_path, *(str(Path(entry).absolute()) for entry in sys.path)]
+    source = replace(source, import_path=[] if python else own_path)
+    return Host(source, options, find_python(python) if python else None, settings.start_timeout_s)
+
+
+def _disclosed(options: dict[str, Any], python: str | None) -> dict[str, Any]:
+    return redact_options(options | ({PYTHON_OPTION: python} if python else {}))
 
 
 def _plug_ins() -> dict[str, metadata.EntryPoint]:
     return {point.name: point for point in metadata.entry_points(group=ENTRY_POINT_GROUP)}
 
 
-def _load_plug_in(name: str, settings: Settings) -> tuple[type, str | None]:
+def _plug_in(name: str, settings: Settings) -> metadata.EntryPoint:
     points = _plug_ins()
     if name not in points:
         known = list(dict.fromkeys([*BUILT_IN, *named_entries(settings), *points]))
@@ -174,22 +235,23 @@ def _load_plug_in(name: str, settings: Settings) -> tuple[type, str | None]:
             f"Unknown adapter {name}.{did_you_mean(name, known)} "
             f"Choose from {', '.join(known)}, or give FILE.py:Class."
         )
-    point = points[name]
-    try:
-        cls = point.load()
-    except (Exception, SystemExit) as error:
-        raise InputError(f"Cannot load the plug-in {name} ({point.value}): {describe(error)}") from None
-    if not isinstance(cls, type):
-        raise InputError(f"The plug-in {name} must name a class, and {point.value} is not one.")
-    return cls, point.dist.version if point.dist else None
+    return points[name]
 
 
 def _sdk_version(adapter: str, info: AdapterInfo) -> str | None:
-    try:
-        return metadata.version(info.sdk) if info.sdk else None
-    except metadata.PackageNotFoundError:
-        hint = install_hint(str(info.sdk), info.extra)
-        raise InputError(f"The adapter {adapter} needs the package {info.sdk}. {hint}") from None
+    version = installed_version(info.sdk)
+    if info.sdk and version is None:
+        hint = install_hint(info.sdk, info.extra)
+        raise InputError(f"The adapter {adapter} needs the package {info.sdk}. {hint}")
+    return version
+
+
+def _sdk_version_elsewhere(system: ResolvedSystem, host: Host) -> str:
+    if version := host.describe()["sdk_version"]:
+        return str(version)
+    host.close()
+    where = system.options[PYTHON_OPTION]
+    raise InputError(f"The adapter {system.adapter} needs the package {system.info.sdk} in {where}.")
 
 
 def _built_in_entry(spec: SystemSpec, settings: Settings) -> Entry:
@@ -203,6 +265,6 @@ def _built_in_entry(spec: SystemSpec, settings: Settings) -> Entry:
         )
         if any(option.required for option in options) and not spec.options:
             return entry
-        return replace(entry, lacks=_resolve_built_in(spec).lacks(settings))
+        return replace(entry, lacks=_resolve_built_in(spec, settings).lacks(settings))
     except InputError as error:
         return replace(entry, lacks=str(error))

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from membench.adapters.hosting.host import Host
+from membench.adapters.loading.options import Constructor
+from membench.adapters.loading.source import Source
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Traits
-from membench.errors import InputError
+from membench.errors import CallFailed, InputError
 from membench.models.interface import Models
 from membench.records import Session
 from membench.settings import Settings
@@ -21,9 +24,14 @@ class ResolvedSystem:
     options: Mapping[str, Any]  # All of them, as they apply, redacted.
     sdk_version: str | None
     source_sha256: str | None  # Of the class file or the command's config.
-    cls: type
+    source: Source
     arguments: Mapping[str, Any] = field(repr=False)
-    built_in: bool = False
+    cls: type | None = None  # Of a built-in adapter. Other code is imported only by its own process.
+    host: Host | None = field(default=None, repr=False)  # None for the built-in baselines and controls.
+
+    @property
+    def built_in(self) -> bool:
+        return self.cls is not None
 
     @property
     def secrets(self) -> list[str]:
@@ -32,8 +40,17 @@ class ResolvedSystem:
         return SystemSpec(adapter=self.adapter, options=texts).secrets()
 
     def create(self) -> Any:
-        """A new instance, which serves one case."""
-        return self.cls(**self.arguments)
+        """A new instance in this process, whether or not the system has one of its own."""
+        if self.cls:
+            return self.cls(**self.arguments)
+        make = self.source.load()
+        texts = {name: "" if value is None else str(value) for name, value in self.arguments.items()}
+        return make(**Constructor(make).arguments(self.adapter, texts))
+
+    def close(self) -> None:
+        """End its process, if it has one."""
+        if self.host:
+            self.host.close()
 
     def lacks(self, settings: Settings) -> str | None:
         """Which key or program is missing, as far as can be told offline."""
@@ -44,8 +61,20 @@ class ResolvedSystem:
         """Raise InputError for a missing or rejected key, or a missing model. Spends nothing."""
         if lacking := self.lacks(settings):
             raise InputError(f"The adapter {self.default_name} is not ready: {lacking.rstrip('.')}.")
-        if check := self._hook("check"):
-            check(settings, models)
+        if not hasattr(self.cls, "check"):
+            return
+        if self.host is None:
+            self.create().check(settings, models)
+            return
+        try:
+            instance = self.host.instance()
+            try:
+                instance.call("create", (), None, "The check", settings.start_timeout_s)
+                instance.call("check", (settings, models), None, "The check", settings.ingest_timeout_s)
+            finally:
+                instance.release()
+        except CallFailed as error:
+            raise InputError(f"The adapter {self.default_name} is not ready. {error}") from None
 
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
         """The model calls that ingesting these sessions will make. None means unknown."""
@@ -56,4 +85,4 @@ class ResolvedSystem:
 
     def _hook(self, name: str) -> Any:
         """A user's class is constructed only to serve a case, since that may cost something."""
-        return getattr(self.create(), name) if self.built_in and hasattr(self.cls, name) else None
+        return getattr(self.create(), name) if hasattr(self.cls, name) else None

@@ -26,7 +26,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def named_entries(settings: Settings) -> dict[str, SystemSpec]:
-    """Each name's spec. A relative class file or `config` is taken from the home folder."""
+    """Each name's spec. A relative class file, `config` or `python` is taken from the home folder."""
     path = config_path(settings)
     entries = {}
     for name, text in (read_toml(path) if path.exists() else {}).items():
@@ -40,6 +40,8 @@ def named_entries(settings: Settings) -> dict[str, SystemSpec]:
 
 
 def _with_absolute_paths(spec: SystemSpec, home: Path) -> SystemSpec:
+    if (python := spec.options.get("python")) and (home / python).exists():
+        spec = spec.model_copy(update={"options": spec.options | {"python": str(home / python)}})
     if spec.is_class_file:
         file, _, class_name = spec.adapter.rpartition(":")
         return spec.model_copy(update={"adapter": f"{home / Path(file).expanduser()}:{class_name}"})

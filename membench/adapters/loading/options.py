@@ -5,7 +5,7 @@ import inspect
 import math
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,9 +22,10 @@ _EXPECTED = {int: "a whole number", float: "a number", bool: "true or false"}
 
 
 class Constructor:
-    """The options that a class accepts, read from its signature alone."""
+    """The options that a class or factory accepts, read from its signature alone."""
 
-    def __init__(self, cls: type, info: AdapterInfo) -> None:
+    def __init__(self, cls: Callable[..., Any], info: AdapterInfo | None = None) -> None:
+        info = info or AdapterInfo("", "")
         try:
             parameters = list(inspect.signature(cls).parameters.values())
         except ValueError:  # A subclass of a built-in type, such as dict.
@@ -106,7 +107,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {names[close[0]]}?" if close else ""
 
 
-def _allowed_types(cls: type, parameter: inspect.Parameter) -> tuple[Any, ...]:
+def _allowed_types(cls: Callable[..., Any], parameter: inspect.Parameter) -> tuple[Any, ...]:
     """The members of the parameter's annotation, or else the type of its default."""
     annotation = parameter.annotation
     if isinstance(annotation, str):

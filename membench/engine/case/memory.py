@@ -1,22 +1,21 @@
 """Opens, times, checks and removes one adapter instance in one namespace."""
 
-import inspect
 import json
 import logging
-import math
 import secrets
 import shutil
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from membench.adapters.hosting.host import HostedInstance, calling_alone
 from membench.adapters.protocol import Context
 from membench.adapters.registry import ResolvedSystem
 from membench.engine.case.echoed_secrets import EchoedSecrets
-from membench.engine.case.timed_calls import Caller
-from membench.errors import CallFailed
+from membench.engine.case.local_instance import LocalInstance
+from membench.errors import CallFailed, ProcessLost
 from membench.models.interface import Models
 from membench.records import Hit, Query, Session
 from membench.settings import Settings
@@ -27,6 +26,7 @@ Timed = tuple[T, float | None]
 log = logging.getLogger(__name__)
 _SURPLUS_HITS_RECORDED = 50
 _NOTICEABLE_WAIT_S = 0.005
+_REMOVAL_TRIES = 5
 
 
 def new_namespace() -> str:
@@ -44,7 +44,10 @@ def remove_workspace(folder: Path) -> None:
 
 
 class LiveMemory:
-    """An open memory. `record` takes changes to its row, and whether they must be on disk on return."""
+    """An open memory. `record` takes changes to its row, and whether they must be on disk on return.
+
+    A call raises `ProcessDied` if it ends the system's process, and `ProcessLost` if another did or may have.
+    """
 
     def __init__(
         self,
@@ -60,13 +63,26 @@ class LiveMemory:
         self._settings = settings
         self._record = record
         self._workspace = workspace_of(settings.home, namespace)
-        self._caller = Caller(thread_safe=system.traits.thread_safe)
-        self._adapter: Any = None
+        self._turn = nullcontext() if system.traits.thread_safe else threading.Lock()
+        self._instance: HostedInstance | LocalInstance | None = None
+        self._hooks: list[str] = []
+        self._deleted = False
         self._warnings: list[str] = []
         self._secrets = EchoedSecrets(system, settings)
+        self.state: Mapping[str, Any] = {}  # As last recorded.
+
+    @property
+    def lost(self) -> bool:
+        """Its process has ended, so it must be opened or ingested again."""
+        return self._instance is not None and self._instance.lost
+
+    def offers(self, hook: str) -> bool:
+        """Whether the opened adapter has an optional method, such as `forget` or `delete`."""
+        return hook in self._hooks
 
     def open(self, saved_state: Mapping[str, Any] | None, *, acknowledged: bool = False) -> None:
         """`saved_state` is None for a fresh namespace."""
+        self.state = saved_state or {}
         context = Context(
             namespace=self._namespace,
             workspace=self._workspace,
@@ -78,47 +94,43 @@ class LiveMemory:
             reopened=saved_state is not None,
             acknowledged=acknowledged,
         )
-
-        def create() -> None:
-            self._adapter = self._system.create()
-            if hasattr(self._adapter, "open"):
-                self._workspace.mkdir(parents=True, exist_ok=True)
-                self._adapter.open(context)
-
-        self._timed(create, "Opening the memory", self._settings.ingest_timeout_s)
+        what, timeout_s, host = "Opening the memory", self._settings.ingest_timeout_s, self._system.host
+        self._instance = host.instance() if host else LocalInstance(self._system)
+        self._hooks = self._timed("create", what=what, timeout_s=timeout_s)[0]
+        if self.offers("open"):
+            self._workspace.mkdir(parents=True, exist_ok=True)
+            self._timed("open", context, what=what, timeout_s=timeout_s)
 
     def load(self, sessions: list[Session]) -> float | None:
-        timeout_s = self._settings.ingest_timeout_s
-        return self._timed(lambda: self._adapter.load_sessions(sessions), "load_sessions", timeout_s)[1]
+        self._deleted = False
+        return self._timed("load_sessions", sessions, timeout_s=self._settings.ingest_timeout_s)[1]
 
     def list_sources(self) -> list[tuple[str, ...]] | None:
         """The source ids of each stored memory, if the system can list them."""
-        if not hasattr(self._adapter, "list_memories"):
-            return None
-        return self._timed(
-            lambda: [*map(_sources, _checked(self._adapter.list_memories()))], "list_memories"
-        )[0]
+        return self._timed("list_memories")[0] if self.offers("list_memories") else None
 
-    def search(self, query: Query, evidence: Callable[[], list[str]]) -> Timed[list[Hit]]:
+    def search(self, query: Query, evidence: Callable[[], list[str]] = list) -> Timed[list[Hit]]:
         traits = self._system.traits
         most = None if traits.exempt else query.k + _SURPLUS_HITS_RECORDED
         if traits.wants_evidence:
-            return self._timed(
-                lambda: _as_hits(self._adapter.search_evidence(query, evidence()), most), "search"
-            )
-        hits, seconds = self._timed(lambda: _as_hits(self._adapter.search(query), most), "search")
+            return self._timed("search_evidence", query, evidence(), most_hits=most, what="search")
+        hits, seconds = self._timed("search", query, most_hits=most)
         # A control repeats only the data set, and `full-context` all of it for every question.
         return hits if traits.exempt else self._secrets.masked_hits(hits), seconds
 
     def answer(self, query: Query) -> Timed[str]:
-        def ask() -> str:
-            dated = hasattr(self._adapter, "answer_query")
-            answer = self._adapter.answer_query(query) if dated else self._adapter.answer(query.text)
-            if not isinstance(answer, str | int | float):
-                raise CallFailed(f"answer must return text, not {type(answer).__name__}.")
-            return self._secrets.masked(_storable(answer))
+        answer, seconds = self._timed("answer", query)
+        return self._secrets.masked(answer), seconds
 
-        return self._timed(ask, "answer")
+    def forget(self, session_ids: Sequence[str]) -> float | None:
+        """Remove some sessions, if it `offers("forget")`. Returns the seconds that it took."""
+        return self._timed("forget", list(session_ids), timeout_s=self._settings.ingest_timeout_s)[1]
+
+    def delete(self) -> float | None:
+        """Remove the whole user, if it `offers("delete")`. It stays open, so it can be searched again."""
+        seconds = self._timed("delete")[1]
+        self._deleted = True
+        return seconds
 
     def warn(self, message: str) -> None:
         message = self._secrets.masked(str(message))
@@ -131,77 +143,64 @@ class LiveMemory:
         """If removal fails, the namespace stays on record for `membench cleanup`."""
         try:
             try:
-                if remove:
-                    self._optional_hook("delete")
+                if remove and self.offers("delete") and not self._deleted:
+                    self._delete_in_any_process()
             finally:
-                self._optional_hook("close")
+                if self.offers("close"):
+                    with suppress(ProcessLost):  # Which closed it too.
+                        self._call("close")
         finally:
-            self._caller.close()
+            self._hooks = []
+            if self._instance:
+                self._instance.release()
         if remove:
             remove_workspace(self._workspace)
             self._record({"removed": True}, False)
 
     def _save_state(self, state: Mapping[str, Any]) -> None:
-        self._record({"state": self._secrets.masked_state(json.loads(json.dumps(dict(state))))}, True)
+        self.state = self._secrets.masked_state(json.loads(json.dumps(dict(state))))
+        self._record({"state": self.state}, True)
 
-    def _optional_hook(self, name: str) -> None:
-        if hook := getattr(self._adapter, name, None):
-            self._caller.call(hook, timeout_s=self._settings.search_timeout_s, what=name)
+    def _delete_in_any_process(self) -> None:
+        """What a lost instance left elsewhere is deleted by a new one, as `membench cleanup` would."""
+        suspect = False
+        for tries_left in reversed(range(_REMOVAL_TRIES)):
+            try:
+                with calling_alone(suspect):
+                    if self.lost:
+                        self.open(self.state)
+                    self._call("delete")
+                return
+            except ProcessLost as lost:
+                if not tries_left:
+                    raise
+                suspect = suspect or lost.suspect
 
-    def _timed(self, function: Callable[[], T], what: str, timeout_s: float | None = None) -> Timed[T]:
-        """The time leaves out queueing and back-off, and is None where it would mislead."""
-        models = self._models
+    def _call(self, hook: str) -> None:
+        """Unlike `_timed`, it does not fail because the run has halted."""
+        assert self._instance
+        with self._turn:
+            self._instance.call(hook, (), None, hook, self._settings.search_timeout_s)
 
-        def measure() -> Timed[T]:
-            waited, cached, began = models.waited_s, models.cache_hits, time.perf_counter()
-            value = function()
-            seconds, waited = time.perf_counter() - began, models.waited_s - waited
-            if inspect.iscoroutine(value):
-                value.close()
-                raise CallFailed(f"{what} must be a plain function, not async.")
-            others_waited_too = self._system.traits.thread_safe and waited > _NOTICEABLE_WAIT_S
-            return value, None if others_waited_too or models.cache_hits > cached else max(
-                seconds - waited, 0.0
-            )
-
+    def _timed(
+        self,
+        method: str,
+        *arguments: Any,
+        most_hits: int | None = None,
+        what: str | None = None,
+        timeout_s: float | None = None,
+    ) -> Timed[Any]:
+        """The time leaves out queueing, back-off and transport, and is None where it would mislead."""
+        assert self._instance
+        models, timeout_s = self._models, timeout_s or self._settings.search_timeout_s
         try:
-            if self._system.traits.plain_computation:
-                return measure()
-            return self._caller.call(
-                measure, timeout_s=timeout_s or self._settings.search_timeout_s, what=what
-            )
+            with self._turn:
+                waited, cached = models.waited_s, models.cache_hits
+                value, seconds = self._instance.call(method, arguments, most_hits, what or method, timeout_s)
+                waited, used_cache = models.waited_s - waited, models.cache_hits > cached
         finally:
             # An SDK may swallow or wrap a halt, and what it then holds or returns is incomplete.
             if models.halted:
                 raise models.halted
-
-
-def _as_hits(returned: Any, most: int | None) -> list[Hit]:
-    return [_as_hit(hit) for hit in islice(_checked(returned), most)]
-
-
-def _checked(returned: Any) -> Iterator[Hit]:
-    if isinstance(returned, str | Mapping) or not isinstance(returned, Iterable):
-        raise CallFailed(f"The adapter must return a list of membench.Hit, not {type(returned).__name__}.")
-    for hit in returned:
-        if not isinstance(hit, Hit):
-            raise CallFailed(f"The adapter must return membench.Hit objects, not {type(hit).__name__}.")
-        yield hit
-
-
-def _as_hit(hit: Hit) -> Hit:
-    if not isinstance(hit.text, str):
-        raise CallFailed(f"A Hit's text must be a string, not {type(hit.text).__name__}.")
-    score = float(hit.score) if hit.score is not None and math.isfinite(hit.score) else None
-    return Hit(_storable(hit.text), _sources(hit), score, str(hit.date) if hit.date else None)
-
-
-def _sources(hit: Hit) -> tuple[str, ...]:
-    ids = hit.source_ids
-    return (ids,) if isinstance(ids, str) else tuple(map(str, ids or ()))
-
-
-def _storable(value: object) -> str:
-    """Half a surrogate pair can be neither sent nor stored."""
-    text = str(value)
-    return text if text.isascii() else text.encode(errors="replace").decode()
+        others_waited_too = self._system.traits.thread_safe and waited > _NOTICEABLE_WAIT_S
+        return value, None if others_waited_too or used_cache else max(seconds - waited, 0.0)

@@ -1,0 +1,1 @@
+"""Runs a memory system in a process of its own. What `child/` imports needs the standard library only."""

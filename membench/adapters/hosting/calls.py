@@ -1,0 +1,62 @@
+"""Calls an adapter's methods and checks what they return, alike in the engine and in a system's process."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from membench.errors import CallFailed
+from membench.records import Hit
+
+OPTIONAL_HOOKS = ("open", "list_memories", "forget", "delete", "close")
+
+
+def hooks_of(adapter: object) -> list[str]:
+    return [name for name in OPTIONAL_HOOKS if callable(getattr(adapter, name, None))]
+
+
+def call_method(adapter: Any, method: str, arguments: Sequence[Any]) -> Any:
+    if method != "answer":
+        return getattr(adapter, method)(*arguments)
+    [query] = arguments
+    return adapter.answer_query(query) if hasattr(adapter, "answer_query") else adapter.answer(query.text)
+
+
+def checked_result(method: str, returned: Any, most_hits: int | None) -> Any:
+    """Hits for a search, text for an answer, each memory's source ids for a listing, and otherwise None."""
+    if method in ("search", "search_evidence"):
+        return [_as_hit(hit) for hit in islice(_hits(returned), most_hits)]
+    if method == "list_memories":
+        return [*map(_sources, _hits(returned))]
+    if method != "answer":
+        return None
+    if not isinstance(returned, str | int | float):
+        raise CallFailed(f"answer must return text, not {type(returned).__name__}.")
+    return _storable(returned)
+
+
+def _hits(returned: Any) -> Iterator[Hit]:
+    if isinstance(returned, str | Mapping) or not isinstance(returned, Iterable):
+        raise CallFailed(f"The adapter must return a list of membench.Hit, not {type(returned).__name__}.")
+    for hit in returned:
+        if not isinstance(hit, Hit):
+            raise CallFailed(f"The adapter must return membench.Hit objects, not {type(hit).__name__}.")
+        yield hit
+
+
+def _as_hit(hit: Hit) -> Hit:
+    if not isinstance(hit.text, str):
+        raise CallFailed(f"A Hit's text must be a string, not {type(hit.text).__name__}.")
+    score = float(hit.score) if hit.score is not None and math.isfinite(hit.score) else None
+    return Hit(_storable(hit.text), _sources(hit), score, str(hit.date) if hit.date else None)
+
+
+def _sources(hit: Hit) -> tuple[str, ...]:
+    ids = hit.source_ids
+    return (ids,) if isinstance(ids, str) else tuple(map(str, ids or ()))
+
+
+def _storable(value: object) -> str:
+    """Half a surrogate pair can be neither sent nor stored."""
+    text = str(value)
+    return text if text.isascii() else text.encode(errors="replace").decode()

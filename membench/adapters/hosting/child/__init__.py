@@ -1,0 +1,1 @@
+"""The code that runs inside a system's process, perhaps in an environment without membench's packages."""
