@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -39,7 +40,7 @@ def diagnose(
     system = resolve(spec, settings)
     scrub = Scrubber([*settings.secrets(), *system.secrets])
     run = RunSpec(benchmark="demo", adapters=[spec], answer_model=model or settings.answer_model)
-    with Gateway(settings, run) as gateway:
+    with closing(system), Gateway(settings, run) as gateway:
         models = gateway.client(system.default_name, cached=False)
         try:
             probes = Probes(spec, system, settings, models, patience_s)

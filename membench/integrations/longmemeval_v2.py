@@ -111,6 +111,7 @@ class AdapterMemory:
             benchmark="longmemeval-v2", adapters=[self._params.adapter], answer_model=self._params.model
         )
         with ExitStack() as opened:
+            opened.callback(system.close)
             models = opened.enter_context(Gateway(settings, spec)).client(system.default_name)
             system.check(settings, models)
             self._memory = LiveMemory(system, new_namespace(), models, settings, lambda change, durable: None)

@@ -98,7 +98,7 @@ def test_a_bad_spec_is_named(spec, complaint):
         ("raise SystemExit(3)", "SystemExit"),
         (PLAIN.replace("load_sessions", "load"), "needs a method load_sessions"),
         (PLAIN.replace("search", "find"), "needs a method search"),
-        (PLAIN.replace("def search", "async def search"), "is async"),
+        ("import os; os.abort()", "Cannot load mine.py:Mine: its process was killed by SIGABRT"),
     ],
 )
 def test_a_bad_class_file_is_named(source, complaint):

@@ -5,22 +5,24 @@ import secrets
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from membench import __version__
+from membench.adapters.hosting.interpreter import PYTHON_OPTION
 from membench.engine.case.resources import RunAssignment, Sink
 from membench.engine.cluster import worker as cluster_worker
+from membench.engine.cluster.inbox import Inbox
 from membench.engine.scheduling.scheduler import Scheduler, Step
 from membench.engine.scheduling.tasks import Loader
 from membench.errors import Cancelled, Halt, InputError, Outage, describe
 from membench.extras import install_hint
 from membench.models.interface import Ledger, ReplyCache
 from membench.redaction import mask_embedded
-from membench.spec import EndpointLimit, JudgeSpec, RunSpec
+from membench.spec import EndpointLimit, JudgeSpec, RunSpec, SystemSpec
 
 _CONNECT_S = 10
 _POLL_S = 0.2
@@ -60,7 +62,9 @@ def run_on_cluster(
         )
         limits = {name: _share(limit, slots) for name, limit in assignment.spec.limits.items()}
         shared = replace(assignment, spec=_portable(assignment.spec).changed(limits=limits))
-        cluster = _ClusterResources(client, shared, workers // slots, stop, sink, ledger, cache)
+        lease = client.submit(bool, key=f"membench-lease-{secrets.token_hex(8)}")
+        lease.result()
+        cluster = _ClusterResources(client, lease.key, shared, workers // slots, stop, sink, ledger, cache)
         jobs = {
             system: [partial(_RemoteJob, cluster, load) for load in loaders]
             for system, loaders in by_system.items()
@@ -87,14 +91,17 @@ def _connected(spec: RunSpec) -> Iterator[Any]:
 
 
 def _portable(spec: RunSpec) -> RunSpec:
-    """Workers have working folders of their own, so class files go by absolute path."""
-    entries = [
-        entry.model_copy(update={"adapter": str(Path(entry.adapter).absolute())})
-        if entry.is_class_file
-        else entry
-        for entry in spec.adapters
-    ]
-    return spec.changed(adapters=entries)
+    return spec.changed(adapters=[*map(_with_absolute_paths, spec.adapters)])
+
+
+def _with_absolute_paths(entry: SystemSpec) -> SystemSpec:
+    """Workers have working folders of their own."""
+    if entry.is_class_file:
+        entry = entry.model_copy(update={"adapter": str(Path(entry.adapter).absolute())})
+    if (python := entry.options.get(PYTHON_OPTION)) and Path(python).exists():
+        options = entry.options | {PYTHON_OPTION: str(Path(python).absolute())}
+        entry = entry.model_copy(update={"options": options})
+    return entry
 
 
 def _share(limit: EndpointLimit, slots: int) -> EndpointLimit:
@@ -107,6 +114,7 @@ def _share(limit: EndpointLimit, slots: int) -> EndpointLimit:
 @dataclass(frozen=True)
 class _ClusterResources:
     client: Any
+    lease: str  # Workers keep the systems' processes while this future exists.
     assignment: RunAssignment
     threads: int  # For each task.
     stop: threading.Event
@@ -137,18 +145,17 @@ class _RemoteJob:
         self._budget_lock = threading.Lock()
 
     def open(self) -> list[Step]:
-        from distributed import KilledWorker, Queue
+        from distributed import KilledWorker
 
         cluster, name = self._cluster, f"membench-{secrets.token_hex(8)}"
         try:
-            requests = Queue(name, client=cluster.client)
-            needs = (cluster.ledger is not None, cluster.cache is not None)
-            future = cluster.client.submit(
-                cluster_worker.work, name, cluster.assignment, cluster.threads, *needs, key=name
-            )
-            halt = self._serve(requests, future)
-            future.release()
-            requests.close()
+            with closing(Inbox(name, cluster.client)) as requests:
+                needs = (cluster.ledger is not None, cluster.cache is not None)
+                # Dask would replace an argument that equals a future's key with the future's value.
+                arguments = (name, cluster.lease.encode(), cluster.assignment, cluster.threads, *needs)
+                future = cluster.client.submit(cluster_worker.work, *arguments, key=name)
+                halt = self._serve(requests, future)
+                future.release()
         except (KilledWorker, OSError, CancelledError) as error:
             raise Outage(f"The Dask cluster lost a case: {describe(error)}") from None
         finally:
@@ -160,7 +167,7 @@ class _RemoteJob:
     def close(self, *, completed: bool) -> None:
         """The worker closed the memory."""
 
-    def _serve(self, requests: Any, future: Any) -> Halt | None:
+    def _serve(self, requests: Inbox, future: Any) -> Halt | None:
         """The outcome comes by message. A future's result dies with its worker, and would be replayed."""
         told_to_stop = False
         while True:
@@ -173,7 +180,7 @@ class _RemoteJob:
                 self._attempt.replies.put(pickle.dumps((None, None)))
                 told_to_stop = True
             try:
-                attempt_id, messages = pickle.loads(requests.get(timeout=_POLL_S))
+                attempt_id, messages = requests.get(_POLL_S)
             except TimeoutError:
                 if status in ("error", "cancelled"):
                     future.result()  # Raises the cause.

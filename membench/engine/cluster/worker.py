@@ -6,20 +6,22 @@ import queue
 import secrets
 import threading
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
 from membench import __version__
 from membench.engine.case.pipeline import CaseJob
 from membench.engine.case.resources import RunAssignment, RunResources
+from membench.engine.cluster.inbox import Inbox
+from membench.engine.cluster.shared_systems import shared_systems
 from membench.engine.planning.plan import check_access, resolve_systems
 from membench.engine.scheduling.scheduler import Scheduler
 from membench.errors import Cancelled, Halt, InputError, describe
 from membench.redaction import Scrubber
 from membench.settings import load_settings, silence_telemetry
 from membench.spec import JudgeSpec, RunSpec
-from membench.store.changes import Change
+from membench.store.changes import Change, WarningsChange
 from membench.store.journal import Replayable
 
 _POLL_S = 0.2
@@ -31,10 +33,16 @@ def check(spec: RunSpec, judge: JudgeSpec | None, version: str) -> None:
         raise InputError(f"It has membench {__version__}, and the coordinator has {version}.")
     silence_telemetry()
     settings = load_settings()
-    check_access(spec, judge, resolve_systems(spec, settings), settings)
+    systems = resolve_systems(spec, settings)
+    with ExitStack() as stack:
+        for system in systems.values():
+            stack.enter_context(closing(system))
+        check_access(spec, judge, systems, settings)
 
 
-def work(name: str, assignment: RunAssignment, threads: int, budgeted: bool, cached: bool) -> None:
+def work(
+    name: str, lease: bytes, assignment: RunAssignment, threads: int, budgeted: bool, cached: bool
+) -> None:
     """Keys come from the worker's own environment. The last message has the case's halt, if any."""
     from distributed import get_client, get_worker
 
@@ -42,12 +50,14 @@ def work(name: str, assignment: RunAssignment, threads: int, budgeted: bool, cac
     settings = load_settings()
     channel = _CoordinatorChannel(name, get_client(), get_worker())
     outcome: tuple[Halt | None, ...] = ()  # Stays empty after an exception, which Dask reports.
+    stack = ExitStack()
     try:
         # Asked for on each attempt, so that a replay repeats nothing that was stored.
         task, case = channel.ask("begin", get_worker().address)
+        systems = shared_systems(lease.decode(), assignment.spec, settings, get_client())
         resources = RunResources(
             assignment,
-            resolve_systems(assignment.spec, settings) if task.needs_history else {},
+            stack.enter_context(systems) if task.needs_history else {},
             settings,
             sink=channel,
             stop=channel.stop,
@@ -58,9 +68,13 @@ def work(name: str, assignment: RunAssignment, threads: int, budgeted: bool, cac
             halts = Scheduler(
                 {task.system: [partial(CaseJob, resources, lambda: (task, case))]}, threads, channel.stop
             ).run()
+        if adaptations := resources.gateway.adaptations():
+            for run_id in {item.key.run_id for item in task.items}:
+                channel.put(WarningsChange(run_id, adaptations))
         halt = halts.get(task.system)
         outcome = (halt and type(halt)(Scrubber(settings.secrets())(describe(halt))),)
     finally:
+        stack.close()
         channel.close(*outcome)
 
 
@@ -75,7 +89,7 @@ class _CoordinatorChannel:
         self._worker = worker
         self._attempt = f"{name}-{secrets.token_hex(4)}"
         self._requests = Queue(name, client=client)
-        self._replies = Queue(self._attempt, client=client)
+        self._replies = Inbox(self._attempt, client)
         self._outbox: queue.SimpleQueue[tuple[int | None, str, tuple[Any, ...]]] = queue.SimpleQueue()
         self._calls = itertools.count()
         self._awaited: dict[int, Future[Any]] = {}
@@ -124,7 +138,7 @@ class _CoordinatorChannel:
         try:
             while not self._closed.is_set() and not self._abandoned():
                 with suppress(TimeoutError):
-                    call, value = pickle.loads(self._replies.get(timeout=_POLL_S))
+                    call, value = self._replies.get(_POLL_S)
                     if call is None:
                         self.stop.set()
                     else:

@@ -96,13 +96,15 @@ def _remove_all(
     scrub = Scrubber([*settings.secrets(), *spec.secrets()])
     entries = dict(zip((system.name for system in run.plan.systems), spec.adapters, strict=True))
     problems = []
+    systems: dict[str, ResolvedSystem] = {}
     for memory in left:
         try:
-            system = None
-            if memory.remote:
+            if memory.remote and memory.system not in systems:
                 require_secrets(entries[memory.system])
-                system = resolve(entries[memory.system], settings)
-            remove_memory(db, memory, system, spec, settings)
+                systems[memory.system] = resolve(entries[memory.system], settings)
+            remove_memory(db, memory, systems.get(memory.system), spec, settings)
         except Exception as error:
             problems.append(scrub(f"{memory.system} still holds {memory.namespace}: {describe(error)}"))
+    for system in systems.values():
+        system.close()
     return len(left) - len(problems), problems

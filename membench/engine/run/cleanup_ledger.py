@@ -89,8 +89,7 @@ def _remove(
     spec = next((entry for entry in given if entry.redacted() == stored), stored)
     require_secrets(spec)
     directory = about["directory"] if Path(about["directory"]).is_dir() else "."
-    with chdir(directory), Gateway(settings) as gateway:
-        system = resolve(spec, settings)
+    with chdir(directory), Gateway(settings) as gateway, closing(resolve(spec, settings)) as system:
         models = gateway.client(system.default_name)
         memory = LiveMemory(system, namespace, models, settings, partial(ledger.record, namespace))
         opened = False

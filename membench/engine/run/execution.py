@@ -63,6 +63,9 @@ class Execution:
         except Exception as error:
             log.warning("The run failed", exc_info=not isinstance(error, MembenchError))
             state, reason = "failed", describe(error)
+        finally:
+            for system in self.systems.values():
+                system.close()
         log.info("The run is %s. %s", state, reason or "")
         for run_id in run_ids:
             runs.mark_stopped(self.db, run_id, state, reason and scrub(reason))
@@ -86,6 +89,9 @@ class Execution:
             if spec.scheduler:
                 from membench.engine.cluster.coordinator import run_on_cluster
 
+                for system in self.systems.values():
+                    if system.host:  # It only described the class. The workers start their own.
+                        system.host.stop()
                 return run_on_cluster(self.assignment, by_system, self.workers, stop, writer, ledger, cache)
             resources = RunResources(
                 self.assignment,

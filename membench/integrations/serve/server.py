@@ -53,7 +53,7 @@ def served(spec: SystemSpec, settings: Settings, model: str | None = None) -> It
         raise InputError(f"{system.default_name} needs a benchmark's evidence, so it cannot be served.")
     run = RunSpec(benchmark="demo", adapters=[spec], answer_model=model or settings.answer_model)
     folder = _folder(system, spec, settings)
-    with ExitStack() as stack:
+    with closing(system), ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(folder / "lock", timeout=0))

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from membench.adapters.generic.aml import AddRequest, SearchRequest
+from membench.adapters.hosting.host import calling_alone
 from membench.adapters.system import ResolvedSystem
 from membench.engine.case.memory import LiveMemory, new_namespace, workspace_of
-from membench.errors import Halt, MembenchError, describe
+from membench.errors import Halt, MembenchError, ProcessLost, describe
 from membench.integrations.serve.models import RenewedModels
 from membench.integrations.serve.request_log import RequestLog, SavedUser
 from membench.integrations.serve.translation import sessions_of
@@ -71,15 +72,21 @@ class Users:
             return []
         query = Query(request.query, request.top_k)
         with self._turn_of(request.user_id) as slot:
-            memory = self._opened(request.user_id, slot)
-            if self._system.traits.answers_itself:
-                return [Hit(memory.answer(query)[0])]
-            return memory.search(query, list)[0][: query.k]
+            try:
+                return self._recall(self._opened(request.user_id, slot), query)
+            except ProcessLost:  # Another user's request may be what ended the process.
+                with calling_alone():
+                    return self._recall(self._opened(request.user_id, slot), query)
 
     def close(self) -> None:
         for slot in list(self._slots.values()):
             with slot.lock:
                 self._shut(slot)
+
+    def _recall(self, memory: LiveMemory, query: Query) -> list[Hit]:
+        if self._system.traits.answers_itself:
+            return [Hit(memory.answer(query)[0])]
+        return memory.search(query)[0][: query.k]
 
     @contextmanager
     def _turn_of(self, user: str) -> Iterator[_Slot]:
@@ -101,8 +108,9 @@ class Users:
                 raise
 
     def _opened(self, user: str, slot: _Slot) -> LiveMemory:
-        if slot.memory:
+        if slot.memory and not slot.memory.lost:
             return slot.memory
+        self._shut(slot)
         saved = self._log.saved(user)
         try:
             if saved and self._can_reopen(saved):

@@ -51,12 +51,19 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
             )
     ready = [memory for memory in memories if memory[0] in ("ready", "discarded")]
     write = distribution(np.array([write_s for _, _, write_s, _ in ready], dtype=float))
+    process = run.plan.processes.get(system.name)
     return {
+        "peak_memory_mb": process and process.peak_memory_mb,
+        "cpu_s": process and process.cpu_s,
+        "process_deaths": process.deaths if process else 0,
         "usage": usage,
         "cost_usd": own_cost(usage),
         "list_cost_usd": own_list_cost(usage),
         "latency": {"write": write} if write else {},
-        "warnings": _warnings(Counter(text for *_, texts in ready for text in json.loads(texts))),
+        "warnings": [
+            *_death_warnings(process.deaths if process else 0),
+            *_warnings(Counter(text for *_, texts in ready for text in json.loads(texts))),
+        ],
     }
 
 
@@ -81,6 +88,11 @@ def _hidden_phases(run: Run, system: SystemPlan, *, remote: bool) -> set[str]:
     if not (remote or system.unmetered or system.source_sha256):
         return set()
     return {"ingest", "answer" if system.answers_itself else "search"}
+
+
+def _death_warnings(deaths: int) -> list[str]:
+    times = "once" if deaths == 1 else f"{deaths:,} times"
+    return [f"Its process crashed or was ended for a time-out {times}."] if deaths else []
 
 
 def _warnings(counts: Counter[str]) -> list[str]:

@@ -234,7 +234,17 @@ def speed(card: Scorecard) -> Table:
         "back-off or cached replies; a write is one whole conversation. Sizes are means. Cut counts the "
         "questions whose hits exceeded k or the context budget. Cost leaves out the judge."
     )
-    return Table("Speed and size", columns, rows, [note])
+    notes = [note]
+    if any(system.peak_memory_mb for system in card.systems):
+        columns += ["Peak memory", "CPU time"]
+        for row, system in zip(rows, card.ranked_systems, strict=True):
+            row.append(f"{system.peak_memory_mb:,.0f} MB" if system.peak_memory_mb else ABSENT)
+            row.append(ABSENT if system.cpu_s is None else seconds(system.cpu_s))
+        notes.append(
+            "Peak memory and CPU time are those of a system's own process and the programs that it started, "
+            "not of a server that it calls. Built-in baselines and controls have no process of their own."
+        )
+    return Table("Speed and size", columns, rows, notes)
 
 
 def usage(card: Scorecard) -> Table:
