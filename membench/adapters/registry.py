@@ -210,7 +210,7 @@ def _user_source(spec: SystemSpec, settings: Settings) -> tuple[Source, str | No
     point = _plug_in(spec.adapter, settings)
     return Source(
         "plug-in", spec.adapter, f"{point.module}:{point.attr or ''}"
-    ), point.dist and point.dist.version
+    ), point.dist.version if point.dist else None
 
 
 def _host(source: Source, options: dict[str, str], python: str | None, settings: Settings) -> Host:

@@ -76,16 +76,17 @@ def test_cleanup_removes_what_could_not_be_deleted_once_it_has_the_key(home):
 
 def test_cleanup_removes_what_a_crashed_preflight_left_from_any_folder(home, monkeypatch):
     Path("crash.py").write_text(
-        "import os, pathlib\n"
+        "import os, pathlib, time\n"
         "class Crash:\n"
         "    def open(self, context): self.file, self.save = context.state.get('file'), context.save_state\n"
         "    def load_sessions(self, sessions):\n"
-        "        self.save({'file': 'made'}); pathlib.Path('made').touch(); os._exit(9)\n"
+        "        self.save({'file': 'made'}); pathlib.Path('made').touch(); os.kill(os.getppid(), 9)\n"
+        "        time.sleep(120)\n"
         "    def search(self, query): ...\n"
         "    def delete(self): os.remove(self.file)\n",
         encoding="utf-8",
     )
-    membench("doctor", "--adapter", "crash.py:Crash", expect=9)
+    membench("doctor", "--adapter", "crash.py:Crash", expect=-9)
     made = Path("made").absolute()
     assert made.exists()
     monkeypatch.chdir(home)

@@ -8,10 +8,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from membench.adapters.hosting.host import calling_alone
-from membench.engine.case.masking import MaskedHistory
+from membench.engine.case.masking import MaskedHistory, new_id_tag
 from membench.engine.case.memory import LiveMemory, Timed, new_namespace, workspace_of
-from membench.engine.case.question import report_error
-from membench.engine.case.resources import RunResources
+from membench.engine.case.resources import RunResources, report_error
 from membench.engine.scheduling.tasks import KeptMemory, Task
 from membench.errors import CallFailed, Halt, ProcessDied, ProcessLost, StoreError, describe
 from membench.records import Hit, Query
@@ -32,6 +31,7 @@ class CaseMemory:
         self._kept = task.kept if self._system.traits.reopenable else None
         self._owner = resources.assignment.run_id
         self._namespace = ""
+        self._id_tag = ""
         self._live: LiveMemory | None = None
         self._ingested = False  # The namespace holds the whole history.
         self._searchable = False  # And `_live` was opened on it.
@@ -126,14 +126,22 @@ class CaseMemory:
         if self._live:
             models.sleep(0)  # Raises once the run is cancelled.
             self._put_aside(self._live)
-        kept = self._kept
+        kept, first_time = self._kept, not self._namespace
         if kept and not traits.remote and not workspace_of(resources.settings.home, kept.namespace).is_dir():
             kept = self._kept = None  # Its folder was deleted, or is on another machine of the cluster.
         self._owner = kept.run_id if kept else resources.assignment.run_id
         self._namespace = kept.namespace if kept else new_namespace()
+        if first_time:  # A second ingestion keeps the ids, which questions in flight are still mapping back.
+            self._id_tag = kept.id_tag if kept else new_id_tag()
+            self._history.tag_ids(self._id_tag)
         if not kept:
             self._ingested = False
-            row = {"system": task.system, "case_id": task.case_id, "repeat": task.repeat}
+            row = {
+                "system": task.system,
+                "case_id": task.case_id,
+                "repeat": task.repeat,
+                "id_tag": self._id_tag,
+            }
             size = {"turns": len(self._history), "history_tokens": self._history.tokens}
             self._record(row | size | {"remote": traits.remote}, traits.remote or traits.runs_local_code)
         record = partial(_record, resources, self._owner, self._namespace)
@@ -143,7 +151,7 @@ class CaseMemory:
             self._record({"status": "ready", "write_s": live.load(self._history.masked())})
             log.info("%s ingested %s: %d turns", task.system, task.case_id, len(self._history))
         if traits.reopenable:
-            self._kept = KeptMemory(self._owner, self._namespace, dict(live.state))
+            self._kept = KeptMemory(self._owner, self._namespace, dict(live.state), self._id_tag)
         self._ingested = self._searchable = True
         models.phase = "answer" if traits.answers_itself else "search"
         return live

@@ -5,9 +5,9 @@ from functools import partial
 
 from membench.engine.case.case_memory import CaseMemory
 from membench.engine.case.masking import MaskedHistory
-from membench.engine.case.question import QuestionRun, report_error
+from membench.engine.case.question import QuestionRun
 from membench.engine.case.reader_context import holdings_of
-from membench.engine.case.resources import RunResources
+from membench.engine.case.resources import RunResources, report_error
 from membench.engine.scheduling.scheduler import Step
 from membench.engine.scheduling.tasks import Task
 from membench.errors import Halt, StoreError

@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any
 
 from membench.adapters.protocol import Traits
+from membench.engine.case.case_memory import CaseMemory
 from membench.engine.case.leaks import LeakDetector
 from membench.engine.case.masking import MaskedHistory
-from membench.engine.case.memory import LiveMemory
 from membench.engine.case.reader import Reader, Reading, total
 from membench.engine.case.reader_context import Holdings, Limits, ReaderContext, hits_to_ask_for
-from membench.engine.case.resources import RunResources
+from membench.engine.case.resources import RunResources, report_error
 from membench.engine.scheduling.scheduler import Step
 from membench.engine.scheduling.tasks import Item
-from membench.errors import Halt, MembenchError, StoreError, describe
+from membench.errors import Halt, ProcessDied, StoreError
 from membench.models.tokens import estimate_tokens
 from membench.records import Hit, Phase, Query, Question
 from membench.scoring.judge import judge_answer
@@ -43,7 +43,7 @@ class QuestionRun:
         self._phase: Phase = "search"
         self._scores = item.saved.scores if item.saved else {}
 
-    def run(self, memory: LiveMemory | None = None, holdings: Holdings | None = None) -> Step | None:
+    def run(self, memory: CaseMemory | None = None, holdings: Holdings | None = None) -> Step | None:
         """Returns the judging of the answer, if there is one."""
         key = self._item.key
         try:
@@ -52,6 +52,8 @@ class QuestionRun:
             raise
         except Exception as error:
             message = report_error(self._resources, error, f"{key.system} failed on {key.question_id}")
+            if isinstance(error, ProcessDied):
+                message += f" The question was {key.question_id}."
             self.fail(self._phase, message)
             return None
         return None if answer is None else partial(self._judge, answer)
@@ -73,7 +75,7 @@ class QuestionRun:
     def _hits_asked(self) -> int:
         return hits_to_ask_for(self._resources.spec, self._traits, self._item.k)
 
-    def _answer(self, memory: LiveMemory | None, holdings: Holdings | None) -> str | None:
+    def _answer(self, memory: CaseMemory | None, holdings: Holdings | None) -> str | None:
         saved, reader = self._item.saved, self._resources.reader
         if saved is not None:
             return (
@@ -90,7 +92,7 @@ class QuestionRun:
         self.needs_memory = False
         return self._read(reader, context.text) if reader else None
 
-    def _ask_the_system(self, memory: LiveMemory) -> str:
+    def _ask_the_system(self, memory: CaseMemory) -> str:
         self._phase = "answer"
         question = self._question
         answer, seconds = memory.answer(Query(question.text, self._hits_asked, question.asked_at))
@@ -108,7 +110,7 @@ class QuestionRun:
         reading = reader.read(models, self._question, self._history.date_of(self._question), context)
         return self._store_reading(reader, reading, context, {}, {})
 
-    def _explore(self, reader: Reader, memory: LiveMemory, holdings: Holdings | None) -> str:
+    def _explore(self, reader: Reader, memory: CaseMemory, holdings: Holdings | None) -> str:
         times: list[float | None] = []
         contexts: list[ReaderContext] = []
         queries: list[str] = []
@@ -135,7 +137,7 @@ class QuestionRun:
             reader, reading, context.text, *self._retrieved(context, total(times), holdings)
         )
 
-    def _search(self, memory: LiveMemory, text: str) -> tuple[list[Hit], float | None]:
+    def _search(self, memory: CaseMemory, text: str) -> tuple[list[Hit], float | None]:
         query = Query(text, self._hits_asked, self._question.asked_at)
         return memory.search(query, partial(self._history.masked_evidence, self._question))
 
@@ -184,10 +186,3 @@ class QuestionRun:
             judgment = replace(judgment, error=resources.scrub(judgment.error))
             log.warning("%s is unjudged on %s: %s", key.system, key.question_id, judgment.error)
         resources.sink.put(VerdictChange(key, number, judgment))
-
-
-def report_error(resources: RunResources, error: Exception, what: str) -> str:
-    """Log an error, with its traceback if it is somebody else's, and return it fit for storing."""
-    message = resources.scrub(describe(error))[:2000]
-    log.warning("%s: %s", what, message, exc_info=None if isinstance(error, MembenchError) else error)
-    return message

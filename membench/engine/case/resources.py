@@ -1,5 +1,6 @@
 """Holds what the cases of one run share within one process: systems, models, reader and sink."""
 
+import logging
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from membench.adapters.registry import ResolvedSystem
 from membench.benchmarks.registry import get_benchmark
 from membench.engine.case.quotes import QuoteIndex, QuoteLookup
 from membench.engine.case.reader import Reader
+from membench.errors import MembenchError, describe
 from membench.models.gateway import Gateway
 from membench.models.interface import Ledger, Models, ReplyCache
 from membench.records import Phase, Usage
@@ -16,6 +18,8 @@ from membench.redaction import Scrubber
 from membench.settings import Settings
 from membench.spec import JudgeSpec, RunSpec
 from membench.store.changes import Change, UsageChange
+
+log = logging.getLogger(__name__)
 
 
 class Sink(Protocol):
@@ -76,3 +80,14 @@ class RunResources:
     def _record_usage(self, usage: Usage) -> None:
         run_id, _, system = usage.system.partition("/")
         self.sink.put(UsageChange(run_id, replace(usage, system=system)))
+
+
+def report_error(resources: RunResources, error: Exception, what: str) -> str:
+    """Log an error, with its traceback if it is somebody else's, and return it fit for storing."""
+    message = resources.scrub(describe(error))[:2000]
+    if not isinstance(error, MembenchError):
+        log.warning("%s: %s", what, message, exc_info=error)
+    else:  # A traceback from a system's own process comes as a note.
+        notes = map(resources.scrub, getattr(error, "__notes__", ()))
+        log.warning("%s: %s", what, "\n".join([message, *notes]))
+    return message

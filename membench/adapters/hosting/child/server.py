@@ -64,7 +64,7 @@ class _Server:
         logging.getLogger("membench").setLevel(log_level)
         source = Source(**fields)
         make = source.load()
-        self._async = False
+        described: dict[str, Any]
         # Two threads that import one library can see it half loaded, and built-in adapters import late.
         self._imports_late = source.kind == "built-in"
         if source.kind == "built-in":
