@@ -193,14 +193,18 @@ class LiveMemory:
         """The time leaves out queueing, back-off and transport, and is None where it would mislead."""
         assert self._instance
         models, timeout_s = self._models, timeout_s or self._settings.search_timeout_s
+        earlier_cut = models.last_cut
         try:
             with self._turn:
+                earlier_cut = models.last_cut  # Again, since an earlier turn may have met one.
                 waited, cached = models.waited_s, models.cache_hits
                 value, seconds = self._instance.call(method, arguments, most_hits, what or method, timeout_s)
                 waited, used_cache = models.waited_s - waited, models.cache_hits > cached
         finally:
-            # An SDK may swallow or wrap a halt, and what it then holds or returns is incomplete.
+            # An SDK may swallow a halt or a cut prompt, and what it then holds or returns is incomplete.
             if models.halted:
                 raise models.halted
+            if (cut := models.last_cut) and cut is not earlier_cut:
+                raise CallFailed(str(cut))
         others_waited_too = self._system.traits.thread_safe and waited > _NOTICEABLE_WAIT_S
         return value, None if others_waited_too or used_cache else max(seconds - waited, 0.0)

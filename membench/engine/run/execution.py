@@ -18,13 +18,13 @@ from membench.engine.scheduling.scheduler import Job, Scheduler
 from membench.engine.scheduling.tasks import Loader, Task, unfinished_tasks, with_saved_work
 from membench.errors import Halt, MembenchError, describe
 from membench.models.cache.storage import SqliteCache
-from membench.models.spending.budget import Budget
+from membench.models.spending.budget import Budget, durable_budget
 from membench.records import Case, RunState
 from membench.settings import Settings
 from membench.store import runs
 from membench.store.database import Database
-from membench.store.progress import spent_usd
 from membench.store.results import list_memories
+from membench.store.spending import book_unsettled, charged_usd, ledger_path
 from membench.store.tables import Run
 from membench.store.writer import Writer
 
@@ -67,6 +67,7 @@ class Execution:
             for system in self.systems.values():
                 system.close()
         log.info("The run is %s. %s", state, reason or "")
+        book_unsettled(self.db, run_ids[0])
         for run_id in run_ids:
             runs.mark_stopped(self.db, run_id, state, reason and scrub(reason))
         return halts
@@ -79,10 +80,7 @@ class Execution:
             by_system: dict[str, list[Loader]] = defaultdict(list)
             for task in unfinished_tasks(self.db, self.runs, judge_only=self.judge_only):
                 by_system[task.system].append(partial(self._load, task))
-            spent = sum(
-                spent_usd(self.db, run_id) for run_id in {self.assignment.run_id, *(r.id for r in self.runs)}
-            )
-            ledger = None if spec.budget is None else Budget(spec.budget, spent)
+            ledger = self._open_budget(stack)
             cache = None
             if spec.cache and spec.repeats == 1:  # Repeats exist to show variance, which a cache would hide.
                 cache = stack.enter_context(closing(SqliteCache(self.settings.home / "cache.db")))
@@ -112,6 +110,21 @@ class Execution:
             for run in self.runs:
                 runs.add_warnings(self.db, run.id, resources.gateway.adaptations())
             return halts
+
+    def _open_budget(self, stack: ExitStack) -> Budget | None:
+        """The cap covers every earlier attempt, and the finished runs of a sweep too."""
+        spec, first = self.assignment.spec, self.runs[0]
+        covered = {self.assignment.run_id, *(run.id for run in self.runs)}
+        for run_id in covered:
+            book_unsettled(self.db, run_id)
+        if spec.budget is None:
+            return None
+        if not (self.judge_only or spec.eval_only):
+            sharing = (run for run in runs.list_runs(self.db) if run.memories_of == first.memories_of)
+            covered.update(run.id for run in sharing if not run.spec.eval_only)
+        accounts = sorted(covered)
+        path, charged = ledger_path(self.db, first.id), charged_usd(self.db, accounts)
+        return stack.enter_context(durable_budget(path, spec.budget, charged, accounts))
 
     def _load(self, task: Task, *, refresh: bool = False) -> tuple[Task, Case | None]:
         if refresh:
