@@ -8,7 +8,7 @@ from typing import Protocol
 
 from membench.adapters.registry import ResolvedSystem
 from membench.benchmarks.registry import get_benchmark
-from membench.engine.case.quotes import QuoteIndex, QuoteLookup
+from membench.engine.case.quotes import QuoteLookup
 from membench.engine.case.reader import Reader
 from membench.errors import MembenchError, describe
 from membench.models.gateway import Gateway
@@ -56,7 +56,7 @@ class RunResources:
         stop: threading.Event,
         ledger: Ledger | None,
         cache: ReplyCache | None,
-        quoted: QuoteLookup | None = None,
+        quoted: QuoteLookup,
     ) -> None:
         spec = assignment.spec
         self.assignment = assignment
@@ -64,7 +64,7 @@ class RunResources:
         self.systems = systems
         self.settings = settings
         self.sink = sink
-        self.quoted = quoted or QuoteIndex([]).holds
+        self.quoted = quoted
         self.rules = get_benchmark(spec.benchmark).rules
         self.reader = Reader(spec.reader_model, spec, self.rules) if spec.reader_model else None
         self.scrub = scrubber_for(settings, spec, systems)

@@ -13,6 +13,7 @@ from typing import Any
 
 from membench import __version__
 from membench.adapters.hosting.interpreter import PYTHON_OPTION
+from membench.engine.case.quotes import QuoteLookup
 from membench.engine.case.resources import RunAssignment, Sink
 from membench.engine.cluster import worker as cluster_worker
 from membench.engine.cluster.inbox import Inbox
@@ -53,6 +54,7 @@ def run_on_cluster(
     sink: Sink,
     ledger: Ledger | None,
     cache: ReplyCache | None,
+    quoted: QuoteLookup,
 ) -> dict[str, Halt]:
     """One Dask task for each system and case. The tasks in flight share the workers and endpoint limits."""
     with _connected(assignment.spec) as client:
@@ -64,7 +66,9 @@ def run_on_cluster(
         shared = replace(assignment, spec=_portable(assignment.spec).changed(limits=limits))
         lease = client.submit(bool, key=f"membench-lease-{secrets.token_hex(8)}")
         lease.result()
-        cluster = _ClusterResources(client, lease.key, shared, workers // slots, stop, sink, ledger, cache)
+        cluster = _ClusterResources(
+            client, lease.key, shared, workers // slots, stop, sink, ledger, cache, quoted
+        )
         jobs = {
             system: [partial(_RemoteJob, cluster, load) for load in loaders]
             for system, loaders in by_system.items()
@@ -121,6 +125,7 @@ class _ClusterResources:
     sink: Sink
     ledger: Ledger | None
     cache: ReplyCache | None
+    quoted: QuoteLookup
 
 
 @dataclass
@@ -222,6 +227,7 @@ class _RemoteJob:
             threading.Thread(target=self._reply, args=(attempt, call, reserve), daemon=True).start()
             return
         methods: dict[str, Callable[..., Any]] = {"put": cluster.sink.put, "flush": cluster.sink.flush}
+        methods["quoted"] = cluster.quoted
         if cluster.cache:
             methods |= {"get": cluster.cache.get, "remember": cluster.cache.put}
         method = self._settle if operation == "settle" else methods[operation]

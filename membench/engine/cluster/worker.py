@@ -63,6 +63,7 @@ def work(
             stop=channel.stop,
             ledger=_RemoteLedger(channel) if budgeted else None,
             cache=_RemoteCache(channel) if cached else None,
+            quoted=partial(channel.ask, "quoted"),
         )
         with resources.gateway:
             halts = Scheduler(

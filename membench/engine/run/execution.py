@@ -11,6 +11,7 @@ from functools import partial
 from membench.adapters.registry import ResolvedSystem
 from membench.benchmarks.protocol import Dataset
 from membench.engine.case.pipeline import CaseJob
+from membench.engine.case.quotes import QuoteIndex
 from membench.engine.case.resources import RunAssignment, RunResources, scrubber_for
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.run.cleanup import remove_memory
@@ -84,13 +85,16 @@ class Execution:
             cache = None
             if spec.cache and spec.repeats == 1:  # Repeats exist to show variance, which a cache would hide.
                 cache = stack.enter_context(closing(SqliteCache(self.settings.home / "cache.db")))
+            quoted = self._quote_index().holds
             if spec.scheduler:
                 from membench.engine.cluster.coordinator import run_on_cluster
 
                 for system in self.systems.values():
                     if system.host:  # It only described the class. The workers start their own.
                         system.host.stop()
-                return run_on_cluster(self.assignment, by_system, self.workers, stop, writer, ledger, cache)
+                return run_on_cluster(
+                    self.assignment, by_system, self.workers, stop, writer, ledger, cache, quoted
+                )
             resources = RunResources(
                 self.assignment,
                 self.systems,
@@ -99,6 +103,7 @@ class Execution:
                 stop=stop,
                 ledger=ledger,
                 cache=cache,
+                quoted=quoted,
             )
             stack.enter_context(resources.gateway)
             jobs: dict[str, list[Callable[[], Job]]] = {
@@ -125,6 +130,13 @@ class Execution:
         accounts = sorted(covered)
         path, charged = ledger_path(self.db, first.id), charged_usd(self.db, accounts)
         return stack.enter_context(durable_budget(path, spec.budget, charged, accounts))
+
+    def _quote_index(self) -> QuoteIndex:
+        """Over every case that the systems were or will be given, finished or not."""
+        run, dataset = self.runs[0], self.dataset
+        asked = self.db.rows("SELECT DISTINCT case_id FROM question WHERE run_id = ?", [run.id])
+        given = {case_id for (case_id,) in asked} | {memory.case_id for memory in list_memories(self.db, run)}
+        return QuoteIndex([partial(dataset.case, case_id) for case_id in sorted(given)] if dataset else [])
 
     def _load(self, task: Task, *, refresh: bool = False) -> tuple[Task, Case | None]:
         if refresh:
