@@ -17,9 +17,9 @@ from membench.engine.scheduling.tasks import Item
 from membench.errors import Halt, ProcessDied, StoreError
 from membench.models.tokens import estimate_tokens
 from membench.records import Hit, Phase, Query, Question
-from membench.scoring.judge import judge_answer
+from membench.scoring.judge import judge_answer, judging_notes
 from membench.scoring.own_answers import score_own_answer
-from membench.store.changes import ExcerptChange, ResultChange, VerdictChange, pack
+from membench.store.changes import ExcerptChange, ResultChange, VerdictChange, WarningsChange, pack
 
 log = logging.getLogger(__name__)
 
@@ -185,4 +185,6 @@ class QuestionRun:
         if judgment.error:
             judgment = replace(judgment, error=resources.scrub(judgment.error))
             log.warning("%s is unjudged on %s: %s", key.system, key.question_id, judgment.error)
+        if notes := judging_notes(key.system, judgment):
+            resources.sink.put(WarningsChange(key.run_id, notes))
         resources.sink.put(VerdictChange(key, number, judgment))

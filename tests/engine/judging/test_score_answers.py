@@ -125,3 +125,13 @@ def test_an_answer_is_matched_by_its_questions_text(kites, answers, question_id)
 def test_a_doubtful_match_is_refused(kites, row, cause):
     with pytest.raises(InputError, match=cause):
         kites([row])
+
+
+def test_a_cut_answer_and_a_second_request_are_disclosed(model_server):
+    model_server.reply = lambda call: "NO" if "verdict alone" in call.prompt else "Hmm."
+    rows = [demo_answers(1)[0] | {"hypothesis": "word " * 5000}]
+    card = card_of(score_here(write_lines("wordy.jsonl", rows), MODEL))
+    assert card.systems[0].counts.wrong == 1
+    assert any("only the start and the end, and wordy gave" in warning for warning in card.warnings)
+    assert any("Reply with your verdict alone" in note for note in card.disclosure.notes)
+    assert verify(card).differences == []
