@@ -9,11 +9,15 @@ if TYPE_CHECKING:
     from membench.reports.model import Scorecard
     from membench.reports.render.sections import Table
 
+_SYSTEM_COLUMN = 20  # Letters, for a score and its interval on one line.
+
 
 def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
     """The main tables, the warnings, and last the coverage and the verdict."""
+    from membench.reports.names import for_display
     from membench.reports.render import sections
 
+    scorecard = for_display(scorecard)
     makers = (
         *(sections.leaderboard, sections.categories, sections.metrics, sections.comparisons),
         *(sections.bounds, sections.repeats, sections.passes, sections.errata, sections.speed),
@@ -24,21 +28,27 @@ def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
 
 def print_scorecard(scorecard: "Scorecard") -> None:
     """Every table with its notes, and the disclosure."""
+    from membench.reports.names import for_display
     from membench.reports.render import disclosure, sections
 
+    scorecard = for_display(scorecard)
     disclosed = [disclosure.settings(scorecard), disclosure.systems(scorecard)]
     _print(scorecard, [*sections.results(scorecard), *disclosed])
 
 
 def _print(scorecard: "Scorecard", tables: list["Table"]) -> None:
+    from membench.reports.costs import run_cost
     from membench.reports.render import sections
 
     screen = console()
     screen.print(plain(sections.title(scorecard)), style="bold")
     for table in tables:
         if table.rows:
-            print_table(table)
+            for part in table.split(max(2, screen.width // _SYSTEM_COLUMN - 1)):
+                print_table(part)
     screen.print()
+    if cost := run_cost(scorecard):
+        screen.print(plain(cost), soft_wrap=True)
     for warning in scorecard.warnings:
         screen.print(plain(f"Warning: {warning}"), style="yellow", soft_wrap=True)
     screen.print(plain(sections.stamp(scorecard)), soft_wrap=True)

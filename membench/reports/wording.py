@@ -1,11 +1,14 @@
 """Formats figures as text, alike in the terminal, the dashboard and every export."""
 
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from membench.reports.model import Estimate
 
 ABSENT = "–"
+_CODE = r"`((?:membench|python|dask|uv) [^`]+|--[a-z][^`]*|[A-Z_]{4,}(?:=[^`]*)?|\w+=[^`]*)`"
 
 
 def points(fraction: float) -> str:
@@ -29,6 +32,9 @@ def with_n(estimate: Estimate | None) -> str:
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
+    if 0 < amount < 0.001:  # Two significant digits, so that no cost reads as nothing.
+        places = 1 - math.floor(math.log10(amount))
+        return f"${amount:.{places}f}".rstrip("0") if amount >= 1e-6 else "<$0.000001"
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
@@ -48,3 +54,14 @@ def counted(number: int, noun: str) -> str:
 
 def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def code_spans(message: str, literal: Iterable[str] = ()) -> list[tuple[str, bool]]:
+    """A message in pieces, each with whether it is a command or an option. `literal` texts never are."""
+    quoted = sorted((re.escape(text) for text in literal if "`" in text), key=len, reverse=True)
+    pieces, start = [], 0
+    for found in re.finditer("|".join([*quoted, _CODE]), message):
+        if found[1]:
+            pieces += [(message[start : found.start()], False), (found[1], True)]
+            start = found.end()
+    return [*pieces, (message[start:], False)]

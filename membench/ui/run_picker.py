@@ -5,6 +5,7 @@ from datetime import datetime
 import streamlit as st
 
 from membench.reports.model import Scorecard
+from membench.reports.names import short_names, shortened
 from membench.store.runs import list_runs
 from membench.store.tables import Run
 from membench.ui import plain
@@ -13,12 +14,14 @@ from membench.ui.navigation import link
 from membench.ui.state import database
 
 _LAST = "last_run"
+_LONGEST_TITLE = 61  # Letters that fit in the picker on a small laptop, beside k, the date and the id.
 
 
 def run_title(run: Run) -> str:
     plan = run.plan_json
     contenders = [each for each in plan["systems"] if each["role"] == "contender"] or plan["systems"]
-    return run.name or f"{plan['dataset']['name']}: {', '.join(each['name'] for each in contenders)}"
+    short = short_names(each["name"] for each in plan["systems"])
+    return run.name or f"{plan['dataset']['name']}: {', '.join(short[each['name']] for each in contenders)}"
 
 
 def started(run: Run) -> str:
@@ -26,8 +29,7 @@ def started(run: Run) -> str:
 
 
 def run_label(run: Run) -> str:
-    title = run_title(run)
-    short = title if len(title) <= 44 else title[:43] + "…"
+    short = shortened(run_title(run), _LONGEST_TITLE)
     return f"{short} · k = {run.spec_json['k']} · {started(run)} · {run.id}"  # A sweep varies only k.
 
 
@@ -52,7 +54,7 @@ def current_run(runs: list[Run]) -> Run | None:
 def pick_run(title: str, subtitle: str = "") -> Run | None:
     """The page's heading, with a choice of runs beside it."""
     runs = list_runs(database())
-    left, right = st.columns([3, 2], vertical_alignment="center")
+    left, right = st.columns([4, 5], vertical_alignment="center")
     with left:
         plain.heading(title, subtitle)
     run = current_run(runs)
@@ -68,6 +70,9 @@ def pick_run(title: str, subtitle: str = "") -> Run | None:
             required=True,
             **bound("run_picker", run and run.id, _switch_to),
         )
+    if run:
+        with right:
+            plain.show("picked_run", title=run_title(run), cut=len(run_title(run)) > _LONGEST_TITLE)
     return run
 
 

@@ -232,7 +232,15 @@ def _store_costs(db, run_id, traits, cases, calls, chance):
             for phase, price in (("answer", 0.0002 * place), ("judge", 0.0001)) if calls else ():
                 amounts = {"input_tokens": 500 * calls, "output_tokens": 5 * calls, "cost_usd": price * calls}
                 session.add(
-                    UsageRow(run_id=run_id, system=name, phase=phase, model="m", calls=calls, **amounts)
+                    UsageRow(
+                        run_id=run_id,
+                        system=name,
+                        phase=phase,
+                        model="m",
+                        calls=calls,
+                        saved_usd=0,
+                        **amounts,
+                    )
                 )
 
 

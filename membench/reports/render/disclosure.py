@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from membench.reports.costs import run_cost
 from membench.reports.model import Judging, Scorecard
 from membench.reports.render.sections import Table, category_label
 from membench.reports.wording import ABSENT
@@ -66,6 +67,7 @@ def _settings(card: Scorecard) -> Iterator[tuple[str, Any]]:
         yield "Sensitive-looking text acknowledged in", ", ".join(map(str, acknowledged))
     yield "Official scorer", "scored" if run.scored else "not scored"
     yield from (("Run note", note) for note in disclosure.notes)
+    yield "Cost", run_cost(card)
     yield "Workers", disclosure.workers
     yield "membench", disclosure.membench_version
     yield "Command", disclosure.command

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from membench.reports.costs import run_cost
 from membench.reports.model import Scorecard
+from membench.reports.names import for_display
 from membench.reports.render import disclosure, sections
 from membench.reports.render.sections import Table
 
@@ -19,16 +21,16 @@ def escape(text: str) -> str:
 
 
 def render(card: Scorecard) -> str:
-    return "\n\n".join(_blocks(card)) + "\n"
+    return "\n\n".join(_blocks(for_display(card))) + "\n"
 
 
 def _blocks(card: Scorecard) -> Iterator[str]:
     yield f"# membench scorecard {escape(sections.title(card))}"
-    yield f"**{escape(card.headline.sentence)}**"
-    yield escape(sections.stamp(card))
+    yield f"**{_message(card, card.headline.sentence)}**"
+    yield escape(f"{sections.stamp(card)} {run_cost(card)}")
     if card.warnings:
         yield "## Warnings"
-        yield _bullets(card.warnings)
+        yield "\n".join(f"- {_message(card, warning)}" for warning in card.warnings)
     for table in (*sections.results(card), disclosure.settings(card), disclosure.systems(card)):
         yield from _table(table)
     if card.disclosure.prompts:
@@ -46,6 +48,11 @@ def _table(table: Table) -> Iterator[str]:
     yield "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
     if table.notes:
         yield _bullets(table.notes)
+
+
+def _message(card: Scorecard, text: str) -> str:
+    pieces = sections.in_pieces(card, _UNPRINTABLE.sub(" ", text).strip())
+    return "".join(f"`{piece}`" if code else _SPECIAL.sub(r"\\\g<0>", piece) for piece, code in pieces)
 
 
 def _bullets(texts: Sequence[str]) -> str:

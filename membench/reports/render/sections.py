@@ -1,14 +1,17 @@
 """Lays out a scorecard's results as plain-text tables, which each output format escapes in its own way."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from membench.reports.analysis.advice import why_undecided
 from membench.reports.analysis.causes import cause
+from membench.reports.costs import cost_per_thousand
 from membench.reports.model import Comparison, Distribution, Figures, Scorecard, System
 from membench.reports.wording import (
     ABSENT,
+    code_spans,
     dollars,
     percent,
     points,
@@ -18,6 +21,11 @@ from membench.reports.wording import (
 )
 from membench.scoring.metrics import metric
 
+COST_MEANING = (
+    "US dollars for 1,000 questions, with ingestion and without the judge, had nothing been cached. "
+    "It is unknown where a price or a vendor's usage is hidden."
+)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -25,12 +33,37 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
+    before_systems: int = 0  # Where the other columns are one for each system: how many come first.
+
+    def split(self, most_systems: int) -> list["Table"]:
+        """In equal parts that are narrow enough for a page or a terminal. The last has the notes."""
+        first, systems = self.before_systems, len(self.columns) - self.before_systems
+        if not first or systems <= most_systems:
+            return [self]
+        size = math.ceil(systems / math.ceil(systems / most_systems))
+        parts = []
+        for start in range(first, len(self.columns), size):
+            columns, *rows = ([*r[:first], *r[start : start + size]] for r in (self.columns, *self.rows))
+            parts.append(Table(self.title + ", continued" * bool(parts), columns, rows, (), first))
+        return [*parts[:-1], replace(parts[-1], notes=self.notes)]
 
 
 def title(card: Scorecard) -> str:
     dataset = card.disclosure.dataset
     data = f"{dataset.name} {dataset.variant}" if dataset.variant else dataset.name
-    return f"{card.run.name or card.run.id}: {data}"
+    k = f", k = {card.disclosure.k}" if card.disclosure.k and not card.disclosure.fill_context else ""
+    return f"{card.run.name or card.run.id}: {data}{k}"
+
+
+def in_pieces(card: Scorecard, message: str) -> list[tuple[str, bool]]:
+    """A verdict or a warning, split at its code spans. What users and their systems wrote holds none."""
+    setup = card.disclosure
+    literal = [
+        *(text for system in card.systems for text in (system.name, *system.warnings)),
+        *(judging.identity for judging in setup.judges),
+        str((setup.reader or {}).get("model")),
+    ]
+    return code_spans(message, literal)
 
 
 def stamp(card: Scorecard) -> str:
@@ -85,11 +118,15 @@ def leaderboard(card: Scorecard) -> Table:
             *(cells[at] for cells in beside.values()),
             f"{score.n if score else 0:,} of {system.counts.selected:,}",
             *(f"{values[at]:,}" for values in counts.values()),
+            dollars(cost_per_thousand(system)),
+            seconds(system.latency["search"].p50) if "search" in system.latency else ABSENT,
         ]
         for at, system in enumerate(card.ranked_systems)
     ]
     notes = [f"{metric(name).title}: {metric(name).meaning} Brackets hold 95% intervals."]
-    return Table("Results", ["System", metric(name).title, *beside, "Scored", *counts], rows, notes)
+    notes.append(f"Cost per 1,000: {COST_MEANING}")
+    columns = ["System", metric(name).title, *beside, "Scored", *counts, "Cost per 1,000", "Search p50"]
+    return Table("Results", columns, rows, notes)
 
 
 def _beside_the_headline(card: Scorecard) -> dict[str, list[str]]:
@@ -109,7 +146,7 @@ def metrics(card: Scorecard) -> Table:
     names = dict.fromkeys(name for s in systems for name in s.metrics if name != card.headline.metric)
     rows = [[metric(name).title, *(with_n(s.metrics.get(name)) for s in systems)] for name in names]
     notes = [f"{metric(name).title}: {metric(name).meaning}" for name in names]
-    return Table("Other metrics", ["Metric", *(system.name for system in systems)], rows, notes)
+    return Table("Other metrics", ["Metric", *(system.name for system in systems)], rows, notes, 1)
 
 
 def categories(card: Scorecard) -> Table:
@@ -121,7 +158,8 @@ def categories(card: Scorecard) -> Table:
         rows.append(
             [category_label(card, category), f"{size:,}", *(with_n(p.metrics.get(name)) for p in parts)]
         )
-    return Table(f"{metric(name).title} by category", ["Category", "Asked", *(s.name for s in systems)], rows)
+    columns = ["Category", "Asked", *(system.name for system in systems)]
+    return Table(f"{metric(name).title} by category", columns, rows, before_systems=2)
 
 
 def comparisons(card: Scorecard) -> Table:
@@ -207,7 +245,7 @@ def causes(card: Scorecard) -> Table:
     names = dict.fromkeys(name for system in systems for name in system.causes)
     rows = [[cause(name).title, *(f"{s.causes.get(name, 0):,}" for s in systems)] for name in names]
     notes = [f"{cause(name).title}: {cause(name).rule}" for name in names]
-    return Table("Why questions failed", ["Cause", *(system.name for system in systems)], rows, notes)
+    return Table("Why questions failed", ["Cause", *(system.name for system in systems)], rows, notes, 1)
 
 
 def speed(card: Scorecard) -> Table:
@@ -224,15 +262,16 @@ def speed(card: Scorecard) -> Table:
             mean(system.context_tokens),
             mean(system.answer_words),
             f"{system.rows_cut:,}",
-            dollars(system.cost_usd),
+            dollars(system.list_cost_usd),
         ]
         for system in card.ranked_systems
     ]
-    columns = ["System", "Write", "Search", "Answer", "Context tokens", "Answer words", "Cut", "Cost"]
+    columns = ["System", "Write", "Search", "Answer", "Context tokens", "Answer words", "Cut", "List cost"]
     note = (
         f"Times are p50 / p95 with up to {card.disclosure.workers} questions in flight, without queueing, "
         "back-off or cached replies; a write is one whole conversation. Sizes are means. Cut counts the "
-        "questions whose hits exceeded k or the context budget. Cost leaves out the judge."
+        "questions whose hits exceeded k or the context budget. List cost is without any cache, and "
+        "leaves out the judge."
     )
     notes = [note]
     if any(system.peak_memory_mb for system in card.systems):
@@ -270,7 +309,7 @@ def usage(card: Scorecard) -> Table:
         "or where a vendor or the user's own code may call models unseen."
     )
     return Table(
-        "Cost by phase", ["System", "Phase", "Calls", "Cached", "Tokens in / out", "Cost"], rows, [note]
+        "Cost by phase", ["System", "Phase", "Calls", "Cached", "Tokens in / out", "Spent"], rows, [note]
     )
 
 

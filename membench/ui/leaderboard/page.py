@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from membench.reports.compare.combine import Mismatch, combine, conditions, mismatches
+from membench.reports.compare.combine import Mismatch, conditions, mismatches
+from membench.reports.compare.leaderboard import leaderboard
 from membench.reports.compare.reproduction import reproductions
 from membench.reports.render import sections
 from membench.reports.scorecard import Report
@@ -58,6 +59,7 @@ def _ranking() -> None:
     else:
         for repeat in reproductions(reports):
             plain.notice(repeat.sentence, _TONES[repeat.result])
+        plain.caption("Controls, and contenders with the same settings and results, are shown once.")
         show_report(derived(_combined, *reports))
     show_table(sections.published(reports[0].card))
 
@@ -99,7 +101,7 @@ def _remember(ids: list[str]) -> None:
 
 
 def _combined(*reports: Report) -> Report:
-    return combine(reports)
+    return leaderboard(reports)
 
 
 def _refuse(chosen: list[Rankable], reports: list[Report], found: list[Mismatch]) -> None:

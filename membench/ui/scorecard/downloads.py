@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
+from membench.reports.names import short_names
 from membench.reports.render import exports
 from membench.reports.scorecard import Report
 from membench.ui import plain
@@ -23,8 +24,12 @@ def answer_sets(report: Report) -> dict[str, tuple[str, int]]:
     """Each system and repeat that has answers, under a label."""
     recorded = report.rows.recorded
     answered = recorded.done & ~np.isnan(recorded["answer_words"])
+    short = short_names(system.name for system in recorded.systems)
     return {
-        system.name + f", repeat {repeat}" * (report.card.disclosure.repeats > 1): (system.name, repeat)
+        short[system.name] + f", repeat {repeat}" * (report.card.disclosure.repeats > 1): (
+            system.name,
+            repeat,
+        )
         for system, own in zip(recorded.systems, report.rows.of_system, strict=True)
         for repeat in np.unique(recorded["repeat"][own[answered[own]]]).tolist()
     }

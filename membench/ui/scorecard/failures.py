@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from membench.reports.analysis.causes import CAUSES, cause
 from membench.reports.model import Scorecard
+from membench.reports.names import full_name
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.render.charts.failures import cause_swatch, causes_in, failure_causes
 from membench.ui import plain
@@ -20,7 +21,7 @@ def show_cause_chart(card: Scorecard, run_id: str | None) -> None:
     chosen = show_chart(chart, key="causes", on_select="rerun", selection_mode="points")
     for point in chosen.selection.points:
         system, name = card.ranked_systems[point["point_index"]], causes_in(card)[point["curve_number"]]
-        go("Questions", run=run_id, system=system.name, cause=name)
+        go("Questions", run=run_id, system=full_name(system), cause=name)
 
 
 def show_causes(card: Scorecard, run_id: str | None) -> None:
@@ -34,4 +35,5 @@ def show_causes(card: Scorecard, run_id: str | None) -> None:
             systems=card.ranked_systems,
             colours=system_colours(card.systems),
             run_id=run_id,
+            full_name=full_name,
         )

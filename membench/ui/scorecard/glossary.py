@@ -1,5 +1,6 @@
 """Defines the headings of the scorecard's tables, for their tooltips."""
 
+from membench.reports.render.sections import COST_MEANING
 from membench.scoring.metrics import METRICS
 
 GLOSSARY = {each.title: each.meaning for each in METRICS.values()} | {
@@ -31,6 +32,10 @@ GLOSSARY = {each.title: each.meaning for each in METRICS.values()} | {
     "Context tokens": "The mean size of the memories shown to the reader, by an offline estimate.",
     "Answer words": "The mean length of an answer. Long answers can sway a judge.",
     "Cut": "Questions whose hits exceeded k or the context budget.",
+    "Cost per 1,000": COST_MEANING,
+    "Search p50": "The median time of one search.",
+    "List cost": "Its model calls in US dollars, without the judge's, had nothing been cached.",
+    "Spent": "What its metered model calls cost in this run, in US dollars.",
     "Cost": "Metered model calls, in US dollars. It is unknown where a price or a vendor's usage is hidden.",
     "Calls": "Model calls that were paid for.",
     "Cached": "Replies that came from the cache, at no cost.",

@@ -1,5 +1,6 @@
 """Draws a chart or a table of the reports. Their text is shown literally."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -23,7 +24,11 @@ def show_chart(chart: Chart, control: Callable[[], object] | None = None, **sele
         chosen = None
         if chart.figure is not None:
             height = chart.figure.layout.height
-            chosen = st.plotly_chart(chart.figure, height=height, config=CONFIG, alt=chart.title, **selection)
+            # The stylesheet has a rule for each of these widths.
+            with st.container(key=f"plot-{min(math.ceil(chart.least_width / 100), 14)}-{chart.title}"):
+                chosen = st.plotly_chart(
+                    chart.figure, height=height, config=CONFIG, alt=chart.title, **selection
+                )
         plain.caption(chart.note)
     return chosen
 

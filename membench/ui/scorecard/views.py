@@ -5,12 +5,12 @@ from collections.abc import Callable
 import streamlit as st
 
 from membench.reports.model import Scorecard
+from membench.reports.names import for_display
 from membench.reports.render import disclosure, sections
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.render.charts.grids import category_heat_map, pairwise_wins
 from membench.reports.render.charts.latency import latencies
 from membench.reports.render.charts.recall import recall_against_k
-from membench.reports.render.charts.scores import ranked_scores
 from membench.reports.render.charts.trade_offs import trade_offs
 from membench.reports.scorecard import Report
 from membench.scoring.metrics import metric
@@ -20,29 +20,32 @@ from membench.ui.loading import derived
 from membench.ui.navigation import link
 from membench.ui.run_picker import stamp
 from membench.ui.scorecard import checks
+from membench.ui.scorecard.advice import for_dashboard
 from membench.ui.scorecard.downloads import show_downloads
 from membench.ui.scorecard.failures import show_cause_chart, show_causes
 from membench.ui.scorecard.pieces import show_chart, show_charts_in_pairs, show_table, show_tabs
+from membench.ui.scorecard.standings import show_standings
 
-_SIDE_BY_SIDE_UP_TO = 5  # Systems. With more, a heat map needs the page's whole width.
+_HALF_WIDTH = 590  # Pixels, on a small laptop. A wider heat map takes a row of its own.
 
 
 def show_report(report: Report, *, run_id: str | None = None) -> None:
     """`run_id` names the stored run behind it, if there is one, so that its questions can be opened."""
-    card = report.card
+    card = for_display(report.card)
     with st.container(key="verdict", gap="xsmall"):
-        plain.show("verdict", card=card, colour=system_colours(card.systems).get(card.headline.winner or ""))
+        colour = system_colours(card.systems).get(card.headline.winner or "")
+        plain.show("verdict", pieces=for_dashboard(card, card.headline.sentence), colour=colour)
         with st.container(horizontal=True, vertical_alignment="center"):
             stamp(card)
             if run_id and card.judging and card.judging.source == "judge" and not card.judging.report_card:
                 link("Judge", "Test this judge", run=run_id, tab="Report card")
         if card.warnings:
-            plain.show("warnings", warnings=card.warnings)
+            plain.show("warnings", warnings=[for_dashboard(card, each) for each in card.warnings])
     views = {
         "Overview": lambda: _overview(card, run_id),
         "Why it failed": lambda: show_causes(card, run_id),
         "Is the lead real?": lambda: _certainty(card, run_id),
-        "Trade-offs": lambda: _trade_offs(report),
+        "Trade-offs": lambda: _trade_offs(card, report),
         "All figures": lambda: _figures(card),
         "Disclosure": lambda: _disclosure(card),
         "Export": lambda: show_downloads(report),
@@ -55,11 +58,12 @@ def show_report(report: Report, *, run_id: str | None = None) -> None:
 def _overview(card: Scorecard, run_id: str | None) -> None:
     names = list(dict.fromkeys([card.headline.metric, *(name for s in card.systems for name in s.metrics)]))
     name = chosen if (chosen := st.query_params.get("metric", "")) in names else names[0]
-    show_chart(ranked_scores(card, name), lambda: _metric_picker(names, name))
-    narrow = len(card.systems) <= _SIDE_BY_SIDE_UP_TO
+    show_standings(card, name, lambda: _metric_picker(names, name))
+    heat_map = category_heat_map(card, name)
+    narrow = heat_map.least_width <= _HALF_WIDTH
     left, right = st.columns(2) if narrow else (st.container(), st.container())
     with left:
-        show_chart(category_heat_map(card, name, half_width=narrow))
+        show_chart(heat_map)
     with right:
         show_cause_chart(card, run_id)
 
@@ -91,11 +95,11 @@ def _certainty(card: Scorecard, run_id: str | None) -> None:
         link("Judge", "See whether a second judge agrees", run=run_id)
 
 
-def _trade_offs(report: Report) -> None:
-    show_charts_in_pairs([*trade_offs(report.card), derived(recall_against_k, report)])
-    for chart in latencies(report.card):
+def _trade_offs(card: Scorecard, report: Report) -> None:
+    show_charts_in_pairs([*trade_offs(card), derived(recall_against_k, report)])
+    for chart in latencies(card):
         show_chart(chart)
-    _tables(report.card, sections.speed, sections.usage)
+    _tables(card, sections.speed, sections.usage)
 
 
 def _figures(card: Scorecard) -> None:

@@ -1,13 +1,15 @@
 """Builds what every chart shares: its frame, its axes, and text that Plotly shows literally."""
 
 import math
+import re
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import plotly.graph_objects as go
 
+from membench.reports.names import shortened
 from membench.reports.render.charts.colours import CONTROL, translucent
 
 Part = dict[str, Any]
@@ -16,7 +18,7 @@ Part = dict[str, Any]
 CONFIG = {"displayModeBar": False, "showSendToCloud": False, "typesetMath": False, "showTips": False}
 GRID = translucent(CONTROL, 0.22)
 CLEAR = "rgba(0,0,0,0)"
-_LONGEST_LABEL = 28
+_LONGEST_LABEL, _LETTERS_IN_A_LINE = 80, 28
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>$%#"}
 _AXIS = {"fixedrange": True, "automargin": True, "gridcolor": GRID, "ticks": "", "ticklabelstandoff": 4}
 _AXIS |= {"tickfont": {"size": 12}} | dict.fromkeys(("zeroline", "showgrid", "showline"), False)
@@ -31,6 +33,7 @@ class Chart:
     figure: go.Figure | None = None
     # Names and CSS backgrounds. The page draws them, since Plotly's legend squeezes the plot as it wraps.
     legend: Sequence[tuple[str, str]] = ()
+    least_width: int = 0  # In pixels. A narrower page scrolls it, or its labels would cover each other.
 
 
 def plain(text: str) -> str:
@@ -38,14 +41,26 @@ def plain(text: str) -> str:
     return " ".join(text.encode(errors="replace").decode().split()).translate(_ENTITIES)
 
 
-def shortened(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """Cut in the middle, since variants of one system differ at the end."""
-    half = (longest - 1) // 2
-    return text if len(text) <= longest else f"{text[:half]}…{text[-half:]}"
+def wrapped(text: str, letters: int = _LETTERS_IN_A_LINE) -> list[str]:
+    """A name is wrapped, not cut, since the part that is cut may be the one that tells it from another."""
+    text = shortened(text, _LONGEST_LABEL)
+    if len(text) <= letters:
+        return [text]
+    return [line for part in re.split(r" (?=[(\[])", text) for line in textwrap.wrap(part, letters)]
 
 
 def label(text: str) -> str:
-    return plain(shortened(text))
+    return "<br>".join(map(plain, wrapped(text)))
+
+
+def labels_width(names: Iterable[str]) -> int:
+    """In pixels, generously."""
+    return 30 + 8 * max(len(line) for name in names for line in wrapped(name))
+
+
+def row_height(names: Iterable[str]) -> int:
+    """In pixels, with room for the tallest label."""
+    return max(38, 18 * max(len(wrapped(name)) for name in names) + 6)
 
 
 def dot(colour: str) -> str:
@@ -57,8 +72,8 @@ def dotted(name: str, colour: str) -> str:
 
 
 def hover(heading: str, *lines: str) -> str:
-    wrapped = (plain(part) for line in lines for part in textwrap.wrap(line, 56))
-    return "<br>".join([f"<b>{plain(shortened(heading, 80))}</b>", *wrapped])
+    parts = (plain(part) for line in lines for part in textwrap.wrap(line, 56))
+    return "<br>".join([f"<b>{plain(shortened(heading, 80))}</b>", *parts])
 
 
 def axis_title(text: str) -> Part:

@@ -10,7 +10,9 @@ from membench.reports.render.charts.chart import (
     dotted,
     figure,
     hover,
+    labels_width,
     plain,
+    row_height,
     rows_axis,
 )
 from membench.reports.render.charts.colours import system_colours
@@ -62,7 +64,7 @@ def failure_causes(card: Scorecard) -> Chart:
     colours = system_colours(card.systems)
     drawn = figure(
         [_segments(name, systems) for name in names],
-        height=max(190, 66 + 38 * len(systems)),
+        height=max(190, 66 + row_height(system.name for system in systems) * len(systems)),
         x={
             "title": axis_title("Failed questions"),
             "showgrid": True,
@@ -76,7 +78,8 @@ def failure_causes(card: Scorecard) -> Chart:
         annotations=[_total(row, system) for row, system in enumerate(systems)],
     )
     note = "Each failure has one cause, from what the run recorded."
-    return Chart(title, note, drawn, [(cause(name).title, cause_swatch(name)) for name in names])
+    legend = [(cause(name).title, cause_swatch(name)) for name in names]
+    return Chart(title, note, drawn, legend, labels_width(system.name for system in systems) + 250)
 
 
 def _whole_ticks(systems: list[System]) -> Part:

@@ -1,6 +1,6 @@
 """Draws the heat maps: scores by category, and wins pair by pair."""
 
-import textwrap
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 
 from membench.reports.analysis.advice import why_undecided
 from membench.reports.model import Comparison, Estimate, Scorecard
+from membench.reports.names import shortened
 from membench.reports.render.charts.chart import (
     Chart,
     dot,
@@ -15,9 +16,9 @@ from membench.reports.render.charts.chart import (
     figure,
     hover,
     label,
+    labels_width,
     plain,
     rows_axis,
-    shortened,
 )
 from membench.reports.render.charts.colours import CONTROL, system_colours, translucent
 from membench.reports.render.sections import categories_of, category_label
@@ -36,7 +37,7 @@ class _Cell(NamedTuple):
     hover: str = ""
 
 
-def category_heat_map(card: Scorecard, name: str | None = None, *, half_width: bool = False) -> Chart:
+def category_heat_map(card: Scorecard, name: str | None = None) -> Chart:
     name = name or card.headline.metric
     described, systems = metric(name), card.ranked_systems
     title, sign = f"{described.title} by category", -1 if described.lower_is_better else 1
@@ -67,10 +68,10 @@ def category_heat_map(card: Scorecard, name: str | None = None, *, half_width: b
         cells,
         _SCORE_SHADES,
         (min(shades) - 0.05, max(shades) + 0.05),
-        _LETTERS_ACROSS * 6 // 10 if half_width else _LETTERS_ACROSS,
     )
     note = "A stronger shade is a higher score. Bold marks the best contender in a row, but tests nothing."
-    return Chart(title, note, drawn)
+    width = _least_width([category_label(card, each) for each in categories], [s.name for s in systems])
+    return Chart(title, note, drawn, least_width=width)
 
 
 def pairwise_wins(card: Scorecard) -> Chart:
@@ -86,7 +87,9 @@ def pairwise_wins(card: Scorecard) -> Chart:
         "Row minus column in points, over the questions won and lost. ▲ is a real lead and ▼ a real deficit "
         "(paired, Holm-adjusted p below 0.05); ≈ is too close to call."
     )
-    return Chart(title, note, _grid(labels, columns, cells, _LEAD_SHADES, (0, 1)))
+    return Chart(
+        title, note, _grid(labels, columns, cells, _LEAD_SHADES, (0, 1)), (), _least_width(names, names)
+    )
 
 
 def _score_cell(heading: str, score: Estimate | None, best: float | None) -> _Cell:
@@ -126,7 +129,6 @@ def _grid(
     cells: Sequence[Sequence[_Cell]],
     shades: Sequence[str],
     span: tuple[float, float],
-    letters: int = _LETTERS_ACROSS,
 ) -> go.Figure:
     shading = {
         "type": "heatmap",
@@ -148,15 +150,33 @@ def _grid(
         for x, cell in enumerate(row)
         if cell.text
     ]
-    headings = [_heading(name, colour, max(6, letters // len(columns))) for name, colour in columns.items()]
+    headings = [_heading(name, colour, _letters(list(columns))) for name, colour in columns.items()]
     top = {"range": [-0.5, len(columns) - 0.5], "side": "top", "tickangle": 0, "tickfont": {"size": 13}}
-    height = 44 + 16 * max(heading.count("<br>") for heading in headings) + 48 * len(rows)
+    row = max(48, 24 + 18 * max(each.count("<br>") for each in rows))
+    height = 44 + 16 * max(heading.count("<br>") for heading in headings) + row * len(rows)
     return figure([shading], height=height, x=rows_axis(headings) | top, y=rows_axis(rows), annotations=texts)
 
 
+def _letters(columns: Sequence[str]) -> int:
+    """In a line of a column's heading."""
+    return min(max(map(len, columns)), max(6, _LETTERS_ACROSS // len(columns)), 14)
+
+
+def _least_width(rows: Sequence[str], columns: Sequence[str]) -> int:
+    return labels_width(rows) + len(columns) * max(60, 7 * _letters(columns) + 2)
+
+
+def _broken(text: str, letters: int) -> list[str]:
+    """Lines that end after a space or punctuation where they can, as in `(dense_` and `weight=0)`."""
+    lines = [""]
+    for word in re.findall(rf"[^ _=,/-]{{1,{letters}}}[ _=,/-]?|.", text):
+        if lines[-1] and len(lines[-1] + word.rstrip()) > letters:
+            lines.append("")
+        lines[-1] += word
+    return lines
+
+
 def _heading(name: str, colour: str, letters: int) -> str:
-    """Wrapped to its column, with the dot on a line of its own where columns are narrow."""
-    lines = textwrap.wrap(shortened(name, min(28, 2 * letters + 1)), letters)
-    return (
-        dot(colour) + (" " if letters > 12 and len(lines) == 1 else "<br>") + "<br>".join(map(plain, lines))
-    )
+    """Wrapped to its column, under its dot."""
+    lines = [line for part in re.split(r" (?=[(\[])", shortened(name, 60)) for line in _broken(part, letters)]
+    return "<br>".join([dot(colour), *map(plain, lines)])

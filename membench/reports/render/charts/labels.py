@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from membench.reports.render.charts.chart import Part, plain, shortened
+from membench.reports.render.charts.chart import Part, plain, wrapped
 from membench.reports.render.charts.colours import translucent
 
 # The smallest plot in which the names must still be clear, and their size, in pixels.
@@ -12,7 +12,7 @@ _WIDTH, _HEIGHT = 330, 280
 _LETTER, _LINE, _DOT = 7, 16, 7
 # Left or right, and upwards, nearest first.
 _PLACES = [(1, 0), (-1, 0)]
-_PLACES += [(side, sign * rise) for rise in (12, 28, 44, 60) for sign in (1, -1) for side in (1, -1)]
+_PLACES += [(side, sign * rise) for rise in (12, 28, 44, 60, 76, 92) for sign in (1, -1) for side in (1, -1)]
 
 
 class Point(NamedTuple):
@@ -48,8 +48,8 @@ def point_labels(points: Sequence[Point], steps: Sequence[tuple[float, float]]) 
         taken += [_line(x, y, next_x, y), _line(next_x, min(y, next_y), next_x, max(y, next_y))]
     annotations = []
     for point, (x, y) in zip(points, centres, strict=True):
-        name = shortened(point.name, 21)
-        boxes = {(side, rise): _box(x, y + rise, side, _LETTER * len(name)) for side, rise in _PLACES}
+        lines = wrapped(point.name, 21)
+        boxes = {(side, rise): _box(x, y + rise, side, lines) for side, rise in _PLACES}
         clashes = {
             place: round(sum(map(box.overlap, taken)) + box.overlap(box) - box.overlap(plot)) + abs(place[1])
             for place, box in boxes.items()
@@ -58,7 +58,8 @@ def point_labels(points: Sequence[Point], steps: Sequence[tuple[float, float]]) 
         taken.append(boxes[side, rise])
         annotations.append(
             {
-                "text": plain(name),
+                "text": "<br>".join(map(plain, lines)),
+                "align": "left" if side > 0 else "right",
                 "font": {"size": 13},
                 "xref": "paper",
                 "yref": "paper",
@@ -80,6 +81,7 @@ def _line(left: float, bottom: float, right: float, top: float) -> _Box:
     return _Box(left * _WIDTH - 0.5, bottom * _HEIGHT - 0.5, right * _WIDTH + 0.5, top * _HEIGHT + 0.5)
 
 
-def _box(x: float, y: float, side: int, width: float) -> _Box:
+def _box(x: float, y: float, side: int, lines: Sequence[str]) -> _Box:
+    width, height = _LETTER * max(map(len, lines)), _LINE * len(lines)
     middle = x + side * (_DOT + 2 + width / 2)
-    return _Box(middle - width / 2, y - _LINE / 2, middle + width / 2, y + _LINE / 2)
+    return _Box(middle - width / 2, y - height / 2, middle + width / 2, y + height / 2)

@@ -9,7 +9,9 @@ from membench.reports.render.charts.chart import (
     figure,
     hover,
     label,
+    labels_width,
     log_axis,
+    row_height,
     rows_axis,
 )
 from membench.reports.render.charts.colours import system_colours, translucent
@@ -36,14 +38,14 @@ def latencies(card: Scorecard) -> list[Chart]:
         high = max(low, *(times.p95 for times in timed.values()))
         drawn = figure(
             [part for row, name in enumerate(timed) for part in _box(row, name, timed[name], colours[name])],
-            height=50 + 34 * len(timed),
+            height=50 + row_height(timed) * len(timed),
             x=log_axis("", low / 2.3, high * 2.3, duration_tick),
             y=rows_axis([label(name) for name in timed]),
             right=150,
             annotations=[_reading(row, times) for row, times in enumerate(timed.values())],
         )
         note = f"{meaning}. Boxes hold the middle half and whiskers run from p5 to p95, on a log scale."
-        charts.append(Chart(f"{title}, p50 / p95", note, drawn))
+        charts.append(Chart(f"{title}, p50 / p95", note, drawn, least_width=labels_width(timed) + 420))
     return charts or [Chart("Latency", "Nothing was timed. Run a bake-off to measure speed.")]
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from membench.reports.names import short_names
 from membench.reports.render.charts.chart import (
     CLEAR,
     Chart,
@@ -12,6 +13,7 @@ from membench.reports.render.charts.chart import (
     figure,
     hover,
     label,
+    labels_width,
     percent_axis,
 )
 from membench.reports.render.charts.colours import system_colours
@@ -55,11 +57,11 @@ def recall_against_k(report: Report) -> Chart:
         return Chart(
             title, "It needs data that marks its evidence, and a system whose hits name their turns."
         )
-    colours = system_colours(card.systems)
+    colours, short = system_colours(card.systems), short_names(system.name for system in card.systems)
     k = max(curve.ks[-1] for curve in curves.values())
     drawn = figure(
         [
-            _line(name, curve, colours[name], _SYMBOLS[at % len(_SYMBOLS)])
+            _line(short[name], curve, colours[name], _SYMBOLS[at % len(_SYMBOLS)])
             for at, (name, curve) in enumerate(curves.items())
         ],
         height=350,
@@ -71,9 +73,9 @@ def recall_against_k(report: Report) -> Chart:
     note = "Recall had only the first k hits of this run been kept."
     if any(curve.sampled for curve in curves.values()):
         note += " The last point is exact; the earlier ones are estimated from a sample of questions."
-    if absent := [name for name in card.headline.ranking if name not in curves]:
+    if absent := [short[name] for name in card.headline.ranking if name not in curves]:
         note += f" Without turn-level provenance, so left out: {listed(absent)}."
-    return Chart(title, note, drawn)
+    return Chart(title, note, drawn, least_width=labels_width(map(short.__getitem__, curves)) + 250)
 
 
 def _curve(report: Report, scored: Array, k: int, most: int) -> RecallCurve:

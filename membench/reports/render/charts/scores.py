@@ -12,6 +12,7 @@ from membench.reports.render.charts.chart import (
     label,
     percent_axis,
     plain,
+    row_height,
     rows_axis,
 )
 from membench.reports.render.charts.colours import CONTROL, system_colours, translucent
@@ -20,22 +21,17 @@ from membench.reports.render.sections import marks_of
 from membench.reports.wording import counted, percent, points, with_n
 from membench.scoring.metrics import metric
 
-_ROW_HEIGHT = 38
+NO_SCORE = "No system has this score yet. Wait for the run, or resume it."
 
 
 def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
     """By the headline metric, or by the one that is named."""
     name = name or card.headline.metric
     described = metric(name)
-    sign = 1 if described.lower_is_better else -1
-    systems = sorted(
-        (system for system in card.ranked_systems if system.role == "contender"),
-        key=lambda system: sign * system.metrics[name].value if name in system.metrics else math.inf,
-    )
-    systems += [system for system in card.ranked_systems if system.role == "control"]
+    systems = by_score(card, name)
     scores = {row: system.metrics[name] for row, system in enumerate(systems) if name in system.metrics}
     if not scores:
-        return Chart(described.title, "No system has this score yet. Wait for the run, or resume it.")
+        return Chart(described.title, NO_SCORE)
     colours = system_colours(card.systems)
     controls = [row for row in scores if systems[row].role == "control"]
     bars = {
@@ -68,27 +64,53 @@ def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
     low, high = min(0, *(s.low for s in scores.values())), max(1, *(s.high for s in scores.values()))
     drawn = figure(
         [bars],
-        height=34 + max(_ROW_HEIGHT * len(systems), 100),
+        height=34 + max(row_height(system.name for system in systems) * len(systems), 100),
         x=percent_axis("", low, high + 0.005),
         y=rows_axis([_row_label(system) for system in systems]),
         right=190 + 16 * (max(score.n for score in scores.values()) > 999),
         shapes=[_guide(scores[row].value, row) for row in controls],
         annotations=[_reading(row, scores.get(row)) for row in range(len(systems))],
     )
-    meaning = described.meaning
+    return Chart(
+        score_title(name), score_note(card, name) + " Dotted lines mark them." * bool(controls), drawn
+    )
+
+
+def by_score(card: Scorecard, name: str) -> list[System]:
+    """Contenders, best first, then controls. The headline metric keeps the order of the verdict."""
+    if name == card.headline.metric:
+        return card.ranked_systems
+    sign = 1 if metric(name).lower_is_better else -1
+    contenders = sorted(
+        (system for system in card.ranked_systems if system.role == "contender"),
+        key=lambda system: sign * system.metrics[name].value if name in system.metrics else math.inf,
+    )
+    return contenders + [system for system in card.ranked_systems if system.role == "control"]
+
+
+def score_title(name: str) -> str:
+    return metric(name).title + ", lower is better" * metric(name).lower_is_better
+
+
+def score_note(card: Scorecard, name: str) -> str:
+    meaning = metric(name).meaning
     if name == "found_rate" == card.headline.metric:
         meaning = f"Found or missed is decided by {BASES[card.disclosure.outcome_basis]}."
     note = f"{meaning} Whiskers are 95% intervals, clustered by conversation."
-    if controls:
-        note += " Dotted lines are controls: a floor has no memory, and a ceiling needs no search."
-    return Chart(described.title + ", lower is better" * described.lower_is_better, note, drawn)
+    if any(system.role == "control" for system in card.systems):
+        note += " Controls are grey: a floor has no memory, and a ceiling needs no search."
+    return note
+
+
+def row_marks(system: System) -> str:
+    if system.role == "control":
+        return "ceiling" if system.exempt else "floor"
+    return ", ".join(marks_of(system))
 
 
 def _row_label(system: System) -> str:
-    if system.role == "control":
-        return f"{label(system.name)} <i>({'ceiling' if system.exempt else 'floor'})</i>"
-    marks = ", ".join(marks_of(system))
-    return f"<b>{label(system.name)}</b>" + (f" <i>({label(marks)})</i>" if marks else "")
+    name = label(system.name) if system.role == "control" else f"<b>{label(system.name)}</b>"
+    return name + (f" <i>({label(marks)})</i>" if (marks := row_marks(system)) else "")
 
 
 def _guide(value: float, row: int) -> Part:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from membench.reports.costs import cost_per_thousand
 from membench.reports.model import Estimate, Scorecard, System
 from membench.reports.render.charts.chart import (
     Chart,
@@ -35,11 +36,6 @@ class _Resource(NamedTuple):
     without: str
 
 
-def _cost(system: System) -> float | None:
-    answered = system.counts.selected - system.counts.pending
-    return None if system.cost_usd is None or not answered else 1000 * system.cost_usd / answered
-
-
 def _search_time(system: System) -> float | None:
     return system.latency["search"].p95 if "search" in system.latency else None
 
@@ -51,7 +47,7 @@ def _context_size(system: System) -> float | None:
 _COST = _Resource(
     "cost",
     "Cost per 1,000 questions, with ingestion",
-    _cost,
+    cost_per_thousand,
     dollars,
     lambda amount: f"${amount:,.2f}" if 0.1 <= amount < 10 else f"${amount:,g}",
     "No contender has a known cost above zero. Run with a priced reader model to compare costs.",
@@ -137,9 +133,14 @@ def _against(card: Scorecard, spent: _Resource) -> Chart:
         note += " For the front, a system's own failures count as misses, and one that leaks is left off."
     if unknown := [system.name for system in contenders if system.name not in values]:
         note += f" Unknown, so left out: {listed(unknown)}."
-    if spent is _COST and any(u.cached_calls for s in contenders for p, u in s.usage.items() if p != "judge"):
-        note += " Cached replies cost nothing, so a run without the cache would cost more."
-    return Chart(title, note, figure([steps, *dots], height=350, x=x, y=y, annotations=names))
+    if spent is _COST:
+        note += " Costs are as if nothing had been cached."
+    return Chart(
+        title,
+        note,
+        figure([steps, *dots], height=350, x=x, y=y, annotations=names),
+        least_width=420 * (len(values) > 3),
+    )
 
 
 def _resource_axis(spent: _Resource, least: float, most: float) -> tuple[Part, Callable[[float], float]]:

@@ -7,6 +7,8 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
+from membench.reports.costs import run_cost
+from membench.reports.names import for_display
 from membench.reports.render import disclosure, sections
 from membench.reports.render.charts.cells import score_parts
 from membench.reports.render.charts.chart import CONFIG, Chart
@@ -18,6 +20,7 @@ from membench.reports.render.charts.scores import ranked_scores
 from membench.reports.render.charts.trade_offs import trade_offs
 from membench.reports.scorecard import Report
 
+_SYSTEMS_ACROSS = 5  # The columns of figures that fit across a printed page.
 _templates = Environment(
     loader=PackageLoader(__name__, "."),
     autoescape=True,
@@ -28,7 +31,7 @@ _templates = Environment(
 
 
 def render(report: Report) -> str:
-    card = report.card
+    card = for_display(report.card)
     scripts = [get_plotlyjs(), (files(__name__) / "draw.js").read_text(encoding="utf-8")]
     return _templates.get_template("report.html").render(
         card=card,
@@ -39,7 +42,9 @@ def render(report: Report) -> str:
         ),
         trade_offs=_drawn(*trade_offs(card), recall_against_k(report)),
         latencies=_drawn(*latencies(card)),
-        results=sections.results(card),
+        results=[part for table in sections.results(card) for part in table.split(_SYSTEMS_ACROSS)],
+        cost=run_cost(card),
+        in_pieces=sections.in_pieces,
         disclosure=[disclosure.settings(card), disclosure.systems(card)],
         prompt_note=disclosure.PROMPT_NOTE,
         config=CONFIG,

@@ -1,0 +1,55 @@
+"""Ranks several runs for a leaderboard, on which a system that they share appears once."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from membench.reports.compare.combine import combine
+from membench.reports.compare.conditions import mismatches
+from membench.reports.compare.sources import FAILS_VERIFICATION
+from membench.reports.data.rows import settle
+from membench.reports.scorecard import Report
+from membench.store.plan import SystemPlan
+
+
+def leaderboard(reports: Sequence[Report]) -> Report:
+    """The first run's copy is kept. A contender whose results differ between runs is kept from each."""
+    if mismatches([report.card for report in reports]):
+        return combine(reports)  # It refuses, and names each difference.
+    seen: set[Hashable] = set()
+    distinct = []
+    for report in reports:
+        identities = [_identity(report, at) for at in range(len(report.card.systems))]
+        doubtful = any(text.startswith(FAILS_VERIFICATION) for text in report.card.warnings)
+        if new := [at for at, identity in enumerate(identities) if doubtful or identity not in seen]:
+            distinct.append(_only_systems(report, new))
+        if not doubtful:
+            seen.update(identities)
+    return combine(distinct, by_run_name=True)
+
+
+def _identity(report: Report, at: int) -> Hashable:
+    """Its settings and, for a contender, its outcome and score on every question."""
+    system, rows = report.card.systems[at], report.rows
+    settings = repr(system.model_dump(include=set(SystemPlan.model_fields)))
+    if system.role == "control":
+        return settings
+    own = rows.of_system[at]
+    ids = [rows.recorded.questions[number].id for number in rows.recorded["question"][own].tolist()]
+    scores = map(repr, rows.metrics[rows.headline][own].tolist())
+    return settings, tuple(sorted(zip(ids, rows.outcome[own].tolist(), scores, strict=True)))
+
+
+def _only_systems(report: Report, kept: list[int]) -> Report:
+    if len(kept) == len(report.card.systems):
+        return report
+    recorded = report.rows.recorded
+    recorded = recorded.take(np.flatnonzero(np.isin(recorded["system"], kept)))
+    recorded = replace(
+        recorded,
+        systems=[recorded.systems[at] for at in kept],
+        columns=recorded.columns | {"system": np.searchsorted(kept, recorded["system"])},
+    )
+    card = report.card.model_copy(update={"systems": [report.card.systems[at] for at in kept]})
+    return Report(card, settle(recorded), report.texts)

@@ -1,0 +1,32 @@
+"""Derives the two costs that a scorecard shows: each system's, to compare by, and the whole run's."""
+
+from membench.reports.model import Scorecard, System
+from membench.reports.wording import dollars
+
+
+def cost_per_thousand(system: System) -> float | None:
+    """At list cost, so that neither a cache nor the order of systems changes it. None if unknown."""
+    asked = system.counts.selected - system.counts.pending
+    return None if system.list_cost_usd is None or not asked else 1000 * system.list_cost_usd / asked
+
+
+def run_cost(card: Scorecard) -> str:
+    """A sentence on what was spent. Empty for a comparison of runs, which spent nothing itself."""
+    if card.disclosure.spec is None:
+        return ""
+    on_kept_memories = bool(card.disclosure.spec.get("eval_only"))  # Another run paid for their ingestion.
+    usage = [
+        (phase, used)
+        for system in card.systems
+        for phase, used in system.usage.items()
+        if not (on_kept_memories and phase == "ingest")
+    ]
+    spent = sum(used.known_cost_usd for _, used in usage)
+    judging = sum(used.known_cost_usd for phase, used in usage if phase == "judge")
+    share = f", of which {dollars(judging)} for judging" if judging else ""
+    if card.run.unsettled_usd or any(used.cost_usd is None for _, used in usage):
+        if not spent:
+            return "This run's cost is unknown."
+        return f"This run spent at least {dollars(spent)}{share}. Part of its cost is unknown."
+    reused = " Cached replies were free." * any(used.cached_calls for _, used in usage)
+    return f"This run spent {dollars(spent)}{share}.{reused}"

@@ -1,0 +1,36 @@
+"""Shows each system's score, cost and search latency side by side."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from membench.reports.costs import cost_per_thousand, run_cost
+from membench.reports.model import Scorecard
+from membench.reports.names import full_name
+from membench.reports.render.charts.colours import system_colours
+from membench.reports.render.charts.scores import NO_SCORE, by_score, row_marks, score_note, score_title
+from membench.reports.wording import points
+from membench.ui import plain
+from membench.ui.scorecard.glossary import GLOSSARY
+
+
+def show_standings(card: Scorecard, metric: str, control: Callable[[], object]) -> None:
+    """`control` draws a widget beside the title."""
+    systems = by_score(card, metric)
+    with st.container(border=True, gap="xsmall", key="chart-standings"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            plain.show("chart_title", title=score_title(metric))
+            plain.show("run_cost", text=run_cost(card))
+            control()
+        plain.show(
+            "standings",
+            systems=systems,
+            metric=metric,
+            colours=system_colours(card.systems),
+            tips=GLOSSARY,
+            marks=row_marks,
+            full_name=full_name,
+            cost=cost_per_thousand,
+            points=points,
+        )
+        plain.caption(score_note(card, metric) if any(metric in s.metrics for s in systems) else NO_SCORE)
