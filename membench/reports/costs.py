@@ -14,12 +14,11 @@ def run_cost(card: Scorecard) -> str:
     """A sentence on what was spent. Empty for a comparison of runs, which spent nothing itself."""
     if card.disclosure.spec is None:
         return ""
-    on_kept_memories = bool(card.disclosure.spec.get("eval_only"))  # Another run paid for their ingestion.
     usage = [
         (phase, used)
         for system in card.systems
         for phase, used in system.usage.items()
-        if not (on_kept_memories and phase == "ingest")
+        if not (card.run.ingested_by and phase == "ingest")
     ]
     spent = sum(used.known_cost_usd for _, used in usage)
     judging = sum(used.known_cost_usd for phase, used in usage if phase == "judge")

@@ -26,6 +26,7 @@ def read_header(db: Database, run: Run) -> Scorecard:
         "kind": run.kind,
         "name": run.name,
         "note": run.note,
+        "ingested_by": None if run.memories_of == run.id else run.memories_of,
         "created_at": timestamp(run.created_at),
         "unsettled_usd": run.unsettled_usd,
     }

@@ -28,6 +28,7 @@ class RunInfo(_Part):
     name: str | None = None
     note: str = ""
     created_at: str | None = None
+    ingested_by: str | None = Field(None, description="The other run that paid for its memories, if one did.")
     unsettled_usd: float = Field(0.0, description="The worst case of calls whose cost was never learnt.")
 
 

@@ -12,6 +12,7 @@ import streamlit as st
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from membench.reports import wording
+from membench.reports.names import short_names
 
 Tone = Literal["info", "success", "warning", "error", "quiet"]
 
@@ -28,6 +29,7 @@ _templates.filters.update(
     dollars=wording.dollars,
     seconds=wording.seconds,
     counted=wording.counted,
+    short_names=short_names,
     number="{:,}".format,
 )
 

@@ -33,7 +33,7 @@ def choose_show(view: View) -> None:
 
 
 def choose_filters(view: View, grid: Grid, report: Report, others: list[Run]) -> None:
-    own = [column.name for column in grid.columns if not column.earlier]
+    own = {column.name: column.title for column in grid.columns if not column.earlier}
     cases = dict.fromkeys(question.case for question in grid.questions)
     text, *boxes = st.columns([3, 2, 2, 2, 2, 3], gap="xsmall")
     text.text_input(
@@ -47,14 +47,14 @@ def choose_filters(view: View, grid: Grid, report: Report, others: list[Run]) ->
         ("category", "Category", {name: name for name in report.card.disclosure.categories}),
         ("case", "Conversation", {name: name for name in cases}),
         ("cause", "Cause", {name: cause.title for name, cause in CAUSES.items()}),
-        ("system", "System", {name: name for name in own}),
+        ("system", "System", own),
         ("against", "Compare with a run", {other.id: run_label(other) for other in others}),
     ]
     for box, (name, label, options) in zip(boxes, choices, strict=True):
         with box:
             _choose(name, label, getattr(view, name), options)
     if view.show == "pair":
-        names = {column.name: column.name for column in grid.columns}
+        names = {column.name: column.title for column in grid.columns}
         right, wrong = grid.pair(view)
         with st.container(horizontal=True, vertical_alignment="center"):
             _choose("right", "System that is right", right, names, width=260, required=True)

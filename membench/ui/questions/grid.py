@@ -10,6 +10,7 @@ import numpy as np
 from membench.errors import InputError
 from membench.reports.analysis.causes import CAUSES, classify
 from membench.reports.data.columns import ABSENT, CORRECT, ERROR, OUTCOMES, UNJUDGED, WRONG, QuestionInfo
+from membench.reports.names import short_names
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.scorecard import Report
 from membench.scoring.statistics import Array
@@ -30,6 +31,12 @@ class Column:
     earlier: bool
     judged: bool
     colour: str
+    short_name: str
+
+    @property
+    def title(self) -> str:
+        """`name` as it is shown."""
+        return f"{self.short_name} in {self.run_id}" if self.earlier else self.short_name
 
     def word(self, outcome: str) -> str:
         return outcome if self.judged else _KEYLESS_WORDS.get(outcome, outcome)
@@ -160,9 +167,12 @@ def _columns(report: Report, earlier: Report | None) -> list[Column]:
     for each in (report, *([earlier] if earlier else [])):
         card, old = each.card, each is not report
         colours = system_colours(card.systems) | system_colours(report.card.systems)
+        short = short_names(system.name for system in card.systems)
         for system in card.systems:
             name = f"{system.name} in {card.run.id}" if old else system.name
-            columns.append(Column(name, system, card.run.id, old, card.judged, colours[system.name]))
+            columns.append(
+                Column(name, system, card.run.id, old, card.judged, colours[system.name], short[system.name])
+            )
     order = list(dict.fromkeys(column.system.name for column in columns))
     return sorted(
         columns, key=lambda c: (c.system.role == "control", order.index(c.system.name), not c.earlier)
