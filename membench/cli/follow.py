@@ -81,13 +81,15 @@ def follow(launch: "Launch", db: "Database | None" = None, save_scorecard: Path 
 
 
 def _show_progress(db: "Database", runs: list["Run"], report: "Progress") -> None:
+    from membench.reports.names import short_names
     from membench.store.progress import run_progress
 
     for run in () if verbosity.quiet else runs:
+        short = short_names(system.name for system in run.plan.systems)
         for row in run_progress(db, run):
-            name = f"{row.system}, k = {run.spec.k}" if len(runs) > 1 else row.system
+            name = short[row.system] + f", k = {run.spec.k}" * (len(runs) > 1)
             if run is runs[0] and run.kind != "answers" and not run.spec.eval_only:
-                report(f"{row.system}: cases ingested", row.ingested, run.plan.ingestions)
+                report(f"{short[row.system]}: cases ingested", row.ingested, run.plan.ingestions)
             report(f"{name}: questions", row.settled, row.selected)
 
 

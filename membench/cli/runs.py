@@ -157,6 +157,7 @@ def cancel(run: RunArgument) -> None:
 def runs(as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
     """List the runs, newest first."""
     from membench.reports.listing import list_summaries
+    from membench.reports.names import short_names
 
     summaries = list_summaries(workspace()[1])
     if as_json:
@@ -166,13 +167,14 @@ def runs(as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False)
     else:
         _print_table(
             "Runs",
-            ("Run", "Started", "Benchmark", "Systems", "State", "Coverage", "Done", "Name"),
+            ("Run", "Started", "Benchmark", "Systems", "k", "State", "Coverage", "Done", "Name"),
             [
                 (
                     each["id"],
                     f"{datetime.fromisoformat(each['created_at']).astimezone():%Y-%m-%d %H:%M}",
                     each["benchmark"],
-                    ", ".join(each["systems"]),
+                    ", ".join(short_names(each["systems"]).values()),
+                    str(each["k"] or ""),
                     each["state"],
                     each["coverage"],
                     f"{each['settled']:,}/{each['selected']:,}",

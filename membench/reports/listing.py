@@ -32,6 +32,7 @@ def list_summaries(db: Database) -> list[dict[str, Any]]:
                 "created_at": timestamp(run.created_at),
                 "benchmark": plan.dataset.name,
                 "systems": [system.name for system in plan.systems],
+                "k": None if run.kind == "answers" else run.spec_json["k"],
                 "coverage": coverage(plan, run.state, [counts])[0],
                 "selected": counts.selected,
                 "settled": counts.selected - counts.pending,

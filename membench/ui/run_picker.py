@@ -14,7 +14,7 @@ from membench.ui.navigation import link
 from membench.ui.state import database
 
 _LAST = "last_run"
-_LONGEST_TITLE = 61  # Letters that fit in the picker on a small laptop, beside k, the date and the id.
+_LONGEST_TITLE = 71  # Letters that fit in the picker on a small laptop, beside k, the date and the id.
 
 
 def run_title(run: Run) -> str:

@@ -2,22 +2,11 @@ import pytest
 
 from membench.reports.render import exports
 from membench.reports.scorecard import Report
+from tests.support.layout import ILLEGIBLE
 from tests.support.runs import CEILING, FLOOR, store_run
 
 pytestmark = pytest.mark.slow
 HOSTILE = ["<b>a</b> &amp;", "$x^2$ %{y}", "</script><img src=a.png>", "![](a.png) =1+1", '"><a href=a>']
-# The pairs of texts in one chart that cover each other, and the texts that the chart's edge cuts.
-ILLEGIBLE = """() => [...document.querySelectorAll(".chart")].flatMap((chart) => {
-    const edge = chart.getBoundingClientRect();
-    const texts = [...chart.querySelectorAll("text")].map((t) => [t.textContent, t.getBoundingClientRect()])
-        .filter(([, box]) => box.width > 0);
-    const cover = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2
-        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 4;
-    return texts.flatMap(([text, box], at) => [
-        ...(box.left < edge.left - 1 || box.right > edge.right + 1 ? [text] : []),
-        ...texts.slice(0, at).filter(([, other]) => cover(box, other)).map(([other]) => `${other} / ${text}`),
-    ]);
-})"""
 
 
 @pytest.fixture
@@ -59,6 +48,10 @@ def test_eight_systems_draw_offline_with_no_label_covered_and_print(db, open_off
     assert (
         page.locator("main").evaluate("main => main.getBoundingClientRect().width") < 186 * 96 / 25.4
     )  # A4.
+    cut = "all => all.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.innerText)"
+    assert page.locator(".table").evaluate_all(cut) == []
+    for title in ("Accuracy by category", "Other metrics", "Why questions failed"):
+        assert set(systems) <= set(page.locator(".table", has_text=title).locator("th").all_inner_texts())
 
 
 def test_hostile_text_shows_literally_in_charts_tooltips_and_tables(db, open_offline):

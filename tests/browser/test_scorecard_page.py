@@ -30,7 +30,7 @@ def test_the_verdict_comes_first_and_every_tab_backs_it_up(dashboard, visit):
     page = visit("scorecard", run=run.id)
     expect(page.locator(".mb-verdict")).to_have_text(build_scorecard(dashboard.db, run).headline.sentence)
     expect(page.locator(".mb-stamp")).to_contain_text("partial")
-    expect(page.locator(".ytick", has_text="(floor)")).to_be_visible()
+    expect(page.locator(".mb-standings th", has_text="floor")).to_be_visible()
     choose(page, "Metric", "MRR")
     expect(page.get_by_role("heading", name="MRR by category")).to_be_visible()
 

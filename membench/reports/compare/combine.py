@@ -27,7 +27,7 @@ __all__ = ["Mismatch", "combine", "conditions", "mismatches"]
 _CARRIED = (FAILS_VERIFICATION, legacy.CHANGED)  # Warnings about a file, which its rows cannot give.
 
 
-def combine(reports: Sequence[Report]) -> Report:
+def combine(reports: Sequence[Report], *, by_run_name: bool = False) -> Report:
     """Every figure is recomputed from the rows, under each run's headline pass."""
     if not reports:
         raise InputError("Choose the runs to compare.")
@@ -42,7 +42,7 @@ def combine(reports: Sequence[Report]) -> Report:
     if len(reports) == 1:
         reports[0].card.warnings[:0] = doubts
         return reports[0]
-    systems = _systems(reports)
+    systems = _systems(reports, by_run_name)
     rows = settle(_recorded(reports, systems))
     card = analyse(_header([report.card for report in reports], systems), rows)
     card.warnings = [*doubts, *_doubts(reports), *card.warnings, *_warnings(reports)]
@@ -85,9 +85,12 @@ def _without_repeated(reports: Sequence[Report], repeats: Sequence[Reproduction]
             )
 
 
-def _systems(reports: Sequence[Report]) -> list[System]:
-    """Under unique names: one that several runs use gets its run's id."""
-    entries = [(report.card.run.id, system) for report in reports for system in report.card.systems]
+def _systems(reports: Sequence[Report], by_run_name: bool) -> list[System]:
+    """Under unique names: one that several runs use gets its run's id, or else its run's own name."""
+    runs = [report.card.run for report in reports]
+    shared = repeated(run.name for run in runs if run.name)
+    tags = [run.name if by_run_name and run.name and run.name not in shared else run.id for run in runs]
+    entries = [(tag, each) for tag, report in zip(tags, reports, strict=True) for each in report.card.systems]
     used = Counter(system.name for _, system in entries)
     names = [f"{each.name} [{run}]" if used[each.name] > 1 else each.name for run, each in entries]
     if repeated(names):

@@ -26,7 +26,7 @@ def leaderboard(reports: Sequence[Report]) -> Report:
             distinct.append(_only_systems(report, new))
         if not doubtful:
             seen.update(identities)
-    return combine(distinct)
+    return combine(distinct, by_run_name=True)
 
 
 def _identity(report: Report, at: int) -> Hashable:

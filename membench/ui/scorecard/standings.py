@@ -27,6 +27,7 @@ def show_standings(card: Scorecard, metric: str, control: Callable[[], object]) 
             systems=systems,
             metric=metric,
             colours=system_colours(card.systems),
+            failures_as_misses=card.headline.failures_as_misses if metric == card.headline.metric else {},
             tips=GLOSSARY,
             marks=row_marks,
             full_name=full_name,

@@ -1,0 +1,57 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.dashboard import open_page, settle
+from tests.support.layout import ILLEGIBLE, OFF_SCREEN
+from tests.support.runs import CEILING, FLOOR, store_run
+
+pytestmark = pytest.mark.slow
+WEIGHTS = (0, 0.5, 1)
+SYSTEMS = {
+    f"hybrid (embedding_model=org/a-long-name,dense_weight={w},speaker_weight=0)": 0.7 for w in WEIGHTS
+}
+SYSTEMS |= {"bm25": 0.6, "mem0": 0.5, "zep": 0.6, "no-memory": FLOOR, "oracle": CEILING}
+NAME = "Vendor shortlist for the support assistant, second round, with the tuned hybrid weights"
+
+
+def test_eight_systems_can_be_read_on_a_laptop_and_on_a_phone(dashboard, visit):
+    run = store_run(dashboard.db, SYSTEMS, spec={"name": NAME})
+    page = visit("scorecard", run=run.id)
+    page.set_viewport_size({"width": 1366, "height": 768})
+    expect(page.get_by_text(NAME, exact=True)).to_be_visible()
+    expect(page.locator(".mb-run-cost")).to_have_text("This run spent $0.32, of which $0.0320 for judging.")
+    row = page.locator(".mb-standings tr", has_text="hybrid (dense_weight=0.5)")
+    expect(row.locator("td")).to_contain_text(["%", "$0.40", " ms"])
+    expect(page.locator(".mb-standings tbody tr").first).to_be_in_viewport()
+
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.reload()
+    expect(settle(page).locator(".js-plotly-plot .ytick")).to_have_count(4 + 8)
+    page.wait_for_function(f"() => ({ILLEGIBLE})().length === 0")
+    assert page.locator(".mb-standings td").evaluate_all(OFF_SCREEN) == []
+
+    page.goto(dashboard.address("questions", run=run.id))
+    names = settle(page).locator(".mb-grid .mb-name")
+    expect(names).to_contain_text([f"hybrid (dense_weight={weight})" for weight in WEIGHTS])
+    assert page.locator(".mb-cell, .mb-name").evaluate_all(OFF_SCREEN) == []
+
+
+def test_back_returns_to_the_tab_that_was_open(dashboard, visit):
+    run = store_run(dashboard.db, SYSTEMS, questions=8)
+    page = visit("scorecard", run=run.id)
+    tab = page.get_by_role("tab", name="Why it failed")
+
+    def come_back():
+        settle(page).go_back()
+        expect(tab).to_have_attribute("aria-selected", "true")
+        expect(page.get_by_role("heading", name="The rule behind each cause")).to_be_visible()
+        assert "system=" not in settle(page).url
+
+    tab.click()
+    expect(page.locator(".mb-cause-rules")).to_be_visible()
+    settle(page).locator(".st-key-causes .bartext").first.click(force=True)
+    expect(page.locator(".mb-grid")).to_be_visible()
+    come_back()
+    open_page(page, "Questions")
+    expect(page.locator(".mb-grid")).to_be_visible()
+    come_back()
