@@ -13,6 +13,7 @@ from membench.ui.plain import notice
 from membench.ui.uploads import named
 
 ASSETS = Path(__file__).parent / "assets"
+_HISTORY = (ASSETS / "history.js").read_text(encoding="utf-8")
 
 
 @contextmanager
@@ -26,6 +27,7 @@ def page(title: str) -> Iterator[None]:
         f"[role=dialog], [data-testid=stPopoverBody] {{ color-scheme: {st.context.theme.type or 'normal'} }}"
     )
     st.html(f"<style>{_styles()}{scheme}</style>")
+    st.html(f'<script class="mb-script">{_HISTORY}</script>', unsafe_allow_javascript=True)
     with explained():
         yield
 
