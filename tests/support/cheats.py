@@ -57,6 +57,10 @@ class Honest:
         return self.best(query.text, query.k)
 
 
+class Limited(Honest):
+    most_hits = 12
+
+
 class WrongUser(Honest):
     def search(self, query):
         return self.best(query.text, query.k, self.first_users_turns())
