@@ -30,6 +30,7 @@ _DECLARED_TRAITS = (
     "reopenable",
     "remote",
 )  # All that a user's class decides.
+_PACKAGE = "membench.adapters."
 BUILT_IN = {
     "bm25": "baselines.bm25:Bm25",
     "word-overlap": "baselines.simple:WordOverlap",
@@ -135,7 +136,7 @@ def _expand(spec: SystemSpec, settings: Settings) -> SystemSpec:
 def _built_in_class(name: str) -> Any:
     module, _, class_name = BUILT_IN[name].partition(":")
     try:
-        return getattr(importlib.import_module(f"membench.adapters.{module}"), class_name)
+        return getattr(importlib.import_module(_PACKAGE + module), class_name)
     except ImportError as error:
         raise InputError(f"The adapter {name} cannot be imported: {describe(error)}.") from None
 
@@ -149,7 +150,7 @@ def _resolve_built_in(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
     arguments = constructor.arguments(spec.adapter, options)
     sdk_version = None if python else _sdk_version(spec.adapter, cls.info)
     instance = cls(**arguments)
-    source = Source("built-in", spec.adapter, f"membench.adapters.{BUILT_IN[spec.adapter]}")
+    source = Source("built-in", spec.adapter, _PACKAGE + BUILT_IN[spec.adapter])
     applied = constructor.applied(arguments) | getattr(instance, "settled_options", {})
     return ResolvedSystem(
         adapter=spec.adapter,
