@@ -8,6 +8,8 @@ import pytest
 from typer.testing import CliRunner
 
 from membench.cli.main import app
+from membench.errors import InputError
+from tests.support.adapters import system_of
 
 DEEP = "[" * 100_000 + "]" * 100_000
 INTERRUPTED_AT_IMPORT = """
@@ -48,6 +50,14 @@ def test_a_deeply_nested_config_is_named(text):
     assert result.exit_code == 2
     assert "deep.conf" in result.output
     assert "nested" in result.output
+
+
+@pytest.mark.parametrize("spec", ["mine", "command:config=home/adapters.toml"])
+def test_so_is_a_deeply_nested_adapter_file(spec):
+    Path("home").mkdir(exist_ok=True)
+    Path("home/adapters.toml").write_text(f"mine = {DEEP}", encoding="utf-8")
+    with pytest.raises(InputError, match=r"adapters\.toml is nested too deeply"):
+        system_of(spec)
 
 
 @pytest.mark.slow
