@@ -189,6 +189,7 @@ def cleanup(
     run: Annotated[str | None, Argument(metavar="[RUN]", help="By default every run.")] = None,
     kept: Annotated[bool, Option("--kept", help="Also remove memories kept with --keep.")] = False,
     adapters: SecretsOption = None,
+    uploads: Annotated[bool, Option("--uploads", help="Also remove uploads that no run uses.")] = False,
 ) -> None:
     """Remove the memories that stopped runs left, here and at vendors. Results stay."""
     from membench.engine.process.supervisor import clean_up
@@ -198,6 +199,10 @@ def cleanup(
     entries = [SystemSpec.parse(text) for text in adapters or ()]
     removed, problems = _result_of(clean_up(load_settings(), run, kept=kept, adapters=entries))
     typer.echo(f"Removed {removed} {'memory' if removed == 1 else 'memories'}.")
+    if uploads:
+        from membench.engine.run.uploads import remove_unused_uploads
+
+        typer.echo(f"Unused uploads removed: {remove_unused_uploads(workspace()[1])}.")
     if problems:
         typer.echo(plain("\n".join(problems)), err=True)
         raise typer.Exit(1)

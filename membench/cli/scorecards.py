@@ -130,9 +130,9 @@ def repeat(
     save_scorecard: Annotated[Path | None, Option(metavar="FILE", help="Write the new scorecard.")] = None,
 ) -> None:
     """Run a scorecard's experiment again, uncached. Commands and class files in it are never run."""
-    from membench.cli.follow import check_writable, follow
+    from membench.cli.follow import cancelled_by_signals, check_writable, follow
     from membench.command_line import command_for
-    from membench.engine.process.supervisor import start_run
+    from membench.engine.process.supervisor import estimate_run, start_run
     from membench.reports.compare.repeat import plan_repeat
     from membench.settings import load_settings
     from membench.spec import SystemSpec
@@ -147,6 +147,9 @@ def repeat(
         typer.echo(plain(command_for(spec)))
         return
     say(command_for(spec))
+    if spec.reader_model:
+        with cancelled_by_signals(estimating := estimate_run(spec, settings)):
+            say(estimating.result().summary)
     follow(start_run(spec, settings, expect_sha256=planned.sha256), None, save_scorecard)
 
 

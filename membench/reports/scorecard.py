@@ -49,15 +49,24 @@ class Report:
 
     def only(self, question_ids: Collection[str]) -> Self:
         """Recomputed over these questions, and stamped as filtered."""
-        recorded, wanted = self.rows.recorded, set(question_ids)
-        kept = np.array([question.id in wanted for question in recorded.questions], dtype=bool)
+        repeats, wanted = np.unique(self.rows.recorded["repeat"]).tolist(), set(question_ids)
+        return self.only_asked({(question_id, repeat) for question_id in wanted for repeat in repeats})
+
+    def only_asked(self, asked: Collection[tuple[str, int]]) -> Self:
+        """As `only`, for pairs of a question's id and a repeat."""
+        recorded, wanted = self.rows.recorded, set(asked)
+        ids = [question.id for question in recorded.questions]
+        pairs = zip(recorded["question"].tolist(), recorded["repeat"].tolist(), strict=True)
+        kept = np.array([(ids[position], repeat) in wanted for position, repeat in pairs], dtype=bool)
         if kept.all():
             return self
         if not kept.any():
             raise InputError("No question is left to export. Widen the filter.")
-        rows = settle(recorded.take(np.flatnonzero(kept[recorded["question"]])))
+        rows = settle(recorded.take(np.flatnonzero(kept)))
+        left = np.unique(recorded["question"][kept])
+        partly = ", not all in every repeat" * int(np.isin(recorded["question"][~kept], left).any())
         reason = (
-            f"filtered after the run to {kept.sum():,} of {len(kept):,} questions, so the scores "
+            f"filtered after the run to {len(left):,} of {len(ids):,} questions{partly}, so the scores "
             "do not stand for the benchmark (costs and write times are the whole run's)"
         )
         header = self.card.model_copy(deep=True)

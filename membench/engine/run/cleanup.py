@@ -9,6 +9,7 @@ from membench.engine.process.channel import SupervisorChannel
 from membench.engine.process.run_log import log_path
 from membench.engine.run.cleanup_ledger import remove_probe_leftovers
 from membench.engine.run.stored_spec import require_secrets, revive_spec
+from membench.engine.run.uploads import remove_unused_uploads, uploads_of
 from membench.errors import InputError, MembenchError, describe
 from membench.models.gateway import Gateway
 from membench.redaction import Scrubber
@@ -53,6 +54,7 @@ def delete_run(channel: SupervisorChannel, settings: Settings, run_id: str) -> N
             raise MembenchError(f"Run {run.id} was kept, as it is the only record of a memory. {problems[0]}")
         runs.delete_run(db, run.id)
     log_path(settings.home, run.id).unlink(missing_ok=True)
+    remove_unused_uploads(db, uploads_of(run))
 
 
 def remove_memory(

@@ -32,7 +32,7 @@ def _blocks(card: Scorecard) -> Iterator[str]:
         yield "## Warnings"
         yield "\n".join(f"- {_message(card, warning)}" for warning in card.warnings)
     for table in (*sections.results(card), disclosure.settings(card), disclosure.systems(card)):
-        yield from _table(table)
+        yield from table_blocks(table)
     if card.disclosure.prompts:
         yield "## Prompts"
         yield disclosure.PROMPT_NOTE
@@ -42,7 +42,7 @@ def _blocks(card: Scorecard) -> Iterator[str]:
         yield f"{fence}text\n{prompt.text.rstrip()}\n{fence}"
 
 
-def _table(table: Table) -> Iterator[str]:
+def table_blocks(table: Table) -> Iterator[str]:
     header, *body = ([escape(cell) for cell in row] for row in (table.columns, *table.rows))
     yield f"## {escape(table.title)}"
     yield "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))

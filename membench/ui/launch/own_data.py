@@ -49,20 +49,21 @@ def _upload(draft: Draft) -> None:
     if key not in st.session_state:  # It comes back empty after another page, and the draft keeps its file.
         uploader.file_id = None
 
-    def take() -> bool:
+    def take() -> None:
         held = st.session_state.get(key)
         file = held if isinstance(held, UploadedFile) else None
         if (file_id := file.file_id if file else None) == uploader.file_id:
-            return False
+            return
         try:
             path = str(save_upload(file.name, file.getvalue())) if file else None
         except InputError as error:
             path = None
             draft.notes.append(str(error))
         draft.values["data"], uploader.path, uploader.file_id = path, path, file_id
-        return True
 
     # The callback serves a Start that arrives with the file. A newer rerun can end it, so look again here.
-    st.file_uploader("Upload a file", key=key, on_change=take)  # type: ignore[call-overload]
-    if take():
+    st.file_uploader("Upload a file", key=key, on_change=take)
+    drawn_with = draft["data"]
+    take()
+    if draft["data"] != drawn_with:
         st.rerun()

@@ -6,18 +6,14 @@ from typing import Any
 import streamlit as st
 
 from membench.reports.analysis.causes import CAUSES
-from membench.reports.render.exports import FORMATS, export_bytes, side_file_bytes, side_file_name
 from membench.reports.scorecard import Report
-from membench.reports.wording import counted
 from membench.store.tables import Run
-from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.questions.grid import Grid
 from membench.ui.questions.view import View
 from membench.ui.run_picker import run_label
 
 _LATEST = "questions_view"
-_EXPORTS = {"csv": "CSV", "json": "JSON", "md": "Markdown", "html": "HTML"}
 
 
 def choose_show(view: View) -> None:
@@ -61,30 +57,6 @@ def choose_filters(view: View, grid: Grid, report: Report, others: list[Run]) ->
             st.text("is right, and")
             _choose("wrong", "System that is wrong", wrong, names, width=260, required=True)
             st.text("is wrong.")
-
-
-def offer_export(report: Report, question_ids: set[str]) -> None:
-    with st.popover("Export", icon=":material/download:", disabled=not question_ids):
-        plain.caption(f"Every system's results on {counted(len(question_ids), 'question')}.")
-        stem = f"membench-{report.card.run.id}-questions"
-        for kind, label in _EXPORTS.items():
-            suffix, media_type = FORMATS[kind]
-            st.download_button(
-                label,
-                lambda kind=kind: export_bytes(report.only(question_ids), kind),  # type: ignore[misc]
-                stem + suffix,
-                media_type,
-                on_click="ignore",
-                width="stretch",
-            )
-        st.download_button(
-            "The disclosure that goes with the CSV",
-            lambda: side_file_bytes(report.only(question_ids).card),
-            side_file_name(f"{stem}.csv"),
-            "application/json",
-            on_click="ignore",
-            type="tertiary",
-        )
 
 
 def _choose(name: str, label: str, value: str, options: Mapping[str, str], **widget: Any) -> None:

@@ -121,7 +121,7 @@ class Grid:
         if view.show == "failed":
             kept = failed.any(axis=1)
         elif view.show == "all_failed":
-            kept = np.isin(self.outcome[:, self.watched("")], (WRONG, ERROR, UNJUDGED)).all(axis=1)
+            kept = failed.all(axis=1)
         elif view.show == "disagree":
             rivals = [n for n, column in enumerate(self.columns) if column.system.role == "contender"]
             rivals = rivals if len(rivals) > 1 else list(range(len(self.columns)))

@@ -11,6 +11,7 @@ from membench.ui import plain
 from membench.ui.loading import report_of
 from membench.ui.questions import controls
 from membench.ui.questions.detail import show_question
+from membench.ui.questions.export import offer_export
 from membench.ui.questions.grid import Grid
 from membench.ui.questions.listing import show_grid
 from membench.ui.questions.view import View
@@ -48,7 +49,7 @@ def show_questions(run: Run) -> None:
             st.button(
                 "Clear filters", type="tertiary", on_click=st.query_params.from_dict, args=(unfiltered,)
             )
-        controls.offer_export(reports[0], {grid.questions[at].id for at in grid.position[rows].tolist()})
+        offer_export(reports[0], grid, rows)
     if differences := mismatches([report.card for report in reports]):
         plain.notice("\n".join(["The two runs were not set up alike.", *map(str, differences)]), "quiet")
     if view.cause in CAUSES:
