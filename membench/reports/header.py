@@ -54,6 +54,7 @@ def _disclosure(db: Database, run: Run, plan: RunPlan) -> Disclosure:
         seed=spec.seed,
         k=spec.k if retrieves else None,
         context_tokens=spec.context_tokens if retrieves else None,
+        fill_context=spec.fill_context,
         reader=plan.reader,
         judges=[_judging(db, run, judging) for judging in passes],
         prompts={name: Prompt(text=text, sha256=sha256(text)) for name, text in prompts.items()},

@@ -13,6 +13,7 @@ BASES = {
     "evidence": "whether all the gold evidence was retrieved (no judge)",
     "lexical": "whether the gold occurs word for word (no judge)",
 }
+_IMPORTED = {"official": "imported from the official scorer", "imported": "from no official scorer"}
 PROMPT_NOTE = "The built-in judge prompts state each benchmark's official rules in membench's own words."
 
 
@@ -75,7 +76,7 @@ def _settings(card: Scorecard) -> Iterator[tuple[str, Any]]:
 
 def _judge(judging: Judging, *, headline: bool) -> Iterator[tuple[str, Any]]:
     label = f"Pass {judging.pass_number}"
-    manner = judging.style if judging.source == "judge" else "imported from the official scorer"
+    manner = _IMPORTED.get(judging.source, judging.style)
     manner = "the user's own prompt" if judging.own_prompt else manner
     parts = [judging.identity, manner, "double check" * judging.double_check, judging.endpoint]
     yield f"{label} judge{' (headline)' * headline}", ", ".join(filter(None, parts))

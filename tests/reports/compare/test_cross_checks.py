@@ -115,6 +115,11 @@ def test_a_filter_that_leaves_nothing_out_is_no_contradiction(filters):
     assert (document["coverage"], differences_in(document)) == ("complete", [])
 
 
+def test_a_run_that_fills_the_context_says_so_and_verifies():
+    document = exported(fill_context=True, k=1)
+    assert (document["disclosure"]["fill_context"], differences_in(document)) == (True, [])
+
+
 def test_part_of_a_pinned_file_cannot_be_called_complete_by_any_version(shared):
     document = exported(benchmark="locomo", data=shared / "data/locomo/locomo10.json", max_cases=1, limit=2)
     document |= {"coverage": "complete", "coverage_reasons": [], "written_by": "0.1.0"}
