@@ -39,13 +39,15 @@ def shortened(text: str, longest: int) -> str:
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
-    """By full name. Different names stay different, and one that lists no options stays as it is."""
+    """By full name. Different names stay different, and a user's own label stays as it is."""
     short = {name: name for name in names}
     families: dict[str, dict[str, _Options]] = defaultdict(dict)
     runs = {}
     for name in short:
         if parts := _NAME.fullmatch(name):
-            families[parts["base"]][name], runs[name] = _parsed(parts["options"]), parts["run"] or ""
+            families[parts["base"]][name] = _parsed(parts["options"])
+            runs[name] = shortened(parts["run"] or "", LONGEST)
+            short[name] = name.removesuffix(parts["run"] or "") + runs[name]
     for base, family in families.items():
         keys = _telling_keys(base, list(family.values()))
         for name, options in family.items():
@@ -56,19 +58,20 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     return short
 
 
+def renamer(short: Mapping[str, str]) -> Callable[[str], str]:
+    """A function that puts the short names into a text."""
+    pattern = re.compile("|".join(map(re.escape, sorted(short, key=len, reverse=True))))
+    return lambda text: pattern.sub(lambda found: short.get(found[0], ""), text)
+
+
 def for_display(card: Scorecard) -> Scorecard:
     """A copy whose figures, verdict and warnings use the short names. Never export it as data."""
     if any(isinstance(system, ShownSystem) for system in card.systems):
         return card
     short = short_names(system.name for system in card.systems)
-    changed = sorted((name for name in short if short[name] != name), key=len, reverse=True)
-    if not changed:
+    if all(name == each for name, each in short.items()):
         return card
-    pattern = re.compile("|".join(map(re.escape, changed)))
-
-    def rename(text: str) -> str:
-        return short.get(text) or pattern.sub(lambda found: short[found[0]], text)
-
+    rename = renamer(short)
     kept = ("run", "disclosure", "systems", "questions", "published")
     systems = [
         ShownSystem.model_construct(**dict(each) | {"name": short[each.name], "full_name": each.name})

@@ -18,6 +18,7 @@ HYBRIDS = [f"hybrid ({SHARED},dense_weight={weight},speaker_weight=0)" for weigh
         (["hybrid", "hybrid (window=2)", "mine (v2)"], ["hybrid", "hybrid (window=2)", "mine (v2)"]),
         (["a (x=1)", "a (x=1,y=2)"], ["a (y=default)", "a (y=2)"]),
         (["a (x=1,y=1) [Monday]", "a (x=1,y=2) [Friday]"], ["a (y=1) [Monday]", "a (y=2) [Friday]"]),
+        ([f"a [{'x' * 20} and {'y' * 20}]"], [f"a [{'x' * 13}…{'y' * 14}]"]),
         ([f"dense ({SHARED})", "dense"], ["dense (embedding_model=all-MiniLM-L6-v2)", "dense"]),
         (
             ["hybrid (neighbour_weight=0,window=1)", "hybrid (neighbour_weight=1,window=2)"],
@@ -46,3 +47,8 @@ def test_the_displayed_scorecard_is_renamed_throughout_and_keeps_its_colours(db)
     assert list(system_colours(shown.systems).values()) == list(system_colours(card.systems).values())
     assert [system.name for system in card.systems] == HYBRIDS
     assert for_display(shown) is shown
+
+
+def test_long_stored_names_do_not_crowd_the_finding_out_of_the_verdict(db):
+    sentence = for_display(report_of(db, dict.fromkeys(HYBRIDS, 0.5)).card).headline.sentence
+    assert sentence.startswith("Too close to call: hybrid (dense_weight=")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from membench.reports.analysis.advice import more_data
 from membench.reports.analysis.ranking import Ranking
 from membench.reports.model import Comparison, Disclosure
+from membench.reports.names import renamer, short_names
 from membench.reports.wording import counted, listed, percent, points
 from membench.scoring.metrics import metric
 
@@ -22,6 +23,7 @@ def verdict(ranking: Ranking, disclosure: Disclosure, doubts: Sequence[str] = ()
     winner, leakers = ranking.winner, counted(len(ranking.leaking), "system")
     brief_finding = f"{winner} wins with {_score(ranking)}." if winner else "No winner."
     brief_leak = f"{leakers} leaked another user's memory and cannot win." if leak else ""
+    as_shown = renamer(short_names(ranking.contenders))
     # The warnings and tables repeat what is left out for length.
     for shown, *parts in (
         (doubts, finding, leak, advice),
@@ -32,7 +34,7 @@ def verdict(ranking: Ranking, disclosure: Disclosure, doubts: Sequence[str] = ()
     ):
         opening = f"Do not rely on this: {listed(shown)}." if shown else ""
         sentence = " ".join(filter(None, (opening, *parts)))
-        if len(sentence) <= TWO_LINES:
+        if len(as_shown(sentence)) <= TWO_LINES:
             break
     return sentence
 

@@ -191,8 +191,16 @@ def _could_overtake(card: Scorecard, winner: System) -> list[str]:
 
 def _about_fairness(card: Scorecard) -> Iterator[str]:
     contenders = [system for system in card.systems if system.role == "contender"]
-    if len({system.granularity for system in contenders} - {None}) > 1:
-        levels = ", ".join(f"{s.name}: {s.granularity}" for s in contenders if s.granularity)
+    by_level = {
+        level: [s.name for s in contenders if s.granularity == level]
+        for system in contenders
+        if (level := system.granularity)
+    }
+    if len(by_level) > 1:
+        levels = ", ".join(
+            f"{listed(names) if len(names) < 3 else counted(len(names), 'system')}: {level}"
+            for level, names in by_level.items()
+        )
         yield f"Granularity differs ({levels}). Compare recall only at the same level, beside context size."
     if card.run.kind != "answers" and (own := [s.name for s in contenders if s.answers_itself]):
         yield f"The shared reader, k and context budget do not bind what answers itself: {listed(own)}."

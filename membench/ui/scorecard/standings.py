@@ -20,7 +20,8 @@ def show_standings(card: Scorecard, metric: str, control: Callable[[], object]) 
     with st.container(border=True, gap="xsmall", key="chart-standings"):
         with st.container(horizontal=True, vertical_alignment="center"):
             plain.show("chart_title", title=score_title(metric))
-            plain.show("run_cost", text=run_cost(card))
+            if spent := run_cost(card):
+                plain.show("run_cost", text=spent)
             control()
         plain.show(
             "standings",

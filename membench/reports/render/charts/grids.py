@@ -169,7 +169,7 @@ def _least_width(rows: Sequence[str], columns: Sequence[str]) -> int:
 def _broken(text: str, letters: int) -> list[str]:
     """Lines that end after a space or punctuation where they can, as in `(dense_` and `weight=0)`."""
     lines = [""]
-    for word in re.findall(rf"[^ _=,/-]{{1,{letters}}}[ _=,/-]?|.", text):
+    for word in re.findall(rf"[^ _=,/-]{{1,{letters}}}(?:=[^ ]{{1,4}}$|[ _=,/-])?|.", text):
         if lines[-1] and len(lines[-1] + word.rstrip()) > letters:
             lines.append("")
         lines[-1] += word
