@@ -27,6 +27,7 @@ ENTRY_POINT_GROUP = "membench.adapters"
 _DECLARED_TRAITS = (
     "answers_itself",
     "thread_safe",
+    "most_hits",
     "reopenable",
     "remote",
 )  # All that a user's class decides.

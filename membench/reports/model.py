@@ -140,6 +140,7 @@ class PhaseUsage(_Part):
     hidden: bool = Field(False, description="The system may use models that membench cannot meter.")
     discounted_tokens: int = Field(0, description="Input tokens served from the provider's prompt cache.")
     list_cost_usd: float | None = Field(None, description="Had nothing been cached; null if unknown.")
+    unlisted_usd: float = Field(0.0, description="Spent above the list cost, on tests of the server.")
 
     @model_validator(mode="after")
     def _default_list_cost(self) -> Self:

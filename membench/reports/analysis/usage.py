@@ -45,6 +45,7 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
             usage[phase] = PhaseUsage(
                 cost_usd=None if unknown else cost,
                 list_cost_usd=None if unknown or saved is None else cost + saved,
+                unlisted_usd=max(0.0, -(saved or 0.0)),
                 known_cost_usd=cost,
                 hidden=phase in hidden,
                 **counts,

@@ -70,9 +70,11 @@ def _in_phase(used: PhaseUsage) -> Iterator[str]:
     if "known_cost_usd" in used.model_fields_set and not _close(used.cost_usd, known):
         yield f"cost_usd: stated {used.cost_usd}, but its calls give {known}"
     if used.cached_calls or used.discounted_tokens:
-        if used.list_cost_usd is not None and (known is None or _exceeds(known, used.list_cost_usd)):
+        if used.list_cost_usd is not None and (
+            known is None or _exceeds(known, used.list_cost_usd + used.unlisted_usd)
+        ):
             yield "list_cost_usd: it is less than what was spent"
-    elif used.list_cost_usd is not None and not _close(used.list_cost_usd, used.cost_usd):
+    elif used.list_cost_usd is not None and not _close(used.list_cost_usd + used.unlisted_usd, used.cost_usd):
         yield "list_cost_usd: nothing was cached, yet it is not what was spent"
 
 
