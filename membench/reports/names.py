@@ -74,7 +74,7 @@ def for_display(card: Scorecard) -> Scorecard:
     rename = renamer(short)
     kept = ("run", "disclosure", "systems", "questions", "published")
     systems = [
-        ShownSystem.model_construct(**dict(each) | {"name": short[each.name], "full_name": each.name})
+        ShownSystem.model_validate(dict(each) | {"name": short[each.name], "full_name": each.name})
         for each in card.systems
     ]
     renamed = {field: _renamed(value, rename) for field, value in card if field not in kept}

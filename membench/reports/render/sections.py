@@ -41,7 +41,7 @@ class Table:
         if not first or systems <= most_systems:
             return [self]
         size = math.ceil(systems / math.ceil(systems / most_systems))
-        parts = []
+        parts: list[Table] = []
         for start in range(first, len(self.columns), size):
             columns, *rows = ([*r[:first], *r[start : start + size]] for r in (self.columns, *self.rows))
             parts.append(Table(self.title + ", continued" * bool(parts), columns, rows, (), first))
