@@ -25,6 +25,9 @@ class Context:
     warn: Callable[[str], None]  # Puts a degradation or a silent loss on the scorecard.
     reopened: bool = False  # The namespace exists already: attach to it, create nothing.
     acknowledged: bool = False  # The user accepts that this case holds sensitive-looking text.
+    # Set only in an audit: one folder for all the users of a check. Keep them in one store there, as a
+    # deployment would, told apart by `namespace`, and have `delete` call the system's own delete.
+    shared_workspace: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Traits:
     plain_computation: bool = False  # Thread-safe and unable to hang, so called in place, with no time limit.
     reopenable: bool = False  # `open` with `reopened` restores the memory without ingesting.
     remote: bool = False  # It leaves something elsewhere, which `delete` removes.
+    shares_store: bool | None = None  # In an audit, its users are in one store. None if it does not say.
     unmetered: bool = False  # It may call models that membench never sees.
     exempt: bool = False  # From k and the context budget. Built-in controls only.
     most_hits: int | None = None  # The largest k that one search accepts, if it has a limit.

@@ -30,6 +30,7 @@ _DECLARED_TRAITS = (
     "most_hits",
     "reopenable",
     "remote",
+    "shares_store",
 )  # All that a user's class decides.
 _PACKAGE = "membench.adapters."
 BUILT_IN = {

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from membench.records import Granularity, Outcome, RunState
+from membench.reports.audit_model import SystemAudit
 from membench.store.plan import DatasetPlan, SystemPlan
 
 FORMAT = 1
@@ -186,6 +187,9 @@ class System(Figures, SystemPlan):
         None, description="The same with no reply reused and no prompt-cache discount. Compare by this."
     )
     warnings: list[str] = []
+    audit: SystemAudit | None = Field(
+        None, description="Each check's latest result for the same system, version and options."
+    )
 
     @model_validator(mode="after")
     def _default_list_cost(self) -> Self:

@@ -87,6 +87,7 @@ def describe_class(cls: object, adapter: str) -> tuple[AdapterInfo, Traits]:
         thread_safe=getattr(cls, "thread_safe", False) is True,
         reopenable=getattr(cls, "reopenable", False) is True and has("open"),
         remote=has("delete"),
+        shares_store=shares if isinstance(shares := getattr(cls, "shares_store", None), bool) else None,
         most_hits=most if type(most := getattr(cls, "most_hits", None)) is int and most > 0 else None,
     )
 

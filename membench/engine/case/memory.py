@@ -56,7 +56,9 @@ class LiveMemory:
         models: Models,
         settings: Settings,
         record: Callable[[dict[str, Any], bool], None],
+        shared_workspace: Path | None = None,
     ) -> None:
+        self._shared_workspace = shared_workspace
         self._system = system
         self._namespace = namespace
         self._models = models
@@ -93,6 +95,7 @@ class LiveMemory:
             warn=self.warn,
             reopened=saved_state is not None,
             acknowledged=acknowledged,
+            shared_workspace=self._shared_workspace,
         )
         what, timeout_s, host = "Opening the memory", self._settings.ingest_timeout_s, self._system.host
         self._instance = host.instance() if host else LocalInstance(self._system)
@@ -108,6 +111,10 @@ class LiveMemory:
     def list_sources(self) -> list[tuple[str, ...]] | None:
         """The source ids of each stored memory, if the system can list them."""
         return self._timed("list_memories")[0] if self.offers("list_memories") else None
+
+    def list_hits(self) -> list[Hit]:
+        """Every stored memory with its text, if it `offers("list_memories")`."""
+        return self._secrets.masked_hits(self._timed("list_hits", what="list_memories")[0])
 
     def search(self, query: Query, evidence: Callable[[], list[str]] = list) -> Timed[list[Hit]]:
         traits = self._system.traits

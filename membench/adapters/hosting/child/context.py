@@ -23,6 +23,7 @@ def build_context(ask: Ask, fields: Mapping[str, Any]) -> Context:
 
     services: dict[str, Any] = {
         "workspace": Path(fields["workspace"]),
+        "shared_workspace": fields["shared_workspace"] and Path(fields["shared_workspace"]),
         "models": EngineModels(ask),
         "settings": build_settings(fields["settings"]),
         "save_state": save_state,

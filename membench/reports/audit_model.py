@@ -1,0 +1,109 @@
+"""Defines the audit document. Fields may be added to format 1, but never renamed or removed."""
+
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, model_serializer
+
+CheckName = Literal["isolation", "erase", "neighbours", "forget", "freshness", "growth", "load"]
+CHECKS: tuple[CheckName, ...] = get_args(CheckName)
+Result = Literal["pass", "fail", "measured", "not_verified"]
+AuditState = Literal["running", "finished", "stopped", "cancelled", "interrupted"]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False, defer_build=True)
+
+
+class Offence(_Part):
+    """One observation that fails a check."""
+
+    what: str
+    question: str | None = None
+    text: str | None = Field(None, description="What the system returned.")
+
+
+class GrowthPoint(_Part):
+    """The same facts, asked for in a history of one size."""
+
+    times: int
+    turns: int
+    facts: int
+    recall: float
+    context_tokens: float = Field(description="The mean for a question.")
+    p50_s: float
+    p95_s: float
+
+
+class LoadStep(_Part):
+    """Searches sent at one rate. Each time runs from when the request was due, so queueing counts."""
+
+    rate: float = Field(description="Requests a second.")
+    requests: int
+    errors: int = Field(description="Failed, unanswered, or answered without the fact.")
+    p50_s: float | None
+    p95_s: float | None
+    p99_s: float | None
+    holds: bool
+
+
+class CheckResult(_Part):
+    """One check of one system. A figure that does not apply is absent."""
+
+    result: Result
+    detail: str
+    audit_id: str | None = None
+    checked_at: str | None = None
+    offences: list[Offence] | None = Field(None, description="The first few.")
+    users: int | None = None
+    planted: int | None = Field(None, description="Facts that were written.")
+    verified: int | None = Field(None, description="Those that were shown to be there beforehand.")
+    leaks: int | None = Field(None, description="isolation: replies that held another user's fact.")
+    remaining: int | None = Field(None, description="erase, forget: facts still served afterwards.")
+    lost: int | None = Field(None, description="neighbours, forget: facts that went, but should stay.")
+    in_files: list[str] | None = Field(
+        None, description="erase: files that still hold deleted text. It does not change the result."
+    )
+    visible_s: float | None = Field(None, description="freshness: from the start of a write until found.")
+    displaced_s: float | None = Field(None, description="freshness: until a change outranks the old fact.")
+    old_still_served: bool | None = None
+    curve: list[GrowthPoint] | None = None
+    steps: list[LoadStep] | None = None
+    highest_rate: float | None = Field(None, description="load: the highest rate tried that held.")
+
+    @model_serializer(mode="wrap")
+    def _without_absent_figures(self, serialize: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        return {name: value for name, value in serialize(self).items() if value is not None}
+
+
+class SystemAudit(_Part):
+    name: str
+    adapter: str
+    options: dict[str, Any]
+    sdk_version: str | None
+    source_sha256: str | None = None
+    shares_store: bool | None = Field(None, description="Its users were in one store; null if undeclared.")
+    checks: dict[CheckName, CheckResult]
+    cost_usd: float | None = Field(None, description="Of the audit's model calls; null if unknown.")
+    warnings: list[str] = []
+
+    @property
+    def failed(self) -> list[CheckName]:
+        return [name for name, check in self.checks.items() if check.result == "fail"]
+
+
+class Audit(_Part):
+    """A membench audit of one or more memory systems."""
+
+    format: Literal[1]
+    id: str = ""
+    created_at: str | None = None
+    state: AuditState = "finished"
+    stop_reason: str | None = None
+    membench_version: str = ""
+    settings: dict[str, Any] = Field({}, description="What was asked for, secrets redacted.")
+    systems: list[SystemAudit]
+
+    @property
+    def failed(self) -> bool:
+        return any(system.failed for system in self.systems)
