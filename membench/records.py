@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, TypedDict
 
 Outcome = Literal["correct", "wrong", "error", "unjudged", "pending"]
+Basis = Literal["judge", "evidence", "lexical"]  # What decides an outcome.
 RunState = Literal["queued", "running", "paused", "finished", "cancelled", "interrupted", "failed"]
 Phase = Literal["ingest", "search", "answer", "judge"]
 Role = Literal["contender", "control"]

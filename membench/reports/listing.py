@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from membench.outcomes.rows import successive_headlines
 from membench.reports.analysis.warnings import coverage
-from membench.reports.data.rows import successive_headlines
 from membench.reports.model import Counts
 from membench.reports.wording import timestamp
 from membench.store.database import Database

@@ -4,13 +4,12 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from membench.records import Granularity, Outcome, RunState
+from membench.records import Basis, Granularity, Outcome, RunState
 from membench.reports.audit_model import SystemAudit
 from membench.store.plan import DatasetPlan, SystemPlan
 
 FORMAT = 1
 Coverage = Literal["smoke", "partial", "complete"]
-Basis = Literal["judge", "evidence", "lexical"]
 
 
 class _Part(BaseModel):

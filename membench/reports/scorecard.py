@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from membench.errors import InputError
+from membench.outcomes.rows import Rows, load_rows, settle
+from membench.outcomes.stored import read_texts
 from membench.reports.analysis.figures import analyse
 from membench.reports.analysis.question_rows import Texts, question_rows, recorded_in, texts_in
-from membench.reports.data.rows import Rows, load_rows, settle
-from membench.reports.data.stored import read_texts
 from membench.reports.header import read_header
 from membench.reports.model import QuestionResult, Scorecard
 from membench.scoring.statistics import Array

@@ -22,9 +22,8 @@ class _StudentT(NamedTuple):
     error: float
     freedom: int
 
-    @property
-    def margin(self) -> float:
-        return self.error * float(stdtrit(self.freedom, 1 - ALPHA / 2))
+    def margin(self, level: float) -> float:
+        return self.error * float(stdtrit(self.freedom, 1 - level / 2))
 
     @property
     def p(self) -> float:
@@ -41,19 +40,21 @@ class Mean:
     clusters: int
 
 
-def score_mean(values: Array, questions: Array, clusters: Array) -> Mean:
+def score_mean(values: Array, questions: Array, clusters: Array, level: float = ALPHA) -> Mean:
     """The mean of scores from 0 to 1. `questions` and `clusters` number each row's question and case."""
     lowest, highest = min(0.0, float(values.min())), max(1.0, float(values.max()))
-    return _mean(values, questions, clusters, (lowest, highest), padding=2)
+    return _mean(values, questions, clusters, (lowest, highest), level, padding=2)
 
 
-def difference_mean(differences: Array, clusters: Array) -> Mean:
+def difference_mean(differences: Array, clusters: Array, level: float = ALPHA) -> Mean:
     """The mean of paired differences, one for each question."""
     reach = max(1.0, float(np.abs(differences).max()))
-    return _mean(differences, np.arange(len(differences)), clusters, (-reach, reach), padding=1)
+    return _mean(differences, np.arange(len(differences)), clusters, (-reach, reach), level, padding=1)
 
 
-def _mean(values: Array, questions: Array, clusters: Array, ends: tuple[float, float], padding: int) -> Mean:
+def _mean(
+    values: Array, questions: Array, clusters: Array, ends: tuple[float, float], level: float, padding: int
+) -> Mean:
     """The wider of two intervals: the jackknife's, and one that treats questions as independent."""
     value = float(values.mean())
     question_sums, question_sizes = _totals(values, questions)
@@ -69,8 +70,8 @@ def _mean(values: Array, questions: Array, clusters: Array, ends: tuple[float, f
         )
     return Mean(
         value=value,
-        low=max(ends[0], min(value, *(each.centre - each.margin for each in estimates))),
-        high=min(ends[1], max(value, *(each.centre + each.margin for each in estimates))),
+        low=max(ends[0], min(value, *(each.centre - each.margin(level) for each in estimates))),
+        high=min(ends[1], max(value, *(each.centre + each.margin(level) for each in estimates))),
         p=max(each.p for each in estimates),
         error=max(each.error for each in estimates),
         clusters=len(sums),
@@ -95,11 +96,11 @@ def jackknife_error(leaving_one_out: Array) -> float:
     return math.sqrt((len(leaving_one_out) - 1) * float(leaving_one_out.var()))
 
 
-def jackknife_margin(leaving_one_out: Array) -> float:
+def jackknife_margin(leaving_one_out: Array, level: float = ALPHA) -> float:
     """Half the interval of any statistic, from its values with each cluster left out."""
     if len(leaving_one_out) < 2:
         return 0.0
-    return _StudentT(0.0, jackknife_error(leaving_one_out), len(leaving_one_out) - 1).margin
+    return _StudentT(0.0, jackknife_error(leaving_one_out), len(leaving_one_out) - 1).margin(level)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

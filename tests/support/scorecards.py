@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from typer.testing import CliRunner
 
+from membench.outcomes import columns
+from membench.outcomes.columns import CORRECT, WRONG, PassColumns, QuestionInfo, Recorded
+from membench.outcomes.rows import settle
 from membench.reports.compare.verify import verify
-from membench.reports.data import columns
-from membench.reports.data.columns import CORRECT, WRONG, PassColumns, QuestionInfo, Recorded
-from membench.reports.data.rows import settle
 from membench.reports.data.scorecard_file import parse_scorecard
 from membench.reports.render.exports import export_bytes
 from membench.reports.scorecard import Report

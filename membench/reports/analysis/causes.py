@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from membench.reports.data.columns import ABSENT, CORRECT, ERROR, GRANULARITIES, UNJUDGED, WRONG
-from membench.reports.data.rows import Rows
+from membench.outcomes.columns import ABSENT, CORRECT, ERROR, GRANULARITIES, UNJUDGED, WRONG
+from membench.outcomes.rows import Rows
 from membench.scoring.statistics import Array
 
 

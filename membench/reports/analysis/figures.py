@@ -8,12 +8,12 @@ import numpy as np
 from membench import __version__
 from membench.benchmarks.protocol import Benchmark
 from membench.benchmarks.registry import benchmark_names, get_benchmark
+from membench.outcomes.rows import Rows
 from membench.reports.analysis import warnings
 from membench.reports.analysis.passes import pass_results
 from membench.reports.analysis.ranking import Ranking
 from membench.reports.analysis.summary import Summary
 from membench.reports.analysis.verdict import verdict
-from membench.reports.data.rows import Rows
 from membench.reports.model import Published, Scorecard
 
 

@@ -4,10 +4,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from membench.outcomes.columns import CORRECT, WRONG
+from membench.outcomes.rows import Rows, is_whole, leading_passes, settle, verdict_count
 from membench.reports.analysis.ranking import Ranking
 from membench.reports.analysis.summary import mean_of
-from membench.reports.data.columns import CORRECT, WRONG
-from membench.reports.data.rows import Rows, is_whole, leading_passes, settle, verdict_count
 from membench.reports.model import PassResult, Scorecard
 from membench.reports.wording import listed, percent
 from membench.scoring.proportions import cohens_kappa

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from membench.outcomes import columns
+from membench.outcomes.columns import ABSENT, OUTCOMES, Columns, PassColumns, QuestionInfo, Recorded
+from membench.outcomes.rows import Rows
 from membench.reports.analysis.causes import CAUSES, classify
-from membench.reports.data import columns
-from membench.reports.data.columns import ABSENT, OUTCOMES, Columns, PassColumns, QuestionInfo, Recorded
-from membench.reports.data.rows import Rows
 from membench.reports.model import QuestionResult, Scorecard
 from membench.scoring.statistics import Array
 from membench.store.runs import ACTIVE

@@ -7,42 +7,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from membench.outcomes.by_question import failures_as_misses, question_clusters, question_means
+from membench.outcomes.rows import Rows
 from membench.reports.analysis.summary import mean_of
-from membench.reports.data.rows import Rows
 from membench.reports.model import Comparison, Gap, Headline
 from membench.scoring import statistics
 from membench.scoring.metrics import metric
 from membench.scoring.statistics import ALPHA, Array
 
 Side = Literal["a", "b", "too_close"]
-
-
-def failures_as_misses(rows: Rows, name: str | None = None) -> Array:
-    """Each row's score, by default the headline's, with the worst score where its system failed or leaked.
-
-    A row that is pending, unjudged or lost to the reader stays NaN: that is no fault of the system.
-    """
-    name = name or rows.headline
-    return np.where(rows.at_fault, float(metric(name).lower_is_better), rows.metrics[name])
-
-
-def question_means(rows: Rows, scores: Array) -> dict[str, Array]:
-    """By system, a score for each of `recorded.questions`: the mean of its repeats, or NaN."""
-    recorded, means = rows.recorded, {}
-    for system, own in zip(recorded.systems, rows.of_system, strict=True):
-        scored = own[~np.isnan(scores[own])]
-        question, size = recorded["question"][scored], len(recorded.questions)
-        repeats = np.bincount(question, minlength=size)
-        sums = np.bincount(question, scores[scored], minlength=size)
-        means[system.name] = sums / np.where(repeats > 0, repeats, np.nan)
-    return means
-
-
-def question_clusters(rows: Rows) -> Array:
-    """The number of each question's conversation."""
-    clusters = np.zeros(len(rows.recorded.questions), dtype=int)
-    clusters[rows.recorded["question"]] = rows.recorded.cluster
-    return clusters
 
 
 class _Test(NamedTuple):

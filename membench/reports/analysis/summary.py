@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from membench.benchmarks.protocol import Benchmark
+from membench.outcomes.columns import ABSENT, OUTCOMES, WRONG, encode
+from membench.outcomes.rows import Rows
 from membench.reports.analysis.causes import CAUSES, classify
-from membench.reports.data.columns import ABSENT, OUTCOMES, WRONG, encode
-from membench.reports.data.rows import Rows
 from membench.reports.model import Bounds, Counts, Distribution, Estimate, Figures, Spread, System
 from membench.scoring.metrics import metric
 from membench.scoring.rules import Totals

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from membench.outcomes.columns import ABSENT, UNJUDGED
+from membench.outcomes.rows import Rows
 from membench.reports.analysis.passes import across_passes
-from membench.reports.data.columns import ABSENT, UNJUDGED
-from membench.reports.data.rows import Rows
 from membench.reports.model import Counts, Coverage, Disclosure, Scorecard, System
 from membench.reports.wording import counted, listed, percent
 from membench.scoring.judge import ANSWERS_CUT

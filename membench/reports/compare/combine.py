@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from membench.errors import InputError
+from membench.outcomes import columns
+from membench.outcomes.columns import QuestionInfo, Recorded
+from membench.outcomes.rows import settle
 from membench.reports.analysis.figures import analyse
 from membench.reports.analysis.question_rows import TEXT_FIELDS, Texts
 from membench.reports.compare import legacy
 from membench.reports.compare.conditions import Mismatch, conditions, mismatches
 from membench.reports.compare.reproduction import Reproduction, reproductions
 from membench.reports.compare.sources import FAILS_VERIFICATION
-from membench.reports.data import columns
-from membench.reports.data.columns import QuestionInfo, Recorded
-from membench.reports.data.rows import settle
 from membench.reports.model import RunInfo, Scorecard, System
 from membench.reports.scorecard import Report
 from membench.reports.wording import listed

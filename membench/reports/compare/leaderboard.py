@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from membench.outcomes.rows import settle
 from membench.reports.compare.combine import combine
 from membench.reports.compare.conditions import mismatches
 from membench.reports.compare.sources import FAILS_VERIFICATION
-from membench.reports.data.rows import settle
 from membench.reports.scorecard import Report
 from membench.store.plan import SystemPlan
 

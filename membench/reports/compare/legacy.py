@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
+from membench.outcomes.rows import settle
 from membench.reports.analysis.figures import analyse
-from membench.reports.data.rows import settle
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from membench.reports.analysis.ranking import failures_as_misses, question_clusters, question_means
+from membench.outcomes.by_question import failures_as_misses, question_clusters, question_means
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
 from membench.reports.wording import counted, listed, percent, points

@@ -11,12 +11,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from membench import __version__
+from membench.outcomes.columns import OUTCOMES, decode
+from membench.outcomes.rows import Rows
 from membench.reports.analysis.causes import CAUSES, classify
 from membench.reports.analysis.figures import analyse
 from membench.reports.analysis.question_rows import known_scores
 from membench.reports.compare import cross_checks, legacy
-from membench.reports.data.columns import OUTCOMES, decode
-from membench.reports.data.rows import Rows
 from membench.reports.data.scorecard_file import flaws, row_label
 from membench.reports.model import Comparison, Scorecard, System
 from membench.reports.wording import counted

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from membench.benchmarks.reading.decoding import clean, unreadable
 from membench.errors import InputError
-from membench.reports.data.columns import NUMBERS
+from membench.outcomes.columns import NUMBERS
 from membench.reports.model import FORMAT, QuestionResult, Scorecard
 from membench.spec import repeated
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from membench.errors import InputError
+from membench.outcomes.columns import ABSENT, CORRECT, ERROR, OUTCOMES, UNJUDGED, WRONG, QuestionInfo
 from membench.reports.analysis.causes import CAUSES, classify
-from membench.reports.data.columns import ABSENT, CORRECT, ERROR, OUTCOMES, UNJUDGED, WRONG, QuestionInfo
 from membench.reports.names import short_names
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.scorecard import Report

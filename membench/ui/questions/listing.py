@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from membench.outcomes.columns import CORRECT, WRONG
 from membench.reports.analysis.causes import CAUSES
-from membench.reports.data.columns import CORRECT, WRONG
 from membench.scoring.statistics import Array
 from membench.store.question_lookup import question_lines
 from membench.ui.clickable import show_clickable

@@ -1,7 +1,7 @@
 import pytest
 
+from membench.outcomes.rows import successive_headlines
 from membench.reports.analysis.passes import across_passes
-from membench.reports.data.rows import successive_headlines
 from membench.reports.scorecard import Report
 from tests.support.runs import add_pass, store_run
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from membench.outcomes.rows import settle
 from membench.reports.analysis.figures import analyse
 from membench.reports.compare.combine import combine
 from membench.reports.compare.legacy import CHANGED
 from membench.reports.compare.sources import report_of_document
 from membench.reports.compare.verify import verify
-from membench.reports.data.rows import settle
 from membench.reports.data.scorecard_file import parse_scorecard
 from membench.reports.scorecard import Report
 from tests.support.runs import add_pass, store_run

@@ -7,8 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from membench.records import Granularity
-from membench.reports.data.columns import (
+from membench.outcomes.columns import (
     ABSENT,
     CORRECT,
     ERROR,
@@ -21,8 +20,8 @@ from membench.reports.data.columns import (
     Columns,
     Recorded,
 )
-from membench.reports.data.stored import read_recorded
-from membench.reports.model import Basis
+from membench.outcomes.stored import read_recorded
+from membench.records import Basis, Granularity
 from membench.scoring.metrics import metric
 from membench.scoring.statistics import Array
 from membench.store.database import Database

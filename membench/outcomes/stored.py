@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json
 
-from membench.reports.data import columns
-from membench.reports.data.columns import ABSENT, OUTCOMES, Columns, PassColumns, QuestionInfo, Recorded
+from membench.outcomes import columns
+from membench.outcomes.columns import ABSENT, OUTCOMES, Columns, PassColumns, QuestionInfo, Recorded
 from membench.scoring.statistics import Array
 from membench.store.changes import unpack
 from membench.store.database import Database
