@@ -23,9 +23,14 @@ def run_cost(card: Scorecard) -> str:
     spent = sum(used.known_cost_usd for _, used in usage)
     judging = sum(used.known_cost_usd for phase, used in usage if phase == "judge")
     share = f", of which {dollars(judging)} for judging" if judging else ""
-    if card.run.unsettled_usd or any(used.cost_usd is None for _, used in usage):
+    unsettled = ""
+    if card.run.unsettled_usd:
+        unsettled = (
+            f" Up to {dollars(card.run.unsettled_usd)} more is unsettled, and counts against the budget."
+        )
+    if any(used.cost_usd is None for _, used in usage):
         if not spent:
-            return "This run's cost is unknown."
-        return f"This run spent at least {dollars(spent)}{share}. Part of its cost is unknown."
+            return f"This run's cost is unknown.{unsettled}"
+        return f"This run spent at least {dollars(spent)}{share}. Part of its cost is unknown.{unsettled}"
     reused = " Cached replies were free." * any(used.cached_calls for _, used in usage)
-    return f"This run spent {dollars(spent)}{share}.{reused}"
+    return f"This run spent {dollars(spent)}{share}.{reused}{unsettled}"
