@@ -13,8 +13,11 @@ import pytest
 
 from membench.engine.cluster import worker as cluster_worker
 from membench.errors import InputError
+from membench.models.spending.prices import Prices
 from membench.store.progress import spent_usd
+from membench.store.spending import charged_usd
 from tests.support.engine import MODEL, card_of, database, outcomes, quiet_channel, resume_here, run_here
+from tests.support.model_server import completion, plausible_reply
 from tests.support.processes import background, kill_tree, wait_until
 
 pytestmark = pytest.mark.slow
@@ -46,7 +49,7 @@ def cluster(model_server, tmp_path):
 
 
 def test_a_killed_worker_duplicates_nothing(cluster, model_server):
-    fields = {"judge_model": MODEL, "cache": False, "workers": 8, "limit": 40}
+    fields = {"judge_model": MODEL, "cache": False, "workers": 8, "limit": 40, "budget": 5}
     local = run_here("bm25", "oracle", **fields)
     model_server.calls.clear()
     once = threading.Lock()
@@ -61,6 +64,9 @@ def test_a_killed_worker_duplicates_nothing(cluster, model_server):
     assert outcomes(remote) == outcomes(local)
     assert all(len(row.verdicts) == 1 for row in card_of(remote).questions)
     assert 160 <= len(model_server.chats) <= 160 + 8
+    served = (completion(call, plausible_reply(call))["usage"] for call in model_server.chats)
+    billed = sum(Prices().cost(MODEL, used["prompt_tokens"], used["completion_tokens"]) for used in served)
+    assert spent_usd(database(), remote.id) - 1e-9 <= billed <= charged_usd(database(), [remote.id]) + 1e-9
 
 
 def test_a_worker_that_dies_after_its_last_message_holds_nothing_up(cluster):

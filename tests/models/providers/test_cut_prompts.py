@@ -6,7 +6,8 @@ import pytest
 
 from membench.errors import CallFailed
 from membench.models.cache.storage import SqliteCache
-from tests.models.helpers import ask
+from tests.models.helpers import MODEL, ask
+from tests.support.engine import card_of, run_here
 from tests.support.model_server import Raw, completion
 from tests.support.providers import counting
 
@@ -75,3 +76,30 @@ def test_a_reply_that_an_earlier_release_cached_for_a_cut_prompt_is_not_reused(
         del earlier["prompt_checked"]
         cache.put(key, json.dumps(earlier))
         assert not ask(gateway(replies=cache).client("s"), prose(9000)).cached
+
+
+FORGIVING = """
+import contextlib, openai
+
+class Forgiving:
+    def open(self, context):
+        self.proxy = context.models.proxy()
+
+    def load_sessions(self, sessions):
+        sdk = openai.OpenAI(base_url=self.proxy.base_url, api_key=self.proxy.api_key)
+        messages = [{"role": "system", "content": "Extract it. " * 3000}, {"role": "user", "content": "Hi."}]
+        with sdk, contextlib.suppress(Exception):
+            sdk.chat.completions.create(model="gpt-4o-mini", messages=messages)
+
+    def search(self, query):
+        return []
+"""
+
+
+@pytest.mark.slow
+def test_a_cut_that_an_sdk_swallows_is_still_an_error(model_server, tmp_path):
+    (tmp_path / "forgiving.py").write_text(FORGIVING, encoding="utf-8")
+    model_server.reply = counting(context=4096, keep=2050)
+    card = card_of(run_here(f"{tmp_path / 'forgiving.py'}:Forgiving", limit=1, answer_model=MODEL))
+    assert [row.outcome for row in card.questions] == ["error"]
+    assert "OLLAMA_CONTEXT_LENGTH" in card.questions[0].error
