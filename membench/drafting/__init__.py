@@ -1,0 +1,1 @@
+"""Turns chat logs into a custom data set."""

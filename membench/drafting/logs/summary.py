@@ -1,0 +1,41 @@
+"""What was understood of the logs, and what was left out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class LogSummary:
+    """Plain JSON values only, so that `asdict` and `LogSummary(**fields)` store and restore it."""
+
+    formats: Mapping[str, int]  # Each format's title, and the number of files in it.
+    grouped_by: str  # What tells one person from another, in words.
+    people: int
+    sessions: int
+    messages: int
+    characters: int
+    first_date: str | None
+    last_date: str | None
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    redacted: Mapping[str, int] | None = None  # Replacements of each kind. None if none was asked for.
+    warnings: list[str] = field(default_factory=list)
+
+    def lines(self) -> list[str]:
+        """The summary as plain sentences, without the warnings."""
+        dates = f"from {self.first_date} to {self.last_date}" if self.first_date else "with no dates"
+        lines = [
+            f"Read as: {', '.join(self.formats)}.",
+            f"{counted(self.people, 'person', 'people')}, {counted(self.sessions, 'session')} and "
+            f"{counted(self.messages, 'message')}, {dates}.",
+            f"One memory for {self.grouped_by}.",
+            f"Left out: {_listed(self.left_out)}.",
+        ]
+        return lines if self.redacted is None else [*lines, f"Replaced: {_listed(self.redacted)}."]
+
+
+def counted(count: int, one: str, several: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def _listed(counts: Mapping[str, int]) -> str:
+    return "; ".join(f"{what} ({count:,})" for what, count in counts.items()) or "nothing"
