@@ -35,7 +35,7 @@ def test_a_run_survives_a_reload_and_is_shared_by_two_tabs(visit, tmp_path):
         enter(open_page(page, "Launch"), "Limit", 8)
         expect(page.get_by_text("8 questions from")).to_be_visible()
         choose(settle(page), "Judge model", "gpt-4o-mini")
-        expect(page.locator(".mb-estimate")).to_contain_text("About 48 model calls and $")
+        expect(page.locator(".mb-estimate")).to_contain_text("About 80 model calls and $")
         assert not models.calls
         button(page, "Start").click()
         expect(state(page)).to_have_text("running")
@@ -55,7 +55,7 @@ def test_a_run_survives_a_reload_and_is_shared_by_two_tabs(visit, tmp_path):
         button(other, "Resume the run").click()
         for tab in (other, page):
             expect(state(tab)).to_have_text("finished")
-        expect(page.locator(".mb-tiles")).to_contain_text("24 / 24")
+        expect(page.locator(".mb-tiles")).to_contain_text("40 / 40")
 
         expect(page.get_by_role("textbox", name="Name")).to_have_value("Half typed")
         button(page, "Save").click()
