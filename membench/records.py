@@ -100,7 +100,7 @@ class Usage:
     cost_usd: float | None = 0.0
     estimated: bool = False  # The server gave no usage, so the tokens are our estimate.
     discounted_tokens: int = 0  # Input tokens that the provider served from its prompt cache.
-    saved_usd: float | None = 0.0  # By reused replies and that discount. None when the price is unknown.
+    saved_usd: float | None = 0.0  # By reused replies. None when the price is unknown.
 
 
 @dataclass(frozen=True)

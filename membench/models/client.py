@@ -99,7 +99,7 @@ class Client:
                 quirks = sorted(quirk.name for quirk in provider.quirks.of(model) - {Quirk.BOUNDED})
                 tokens = reply.input_tokens, reply.output_tokens
                 kept = CachedReply(reply.raw, text, *tokens, reply.truncated, quirks, prompt_checked=True)
-                self._cache.put(key, kept)
+                self._cache.put(key, replace(kept, discounted_tokens=reply.discounted_tokens))
                 return reply
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
@@ -173,7 +173,8 @@ class Client:
             cut = ", which was cut off at the token limit" if completion.truncated else ""
             message = f"Cannot read the reply of {shown_model(model)}{cut}: {reason}"
             raise Unreadable(message, unparsed) from None
-        return replace(cast(Reply[Any], unparsed), value=value), completion.text
+        reply = replace(cast(Reply[Any], unparsed), value=value, discounted_tokens=bill.discounted_tokens)
+        return reply, completion.text
 
     def _from_cache(self, cached: CachedReply, value: T, model: str, role: ChatRole) -> Reply[T]:
         self._count("cached")
@@ -182,7 +183,7 @@ class Client:
         quirks = (quirk for quirk in Quirk if quirk.name in cached.quirks)
         self._backend.http_providers[role].quirks.add(model, quirks)
         tokens = cached.input_tokens, cached.output_tokens
-        self._backend.meter.cache_hit(self._payer(), model, *tokens)
+        self._backend.meter.cache_hit(self._payer(), model, *tokens, cached.discounted_tokens)
         return Reply(cached.raw, value, *tokens, 0.0, None, cached=True, truncated=cached.truncated)
 
     def _payer(self) -> Payer:

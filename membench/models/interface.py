@@ -23,6 +23,7 @@ class Reply(Generic[T]):
     seconds: float | None  # The successful attempt alone; None for a cached reply.
     cached: bool = False
     truncated: bool = False
+    discounted_tokens: int = 0  # Input tokens that the provider served from its prompt cache.
 
 
 class Unreadable(CallFailed):

@@ -139,7 +139,7 @@ class PhaseUsage(_Part):
     known_cost_usd: float = 0.0
     hidden: bool = Field(False, description="The system may use models that membench cannot meter.")
     discounted_tokens: int = Field(0, description="Input tokens served from the provider's prompt cache.")
-    list_cost_usd: float | None = Field(None, description="Had nothing been cached; null if unknown.")
+    list_cost_usd: float | None = Field(None, description="Had no reply been reused; null if unknown.")
     unlisted_usd: float = Field(0.0, description="Spent above the list cost, on tests of the server.")
 
     @model_validator(mode="after")
@@ -182,9 +182,7 @@ class System(Figures, SystemPlan):
     process_deaths: int = Field(0, description="Crashes and time-outs that ended its process.")
     usage: dict[str, PhaseUsage] = {}
     cost_usd: float | None = Field(None, description="Spent to ingest, search and answer; null if unknown.")
-    list_cost_usd: float | None = Field(
-        None, description="The same with no reply reused and no prompt-cache discount. Compare by this."
-    )
+    list_cost_usd: float | None = Field(None, description="The same with no reply reused. Compare by this.")
     warnings: list[str] = []
     audit: SystemAudit | None = Field(
         None, description="Each check's latest result for the same system, version and options."

@@ -171,7 +171,7 @@ class UsageRow(SQLModel, table=True):
     output_tokens: int = 0
     cost_usd: float = 0.0
     discounted_tokens: int = 0
-    saved_usd: float | None = None  # By reused replies and prompt-cache discounts. None when unknown.
+    saved_usd: float | None = None  # By reused replies. None when unknown.
 
 
 class Review(SQLModel, table=True):

@@ -22,6 +22,7 @@ class CachedReply:
     truncated: bool
     quirks: list[str]  # So that a run served from the cache still discloses them.
     prompt_checked: bool = False  # The server is known not to have cut it. 0.1.0 did not check.
+    discounted_tokens: int = 0
 
 
 def request_key(base_url: str, model: str, prompt: str, max_tokens: int, salt: str) -> str:

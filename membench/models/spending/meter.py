@@ -73,7 +73,7 @@ class Meter:
                 self._on_usage(self._usage(payer, model, bill))
 
     def _usage(self, payer: Payer, model: str, bill: Bill) -> Usage:
-        listed = 0.0 if payer.probing else self.prices.cost(model, bill.input_tokens, bill.output_tokens)
+        listed = 0.0 if payer.probing else bill.cost_usd
         return Usage(
             payer.system,
             payer.phase,
@@ -87,9 +87,11 @@ class Meter:
             saved_usd=None if listed is None or bill.cost_usd is None else listed - bill.cost_usd,
         )
 
-    def cache_hit(self, payer: Payer, model: str, input_tokens: int, output_tokens: int) -> None:
+    def cache_hit(
+        self, payer: Payer, model: str, input_tokens: int, output_tokens: int, discounted_tokens: int = 0
+    ) -> None:
         with payer.clock:
-            saved = self.prices.cost(model, input_tokens, output_tokens)
+            saved = self.prices.cost(model, input_tokens, output_tokens, discounted_tokens)
         self._on_usage(Usage(payer.system, payer.phase, shown_model(model), cached_calls=1, saved_usd=saved))
 
 

@@ -69,7 +69,7 @@ def _in_phase(used: PhaseUsage) -> Iterator[str]:
     known = None if used.hidden or used.unpriced_calls else used.known_cost_usd
     if "known_cost_usd" in used.model_fields_set and not _close(used.cost_usd, known):
         yield f"cost_usd: stated {used.cost_usd}, but its calls give {known}"
-    if used.cached_calls or used.discounted_tokens:
+    if used.cached_calls:
         if used.list_cost_usd is not None and (
             known is None or _exceeds(known, used.list_cost_usd + used.unlisted_usd)
         ):

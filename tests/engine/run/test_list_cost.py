@@ -1,4 +1,4 @@
-"""A system's list cost does not depend on its rivals, on the order of runs or on any cache."""
+"""A system's list cost does not depend on its rivals, on the order of runs or on the reply cache."""
 
 import json
 
@@ -12,14 +12,20 @@ pytestmark = pytest.mark.slow
 TWINS = ("bm25:label=a", "bm25:label=b")
 
 
-@pytest.mark.parametrize("cache", [True, False])
-def test_twins_and_reruns_have_one_list_cost(model_server, cache):
+def test_twins_and_reruns_have_one_list_cost(model_server):
     model_server.reply = counting(cached="reported")
-    cards = [card_of(run_here(*TWINS, limit=5, answer_model=MODEL, cache=cache)) for _ in range(2)]
+    cards = [card_of(run_here(*TWINS, limit=5, answer_model=MODEL)) for _ in range(2)]
     systems = [system for card in cards for system in card.systems]
     assert [system.list_cost_usd for system in systems] == pytest.approx([systems[0].list_cost_usd] * 4)
     assert sum(system.cost_usd for system in systems) < 4 * systems[0].list_cost_usd
-    assert (systems[-1].cost_usd == 0) == cache
+    assert systems[-1].cost_usd == 0
+
+
+def test_with_no_reply_reused_the_list_cost_is_the_discounted_spending(model_server):
+    model_server.reply = counting(cached="reported")
+    system = card_of(run_here(limit=5, answer_model=MODEL)).system("bm25")
+    assert system.usage["answer"].discounted_tokens > 0
+    assert system.list_cost_usd == pytest.approx(system.cost_usd)
 
 
 def test_a_reused_reply_of_an_unpriced_model_has_no_list_cost(model_server):

@@ -112,14 +112,14 @@ def test_a_401_from_the_model_list_blocks_only_a_key_that_chat_rejects_too(gatew
         {"prompt_tokens": 2200, "cache_read_input_tokens": 7600},
     ],
 )
-def test_cached_tokens_are_discounted_from_spending_but_not_from_the_list_cost(
+def test_cached_tokens_are_discounted_from_spending_and_from_the_list_cost(
     models, model_server, usage, counted
 ):
     model_server.reply = lambda call: Raw(
         body=completion(call, "x") | {"usage": counted | {"completion_tokens": 0}}
     )
     assert ask(models).cost_usd == pytest.approx((2200 * 0.15 + 7600 * 0.075) / 1e6)
-    assert usage[0].cost_usd + usage[0].saved_usd == pytest.approx(9800 * 0.15 / 1e6)
+    assert usage[0].saved_usd == 0
     assert usage[0].discounted_tokens == 7600
 
 
