@@ -23,6 +23,7 @@ from membench.settings import load_settings
 from membench.spec import SystemSpec
 from tests.support.cli import COMMAND
 from tests.support.flawed import flawed
+from tests.support.fragile import fragile
 from tests.support.serving import serving
 
 pytestmark = pytest.mark.slow
@@ -62,6 +63,13 @@ def connected(spec="bm25"):
 def mine():
     Path("mine.py").write_text(NOT_REOPENABLE, encoding="utf-8")
     return "mine.py:Mine"
+
+
+def test_a_crash_fails_one_request_and_every_memory_comes_back():
+    with connected(fragile(options="on=boom")) as client:
+        client.add()
+        assert client.add("boom", user="u2").status_code == 500
+        assert client.found() == ["My parrot is Quill."]
 
 
 def test_the_replies_follow_the_contract():

@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import threading
 from collections import Counter
@@ -16,9 +15,11 @@ from membench.errors import InputError
 from membench.models.spending.prices import Prices
 from membench.store.progress import spent_usd
 from membench.store.spending import charged_usd
+from tests.models.helpers import error
 from tests.support.engine import MODEL, card_of, database, outcomes, quiet_channel, resume_here, run_here
+from tests.support.fragile import fragile, pids, users
 from tests.support.model_server import completion, plausible_reply
-from tests.support.processes import background, kill_tree, wait_until
+from tests.support.processes import background, is_gone, kill_tree, wait_until
 
 pytestmark = pytest.mark.slow
 distributed = pytest.importorskip("distributed")
@@ -29,9 +30,7 @@ LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 def cluster(model_server, tmp_path):
     def start(*arguments):
         command = [sys.executable, "-m", "dask"]
-        return stack.enter_context(
-            background(*arguments, *LOOPBACK, command=command, stdout=subprocess.DEVNULL)
-        )
+        return stack.enter_context(background(*arguments, *LOOPBACK, command=command, stdout=output))
 
     def address():
         try:
@@ -41,6 +40,7 @@ def cluster(model_server, tmp_path):
 
     file = tmp_path / "scheduler.json"
     with ExitStack() as stack:
+        output = stack.enter_context((tmp_path / "dask.log").open("ab"))
         start("scheduler", "--port", 0, "--scheduler-file", file)
         workers = [start("worker", "--scheduler-file", file, "--no-nanny", "--nthreads", 2) for _ in range(2)]
         with distributed.Client(wait_until(address), set_as_default=False) as client:
@@ -99,6 +99,20 @@ def test_budget_cancel_resume_and_cache_hold_on_a_cluster(cluster, model_server)
     assert card_of(cancelled).system("bm25").counts.pending
     model_server.latency_s = 0
     assert outcomes(resume_here(cancelled)) == outcomes(capped)
+
+
+def test_a_system_keeps_a_process_on_each_worker_and_its_crash_is_contained(cluster, model_server, tmp_path):
+    model_server.fault = lambda call: error(400, "No temperature.") if "temperature" in call.body else None
+    run = run_here(
+        fragile(options="on=u5q0"), scheduler=cluster.address, judge_model=MODEL, workers=1, **users(6)
+    )
+    card = card_of(run)
+    assert [row.id for row in card.questions if row.outcome == "error"] == ["u5q0"]
+    assert len(set(pids("load"))) <= len(cluster.workers)
+    assert (card.systems[0].process_deaths, card.systems[0].peak_memory_mb > 0) == (1, True)
+    assert any("temperature" in warning for warning in run.plan.warnings)
+    wait_until(lambda: all(map(is_gone, pids("load"))))
+    assert "Traceback" not in (tmp_path / "dask.log").read_text(encoding="utf-8")
 
 
 def test_a_bad_scheduler_address_is_named():

@@ -1,11 +1,11 @@
 """The main loop of a system's process: loads the class, then serves the engine's calls to its instances."""
 
-import faulthandler
 import inspect
 import json
 import logging
 import os
 import queue
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -32,7 +32,6 @@ def main() -> NoReturn:
     requests, link = os.fdopen(os.dup(0), "rb"), Link(os.fdopen(os.dup(1), "wb"))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    faulthandler.enable()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     server = _Server(link)
     try:
@@ -84,7 +83,9 @@ class _Server:
 
     def reply(self, number: int, work: Callable[[], Any]) -> None:
         try:
-            self._link.send("returned", number, work())
+            returned = work()
+            _take_pending_signals()
+            self._link.send("returned", number, returned)
         except Exception as error:
             self._link.send("raised", number, pack_error(error))
 
@@ -141,6 +142,16 @@ class _Server:
                     finally:
                         self._imports_late = False
         return call()
+
+
+def _take_pending_signals() -> None:
+    """Die now of a fatal signal that this call sent to the process, or the next call would get the blame.
+
+    The kernel hands such a signal to any thread, which may be slow to wake. Changing the mask claims it.
+    `faulthandler` stays off for the same reason: a reply could go out while it prints.
+    """
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_SETMASK, signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGSEGV]))
 
 
 def _work_through(calls: "queue.SimpleQueue[Callable[[], None] | None]") -> None:
