@@ -76,6 +76,7 @@ def show_repeat(card: Scorecard) -> None:
             plain.notice(note, "warning")
         if not is_free(spec):
             if (estimate := _estimate(spec)) is None:
+                st.code(command_for(spec), language=None, wrap_lines=True)
                 return
             plain.show("estimate", estimate=estimate)
             spec = spec.changed(budget=budget_field(f"repeat_budget:{card.run.id}", _first_cap(estimate))())
