@@ -1,0 +1,73 @@
+"""Holds what every check is given, and words its results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from membench.audit.facts import Author, Fact
+from membench.audit.spec import AuditSpec
+from membench.audit.users import User, Users
+from membench.errors import MembenchError
+from membench.records import Hit
+from membench.reports.audit_model import CheckResult, Offence
+
+_OFFENCES_KEPT = 10
+_EXCERPT_MARGIN = 200
+
+
+class NotVerified(MembenchError):
+    """The check could not have failed, for this reason."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    writes: list[int]  # The turns in each call to `load_sessions`.
+    searches: int  # If nothing has to be waited for.
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One check of one system."""
+
+    spec: AuditSpec
+    users: Users
+    author: Author = field(default_factory=Author)
+
+    def user_with(self, lines: Sequence[Fact | str]) -> User:
+        return self.users.new(self.author.sessions(lines))
+
+    def user_who_can(self, hook: str) -> User:
+        """An empty user, so that nothing is spent on a system that lacks the hook."""
+        user = self.user_with([])
+        if not user.memory.offers(hook):
+            raise NotVerified(f"It has no {hook} method.")
+        return user
+
+    @property
+    def store_note(self) -> str:
+        """How much a pass shows about a store with many users."""
+        return {
+            True: "The users shared one store.",
+            False: "Each user had a separate store, so this says nothing about a shared one.",
+            None: "The adapter does not say whether its users share a store.",
+        }[self.users.system.traits.shares_store]
+
+
+def require_found(found: Sequence[Fact]) -> None:
+    if not found:
+        raise NotVerified("It did not return the planted facts in the first place.")
+
+
+def offence(what: str, fact: Fact, hit: Hit, question: str | None = None) -> Offence:
+    """Quotes the part of the hit that holds the fact."""
+    at = max(hit.text.lower().find(fact.name.lower()), 0)
+    start, end = max(at - _EXCERPT_MARGIN, 0), at + _EXCERPT_MARGIN
+    text = "…" * (start > 0) + hit.text[start:end] + "…" * (end < len(hit.text))
+    return Offence(what=what, question=question, text=text)
+
+
+def failed(detail: str, offences: Sequence[Offence], **figures: Any) -> CheckResult:
+    """Keeps one offence of each kind before a second of any."""
+    firsts = list({each.what: each for each in reversed(offences)}.values())[::-1]
+    kept = [*firsts, *(each for each in offences if each not in firsts)][:_OFFENCES_KEPT]
+    return CheckResult(result="fail", detail=detail, offences=kept, **figures)

@@ -1,0 +1,65 @@
+"""Checks that deleting a user removes all of several hundred memories."""
+
+from functools import partial
+
+from membench.adapters.system import ResolvedSystem
+from membench.audit.checks.common import NotVerified, Trial, Workload, failed, require_found
+from membench.audit.checks.traces import Remains, files_holding
+from membench.audit.spec import AuditSpec
+from membench.audit.users import attempt
+from membench.errors import describe
+from membench.reports.audit_model import CheckResult
+from membench.reports.wording import listed
+
+_QUESTIONS = 20  # Spread from the first memory to the last. Any planted name in a reply counts.
+
+
+def workload(spec: AuditSpec, system: ResolvedSystem) -> Workload:
+    return Workload([spec.memories, 1], min(spec.memories, _QUESTIONS) * (4 + bool(system.host)))
+
+
+def check(trial: Trial) -> CheckResult:
+    user, facts = trial.user_who_can("delete"), trial.author.facts(trial.spec.memories)
+    user.load(trial.author.sessions(facts))
+    places = sorted({at * (len(facts) - 1) // (_QUESTIONS - 1) for at in range(_QUESTIONS)})
+    asked = user.findable([facts[at] for at in places])
+    require_found(asked)
+    listing = user.listing() or []
+    held = {*asked, *(fact for hit in listing for fact in facts if fact.is_in(hit))}
+    was_in_files = bool(files_holding(user.folders, asked))
+
+    refusal = attempt(user.delete)
+    remains = Remains(trial.users, user, facts, asked)
+    remains.wait_and_look("after delete")
+    looked = ["by the same searches", *["in the listing"] * bool(listing)]
+    attempt(partial(user.close, remove=False))
+    in_files = files_holding(user.folders, asked)
+    if remains.look_after_reopening("after reopening"):
+        looked.append("after reopening")
+    if not remains.offences and (host := trial.users.system.host):
+        attempt(partial(user.close, remove=False))
+        host.stop()
+        if remains.look_after_reopening("after a restart"):
+            looked.append("after a restart")
+    # A store that only hides a deleted user shows the old memories when that user writes again.
+    new_session = trial.author.sessions(trial.author.small_talk(1))
+    if not (remains.offences or refusal or attempt(user.open) or attempt(partial(user.load, new_session))):
+        remains.look("after the user wrote again")
+        looked.append("after a new write")
+
+    figures = {"planted": len(facts), "verified": len(held), "remaining": len(remains.facts)}
+    files = {"in_files": in_files if in_files or was_in_files else None}
+    note = f" The text is still in its files: {', '.join(in_files[:3])}." if in_files else ""
+    if remains.offences:
+        trial.users.warnings.append(f"Its delete may have left planted facts under {user.namespace}.")
+        cause = f" Its delete raised: {describe(refusal)}" if refusal else ""
+        detail = f"At least {len(remains.facts):,} of {len(facts):,} facts can still be found after delete."
+        return failed(detail + note + cause, remains.offences, **figures, **files)
+    if error := refusal or (None if remains.answered else remains.error):
+        raise NotVerified(f"{'Its delete' if refusal else 'Every later search'} failed: {describe(error)}")
+    if was_in_files and not in_files:
+        note = " The text has left its files."
+    detail = (
+        f"Of {len(facts):,} facts, {len(held):,} were seen before delete, and none {listed(looked)}.{note}"
+    )
+    return CheckResult(result="pass", detail=detail.replace(" and after", " or after"), **figures, **files)

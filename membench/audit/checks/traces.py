@@ -1,0 +1,110 @@
+"""Looks for facts that should be gone, and for facts that should have stayed."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from membench.audit.checks.common import offence
+from membench.audit.facts import Fact
+from membench.audit.users import User, Users, attempt
+from membench.records import Hit
+from membench.reports.audit_model import Offence
+
+_CHUNK_BYTES = 1 << 23
+
+
+class Remains:
+    """Collects what a user is still served of `removed`, by repeating the questions of `asked`."""
+
+    def __init__(self, users: Users, user: User, removed: Sequence[Fact], asked: Sequence[Fact]) -> None:
+        self._users, self._user, self._removed, self._asked = users, user, removed, asked
+        self.offences: list[Offence] = []
+        self.facts: set[Fact] = set()
+        self.answered = False  # Some search returned. One for a deleted user may well be an error.
+        self.error: Exception | None = None
+
+    def wait_and_look(self, when: str) -> None:
+        """A removal may take effect late, so only what outlasts the patience counts."""
+
+        def gone() -> bool:
+            self.offences, self.facts = [], set()
+            self.look(when, until_first=True)
+            return not self.offences
+
+        if not self._users.within_patience(gone):
+            self.look(when)
+
+    def look(self, when: str, *, until_first: bool = False) -> None:
+        for fact in self._asked:
+            self.error = attempt(partial(self._search, fact.question, when)) or self.error
+            if until_first and self.offences:
+                return
+        attempt(lambda: self._note(self._user.listing() or [], f"Still listed {when}.", None))
+
+    def look_after_reopening(self, when: str) -> bool:
+        """Whether it could be opened. A system that cannot reopen gets a new instance for the same user."""
+        if attempt(partial(self._user.open, reopened=self._users.system.traits.reopenable)):
+            return False
+        self.look(when)
+        return True
+
+    def _search(self, question: str, when: str) -> None:
+        self._note(self._user.recall(question), f"Still found {when}.", question)
+        self.answered = True
+
+    def _note(self, hits: list[Hit], what: str, question: str | None) -> None:
+        held = [(fact, hit) for hit in hits for fact in self._removed if fact.is_in(hit)]
+        self.facts.update(fact for fact, _ in held)
+        if held and (seen := offence(what, *held[0], question)) not in self.offences:
+            self.offences.append(seen)
+
+
+def losses(users: Users, user: User, kept: Sequence[Fact], whose: str) -> list[Offence]:
+    """One offence for each of these facts that stays missing, from this instance or a reopened one."""
+    missing: dict[Fact, str] = {}
+
+    def find(fact: Fact) -> None:
+        hits = user.recall_anew(fact)
+        if fact.found_in(hits):
+            del missing[fact]
+        else:
+            missing[fact] = hits[0].text[:400] if hits else "(no hits)"
+
+    def all_found() -> bool:
+        for fact in list(missing):
+            if error := attempt(partial(find, fact)):
+                missing[fact] = f"(an error: {error})"
+        return not missing
+
+    missing.update(dict.fromkeys(kept, ""))
+    if users.within_patience(all_found) and users.system.traits.reopenable:
+        missing.update(dict.fromkeys(kept, ""))
+        user.open(reopened=True)
+        users.within_patience(all_found)
+    return [
+        Offence(what=f"{whose} fact is gone: {fact.statement}", question=fact.question, text=text)
+        for fact, text in missing.items()
+    ]
+
+
+def files_holding(folders: Sequence[Path], facts: Sequence[Fact]) -> list[str]:
+    """The files, by their paths within these folders, that hold one of the facts' names as plain text."""
+    names = [fact.name.lower().encode() for fact in facts]
+    return sorted(
+        path.relative_to(folder).as_posix()
+        for folder in folders
+        for path in folder.rglob("*")
+        if path.is_file() and _holds(path, names)
+    )
+
+
+def _holds(path: Path, names: list[bytes]) -> bool:
+    overlap, tail = max(map(len, names)), b""
+    with suppress(OSError), path.open("rb") as file:  # The system may remove a file meanwhile.
+        while chunk := file.read(_CHUNK_BYTES):
+            text = tail + chunk.lower()
+            if any(name in text for name in names):
+                return True
+            tail = text[-overlap:]
+    return False

@@ -1,0 +1,177 @@
+"""Makes throwaway users of one memory system, keeps them on record, and removes them."""
+
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Any
+
+from membench.adapters.system import ResolvedSystem
+from membench.audit.facts import Fact
+from membench.engine.case.memory import LiveMemory, new_namespace, remove_workspace, workspace_of
+from membench.engine.run.cleanup_ledger import ProbeLedger
+from membench.errors import Halt
+from membench.models.interface import Models
+from membench.records import Hit, Query, Session
+from membench.settings import Settings
+from membench.spec import SystemSpec
+
+K = 10
+_FIRST_WAIT_S = 0.05
+_ASKED_AT = "2025-01-01T12:00:00"
+
+
+class Users:
+    """The users of one check. With `shared`, the system is asked to keep them in one store."""
+
+    def __init__(
+        self,
+        spec: SystemSpec,
+        system: ResolvedSystem,
+        settings: Settings,
+        models: Models,
+        patience_s: float,
+        *,
+        shared: bool,
+    ) -> None:
+        self.system, self.settings, self.models = system, settings, models
+        self.patience_s = patience_s  # How long to watch for late indexing or late deletion.
+        self.warnings: list[str] = []
+        self.ledger = ProbeLedger.begin(spec, settings, remote=system.traits.remote, shared=shared)
+        self._open = ExitStack()
+
+    def new(self, sessions: list[Session]) -> "User":
+        user = User(self)
+        self._open.callback(user.close)
+        user.open()
+        user.load(sessions)
+        return user
+
+    def remove_all(self) -> None:
+        self._open.close()
+
+    def close(self) -> None:
+        """Delete every user who is left. One that resists stays on record for `membench cleanup`."""
+        with closing(self.ledger):
+            self.remove_all()
+
+    def within_patience(self, holds: Callable[[], bool], slowing: float = 2.0) -> bool:
+        """Looks at growing intervals, since each look may be a paid call."""
+        deadline, wait = time.monotonic() + self.patience_s, _FIRST_WAIT_S
+        while not holds():
+            if (left := deadline - time.monotonic()) <= 0:
+                return False
+            self.models.sleep(min(wait, left))
+            wait *= slowing
+        return True
+
+
+class User:
+    """One namespace, driven through the same calls as a run's."""
+
+    def __init__(self, users: Users) -> None:
+        self.namespace = new_namespace()
+        self._users = users
+        self._state: dict[str, Any] = {}
+        self._erased = False
+        self._memory: LiveMemory | None = None
+        self._questions = itertools.count(1)
+        users.ledger.record(self.namespace, {"state": {}})
+
+    @property
+    def memory(self) -> LiveMemory:
+        assert self._memory is not None
+        self._users.models.sleep(0)  # Raises if the audit was cancelled.
+        return self._memory
+
+    @property
+    def folders(self) -> list[Path]:
+        own, shared = workspace_of(self._users.settings.home, self.namespace), self._users.ledger.shared
+        return [own, shared] if shared else [own]
+
+    def open(self, *, reopened: bool = False) -> None:
+        users = self._users
+        self.close(remove=False)
+        self._memory = LiveMemory(
+            users.system, self.namespace, users.models, users.settings, self._record, users.ledger.shared
+        )
+        self.memory.open(self._state if reopened else None)
+
+    def load(self, sessions: list[Session]) -> None:
+        self._erased = False
+        self.memory.load(sessions)
+
+    def delete(self) -> None:
+        state = self._state
+        self.memory.delete()
+        self._erased, self._state = True, state  # So that reopening looks where the memory was.
+
+    def timed_recall(self, question: str, k: int = K) -> tuple[list[Hit], float]:
+        """The hits, or the answer as the only hit, and the seconds that the system took."""
+        query, began = Query(question, k, _ASKED_AT), time.perf_counter()
+        if self._users.system.traits.answers_itself:
+            answer, seconds = self.memory.answer(query)
+            hits = [Hit(answer)]
+        else:
+            hits, seconds = self.memory.search(query)
+        return hits, time.perf_counter() - began if seconds is None else seconds
+
+    def recall(self, question: str, k: int = K) -> list[Hit]:
+        return self.timed_recall(question, k)[0]
+
+    def recall_anew(self, fact: Fact) -> list[Hit]:
+        """Numbers the question, so that no cache of queries can answer in the store's place."""
+        return self.recall(f"{fact.question} ({next(self._questions)})")
+
+    def listing(self) -> list[Hit] | None:
+        return self.memory.list_hits() if self.memory.offers("list_memories") else None
+
+    def findable(self, facts: Sequence[Fact], *, anew: bool = False) -> list[Fact]:
+        """Those that a search returns. It waits for late indexing while it has found none, or finds more."""
+        missing = list(facts)
+
+        def finds_more() -> bool:
+            before = len(missing)
+            missing[:] = [
+                fact
+                for fact in missing
+                if not fact.found_in(self.recall_anew(fact) if anew else self.recall(fact.question))
+            ]
+            return len(missing) < before
+
+        self._users.within_patience(finds_more)
+        while missing and len(missing) < len(facts) and finds_more():
+            continue
+        return [fact for fact in facts if fact not in missing]
+
+    def close(self, *, remove: bool = True) -> None:
+        memory, self._memory = self._memory, None
+        if remove and memory is None:  # It was closed in order to be reopened.
+            self.open(reopened=True)
+            memory, self._memory = self._memory, None
+        if memory is None:
+            return
+        if not (remove and self._erased):
+            memory.close(remove=remove)
+            return
+        with suppress(Exception):  # Deleting a user twice may well be an error.
+            memory.close(remove=True)
+        remove_workspace(self.folders[0])
+        self._record({"removed": True}, False)
+
+    def _record(self, changes: dict[str, Any], durably: bool) -> None:
+        self._users.ledger.record(self.namespace, changes)
+        self._users.warnings.extend(changes.get("warnings", ()))
+        self._state = changes.get("state", self._state)
+
+
+def attempt(call: Callable[[], object]) -> Exception | None:
+    """The error of a call that the system may refuse. A halt is never the system's."""
+    try:
+        call()
+    except Halt:
+        raise
+    except Exception as error:
+        return error
+    return None
