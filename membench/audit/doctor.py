@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from membench.adapters.registry import catalogue, resolve
-from membench.audit.checks import NotApplicable, Probes
+from membench.audit.probes import NotApplicable, Probes
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.process.supervisor import Launch
 from membench.errors import InputError, describe

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from membench.adapters.registry import ResolvedSystem, resolve
+from membench.adapters.registry import ResolvedSystem
 from membench.audit.checks.registry import BY_NAME
 from membench.audit.facts import Author
 from membench.audit.spec import AuditSpec
-from membench.engine.planning.plan import name_systems
+from membench.engine.planning.plan import resolve_systems
 from membench.engine.process.channel import SupervisorChannel
 from membench.models.spending.prices import Prices
 from membench.reports.wording import dollars
@@ -32,16 +32,21 @@ class SystemEstimate:
             return f"{work} What it spends outside membench is unknown, and no budget can cap it."
         if not self.model_calls:
             return f"{work} No model calls to write."
-        price = "an unknown price, which no budget can cap" if self.cost_usd is None else dollars(self.cost_usd)
+        price = (
+            "an unknown price, which no budget can cap" if self.cost_usd is None else dollars(self.cost_usd)
+        )
         return f"{work} Writing takes about {self.model_calls:,} model calls, at {price}."
 
 
 @contextmanager
 def resolved(spec: AuditSpec, settings: Settings) -> Iterator[dict[str, ResolvedSystem]]:
     """The systems by unique name, in the spec's order."""
-    with ExitStack() as stack:
-        systems = [stack.enter_context(closing(resolve(entry, settings))) for entry in spec.adapters]
-        yield name_systems(spec.adapters, systems)
+    systems = resolve_systems(spec.as_run(settings), settings)
+    try:
+        yield systems
+    finally:
+        for system in systems.values():
+            system.close()
 
 
 def estimate(channel: SupervisorChannel, settings: Settings, spec: AuditSpec) -> list[SystemEstimate]:

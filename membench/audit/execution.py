@@ -24,7 +24,7 @@ from membench.redaction import Scrubber
 from membench.reports.audit_model import Audit, CheckName, CheckResult, SystemAudit
 from membench.reports.wording import timestamp
 from membench.settings import Settings
-from membench.spec import RunSpec, SystemSpec
+from membench.spec import SystemSpec
 from membench.store import audits
 from membench.store.database import Database, open_database
 from membench.store.runs import own_run
@@ -46,10 +46,8 @@ def run_audit(channel: SupervisorChannel, settings: Settings, spec: AuditSpec) -
         if spec.budget is not None:
             ledger = stack.enter_context(durable_budget(ledger_path(db, audit_id), spec.budget))
             stack.callback(ledger_path(db, audit_id).unlink, missing_ok=True)
-        model = spec.answer_model or settings.answer_model
-        models = RunSpec(benchmark="demo", adapters=spec.adapters, answer_model=model, prices=spec.prices)
         gateway = stack.enter_context(
-            Gateway(settings, models, on_usage=usage.append, stop=channel.stop, ledger=ledger)
+            Gateway(settings, spec.as_run(settings), on_usage=usage.append, stop=channel.stop, ledger=ledger)
         )
         for name, system in systems.items():
             system.check(settings, gateway.client(name, cached=False))

@@ -8,7 +8,8 @@ from membench.audit.facts import MOST_FACTS
 from membench.errors import InputError
 from membench.redaction import mask_embedded
 from membench.reports.audit_model import CHECKS, CheckName
-from membench.spec import Dollars, SystemSpec, explain_invalid
+from membench.settings import Settings
+from membench.spec import Dollars, RunSpec, SystemSpec, explain_invalid
 
 
 class AuditSpec(BaseModel):
@@ -48,6 +49,11 @@ class AuditSpec(BaseModel):
 
     def secrets(self) -> list[str]:
         return [secret for adapter in self.adapters for secret in adapter.secrets()]
+
+    def as_run(self, settings: Settings) -> RunSpec:
+        """Its systems and model, in the form that the engine and the model client take."""
+        model = self.answer_model or settings.answer_model
+        return RunSpec(benchmark="demo", adapters=self.adapters, answer_model=model, prices=self.prices)
 
     def disclosed(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude={"adapters"}) | {

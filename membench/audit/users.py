@@ -120,9 +120,12 @@ class User:
     def recall(self, question: str, k: int = K) -> list[Hit]:
         return self.timed_recall(question, k)[0]
 
+    def numbered(self, fact: Fact) -> str:
+        """Its question in a new form, so that no cache of queries can answer in the store's place."""
+        return f"{fact.question} ({next(self._questions)})"
+
     def recall_anew(self, fact: Fact) -> list[Hit]:
-        """Numbers the question, so that no cache of queries can answer in the store's place."""
-        return self.recall(f"{fact.question} ({next(self._questions)})")
+        return self.recall(self.numbered(fact))
 
     def listing(self) -> list[Hit] | None:
         return self.memory.list_hits() if self.memory.offers("list_memories") else None

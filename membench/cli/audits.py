@@ -27,20 +27,23 @@ def audit(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="isolation, erase, neighbours, forget, freshness, growth or load; all by default. Repeatable.",
+            help="isolation, erase, neighbours, forget, freshness, growth or load. Repeatable; or all.",
         ),
     ] = None,
     budget: Annotated[float | None, Option(metavar="USD", help="A hard cap on model spending.")] = None,
     save_audit: SaveAudit = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the estimate, and spend nothing.")] = False,
-    answer_model: Annotated[str | None, Option(help="For a system that needs a model and names none.")] = None,
+    answer_model: Annotated[
+        str | None, Option(help="For a system that needs a model and names none.")
+    ] = None,
     users: Annotated[int | None, Option(metavar="N", help="Users of isolation and load; 8.")] = None,
     memories: Annotated[int | None, Option(metavar="N", help="Facts that erase deletes; 300.")] = None,
     growth: Annotated[
         list[int] | None, Option(metavar="TIMES", help="A multiple of 20 turns; 1, 10 and 100. Repeatable.")
     ] = None,
     rate: Annotated[
-        list[float] | None, Option(metavar="N", help="Searches a second; at most 5 for a service. Repeatable.")
+        list[float] | None,
+        Option(metavar="N", help="Searches a second; at most 5 for a service. Repeatable."),
     ] = None,
     step_seconds: Annotated[float | None, Option(metavar="S", help="How long each rate lasts; 3.")] = None,
     patience: Annotated[

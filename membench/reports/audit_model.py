@@ -69,6 +69,7 @@ class CheckResult(_Part):
     old_still_served: bool | None = None
     curve: list[GrowthPoint] | None = None
     steps: list[LoadStep] | None = None
+    limit_s: float | None = Field(None, description="load: the p95 up to which a rate holds.")
     highest_rate: float | None = Field(None, description="load: the highest rate tried that held.")
 
     @model_serializer(mode="wrap")
@@ -84,12 +85,17 @@ class SystemAudit(_Part):
     source_sha256: str | None = None
     shares_store: bool | None = Field(None, description="Its users were in one store; null if undeclared.")
     checks: dict[CheckName, CheckResult]
+    estimate: str | None = Field(None, description="What was expected beforehand, in words.")
     cost_usd: float | None = Field(None, description="Of the audit's model calls; null if unknown.")
     warnings: list[str] = []
 
     @property
     def failed(self) -> list[CheckName]:
         return [name for name, check in self.checks.items() if check.result == "fail"]
+
+    @property
+    def completed(self) -> int:
+        return sum(check.checked_at is not None for check in self.checks.values())
 
 
 class Audit(_Part):
@@ -103,6 +109,14 @@ class Audit(_Part):
     membench_version: str = ""
     settings: dict[str, Any] = Field({}, description="What was asked for, secrets redacted.")
     systems: list[SystemAudit]
+    warnings: list[str] = []
+
+    @property
+    def summary(self) -> str:
+        return "; ".join(
+            system.name + f" (fails {', '.join(system.failed)})" * bool(system.failed)
+            for system in self.systems
+        )
 
     @property
     def failed(self) -> bool:

@@ -197,6 +197,16 @@ class ReportCardRow(SQLModel, table=True):
     created_at: float = Field(default_factory=time.time)
 
 
+class AuditRow(SQLModel, table=True):
+    __tablename__ = "audit"
+    id: str = Field(primary_key=True)
+    state: str = "running"
+    task: str = ""  # What it is doing.
+    cancel_requested: bool = False
+    document: dict[str, Any] = _json(default_factory=dict)  # An `Audit`.
+    created_at: float = Field(default_factory=time.time)
+
+
 class ImportedScorecard(SQLModel, table=True):
     __tablename__ = "imported_scorecard"
     id: str = Field(primary_key=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from membench.adapters.registry import BUILT_IN
-from membench.audit.checks import ProbeFailed
+from membench.audit.probes import ProbeFailed
 from tests.support import tools
 from tests.support.conformance import assert_conforms
 from tests.support.flawed import flawed

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from membench.audit.checks import (
+from membench.audit.probes import (
     FACT,
     QUESTION,
     NotApplicable,
