@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from membench import __version__
-from membench.cli import adapters, audits, data, judging, report_card, reviewing, runs, scorecards
+from membench.cli import adapters, audits, data, drafting, judging, report_card, reviewing, runs, scorecards
 from membench.cli.common import register
 
 
@@ -57,7 +57,7 @@ _SECTIONS = {
     "Runs": {"ui": ui} | runs.COMMANDS,
     "Scorecards": scorecards.COMMANDS,
     "Judging": judging.COMMANDS | report_card.COMMANDS | reviewing.COMMANDS,
-    "Data": data.COMMANDS,
+    "Data": drafting.COMMANDS | data.COMMANDS,
     "Memory systems": adapters.COMMANDS | audits.COMMANDS,
 }
 for _heading, _commands in _SECTIONS.items():

@@ -109,6 +109,7 @@ def _question(row: QuestionRow, auto_id: str, session_of: dict[str, str], date_o
         gold=row.gold,
         evidence=turns,
         evidence_sessions=tuple(sessions) if len(turns) < len(named) else (),
+        outdated=tuple(name for entry in row.outdated for name in _split(entry, known)),
         asked_at=_iso(row, date_order),
         unanswerable=row.unanswerable,
     )

@@ -24,6 +24,7 @@ EVIDENCE = ("evidence", "evidence_ids")
 _COLUMNS = (CONVERSATION[0], *DATE[:1], "speaker", "text", *QUESTION, *ANSWER, *SPEAKER, *TEXT, "role")
 _READ_LISTS = {*QUESTIONS, *MESSAGES, "conversations", "conversation", "sessions"}
 _NOT_SPOKEN = {"system", "developer", "tool", "function"}
+_LONGEST_NOTE = 1000
 _YES, _NO = {"true", "yes", "y", "1"}, {"false", "no", "n", "0"}
 
 
@@ -49,6 +50,7 @@ class QuestionRow(NamedTuple):
     category: str
     evidence: list[str]
     unanswerable: bool
+    outdated: list[str]
 
 
 Row = MessageRow | QuestionRow
@@ -119,6 +121,8 @@ class Flattener:
             conversation = _conversation_id(record)
             self._loose.setdefault(bool(conversation), record)
             yield from self._message(record, conversation or self._name, _word(record, *SESSION), "", "")
+        elif record.has("data_notes"):
+            self._tally.own_notes += tuple(note[:_LONGEST_NOTE] for note in record.texts("data_notes"))
         elif record.value:
             if self.unread_questions:
                 raise self.unread_questions
@@ -198,16 +202,17 @@ def _question_row(record: Record, conversation: str) -> QuestionRow:
         text=_composed(record.text(*QUESTION, "text")),
         gold=_composed(gold),
         category=_word(record, "category", "question_type"),
-        evidence=_evidence(record),
+        evidence=_evidence(record, *EVIDENCE),
         unanswerable=flag in _YES,
+        outdated=_evidence(record, "outdated_evidence"),
     )
 
 
-def _evidence(record: Record) -> list[str]:
+def _evidence(record: Record, *names: str) -> list[str]:
     """Ids, or objects that have one."""
-    if not record.has(*EVIDENCE):
+    if not record.has(*names):
         return []
-    field = record.child(*EVIDENCE)
+    field = record.child(*names)
     entries = field.elements() if isinstance(field.value, list) else [field]
     return [
         _composed(entry.text(*MESSAGE_ID, *SESSION) if isinstance(entry.value, dict) else entry.as_text())

@@ -65,6 +65,8 @@ def unpacked(field: Record) -> Record:
 class Tally(Counter[str]):
     """Counts each repair or omission, keyed by the text of its note."""
 
+    own_notes: tuple[str, ...] = ()  # What the data says about itself.
+
     def noted(self, identity: Identity) -> Identity:
         notes = (f"{what}: {count:,}." for what, count in sorted(self.items()) if count)
-        return replace(identity, notes=(*identity.notes, *notes))
+        return replace(identity, notes=(*identity.notes, *self.own_notes, *notes))

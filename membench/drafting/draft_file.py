@@ -1,0 +1,125 @@
+"""Writes and reads a draft: a `custom` data set in JSON Lines.
+
+Its first line says where the questions came from. The questions follow, each with the text of its
+evidence, and then one line for each person's history.
+"""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from membench.benchmarks.reading.decoding import clean, unreadable
+from membench.drafting.questions import DraftQuestion, Evidence
+from membench.errors import InputError
+from membench.records import Session
+
+_QUESTION_START = b'{"question_id"'
+_TURN_LISTS = {"evidence": "evidence", "outdated": "outdated_evidence", "misleading": "misleading"}
+
+
+@dataclass(frozen=True)
+class Header:
+    """What every scorecard repeats."""
+
+    origins: list[str]  # A sentence for each source of questions.
+    drafted: int
+    details: list[str] = field(default_factory=list)
+    kept: int = 0  # By the user, as are the next two.
+    edited: int = 0
+    dropped: int = 0
+
+    @property
+    def notes(self) -> list[str]:
+        reviewed = self.kept + self.edited + self.dropped
+        review = f"The user reviewed {reviewed:,} of the {self.drafted:,}"
+        if reviewed:
+            review += f": kept {self.kept:,}, edited {self.edited:,} and dropped {self.dropped:,}"
+        return [f"Drafted questions: {'; '.join(self.origins)}. {review}.", *self.details]
+
+
+def question_line(question: DraftQuestion) -> bytes:
+    turns = {key: list(map(asdict, getattr(question, name))) for name, key in _TURN_LISTS.items()}
+    row = {
+        "question_id": question.id,
+        "conversation_id": question.person,
+        "category": question.category,
+        "origin": question.origin,
+        "question": question.text,
+        "answer": question.answer,
+        "unanswerable": question.unanswerable,
+    }
+    return _line(row | {key: listed for key, listed in turns.items() if listed})
+
+
+def history_line(person: str, sessions: list[Session]) -> bytes:
+    return _line({"conversation_id": person, "sessions": sessions})
+
+
+def write_draft(path: Path, header: Header, *parts: BinaryIO) -> None:
+    """`parts` are copied from where they stand: lines of questions, then lines of histories."""
+    with replacing(path) as file:
+        file.write(_line({"data_notes": header.notes, "draft": asdict(header)}))
+        for part in parts:
+            shutil.copyfileobj(part, file)
+
+
+@contextmanager
+def open_draft(path: Path) -> Iterator[tuple[Header, list[DraftQuestion], BinaryIO]]:
+    """The header, the questions, and the file at its first history."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise unreadable(path, error) from None
+    with file:
+        try:
+            header = Header(**json.loads(file.readline(1 << 20))["draft"])
+            questions = list(map(_question, _question_lines(file)))
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{path} is not as `membench draft` wrote it, so it cannot be reviewed."
+            ) from None
+        yield header, questions, file
+
+
+def is_draft(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(32).startswith(b'{"data_notes": ["Drafted ')
+    return False
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is whole."""
+    part = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with part.open("wb") as file:
+            yield file
+        part.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        with suppress(OSError):
+            part.unlink()
+
+
+def _question_lines(file: BinaryIO) -> Iterable[bytes]:
+    while (start := file.read(len(_QUESTION_START))) == _QUESTION_START:
+        yield start + file.readline()
+    file.seek(-len(start), 1)
+
+
+def _question(line: bytes) -> DraftQuestion:
+    row = json.loads(line)
+    turns = (tuple(Evidence(**turn) for turn in row.get(key, ())) for key in _TURN_LISTS.values())
+    names = ("question_id", "conversation_id", "category", "origin", "question", "answer")
+    question_id, person, category, origin, text, answer = (row[name] for name in names)
+    return DraftQuestion(question_id, person, category, origin, text, answer, *turns)
+
+
+def _line(row: dict[str, Any]) -> bytes:
+    return json.dumps(clean(row), ensure_ascii=False).encode(errors="replace") + b"\n"

@@ -1,0 +1,1 @@
+"""Has a model write questions about what was really said, and keeps those that pass the checks."""
