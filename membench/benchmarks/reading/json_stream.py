@@ -61,13 +61,13 @@ class JsonStream:
 
     def items(self) -> Iterator[Record]:
         """The elements of the list that comes next."""
-        for number in self._members("[", "]", "a list"):
+        for number in self.members("[", "]", "a list"):
             yield self.record(f"record {number}")
 
     def keys(self) -> Iterator[str]:
         """The keys of the object that comes next. Read each key's value before asking for the next."""
         seen = set()
-        for _ in self._members("{", "}", "an object"):
+        for _ in self.members("{", "}", "an object"):
             if self.peek() != '"':
                 raise self._unexpected("a field name in double quotes")
             key = self.record()
@@ -81,7 +81,8 @@ class JsonStream:
         if self.peek():
             raise self._unexpected("the end of the file")
 
-    def _members(self, opening: str, closing: str, kind: str) -> Iterator[int]:
+    def members(self, opening: str, closing: str, kind: str) -> Iterator[int]:
+        """Counts the members of the list or object that comes next. Read each before asking for the next."""
         self._take(opening, kind)
         number = 0
         while self.peek() != closing:

@@ -20,12 +20,17 @@ class LogSummary:
     redacted: Mapping[str, int] | None = None  # Replacements of each kind. None if none was asked for.
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def owners(self) -> tuple[str, str]:
+        """What `people` counts, in the singular and the plural."""
+        return ("channel", "channels") if self.grouped_by == "each channel" else ("person", "people")
+
     def lines(self) -> list[str]:
         """The summary as plain sentences, without the warnings."""
         dates = f"from {self.first_date} to {self.last_date}" if self.first_date else "with no dates"
         lines = [
             f"Read as: {', '.join(self.formats)}.",
-            f"{counted(self.people, 'person', 'people')}, {counted(self.sessions, 'session')} and "
+            f"{counted(self.people, *self.owners)}, {counted(self.sessions, 'session')} and "
             f"{counted(self.messages, 'message')}, {dates}.",
             f"One memory for {self.grouped_by}.",
             f"Left out: {_listed(self.left_out)}.",

@@ -1,0 +1,105 @@
+"""Reads lists of messages, as OpenAI and ShareGPT lay them out, and tables with a message in each row."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from membench.drafting.logs.excerpts import (
+    PERSON,
+    THREAD,
+    Excerpt,
+    Fields,
+    LogFormat,
+    Reading,
+    decoded,
+    inside,
+    objects,
+)
+from membench.drafting.logs.messages import ROLE, SPEAKER, TEXT, exchange, message_of, role_named
+
+# Columns that hold a user's message and the reply to it.
+PAIRS = (
+    *(("prompt", "response"), ("prompt", "completion"), ("input", "output"), ("user", "assistant")),
+    *(("user_message", "assistant_message"), ("user_message", "bot_response"), ("message", "response")),
+    *(("user_message", "assistant_response"), ("query", "response"), ("request", "response")),
+)
+_LISTS = ("messages", "conversation", "turns", "dialog", "dialogue", "chat_messages", "transcript")
+_REQUESTS = ("request", "body")
+_AUTHORS = ("user", "username")  # They name a row's speaker if nothing else does, and otherwise its person.
+
+
+def _message_list(fields: Fields) -> list[Any] | None:
+    lists = (decoded(fields.get(name)) for name in _LISTS)
+    requested = (inside(decoded(fields.get(name)), "messages") for name in _REQUESTS)
+    return next((held for group in (lists, requested) for held in group if isinstance(held, list)), None)
+
+
+def _read_list(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+    own = Fields(record)
+    listed, request = _message_list(own) or [], decoded(own.get(*_REQUESTS))
+    first = next((m for m in objects(listed) if role_named(str(m.get("role"))) != "tool"), {})
+    metadata = decoded(own.get("metadata")), inside(request, "metadata")
+    fields = Fields(record, request, *metadata, outer)
+    person = reading.person(fields) or reading.person(Fields(first), PERSON[:3])
+    messages = exchange(
+        listed, own.get("response", "completion") or {"choices": own.get("choices")}, reading.left_out
+    )
+    date = fields.date() or Fields(first).date() or Fields(decoded(own.get("response"))).date()
+    yield Excerpt(messages, person, fields.word(*THREAD), date)
+
+
+def _is_sharegpt(fields: Fields) -> bool:
+    first = Fields(*objects(decoded(fields.get("conversations", "items")))[:1])
+    return bool(first.word("from", "role")) and first.get("value", "content", "text") is not None
+
+
+def _read_sharegpt(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+    fields = Fields(record, decoded(record.get("metadata")), outer)
+    listed = objects(decoded(fields.get("conversations", "items")))
+    messages = [message for item in listed for message in message_of(Fields(item), reading.left_out)]
+    yield Excerpt(messages, reading.person(fields), fields.word(*THREAD, "id"), fields.date())
+
+
+def _pair(fields: Fields) -> tuple[str, str] | None:
+    return next((p for p in PAIRS if fields.get(p[1]) is not None and fields.get(p[0]) is not None), None)
+
+
+def _is_row(fields: Fields) -> bool:
+    unanswered = fields.get("prompt", "user_message") is not None
+    return fields.get(*TEXT) is not None or bool(fields.word(*ROLE)) or unanswered or bool(_pair(fields))
+
+
+def _read_row(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+    own = Fields(record)
+    fields = Fields(record, decoded(own.get("metadata")), outer)
+    usual = PERSON
+    if pair := _pair(own) or (own.get(*TEXT) is None and own.word("prompt", "user_message") and ("", "")):
+        asked = own.get(pair[0], "prompt", "user_message")
+        messages = exchange(_cell(asked), _cell(own.get(pair[1])), reading.left_out)
+        usual = tuple(name for name in PERSON if name not in pair)
+    elif own.word(*ROLE, *SPEAKER):
+        messages = message_of(Fields(_enveloped(own), record), reading.left_out)
+    else:
+        messages = message_of(
+            Fields(_enveloped(own), record, {"speaker": own.word(*_AUTHORS)}), reading.left_out
+        )
+        usual = tuple(name for name in PERSON if name not in _AUTHORS)
+    thread = fields.word(*THREAD, "conversation", "channel_id")
+    repeats_history = pair and len(messages) > 2
+    kind = "conversation" if repeats_history else "row"
+    yield Excerpt(messages, reading.person(fields, usual), thread, fields.date(), kind)
+
+
+def _enveloped(row: Fields) -> Any:
+    """The message of a row such as `{"time": ..., "message": {"role": ..., "content": ...}}`."""
+    return row.get("message") if inside(row.get("message"), "role") else None
+
+
+def _cell(value: Any) -> Any:
+    """Text stays as it was typed, unless it is JSON that holds messages."""
+    holds_messages = not isinstance(value, str | int | float) or '"role"' in str(value)
+    return value if holds_messages else [str(value)]
+
+
+MESSAGE_LISTS = LogFormat("OpenAI-style messages", lambda f: _message_list(f) is not None, _read_list)
+SHAREGPT = LogFormat("ShareGPT", _is_sharegpt, _read_sharegpt)
+TABLE = LogFormat("table of messages", _is_row, _read_row)

@@ -1,0 +1,68 @@
+"""Reads a Slack export: a folder for each channel, a file for each day, and the names in `users.json`."""
+
+import html
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from membench.benchmarks.reading.files import read_records
+from membench.drafting.logs.excerpts import Excerpt, Fields, LogFormat, Message, Reading, inside, objects
+from membench.drafting.logs.messages import EMPTY, PARTS
+
+_NOTICES = "notices, such as who joined"
+_SPOKEN = ("", "bot_message", "thread_broadcast", "me_message", "file_share", "file_comment")
+_MARKUP = re.compile(r"<([@#!]?)([^<>|\s]+)(?:\|([^<>]*))?>")
+
+
+def _read(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+    channel = reading.file.absolute().parent.name
+    fields = Fields(record, {"channel": channel})
+    if fields.word("subtype") not in _SPOKEN:
+        reading.left_out[_NOTICES] += 1
+        return
+    names = _names(reading)
+    reading.left_out[PARTS] += len(objects(record.get("files")))
+    text = html.unescape(_MARKUP.sub(lambda match: _shown(match, names), fields.word("text")))
+    if not text:
+        reading.left_out[EMPTY] += 1
+        return
+    user = fields.word("user")
+    speaker = names.get(user) or _name_in(record.get("user_profile"), record.get("bot_profile"))
+    speaker = speaker or fields.word("username", "user_name", "user", "bot_id") or "user"
+    is_bot = fields.word("bot_id") or fields.word("subtype") == "bot_message" or user == "USLACKBOT"
+    # Several people share a channel, so the channel is what a memory there belongs to.
+    person = reading.person(
+        Fields({"user": speaker, "user_id": user}, record, {"channel": channel}), ["channel"]
+    )
+    thread = f"{fields.word('channel')}/{fields.word('thread_ts') or reading.file.stem}"
+    message = Message("assistant" if is_bot else "user", speaker, text)
+    yield Excerpt([message], person, thread, fields.word("ts"), "row")
+
+
+def _names(reading: Reading) -> Mapping[str, str]:
+    folder = reading.file.absolute().parent
+    if folder not in reading.slack_names:
+        lists = (root / name for root in (folder.parent, folder) for name in ("users.json", "org_users.json"))
+        users = (record.value for path in lists if path.is_file() for record in read_records(path))
+        known = {str(inside(user, "id")): _name_in(inside(user, "profile"), user) for user in users}
+        reading.slack_names.clear()  # Files come folder by folder.
+        reading.slack_names[folder] = known
+    return reading.slack_names[folder]
+
+
+def _name_in(*profiles: Any) -> str:
+    return Fields(*profiles).word("real_name", "display_name", "name")
+
+
+def _shown(markup: re.Match[str], names: Mapping[str, str]) -> str:
+    sign, target, label = markup.groups()
+    if sign == "@":
+        return f"@{names.get(target) or label or target}"
+    if sign:
+        return f"#{label or target}" if sign == "#" else label or f"@{target}"
+    return f"{label} ({target})" if label and label not in target else label or target
+
+
+SLACK = LogFormat(
+    "Slack export", lambda fields: fields.word("type") == "message" and bool(fields.word("ts")), _read
+)

@@ -1,0 +1,59 @@
+"""Keeps each message of a thread once, though each call may repeat the history so far."""
+
+import hashlib
+from collections import deque
+from collections.abc import Iterable
+
+from membench.drafting.logs.excerpts import Message
+
+_LONGEST_WINDOW = 2_000  # Messages that a call can repeat without starting from the thread's first.
+
+
+def prefix_hashes(messages: Iterable[Message], start: str = "") -> list[bytes]:
+    """For each message, a hash of it and all before it."""
+    running = hashlib.blake2b(start.encode(), digest_size=12)
+    hashes = []
+    for message in messages:
+        running.update(f"\0{message.role}\0{message.text}".encode())
+        hashes.append(running.digest())
+    return hashes
+
+
+class Thread:
+    """Takes one thread's calls in time order."""
+
+    def __init__(self) -> None:
+        self._latest: deque[Message] = deque(maxlen=_LONGEST_WINDOW)
+        self._prefixes: set[bytes] = set()
+
+    def add(self, messages: list[Message], *, is_later: bool) -> list[Message]:
+        """The messages that are new. `is_later` says that the call is not part of the previous request."""
+        hashes = prefix_hashes(messages)
+        repeated = self._overlap(messages)
+        if is_later and sum(message.role == "user" for message in messages) == 1:
+            # With no history in it, the same words later on were said again.
+            repeated = 0 if repeated == len(messages) and messages[-1].role != "user" else repeated
+        else:
+            known = next((n for n in range(len(hashes), 0, -1) if hashes[n - 1] in self._prefixes), 0)
+            # Two lists that only open with the same greeting do not share a history.
+            repeated = max(repeated, known if known > 1 or len(messages) <= 2 else 0)
+        self._prefixes.update(hashes)
+        self._latest.extend(messages[repeated:])
+        return messages[repeated:]
+
+    def _overlap(self, messages: list[Message]) -> int:
+        """How many messages at the start of the call are the thread's latest ones."""
+        latest = self._latest
+        for count in range(min(len(messages), len(latest)), 0, -1):
+            ends_alike = (messages[count - 1].role, messages[count - 1].text) == (
+                latest[-1].role,
+                latest[-1].text,
+            )
+            if ends_alike and all(map(_echoes, reversed(messages[:count]), reversed(latest))):
+                return count
+        return 0
+
+
+def _echoes(repeat: Message, original: Message) -> bool:
+    """An application may add context to a message when it is new, and repeat it without."""
+    return repeat.role == original.role and repeat.text in original.text

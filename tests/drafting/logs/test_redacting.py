@@ -1,0 +1,51 @@
+import pytest
+
+from membench.drafting.logs.redacting import Redactor
+from tests.support.logs import Chat, message_lists, on, read, write
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Mail a.b+c@mail.example.org.", "Mail person1@example.com."),
+        (
+            "a@x.example, b@x.example, A@X.example",
+            "person1@example.com, person2@example.com, person1@example.com",
+        ),
+        ("+1 (415) 555-0123 or 415.555.0123.", "[phone 1] or [phone 1]."),
+        ("+44 20 7946 0958, 020 7946 0958, +442079460958", "[phone 1], [phone 1], [phone 1]"),
+        (
+            "06 39 98 12 34 and 555-0100 is my phone: 4155550123",
+            "[phone 1] and 555-0100 is my phone: [phone 2]",
+        ),
+        (
+            "4111 1111 1111 1111 12/27, 4111111111111111, 3782-822463-10005",
+            "[card 1] 12/27, [card 1], [card 2]",
+        ),
+        ("use sk-proj-" + "aB3" * 10 + " or AKIA" + "A" * 16, "use [key 1] or [key 2]"),
+        ('{"api_key": "abcd1234efgh"} Bearer abcd1234efgh.', '{"api_key": "[key 1]"} Bearer [key 1].'),
+        ("-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY----- ok", "[key 1] ok"),
+    ],
+)
+def test_replaces(text, expected):
+    assert Redactor()(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "On 2024-03-25 14:30:00, 01.02.2024 and 03-04-2024 10:15. Call me on 2024-03-25.",
+        "Order 4111111111111112 cost 1,234,567.89 or 0.123456789, at 1709283600.",
+        "Version 10.20.3000 on 192.168.100.200; ISBN 978-0-306-40615-7.",
+        "Use sk-learn-for-the-classifier, @decorator, and token = get_token().",
+    ],
+)
+def test_leaves_other_numbers_and_words(text):
+    assert Redactor()(text) == text
+
+
+def test_logs_are_redacted_in_texts_and_ids_alike(tmp_path):
+    chats = [Chat("a@x.example", "t1", on(0), ["I am a@x.example", "Ring 415-555-0123"])]
+    texts, summary = read(write(tmp_path / "logs.jsonl", message_lists(chats)), redact=True)
+    assert texts == {"person1@example.com": [["I am person1@example.com", "Ring [phone 1]"]]}
+    assert summary.redacted == {"e-mail addresses": 2, "phone numbers": 1}
