@@ -151,6 +151,7 @@ class Memory(SQLModel, table=True):
     id_tag: str = ""  # Makes its opaque ids unique. Empty where 0.1.0 ingested it.
     turns: int = 0
     history_tokens: int = 0
+    stored_items: int | None = None  # Known only where the system lists its memories.
     write_s: float | None = None
     error: str | None = None
     warnings: list[str] = _json(default_factory=list)

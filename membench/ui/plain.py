@@ -12,7 +12,7 @@ import streamlit as st
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from membench.reports import wording
-from membench.reports.names import short_names
+from membench.reports.names import renamer, short_names
 
 Tone = Literal["info", "success", "warning", "error", "quiet"]
 
@@ -30,6 +30,7 @@ _templates.filters.update(
     seconds=wording.seconds,
     counted=wording.counted,
     short_names=short_names,
+    renamer=renamer,
     number="{:,}".format,
 )
 

@@ -43,12 +43,15 @@ class CaseMemory:
         """Ingest or reopen. Returns the source ids of each stored memory, if the system can list them."""
         live = self._surviving(lambda live: live)
         try:
-            return self._surviving(LiveMemory.list_sources)
+            sources = self._surviving(LiveMemory.list_sources)
         except (Halt, StoreError):
             raise
         except Exception as error:
             (self._live or live).warn(f"Its memories could not be listed. {describe(error)}")
             return None
+        if sources is not None and not self._borrowed:
+            self._record({"stored_items": len(sources)})
+        return sources
 
     def search(self, query: Query, evidence: Callable[[], list[str]]) -> Timed[list[Hit]]:
         return self._asked(lambda live: live.search(query, evidence))

@@ -54,6 +54,21 @@ class CostEstimate:
     cases: int
     questions: dict[str, int]  # The sample, by category.
     warnings: list[str]
+    systems: list[str] = field(default_factory=list)
+    # What each system is sent, over all repeats.
+    messages: int = 0
+    message_tokens: int = 0
+    searches: int = 0
+
+    @property
+    def requests(self) -> str:
+        """The counts that a vendor's prices apply to. Empty if every cost is known."""
+        if all(line.cost_usd is not None for line in self.lines):
+            return ""
+        return (
+            f"To apply a price: each system is sent about {self.messages:,} messages "
+            f"({self.message_tokens:,} tokens) and {self.searches:,} searches or questions."
+        )
 
     @property
     def known_usd(self) -> float:
@@ -136,6 +151,10 @@ def estimate(channel: SupervisorChannel, settings: Settings, spec: RunSpec) -> C
         cases=len(case_ids),
         questions={name: counts[name] for name in sorted(counts, key=prepared.plan.categories.index)},
         warnings=prepared.plan.warnings + _caveats(spec, lines),
+        systems=order,
+        messages=round(per_case * sum(map(len, histories))),
+        message_tokens=round(per_case * sum(history.tokens for history in histories)),
+        searches=len(refs) * spec.repeats * (1 + len(spec.sweep_k)),
     )
 
 

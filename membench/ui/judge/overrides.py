@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from membench.reports.names import short_names
 from membench.reports.render.sections import Table
 from membench.store.changes import ResultKey
 from membench.store.reviews import Label, clear_override, list_reviews, set_override
@@ -26,7 +27,8 @@ def show_overrides(run: Run) -> None:
 
 
 def _form(run: Run) -> None:
-    system = st.selectbox("System", [each.name for each in run.plan.systems])
+    short = short_names(each.name for each in run.plan.systems)
+    system = st.selectbox("System", short, format_func=short.__getitem__)
     question = st.text_input("Question id", placeholder="As the Questions page shows it")
     repeats = range(run.spec.repeats)
     repeat = st.selectbox("Repeat", repeats, format_func=_ordinal) if len(repeats) > 1 else 0
@@ -41,7 +43,8 @@ def _listing(run: Run) -> None:
     if not overrides:
         plain.empty("No overrides", "Where the judge is plainly wrong, put your own verdict beside it.")
         return
-    rows = [[o.question_id, o.system, _ordinal(o.repeat), o.label, o.note] for o in overrides]
+    short = short_names(each.name for each in run.plan.systems)
+    rows = [[o.question_id, short[o.system], _ordinal(o.repeat), o.label, o.note] for o in overrides]
     note = "Every scorecard and export of the run says how many outcomes were overridden."
     show_table(Table("Your overrides", ["Question", "System", "Repeat", "Yours", "Why"], rows, [note]))
     keys = [ResultKey(run.id, each.system, each.repeat, each.question_id) for each in overrides]
@@ -51,7 +54,7 @@ def _listing(run: Run) -> None:
             "Override to withdraw",
             keys,
             None,
-            format_func=lambda k: f"{k.question_id} · {k.system} · repeat {_ordinal(k.repeat)}",
+            format_func=lambda k: f"{k.question_id} · {short[k.system]} · repeat {_ordinal(k.repeat)}",
         )
         if st.button("Withdraw", disabled=key is None) and key:
             clear_override(database(), key)

@@ -10,6 +10,7 @@ from membench.engine.process.supervisor import Launch
 from membench.errors import Cancelled
 from membench.reports.analysis.passes import across_passes
 from membench.reports.model import Scorecard
+from membench.reports.names import for_display
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.render.sections import Table
 from membench.reports.wording import ABSENT, percent
@@ -32,7 +33,7 @@ _ENDS_WITHIN_S = 10
 
 def show_passes(run: Run) -> None:
     watch(run)
-    card = report_of(run).card
+    card = for_display(report_of(run).card)
     stamp(card)
     left, right = st.columns([2, 1], gap="medium")
     with left:

@@ -10,6 +10,7 @@ down_revision = "0001"
 def upgrade() -> None:
     op.add_column("result", sa.Column("leaks", sa.Integer(), nullable=False, server_default="0"))
     op.add_column("memory", sa.Column("id_tag", sa.String(), nullable=False, server_default=""))
+    op.add_column("memory", sa.Column("stored_items", sa.Integer(), nullable=True))
     op.add_column("run", sa.Column("unsettled_usd", sa.Float(), nullable=False, server_default="0"))
     op.add_column("usage", sa.Column("discounted_tokens", sa.Integer(), nullable=False, server_default="0"))
     op.add_column("usage", sa.Column("saved_usd", sa.Float(), nullable=True))
