@@ -54,7 +54,12 @@ def audit(
     from membench.audit.jobs import clean_up_audit, estimate_audit, start_audit
     from membench.audit.spec import AuditSpec
 
-    given: dict[str, object] = {"checks": check, "budget": budget, "answer_model": answer_model, "users": users}
+    given: dict[str, object] = {
+        "checks": check,
+        "budget": budget,
+        "answer_model": answer_model,
+        "users": users,
+    }
     given |= {"memories": memories, "growth": growth, "rates": rate}
     given |= {"step_s": step_seconds, "patience_s": patience}
     spec = AuditSpec(adapters=adapter, **{name: value for name, value in given.items() if value is not None})

@@ -51,7 +51,9 @@ def _follow(audit_id: str) -> None:
             st.rerun()
         audit = Audit.model_validate(row.document)
         share = sum(s.completed for s in audit.systems) / sum(len(s.checks) for s in audit.systems)
-        plain.show("progress", task="Stopping" if row.cancel_requested else row.task or "Starting", share=share)
+        plain.show(
+            "progress", task="Stopping" if row.cancel_requested else row.task or "Starting", share=share
+        )
         _matrix(audit)
 
 
