@@ -8,6 +8,7 @@ from typing import Any, Literal, TypedDict
 Outcome = Literal["correct", "wrong", "error", "unjudged", "pending"]
 Basis = Literal["judge", "evidence", "lexical"]  # What decides an outcome.
 RunState = Literal["queued", "running", "paused", "finished", "cancelled", "interrupted", "failed"]
+RaceEnding = Literal["one_left", "within_margin", "no_more_data"]
 Phase = Literal["ingest", "search", "answer", "judge"]
 Role = Literal["contender", "control"]
 # What hits name: one turn each; a batch of turns or a session; or nothing.

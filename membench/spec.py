@@ -134,6 +134,9 @@ class RunSpec(_Frozen):
     repeats: int = Field(1, ge=1, le=100)
     resample: bool = False  # Each repeat draws its own sample, with the next seed.
 
+    until_settled: bool = False  # Take conversations in waves, and stop once the verdict is sure.
+    margin: Annotated[float, Field(gt=0, lt=100)] | None = None  # Points within which systems count as tied.
+
     workers: int = Field(0, ge=0, le=1024)
     limits: dict[str, EndpointLimit] = {}  # By "answer", "judge", "embedding" or an adapter's name.
     budget: Dollars | None = None

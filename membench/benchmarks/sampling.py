@@ -81,21 +81,25 @@ def categories_of(benchmark: Benchmark, dataset: Dataset) -> list[str]:
 
 
 def stratified(questions: Sequence[QuestionRef], limit: int, seed: int) -> list[QuestionRef]:
-    """The start of one seeded order, so a larger limit contains a smaller.
+    """The start of one seeded order, so a larger limit contains a smaller."""
+    chosen = set(stratified_order(((ref.id, ref.category) for ref in questions), seed, "question")[:limit])
+    return [ref for ref in questions if ref.id in chosen]
 
-    Each category's shuffled questions are spread evenly along that order (Sainte-Laguë apportionment),
-    which keeps every prefix in proportion.
+
+def stratified_order(members: Iterable[tuple[str, str]], seed: int, kind: str) -> list[str]:
+    """Orders ids, each given with its stratum, so that every prefix holds the strata in proportion.
+
+    Each stratum is shuffled, and spread evenly along the order (Sainte-Laguë apportionment).
     """
     draws: dict[str, list[tuple[bytes, str]]] = defaultdict(list)
-    for ref in questions:
-        draws[ref.category].append((_draw_key(seed, "question", ref.id), ref.id))
+    for name, stratum in members:
+        draws[stratum].append((_draw_key(seed, kind, name), name))
     order = sorted(
-        (Fraction(2 * rank + 1, len(group)), lot, question)
+        (Fraction(2 * rank + 1, len(group)), lot, name)
         for group in draws.values()
-        for rank, (lot, question) in enumerate(sorted(group))
+        for rank, (lot, name) in enumerate(sorted(group))
     )
-    chosen = {question for _, _, question in order[:limit]}
-    return [ref for ref in questions if ref.id in chosen]
+    return [name for _, _, name in order]
 
 
 def _draw_key(seed: int, kind: str, name: str) -> bytes:

@@ -103,7 +103,8 @@ def _troubles(db: "Database", run: "Run") -> list[str]:
         lines.append(f"Run {run.id} is {run.state}. {run.stop_reason}")
     if not lines:
         return []
-    lines.append(f"`membench resume {run.id}` retries what is left.")
+    in_full = ", and goes on to the full run" if run.plan.race and run.state == "finished" else ""
+    lines.append(f"`membench resume {run.id}` retries what is left{in_full}.")
     if any(memory.remote and not memory.removed for memory in list_memories(db, run)):
         lines.append("`membench cleanup` removes the memories that it still has at a vendor.")
     return lines

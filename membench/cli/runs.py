@@ -74,6 +74,13 @@ def run(
     judge_prompt: Annotated[Path | None, Option(metavar="FILE", help="Your own judge prompt.")] = None,
     repeats: Annotated[int | None, Option(help="Ingest and ask this many times, uncached.")] = None,
     resample: Annotated[bool, Option("--resample", help="Each repeat draws its own sample.")] = False,
+    until_settled: Annotated[
+        bool,
+        Option("--until-settled", help="Take conversations in waves, and stop once the verdict is sure."),
+    ] = False,
+    margin: Annotated[
+        float | None, Option(metavar="POINTS", help="Also stop once those left are surely this close.")
+    ] = None,
     workers: WorkersOption = None,
     limits: Annotated[
         list[str] | None,
@@ -123,7 +130,7 @@ def resume(
     adapters: SecretsOption = None,
     save_scorecard: SaveOption = None,
 ) -> None:
-    """Finish a stopped run, and retry its errors and unjudged answers."""
+    """Finish a stopped run, and retry its errors and unjudged answers. A settled run goes on in full."""
     from membench.engine.process.supervisor import resume_run
     from membench.spec import SystemSpec
     from membench.store.runs import get_run

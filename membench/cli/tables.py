@@ -23,6 +23,7 @@ def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
         *(sections.bounds, sections.repeats, sections.passes, sections.errata, sections.speed),
     )
     tables = [replace(make(scorecard), notes=()) for make in makers]
+    tables.append(sections.stopping(scorecard))
     _print(scorecard, [*tables, sections.published(scorecard)] if published else tables)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from membench.records import Granularity, Outcome
 from membench.scoring.statistics import Array
-from membench.store.plan import SystemPlan
+from membench.store.plan import Race, SystemPlan
 
 # Words are held as their position in these, and as ABSENT where there is none.
 OUTCOMES: tuple[Outcome, ...] = ("correct", "wrong", "error", "unjudged", "pending")
@@ -64,6 +64,7 @@ class Recorded:
     judged_headline: str
     keyless_headline: str | None
     legacy_rules: bool = False  # Those of 0.1.0, which only the verification of its scorecards applies.
+    race: Race | None = None
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]

@@ -59,6 +59,7 @@ def read_recorded(db: Database, run: Run) -> Recorded:
         retrieves=run.kind != "answers",
         judged_headline=plan.headline,
         keyless_headline=plan.keyless_headline,
+        race=plan.race,
     )
 
 

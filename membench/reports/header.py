@@ -70,6 +70,7 @@ def _disclosure(db: Database, run: Run, plan: RunPlan) -> Disclosure:
         keyless_headline=plan.keyless_headline,
         token_estimate=plan.token_estimate,
         errata=plan.errata,
+        race=plan.race,
         notes=plan.warnings,
         spec=spec.model_dump(mode="json"),
     )

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from membench.records import Basis, Granularity, Outcome, RunState
 from membench.reports.audit_model import SystemAudit
-from membench.store.plan import DatasetPlan, SystemPlan
+from membench.store.plan import DatasetPlan, Race, SystemPlan
 
 FORMAT = 1
 Coverage = Literal["smoke", "partial", "complete"]
@@ -86,6 +86,7 @@ class Disclosure(_Part):
     token_estimate: str = ""
     errata: dict[str, Any] | None = None
     overrides: int = Field(0, description="Outcomes that the user's own labels changed.")
+    race: Race | None = Field(None, description="With --until-settled. Unasked questions have no rows.")
     notes: list[str] = []
     spec: dict[str, Any] | None = Field(None, description="The run's settings, secrets redacted.")
 
@@ -167,6 +168,7 @@ class Spread(_Part):
 class System(Figures, SystemPlan):
     categories: dict[str, Figures] = {}
     granularity: Granularity | None = None
+    left_after: int | None = Field(None, description="Its conversations, if it left while others went on.")
     causes: dict[str, int] = {}
     bounds: Bounds | None = None
     spread: Spread | None = None
@@ -206,6 +208,10 @@ class Gap(_Part):
     p_adjusted: float
 
 
+class WaveGap(Gap):
+    conversations: int
+
+
 class Comparison(_Part):
     """The paired difference `a` minus `b`, on the `n` questions that both have a score for."""
 
@@ -228,6 +234,16 @@ class Comparison(_Part):
     withheld: Literal["failures", "leak"] | None = Field(
         None, description="Why the verdict is too_close though one of the two tests shows a lead."
     )
+    waves: list[WaveGap] = Field([], description="With --until-settled: after each wave that both had.")
+
+
+class Saving(_Part):
+    """What --until-settled left undone, out of the full run's work."""
+
+    ingestions: int
+    full_ingestions: int
+    results: int
+    full_results: int
 
 
 class Headline(_Part):
@@ -329,6 +345,7 @@ class Scorecard(_Part):
     control_comparisons: list[Comparison] = Field([], description="Each contender against each control.")
     passes: list[PassResult] = Field([], description="Empty unless there are several passes.")
     without_errata: Headline | None = None
+    saved: Saving | None = None
     published: list[Published] = []
     questions: list[QuestionResult]
 

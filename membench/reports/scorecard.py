@@ -19,6 +19,7 @@ from membench.store.database import Database
 from membench.store.tables import Run
 
 __all__ = ["Report", "Scorecard", "build_scorecard"]
+FILTERED = "filtered after the run"
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Report:
         left = np.unique(recorded["question"][kept])
         partly = ", not all in every repeat" * int(np.isin(recorded["question"][~kept], left).any())
         reason = (
-            f"filtered after the run to {len(left):,} of {len(ids):,} questions{partly}, so the scores "
+            f"{FILTERED} to {len(left):,} of {len(ids):,} questions{partly}, so the scores "
             "do not stand for the benchmark (costs and write times are the whole run's)"
         )
         header = self.card.model_copy(deep=True)

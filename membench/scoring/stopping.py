@@ -8,21 +8,20 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate, combinations, pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
+from membench.records import RaceEnding
 from membench.scoring.statistics import ALPHA, Array, Mean, difference_mean
 
-Ending = Literal["one_left", "within_margin", "no_more_data"]
-
 FEWEST_CONVERSATIONS = 6  # Fewer would all favour one of two equal systems more than 1 time in 20.
-FEWEST_QUESTIONS = 20
+FEWEST_QUESTIONS = 25
 _SINGLY_UP_TO = 10
 _GROWTH = 1.25
 # Shares of the error rate. Some is left unspent, since the t-test of few conversations is approximate.
-_SPENT_EARLY, _SPENT_IN_ALL = 0.7, 0.9
+_SPENT_EARLY, _SPENT_IN_ALL = 0.65, 0.92
 
 
 def plan_waves(sizes: Sequence[int]) -> list[int]:
@@ -62,7 +61,7 @@ class Look:
 
 class Decision(NamedTuple):
     behind: dict[str, str]  # Each contender that leaves, and one that is surely ahead of it.
-    ending: Ending | None
+    ending: RaceEnding | None
 
 
 def decide(

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from membench.records import ProcessUsage, Role
+from membench.records import ProcessUsage, RaceEnding, Role
+
+SETTLED = "settled"  # The `stop_reason` of a run that `--until-settled` ended early.
 
 
 class SystemPlan(BaseModel):
@@ -33,6 +35,46 @@ class DatasetPlan(BaseModel):
     citation: str = ""
 
 
+class RaceCase(BaseModel):
+    id: str
+    stratum: str = Field(description="The category of most of its questions.")
+    questions: int
+
+
+class Departure(BaseModel):
+    after: int = Field(description="How many conversations the system had.")
+    behind: str = Field(description="A system that was surely ahead of it.")
+
+
+class Race(BaseModel):
+    """The plan of an `--until-settled` run, and what its rule has decided."""
+
+    order: list[RaceCase] = Field(description="Every conversation, reached or not, in the seeded order.")
+    waves: list[int] = Field(description="How many conversations are done after each wave.")
+    margin: float | None = Field(None, description="Systems that are surely this close count as tied.")
+    judged: bool = Field(False, description="The rule goes by judging pass 1, and never by overrides.")
+    done: int = Field(0, description="Conversations in complete waves.")
+    left: dict[str, Departure] = {}
+    ending: RaceEnding | None = None
+
+    @property
+    def settled(self) -> bool:
+        return self.ending in ("one_left", "within_margin")
+
+    @property
+    def next_end(self) -> int:
+        """How many conversations are done after the next wave."""
+        return next(end for end in self.waves if end > self.done)
+
+    def had(self, system: str) -> int:
+        """How many conversations the system has had in complete waves."""
+        return self.left[system].after if system in self.left else self.done
+
+    def allowed(self, system: str) -> int:
+        """How many conversations the system has had, or may still get."""
+        return self.had(system) if self.ending or system in self.left else len(self.order)
+
+
 class RunPlan(BaseModel):
     dataset: DatasetPlan
     systems: list[SystemPlan]
@@ -48,6 +90,7 @@ class RunPlan(BaseModel):
     token_estimate: str = ""
     errata: dict[str, Any] | None = None  # Source and hash of the list of faulty golds.
     ingestions: int = 0  # For each system: its cases, over all repeats.
+    race: Race | None = None  # Updated after each wave.
     workers: int = 0
     membench_version: str
     command: str

@@ -3,7 +3,7 @@
 import pickle
 import secrets
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -48,7 +48,7 @@ def check_cluster(spec: RunSpec, judge: JudgeSpec | None) -> None:
 
 def run_on_cluster(
     assignment: RunAssignment,
-    by_system: Mapping[str, list[Loader]],
+    waves: Iterable[Mapping[str, list[Loader]]],
     workers: int,
     stop: threading.Event,
     sink: Sink,
@@ -59,21 +59,24 @@ def run_on_cluster(
     """One Dask task for each system and case. The tasks in flight share the workers and endpoint limits."""
     with _connected(assignment.spec) as client:
         capacity = [limit.concurrency for limit in assignment.spec.limits.values() if limit.concurrency]
-        slots = max(
-            1, min(sum(client.nthreads().values()), workers, sum(map(len, by_system.values())), *capacity)
-        )
-        limits = {name: _share(limit, slots) for name, limit in assignment.spec.limits.items()}
-        shared = replace(assignment, spec=_portable(assignment.spec).changed(limits=limits))
         lease = client.submit(bool, key=f"membench-lease-{secrets.token_hex(8)}")
         lease.result()
-        cluster = _ClusterResources(
-            client, lease.key, shared, workers // slots, stop, sink, ledger, cache, quoted
-        )
-        jobs = {
-            system: [partial(_RemoteJob, cluster, load) for load in loaders]
-            for system, loaders in by_system.items()
-        }
-        return Scheduler(jobs, slots, stop).run()
+        for wave in waves:
+            slots = max(
+                1, min(sum(client.nthreads().values()), workers, sum(map(len, wave.values())), *capacity)
+            )
+            limits = {name: _share(limit, slots) for name, limit in assignment.spec.limits.items()}
+            shared = replace(assignment, spec=_portable(assignment.spec).changed(limits=limits))
+            cluster = _ClusterResources(
+                client, lease.key, shared, workers // slots, stop, sink, ledger, cache, quoted
+            )
+            jobs = {
+                system: [partial(_RemoteJob, cluster, load) for load in loaders]
+                for system, loaders in wave.items()
+            }
+            if halts := Scheduler(jobs, slots, stop).run():
+                return halts
+        return {}
 
 
 @contextmanager

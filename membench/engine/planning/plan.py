@@ -17,6 +17,7 @@ from membench.benchmarks.sampling import Selection, select, selection_notes
 from membench.command_line import command_for
 from membench.engine.case.reader import Reader
 from membench.engine.case.reader_context import hits_to_fill
+from membench.engine.planning.race import check_race, race_for, race_warnings
 from membench.errors import InputError
 from membench.models.backend import ROLES
 from membench.models.gateway import Gateway
@@ -57,17 +58,21 @@ def plan_run(spec: RunSpec, settings: Settings, progress: Progress = ignore_prog
     benchmark = get_benchmark(spec.benchmark)
     systems = resolve_systems(spec, settings)
     _check_choices(spec, benchmark.rules, systems)
+    check_race(spec, systems)
     dataset = open_dataset(spec, settings.home, progress)
     selections = [select(benchmark, dataset, spec, repeat) for repeat in range(spec.repeats)]
     if unknown := set(spec.acknowledge) - {ref.case for ref in dataset.questions}:
         raise InputError(f"Cannot acknowledge {', '.join(sorted(unknown))}: the data has no such case.")
     errata = load_errata(benchmark, dataset, spec.errata, settings.home, progress) if spec.errata else None
+    race = race_for(spec, selections[0])
     plan = base_plan(benchmark, dataset, selections, command_for(spec)).model_copy(
         update={
             "systems": [system_plan(name, system) for name, system in systems.items()],
             "errata": errata and {"source": errata.source, "sha256": errata.sha256},
             "workers": choose_workers(spec, systems),
+            "race": race,
             "warnings": [
+                *race_warnings(race),
                 *budget_warnings(spec, systems),
                 *_price_warnings(spec, systems, settings),
                 *_hit_limit_warnings(spec, systems),

@@ -15,6 +15,7 @@ from membench.engine.case.quotes import QuoteIndex
 from membench.engine.case.resources import RunAssignment, RunResources, scrubber_for
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.run.cleanup import remove_memory
+from membench.engine.run.waves import task_waves
 from membench.engine.scheduling.scheduler import Job, Scheduler
 from membench.engine.scheduling.tasks import Loader, Task, unfinished_tasks, with_saved_work
 from membench.errors import Halt, MembenchError, describe
@@ -24,6 +25,8 @@ from membench.records import Case, RunState
 from membench.settings import Settings
 from membench.store import runs
 from membench.store.database import Database
+from membench.store.plan import SETTLED
+from membench.store.races import stored_race
 from membench.store.results import list_memories
 from membench.store.spending import book_unsettled, charged_usd, ledger_path
 from membench.store.tables import Run
@@ -61,6 +64,8 @@ class Execution:
             state, reason = _ending(halts, channel)
             if state == "finished":
                 self._remove_leftovers()
+                race = stored_race(self.db, run_ids[0])
+                reason = SETTLED if race and race.settled else None
         except Exception as error:
             log.warning("The run failed", exc_info=not isinstance(error, MembenchError))
             state, reason = "failed", describe(error)
@@ -78,9 +83,8 @@ class Execution:
         with ExitStack() as stack:
             # First, since it commits what a killed process left in the journal.
             writer = stack.enter_context(closing(Writer(self.db, [run.id for run in self.runs])))
-            by_system: dict[str, list[Loader]] = defaultdict(list)
-            for task in unfinished_tasks(self.db, self.runs, judge_only=self.judge_only):
-                by_system[task.system].append(partial(self._load, task))
+            tasks = task_waves(self.db, self.runs, stop, writer.flush, judge_only=self.judge_only)
+            waves = map(self._by_system, tasks)
             ledger = self._open_budget(stack)
             cache = None
             if spec.cache and spec.repeats == 1:  # Repeats exist to show variance, which a cache would hide.
@@ -93,7 +97,7 @@ class Execution:
                     if system.host:  # It only described the class. The workers start their own.
                         system.host.stop()
                 return run_on_cluster(
-                    self.assignment, by_system, self.workers, stop, writer, ledger, cache, quoted
+                    self.assignment, waves, self.workers, stop, writer, ledger, cache, quoted
                 )
             resources = RunResources(
                 self.assignment,
@@ -106,15 +110,24 @@ class Execution:
                 quoted=quoted,
             )
             stack.enter_context(resources.gateway)
-            jobs: dict[str, list[Callable[[], Job]]] = {
-                system: [partial(CaseJob, resources, load) for load in loaders]
-                for system, loaders in by_system.items()
-            }
             in_turn = [name for name, system in self.systems.items() if system.traits.plain_computation]
-            halts = Scheduler(jobs, self.workers, stop, in_turn).run()
+            halts: dict[str, Halt] = {}
+            for wave in waves:
+                jobs: dict[str, list[Callable[[], Job]]] = {
+                    system: [partial(CaseJob, resources, load) for load in loaders]
+                    for system, loaders in wave.items()
+                }
+                if halts := Scheduler(jobs, self.workers, stop, in_turn).run():
+                    break
             for run in self.runs:
                 runs.add_warnings(self.db, run.id, resources.gateway.adaptations())
             return halts
+
+    def _by_system(self, tasks: list[Task]) -> dict[str, list[Loader]]:
+        loaders: dict[str, list[Loader]] = defaultdict(list)
+        for task in tasks:
+            loaders[task.system].append(partial(self._load, task))
+        return loaders
 
     def _open_budget(self, stack: ExitStack) -> Budget | None:
         """The cap covers every earlier attempt, and the finished runs of a sweep too."""

@@ -1,4 +1,7 @@
-"""Resumes a run that has work left: pending questions, errors or unjudged answers."""
+"""Resumes a run that has work left: pending questions, errors or unjudged answers.
+
+An `--until-settled` run carries on with its waves. Once it has finished, it goes on to the full run.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -20,6 +23,7 @@ from membench.spec import RunSpec, SystemSpec
 from membench.store import runs
 from membench.store.database import Database, open_database
 from membench.store.progress import current_pass
+from membench.store.races import extend_to_full_run
 from membench.store.results import list_passes
 from membench.store.tables import JudgingPass, Run
 
@@ -39,10 +43,12 @@ def resume(
             owned.enter_context(runs.own_run(db, each))
         spec = revive_spec(run, adapters).changed(**changes)
         tasks = unfinished_tasks(db, group)
+        finished_race = run.plan.race if run.state == "finished" else None
+        unasked = bool(finished_race and (finished_race.settled or finished_race.left))
         judging = next((p for p in list_passes(db, run.id) if p.number == current_pass(db, run.id)), None)
-        notes = _check_judge(run, judging, settings) if tasks and judging else []
+        notes = _check_judge(run, judging, settings) if (tasks or unasked) and judging else []
         prepared = None
-        if any(task.needs_history for task in tasks):
+        if unasked or any(task.needs_history for task in tasks):
             for entry in spec.adapters:
                 require_secrets(entry)
             prepared = plan_run(spec.changed(errata=None), settings, channel.progress)
@@ -57,13 +63,15 @@ def resume(
             from membench.engine.cluster.coordinator import check_cluster
 
             check_cluster(spec, judge)
-        elif tasks:
+        elif tasks or unasked:
             check_access(spec, judge, systems, settings)
         workers = choose_workers(spec, systems) if changes.get("workers") else run.plan.workers or 8
         if workers != run.plan.workers and run.plan.workers:
             notes.append(f"A resume used {workers} workers, so latencies mix two levels of concurrency.")
         for member in group:
             _store_changes(db, member, changes, notes)
+        if finished_race and (tasks or unasked):
+            extend_to_full_run(db, run.id, finished_race)
         owner = run.id if spec.eval_only else run.memories_of
         owner = owner if any(other.id == owner for other in runs.list_runs(db)) else run.id
         assignment = RunAssignment(owner, spec, judge, judging.number if judging else None)

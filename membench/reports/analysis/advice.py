@@ -23,6 +23,9 @@ def why_undecided(pair: Comparison, disclosure: Disclosure) -> str:
 def more_data(close: Sequence[Comparison], disclosure: Disclosure, *, unlimited: bool = False) -> str:
     """What it would take to settle the hardest of these comparisons, within what the data set holds."""
     hardest = max(close, key=lambda each: each.data_needed or math.inf)
+    race = disclosure.race
+    if race and hardest.waves and hardest.waves[-1].conversations < len(race.order):
+        return "The full run may settle it."
     needed = hardest.data_needed
     asked, questions = _part_used(disclosure, "questions")
     used, cases = _part_used(disclosure, "cases")

@@ -11,6 +11,7 @@ from membench.benchmarks.registry import benchmark_names, get_benchmark
 from membench.outcomes.rows import Rows
 from membench.reports.analysis import warnings
 from membench.reports.analysis.passes import pass_results
+from membench.reports.analysis.race import saving
 from membench.reports.analysis.ranking import Ranking
 from membench.reports.analysis.summary import Summary
 from membench.reports.analysis.verdict import verdict
@@ -61,6 +62,7 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
             "questions": [],
         }
     )
+    card.saved = saving(card)
     counts = [system.counts for system in card.systems]
     card.coverage, card.coverage_reasons = warnings.coverage(card.disclosure, card.run.state, counts)
     official = card.judging is not None and card.judging.source == "official"

@@ -126,6 +126,7 @@ def recorded_in(card: Scorecard) -> Recorded:
         retrieves=card.run.kind != "answers",
         judged_headline=card.disclosure.judged_headline,
         keyless_headline=card.disclosure.keyless_headline,
+        race=card.disclosure.race,
     )
 
 

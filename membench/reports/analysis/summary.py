@@ -9,10 +9,12 @@ from membench.benchmarks.protocol import Benchmark
 from membench.outcomes.columns import ABSENT, OUTCOMES, WRONG, encode
 from membench.outcomes.rows import Rows
 from membench.reports.analysis.causes import CAUSES, classify
+from membench.reports.analysis.race import left_after
 from membench.reports.model import Bounds, Counts, Distribution, Estimate, Figures, Spread, System
 from membench.scoring.metrics import metric
 from membench.scoring.rules import Totals
-from membench.scoring.statistics import Array, jackknife_margin, score_mean
+from membench.scoring.statistics import ALPHA, Array, jackknife_margin, score_mean
+from membench.scoring.stopping import Look
 
 _MOST_GROUPS = 200  # A derived metric is recomputed once for each, so further cases share a group.
 
@@ -49,7 +51,9 @@ class Summary:
     def fill(self, system: System, index: int) -> System:
         """`system` with everything that follows from its rows."""
         own, recorded = self._rows.of_system[index], self._recorded
-        overall = self._figures(own)
+        race = recorded.race
+        level = Look(tuple(race.waves), race.had(system.name)).level if race else ALPHA
+        overall = self._figures(own, level)
         in_category = {name: own[self._category[own] == code] for code, name in enumerate(self._categories)}
         causes = np.bincount(self._cause[own][self._cause[own] != ABSENT], minlength=len(CAUSES))
         latency = {"write": system.latency.get("write")} | {
@@ -57,13 +61,16 @@ class Summary:
         }
         figures: dict[str, Any] = {
             "counts": overall.counts,
-            "metrics": overall.metrics | self._derived(own, overall),
-            "categories": {name: self._figures(part) for name, part in in_category.items() if len(part)},
+            "metrics": overall.metrics | self._derived(own, overall, level),
+            "categories": {
+                name: self._figures(part, level) for name, part in in_category.items() if len(part)
+            },
             "granularity": self._rows.granularity[index],
             "causes": {name: count for name, count in zip(CAUSES, causes.tolist(), strict=True) if count},
+            "left_after": left_after(race, system.name),
             "bounds": self._bounds(own),
             "spread": self._spread(own),
-            "without_errata": self._figures(own[~self._faulty[own]]) if self._faulty.any() else None,
+            "without_errata": self._figures(own[~self._faulty[own]], level) if self._faulty.any() else None,
             "latency": {phase: known for phase, known in latency.items() if known},
             "context_tokens": distribution(recorded["context_tokens"][own]),
             "answer_words": distribution(recorded["answer_words"][own]),
@@ -73,7 +80,7 @@ class Summary:
         }
         return system.model_copy(update=figures)
 
-    def _figures(self, part: Array) -> Figures:
+    def _figures(self, part: Array, level: float) -> Figures:
         rows = self._rows
         outcomes = np.bincount(rows.outcome[part], minlength=len(OUTCOMES)).tolist()
         counts = Counts(
@@ -87,7 +94,7 @@ class Summary:
             scored = part[~np.isnan(column[part])]
             if len(scored):
                 mean = score_mean(
-                    column[scored], self._recorded["question"][scored], self._recorded.cluster[scored]
+                    column[scored], self._recorded["question"][scored], self._recorded.cluster[scored], level
                 )
                 metrics[name] = Estimate(
                     value=mean.value, n=len(scored), low=mean.low, high=mean.high, clusters=mean.clusters
@@ -112,7 +119,7 @@ class Summary:
             return None
         return Spread(values=known, deviation=float(np.std(list(known.values()), ddof=1)))
 
-    def _derived(self, own: Array, overall: Figures) -> dict[str, Estimate]:
+    def _derived(self, own: Array, overall: Figures, level: float) -> dict[str, Estimate]:
         """The benchmark's metrics that are no mean over rows, jackknifed as a whole."""
         accuracy = overall.metrics.get("accuracy")
         if accuracy is None or not (values := self._derive(own)):
@@ -123,7 +130,7 @@ class Summary:
         ends = [self._derive(own, shift=end - accuracy.value) for end in (accuracy.low, accuracy.high)]
         estimates = {}
         for name, value in values.items():
-            margin = jackknife_margin(np.array([other[name] for other in others if name in other]))
+            margin = jackknife_margin(np.array([other[name] for other in others if name in other]), level)
             margin = max(margin, 1 / accuracy.n)  # One question's worth, so that the width is never zero.
             reach = [value - margin, value + margin, *(end[name] for end in ends if name in end)]
             low, high = min(reach), max(reach)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from membench.reports.analysis.advice import more_data
+from membench.reports.analysis.race import progress
 from membench.reports.analysis.ranking import Ranking
 from membench.reports.model import Comparison, Disclosure
 from membench.reports.names import renamer, short_names
@@ -18,7 +19,8 @@ def verdict(ranking: Ranking, disclosure: Disclosure, doubts: Sequence[str] = ()
         return "There is no winner: the run has only controls, which frame a result and never win it."
     leak = f"{_few(ranking.leaking)} leaked another user's memory and cannot win." if ranking.leaking else ""
     if not ranking.order:
-        return f"No contender has a score yet. {leak}".strip()
+        waiting = ranking.race and not ranking.race.done
+        return f"{'No wave is complete' if waiting else 'No contender has a score'} yet. {leak}".strip()
     finding, advice = _finding(ranking, disclosure)
     winner, leakers = ranking.winner, counted(len(ranking.leaking), "system")
     brief_finding = f"{winner} wins with {_score(ranking)}." if winner else "No winner."
@@ -48,15 +50,23 @@ def _finding(ranking: Ranking, disclosure: Disclosure) -> tuple[str, str]:
     if len(ranking.contenders) == 1:
         return f"{scores}. It is the only contender, so there is no winner to name.", ""
     rivals = [each for each in ranking.comparisons if each.a == leader]
+    race = ranking.race
+    settled = f"Settled {progress(race)}." if race and race.settled else ""
     if ranking.winner:
-        nearest = min(rivals, key=lambda each: abs(each.difference))
+        nearest = min((each for each in rivals if each.verdict == "a"), key=lambda each: abs(each.difference))
         low, high = sorted((ranking.sign * nearest.low, ranking.sign * nearest.high))
         lead = f"{points(abs(nearest.difference))} points ahead of {nearest.b}"
         interval = f"95% interval {points(low)} to {points(high)}"
-        return f"{leader} wins with {_score(ranking)}, {lead} ({interval}).", ""
-    undecided = [each for each in rivals if each.verdict != "a"]
+        return f"{leader} wins with {_score(ranking)}, {lead} ({interval}).", settled
+    undecided = [each for each in rivals if each.b not in ranking.beaten]
+    if race and race.margin and race.ending == "within_margin":
+        tied = [each for each in undecided if max(-each.low, each.high) <= race.margin]
+        if tied and len(tied) == len(undecided):
+            return f"A tie: {scores}, surely within {points(race.margin)} points of {_rivals(tied)}.", settled
     clean = [each for each in undecided if each.b not in ranking.leaking]
     if close := [each for each in clean if each.verdict == "too_close" and not each.withheld]:
+        if race and not race.ending:
+            return f"Not settled {progress(race)}: {scores}, but is not surely ahead of {_rivals(close)}.", ""
         finding = f"Too close to call: {scores}, but cannot be told apart from {_rivals(close)}."
         return finding, more_data(close, disclosure, unlimited=ranking.legacy_rules)
     if failed := [each for each in clean if each.withheld]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from membench.outcomes.columns import ABSENT, UNJUDGED
 from membench.outcomes.rows import Rows
 from membench.reports.analysis.passes import across_passes
+from membench.reports.analysis.race import coverage_reasons, race_warnings
 from membench.reports.model import Counts, Coverage, Disclosure, Scorecard, System
 from membench.reports.wording import counted, listed, percent
 from membench.scoring.judge import ANSWERS_CUT
@@ -24,7 +25,7 @@ _UNSETTLED = {"error": "error", "unjudged": "unjudged answer", "pending": "pendi
 
 
 def coverage(plan: Disclosure | RunPlan, state: str, counts: Sequence[Counts]) -> tuple[Coverage, list[str]]:
-    reasons = list(plan.narrowed)
+    reasons = [*plan.narrowed, *coverage_reasons(plan.race)]
     if plan.dataset.differs_from_pin:
         reasons.append("the data differs from the benchmark's pinned file")
     if state != "finished":
@@ -55,6 +56,7 @@ def warnings(card: Scorecard, rows: Rows) -> list[str]:
     return [
         *_about_validity(card, rows),
         *_about_the_lead(card),
+        *race_warnings(card),
         *_about_certainty(card),
         *_about_fairness(card),
         *_about_systems(card),
@@ -127,7 +129,11 @@ def _about_the_lead(card: Scorecard) -> Iterator[str]:
     if headline.winner and (rivals := _could_overtake(card, card.system(headline.winner))):
         yield f"The questions without a score could still put {listed(rivals)} ahead of {headline.winner}."
     yield from _tuned_leader(card)
-    spreads = {name: spread.values for name in headline.ranking if (spread := card.system(name).spread)}
+    spreads = {
+        name: spread.values
+        for name in headline.ranking
+        if (spread := card.system(name).spread) and not card.system(name).left_after
+    }
     leaders = {
         max(spreads, key=lambda name: sign * spreads[name][repeat])
         for repeat in next(iter(spreads.values()), {})
@@ -185,7 +191,8 @@ def _could_overtake(card: Scorecard, winner: System) -> list[str]:
     return [
         rival.name
         for rival in map(card.system, card.headline.ranking[1:])
-        if sign * (rival.bounds.best if rival.bounds else rival.metrics[name].value) > sign * worst
+        if not rival.left_after
+        and sign * (rival.bounds.best if rival.bounds else rival.metrics[name].value) > sign * worst
     ]
 
 

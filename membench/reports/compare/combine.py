@@ -38,6 +38,8 @@ def combine(reports: Sequence[Report], *, by_run_name: bool = False) -> Report:
     reports = _distinct(reports)
     repeats = list(reproductions(reports))
     doubts = [each.sentence for each in repeats if each.result != "reproduced"]
+    if reports[0].card.disclosure.race:
+        return _race_with_repeats(reports, repeats)
     reports = list(_without_repeated(reports, repeats))
     if len(reports) == 1:
         reports[0].card.warnings[:0] = doubts
@@ -47,6 +49,15 @@ def combine(reports: Sequence[Report], *, by_run_name: bool = False) -> Report:
     card = analyse(_header([report.card for report in reports], systems), rows)
     card.warnings = [*doubts, *_doubts(reports), *card.warnings, *_warnings(reports)]
     return Report(card, rows, _texts(reports, systems))
+
+
+def _race_with_repeats(reports: Sequence[Report], repeats: Sequence[Reproduction]) -> Report:
+    """Each stopped by its own bounds, so a repeat is reported on, but never ranked with the original."""
+    original, *others = (report for report in reports if all(report is not each.repeat for each in repeats))
+    if others:
+        raise InputError("Runs with --until-settled cannot be ranked together. Resume them to the full run.")
+    original.card.warnings[:0] = [each.sentence for each in repeats if each.result != "reproduced"]
+    return original
 
 
 def _recomputed(report: Report) -> Report:

@@ -8,6 +8,7 @@ from membench.reports.wording import counted
 
 # Among a scorecard's reasons for partial coverage, which every view and export shows.
 UNVERIFIED = "its file fails verification, so the figures are recomputed from rows that may have been edited"
+REPEAT_OF = "Repeat of "
 
 
 class Mismatch(NamedTuple):
@@ -33,7 +34,8 @@ def conditions(card: Scorecard) -> dict[str, str]:
     return {
         "verification": "fails verification" if fails_verification(card) else "passes",
         "data set": f"{dataset.name} ({_pairs(data)})",
-        "question set": disclosure.questions_sha256,
+        "question set": "as far as the run went" if disclosure.race else disclosure.questions_sha256,
+        "stopping rule": _stopping(card),
         "k": str(disclosure.k or "unknown"),
         "context budget": str(disclosure.context_tokens or "unknown"),
         "hit limit": "the context budget (--fill-context)" if disclosure.fill_context else "k",
@@ -49,6 +51,8 @@ def mismatches(cards: Sequence[Scorecard]) -> list[Mismatch]:
     """Empty if the scorecards are comparable."""
     runs, each = [card.run.id for card in cards], [conditions(card) for card in cards]
     found = [Mismatch(name, runs, [one[name] for one in each]) for name in (each[0] if each else ())]
+    if any(card.disclosure.race for card in cards):
+        found = [mismatch for mismatch in found if mismatch.condition != "question set"]
     unverified = len(cards) > 1 and any(map(fails_verification, cards))
     return [
         _with_sizes(mismatch, cards)
@@ -66,6 +70,15 @@ def _with_sizes(mismatch: Mismatch, cards: Sequence[Scorecard]) -> Mismatch:
         for card in cards
     ]
     return mismatch._replace(values=values)
+
+
+def _stopping(card: Scorecard) -> str:
+    """A run's bounds cover its own systems only, so it compares with nothing but its repeat."""
+    if card.disclosure.race is None:
+        return "none"
+    name = card.run.name or ""
+    origin = name.removeprefix(REPEAT_OF) if name.startswith(REPEAT_OF) else card.run.id
+    return f"--until-settled among the systems of {origin} (resume it to compare the full run)"
 
 
 def _judge(card: Scorecard) -> str:

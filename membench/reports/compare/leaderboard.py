@@ -15,8 +15,9 @@ from membench.store.plan import SystemPlan
 
 def leaderboard(reports: Sequence[Report]) -> Report:
     """The first run's copy is kept. A contender whose results differ between runs is kept from each."""
-    if mismatches([report.card for report in reports]):
-        return combine(reports)  # It refuses, and names each difference.
+    cards = [report.card for report in reports]
+    if mismatches(cards) or any(card.disclosure.race for card in cards):
+        return combine(reports)  # It refuses and says why, unless they are one run and its repeats.
     seen: set[Hashable] = set()
     distinct = []
     for report in reports:

@@ -23,7 +23,7 @@ _REPEATED = (
     *("benchmark", "adapters", "variant", "benchmark_options", "categories", "cases", "start", "max_cases"),
     *("limit", "seed", "k", "context_tokens", "answer_model", "answer_style", "answer_prompt"),
     *("answer_tokens", "reader", "max_steps", "judge_models", "repeats", "resample", "workers"),
-    "fill_context",
+    *("fill_context", "until_settled", "margin"),
 )
 _LOCATION_OPTION = re.compile(r"url|uri|host|endpoint|address|proxy|dsn|path|dir|folder|file", re.IGNORECASE)
 _URL_OR_PATH = re.compile(r"://|^\s*(?:[/\\~.]|[A-Za-z]:[/\\])")

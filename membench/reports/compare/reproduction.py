@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from membench.outcomes.by_question import failures_as_misses, question_clusters, question_means
+from membench.reports.compare.conditions import REPEAT_OF
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
 from membench.reports.wording import counted, listed, percent, points
@@ -24,7 +25,7 @@ class Reproduction(NamedTuple):
 
 
 def repeat_name(card: Scorecard) -> str:
-    return f"Repeat of {card.run.id[:40]}"
+    return f"{REPEAT_OF}{card.run.id[:40]}"
 
 
 def reproductions(reports: Sequence[Report]) -> Iterator[Reproduction]:
@@ -58,7 +59,10 @@ def _finding(original: Report, repeat: Report, names: list[str]) -> tuple[Result
     before, after = _scores(original, metric, ids), _scores(repeat, metric, ids)
     gaps = {name: after[name] - before[name] for name in names}
     scored = {name: ~np.isnan(gap) for name, gap in gaps.items()}
-    if any(scored[n].sum() < max(1, _ENOUGH_SHARED * (~np.isnan(before[n])).sum()) for n in names):
+    # A repeat of --until-settled may rightly stop at an earlier wave.
+    race = repeat.card.disclosure.race
+    due = after if race and race.ending else before
+    if any(scored[n].sum() < max(1, _ENOUGH_SHARED * (~np.isnan(before[n] + due[n])).sum()) for n in names):
         return "not_verified", f"Not verified: {runs}, but too few questions have a score. Resume it."
     clusters = question_clusters(original.rows)
     means = {n: statistics.difference_mean(gaps[n][scored[n]], clusters[scored[n]]) for n in names}

@@ -121,6 +121,8 @@ def _in_selection(card: Scorecard, spec: RunSpec | None, benchmark: Benchmark | 
     disclosure, limit = card.disclosure, card.disclosure.limit
     rows = [row for row in card.questions if row.repeat == 0]
     questions, cases = len({row.id for row in rows}), {row.case for row in rows}
+    if race := disclosure.race:  # The filters chose what the full run would have asked.
+        questions, cases = sum(case.questions for case in race.order), {case.id for case in race.order}
     if limit and questions > limit:
         yield f"disclosure.limit: stated {limit}, but there are rows for {questions:,} questions"
     if spec is not None:
@@ -129,7 +131,7 @@ def _in_selection(card: Scorecard, spec: RunSpec | None, benchmark: Benchmark | 
                 yield f"disclosure.narrowed: it names {reason}, but the limit is {limit}"
         if len(cases) > (spec.max_cases or len(cases)) or (spec.cases and not cases <= set(spec.cases)):
             yield "disclosure.spec: there are rows for cases that its filters leave out"
-    if disclosure.narrowed or card.run.stop_reason == "settled":
+    if disclosure.narrowed:
         return
     pins = {file.sha256 for file in benchmark.downloads(None)} if benchmark else set()
     if benchmark and disclosure.dataset.sha256 in pins and questions < benchmark.standard_questions:

@@ -16,7 +16,7 @@ from membench.outcomes.rows import Rows
 from membench.reports.analysis.causes import CAUSES, classify
 from membench.reports.analysis.figures import analyse
 from membench.reports.analysis.question_rows import known_scores
-from membench.reports.compare import cross_checks, legacy
+from membench.reports.compare import cross_checks, legacy, race_checks
 from membench.reports.data.scorecard_file import flaws, row_label
 from membench.reports.model import Comparison, Scorecard, System
 from membench.reports.wording import counted
@@ -49,7 +49,10 @@ def verify(card: Scorecard) -> Verification:
         rows = report.rows
         fresh = analyse(card, rows).model_copy(update={"written_by": card.written_by})
         figures = _Comparer(same_version).between(card.model_copy(update={"questions": []}), fresh, "")
-        differences = list(chain(_row_differences(card, rows), cross_checks.contradictions(card), figures))
+        stopping = race_checks.contradictions(card, rows.recorded)
+        differences = list(
+            chain(stopping, _row_differences(card, rows), cross_checks.contradictions(card), figures)
+        )
     if differences:
         summary = f"Not consistent: {counted(len(differences), 'difference')}."
     else:
@@ -57,6 +60,10 @@ def verify(card: Scorecard) -> Verification:
             "Consistent: every count, metric, interval and verdict "
             f"follows from the {counted(len(card.questions), 'question row')}."
         )
+    if card.disclosure.race and not differences:
+        replayed = "Replaying the stopping rule gives the same decisions."
+        filtered = "It is filtered, so the stopping rule was not replayed."
+        summary += f" {replayed if race_checks.can_replay(card) else filtered}"
     if not same_version:
         summary += " Another version of membench wrote it, so its sentences and warnings were not checked."
     if not differences and rows.recorded.legacy_rules:

@@ -14,7 +14,9 @@ from membench.benchmarks.reading.decoding import clean, unreadable
 from membench.errors import InputError
 from membench.outcomes.columns import NUMBERS
 from membench.reports.model import FORMAT, QuestionResult, Scorecard
+from membench.scoring.stopping import plan_waves
 from membench.spec import repeated
+from membench.store.plan import Race
 
 _SURROGATE = re.compile(rb"\\ud[89a-f]", re.IGNORECASE)
 _ROUNDING = 1e-9
@@ -79,11 +81,28 @@ def flaws(card: Scorecard) -> Iterator[str]:
             problems.append("it occurs twice")
         seen.add((row.system, row.repeat, row.id))
         yield from (f"{row_label(row)}: {problem}" for problem in problems)
+    if race := card.disclosure.race:  # `verify` checks which rows each system must have.
+        yield from _race_flaws(card, race)
+        return
     for (repeat, question), count in Counter(key[1:] for key in seen).items():
         # Systems from several runs may have been repeated unequally often.
         if count < len(names) and repeat == 0:
             lacking = next(name for name in names if (name, repeat, question) not in seen)
             yield f"questions[{question}, {lacking}]: the row is missing, though another system has one"
+
+
+def _race_flaws(card: Scorecard, race: Race) -> Iterator[str]:
+    cases = {case.id for case in race.order}
+    if len(cases) < len(race.order) or not cases.issuperset(row.case for row in card.questions):
+        yield "disclosure.race.order: it does not name each conversation once"
+    if race.waves != plan_waves([case.questions for case in race.order]):
+        yield "disclosure.race.waves: they are not those of the stopping rule"
+    if race.done not in (0, *race.waves) or any(
+        each.after not in race.waves or each.after > race.done for each in race.left.values()
+    ):
+        yield "disclosure.race: it has a decision that follows no complete wave"
+    if not 1 <= card.disclosure.repeats <= len(card.questions):
+        yield f"disclosure.repeats: the rows cannot hold {card.disclosure.repeats}"
 
 
 def _row_flaws(row: QuestionResult, names: list[str], passes: list[int]) -> Iterator[str]:

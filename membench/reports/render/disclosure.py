@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from membench.reports.analysis.race import rule_sentence
 from membench.reports.costs import run_cost
 from membench.reports.model import Judging, Scorecard
 from membench.reports.render.sections import Table, category_label
@@ -52,6 +53,7 @@ def _settings(card: Scorecard) -> Iterator[tuple[str, Any]]:
         "Sample",
         f"limit {disclosure.limit or 'none'}, seed {disclosure.seed}, repeats {disclosure.repeats}",
     )
+    yield "Stopping rule", disclosure.race and rule_sentence(disclosure.race)
     yield "Question ids, SHA-256", disclosure.questions_sha256
     yield "k", disclosure.k
     yield "Context budget, tokens", disclosure.context_tokens

@@ -7,11 +7,14 @@ from dataclasses import dataclass, replace
 
 from membench.reports.analysis.advice import why_undecided
 from membench.reports.analysis.causes import cause
+from membench.reports.analysis.race import rule_sentence, saving_sentence
 from membench.reports.costs import cost_per_thousand
 from membench.reports.model import Comparison, Distribution, Figures, Scorecard, System
+from membench.reports.names import full_name
 from membench.reports.wording import (
     ABSENT,
     code_spans,
+    counted,
     dollars,
     percent,
     points,
@@ -86,7 +89,8 @@ def marks_of(system: System) -> list[str]:
     """What to show beside the name. A label that begins with an option in the name would only repeat it."""
     named = tuple(re.findall(r"(\w+)=", system.name))
     labels = [label for label in system.labels if not label.startswith(named)]
-    return list(dict.fromkeys(["answers itself"] * system.answers_itself + labels))
+    left = [f"left after {counted(system.left_after, 'conversation')}"] if system.left_after else []
+    return list(dict.fromkeys(["answers itself"] * system.answers_itself + labels + left))
 
 
 def category_label(card: Scorecard, name: str) -> str:
@@ -164,6 +168,8 @@ def categories(card: Scorecard) -> Table:
 
 def comparisons(card: Scorecard) -> Table:
     note = "Paired on the questions both had scored. Intervals are unadjusted; p is Holm-adjusted."
+    if card.disclosure.race:
+        note = "Paired on the conversations both had. Intervals and p allow for every wave and pair."
     return _pairs(card, "Is the lead real?", card.comparisons, note)
 
 
@@ -187,6 +193,22 @@ def _pairs(card: Scorecard, heading: str, pairs: Iterable[Comparison], note: str
         for each in pairs
     ]
     return Table(heading, ["Pair", "Difference, points", "Questions", "p", "Verdict"], rows, [note])
+
+
+def stopping(card: Scorecard) -> Table:
+    race = card.disclosure.race
+    columns = ["System", "Conversations", "Standing"]
+    if race is None:
+        return Table("Until settled", columns, [])
+    rows = []
+    shown = {full_name(system): system.name for system in card.systems}
+    for system in card.ranked_systems:
+        standing = "Stayed to the end" if race.ending else "Still in"
+        if departure := race.left.get(full_name(system)):
+            standing = f"Left, surely behind {shown.get(departure.behind, departure.behind)}"
+        had = f"{race.had(full_name(system)):,} of {len(race.order):,}"
+        rows.append([system.name, had, "Control" if system.role == "control" else standing])
+    return Table("Until settled", columns, rows, [f"{saving_sentence(card)} {rule_sentence(race)}".strip()])
 
 
 def bounds(card: Scorecard) -> Table:
@@ -324,7 +346,7 @@ def published(card: Scorecard) -> Table:
 def results(card: Scorecard) -> list[Table]:
     """Every table that has something to show, in reading order."""
     makers = (
-        *(leaderboard, comparisons, bounds, categories, metrics, control_comparisons, causes),
+        *(leaderboard, stopping, comparisons, bounds, categories, metrics, control_comparisons, causes),
         *(repeats, passes, errata, speed, usage, published),
     )
     return [table for make in makers if (table := make(card)).rows]
