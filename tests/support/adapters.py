@@ -38,7 +38,9 @@ def session(number, date, *lines):
 
 
 @contextmanager
-def opened(spec_text, *, record=None, model=None, reopened=False, keep=False, acknowledged=False):
+def opened(
+    spec_text, *, record=None, model=None, reopened=False, keep=False, acknowledged=False, shared=None
+):
     """An open instance, deleted afterwards unless `keep`, and closed. `model` is the run's reader."""
     from membench.models.gateway import Gateway
 
@@ -59,6 +61,7 @@ def opened(spec_text, *, record=None, model=None, reopened=False, keep=False, ac
             warn=record.warnings.append,
             reopened=reopened,
             acknowledged=acknowledged,
+            shared_workspace=shared,
         )
         instance = system.create()
         try:

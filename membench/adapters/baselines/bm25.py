@@ -16,7 +16,7 @@ class Bm25(TurnMemory):
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "BM25", "Keyword search over single turns. Needs no key and no network.", sdk="bm25s"
     )
-    traits = Traits(thread_safe=True, plain_computation=True, reopenable=True)
+    traits = Traits(thread_safe=True, plain_computation=True, reopenable=True, shares_store=False)
 
     def __init__(self) -> None:
         super().__init__()
@@ -35,6 +35,10 @@ class Bm25(TurnMemory):
 
     def search(self, query: Query) -> list[Hit]:
         return [turn_hit(*self.turns[at], score) for at, score in self._indexed().top(query.text, query.k)]
+
+    def _keep(self, positions: list[int]) -> None:
+        super()._keep(positions)
+        self._index = None
 
     def _indexed(self) -> "LexicalIndex":
         if self._index is None:

@@ -44,7 +44,14 @@ class FullContext(TurnMemory):
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "Full context", "The reader gets the whole history, in order, with no limit on its size."
     )
-    traits = Traits(role="control", thread_safe=True, plain_computation=True, reopenable=True, exempt=True)
+    traits = Traits(
+        role="control",
+        thread_safe=True,
+        plain_computation=True,
+        reopenable=True,
+        exempt=True,
+        shares_store=False,
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -54,6 +61,10 @@ class FullContext(TurnMemory):
         if len(self._hits) != len(self.turns):
             self._hits = self.list_memories()
         return list(self._hits)
+
+    def _keep(self, positions: list[int]) -> None:
+        super()._keep(positions)
+        self._hits = []
 
 
 class Oracle(TurnMemory):

@@ -19,7 +19,7 @@ class Dense(TurnMemory, ModelUser):
         sdk="fastembed",
         option_help={**EMBEDDING_HELP, "cache": "Reuse what earlier runs computed. Off: true latency."},
     )
-    traits = Traits(thread_safe=True, reopenable=True)
+    traits = Traits(thread_safe=True, reopenable=True, shares_store=False)
 
     def __init__(
         self, embeddings: Source = "local", embedding_model: str | None = None, cache: bool = True
@@ -37,7 +37,8 @@ class Dense(TurnMemory, ModelUser):
 
         super().open(context)
         self._context, self._embedder = context, self._embedding.open(context)
-        self._cache = VectorCache(context, self._caching)
+        # In an audit, the cache would keep a deleted user's vectors and shorten the timings.
+        self._cache = VectorCache(context, self._caching and not context.shared_workspace)
         self._vectors = VectorIndex(self._embedder, self._cache)
         self._build_index()
 
@@ -52,6 +53,11 @@ class Dense(TurnMemory, ModelUser):
 
         scores = self._vectors.scores(query.text)
         return [turn_hit(*self.turns[at], float(scores[at])) for at in best_first(scores, query.k)]
+
+    def _keep(self, positions: list[int]) -> None:
+        super()._keep(positions)
+        self._vectors.keep(positions)
+        self._build_index()
 
     def _build_index(self) -> None:
         self._vectors.cover([turn_text(turn) for _, turn in self.turns])

@@ -124,6 +124,11 @@ class Hybrid(Dense):
     def list_memories(self) -> list[Hit]:
         return [self._hit([at], None) for at in range(len(self.turns))]
 
+    def _keep(self, positions: list[int]) -> None:
+        if self._facts:
+            self._facts.keep(positions)
+        super()._keep(positions)
+
     def _build_index(self) -> None:
         from membench.adapters.baselines.search.fusion import Fusion
         from membench.adapters.baselines.search.lexical import LexicalIndex

@@ -17,7 +17,7 @@ class Recent(TurnMemory):
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "Recent turns", "The last k turns, whatever the question: a sliding window. Needs no key."
     )
-    traits = Traits(thread_safe=True, plain_computation=True, reopenable=True)
+    traits = Traits(thread_safe=True, plain_computation=True, reopenable=True, shares_store=False)
 
     def search(self, query: Query) -> list[Hit]:
         return [turn_hit(session, turn) for session, turn in self.turns[: -query.k - 1 : -1]]
@@ -28,7 +28,7 @@ class WordOverlap(TurnMemory):
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "Word overlap", "The turns that share the most words with the question, unweighted. Needs no key."
     )
-    traits = Traits(thread_safe=True, plain_computation=True, reopenable=True)
+    traits = Traits(thread_safe=True, plain_computation=True, reopenable=True, shares_store=False)
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,6 +37,10 @@ class WordOverlap(TurnMemory):
     def _remember(self, sessions: list[Session]) -> None:
         super()._remember(sessions)
         self._words.extend(_words(turn_text(turn)) for _, turn in self.turns[len(self._words) :])
+
+    def _keep(self, positions: list[int]) -> None:
+        super()._keep(positions)
+        self._words = [self._words[at] for at in positions]
 
     def search(self, query: Query) -> list[Hit]:
         """The later turn wins a tie."""

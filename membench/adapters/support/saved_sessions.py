@@ -2,11 +2,22 @@
 
 import json
 import os
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from membench.adapters.protocol import Context
 from membench.adapters.support.chunking import turn_hit
 from membench.records import Hit, Session, Turn
+
+
+def rewrite_lines(file: Path, values: Iterable[object]) -> None:
+    """Replace a JSON Lines file, so that a crash leaves the old one or the new."""
+    draft = file.with_suffix(".new")
+    with draft.open("wb") as saved:
+        saved.writelines(json.dumps(value).encode() + b"\n" for value in values)
+        saved.flush()
+        os.fsync(saved.fileno())
+    draft.replace(file)
 
 
 class SavedSessions:
@@ -42,3 +53,16 @@ class TurnMemory(SavedSessions):
 
     def list_memories(self) -> list[Hit]:
         return [turn_hit(session, turn) for session, turn in self.turns]
+
+    def forget(self, session_ids: Collection[str]) -> None:
+        unwanted = set(session_ids)
+        self._keep([at for at, (session, _) in enumerate(self.turns) if session["id"] not in unwanted])
+
+    def delete(self) -> None:
+        self._keep([])
+
+    def _keep(self, positions: list[int]) -> None:
+        """Drop all other turns. A subclass drops what it derived from them."""
+        self.turns = [self.turns[at] for at in positions]
+        if self._file:
+            rewrite_lines(self._file, [list({id(session): session for session, _ in self.turns}.values())])

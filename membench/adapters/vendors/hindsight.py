@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Literal
 from uuid import uuid4
 
-from membench.adapters.protocol import PRESET_HELP, AdapterInfo, Context, Preset, VendorPreset
+from membench.adapters.protocol import PRESET_HELP, AdapterInfo, Preset, VendorPreset
 from membench.adapters.support.chunking import slices, timestamp, transcripts
 from membench.adapters.support.polling import wait_until
 from membench.adapters.support.vendor_presets import applies_preset
@@ -64,14 +64,12 @@ class Hindsight(Hosted):
         self._budget, self._max_tokens = budget, max_tokens
         self._chunk_tokens, self._observations = chunk_tokens, observations
 
-    def open(self, context: Context) -> None:
-        super().open(context)
-        if not context.reopened:
-            switches = {} if self._observations else {"enable_observations": False}
-            self._ask(self._client.acreate_bank, self._namespace, **switches)
+    def _create(self) -> None:
+        switches = {} if self._observations else {"enable_observations": False}
+        self._ask(self._client.acreate_bank, self._namespace, **switches)
 
     def _ingest(self, sessions: list[Session]) -> None:
-        documents = [
+        documents: list[dict[str, Any]] = [
             {
                 "content": text,
                 "context": "A conversation",
@@ -82,6 +80,7 @@ class Hindsight(Hosted):
             for session in sessions
             for text in transcripts(session, _DOCUMENT_CHARACTERS)
         ]
+        self._remember_items((each["metadata"]["session"], each["document_id"]) for each in documents)
         for batch in slices(documents, _DOCUMENTS_PER_CALL):
             # The operation's id is ours, which makes the call safe to repeat.
             reply = self._ask(
@@ -98,7 +97,7 @@ class Hindsight(Hosted):
         wait_until(self._consolidated, self._context, "Hindsight's consolidation")
 
     def search(self, query: Query) -> list[Hit]:
-        reply = self._ask(
+        request = self._request(
             self._client.arecall,
             self._namespace,
             query.text,
@@ -110,6 +109,8 @@ class Hindsight(Hosted):
             include_source_facts=True,
             max_source_facts_tokens=_UNLIMITED,  # They give an observation its sessions, and reach no reader.
         )
+        if (reply := self._read(request)) is None:
+            return []
         if reply.source_facts_truncated:
             self._context.warn(
                 "Hindsight left out some observations' source facts, so its recall is understated."
@@ -128,13 +129,23 @@ class Hindsight(Hosted):
     def list_memories(self) -> list[Hit]:
         hits: list[Hit] = []
         while True:
-            page = self._ask(self._client.alist_memories, self._namespace, limit=_PAGE, offset=len(hits))
+            request = self._request(
+                self._client.alist_memories, self._namespace, limit=_PAGE, offset=len(hits)
+            )
+            if (page := self._read(request)) is None:
+                return hits
             hits += map(_hit, page.items)
             if not page.items or len(hits) >= page.total:
                 return hits
 
+    def _forget(self, items: list[str]) -> None:
+        delete = self._client.documents.delete_document
+        for document in items:
+            self._unless_absent(self._request(delete, self._namespace, document, **self._timeout))
+        wait_until(self._consolidated, self._context, "Hindsight's consolidation")
+
     def _delete(self) -> None:
-        self._unless_absent(lambda: self._portal.call(self._client.adelete_bank, self._namespace))
+        self._unless_absent(self._request(self._client.adelete_bank, self._namespace))
 
     def _connect(self, url: str, key: str | None, settings: Settings) -> None:
         import hindsight_client
@@ -150,7 +161,12 @@ class Hindsight(Hosted):
         self._ask(self._client.banks.list_banks, limit=1, **self._timeout)
 
     def _ask(self, method: Callable[..., Awaitable[Any]], *arguments: Any, **fields: Any) -> Any:
-        return self._call(lambda: self._portal.call(partial(method, *arguments, **fields)))
+        return self._call(self._request(method, *arguments, **fields))
+
+    def _request(
+        self, method: Callable[..., Awaitable[Any]], *arguments: Any, **fields: Any
+    ) -> Callable[[], Any]:
+        return lambda: self._portal.call(partial(method, *arguments, **fields))
 
     def _retained(self, operation: str) -> bool:
         work = self._ask(

@@ -1,7 +1,7 @@
 """The base of memory services' adapters: keys, rate limits and retries, saved state and safe deletion."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
@@ -28,11 +28,11 @@ class Hosted(ABC):
     default_url: ClassVar[str]
     self_hostable: ClassVar[bool] = False  # A server of the user's own may need no key.
     reranks_late: ClassVar[bool] = False  # Its ranking changes after its memories can be found.
-    traits = Traits(thread_safe=True, reopenable=True, remote=True, unmetered=True)
+    traits = Traits(thread_safe=True, reopenable=True, remote=True, shares_store=True, unmetered=True)
 
     def __init__(self) -> None:
         self._closing = ExitStack()
-        self._connected = self._reopened = False
+        self._connected = self._reopened = self._deleted = False
 
     @property
     def settled_options(self) -> dict[str, Any]:
@@ -64,7 +64,7 @@ class Hosted(ABC):
             raise InputError(f"{context.namespace!r} is not a membench namespace, so it is left alone.")
         self._reopened = context.reopened
         self._context, self._namespace, self._state = context, context.namespace, dict(context.state)
-        host = urlsplit(self._endpoint(context.settings)[0]).hostname
+        self._host = host = urlsplit(self._endpoint(context.settings)[0]).hostname
         # Another server would report the memory as empty, or as deleted.
         if (first_host := self._state.get("host", host)) != host:
             raise InputError(f"This memory is on {first_host}, not {host}. Point {self.info.keys[1]} there.")
@@ -72,22 +72,39 @@ class Hosted(ABC):
             self._remember(host=host)
         self._start(context.settings, context.models)
         self._connected = True
+        if not context.reopened:
+            self._create()
 
     def load_sessions(self, sessions: list[Session]) -> None:
+        if self._deleted:
+            self._state, self._deleted = {}, False
+            self._remember(host=self._host)
+            self._create()
         self._ingest(sessions)
         wait_until_searchable(self._search_written, sessions, self._context, reranks=self.reranks_late)
 
     @abstractmethod
     def search(self, query: Query) -> list[Hit]: ...
 
+    def forget(self, session_ids: Collection[str]) -> None:
+        held = self._state.get("sessions", {})
+        if items := [item for session in session_ids for item in held.get(session, ())]:
+            self._forget(items)
+            self._remember(sessions={one: ids for one, ids in held.items() if one not in session_ids})
+
     def delete(self) -> None:
+        """The saved ids are kept, so that a later search asks the server where the memory was."""
         if self._connected:
             self._delete()
+            self._deleted = True
         elif self._reopened:  # Saying nothing would take what is still there off the record.
             raise CallFailed(f"{self.info.title} could not be reached, so nothing was deleted.")
 
     def close(self) -> None:
         self._closing.close()
+
+    def _create(self) -> None:  # noqa: B027
+        """Make whatever must exist before the first write."""
 
     @abstractmethod
     def _ingest(self, sessions: list[Session]) -> None:
@@ -96,6 +113,10 @@ class Hosted(ABC):
     def _search_written(self, query: Query) -> list[Hit]:
         """The search that shows whether ingested text has been indexed."""
         return self.search(query)
+
+    @abstractmethod
+    def _forget(self, items: list[str]) -> None:
+        """Remove these, which `_remember_items` was given, and return once the server says it has."""
 
     @abstractmethod
     def _delete(self) -> None:
@@ -125,6 +146,18 @@ class Hosted(ABC):
     def _remember(self, **values: Any) -> None:
         self._state = {**self._state, **values}
         self._context.save_state(self._state)
+
+    def _remember_items(self, items: Iterable[tuple[str, str]], **values: Any) -> None:
+        """Save pairs of a session's id and the id of something that the server holds of it."""
+        sessions = {session: list(ids) for session, ids in self._state.get("sessions", {}).items()}
+        for session, item in items:
+            sessions.setdefault(session, []).append(item)
+        self._remember(sessions=sessions, **values)
+
+    def _read(self, request: Callable[[], T]) -> T | None:
+        """None if the server knows no such user after a deletion. In a run, a vanished memory is an error."""
+        maybe_deleted = self._reopened and self._context.shared_workspace
+        return self._unless_absent(request) if self._deleted or maybe_deleted else self._call(request)
 
     def _call(self, request: Callable[[], T], *, idempotent: bool = True) -> T:
         return self._models.gate(self.name).call(request, idempotent=idempotent)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
-from membench.adapters.protocol import AdapterInfo, Context
+from membench.adapters.protocol import AdapterInfo
 from membench.adapters.support.chunking import slices, split_turns, timestamp, turn_text
 from membench.adapters.vendors.hosted import Hosted
 from membench.errors import CallFailed, InputError
@@ -61,36 +61,37 @@ class Letta(Hosted):
         if mode == "agent":  # An agent has one message buffer, so it takes one question at a time.
             self.traits = replace(self.traits, answers_itself=True, thread_safe=False)
 
-    def open(self, context: Context) -> None:
-        super().open(context)
-        if not context.reopened:
-            self._create()
-
     def _ingest(self, sessions: list[Session]) -> None:
+        turns = [(one, turn) for one in sessions for turn in split_turns(one["turns"], _PASSAGE_CHARACTERS)]
         passages: list[Any] = [
             {
                 "text": turn_text(turn),
                 "created_at": timestamp(session["date"]),
                 "tags": self._tags(turn["id"], session["date"]),
             }
-            for session in sessions
-            for turn in split_turns(session["turns"], _PASSAGE_CHARACTERS)
+            for session, turn in turns
         ]
+        ids: list[Any] = []
         for batch in slices(passages, _PASSAGES_PER_CALL):
             add = partial(self._client.archives.passages.create_many, self._state["archive"], passages=batch)
-            if (stored := len(self._call(add, idempotent=False))) < len(batch):
-                raise CallFailed(f"Letta stored {stored} of {len(batch)} passages.")
+            if len(stored := self._call(add, idempotent=False)) < len(batch):
+                raise CallFailed(f"Letta stored {len(stored)} of {len(batch)} passages.")
+            ids += [passage.id for passage in stored]
+        self._remember_items(zip((session["id"] for session, _ in turns), ids, strict=False))
 
     def search(self, query: Query) -> list[Hit]:
-        found = self._call(
+        found = self._read(
             lambda: self._client.agents.passages.search(self._state["agent"], query=query.text, top_k=query.k)
         )
+        if found is None:
+            return self._search_archive(query)
         return [_hit(result.content, result.tags, result.timestamp) for result in found.results]
 
     def answer_query(self, query: Query) -> str:
         agent, messages = self._state["agent"], self._client.agents.messages
         # The buffer clears itself only after a reply, so a failed question would reach the next one.
-        self._call(lambda: messages.reset(agent, add_default_initial_messages=False))
+        if self._read(lambda: [messages.reset(agent, add_default_initial_messages=False)]) is None:
+            return "\n".join(hit.text for hit in self._search_archive(query))
         text = f"Today is {query.asked_at}.\n{query.text}" if query.asked_at else query.text
         reply = self._call(
             lambda: messages.create(agent, input=text, max_steps=self._max_steps), idempotent=False
@@ -103,7 +104,7 @@ class Letta(Hosted):
     def list_memories(self) -> list[Hit]:
         list_page = partial(self._client.agents.passages.list, self._state["agent"], limit=_PAGE)
         passages: dict[str, Any] = {}
-        page = self._call(list_page)
+        page = self._read(list_page) or []
         while fresh := {passage.id: passage for passage in page if passage.id and passage.id not in passages}:
             passages |= fresh
             page = self._call(partial(list_page, after=next(reversed(fresh))))
@@ -111,6 +112,22 @@ class Letta(Hosted):
             _hit(passage.text, passage.tags, passage.created_at and passage.created_at.isoformat())
             for passage in passages.values()
         ]
+
+    def _search_archive(self, query: Query) -> list[Hit]:
+        """An archive outlives its agent, so a missing agent does not show that the passages are gone."""
+        request = partial(
+            self._client.passages.search,
+            archive_id=self._state["archive"],
+            query=query.text,
+            limit=min(query.k, _PAGE),
+        )
+        return [Hit(result.passage.text) for result in self._read(request) or ()]
+
+    def _forget(self, items: list[str]) -> None:
+        for passage in items:
+            self._unless_absent(
+                partial(self._client.archives.passages.delete, passage, archive_id=self._state["archive"])
+            )
 
     def _delete(self) -> None:
         # Deleting an agent leaves its archive. Names find what a crash left unrecorded.

@@ -1,15 +1,16 @@
 """Adapts Supermemory: a namespace for each case and a document for each session."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any, Literal
 
 from membench.adapters.protocol import PRESET_HELP, AdapterInfo, Preset, VendorPreset
-from membench.adapters.support.chunking import timestamp, transcripts
+from membench.adapters.support.chunking import slices, timestamp, transcripts
 from membench.adapters.support.polling import wait_until
 from membench.adapters.support.vendor_presets import applies_preset
-from membench.adapters.vendors.hosted import Hosted
+from membench.adapters.vendors.hosted import Hosted, T
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session
 from membench.settings import Settings
@@ -63,18 +64,16 @@ class Supermemory(Hosted):
 
     def _ingest(self, sessions: list[Session]) -> None:
         documents = [
-            self._add(session, text)
+            (session["id"], self._add(session, text))
             for session in sessions
             for text in transcripts(session, _DOCUMENT_CHARACTERS)
         ]
-        for document in documents:
+        for _, document in documents:
             wait_until(partial(self._learnt, document), self._context, "Supermemory's processing")
         if documents:
-            self._remember(filled=True)
+            self._remember_items(documents, filled=True)
 
     def search(self, query: Query) -> list[Hit]:
-        if not self._state.get("filled"):  # The namespace comes into being with its first document.
-            return []
         chosen = {"rerank": "order" if self._rerank else None, "threshold": self._threshold}
         request = partial(
             self._client.search,
@@ -86,7 +85,8 @@ class Supermemory(Hosted):
             **{name: value for name, value in chosen.items() if value is not None},
         )
         hits = []
-        for result in self._call(request).results:
+        found = self._read(request)
+        for result in found.results if found else ():
             document = result.included and result.included.document
             metadata = {**(document.metadata if document else {}), **(result.metadata or {})}
             hits.append(_hit(result.memory or result.chunk or "", metadata, result.similarity))
@@ -94,14 +94,26 @@ class Supermemory(Hosted):
 
     def list_memories(self) -> list[Hit]:
         hits: list[Hit] = []
-        for number in count(1) if self._state.get("filled") else ():
-            page = self._call(
+        for number in count(1):
+            page = self._read(
                 partial(self._client.list, self._namespace, "memories", page=number, limit=_PAGE)
             )
+            if page is None:
+                break
             hits += [_hit(memory.memory, memory.metadata or {}) for memory in page.memories]
             if number >= page.pagination.total_pages:
                 break
         return hits
+
+    def _read(self, request: Callable[[], T]) -> T | None:
+        """The namespace comes into being with its first document."""
+        return super()._read(request) if self._state.get("filled") else self._unless_absent(request)
+
+    def _forget(self, items: list[str]) -> None:
+        for documents in slices(items, _PAGE):
+            reply = self._call(partial(self._client.documents.delete, self._namespace, ids=documents))
+            if reply.errors:
+                raise CallFailed(f"Supermemory did not delete a document: {reply.errors[0].error}")
 
     def _delete(self) -> None:
         self._unless_absent(lambda: self._client.namespaces.delete(self._namespace))

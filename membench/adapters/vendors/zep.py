@@ -86,7 +86,11 @@ class Zep(Hosted):
             for episode, message in zip(episodes, messages, strict=True)
             if episode
         }
-        self._remember(turns={**self._state.get("turns", {}), **turns})
+        session_of = {turn["id"]: session["id"] for session in sessions for turn in session["turns"]}
+        self._remember_items(
+            ((session_of[turn], episode) for episode, turn in turns.items()),
+            turns={**self._state.get("turns", {}), **turns},
+        )
         self._context.models.sleep(self._summary_minutes * 60)
         if self._scope != "facts" and self._summary_minutes < _SUMMARY_MINUTES:
             self._context.warn(
@@ -139,7 +143,9 @@ class Zep(Hosted):
     def list_memories(self) -> list[Hit]:
         if "graph" not in self._state:
             return []
-        edges = self._items(partial(self._client.graph.edge.list, self._state["graph"], page_size=_PAGE))
+        edges = self._graph_items(
+            partial(self._client.graph.edge.list, self._state["graph"], page_size=_PAGE)
+        )
         return [self._fact(edge) for edge in edges]
 
     def _search_written(self, query: Query) -> list[Hit]:
@@ -150,7 +156,13 @@ class Zep(Hosted):
         request = partial(
             search, self._state["graph"], query=text, reranker=self._reranker, page_size=min(count, _PAGE)
         )
-        return list(islice(self._items(request), count))
+        return list(islice(self._graph_items(request), count))
+
+    def _forget(self, items: list[str]) -> None:
+        """The items are episodes. Zep leaves their words in the summaries of entities that remain."""
+        delete = partial(self._client.graph.episode.delete, self._state["graph"])
+        for deletion in [self._unless_absent(partial(delete, episode)) for episode in items]:
+            self._await_deletion(deletion)
 
     def _delete(self) -> None:
         client = self._client
@@ -161,9 +173,12 @@ class Zep(Hosted):
         resource, uuid = (
             (client.graph, self._graph_uuid()) if self._standalone else (client.user, self._user_uuid())
         )
-        deletion = self._unless_absent(lambda: resource.delete(uuid)) if uuid else None
+        if uuid:
+            self._await_deletion(self._unless_absent(lambda: resource.delete(uuid)))
+
+    def _await_deletion(self, deletion: Any) -> None:
         if deletion and deletion.task:
-            self._wait(client.task.get, deletion.task.uuid_, "Zep's deletion", brief=True)
+            self._wait(self._client.task.get, deletion.task.uuid_, "Zep's deletion", brief=True)
 
     def _user_uuid(self) -> Any:
         """Looked up by name if a crash left it unrecorded."""
@@ -263,19 +278,26 @@ class Zep(Hosted):
         wait_until(succeeded, self._context, what, brief=brief)
 
     def _items(self, first_page: Callable[[], Any]) -> Iterator[Any]:
+        yield from self._from_page(self._call(first_page))
+
+    def _graph_items(self, first_page: Callable[[], Any]) -> Iterator[Any]:
+        yield from self._from_page(self._read(first_page))
+
+    def _from_page(self, page: Any) -> Iterator[Any]:
         """Iterating the SDK's pager would fetch later pages outside the gate."""
-        page = self._call(first_page)
         while page and page.items:
             yield from page.items
             page = self._call(page.get_next) if page.has_next else None
 
     def _selection(self, text: str) -> list[Hit]:
-        found = self._call(
+        reply = self._read(
             lambda: self._client.graph.get_context(
                 self._state["graph"], query=text, include_results=True, max_characters=_CONTEXT_CHARACTERS
             )
-        ).results
-        if found is None:
+        )
+        if reply is None:
+            return []
+        if (found := reply.results) is None:
             raise CallFailed("Zep sent its context without the results that were asked for.")
         summaries: list[Any] = [
             *(found.nodes or ()),

@@ -148,9 +148,10 @@ class LiveMemory:
 
     def close(self, *, remove: bool) -> None:
         """If removal fails, the namespace stays on record for `membench cleanup`."""
+        beyond_its_folder = self._system.traits.remote or self._shared_workspace
         try:
             try:
-                if remove and self.offers("delete") and not self._deleted:
+                if remove and beyond_its_folder and self.offers("delete") and not self._deleted:
                     self._delete_in_any_process()
             finally:
                 if self.offers("close"):

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from tests.support.vendors.server import Vendor, found, new_id, page_of, ranked, require, route
+from tests.support.vendors.server import Vendor, found, new_id, page_of, ranked, remove_where, require, route
 
 
 class HindsightServer(Vendor):
@@ -33,6 +33,12 @@ class HindsightServer(Vendor):
         del self.banks[bank]
         return {"success": True}
 
+    @route("DELETE", "/*/documents/*")
+    def delete_document(self, request, bank, document):
+        count = remove_where(found(self.banks, bank), lambda each: each["document_id"] == document)
+        require(count, "Document not found", 404)
+        return {"success": True, "message": "Deleted", "document_id": document, "memory_units_deleted": count}
+
     @route("POST", "/*/memories")
     def retain(self, request, bank):
         items, operation, memories = (
@@ -45,6 +51,7 @@ class HindsightServer(Vendor):
         for item in items:
             date = item.get("timestamp") or datetime.now(UTC).isoformat()
             shared = {"metadata": item["metadata"], "mentioned_at": None if date == "unset" else date}
+            shared["document_id"] = item["document_id"]
             chunk = shared["chunk_id"] = new_id()
             self.chunks[chunk] = {"id": chunk, "text": item["content"], "chunk_index": 0}
             made += [{"id": new_id(), "text": line, **shared} for line in item["content"].splitlines()]

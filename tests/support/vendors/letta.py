@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from tests.support.vendors.server import Vendor, found, new_id, ranked, require, route
+from tests.support.vendors.server import Vendor, found, new_id, ranked, remove_where, require, route
 
 
 class LettaServer(Vendor):
@@ -66,6 +66,19 @@ class LettaServer(Vendor):
             made.append({**passage, "id": f"passage-{new_id()}", "created_at": created_at})
         found(self.archives, archive)["passages"] += made
         return made
+
+    @route("DELETE", "/v1/archives/*/passages/*")
+    def delete_passage(self, request, archive, passage):
+        passages = found(self.archives, archive)["passages"]
+        require(remove_where(passages, lambda each: each["id"] == passage), "No such passage", 404)
+        return {}
+
+    @route("POST", "/v1/passages/search")
+    def search_archive(self, request):
+        best = ranked(
+            request.body["query"], found(self.archives, request.body["archive_id"])["passages"], "text"
+        )
+        return [{"passage": each, "score": 0.0} for each in best[: request.body["limit"]]]
 
     @route("GET", "/v1/agents/*/archival-memory")
     def list_passages(self, request, agent):

@@ -1,4 +1,4 @@
-from tests.support.vendors.server import Vendor, found, page_of, ranked, require, route
+from tests.support.vendors.server import Vendor, found, new_id, page_of, ranked, remove_where, require, route
 
 
 class Mem0Server(Vendor):
@@ -28,7 +28,10 @@ class Mem0Server(Vendor):
         require(body.get("user_id"), "An entity id is required")
         require(all(message["role"] in ("user", "assistant") for message in body["messages"]), "Invalid role")
         require(isinstance(body.get("timestamp", 0), int), "timestamp is in epoch seconds")
-        made = [{"memory": message["content"], "metadata": body["metadata"]} for message in body["messages"]]
+        made = [
+            {"id": new_id(), "memory": message["content"], "metadata": body["metadata"]}
+            for message in body["messages"]
+        ]
         self.users.setdefault(body["user_id"], [])
         event = self.start_job(lambda: self.users.setdefault(body["user_id"], []).extend(made))
         return {"event_id": event, "status": "PENDING"}
@@ -54,6 +57,14 @@ class Mem0Server(Vendor):
             "next": f"?page={page + 1}" if more else None,
             "results": page_of(memories, (page - 1) * size, size, 100),
         }
+
+    @route("DELETE", "/v1/memories/*/")
+    def delete_memory(self, request, memory):
+        removed = sum(
+            remove_where(held, lambda each: each.get("id") == memory) for held in self.users.values()
+        )
+        require(removed, "Memory not found", 404)
+        return {"message": "Memory deleted successfully!"}
 
     @route("DELETE", "/v1/memories/")
     def delete_memories(self, request):

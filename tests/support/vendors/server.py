@@ -48,6 +48,13 @@ def new_id():
     return str(uuid4())
 
 
+def remove_where(items, unwanted):
+    """In place, since an index knows a list by its identity. Returns how many went."""
+    before = len(items)
+    items[:] = [item for item in items if not unwanted(item)]
+    return before - len(items)
+
+
 def ranked(query, items, field):
     asked = words(query)
     return sorted(items, key=lambda item: -len(asked & words(item[field])))
@@ -116,7 +123,7 @@ class Vendor(ModelServer):
         _, size, waited = self._indexes.get(id(memories), (memories, 0, 0))
         if size < len(memories):
             size, waited = (len(memories), 0) if waited >= self.index_lag else (size, waited + 1)
-        self._indexes[id(memories)] = (memories, size, waited)
+        self._indexes[id(memories)] = (memories, min(size, len(memories)), waited)
         return memories[:size]
 
     def respond(self, request):

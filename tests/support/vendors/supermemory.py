@@ -1,4 +1,4 @@
-from tests.support.vendors.server import Vendor, found, page_of, ranked, require, route
+from tests.support.vendors.server import Vendor, found, page_of, ranked, remove_where, require, route
 
 
 class SupermemoryServer(Vendor):
@@ -30,7 +30,18 @@ class SupermemoryServer(Vendor):
         lines = request.body["content"].splitlines()[1:]
         made = [{"memory": line, "metadata": request.body["metadata"]} for line in lines]
         memories = self.namespaces.setdefault(name, [])
-        return {"id": self.start_job(lambda: memories.extend(made)), "status": "queued"}
+        document = self.start_job(lambda: memories.extend({**each, "document": document} for each in made))
+        return {"id": document, "status": "queued"}
+
+    @route("DELETE", "/ns/*/document")
+    def delete_documents(self, request, name):
+        """Each id is handled by itself, and a failure is reported in a reply of 200."""
+        memories, ids = self.namespaces.get(name, []), request.body["ids"]
+        missing = [
+            one for one in ids if not remove_where(memories, lambda each, one=one: each["document"] == one)
+        ]
+        errors = [{"id": one, "error": "Document not found"} for one in missing]
+        return {"count": len(ids) - len(missing), "errors": errors}
 
     @route("GET", "/ns/*/document/*")
     def get_document(self, request, name, document):

@@ -1,7 +1,7 @@
 import re
 from datetime import datetime
 
-from tests.support.vendors.server import Vendor, found, new_id, page_of, ranked, require, route
+from tests.support.vendors.server import Vendor, found, new_id, page_of, ranked, remove_where, require, route
 
 
 class ZepServer(Vendor):
@@ -109,6 +109,12 @@ class ZepServer(Vendor):
     def delete_graph(self, request, graph):
         uuid = found(self.users, graph.removeprefix("graph-"))["uuid"]
         return {"task": {"uuid": self.start_job(lambda: self.users.pop(uuid, None))}}
+
+    @route("DELETE", "/graphs/*/episodes/*")
+    def delete_episode(self, request, graph, episode):
+        edges = self.edges(graph)
+        task = self.start_job(lambda: remove_where(edges, lambda edge: edge["episode_uuids"] == [episode]))
+        return {"task": {"uuid": task}}
 
     @route("POST", "/threads")
     def create_thread(self, request):

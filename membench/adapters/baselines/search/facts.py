@@ -7,6 +7,7 @@ from typing import Any
 
 from membench.adapters.protocol import CallEstimate, Context
 from membench.adapters.support.chunking import batches, turn_text, turn_tokens
+from membench.adapters.support.saved_sessions import rewrite_lines
 from membench.errors import CallFailed
 from membench.models.interface import Unreadable
 from membench.models.tokens import estimate_tokens
@@ -56,6 +57,22 @@ class Facts:
             raise
         with self._file.open("ab") as saved:
             saved.writelines(json.dumps(asdict(fact)).encode() + b"\n" for fact in self._all[before:])
+
+    def keep(self, turns: list[int]) -> None:
+        """Drop the facts of all other turns. What a dropped fact replaced passes to its own replacement."""
+        new_turn = {old: new for new, old in enumerate(turns)}
+        kept = [number for number, fact in enumerate(self._all) if fact.turn in new_turn]
+        facts = {
+            number: Fact(self._all[number].text, new_turn[self._all[number].turn], []) for number in kept
+        }
+        for new_number, number in enumerate(kept):
+            later = self._replaced_by.get(number)
+            while later is not None and later not in facts:
+                later = self._replaced_by.get(later)
+            if later is not None:
+                facts[later].replaces.append(new_number)
+        self._reset(list(facts.values()))
+        rewrite_lines(self._file, map(asdict, self._all))
 
     def of_turn(self, turn: int, current_only: bool = False) -> list[str]:
         numbers = self._of_turn.get(turn, [])

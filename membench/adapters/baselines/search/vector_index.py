@@ -83,6 +83,9 @@ class VectorIndex:
             added = self._cache.through(embedder.identity, new, embedder.documents, embedder.book_reused)
             self.vectors = np.stack([*self.vectors, *added])
 
+    def keep(self, positions: Sequence[int]) -> None:
+        self.vectors = self.vectors[[at for at in positions if at < len(self.vectors)]]
+
     def scores(self, query: str) -> Vectors:
         if not len(self.vectors):
             return np.zeros(0, dtype=np.float32)

@@ -1,7 +1,9 @@
-"""Adapts Graphiti, Zep's open-source temporal knowledge graph, with an embedded database for each case."""
+"""Adapts Graphiti, Zep's open-source temporal knowledge graph, on an embedded database."""
 
 import json
 import os
+from collections.abc import Collection
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from importlib import import_module
 from typing import Any, ClassVar, Literal
@@ -22,7 +24,6 @@ from membench.records import Hit, Query, Session, Turn
 from membench.settings import Settings, silence_telemetry
 
 _EPISODE_TOKENS = 2500
-_GROUP = ""  # Kuzu's only group.
 _FAILURES_IN_A_ROW = 3
 _CALLS, _PROMPT_TOKENS, _REPLY_TOKENS = 5, 9000, 400  # For one episode.
 _ADVICE = (
@@ -46,7 +47,7 @@ class Graphiti(ModelUser):
             "max_tokens": "The longest reply of its model.",
         },
     )
-    traits = Traits(reopenable=True)
+    traits = Traits(reopenable=True, shares_store=True)
 
     def __init__(
         self,
@@ -64,8 +65,9 @@ class Graphiti(ModelUser):
         self._batch_turns, self._response_format = batch_turns, response_format
         self._max_tokens = max_tokens
         self._graph: Any = None
+        self._closing = ExitStack()
         self._has_facts = False
-        self._episodes: dict[str, dict[str, Any]] = {}  # By uuid: its turns and its date.
+        self._episodes: dict[str, dict[str, Any]] = {}  # By uuid: its session, turns and date.
 
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
         if not (model := self._chat.name or default_model):
@@ -93,8 +95,11 @@ class Graphiti(ModelUser):
         model, embedder = self._chat.model(context.models), self._embedding.open(context)
         if not context.reopened:
             self._embedding.size(context)  # Fails before any extraction is paid for.
-        self._graph = wait_for(open_graph(context, model, embedder, self._response_format, self._max_tokens))
-        for episode in wait_for(EpisodicNode.get_by_group_ids(self._graph.driver, [_GROUP])):
+        opening = open_graph(context, model, embedder, self._response_format, self._max_tokens)
+        self._graph = self._closing.enter_context(opening)
+        # A database of one's own uses Kuzu's default group, which is empty and is never named.
+        self._group = context.namespace if context.shared_workspace else ""
+        for episode in wait_for(EpisodicNode.get_by_group_ids(self._graph.driver, [self._group])):
             self._episodes[episode.uuid] = json.loads(episode.name)
             self._has_facts |= bool(episode.entity_edges)
 
@@ -124,7 +129,8 @@ class Graphiti(ModelUser):
         # What `search` does, except that it would write k into a recipe that all instances share.
         recipe = EDGE_HYBRID_SEARCH_RRF.model_copy(update={"limit": query.k})
         with sdk_calls(self._context.models, "Graphiti's search"):
-            found = wait_for(self._graph.search_(encodable(query.text), recipe))
+            groups = [self._group] if self._group else None
+            found = wait_for(self._graph.search_(encodable(query.text), recipe, group_ids=groups))
         return [self._hit(edge) for edge in found.edges]
 
     def list_memories(self) -> list[Hit]:
@@ -132,17 +138,27 @@ class Graphiti(ModelUser):
         from graphiti_core.errors import GroupsEdgesNotFoundError
 
         try:
-            edges = wait_for(EntityEdge.get_by_group_ids(self._graph.driver, [_GROUP]))
+            edges = wait_for(EntityEdge.get_by_group_ids(self._graph.driver, [self._group]))
         except GroupsEdgesNotFoundError:
             return []
         return [self._hit(edge) for edge in sorted(edges, key=lambda edge: edge.created_at)]
 
-    def close(self) -> None:
-        if self._graph:
-            from membench.adapters.vendors.graphiti.sdk import close_graph
+    def forget(self, session_ids: Collection[str]) -> None:
+        for uuid in [uuid for uuid, source in self._episodes.items() if source.get("session") in session_ids]:
+            with sdk_calls(self._context.models, "Removing an episode from Graphiti"):
+                wait_for(self._graph.remove_episode(uuid))
+            del self._episodes[uuid]
 
-            wait_for(close_graph(self._graph))
-            self._graph = None
+    def delete(self) -> None:
+        if self._graph:
+            from graphiti_core.utils.maintenance.graph_data_operations import clear_data
+
+            wait_for(clear_data(self._graph.driver, [self._group]))
+            self._episodes, self._has_facts = {}, False
+
+    def close(self) -> None:
+        self._graph = None
+        self._closing.close()
 
     def _work(self, sessions: list[Session]) -> list[tuple[Session, list[Turn]]]:
         return [
@@ -153,14 +169,15 @@ class Graphiti(ModelUser):
         """False if the model's replies could not be read."""
         from membench.adapters.vendors.graphiti.sdk import UNREADABLE
 
-        source = {"turns": [turn["id"] for turn in batch], "date": session["date"]}
+        source = {"session": session["id"], "turns": [turn["id"] for turn in batch], "date": session["date"]}
         said = datetime.fromisoformat(session["date"]) if session["date"] else datetime.now(UTC)
         # Graphiti finds the episodes before this one by time, so those of one session must not tie.
         said = said.replace(tzinfo=UTC) + timedelta(microseconds=len(self._episodes))
         body = encodable("\n".join(map(turn_text, batch)))
         with sdk_calls(self._context.models, "Adding to Graphiti"):
             try:
-                added = wait_for(self._graph.add_episode(json.dumps(source), body, "conversation", said))
+                name, group = json.dumps(source), self._group or None
+                added = wait_for(self._graph.add_episode(name, body, "conversation", said, group_id=group))
             except UNREADABLE:
                 return False
         self._episodes[added.episode.uuid] = source

@@ -4,7 +4,8 @@ import asyncio
 import json
 import logging
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,7 +23,9 @@ from pydantic import ValidationError
 
 from membench.adapters.protocol import Context
 from membench.adapters.support.embeddings import Embedder
+from membench.adapters.support.event_loop import wait_for
 from membench.adapters.support.own_models import proxy_client_options
+from membench.adapters.support.shared_store import store_of
 
 # It logs each unreadable reply as an error. The adapter reports them once, as a count.
 logging.getLogger("graphiti_core.llm_client").setLevel(logging.CRITICAL)
@@ -64,30 +67,33 @@ class _NoReranker(CrossEncoderClient):
         raise NotImplementedError("Graphiti is searched without a cross-encoder.")
 
 
-async def open_graph(
+@contextmanager
+def open_graph(
     context: Context,
     model: str,
     embedder: Embedder,
     response_format: Literal["json_schema", "json_object"],
     max_tokens: int,
-) -> Any:
-    client = AsyncOpenAI(**proxy_client_options(context.models))
-    return Graphiti(
-        graph_driver=await _open_database(context.workspace / "graph.kuzu"),
-        llm_client=_Model(
-            LLMConfig(model=model),
-            client=client,
-            max_tokens=max_tokens,
-            structured_output_mode=response_format,
-        ),
-        embedder=_Embedding(embedder),
-        cross_encoder=_NoReranker(),
-    )
-
-
-async def close_graph(graph: Any) -> None:
-    await graph.llm_client.client.close()
-    _close_database(graph.driver)
+) -> Iterator[Any]:
+    """One user's models, on a database that may be shared."""
+    with store_of(
+        context, lambda folder: wait_for(_open_database(folder / "graph.kuzu")), _close_database
+    ) as driver:
+        client = AsyncOpenAI(**proxy_client_options(context.models))
+        try:
+            yield Graphiti(
+                graph_driver=driver,
+                llm_client=_Model(
+                    LLMConfig(model=model),
+                    client=client,
+                    max_tokens=max_tokens,
+                    structured_output_mode=response_format,
+                ),
+                embedder=_Embedding(embedder),
+                cross_encoder=_NoReranker(),
+            )
+        finally:
+            wait_for(client.close())
 
 
 async def _open_database(path: Path) -> KuzuDriver:
@@ -95,6 +101,7 @@ async def _open_database(path: Path) -> KuzuDriver:
         driver = KuzuDriver()
     _close_database(driver)  # The driver takes no limits, so its database is replaced.
     driver.db = kuzu.Database(str(path), **_DATABASE_LIMITS)
+    driver._database = ""  # Graphiti reads it whenever a group is named, and this driver never sets it.
     driver.setup_schema()
     driver.client = kuzu.AsyncConnection(driver.db, max_concurrent_queries=1)
     indexes, _, _ = await driver.execute_query("CALL SHOW_INDEXES() RETURN index_name")

@@ -1,5 +1,7 @@
-"""Adapts open-source Mem0 (mem0ai), with one instance and folder for each case."""
+"""Adapts open-source Mem0 (mem0ai), with a folder for each case, or one for all of an audit's users."""
 
+from collections.abc import Collection
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
@@ -64,10 +66,11 @@ class Mem0(ModelUser):
         self._batch_turns = batch_turns if infer else 1
         self._batch_tokens, self._max_tokens = batch_tokens, max_tokens
         self._memory: Any = None
+        self._closing = ExitStack()
         labels = [] if infer else ["no extraction"]
         if embeddings == "local":
             labels.append("local embeddings")
-        self.traits = Traits(reopenable=True, labels=tuple(labels))
+        self.traits = Traits(reopenable=True, shares_store=True, labels=tuple(labels))
 
     @property
     def settled_options(self) -> dict[str, Any]:
@@ -95,7 +98,8 @@ class Mem0(ModelUser):
             embedding = mem0_sdk.LocalEmbedding(self._embedding.open(context), context)
         else:
             embedding = mem0_sdk.endpoint_embedding(context, self._embedding.model)
-        self._memory = mem0_sdk.build_memory(context, embedding, size, model, self._max_tokens)
+        opening = mem0_sdk.open_memory(context, embedding, size, model, self._max_tokens)
+        self._memory = self._closing.enter_context(opening)
 
     def load_sessions(self, sessions: list[Session]) -> None:
         memory = self._memory
@@ -118,10 +122,19 @@ class Mem0(ModelUser):
         found["results"].sort(key=lambda memory: memory["created_at"])
         return _hits(found)
 
-    def close(self) -> None:
+    def forget(self, session_ids: Collection[str]) -> None:
+        for session in session_ids:
+            found = self._memory.get_all(filters={**self._scope(), "session": session}, top_k=_ALL)
+            for memory in found["results"]:
+                self._memory.delete(memory["id"])
+
+    def delete(self) -> None:
         if self._memory:
-            mem0_sdk.close_memory(self._memory)
-            self._memory = None
+            self._memory.delete_all(**self._scope())
+
+    def close(self) -> None:
+        self._memory = None
+        self._closing.close()
 
     def _import_sdk(self, settings: Settings) -> None:
         mem0_sdk.import_mem0(settings.home)
@@ -142,7 +155,10 @@ class Mem0(ModelUser):
             }
             for turn in batch
         ]
-        metadata: dict[str, Any] = {"turns": list(dict.fromkeys(turn["id"] for turn in batch))}
+        metadata: dict[str, Any] = {
+            "session": session["id"],
+            "turns": list(dict.fromkeys(turn["id"] for turn in batch)),
+        }
         if date:
             metadata |= {"created_at": date, "said_at": date}  # An undated memory gets today's `created_at`.
         memory.llm.observation_date = date[:10] if date else "unknown"

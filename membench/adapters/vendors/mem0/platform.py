@@ -1,6 +1,6 @@
 """Adapts Mem0 Platform: a user for each case, whose messages are added in order, each event awaited."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -49,6 +49,7 @@ class Mem0Platform(Hosted):
         self._running_event: str | None = None
 
     def _ingest(self, sessions: list[Session]) -> None:
+        self._remember_items((session["id"], turn["id"]) for session in sessions for turn in session["turns"])
         for session in sessions:
             for turns in batches(session, self._batch_turns, _BATCH_TOKENS):
                 self._add(turns, session["date"])
@@ -62,31 +63,41 @@ class Mem0Platform(Hosted):
             rerank=self._rerank,
             reference_date=_epoch(query.asked_at),
         )
-        return [_hit(memory) for memory in self._call(request)["results"]]
+        return [_hit(memory) for memory in (self._read(request) or {"results": []})["results"]]
 
     def list_memories(self) -> list[Hit]:
-        hits: list[Hit] = []
+        return [*map(_hit, self._memories())]
+
+    def _memories(self) -> list[dict[str, Any]]:
+        memories: list[dict[str, Any]] = []
         for number in count(1):
-            page = self._call(
+            page = self._read(
                 partial(
                     self._client.get_all, filters={"user_id": self._namespace}, page=number, page_size=_PAGE
                 )
             )
-            hits += map(_hit, page["results"])
-            if not page["results"] or not page.get("next"):
+            memories += page["results"] if page else ()
+            if not (page and page["results"] and page.get("next")):
                 break
-        return hits
+        return memories
+
+    def _forget(self, items: list[str]) -> None:
+        """The items are turns, which each memory's metadata names."""
+        turns = set(items)
+        for memory in self._memories():
+            if turns.intersection(_hit(memory).source_ids):
+                self._remove(partial(self._client.delete, memory["id"]))
 
     def _delete(self) -> None:
         if self._running_event:  # It would write its memories after they had been deleted.
             with suppress(CallFailed):
                 self._await(self._running_event, "Mem0's extraction", brief=True)
-        for request in (
-            lambda: self._client.delete_all(user_id=self._namespace),
-            self._delete_user,
-        ):
-            if event := (self._unless_absent(request) or {}).get("event_id"):
-                self._await(event, "Mem0's deletion", brief=True)
+        self._remove(lambda: self._client.delete_all(user_id=self._namespace))
+        self._remove(self._delete_user)
+
+    def _remove(self, request: Callable[[], Any]) -> None:
+        if event := (self._unless_absent(request) or {}).get("event_id"):
+            self._await(event, "Mem0's deletion", brief=True)
 
     def _delete_user(self) -> Any:
         """The SDK's `delete_users` drops the reply, which names the event."""

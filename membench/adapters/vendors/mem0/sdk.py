@@ -1,10 +1,13 @@
-"""Builds a `mem0.Memory` that stays in its own folder, downloads nothing and hides no loss."""
+"""Builds a `mem0.Memory` that stays in its folder, downloads nothing and hides no loss."""
 
+import copy
 import json
 import os
 import re
-from collections.abc import Sequence
-from functools import cache
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +17,7 @@ from typing import Any
 from membench.adapters.protocol import Context
 from membench.adapters.support.embeddings import Embedder, warn_of_long_texts
 from membench.adapters.support.own_models import proxy_client_options
+from membench.adapters.support.shared_store import store_of
 from membench.settings import silence_telemetry
 
 _OBSERVATION_DATE = re.compile(r"(.*\n## Observation Date\n)[^\n]*(\n\n## Current Date\n.*)", re.DOTALL)
@@ -107,35 +111,67 @@ def endpoint_embedding(context: Context, model: str) -> Any:
     return _through_proxy(OpenAIEmbedding(BaseEmbedderConfig(model=model, api_key="unused")), context)
 
 
-def build_memory(context: Context, embedding: Any, size: int, model: str | None, max_tokens: int) -> Any:
-    """With no `model`, the memory can only store text as it is."""
+@contextmanager
+def open_memory(
+    context: Context, embedding: Any, size: int, model: str | None, max_tokens: int
+) -> Iterator[Any]:
+    """One user's models, on stores that may be shared. With no `model`, it can only store text as it is."""
+    build = partial(
+        _build, size=size, model=model, max_tokens=max_tokens, shared=bool(context.shared_workspace)
+    )
+    with store_of(context, build, _close) as common:
+        memory = copy.copy(common)
+        memory.embedding_model = WatchedEmbedding(embedding)
+        memory.llm = Extractor(_through_proxy(copy.copy(common.llm), context) if model else None, context)
+        if not _has_spacy():
+            context.warn(_NO_SPACY)
+        yield memory
+
+
+def _build(folder: Path, size: int, model: str | None, max_tokens: int, shared: bool) -> Any:
     from mem0 import Memory
 
     unused = {"api_key": "unused", "openai_base_url": "http://127.0.0.1"}
-    store = {"path": str(context.workspace / "qdrant"), "embedding_model_dims": size, "on_disk": True}
+    store = {"path": str(folder / "qdrant"), "embedding_model_dims": size, "on_disk": True}
     memory = Memory.from_config(
         {
             "llm": {"provider": "openai", "config": {**unused, "model": model, "max_tokens": max_tokens}},
             "embedder": {"provider": "openai", "config": unused},
             "vector_store": {"provider": "qdrant", "config": store},
-            "history_db_path": str(context.workspace / "history.db"),
+            "history_db_path": str(folder / "history.db"),
         }
     )
-    memory.embedding_model = WatchedEmbedding(embedding)
-    memory.llm = Extractor(_through_proxy(memory.llm, context) if model else None, context)
+    if shared:
+        _one_call_at_a_time(memory.vector_store.client)
     memory.vector_store._bm25_encoder = _keyword_encoder()
-    if find_spec("spacy") and find_spec("en_core_web_sm"):
+    if _has_spacy():
         memory.entity_store._bm25_encoder = _keyword_encoder()
     else:
         from mem0.utils import spacy_models
 
         # Otherwise Mem0 would run pip to fetch the model in the middle of a run.
         spacy_models._load_failed_full = spacy_models._load_failed_lemma = True
-        context.warn(_NO_SPACY)
     return memory
 
 
-def close_memory(memory: Any) -> None:
+def _has_spacy() -> bool:
+    return bool(find_spec("spacy") and find_spec("en_core_web_sm"))
+
+
+def _one_call_at_a_time(client: Any) -> None:
+    """Unlike a Qdrant server, the embedded one corrupts itself under threads. Mem0's code stays unlocked."""
+    lock = threading.RLock()
+
+    def locked(method: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        with lock:
+            return method(*arguments, **options)
+
+    for name, member in vars(type(client)).items():
+        if callable(member) and not name.startswith("_"):
+            setattr(client, name, partial(locked, getattr(client, name)))
+
+
+def _close(memory: Any) -> None:
     memory.close()
     memory.vector_store.client.close()  # `close` alone keeps the lock on the folder.
 

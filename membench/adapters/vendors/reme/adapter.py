@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from importlib import import_module
 from itertools import pairwise
@@ -26,6 +27,7 @@ from membench.settings import Settings, silence_telemetry
 _CALL_TURNS, _CALL_TOKENS = 1000, 30_000  # A longer session is sent in parts.
 _SESSION_OF_NOTE = re.compile(r"^session_id: *['\"]?(.*?)['\"]?$", re.MULTILINE)
 _LINK_TO_NOTE = re.compile(r"\[\[(daily/[\d-]+/[^\]|#/\\]+\.md)")
+_MEMORY_FOLDERS = ("session", "daily", "digest")
 # Calls, input tokens and output tokens: to write and tag one note, and for one night of three units.
 # The sizes are those of its prompts; how many steps an agent takes is a guess.
 _NOTE_COST, _NIGHT_COST = (6, 12_000, 900), (14, 35_000, 2000)
@@ -47,7 +49,7 @@ class ReMe(ModelUser):
             "max_tokens": "The longest reply of its model.",
         },
     )
-    traits = Traits(reopenable=True)
+    traits = Traits(reopenable=True, shares_store=False)  # A workspace has no notion of users.
 
     def __init__(
         self,
@@ -105,8 +107,7 @@ class ReMe(ModelUser):
                     nights.append(self._job("auto_dream", may_fail=True, date=night))
                 self._dates[session["id"]] = session["date"]
                 notes += [self._add(session, part, number) for number, part in enumerate(_parts(session))]
-        self._job("index_update")
-        self._dates_file.write_text(json.dumps(self._dates), encoding="utf-8")
+        self._commit()
         if not all(notes):
             self._context.warn(
                 f"ReMe's model wrote no note for {notes.count(False)} of {len(notes)} sessions, so only "
@@ -127,12 +128,46 @@ class ReMe(ModelUser):
         in_order = sorted(chunks, key=lambda chunk: (chunk.path, chunk.start_line))
         return [self._hit(chunk.path, chunk.text) for chunk in in_order]
 
+    def forget(self, session_ids: Collection[str]) -> None:
+        """ReMe deletes only whole files, so a digest that also draws on other sessions stays."""
+        unwanted = set(session_ids)
+        dialogues = [path for path in self._paths("session/**/*.jsonl") if Path(path).stem in unwanted]
+        notes, digests = (
+            [
+                path
+                for path in self._paths(pattern)
+                if (of := self._sessions_behind(path)) and unwanted.issuperset(of)
+            ]
+            for pattern in ("daily/*/*.md", "digest/**/*.md")
+        )
+        for path in (*dialogues, *digests, *notes):
+            self._job("delete", path=path)
+        for day in {Path(note).parent.name for note in notes}:  # A day's index quotes its notes.
+            self._job("daily_reindex", date=day)
+        self._dates = {session: date for session, date in self._dates.items() if session not in unwanted}
+        self._commit()
+
+    def delete(self) -> None:
+        if self._application:
+            for folder in _MEMORY_FOLDERS:
+                if (self._folder / folder).exists():
+                    self._job("delete", path=folder)
+            self._dates = {}
+            self._commit()
+
     def close(self) -> None:
         if self._application:
             from membench.adapters.vendors.reme import sdk as reme_sdk
 
             wait_for(reme_sdk.stop(self._application))
             self._application = None
+
+    def _commit(self) -> None:
+        self._job("index_update")
+        self._dates_file.write_text(json.dumps(self._dates), encoding="utf-8")
+
+    def _paths(self, pattern: str) -> list[str]:
+        return [path.relative_to(self._folder).as_posix() for path in self._folder.glob(pattern)]
 
     def _night_before(self, session: Session) -> str | None:
         latest = max(filter(None, self._dates.values()), default=None)

@@ -15,7 +15,7 @@ from membench.adapters.support.own_models import proxy_client_options
 # Named one by one, so that no release can add a job that runs code or follows the wall clock.
 _JOBS = (
     *("auto_memory", "auto_dream", "search", "node_search", "list_tags", "daily_list", "daily_write"),
-    *("read", "write", "edit", "move", "frontmatter_read", "frontmatter_update"),
+    *("read", "write", "edit", "move", "frontmatter_read", "frontmatter_update", "delete", "daily_reindex"),
 )
 _STORES = ("tokenizer", "file_graph", "file_catalog", "file_chunker", "keyword_index", "tag_index")
 
