@@ -10,7 +10,7 @@ from membench.errors import InputError, MembenchError
 
 if TYPE_CHECKING:
     from membench.adapters.protocol import Context
-    from membench.api import load_scorecard, run
+    from membench.api import gate, load_scorecard, run
     from membench.records import Hit, Query, Session, Turn
     from membench.reports.model import Scorecard
     from membench.spec import RunSpec
@@ -27,6 +27,7 @@ __all__ = [
     "Session",
     "Turn",
     "__version__",
+    "gate",
     "load_scorecard",
     "run",
 ]
@@ -37,8 +38,7 @@ _LAZY = {
     **dict.fromkeys(("Hit", "Query", "Session", "Turn"), "records"),
     "RunSpec": "spec",
     "Scorecard": "reports.model",
-    "load_scorecard": "api",
-    "run": "api",
+    **dict.fromkeys(("gate", "load_scorecard", "run"), "api"),
 }
 
 if not TYPE_CHECKING:

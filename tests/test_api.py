@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 def test_the_public_names_are_these_and_no_more():
     assert sorted(membench.__all__) == [
         *("Context", "Hit", "InputError", "MembenchError", "Query", "RunSpec", "Scorecard", "Session"),
-        *("Turn", "__version__", "load_scorecard", "run"),
+        *("Turn", "__version__", "gate", "load_scorecard", "run"),
     ]
     assert all(getattr(membench, name) for name in membench.__all__)
     assert not hasattr(membench, "Report")

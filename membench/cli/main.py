@@ -9,7 +9,19 @@ import typer
 from typer.core import TyperGroup
 
 from membench import __version__
-from membench.cli import adapters, audits, data, drafting, judging, report_card, reviewing, runs, scorecards
+from membench.cli import (
+    adapters,
+    audits,
+    data,
+    drafting,
+    gate,
+    judging,
+    report_card,
+    reviewing,
+    runs,
+    scorecards,
+    sweep,
+)
 from membench.cli.common import register
 
 
@@ -55,7 +67,7 @@ def _root(context: typer.Context, version: bool = typer.Option(False, "--version
 
 _SECTIONS = {
     "Runs": {"ui": ui} | runs.COMMANDS,
-    "Scorecards": scorecards.COMMANDS,
+    "Scorecards": scorecards.COMMANDS | sweep.COMMANDS | gate.COMMANDS,
     "Judging": judging.COMMANDS | report_card.COMMANDS | reviewing.COMMANDS,
     "Data": drafting.COMMANDS | data.COMMANDS,
     "Memory systems": adapters.COMMANDS | audits.COMMANDS,

@@ -1,6 +1,5 @@
 """Commands that show, export, compare, check, import and repeat scorecards."""
 
-import os
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -56,13 +55,17 @@ def compare(
 ) -> None:
     """Rank the systems of several runs together. Exit status 2 if their conditions differ."""
     from membench.cli.tables import print_results
-    from membench.reports.compare.combine import combine
+    from membench.reports.compare.combine import combine, mismatches
     from membench.reports.compare.reproduction import reproductions
+    from membench.reports.compare.sweep import SWEPT
     from membench.reports.render import exports
 
     if len(sources) < 2:
         raise InputError("Name two or more runs or scorecards. `membench show` prints a single one.")
     reports = [_open(source) for source in sources]
+    differing = {mismatch.condition for mismatch in mismatches([report.card for report in reports])}
+    if differing and differing <= set(SWEPT):
+        say("To choose between settings of k or the context budget, give these to `membench sweep`.")
     combined = combine(reports)
     print_results(combined.card, published=True)
     for repeat in reproductions(reports):
@@ -154,13 +157,9 @@ def repeat(
 
 
 def _open(source: str) -> "Report":
-    """A file needs no database."""
-    from membench.reports.compare.sources import open_report, report_of_document
-    from membench.reports.data.scorecard_file import read_document
+    from membench.reports.compare.sources import open_source
 
-    if not source.isalnum() or (source != "latest" and os.path.isfile(source)):  # noqa: PTH113 - never raises.
-        return report_of_document(read_document(Path(source)), source)
-    return open_report(workspace()[1], source)
+    return open_source(source)
 
 
 COMMANDS: Commands = {

@@ -1,18 +1,39 @@
 """Opens a report by what the user calls it: a run, an imported scorecard or a file."""
 
+import os
+from pathlib import Path
+
 from membench import __version__
 from membench.errors import InputError
 from membench.reports.analysis.figures import analyse
 from membench.reports.compare import legacy
 from membench.reports.compare.conditions import UNVERIFIED
-from membench.reports.data.scorecard_file import flaws, parse_scorecard
+from membench.reports.compare.sweep import own_sweep
+from membench.reports.data.scorecard_file import flaws, parse_scorecard, read_document
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
-from membench.store.database import Database
+from membench.settings import load_settings
+from membench.store.database import Database, open_database
 from membench.store.imported import read_imported, save_imported
-from membench.store.runs import get_run
+from membench.store.runs import get_run, list_runs
 
 FAILS_VERIFICATION = "This scorecard fails verification, so its figures cannot be trusted."
+
+
+def open_source(source: str | os.PathLike[str] | Scorecard) -> Report:
+    """Whatever a command or the Python API is given. Only an id opens the database."""
+    if isinstance(source, Scorecard):
+        return _checked(source.model_copy(deep=True), source.run.name or source.run.id)
+    if isinstance(source, str) and source.isalnum() and (source == "latest" or not os.path.isfile(source)):  # noqa: PTH113 - never raises.
+        return open_report(open_database(load_settings().database), source)
+    return report_of_document(read_document(Path(source)), os.fspath(source))
+
+
+def stored_sweep(report: Report) -> list[Report]:
+    """The report, and the stored runs that queried the same memories at other settings."""
+    db, run = open_database(load_settings().database), report.card.run
+    sharing = [each for each in list_runs(db) if each.memories_of == (run.ingested_by or run.id)]
+    return own_sweep(report, [Report.of_run(db, each) for each in sharing if each.id != run.id])
 
 
 def open_report(db: Database, reference: str) -> Report:
@@ -25,9 +46,12 @@ def open_report(db: Database, reference: str) -> Report:
 
 def report_of_document(data: bytes, name: str) -> Report:
     """The figures as the document states them, or as its rows give them if it fails verification."""
+    return _checked(parse_scorecard(data, name), name)
+
+
+def _checked(card: Scorecard, name: str) -> Report:
     from membench.reports.compare.verify import verify  # A stored run needs none of it.
 
-    card = parse_scorecard(data, name)
     if flaw := next(flaws(card), None):
         raise InputError(f"{name} is not a valid scorecard. {flaw}.")
     checked = verify(card)

@@ -39,11 +39,11 @@ def export(
     report: Report, kind: str, path: Path, *, system: str | None = None, repeat: int | None = None
 ) -> list[Path]:
     """Returns the files written. `system` and `repeat` choose whose hypotheses."""
-    _write(path, _pieces(report, kind, system, repeat))
+    write_text(path, _pieces(report, kind, system, repeat))
     if kind not in WITH_SIDE_FILE or not path.is_file():
         return [path]
     side = path.with_name(side_file_name(path.name))
-    _write(side, [_disclosure(report.card)])
+    write_text(side, [_disclosure(report.card)])
     return [path, side]
 
 
@@ -152,7 +152,7 @@ def _encoded(text: str) -> bytes:
     return text.encode(errors="backslashreplace")  # Half a surrogate pair becomes a JSON escape.
 
 
-def _write(path: Path, pieces: Iterable[str]) -> None:
+def write_text(path: Path, pieces: Iterable[str]) -> None:
     """An earlier file is replaced only by a whole new one. A pipe or device is written in place."""
     try:
         if path.exists() and not path.is_file():

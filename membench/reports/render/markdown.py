@@ -42,9 +42,9 @@ def _blocks(card: Scorecard) -> Iterator[str]:
         yield f"{fence}text\n{prompt.text.rstrip()}\n{fence}"
 
 
-def table_blocks(table: Table) -> Iterator[str]:
+def table_blocks(table: Table, level: int = 2) -> Iterator[str]:
     header, *body = ([escape(cell) for cell in row] for row in (table.columns, *table.rows))
-    yield f"## {escape(table.title)}"
+    yield f"{'#' * level} {escape(table.title)}"
     yield "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body))
     if table.notes:
         yield _bullets(table.notes)

@@ -5,6 +5,7 @@ import streamlit as st
 from membench.reports.compare.combine import Mismatch, conditions, mismatches
 from membench.reports.compare.leaderboard import leaderboard
 from membench.reports.compare.reproduction import reproductions
+from membench.reports.compare.sweep import SWEPT
 from membench.reports.render import sections
 from membench.reports.scorecard import Report
 from membench.reports.wording import listed
@@ -12,10 +13,12 @@ from membench.store.runs import ACTIVE
 from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.leaderboard.entries import Rankable, all_entries, comparable_with
+from membench.ui.leaderboard.gate import show_gate
 from membench.ui.leaderboard.imported import show_imported
 from membench.ui.loading import derived
 from membench.ui.navigation import link
 from membench.ui.scorecard.pieces import show_table
+from membench.ui.scorecard.sweep import show_sweep
 from membench.ui.scorecard.views import show_report
 
 _VIEWS = {"rank": "Rank runs", "imported": "Imported scorecards"}
@@ -49,7 +52,12 @@ def _ranking() -> None:
         plain.empty("Nothing is chosen", "Choose runs or imported scorecards above.")
         return
     reports = _reports(chosen)
-    if found := mismatches([report.card for report in reports]):
+    found = mismatches([report.card for report in reports])
+    if found and all(mismatch.condition in SWEPT for mismatch in found):
+        _refuse(chosen, reports, found)
+        plain.section("As a sweep", "They can still show each system's best setting.")
+        show_sweep(reports)
+    elif found:
         _refuse(chosen, reports, found)
     elif len(chosen) == 1:
         plain.caption(
@@ -57,6 +65,8 @@ def _ranking() -> None:
         )
         show_report(reports[0], run_id=chosen[0].id if chosen[0].run else None)
     else:
+        if len(reports) == 2:
+            show_gate(reports)
         for repeat in reproductions(reports):
             plain.notice(repeat.sentence, _TONES[repeat.result])
         plain.caption("Controls, and contenders with the same settings and results, are shown once.")

@@ -25,7 +25,7 @@ from membench.scoring.metrics import metric
 _LOGARITHMIC_FROM = 8  # The ratio of the dearest to the cheapest.
 
 
-class _Resource(NamedTuple):
+class Resource(NamedTuple):
     """What a system spends (money, time or tokens), and how to show it on the x axis."""
 
     title: str
@@ -44,7 +44,7 @@ def _context_size(system: System) -> float | None:
     return system.context_tokens.mean if system.context_tokens else None
 
 
-_COST = _Resource(
+COST = Resource(
     "cost",
     "Cost per 1,000 questions, with ingestion",
     cost_per_thousand,
@@ -52,7 +52,7 @@ _COST = _Resource(
     lambda amount: f"${amount:,.2f}" if 0.1 <= amount < 10 else f"${amount:,g}",
     "No contender has a known cost above zero. Run with a priced reader model to compare costs.",
 )
-_LATENCY = _Resource(
+LATENCY = Resource(
     "search latency",
     "p95 search latency",
     _search_time,
@@ -60,7 +60,7 @@ _LATENCY = _Resource(
     duration_tick,
     "No search was timed. Add a system that retrieves, rather than answers by itself.",
 )
-_CONTEXT = _Resource(
+CONTEXT = Resource(
     "context size",
     "Mean context tokens",
     _context_size,
@@ -71,7 +71,7 @@ _CONTEXT = _Resource(
 
 
 def trade_offs(card: Scorecard) -> list[Chart]:
-    return [_against(card, spent) for spent in (_COST, _LATENCY, _CONTEXT)]
+    return [_against(card, spent) for spent in (COST, LATENCY, CONTEXT)]
 
 
 def pareto_front(points: Mapping[str, tuple[float, float]]) -> list[str]:
@@ -84,7 +84,7 @@ def pareto_front(points: Mapping[str, tuple[float, float]]) -> list[str]:
     return sorted(front, key=points.__getitem__)
 
 
-def _against(card: Scorecard, spent: _Resource) -> Chart:
+def _against(card: Scorecard, spent: Resource) -> Chart:
     described = metric(card.headline.metric)
     title = f"{described.title} against {spent.title}"
     contenders = [
@@ -99,7 +99,7 @@ def _against(card: Scorecard, spent: _Resource) -> Chart:
     merits = {name: card.headline.failures_as_misses.get(name, scores[name].value) for name in values}
     front = pareto_front({n: (values[n], sign * merits[n]) for n in values if not card.system(n).leaks})
     colours = system_colours(card.systems)
-    x, across = _resource_axis(spent, min(values.values()), max(values.values()))
+    x, across = resource_axis(spent, min(values.values()), max(values.values()))
     low, high = min(s.low for s in scores.values()) - 0.03, max(s.high for s in scores.values()) + 0.03
     corners = [(values[name], scores[name].value) for name in front]
     corners += [(1.15 * max(values.values()), score) for _, score in corners[-1:]]
@@ -133,7 +133,7 @@ def _against(card: Scorecard, spent: _Resource) -> Chart:
         note += " For the front, a system's own failures count as misses, and one that leaks is left off."
     if unknown := [system.name for system in contenders if system.name not in values]:
         note += f" Unknown, so left out: {listed(unknown)}."
-    if spent is _COST:
+    if spent is COST:
         note += " Costs are as if nothing had been cached."
     return Chart(
         title,
@@ -143,7 +143,7 @@ def _against(card: Scorecard, spent: _Resource) -> Chart:
     )
 
 
-def _resource_axis(spent: _Resource, least: float, most: float) -> tuple[Part, Callable[[float], float]]:
+def resource_axis(spent: Resource, least: float, most: float) -> tuple[Part, Callable[[float], float]]:
     """The axis, and how far across it an amount lies."""
     if least > 0 and most / least >= _LOGARITHMIC_FROM:
         room = (most / least) ** 0.12

@@ -1,0 +1,151 @@
+"""Compares runs that differ only in k or the context budget, and picks a setting for each system."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from membench.errors import InputError
+from membench.reports.compare import legacy
+from membench.reports.compare.conditions import conditions, fails_verification, mismatches
+from membench.reports.compare.pairing import QuestionScores, headline_metric, mean_gain
+from membench.reports.costs import cost_per_thousand
+from membench.reports.model import Estimate, Scorecard
+from membench.reports.scorecard import Report
+from membench.reports.wording import counted, listed
+from membench.scoring import statistics
+from membench.scoring.statistics import ALPHA, Mean
+from membench.store.runs import ACTIVE
+
+SWEPT = ("k", "context budget")  # Among `conditions`.
+_MOST_LOST = 0.05  # Of the questions. With more unscored, a setting would look as good as any other.
+Standing = Literal["best", "close", "worse", "incomplete", "leaked", "unscored"]
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    """One system at one setting."""
+
+    setting: str
+    run_id: str
+    score: Estimate | None  # With the system's own failures as misses.
+    context_tokens: float | None
+    cost: float | None  # Dollars for 1,000 questions.
+    standing: Standing
+    gain: Mean | None = None  # Over the best setting.
+
+
+@dataclass(frozen=True)
+class SweptSystem:
+    name: str
+    points: list[SweepPoint]  # From the smallest setting up.
+    best: SweepPoint | None  # None, like `pick`, with fewer than two settings to choose from.
+    pick: SweepPoint | None
+    by_cost: bool  # Otherwise by context tokens, since the costs are unknown or all equal.
+
+
+@dataclass(frozen=True)
+class Sweep:
+    cards: list[Scorecard]
+    metric: str
+    systems: list[SweptSystem]
+
+
+def own_sweep(report: Report, others: Sequence[Report]) -> list[Report]:
+    """`report`, and the first run at each other setting that matches it. Finished runs go first."""
+    wanted, by_setting = _fixed(report.card), {_setting(report.card): report}
+    for other in sorted(others, key=lambda each: each.card.run.state != "finished"):
+        if _fixed(other.card) == wanted:
+            by_setting.setdefault(_setting(other.card), other)
+    return list(by_setting.values())
+
+
+def analyse_sweep(reports: Sequence[Report]) -> Sweep:
+    """Raises `InputError` unless the runs differ in k or the context budget, and in nothing else."""
+    reports = sorted(map(_current, reports), key=lambda report: _setting(report.card))
+    cards = [report.card for report in reports]
+    if forged := [card.run.id for card in cards if fails_verification(card)]:
+        raise InputError(f"The scorecard of {listed(forged)} fails verification.")
+    if found := [each for each in mismatches(cards) if each.condition not in SWEPT]:
+        raise InputError("\n".join(["These runs differ in more than k and the budget.", *map(str, found)]))
+    if len(cards) < 2 or len(set(map(_setting, cards))) < len(cards):
+        raise InputError(
+            "A sweep needs two or more runs, each with a k or a context budget of its own. "
+            "Make one with `membench run` and --sweep-k or --sweep-context-tokens."
+        )
+    names = [name for name in _contenders(cards[0]) if all(name in _contenders(card) for card in cards)]
+    if not names:
+        raise InputError("These runs share no contender, so there is no setting to choose.")
+    metric_name = _metric(reports)
+    return Sweep(cards, metric_name, [_system(reports, name, metric_name) for name in names])
+
+
+def _current(report: Report) -> Report:
+    return legacy.under_current_rules(report) if report.rows.recorded.legacy_rules else report
+
+
+def _contenders(card: Scorecard) -> list[str]:
+    return [system.name for system in card.systems if system.role == "contender"]
+
+
+def _fixed(card: Scorecard) -> object:
+    return {name: value for name, value in conditions(card).items() if name not in SWEPT}, _contenders(card)
+
+
+def _setting(card: Scorecard) -> tuple[int, int]:
+    return card.disclosure.k or 0, card.disclosure.context_tokens or 0
+
+
+def _labels(cards: Sequence[Scorecard]) -> Iterator[str]:
+    ks, budgets = zip(*map(_setting, cards), strict=True)
+    for k, budget in zip(ks, budgets, strict=True):
+        parts = [f"k = {k}"] * (len(set(ks)) > 1) + [counted(budget, "token")] * (len(set(budgets)) > 1)
+        yield ", ".join(parts)
+
+
+def _metric(reports: Sequence[Report]) -> str:
+    """A figure at k counts the first k hits only, so it would not show what a larger budget adds."""
+    name = headline_metric([report.rows for report in reports])
+    in_context = name.replace("_at_k", "_in_context")
+    filled = reports[0].card.disclosure.fill_context
+    return in_context if filled and any(in_context in report.rows.metrics for report in reports) else name
+
+
+def _system(reports: Sequence[Report], name: str, metric_name: str) -> SweptSystem:
+    scores = [QuestionScores.of(report.rows, name, metric_name) for report in reports]
+    labels = _labels([report.card for report in reports])
+    points = [
+        _point(report.card, name, own, label)
+        for report, own, label in zip(reports, scores, labels, strict=True)
+    ]
+    values = {at: p.score.value for at, p in enumerate(points) if p.score and p.standing == "close"}
+    if len(values) < 2:
+        return SweptSystem(name, points, None, None, by_cost=False)
+    best = max(values, key=lambda at: scores[at].sign * round(values[at], 12))
+    points[best] = replace(points[best], standing="best")
+    gains = {
+        at: gain
+        for at in values
+        if at != best and (gain := mean_gain(scores[at].gains_over(scores[best]), scores[at].clusters))
+    }
+    for (at, gain), p in zip(gains.items(), statistics.holm([g.p for g in gains.values()]), strict=True):
+        points[at] = replace(points[at], gain=gain, standing="worse" if p < ALPHA else "close")
+    costs = {points[at].cost for at in values}
+    by_cost = None not in costs and len(costs) > 1
+    pick = min(
+        (point for point in points if point.standing in ("best", "close")),
+        key=lambda point: (point.cost if by_cost else point.context_tokens) or 0,
+    )
+    return SweptSystem(name, points, points[best], pick, by_cost)
+
+
+def _point(card: Scorecard, name: str, own: QuestionScores, label: str) -> SweepPoint:
+    system, score = card.system(name), own.estimate()
+    standing: Standing = "close"
+    if own.leaked.any():
+        standing = "leaked"
+    elif card.run.state in ACTIVE or own.pending.any() or own.lost.mean() > _MOST_LOST:
+        standing = "incomplete"
+    elif score is None or own.lacks_metric or own.failed.all():
+        standing = "unscored"
+    context = system.context_tokens.mean if system.context_tokens else None
+    return SweepPoint(label, card.run.id, score, context, cost_per_thousand(system), standing)
