@@ -151,7 +151,7 @@ def _require_same_conditions(cards: list[Scorecard], sides: list[str]) -> None:
     for card, side in zip(cards, sides, strict=True):
         if fails_verification(card):
             raise InputError(f"The scorecard of {side} fails verification. `membench verify` says where.")
-        if getattr(card.disclosure, "race", None):
+        if card.disclosure.race:
             raise InputError(f"{side} ran with --until-settled. Resume it to the full run, and gate that.")
     if found := mismatches(cards):
         differences = (str(mismatch._replace(runs=sides)) for mismatch in found)
