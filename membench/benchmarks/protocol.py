@@ -8,6 +8,9 @@ from typing import NamedTuple, Protocol
 from membench.records import Case, Progress, Question, ignore_progress
 from membench.scoring.rules import Rules
 
+# Opens a note that scorecards repeat as a warning.
+SPLIT_HISTORIES = "A person's conversations have separate memories, so earlier ones cannot be recalled."
+
 
 class QuestionRef(NamedTuple):
     id: str

@@ -37,11 +37,14 @@ def open_custom(request: DataRequest) -> Dataset:
     else:
         files, sha256 = {path: "conversation"}, sha256_of(path)
     order = request.options["date_order"]
+    group_by = request.options["group_by"].strip()
+    # Absent unless it is set, so that runs from before the option resume and compare.
+    options = {"date_order": order} | ({"group_by": group_by} if group_by else {})
     tally = Tally()
     return spool(
         request,
-        Identity("custom", None, None, sha256, pinned=False, licence=LICENCE),
-        lambda: read_cases(files, None if order == "auto" else order, tally),
+        Identity("custom", None, None, sha256, pinned=False, licence=LICENCE, options=options),
+        lambda: read_cases(files, None if order == "auto" else order, tally, group_by),
         tally.noted,
     )
 
@@ -73,6 +76,11 @@ BENCHMARK = Benchmark(
             "auto",
             "How to read a date such as 01/02/2024. With auto, the other dates must settle it.",
             ("auto", DAY_FIRST, MONTH_FIRST),
+        ),
+        BenchmarkOption(
+            "group_by",
+            "",
+            "A field such as user_id. Each of its values gets one memory, with conversations as sessions.",
         ),
     ),
     needs_data=True,

@@ -45,8 +45,22 @@ def build_case(
         for session in sessions:
             session["id"] = f"session_{session['id']}"
     session_of = {turn["id"]: session["id"] for session in sessions for turn in session["turns"]}
+    asked = [_with_case_ids(row, seen) if row.thread else row for row in asked]
     questions = [_question(row, f"{case_id}#{at}", session_of, date_order) for at, row in enumerate(asked)]
     return Case(case_id, sessions, questions)
+
+
+def _with_case_ids(row: QuestionRow, turns: dict[str, MessageRow]) -> QuestionRow:
+    """Evidence uses the ids of the question's own conversation, which the person's others may repeat."""
+    own = {turn: message for turn, message in turns.items() if message.conversation == row.thread}
+    ids = {message.session.removeprefix(f"{row.thread}/"): message.session for message in own.values()}
+    ids |= {turn.removeprefix(f"{row.thread}/"): turn for turn in own}
+    ids |= {message.id: turn for turn, message in own.items() if message.id}
+
+    def translated(entries: list[str]) -> list[str]:
+        return [ids.get(name, name) for entry in entries for name in _split(entry, {*ids, *turns})]
+
+    return row._replace(evidence=translated(row.evidence), outdated=translated(row.outdated))
 
 
 def _group_by_session(messages: list[MessageRow], date_order: str | None) -> list[_SessionRows]:

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from membench.benchmarks.custom.assembly import build_case, likeness
+from membench.benchmarks.custom.people import group_by_person, note_split_people
 from membench.benchmarks.custom.shapes import Flattener, MessageRow, QuestionRow
 from membench.benchmarks.reading.dates import settle_order
 from membench.benchmarks.reading.mending import Tally
@@ -14,21 +15,30 @@ from membench.errors import InputError
 from membench.records import Case
 
 _TABLES = """
-    CREATE TABLE rows (conversation TEXT, is_message INTEGER, id TEXT, date TEXT, fields TEXT);
+    CREATE TABLE rows (conversation TEXT, is_message INTEGER, id TEXT, date TEXT, fields TEXT, person TEXT);
     CREATE INDEX by_conversation ON rows (conversation, is_message);
 """
 
 
-def read_cases(files: dict[Path, str], date_order: str | None, tally: Tally) -> Iterator[Case]:
+def read_cases(
+    files: dict[Path, str], date_order: str | None, tally: Tally, group_by: str = ""
+) -> Iterator[Case]:
     """`files` gives for each file the id of a conversation that names none."""
-    flatteners = [Flattener(path, name, tally) for path, name in files.items()]
+    flatteners = [Flattener(path, name, tally, group_by) for path, name in files.items()]
     try:
         with closing(sqlite3.connect("")) as db:
             db.executescript(_TABLES)
             db.executemany(
-                "INSERT INTO rows VALUES (?, ?, ?, ?, ?)",
+                "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)",
                 (
-                    (row.conversation, isinstance(row, MessageRow), row.id, row.date, json.dumps(row))
+                    (
+                        row.conversation,
+                        isinstance(row, MessageRow),
+                        row.id,
+                        row.date,
+                        json.dumps(row),
+                        row.person,
+                    )
                     for flattener in flatteners
                     for row in flattener.rows()
                 ),
@@ -36,6 +46,13 @@ def read_cases(files: dict[Path, str], date_order: str | None, tally: Tally) -> 
             unread = next(filter(None, (flattener.unread_questions for flattener in flatteners)), None)
             if unread and not db.execute("SELECT 1 FROM rows WHERE NOT is_message").fetchone():
                 raise unread
+            person_field = next(filter(None, (flattener.person_field for flattener in flatteners)), "")
+            if group_by and not person_field:
+                raise InputError(f"No conversation or message has the field {group_by!r} to group by.")
+            if group_by:
+                group_by_person(db, set(files.values()))
+            elif person_field:
+                note_split_people(db, person_field, tally)
             yield from _cases(db, date_order)
     except sqlite3.OperationalError as error:
         raise InputError(f"Cannot sort the data in the system's temporary folder: {error}.") from None

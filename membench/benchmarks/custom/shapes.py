@@ -11,6 +11,7 @@ from membench.benchmarks.reading.mending import Tally
 from membench.errors import InputError
 
 CONVERSATION = ("conversation_id", "conversation", "case_id", "case", "chat_id", "thread_id")
+PERSON = ("user_id", "customer_id", "person_id")
 SESSION = ("session_id", "session")
 DATE = ("date", "timestamp", "date_time", "created_at", "asked_at", "time")
 SPEAKER = ("speaker", "name", "author", "sender", "from")
@@ -38,6 +39,7 @@ class MessageRow(NamedTuple):
     speaker: str
     role: str
     text: str
+    person: str = ""
 
 
 class QuestionRow(NamedTuple):
@@ -51,6 +53,8 @@ class QuestionRow(NamedTuple):
     evidence: list[str]
     unanswerable: bool
     outdated: list[str]
+    person: str = ""
+    thread: str = ""  # Its own conversation, where the case is a person's.
 
 
 Row = MessageRow | QuestionRow
@@ -59,10 +63,12 @@ Row = MessageRow | QuestionRow
 class Flattener:
     """Reads one file. `name` stands in for a conversation id where the file gives none."""
 
-    def __init__(self, path: Path, name: str, tally: Tally) -> None:
+    def __init__(self, path: Path, name: str, tally: Tally, group_by: str = "") -> None:
         self._path = path
         self._name = name
         self._tally = tally
+        self._person_fields = (group_by,) if group_by else PERSON
+        self.person_field = ""  # The first of them that was found.
         self._unnamed_conversations = 0
         # The first message row that names its conversation, and the first that does not.
         self._loose: dict[bool, Record] = {}
@@ -98,6 +104,20 @@ class Flattener:
     def _flatten(self, record: Record) -> Iterator[Row]:
         if isinstance(record.value, list):
             record = Record({"messages": record.value}, record.where)
+        person = self._person(record)
+        for row in self._rows_of(record):
+            yield row._replace(person=person) if person and not row.person else row
+
+    def _person(self, record: Record) -> str:
+        metadata = [record.child("metadata")] if isinstance(record.get("metadata"), dict) else []
+        for source in (record, *metadata):
+            for name in self._person_fields:
+                if isinstance(source.get(name), str | int | float):
+                    self.person_field = self.person_field or name
+                    return _word(source, name)
+        return ""
+
+    def _rows_of(self, record: Record) -> Iterator[Row]:
         lists = (*MESSAGES, "conversations", "conversation")
         listed = next((name for name in lists if isinstance(record.get(name), list)), None)
         if listed == "conversations" and not any(map(_is_message, record.items(listed)[:1])):
@@ -109,7 +129,8 @@ class Flattener:
             yield from self._conversation(record, listed)
         elif record.has(*QUESTIONS, "conversations"):
             for question in record.items(*QUESTIONS, required=False):
-                yield _question_row(question, _conversation_id(question) or _conversation_id(record))
+                row = _question_row(question, _conversation_id(question) or _conversation_id(record))
+                yield row._replace(person=self._person(question))
         elif record.has(*QUESTION, *ANSWER):
             if record.has(*QUESTION) and record.has(*TEXT):
                 raise record.error(

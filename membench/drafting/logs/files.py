@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from membench.drafting.logs.excerpts import Excerpt, LogFormat, Reading
-from membench.drafting.logs.formats import EXPORTS, FORMATS, TABLE, find_records
+from membench.drafting.logs.formats import EXPORTS, FORMATS, find_records
+from membench.drafting.logs.formats.chat import TABLE
 from membench.drafting.logs.sources import OTHER_FILES
 from membench.errors import InputError
 from membench.records import Progress

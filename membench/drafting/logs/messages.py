@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from membench.benchmarks.reading.mending import Tally
-from membench.drafting.logs.excerpts import Fields, Message, decoded, inside
+from membench.drafting.logs.excerpts import Fields, Message, decoded
 
 TOOLS = "system and tool messages"
 PARTS = "images, files and other parts without text"
@@ -115,7 +115,7 @@ def _messages_in_object(value: dict[str, Any], role: str, left_out: Tally) -> It
         for name in _HOLDERS[role]:
             held = fields.get(name)
             held = held[:1] if name in _ALTERNATIVES and isinstance(held, list) else held
-            if inside(held, "parts") and not inside(held, "role"):
+            if isinstance(held, dict) and held.get("parts") and not held.get("role"):
                 held = held | {"role": role}
             if found := list(messages_in(held, role, left_out)):
                 yield from found

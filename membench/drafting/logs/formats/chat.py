@@ -71,7 +71,7 @@ def _is_row(fields: Fields) -> bool:
 def _read_row(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
     own = Fields(record)
     fields = Fields(record, decoded(own.get("metadata")), outer)
-    usual = PERSON
+    usual: tuple[str, ...] = PERSON
     if pair := _pair(own) or (own.get(*TEXT) is None and own.word("prompt", "user_message") and ("", "")):
         asked = own.get(pair[0], "prompt", "user_message")
         messages = exchange(_cell(asked), _cell(own.get(pair[1])), reading.left_out)
@@ -84,9 +84,8 @@ def _read_row(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -
         )
         usual = tuple(name for name in PERSON if name not in _AUTHORS)
     thread = fields.word(*THREAD, "conversation", "channel_id")
-    repeats_history = pair and len(messages) > 2
-    kind = "conversation" if repeats_history else "row"
-    yield Excerpt(messages, reading.person(fields, usual), thread, fields.date(), kind)
+    person, has_history = reading.person(fields, usual), len(messages) > 2
+    yield Excerpt(messages, person, thread, fields.date(), "conversation" if has_history else "row")
 
 
 def _enveloped(row: Fields) -> Any:

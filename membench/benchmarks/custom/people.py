@@ -1,0 +1,51 @@
+"""Gives each person one case, or warns that their conversations are separate cases."""
+
+import json
+import sqlite3
+from collections.abc import Collection
+
+from membench.benchmarks.custom.shapes import MessageRow, QuestionRow
+from membench.benchmarks.protocol import SPLIT_HISTORIES
+from membench.benchmarks.reading.mending import Tally
+
+# A row that names nobody belongs to the person last named in its conversation.
+_INHERIT = """
+    CREATE TABLE named AS SELECT conversation, rowid AS place, person FROM rows WHERE person != '';
+    CREATE INDEX named_by_conversation ON named (conversation, place);
+    UPDATE rows SET person = coalesce(
+        (SELECT person FROM named WHERE conversation = rows.conversation AND place < rows.rowid
+            ORDER BY place DESC),
+        (SELECT person FROM named WHERE conversation = rows.conversation ORDER BY place),
+        ''
+    ) WHERE person = '' AND conversation != '';
+"""
+
+
+def group_by_person(db: sqlite3.Connection, file_names: Collection[str]) -> None:
+    """Conversations become sessions. One that names no person stays a case of its own."""
+
+    def as_session(is_message: bool, fields: str) -> str:
+        if not is_message:
+            question = QuestionRow(*json.loads(fields))
+            return json.dumps(question._replace(thread=question.conversation))
+        message = MessageRow(*json.loads(fields))
+        if message.conversation in file_names and not message.record:  # It names no conversation.
+            return fields
+        return json.dumps(
+            message._replace(session="/".join(filter(None, [message.conversation, message.session])))
+        )
+
+    db.executescript(_INHERIT)
+    db.create_function("as_session", 2, as_session)
+    db.execute(
+        "UPDATE rows SET conversation = person, fields = as_session(is_message, fields) WHERE person != ''"
+    )
+
+
+def note_split_people(db: sqlite3.Connection, field: str, tally: Tally) -> None:
+    (people,) = db.execute(
+        "SELECT count(*) FROM (SELECT 1 FROM rows WHERE is_message AND person != '' "
+        "GROUP BY person HAVING count(DISTINCT conversation) > 1)"
+    ).fetchone()
+    advice = f"For one memory for each person, set the option group_by={field}"
+    tally[f"{SPLIT_HISTORIES} {advice}. Values of {field} with several conversations"] += people
