@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from membench.reports.analysis.figures import sha256
 from membench.reports.analysis.usage import metered
+from membench.reports.data.audits import latest_audits
 from membench.reports.data.review import review_agreement
 from membench.reports.model import Dataset, Disclosure, Judging, Prompt, RunInfo, Scorecard, System
 from membench.reports.wording import timestamp
@@ -30,12 +31,16 @@ def read_header(db: Database, run: Run) -> Scorecard:
         "created_at": timestamp(run.created_at),
         "unsettled_usd": run.unsettled_usd,
     }
+    audits = latest_audits(db, plan.systems)
     return Scorecard(
         format=1,
         run=RunInfo.model_validate(info),
         coverage="partial",
         disclosure=_disclosure(db, run, plan),
-        systems=[System(**system.model_dump(), **metered(db, run, system)) for system in plan.systems],
+        systems=[
+            System(**system.model_dump(), **metered(db, run, system), audit=audits.get(system.name))
+            for system in plan.systems
+        ],
         comparisons=[],
         questions=[],
     )
