@@ -11,6 +11,8 @@ from membench.scoring.rules import Rules
 # Opens a note that scorecards repeat as a warning.
 SPLIT_HISTORIES = "A person's conversations have separate memories, so earlier ones cannot be recalled."
 
+DRAFTED = "Drafted questions:"  # Starts the note of data whose questions are planted or model-written.
+
 
 class QuestionRef(NamedTuple):
     id: str

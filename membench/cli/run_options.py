@@ -38,7 +38,7 @@ def build_spec(flags: dict[str, Any], config: Path | None, settings: Settings) -
 
 def read_prices(given: list[str]) -> dict[str, tuple[float, float]]:
     prices = {model: _two_numbers(value) for model, value in map(_key_and_value, given)}
-    return RunSpec(benchmark="custom", adapters=["no-memory"], prices=prices).prices  # type: ignore[arg-type]
+    return RunSpec(benchmark="custom", adapters=["no-memory"], prices=prices).prices
 
 
 def read_text(path: Path) -> str:

@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from membench.benchmarks.protocol import DRAFTED
 from membench.benchmarks.reading.decoding import clean, unreadable
 from membench.drafting.questions import DraftQuestion, Evidence
 from membench.errors import InputError
@@ -34,12 +35,15 @@ class Header:
     dropped: int = 0
 
     @property
+    def reviewed(self) -> int:
+        return self.kept + self.edited + self.dropped
+
+    @property
     def notes(self) -> list[str]:
-        reviewed = self.kept + self.edited + self.dropped
-        review = f"The user reviewed {reviewed:,} of the {self.drafted:,}"
-        if reviewed:
+        review = f"The user reviewed {self.reviewed:,} of the {self.drafted:,}"
+        if self.reviewed:
             review += f": kept {self.kept:,}, edited {self.edited:,} and dropped {self.dropped:,}"
-        return [f"Drafted questions: {'; '.join(self.origins)}. {review}.", *self.details]
+        return [f"{DRAFTED} {'; '.join(self.origins)}. {review}.", *self.details]
 
 
 def question_line(question: DraftQuestion) -> bytes:
@@ -88,7 +92,7 @@ def open_draft(path: Path) -> Iterator[tuple[Header, list[DraftQuestion], Binary
 
 def is_draft(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
-        return file.read(32).startswith(b'{"data_notes": ["Drafted ')
+        return file.read(64).startswith(f'{{"data_notes": ["{DRAFTED}'.encode())
     return False
 
 

@@ -21,7 +21,7 @@ from membench.engine.process.channel import SupervisorChannel
 from membench.engine.process.supervisor import Launch
 from membench.errors import Halt, InputError, MembenchError
 from membench.models.spending.meter import shown_model
-from membench.records import Progress, Usage, ignore_progress
+from membench.records import Progress, Session, Usage, ignore_progress
 from membench.settings import Settings
 
 _MOSTLY_PLANTED = 0.5
@@ -153,7 +153,7 @@ class Drafting:
     def _assemble(
         self, written: Written, write_question: Callable[[bytes], int], write_history: Callable[[bytes], int]
     ) -> Counter[str]:
-        """Counts questions by category and by origin, and people and messages."""
+        """Counts questions by category and by origin, and people and characters."""
         counts: Counter[str] = Counter()
         planter, each = Planter(self._spec.seed), self._spec.planted_each
         by_person: defaultdict[str, list[DraftQuestion]] = defaultdict(list)
@@ -167,8 +167,8 @@ class Drafting:
                 write_question(b"".join(map(question_line, questions)))
                 counts.update(name for question in questions for name in (question.category, question.origin))
                 counts["people"] += 1
-                counts["messages"] += sum(len(session["turns"]) for session in sessions)
-                counts["real messages"] += sum(len(session["turns"]) for session in history.sessions)
+                counts["characters"] += _characters(sessions)
+                counts["real characters"] += _characters(history.sessions)
             self.progress("Planting facts" if each else "Saving histories", done, len(people))
         if not counts["people"]:
             raise InputError("No message in these logs is a user's, so there is nobody to plant facts for.")
@@ -181,8 +181,8 @@ class Drafting:
                 f"{counts['planted']:,} are about invented facts, planted by membench {__version__} "
                 f"from model-written English templates (seed {spec.seed})"
             )
-            added = counts["messages"] - counts["real messages"]
-            details.append(f"Planted messages: {added:,} of {counts['messages']:,}.")
+            share = 1 - counts["real characters"] / counts["characters"]
+            details.append(f"Planted text makes up {share:.1%} of the histories.")
         if spec.model:
             origins.append(
                 f"{counts['model']:,} are model-written, by {shown_model(spec.model)}, "
@@ -197,9 +197,9 @@ class Drafting:
 
     def _warnings(self, counts: Counter[str], written: Written) -> list[str]:
         warnings = []
-        if counts["real messages"] < _MOSTLY_PLANTED * counts["messages"]:
+        if counts["real characters"] < _MOSTLY_PLANTED * counts["characters"]:
             warnings.append(
-                "Most messages are planted, so a result says little about your own traffic. "
+                "Most of the text is planted, so a result says little about your own traffic. "
                 "Plant fewer facts, or use longer histories."
             )
         if counts["model"] < (wanted := self._spec.wanted_from_model):
@@ -207,6 +207,10 @@ class Drafting:
         if written.last_failure:
             warnings.append(f"A model call failed. Draft again to retry it. {written.last_failure}")
         return warnings
+
+
+def _characters(sessions: list[Session]) -> int:
+    return sum(len(turn["text"]) for session in sessions for turn in session["turns"])
 
 
 def _drops(written: Written, *, with_failure: bool = True) -> str:

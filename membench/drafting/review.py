@@ -49,6 +49,8 @@ class Review:
 
     def decide(self, question_id: str, decision: Decision | None) -> None:
         """Saved at once. None undoes a decision, and an edit that changes nothing counts as keeping."""
+        if self.header.reviewed:
+            raise InputError(f"{self.path.name} is reviewed already. Review the draft that it came from.")
         if question_id not in self._by_id:
             raise InputError(f"The draft has no question {question_id[:60]!r}.")
         if decision and decision.action == "edit":

@@ -41,6 +41,7 @@ class Draws:
 class Statement(NamedTuple):
     text: str  # An event's has {when}, which only its place in the history can settle.
     part: Literal["evidence", "outdated", "misleading"]
+    on_topic: bool = True
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Story:
     statements: list[Statement]
     question: str
     answer: str
+    matter: str  # What a listener calls the topic.
 
 
 @dataclass
@@ -85,18 +87,20 @@ class Storyteller:
             for _ in range(others)
         ]
         if category == "unanswerable":
-            return Story(statements, question, NO_ANSWER)
+            return Story(statements, question, NO_ANSWER, topic["matter"])
         text, value = self._stated(template, topic, subject)
         if category == "changed":
             later, value = self._stated(topic["change"], topic, subject)
-            return Story([Statement(text, "outdated"), Statement(later, "evidence")], question, value)
-        return Story(self._draws.shuffled([*statements, Statement(text, "evidence")]), question, value)
+            statements = [Statement(text, "outdated"), Statement(later, "evidence")]
+        else:
+            statements = self._draws.shuffled([*statements, Statement(text, "evidence")])
+        return Story(statements, question, value, topic["matter"])
 
     def _event(self, speaker: str | None) -> Story:
-        told, asked = self._next("events")
+        told, asked, matter = self._next("events")
         subject, place = self._subject(speaker, told, ()), self._value("{place}", told)
         text = told.format(who=f"my {subject}" if subject else "I", place=place, when="{when}")
-        return Story([Statement(text, "evidence")], _asked(asked, subject, speaker, place=place), "")
+        return Story([Statement(text, "evidence")], _asked(asked, subject, speaker, place=place), "", matter)
 
     def _two_step(self, topic: Topic, speaker: str | None) -> Story:
         introduction, role = self._next("roles")
@@ -106,8 +110,13 @@ class Storyteller:
         name = self._value("{first} {surname}", introduction)
         value = self._value(topic["value"], topic["change"])
         fact = self._draws.pick(topic["states"]).format(who=name, v=value)
-        statements = [Statement(introduction.format(name=name), "evidence"), Statement(fact, "evidence")]
-        return Story(statements, _asked(self._draws.pick(topic["asks"]), role, speaker), value)
+        statements = [
+            Statement(introduction.format(name=name), "evidence", on_topic=False),
+            Statement(fact, "evidence"),
+        ]
+        return Story(
+            statements, _asked(self._draws.pick(topic["asks"]), role, speaker), value, topic["matter"]
+        )
 
     def _stated(self, template: str, topic: Topic, subject: str) -> tuple[str, str]:
         value = self._value(topic["value"], topic["change"])

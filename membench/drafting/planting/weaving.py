@@ -1,5 +1,6 @@
 """Places planted statements in a real history, in the person's own turns of speech."""
 
+import math
 from collections import defaultdict
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -14,10 +15,12 @@ _MONTHS = "January February March April May June July August September October N
 _DAYS_AGO = {1: "yesterday", 2: "the day before yesterday", 3: "three days ago", 7: "a week ago today"}
 _UNDATED_END = date(2024, 12, 31)
 _MOSTLY = 0.7
+_LONGEST_HOST = 500  # Characters. A longer turn is often pasted text, and embedders read only its start.
+_PROMPTED = 0.5
 
 
 class _Spot(NamedTuple):
-    """Just before one of the person's real turns."""
+    """The place of a real turn."""
 
     session: int
     turn: int
@@ -30,7 +33,7 @@ class Planter:
         self._seed, self._used = seed, UsedValues()
 
     def plant(self, history: Case, count: int) -> tuple[list[Session], list[DraftQuestion]]:
-        """The history with `count` facts in it, and a question on each. Real turns stay as they are."""
+        """The history with `count` facts in it, and a question on each. No real text is removed."""
         weaver = _Weaver(history, Draws(f"{self._seed}:{history.id}"))
         if not weaver.spots:
             return history.sessions, []
@@ -69,7 +72,8 @@ class _Weaver:
             for speaker, spots in self._spots_of.items()
             if sum(self._turn(spot)["text"][:1].islower() for spot in spots) > _MOSTLY * len(spots)
         }
-        self._added: defaultdict[_Spot, list[Turn]] = defaultdict(list)
+        self._added: defaultdict[_Spot, list[Turn]] = defaultdict(list)  # Before the real turn.
+        self._reworded: dict[_Spot, Turn] = {}
 
     def weave(self, question_id: str, teller: Storyteller, category: str, depth: float) -> DraftQuestion:
         anchor = self.spots[int(depth * len(self.spots))]
@@ -79,11 +83,15 @@ class _Weaver:
         while len(spots) < len(story.statements):
             spots.append(self._another_spot(speaker, spots))
         answer, said = story.answer, defaultdict(list)
-        for (text, part), spot in zip(story.statements, sorted(spots), strict=True):
+        for (text, part, on_topic), spot in zip(story.statements, sorted(spots), strict=True):
             if not answer:
                 when, answer = self._when(self._history.sessions[spot.session]["date"])
                 text = text.replace("{when}", when)
-            said[part].append(self._say(spot, text))
+            # Turns of their own keep the order of two statements that share a spot.
+            if spots.count(spot) == 1 and self._is_free(spot, _LONGEST_HOST):
+                said[part].append(self._say_in_passing(spot, text, story.matter if on_topic else None))
+            else:
+                said[part].append(self._say_apart(spot, text))
         parts = (tuple(said[part]) for part in ("evidence", "outdated", "misleading"))
         return DraftQuestion(
             question_id, self._history.id, category, "planted", story.question, answer, *parts
@@ -97,7 +105,10 @@ class _Weaver:
                 turns=[
                     each
                     for at, turn in enumerate(session["turns"])
-                    for each in (*self._added.get(_Spot(number, at), ()), turn)
+                    for each in (
+                        *self._added.get(_Spot(number, at), ()),
+                        self._reworded.get(_Spot(number, at), turn),
+                    )
                 ],
             )
             for number, session in enumerate(self._history.sessions)
@@ -118,16 +129,47 @@ class _Weaver:
         written = f"{day.day} {_MONTHS.split()[day.month - 1]} {day.year}"
         return _DAYS_AGO[ago] if relative else f"on {written}", written
 
-    def _say(self, spot: _Spot, statement: str) -> Evidence:
-        """Adds the statement, and a reply if somebody is there to give one."""
-        session, speaker = self._history.sessions[spot.session], self._turn(spot)
-        text = f"{self.draws.pick(wording()['openers'])}{statement}.{self.draws.pick(wording()['closers'])}"
-        text = text.lower() if speaker["speaker"] in self._in_lower_case else text[0].upper() + text[1:]
-        said = self._add(spot, speaker, text)
+    def _say_apart(self, spot: _Spot, statement: str) -> Evidence:
+        """In a new turn before the real one, with a reply if somebody is there to give one."""
+        session, real, pick = self._history.sessions[spot.session], self._turn(spot), self.draws.pick
+        said = self._add(spot, real, self._styled(real, f"{pick(wording()['openers'])}{statement}."))
         nearby = session["turns"][max(spot.turn - 1, 0) : spot.turn + 3]
-        if listener := next((turn for turn in nearby if turn["speaker"] != speaker["speaker"]), None):
-            self._add(spot, listener, self.draws.pick(wording()["replies"]))
+        if listener := next((turn for turn in nearby if turn["speaker"] != real["speaker"]), None):
+            self._add(spot, listener, self._styled(listener, pick(wording()["replies"])))
         return Evidence.of(session, said)
+
+    def _say_in_passing(self, spot: _Spot, statement: str, matter: str | None) -> Evidence:
+        """At the end of the real turn. The listener asks about the matter first, or remarks on it after.
+
+        A fact alone in a turn, on a topic that nobody takes up, is far easier for embeddings than a real one.
+        """
+        session, real, pick = self._history.sessions[spot.session], self._turn(spot), self.draws.pick
+        openers = "openers"
+        before, after = (spot._replace(turn=spot.turn + step) for step in (-1, 1))
+        if matter and self.draws.fraction() < _PROMPTED and self._is_free_listener(before, real):
+            self._reword(before, pick(wording()["prompts"]).format(matter=matter))
+            openers = "prompted_openers"
+        elif matter and self._is_free_listener(after, real):
+            self._reword(after, pick(wording()["echoes"]).format(matter=matter), at_start=True)
+        return Evidence.of(session, self._reword(spot, f"{pick(wording()[openers])}{statement}."))
+
+    def _is_free(self, spot: _Spot, longest: float = math.inf) -> bool:
+        text = self._turn(spot)["text"]
+        return spot not in self._reworded and len(text) <= longest and "```" not in text
+
+    def _is_free_listener(self, spot: _Spot, speaker: Turn) -> bool:
+        exists = 0 <= spot.turn < len(self._history.sessions[spot.session]["turns"])
+        return exists and self._is_free(spot) and self._turn(spot)["speaker"] != speaker["speaker"]
+
+    def _reword(self, spot: _Spot, sentence: str, *, at_start: bool = False) -> Turn:
+        turn = self._turn(spot)
+        real, added = turn["text"], self._styled(turn, sentence)
+        stop = "." if real[-1:].isalnum() else ""
+        self._reworded[spot] = turn | {"text": f"{added} {real}" if at_start else f"{real}{stop} {added}"}
+        return self._reworded[spot]
+
+    def _styled(self, like: Turn, sentence: str) -> str:
+        return sentence.lower() if like["speaker"] in self._in_lower_case else sentence
 
     def _add(self, spot: _Spot, like: Turn, text: str) -> Turn:
         turn_id = f"{self._turn(spot)['id']}-planted-{len(self._added[spot]) + 1}"

@@ -109,5 +109,4 @@ def metered_client(
 
 def _run_spec(spec: DraftSpec) -> RunSpec:
     """The gateway takes its prices and secrets from a run's spec."""
-    fields = {"adapters": ["no-memory"], "answer_model": spec.model, "prices": spec.prices}
-    return RunSpec(benchmark="custom", **fields)  # type: ignore[arg-type]
+    return RunSpec(benchmark="custom", adapters=["no-memory"], answer_model=spec.model, prices=spec.prices)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from membench.benchmarks.protocol import DRAFTED
 from membench.outcomes.columns import ABSENT, UNJUDGED
 from membench.outcomes.rows import Rows
 from membench.reports.analysis.passes import across_passes
@@ -155,6 +156,9 @@ def _tuned_leader(card: Scorecard) -> list[str]:
 
 
 def _about_certainty(card: Scorecard) -> Iterator[str]:
+    drafted = [note for note in card.disclosure.dataset.notes if note.startswith(DRAFTED)]
+    if drafted:
+        yield " ".join(drafted)
     if card.disclosure.outcome_basis == "lexical":
         yield _lexical_fallback(card)
     name = card.headline.metric
