@@ -59,7 +59,7 @@ def _bars(swept: "Sweep", *, ascii_only: bool) -> "Table":
         [
             short[system.name],
             point.setting + " *" * (point is system.pick),
-            bar(point.score and point.score.value, 1, _BAR - 6 * bool(cost)),
+            bar(point.score.value if point.score else 0, 1, _BAR - 6 * bool(cost)),
             bar(point.context_tokens, tokens, _BAR // 2),
             "unknown" if point.cost is None else bar(point.cost, cost, _BAR // 3),
         ]

@@ -133,12 +133,13 @@ def check_leaks(base: QuestionScores, new: QuestionScores) -> Iterator[Check]:
 
 def check_limits(system: System, rules: GateRules) -> Iterator[Check]:
     timed = "answer" if system.answers_itself else "search"
-    latency, context = system.latency.get(timed), system.context_tokens
+    latency = system.latency[timed].p95 if timed in system.latency else None
+    context = system.context_tokens.mean if system.context_tokens else None
     cost = cost_per_thousand(system)
     for name, figure, value, limit, words in (
         ("cost", "The cost of 1,000 questions", cost, rules.max_cost, dollars),
-        ("context", "The mean context", context and context.mean, rules.max_context_tokens, _tokens),
-        ("latency", f"The p95 {timed} latency", latency and latency.p95, rules.max_latency, seconds),
+        ("context", "The mean context", context, rules.max_context_tokens, _tokens),
+        ("latency", f"The p95 {timed} latency", latency, rules.max_latency, seconds),
     ):
         if limit is None:
             continue
