@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from membench import Hit, Query
-from membench.adapters.generic.command.config import fill_arguments
+from membench.adapters.generic.mapping.placeholders import fill_arguments
 from membench.errors import CallFailed, InputError
 from membench.settings import load_settings
 from tests.support.adapters import Record, opened, session, system_of
@@ -69,7 +69,7 @@ def test_reads_lines_json_and_json_lines(printed, results, expected):
 @pytest.mark.parametrize(
     ("step", "complaint"),
     [
-        (printing("Warning: no index"), "printed no JSON list at hits"),
+        (printing("Warning: no index"), "returned no JSON list at hits"),
         (printing('{"hits": [{"body": 3}]}'), "has no text at body"),
         (python("sys.exit('The index is locked.')"), "exited with status 1: The index is locked"),
     ],

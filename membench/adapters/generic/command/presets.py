@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from membench.adapters.generic.command.adapter import Tool
-from membench.adapters.generic.command.config import CommandConfig, Results
+from membench.adapters.generic.command.config import CommandConfig
+from membench.adapters.generic.mapping.config import Results
 from membench.adapters.protocol import AdapterInfo
 from membench.adapters.support.chunking import dated_text
 from membench.errors import CallFailed
@@ -59,7 +60,7 @@ class Lwc(Tool):
         ]
         manifest = str(self._write("manifest.json", json.dumps({"sources": sources})))
         try:
-            self._run(self._config.add, file=manifest)
+            self._run("add", self._config.add, file=manifest)
         except CallFailed as error:
             if _LWC_CONSENT not in str(error):
                 raise
@@ -68,7 +69,7 @@ class Lwc(Tool):
                     "lwc refused this case, because its text looks as if it holds a credential. "
                     "If it is safe to store, run again with --acknowledge and this case's id."
                 ) from error
-            self._run([*self._config.add, _LWC_CONSENT], file=manifest)
+            self._run("add", [*self._config.add, _LWC_CONSENT], file=manifest)
             self._context.warn("lwc stored sensitive-looking text in a case that the user acknowledged.")
 
 

@@ -1,14 +1,14 @@
-"""The adapter for any server that implements the Agent Memory Leaderboard's Add/Search contract."""
+"""The client of any server that implements the Agent Memory Leaderboard's Add/Search contract."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any, ClassVar, Literal
-from urllib.parse import urlsplit
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from membench.adapters.generic.aml import KEY_VARIABLE, AddRequest, Message, SearchReply, SearchRequest
-from membench.adapters.protocol import AdapterInfo, Context, Traits
+from membench.adapters.generic.mapping.remote import server_name
+from membench.adapters.protocol import Context, Traits
 from membench.adapters.support.chunking import split_turns, turn_text
 from membench.adapters.support.polling import wait_until_searchable
 from membench.adapters.support.provenance import Provenance
@@ -24,36 +24,17 @@ _CHUNK_WORDS = 2000
 _PIECE_CHARACTERS = 3600  # Too few to hold `_CHUNK_WORDS` words, even with a speaker's name.
 
 
-class Http(SavedSessions):
+class AddSearch(SavedSessions):
     name = "http"
-    info: ClassVar[AdapterInfo] = AdapterInfo(
-        "HTTP server",
-        "Any server that speaks the Agent Memory Leaderboard's Add/Search contract.",
-        keys=(KEY_VARIABLE,),
-        option_help={
-            "url": "The server's base URL.",
-            "api_key": f"This server's key, in place of {KEY_VARIABLE}.",
-            "auth": "How the key is sent.",
-            "add_path": "The path of Add.",
-            "search_path": "The path of Search.",
-            "batch": "The most messages in one Add.",
-        },
-    )
-    traits = Traits(thread_safe=True, reopenable=True, unmetered=True)
+    traits = Traits(thread_safe=True, reopenable=True, unmetered=True, shares_store=True)
 
     def __init__(
-        self,
-        url: str,
-        api_key: str | None = None,
-        auth: Literal["bearer", "token", "x-api-key"] = "bearer",
-        add_path: str = "/add",
-        search_path: str = "/search",
-        batch: int = 20,
+        self, url: str, api_key: str | None, auth: str, add_path: str, search_path: str, batch: int
     ) -> None:
         super().__init__()
         if batch < 1:
             raise InputError("The option batch of the adapter http must be at least 1.")
-        self._url, self._server = url, _server_of(url)
+        self._url, self._server = url, server_name("http", url)
         self._api_key, self._auth, self._batch = api_key, auth, batch
         self._add_path, self._search_path = add_path, search_path
         self._provenance = Provenance()
@@ -147,16 +128,6 @@ class Http(SavedSessions):
             return response.json()
         except ValueError:
             raise CallFailed(f"{self._server} replied to {path} with something other than JSON.") from None
-
-
-def _server_of(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in {"http", "https"} and parts.hostname:
-            return f"http server {parts.hostname}" + (f":{parts.port}" if parts.port else "")
-    except ValueError:
-        pass
-    raise InputError("The option url of the adapter http must look like http://127.0.0.1:8080.")
 
 
 def _words(turn: Turn) -> int:

@@ -1,18 +1,18 @@
-"""Runs one step of a command-line memory tool: no shell, a bare environment and a time limit."""
+"""Finds and runs the programs that a config names: no shell, a bare environment and a time limit."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from pydantic import SecretStr
-
+from membench.adapters.generic.mapping.placeholders import fill, fill_arguments
 from membench.errors import CallFailed
 from membench.models.processes import kill_tree
 from membench.redaction import Scrubber, embedded_secrets, is_secret
-from membench.settings import Settings
 
 _HARMLESS = frozenset(
     {
@@ -22,17 +22,40 @@ _HARMLESS = frozenset(
     }
 )
 _COMPLAINT_CHARACTERS = 600
+_VERSION_TIMEOUT_S = 10
 
 
-def environment(asked_for: Iterable[str] = (), settings: Settings | None = None) -> dict[str, str]:
-    """What a program needs in order to start, and no key unless it is asked for by name."""
+def environment() -> dict[str, str]:
+    """What a program needs in order to start, and no key."""
     variables = {name: value for name, value in os.environ.items() if name.upper() in _HARMLESS}
-    known = {name.upper(): value for name, value in settings or () if name.endswith(("_key", "_url"))}
-    for name in asked_for:
-        value = os.environ.get(name) or known.get(name)  # The settings know `.env` too.
-        if value is not None:
-            variables[name] = value.get_secret_value() if isinstance(value, SecretStr) else str(value)
     return variables | {"DO_NOT_TRACK": "1", "NO_COLOR": "1", "PYTHONUTF8": "1"}
+
+
+def locate(template: str, config_dir: Path) -> str | None:
+    """A bare name is looked for on PATH, and a relative path beside the config."""
+    program = fill(template, {"config_dir": str(config_dir)})
+    if Path(program).name != program:
+        program = str(config_dir / Path(program).expanduser())
+    found = shutil.which(program)
+    return found and str(Path(found).absolute())
+
+
+def missing_program(templates: Iterable[str], config_dir: Path) -> str | None:
+    for template in templates:
+        if not locate(template, config_dir):
+            program = fill(template, {"config_dir": str(config_dir)})
+            return f"Cannot find the program {program}. Put it on PATH or give its path."
+    return None
+
+
+def printed_version(templates: Sequence[str] | None, config_dir: Path) -> str | None:
+    if not templates or not (program := locate(templates[0], config_dir)):
+        return None
+    with tempfile.TemporaryDirectory() as folder, suppress(CallFailed):
+        command = [program, *fill_arguments(templates[1:], {"config_dir": str(config_dir)})]
+        printed = run(command, folder=Path(folder), env=environment(), timeout_s=_VERSION_TIMEOUT_S)
+        return printed.strip().partition("\n")[0].strip()[:100] or None
+    return None
 
 
 def run(
@@ -69,12 +92,13 @@ def run(
     if expired.is_set():
         raise CallFailed(f"{program} was stopped after {timeout_s:g} s.")
     if process.returncode:
-        said = " ".join(_without_keys(complaint or printed, env).split())[-_COMPLAINT_CHARACTERS:]
+        said = last_words(complaint or printed, env)
         raise CallFailed(f"{program} exited with status {process.returncode}: {said}")
     return printed
 
 
-def _without_keys(text: str, env: Mapping[str, str]) -> str:
-    """The run knows nothing of a tool's own keys, so it could not mask them later."""
+def last_words(text: str, env: Mapping[str, str]) -> str:
+    """The end of a program's complaint, without its own keys, which the run could not mask later."""
     named = [value for name, value in env.items() if is_secret(name)]
-    return Scrubber([*named, *(secret for value in env.values() for secret in embedded_secrets(value))])(text)
+    scrub = Scrubber([*named, *(secret for value in env.values() for secret in embedded_secrets(value))])
+    return " ".join(scrub(text).split())[-_COMPLAINT_CHARACTERS:]

@@ -1,0 +1,1 @@
+"""The mapping language that the configs of `command`, `http` and `mcp` share."""
