@@ -28,7 +28,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def named_entries(settings: Settings) -> dict[str, SystemSpec]:
-    """Each name's spec. A relative class file, `config` or `python` is taken from the home folder."""
+    """Each name's spec. A relative class file, `config`, `store` or `python` is in the home folder."""
     path = config_path(settings)
     entries = {}
     for name, text in (read_toml(path) if path.exists() else {}).items():
@@ -47,7 +47,9 @@ def _with_absolute_paths(spec: SystemSpec, home: Path) -> SystemSpec:
     if spec.is_class_file:
         file, _, class_name = spec.adapter.rpartition(":")
         return spec.model_copy(update={"adapter": f"{home / Path(file).expanduser()}:{class_name}"})
-    if "config" in spec.options:
-        config = str(home / Path(spec.options["config"]).expanduser())
-        return spec.model_copy(update={"options": spec.options | {"config": config}})
-    return spec
+    files = {
+        key: str(home / Path(value).expanduser())
+        for key, value in spec.options.items()
+        if value and (key == "config" or (key == "store" and ".py:" in value))
+    }
+    return spec.model_copy(update={"options": spec.options | files})

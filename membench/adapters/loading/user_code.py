@@ -8,6 +8,7 @@ import threading
 import traceback
 import types
 from pathlib import Path
+from typing import Any
 
 from membench.adapters.loading.options import did_you_mean
 from membench.adapters.protocol import AdapterInfo, Traits
@@ -62,6 +63,16 @@ def load_class_file(adapter: str, path: Path, source: bytes) -> type:
             f"Its classes: {', '.join(own) or 'none'}."
         )
     return found
+
+
+def load_object(reference: str, path: Path, source: bytes) -> Any:
+    """Whatever `FILE.py:NAME` names."""
+    file, _, name = reference.rpartition(":")
+    with _loading:
+        names = vars(_import(path, source))
+    if names.get(name) is None:
+        raise InputError(f"{file} has nothing called {name}.{did_you_mean(name, names)}")
+    return names[name]
 
 
 def is_async(cls: object) -> bool:

@@ -110,7 +110,7 @@ def test_the_tool_gets_only_the_keys_it_asks_for(monkeypatch):
     step = python("print(json.dumps(dict(os.environ)))")
     [hit] = search(tool(search=step, inherit_env=["OPENAI_API_KEY", "HOME", "UNSET"]))
     env = json.loads(hit.text)
-    assert (env["OPENAI_API_KEY"], env["HOME"]) == ("sk-0123456789", "the-users-own")
+    assert (env["OPENAI_API_KEY"], env["HOME"]) == ("***", "the-users-own")  # It came, and is masked.
     assert not {"ZEP_API_KEY", "UNSET"} & set(env)
 
 

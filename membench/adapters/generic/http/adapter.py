@@ -55,7 +55,9 @@ class Http:
             return
         for (option, default), given in zip(_CONTRACT_DEFAULTS.items(), contract, strict=True):
             if given != default:
-                raise InputError(f"The adapter http has no use for {option} beside config, which maps it all.")
+                raise InputError(
+                    f"The adapter http has no use for {option} beside config, which maps it all."
+                )
         self._client = MappedService(url, config)
         self.settled_options = dict.fromkeys(_CONTRACT_DEFAULTS)
 

@@ -45,7 +45,7 @@ class LangGraph(ModelUser):
         sdk="langgraph",
         extra="langgraph",
         option_help={
-            "store": "FILE.py:NAME of your BaseStore, or of a function that makes it. Default: InMemoryStore.",
+            "store": "FILE.py:NAME of a BaseStore, or of a function that makes one. Default: InMemoryStore.",
             "extract": "Store what LangMem extracts with a chat model, in place of the turns.",
             "model": MODEL_HELP,
             **EMBEDDING_HELP,

@@ -1,4 +1,4 @@
-"""The keys that every config has. What one step is, such as a request or a command, depends on the adapter."""
+"""The keys that every config has. The adapter decides what a step is: a request, a call or a command."""
 
 import hashlib
 from collections.abc import Iterator

@@ -125,7 +125,9 @@ class Mcp(MappedServer[ToolCall]):
 
     def _connect(self, context: Context) -> None:
         self._open_connection(context.settings, context.models)
-        self._send("Listing the tools", self._connection.tools, repeatable=True)  # No step's time has the start.
+        self._send(
+            "Listing the tools", self._connection.tools, repeatable=True
+        )  # No step's time has the start.
 
     def _open_connection(self, settings: Settings, models: Models) -> None:
         from membench.adapters.generic.mcp import sdk
@@ -142,7 +144,10 @@ class Mcp(MappedServer[ToolCall]):
             self._connection = self._resources.enter_context(closing(sdk.Connection(transport, **options)))
             return
         program, *rest = self._config.command or []
-        arguments = [process.locate(program, self._config_dir) or program, *fill_arguments(rest, self._values)]
+        arguments = [
+            process.locate(program, self._config_dir) or program,
+            *fill_arguments(rest, self._values),
+        ]
         own = {name: fill(value, self._values) for name, value in self._config.env.items()}
         env = process.environment() | self._variables | own
         # In an audit, users that would start the very same server on one store share it.
@@ -164,7 +169,9 @@ class Mcp(MappedServer[ToolCall]):
             try:
                 return request()
             except ToolFailed as error:
-                raise CallFailed(f"{what} of {self.name} failed: {clipped(str(error), self._scrub)}") from None
+                raise CallFailed(
+                    f"{what} of {self.name} failed: {clipped(str(error), self._scrub)}"
+                ) from None
             except Exception as error:
                 if not self._url:
                     raise
