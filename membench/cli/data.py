@@ -92,11 +92,21 @@ def template(
         str | None, typer.Option("--format", help="json, jsonl or csv; by default as --output ends, or json.")
     ] = None,
     output: Annotated[Path | None, typer.Option(help="A new file; standard output by default.")] = None,
+    adapter: Annotated[bool, typer.Option("--adapter", help="Write a working memory class instead.")] = False,
 ) -> None:
-    """Write an example of conversations and questions for the custom benchmark."""
+    """Write an example data set for the custom benchmark, or a memory class to start from."""
+    from importlib.resources import files
+
     from membench.benchmarks import custom
 
-    content = custom.template((file_format or (output and output.suffix[1:]) or "json").lower())
+    if not adapter:
+        content = custom.template((file_format or (output and output.suffix[1:]) or "json").lower())
+        advice = "Put your own data in it, then check it with `membench preview --data`."
+    elif file_format or (output and output.suffix != ".py"):
+        raise InputError("--adapter writes Python: leave out --format, and end --output with .py.")
+    else:
+        content = (files("membench.adapters") / "template.py").read_bytes()
+        advice = f"Check it with `membench doctor --adapter {output}:MyMemory`, then put your system in it."
     if output is None:
         typer.echo(content, nl=False)
         return
@@ -107,7 +117,7 @@ def template(
         raise InputError(f"{output} exists already, and was left as it is. Choose another name.") from None
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror}.") from None
-    say(f"Wrote {output}. Put your own data in it, then check it with `membench preview --data`.")
+    say(f"Wrote {output}. {advice}")
 
 
 def benchmark_options(pairs: Sequence[str]) -> dict[str, str]:

@@ -1,7 +1,10 @@
 """The examples in docs/your-own-adapter.md, run from the page itself."""
 
+import ast
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,9 +16,9 @@ from tests.support.adapters import system_of
 from tests.support.cli import membench
 from tests.support.conformance import assert_conforms
 from tests.support.engine import MODEL, card_of, database, get_run, run_here
+from tests.support.mappings import PAGE, assert_forgets_and_deletes, example, written
 
 pytestmark = pytest.mark.slow
-PAGE = (ROOT / "docs" / "your-own-adapter.md").read_text(encoding="utf-8")
 
 
 def blocks(language):
@@ -30,14 +33,36 @@ def block(language, holding):
 @pytest.fixture(autouse=True)
 def files(home):
     home.mkdir()
+    classes = example("my_memory.py") + block("python", "class LastWord")
     for folder in (Path(), home):
-        (folder / "my_memory.py").write_text("\n".join(blocks("python")), encoding="utf-8")
-        (folder / "notes.toml").write_text(block("toml", "[results]"), encoding="utf-8")
+        (folder / "my_memory.py").write_text(classes, encoding="utf-8")
+        (folder / "notes.toml").write_text(block("toml", "NOTES_HOME"), encoding="utf-8")
 
 
-def test_the_class_has_thirty_lines_and_conforms():
-    assert len(block("python", "class MyMemory").splitlines()) == 30
+def test_every_example_is_under_twenty_lines():
+    assert max(len(text.splitlines()) for text in blocks("(?:python|toml)")) < 20
+
+
+def test_the_class_conforms():
     assert assert_conforms("my_memory.py:MyMemory") == []
+
+
+def test_the_async_class_conforms():
+    assert assert_conforms(written("my_async.py", example("my_async.py")) + ":MyAsyncMemory") == []
+
+
+def test_the_script_races_its_own_objects():
+    script = written("race.py", example("race.py"))
+    printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout
+    recall = ast.literal_eval(printed)
+    assert all(recall[name] > 0.5 for name in ("mine", "unstemmed"))
+
+
+def test_the_template_conforms_and_overwrites_nothing():
+    membench("template", "--adapter", "--output", "start.py")
+    assert assert_conforms("start.py:MyMemory") == []
+    assert_forgets_and_deletes("start.py:MyMemory", shared=Path.cwd())
+    membench("template", "--adapter", "--output", "start.py", expect=2)
 
 
 def test_the_commands_work():

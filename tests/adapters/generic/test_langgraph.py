@@ -46,7 +46,9 @@ def extracting(model_server):
         said = re.search(r"<session_\w*[^>]*>(.*)</session", call.prompt, re.DOTALL)[1]
         lines = re.findall(r"^(?:\[[^\]]*\] )?[^=:\n]+: .+$", said, re.MULTILINE)
         functions = [{"name": "Memory", "arguments": json.dumps({"content": line})} for line in lines]
-        calls = [{"id": f"call-{at}", "type": "function", "function": one} for at, one in enumerate(functions)]
+        calls = [
+            {"id": f"call-{at}", "type": "function", "function": one} for at, one in enumerate(functions)
+        ]
         return {"content": None, "tool_calls": calls} if calls else "Nothing."
 
     model_server.reply = reply
