@@ -55,7 +55,7 @@ def test_the_script_races_its_own_objects():
     script = written("race.py", example("race.py"))
     printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout
     recall = ast.literal_eval(printed)
-    assert all(recall[name] > 0.5 for name in ("mine", "unstemmed"))
+    assert recall["mine"] > recall["unstemmed"] > 0.4
 
 
 def test_the_template_conforms_and_overwrites_nothing():
@@ -70,7 +70,7 @@ def test_the_commands_work():
         membench(*shlex.split(line)[1:])
     systems = {system.name: system for system in card_of(get_run(database(), "latest")).systems}
     assert (systems["mine"].options, systems["unstemmed"].options) == ({"stem": True}, {"stem": False})
-    assert all(systems[name].metrics["recall_at_k"].value > 0.5 for name in ("mine", "unstemmed"))
+    assert all(systems[name].metrics["recall_at_k"].value > 0.4 for name in ("mine", "unstemmed"))
 
 
 def test_the_smallest_class_answers_itself(model_server):

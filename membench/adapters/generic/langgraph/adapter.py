@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from membench.adapters.loading.source import installed_version
 from membench.adapters.loading.user_code import load_object, read_class_file
@@ -21,19 +21,15 @@ from membench.adapters.support.own_models import (
     sdk_calls,
     swallowed_failures,
 )
-from membench.adapters.support.sharing import SharedResources
+from membench.adapters.support.shared_store import store_of
 from membench.errors import CallFailed, InputError
 from membench.extras import install_hint
 from membench.records import Hit, Query, Session, Turn
 from membench.settings import Settings, silence_telemetry
 
-if TYPE_CHECKING:
-    from membench.adapters.generic.langgraph.sdk import OpenStore
-
 _PAGE = 100  # Items in one write or listing.
 _EXTRACTION_TOKENS = 4000
 _PROMPT_TOKENS, _REPLY_TOKENS = 1500, 400  # Of one extraction, beside its turns.
-_stores: "SharedResources[OpenStore]" = SharedResources()
 
 
 class LangGraph(ModelUser):
@@ -125,10 +121,9 @@ class LangGraph(ModelUser):
         from membench.adapters.generic.langgraph import sdk
 
         size = self._embedding.size(context) if self._embedding else None
-        folder = context.shared_workspace or context.workspace
-        make = partial(sdk.open_store, self._source, self._store_name or "", folder, size)
+        make = partial(sdk.open_store, self._source, self._store_name or "", size)
         with sdk_calls(context.models, "Opening the store"):
-            opened = self._resources.enter_context(_stores.use(context.shared_workspace, make))
+            opened = self._resources.enter_context(store_of(context, make, lambda each: each.close()))
         self._store = opened.store
         if self._embedding:
             embedder = self._embedding.open(context)

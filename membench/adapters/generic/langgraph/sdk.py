@@ -1,8 +1,8 @@
 """Opens a LangGraph store, and builds LangMem's manager on the metered model client."""
 
 import inspect
-from collections.abc import Callable, Iterator
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,12 +37,12 @@ class MeteredEmbeddings(Embeddings):
 class OpenStore:
     store: BaseStore
     embeddings: MeteredEmbeddings
+    close: Callable[[], None]
 
 
-@contextmanager
 def open_store(
-    source: Callable[..., Any] | BaseStore | None, name: str, folder: Path, size: int | None
-) -> Iterator[OpenStore]:
+    source: Callable[..., Any] | BaseStore | None, name: str, size: int | None, folder: Path
+) -> OpenStore:
     """`source` is the user's store or its factory. `size` is that of membench's vectors, if it embeds."""
     embeddings = MeteredEmbeddings()
     index = {"dims": size, "embed": embeddings, "fields": list(_INDEXED_FIELDS)}
@@ -64,7 +64,7 @@ def open_store(
             stack.callback(lambda: wait_for(manager.__aexit__(None, None, None)))
         if not isinstance(store, BaseStore):
             raise InputError(f"{name} must give a LangGraph BaseStore, not {type(store).__name__}.")
-        yield OpenStore(store, embeddings)
+        return OpenStore(store, embeddings, stack.pop_all().close)
 
 
 def memory_manager(store: BaseStore, namespace: tuple[str, ...], models: Models, model: str) -> Any:

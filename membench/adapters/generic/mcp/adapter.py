@@ -27,7 +27,7 @@ from membench.adapters.generic.mapping.replies import Reply
 from membench.adapters.loading.options import did_you_mean
 from membench.adapters.loading.source import installed_version
 from membench.adapters.protocol import AdapterInfo, Context
-from membench.adapters.support.sharing import SharedResources
+from membench.adapters.support.shared_store import store_of
 from membench.errors import CallFailed, Halt, InputError
 from membench.models.interface import Models
 from membench.models.retries.faults import clipped
@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from membench.adapters.generic.mcp.sdk import Connection
 
 T = TypeVar("T")
-_programs: "SharedResources[Connection]" = SharedResources()
 
 
 class ToolCall(Table):
@@ -75,6 +74,7 @@ class Mcp(MappedServer[ToolCall]):
         local_options=("config",),
     )
     _config: McpConfig
+    _connection: "Connection"
 
     def __init__(self, config: str, url: str | None = None) -> None:
         mapping, folder, self.source_sha256 = read_config(McpConfig, config)
@@ -124,12 +124,12 @@ class Mcp(MappedServer[ToolCall]):
                 raise InputError(f"The tool {step.tool} needs {', '.join(absent)} in {name}.arguments.")
 
     def _connect(self, context: Context) -> None:
-        self._open_connection(context.settings, context.models)
+        self._open_connection(context.settings, context.models, context)
         self._send(
             "Listing the tools", self._connection.tools, repeatable=True
         )  # No step's time has the start.
 
-    def _open_connection(self, settings: Settings, models: Models) -> None:
+    def _open_connection(self, settings: Settings, models: Models, context: Context | None = None) -> None:
         from membench.adapters.generic.mcp import sdk
 
         options: dict[str, Any] = {
@@ -150,10 +150,15 @@ class Mcp(MappedServer[ToolCall]):
         ]
         own = {name: fill(value, self._values) for name, value in self._config.env.items()}
         env = process.environment() | self._variables | own
-        # In an audit, users that would start the very same server on one store share it.
-        key = repr((arguments, env, self._store)) if self._store != self._folder else None
         start = partial(sdk.Program, arguments, env, self._store, **options)
-        self._connection = self._resources.enter_context(_programs.use(key, start))
+        of_one_user = placeholders([self._config.command, self._config.env]) & {"namespace", "folder"}
+        if context and "store" in self._used and not of_one_user:  # An audit's users then share the server.
+            self._connection = self._resources.enter_context(
+                store_of(context, lambda _: start(), sdk.Program.stop)
+            )
+        else:
+            self._connection = program_here = start()
+            self._resources.callback(program_here.stop)
 
     def _disconnect(self) -> None:
         self._resources.close()

@@ -87,10 +87,7 @@ class Program(Connection):
         self._log: Any = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         super().__init__(lambda: stdio_client(parameters, self._log), **options)
 
-    def __enter__(self) -> "Program":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def stop(self) -> None:
         with self._log:
             self.close()
 
