@@ -52,7 +52,9 @@ def open_store(
         raise InputError(f"The option embeddings needs {name} to be a function with the keyword index.")
     if not size and "index" in taken and taken["index"].default is inspect.Parameter.empty:
         raise InputError(f"{name} takes an index, so set the option embeddings to local or endpoint.")
-    keywords = ({"index": index} if size else {}) | ({"folder": folder} if "folder" in taken else {})
+    keywords: dict[str, Any] = ({"index": index} if size else {}) | (
+        {"folder": folder} if "folder" in taken else {}
+    )
     with ExitStack() as stack:
         store = source(**keywords) if callable(source) else source
         if inspect.iscoroutine(store):
