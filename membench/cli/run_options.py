@@ -21,7 +21,7 @@ def build_spec(flags: dict[str, Any], config: Path | None, settings: Settings) -
     for name, parse in (("benchmark_options", str), ("prices", _two_numbers), ("limits", _endpoint_limit)):
         if name in given:
             given[name] = {key: parse(value) for key, value in map(_key_and_value, given[name])}
-    fields = (_read_config(config) if config else {}) | given
+    fields = (read_config(config) if config else {}) | given
     if "judge_model" in fields and "judge_models" in fields:
         del fields["judge_model"]
     if fields.get("eval_only"):
@@ -48,7 +48,7 @@ def read_text(path: Path) -> str:
         return file.read()
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
     from membench.benchmarks.reading.decoding import TooDeep, clean
 
     text = read_text(path)

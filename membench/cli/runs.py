@@ -221,6 +221,10 @@ def _result_of(launch: "Launch") -> Any:
 
 
 def _print_estimate(estimate: "CostEstimate") -> None:
+    from membench.reports.names import renamer, short_names
+
+    shown = renamer(short_names(estimate.systems))
+
     def amount(number: int | None) -> str:
         return "unknown" if number is None else f"{number:,}"
 
@@ -230,7 +234,7 @@ def _print_estimate(estimate: "CostEstimate") -> None:
     )
     rows = [
         (
-            line.system,
+            shown(line.system),
             line.phase,
             line.model or "unknown",
             *map(amount, (line.calls, line.input_tokens, line.output_tokens)),
@@ -244,7 +248,9 @@ def _print_estimate(estimate: "CostEstimate") -> None:
             ("System", "Phase", "Model", "Calls", "Input tokens", "Output tokens", "Cost"),
             rows,
         )
-    typer.echo(plain("\n".join([estimate.summary, *estimate.warnings])))
+    typer.echo(
+        plain("\n".join(filter(None, [shown(estimate.summary), estimate.requests, *estimate.warnings])))
+    )
 
 
 def _print_table(title: str, headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:

@@ -7,6 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from membench.cli.bill import (
+    BillFile,
+    Messages,
+    Plans,
+    Questions,
+    ReaderPrice,
+    Users,
+    assumptions_for,
+    show_bill,
+)
 from membench.cli.common import Commands, plain, say, workspace
 from membench.errors import InputError
 
@@ -19,11 +29,50 @@ Source = Annotated[
 _MOST_DIFFERENCES = 50
 
 
-def show(source: Source) -> None:
-    """Print a whole scorecard, with its disclosure."""
+def show(
+    source: Source,
+    users: Users = None,
+    messages: Messages = None,
+    questions: Questions = None,
+    plans: Plans = None,
+    reader_price: ReaderPrice = None,
+    bill_file: BillFile = None,
+) -> None:
+    """Print a whole scorecard: the brief, every table and the disclosure."""
     from membench.cli.tables import print_scorecard
 
-    print_scorecard(_open(source).card)
+    card = _open(source).card
+    print_scorecard(
+        card,
+        assumptions_for(
+            card,
+            bill_file,
+            plans,
+            users=users,
+            messages=messages,
+            questions=questions,
+            reader_price=reader_price,
+        ),
+    )
+
+
+def bill(
+    source: Source,
+    users: Users = None,
+    messages: Messages = None,
+    questions: Questions = None,
+    plans: Plans = None,
+    reader_price: ReaderPrice = None,
+    bill_file: BillFile = None,
+    save: Annotated[bool, Option("--save", help="Keep these figures for later bills.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Project each system's monthly bill for your traffic, and say which to pick."""
+    card = _open(source).card
+    assumptions = assumptions_for(
+        card, bill_file, plans, users=users, messages=messages, questions=questions, reader_price=reader_price
+    )
+    show_bill(card, assumptions, as_json=as_json, save=save)
 
 
 def export(
@@ -37,13 +86,34 @@ def export(
     ] = None,
     system: Annotated[str | None, Option(metavar="NAME", help="Whose hypotheses.")] = None,
     repeat: Annotated[int | None, Option(metavar="N", help="Which repeat's hypotheses, from 0.")] = None,
+    users: Users = None,
+    messages: Messages = None,
+    questions: Questions = None,
+    plans: Plans = None,
+    reader_price: ReaderPrice = None,
+    bill_file: BillFile = None,
 ) -> None:
     """Write a scorecard to a file. CSV and hypotheses get their disclosure in a side file."""
     from membench.reports.render import exports
 
     by_suffix = {suffix: name for name, (suffix, _) in exports.FORMATS.items()}
     kind = kind or by_suffix.get(output.suffix.lower(), "json")
-    for path in exports.export(_open(source), kind, output, system=system, repeat=repeat):
+    report, assumptions = _open(source), None
+    if kind in ("md", "html"):
+        assumptions = assumptions_for(
+            report.card,
+            bill_file,
+            plans,
+            users=users,
+            messages=messages,
+            questions=questions,
+            reader_price=reader_price,
+        )
+    elif any(
+        each is not None for each in (users, messages, questions, plans or None, reader_price, bill_file)
+    ):
+        raise InputError("Only md and html hold a bill. For JSON, use `membench bill --json`.")
+    for path in exports.export(report, kind, output, system=system, repeat=repeat, assumptions=assumptions):
         say(f"Wrote {path}")
 
 
@@ -164,6 +234,7 @@ def _open(source: str) -> "Report":
 
 COMMANDS: Commands = {
     "show": show,
+    "bill": bill,
     "export": export,
     "compare": compare,
     "verify": verify,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from membench.cli.common import console, plain
 
 if TYPE_CHECKING:
+    from membench.reports.decision.assumptions import Assumptions
     from membench.reports.model import Scorecard
     from membench.reports.render.sections import Table
 
@@ -27,14 +28,31 @@ def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
     _print(scorecard, [*tables, sections.published(scorecard)] if published else tables)
 
 
-def print_scorecard(scorecard: "Scorecard") -> None:
-    """Every table with its notes, and the disclosure."""
+def print_scorecard(scorecard: "Scorecard", assumptions: "Assumptions") -> None:
+    """The brief, every table with its notes, and the disclosure."""
     from membench.reports.names import for_display
     from membench.reports.render import disclosure, sections
+    from membench.reports.render.bill import bill_tables
 
     scorecard = for_display(scorecard)
     disclosed = [disclosure.settings(scorecard), disclosure.systems(scorecard)]
-    _print(scorecard, [*sections.results(scorecard), *disclosed])
+    print_brief(scorecard, assumptions)
+    console().print()
+    _print(scorecard, [*sections.results(scorecard), *bill_tables(scorecard, assumptions), *disclosed])
+
+
+def print_brief(scorecard: "Scorecard", assumptions: "Assumptions") -> None:
+    from membench.reports.render import sections
+    from membench.reports.render.brief import brief_of
+
+    brief, screen = brief_of(scorecard, assumptions), console()
+    screen.print(plain(brief.pick), style="bold", soft_wrap=True)
+    screen.print(plain(f"{brief.why}\n{sections.stamp(scorecard)}"), soft_wrap=True)
+    print_table(brief.table)
+    for heading, texts in brief.parts.items():
+        screen.print(f"\n{heading}", style="bold")
+        for text in texts:
+            screen.print(plain(f"- {text}"), soft_wrap=True)
 
 
 def _print(scorecard: "Scorecard", tables: list["Table"]) -> None:

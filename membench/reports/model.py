@@ -141,6 +141,7 @@ class PhaseUsage(_Part):
     hidden: bool = Field(False, description="The system may use models that membench cannot meter.")
     discounted_tokens: int = Field(0, description="Input tokens served from the provider's prompt cache.")
     list_cost_usd: float | None = Field(None, description="Had no reply been reused; null if unknown.")
+    metered_list_usd: float | None = Field(None, description="The list cost of only its priced calls.")
     unlisted_usd: float = Field(0.0, description="Spent above the list cost, on tests of the server.")
 
     @model_validator(mode="after")
@@ -148,6 +149,13 @@ class PhaseUsage(_Part):
         if "list_cost_usd" not in self.model_fields_set and not self.cached_calls:
             self.list_cost_usd = self.cost_usd
         return self
+
+
+class Written(_Part):
+    """What a system ingested, over all conversations and repeats."""
+
+    messages: int = Field(ge=0, le=10**15)
+    items: int | None = Field(ge=0, le=10**15, description="Memories stored; null if it does not list them.")
 
 
 class Bounds(_Part):
@@ -183,6 +191,7 @@ class System(Figures, SystemPlan):
     cpu_s: float | None = Field(None, description="CPU seconds of its own process; null if it had none.")
     process_deaths: int = Field(0, description="Crashes and time-outs that ended its process.")
     usage: dict[str, PhaseUsage] = {}
+    written: Written | None = None
     cost_usd: float | None = Field(None, description="Spent to ingest, search and answer; null if unknown.")
     list_cost_usd: float | None = Field(None, description="The same with no reply reused. Compare by this.")
     warnings: list[str] = []

@@ -9,7 +9,7 @@ import numpy as np
 
 from membench.records import Phase
 from membench.reports.analysis.summary import distribution
-from membench.reports.model import PhaseUsage
+from membench.reports.model import PhaseUsage, Written
 from membench.store.database import Database
 from membench.store.plan import SystemPlan
 from membench.store.tables import Run
@@ -25,6 +25,10 @@ SELECT phase, sum(cost_usd), CASE WHEN count(saved_usd) = count(*) THEN sum(save
 WHERE system = ? AND (run_id = ? OR (run_id = ? AND phase = 'ingest')) GROUP BY phase
 """
 _MEMORIES = "SELECT status, remote, write_s, warnings FROM memory WHERE system = ? AND run_id IN (?, ?)"
+_WRITTEN = """
+SELECT sum(turns), CASE WHEN count(stored_items) = count(*) THEN sum(stored_items) END FROM memory
+WHERE system = ? AND run_id IN (?, ?) AND status IN ('ready', 'discarded')
+"""
 _MOST_WARNINGS = 10
 
 
@@ -45,6 +49,7 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
             usage[phase] = PhaseUsage(
                 cost_usd=None if unknown else cost,
                 list_cost_usd=None if unknown or saved is None else cost + saved,
+                metered_list_usd=None if saved is None else cost + saved,
                 unlisted_usd=max(0.0, -(saved or 0.0)),
                 known_cost_usd=cost,
                 hidden=phase in hidden,
@@ -52,12 +57,14 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
             )
     ready = [memory for memory in memories if memory[0] in ("ready", "discarded")]
     write = distribution(np.array([write_s for _, _, write_s, _ in ready], dtype=float))
+    messages, items = db.rows(_WRITTEN, keys)[0]
     process = run.plan.processes.get(system.name)
     return {
         "peak_memory_mb": process and process.peak_memory_mb,
         "cpu_s": process and process.cpu_s,
         "process_deaths": process.deaths if process else 0,
         "usage": usage,
+        "written": Written(messages=messages, items=items) if messages else None,
         "cost_usd": own_cost(usage),
         "list_cost_usd": own_list_cost(usage),
         "latency": {"write": write} if write else {},

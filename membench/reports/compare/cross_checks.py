@@ -69,6 +69,10 @@ def _in_phase(used: PhaseUsage) -> Iterator[str]:
     known = None if used.hidden or used.unpriced_calls else used.known_cost_usd
     if "known_cost_usd" in used.model_fields_set and not _close(used.cost_usd, known):
         yield f"cost_usd: stated {used.cost_usd}, but its calls give {known}"
+    if used.metered_list_usd is not None and _exceeds(
+        used.known_cost_usd, used.metered_list_usd + used.unlisted_usd
+    ):
+        yield "metered_list_usd: it is less than what was spent"
     if used.cached_calls:
         if used.list_cost_usd is not None and (
             known is None or _exceeds(known, used.list_cost_usd + used.unlisted_usd)

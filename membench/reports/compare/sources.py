@@ -59,9 +59,13 @@ def _checked(card: Scorecard, name: str) -> Report:
         return _recomputed(card, checked.differences[0].partition(": ")[0])
     report = legacy.as_written(card)
     if card.written_by != __version__:
-        _reword(report.card, analyse(report.card, report.rows))
+        fresh = analyse(report.card, report.rows)
+        _reword(report.card, fresh)
         if report.rows.recorded.legacy_rules:
             return _with_corrections(report)
+        # A field that such a file leaves out passes verification, and could hide a leak or a failure.
+        report.card.systems, report.card.headline = fresh.systems, fresh.headline
+        report.card.comparisons = fresh.comparisons
     return report
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from membench.errors import InputError
+from membench.reports.decision.assumptions import Assumptions
 from membench.reports.model import Scorecard
 from membench.reports.render import markdown
 from membench.reports.scorecard import Report
@@ -36,10 +37,16 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 
 def export(
-    report: Report, kind: str, path: Path, *, system: str | None = None, repeat: int | None = None
+    report: Report,
+    kind: str,
+    path: Path,
+    *,
+    system: str | None = None,
+    repeat: int | None = None,
+    assumptions: Assumptions | None = None,
 ) -> list[Path]:
-    """Returns the files written. `system` and `repeat` choose whose hypotheses."""
-    write_text(path, _pieces(report, kind, system, repeat))
+    """Returns the files written. `system` and `repeat` choose whose hypotheses, `assumptions` the bill."""
+    write_text(path, _pieces(report, kind, system, repeat, assumptions))
     if kind not in WITH_SIDE_FILE or not path.is_file():
         return [path]
     side = path.with_name(side_file_name(path.name))
@@ -47,8 +54,15 @@ def export(
     return [path, side]
 
 
-def export_bytes(report: Report, kind: str, *, system: str | None = None, repeat: int | None = None) -> bytes:
-    return b"".join(map(_encoded, _pieces(report, kind, system, repeat)))
+def export_bytes(
+    report: Report,
+    kind: str,
+    *,
+    system: str | None = None,
+    repeat: int | None = None,
+    assumptions: Assumptions | None = None,
+) -> bytes:
+    return b"".join(map(_encoded, _pieces(report, kind, system, repeat, assumptions)))
 
 
 def side_file_name(name: str) -> str:
@@ -59,7 +73,9 @@ def side_file_bytes(card: Scorecard) -> bytes:
     return _encoded(_disclosure(card))
 
 
-def _pieces(report: Report, kind: str, system: str | None, repeat: int | None) -> Iterable[str]:
+def _pieces(
+    report: Report, kind: str, system: str | None, repeat: int | None, assumptions: Assumptions | None
+) -> Iterable[str]:
     if kind == "hypotheses":
         return _hypotheses(report, system, repeat)
     if system is not None or repeat is not None:
@@ -67,13 +83,13 @@ def _pieces(report: Report, kind: str, system: str | None, repeat: int | None) -
     if kind == "json":
         return _json(report.card, report.results())
     if kind == "md":
-        return [markdown.render(report.card)]
+        return [markdown.render(report.card, assumptions)]
     if kind == "csv":
         return _csv(report)
     if kind == "html":
         from membench.reports.render import html as printable
 
-        return [printable.render(report)]
+        return [printable.render(report, assumptions)]
     raise InputError(f"There is no format {kind!r}. Choose from: {', '.join(FORMATS)}.")
 
 

@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from membench.reports.costs import run_cost
+from membench.reports.decision.assumptions import Assumptions
 from membench.reports.model import Scorecard
 from membench.reports.names import for_display
 from membench.reports.render import disclosure, sections
+from membench.reports.render.bill import bill_tables
+from membench.reports.render.brief import brief_of
 from membench.reports.render.sections import Table
 
 # Markup anywhere, what would become a link, and what starts a block.
@@ -20,18 +23,29 @@ def escape(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", _UNPRINTABLE.sub(" ", text).strip())
 
 
-def render(card: Scorecard) -> str:
-    return "\n\n".join(_blocks(for_display(card))) + "\n"
+def render(card: Scorecard, assumptions: Assumptions | None = None) -> str:
+    return "\n\n".join(_blocks(for_display(card), assumptions or Assumptions())) + "\n"
 
 
-def _blocks(card: Scorecard) -> Iterator[str]:
+def _blocks(card: Scorecard, assumptions: Assumptions) -> Iterator[str]:
+    brief = brief_of(card, assumptions)
     yield f"# membench scorecard {escape(sections.title(card))}"
+    yield f"**{escape(brief.pick)}** {escape(brief.why)}"
     yield f"**{_message(card, card.headline.sentence)}**"
     yield escape(f"{sections.stamp(card)} {run_cost(card)}")
+    yield from table_blocks(brief.table)
+    for heading, texts in brief.parts.items():
+        yield f"## {heading}"
+        yield _bullets(texts)
     if card.warnings:
         yield "## Warnings"
         yield "\n".join(f"- {_message(card, warning)}" for warning in card.warnings)
-    for table in (*sections.results(card), disclosure.settings(card), disclosure.systems(card)):
+    for table in (
+        *sections.results(card),
+        *bill_tables(card, assumptions),
+        disclosure.settings(card),
+        disclosure.systems(card),
+    ):
         yield from table_blocks(table)
     if card.disclosure.prompts:
         yield "## Prompts"

@@ -3,13 +3,17 @@
 import base64
 import hashlib
 from importlib.resources import files
+from itertools import accumulate
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from membench.reports.costs import run_cost
-from membench.reports.names import for_display
+from membench.reports.decision.assumptions import Assumptions
+from membench.reports.names import for_display, shortened
 from membench.reports.render import disclosure, sections
+from membench.reports.render.bill import bill_tables
+from membench.reports.render.brief import brief_of
 from membench.reports.render.charts.cells import score_parts
 from membench.reports.render.charts.chart import CONFIG, Chart
 from membench.reports.render.charts.failures import failure_causes
@@ -21,6 +25,7 @@ from membench.reports.render.charts.trade_offs import trade_offs
 from membench.reports.scorecard import Report
 
 _SYSTEMS_ACROSS = 5  # The columns of figures that fit across a printed page.
+_WARNINGS_ROOM = 600  # Characters on the first page.
 _templates = Environment(
     loader=PackageLoader(__name__, "."),
     autoescape=True,
@@ -30,13 +35,17 @@ _templates = Environment(
 )
 
 
-def render(report: Report) -> str:
-    card = for_display(report.card)
+def render(report: Report, assumptions: Assumptions | None = None) -> str:
+    card, assumptions = for_display(report.card), assumptions or Assumptions()
     scripts = [get_plotlyjs(), (files(__name__) / "draw.js").read_text(encoding="utf-8")]
     return _templates.get_template("report.html").render(
         card=card,
         title=sections.title(card),
         stamp=sections.stamp(card),
+        brief=brief_of(card, assumptions),
+        bill=bill_tables(card, assumptions),
+        first_warnings=sum(end <= _WARNINGS_ROOM for end in accumulate(map(len, card.warnings[:3]))),
+        shortened=shortened,
         overview=_drawn(
             ranked_scores(card), category_heat_map(card), failure_causes(card), pairwise_wins(card)
         ),

@@ -1,0 +1,92 @@
+"""The command that projects a monthly bill, and the options that give it traffic and prices."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from membench.cli.common import say
+from membench.errors import InputError
+
+if TYPE_CHECKING:
+    from membench.reports.decision.assumptions import Assumptions
+    from membench.reports.model import Scorecard
+
+Users = Annotated[int | None, Option("--users", metavar="N", help="For the monthly bill: your users.")]
+Messages = Annotated[float | None, Option("--messages", metavar="N", help="For each user in a month.")]
+Questions = Annotated[float | None, Option("--questions", metavar="N", help="For each user in a month.")]
+Plans = Annotated[
+    list[str] | None,
+    Option(
+        "--plan",
+        metavar="SYSTEM:PRICE=USD,...",
+        help="A vendor's plan or your own costs: fee, per_message, per_search and per_item.",
+    ),
+]
+ReaderPrice = Annotated[
+    float | None,
+    Option("--reader-price", metavar="USD", help="For a million tokens, if the run has no priced reader."),
+]
+BillFile = Annotated[
+    Path | None,
+    Option("--bill", metavar="FILE", help="Traffic and prices as TOML or JSON, instead of the saved ones."),
+]
+
+
+def assumptions_for(
+    card: "Scorecard", file: Path | None, plans: list[str] | None, **flags: float | None
+) -> "Assumptions":
+    """Flags win over the file, or else over what is saved."""
+    from membench.cli.run_options import read_config
+    from membench.reports.decision.assumptions import Assumptions, load_assumptions
+    from membench.reports.names import short_names
+    from membench.settings import load_settings
+
+    short = short_names(system.name for system in card.systems)
+    names = {shown: name for name, shown in short.items()} | {name: name for name in short}
+    if file:
+        base = Assumptions().changed(read_config(file), str(file))
+        for name in base.plans.keys() - short.keys():
+            say(f"Warning: {file} has a plan for {name}, which is not a system of this scorecard.")
+    else:
+        base = load_assumptions(load_settings().home)
+    fields: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    fields["plans"] = {}
+    for text in plans or ():
+        name, prices = _plan(text)
+        if name not in names:
+            raise InputError(f"The run has no system {name!r}. Choose from: {', '.join(short.values())}.")
+        fields["plans"].setdefault(names[name], {}).update(prices)
+    return base.changed(fields)
+
+
+def _plan(text: str) -> tuple[str, dict[str, str | None]]:
+    """An empty price withdraws a saved one."""
+    name, _, prices = text.rpartition(":")
+    pairs = [each.partition("=") for each in prices.split(",")]
+    if not name or not all(equals for _, equals, _ in pairs):
+        raise InputError(f"Cannot read the plan {text!r}. Write it as zep:fee=25,per_message=0.001.")
+    return name, {key.strip().replace("-", "_"): value.strip() or None for key, _, value in pairs}
+
+
+def show_bill(card: "Scorecard", assumptions: "Assumptions", *, as_json: bool, save: bool) -> None:
+    from membench.cli.tables import print_brief, print_table
+    from membench.reports.decision.assumptions import save_assumptions, saved_path
+    from membench.reports.names import for_display
+    from membench.reports.render.bill import bill_tables
+    from membench.reports.render.brief import as_data
+    from membench.settings import load_settings
+
+    if as_json:
+        typer.echo(json.dumps(as_data(card, assumptions), indent=2))
+    else:
+        card = for_display(card)
+        print_brief(card, assumptions)
+        for table in bill_tables(card, assumptions):
+            print_table(table)
+    if save:
+        home = load_settings().home
+        save_assumptions(home, assumptions)
+        say(f"Saved {saved_path(home)}, for the dashboard and every export.")

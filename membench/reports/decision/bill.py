@@ -1,0 +1,177 @@
+"""Projects a system's monthly bill from what a run measured for each message and each question."""
+
+import math
+from dataclasses import dataclass
+
+from membench.reports.compare.conditions import fails_verification
+from membench.reports.decision.assumptions import Assumptions
+from membench.reports.model import PhaseUsage, Scorecard, System
+
+_P5_TO_P95 = 3.29  # Standard deviations of a normal distribution.
+_FILTERED = "filtered after the run"
+
+
+@dataclass(frozen=True)
+class Line:
+    """One part of a month's bill. None is unknown."""
+
+    count: float | None  # Messages, searches, questions or stored items.
+    tokens: float | None
+    known_usd: float
+    lacks: str | None = None  # What the rest of its cost depends on.
+
+    @property
+    def usd(self) -> float | None:
+        return None if self.lacks else self.known_usd
+
+
+@dataclass(frozen=True)
+class Bill:
+    writing: Line
+    searching: Line
+    reading: Line
+    storing: Line
+    fee_usd: float
+    without_reading: bool  # The run had no reader, and no price stands in for one.
+    error_usd: float  # Two standard errors of the reading cost, from the spread of context sizes.
+
+    @property
+    def lines(self) -> dict[str, Line]:
+        """Those in the total."""
+        reading = {} if self.without_reading else {"reading": self.reading}
+        return {"writing": self.writing, "searching": self.searching, **reading, "storing": self.storing}
+
+    @property
+    def known_usd(self) -> float:
+        return self.fee_usd + sum(line.known_usd for line in self.lines.values())
+
+    @property
+    def lacks(self) -> list[str]:
+        return list(dict.fromkeys(line.lacks for line in self.lines.values() if line.lacks))
+
+    @property
+    def usd(self) -> float | None:
+        return None if self.lacks else self.known_usd
+
+
+def bill_of(card: Scorecard, system: System, assumptions: Assumptions) -> Bill:
+    """At list cost, so that no cache changes it."""
+    plan = assumptions.plan_of(system)
+    messages, questions = assumptions.users * assumptions.messages, assumptions.users * assumptions.questions
+    # Failed questions are left out, or failing would make a system look cheap.
+    answered: int | None = system.counts.correct + system.counts.wrong + system.counts.unjudged
+    if any(reason.startswith(_FILTERED) for reason in card.disclosure.narrowed):
+        answered = None  # Its costs are the whole run's.
+    written = system.written.messages if system.written else None
+    usage = _usage(card, system)
+
+    writing = _line(usage["ingest"], written, messages, messages, plan.per_message, "a price per message")
+    agentic = (card.disclosure.reader or {}).get("mode") == "agentic" and not system.answers_itself
+    searches = None if agentic else questions
+    asking = usage["answer" if system.answers_itself else "search"]
+    # A sweep's first run is charged with the searches at every k.
+    swept = 1 if system.answers_itself else 1 + len((card.disclosure.spec or {}).get("sweep_k") or ())
+    searching = _line(
+        asking, answered and answered * swept, questions, searches, plan.per_search, "a price per search"
+    )
+
+    without_reader = card.disclosure.reader is None and not system.answers_itself
+    reading = Line(questions, 0, 0)
+    if not system.answers_itself:
+        used = PhaseUsage(hidden=True) if without_reader else usage["answer"]
+        reading = _reading(system, used, answered, questions, assumptions.reader_price)
+
+    items = system.written.items if system.written else None
+    stored = None if items is None or not written else messages * items / written
+    storing = Line(stored, 0, (stored or 0) * (plan.per_item or 0))
+    if stored is None and plan.per_item:
+        storing = Line(None, 0, 0, "a count of its stored items")
+    return Bill(
+        writing,
+        searching,
+        reading,
+        storing,
+        fee_usd=plan.fee or 0,
+        without_reading=without_reader and assumptions.reader_price is None,
+        error_usd=reading.known_usd * _relative_error(system),
+    )
+
+
+def _usage(card: Scorecard, system: System) -> dict[str, PhaseUsage]:
+    """An absent phase made no calls, unless the scorecard cannot tell."""
+    unexplained = not system.usage and system.list_cost_usd != 0
+    nothing_done = system.counts.selected == system.counts.error + system.counts.pending
+    unseen = unexplained or nothing_done or card.run.kind == "answers"
+    stated = {} if fails_verification(card) else system.usage
+    absent = PhaseUsage(hidden=True) if unseen or fails_verification(card) else PhaseUsage()
+    usage = {phase: stated.get(phase, absent) for phase in ("ingest", "search", "answer")}
+    later_in_sweep = card.run.ingested_by and not (card.disclosure.spec or {}).get("eval_only")
+    if later_in_sweep and "ingest" in stated and "search" not in stated:
+        usage["search"] = PhaseUsage(hidden=True)  # It uses models, and the first run paid for its searches.
+    return usage
+
+
+def _line(
+    used: PhaseUsage,
+    measured: int | None,
+    monthly: float,
+    billed: float | None,
+    price: float | None,
+    price_name: str,
+) -> Line:
+    """Metered calls, scaled from `measured` to `monthly` units, plus the entered price for `billed` units.
+
+    That price stands in for whatever is hidden or has no price.
+    """
+    if not monthly:
+        return Line(0, 0, 0)
+    tokens = None if used.hidden else _scaled(_tokens(used), measured, monthly)
+    metered = _scaled(_priced_usd(used), measured, monthly)
+    lacks = None
+    if price is None and (used.hidden or used.unpriced_calls or _priced_usd(used) is None):
+        lacks = price_name
+    elif metered is None and _priced_usd(used) is not None:
+        lacks = "counts that this scorecard does not hold"
+    elif price and billed is None:
+        lacks = "a count of the agentic reader's searches"
+    return Line(billed, tokens, (metered or 0) + (price or 0) * (billed or 0), lacks)
+
+
+def _reading(
+    system: System, used: PhaseUsage, answered: int | None, questions: float, price: float | None
+) -> Line:
+    """Where the reader's own tokens are not known, those of the retrieved context stand in."""
+    tokens = None if used.hidden else _scaled(_tokens(used), answered, questions)
+    if tokens is None and system.context_tokens:
+        tokens = system.context_tokens.mean * questions
+    metered = _line(used, answered, questions, questions, None, "the reader's price")
+    if metered.lacks and price is not None and tokens is not None:
+        return Line(questions, tokens, tokens * price / 1e6)
+    return Line(questions, tokens, metered.known_usd, metered.lacks)
+
+
+def _tokens(used: PhaseUsage) -> int | None:
+    """A reused reply's tokens are not counted."""
+    return None if used.cached_calls else used.input_tokens + used.output_tokens
+
+
+def _priced_usd(used: PhaseUsage) -> float | None:
+    """The list cost of the calls that were metered and have a price."""
+    for cost in (None if used.hidden else used.list_cost_usd, used.metered_list_usd):
+        if cost is not None:
+            return cost
+    return None if used.cached_calls else used.known_cost_usd
+
+
+def _scaled(amount: float | None, measured: int | None, monthly: float) -> float | None:
+    if not amount:
+        return amount
+    scaled = amount * monthly / measured if measured else math.inf
+    return scaled if 0 <= scaled < math.inf else None
+
+
+def _relative_error(system: System) -> float:
+    sizes = system.context_tokens
+    if sizes is None or sizes.mean <= 0 or sizes.n < 1:
+        return 0.0
+    return 2 * (sizes.p95 - sizes.p5) / _P5_TO_P95 / math.sqrt(sizes.n) / sizes.mean
