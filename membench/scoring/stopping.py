@@ -20,8 +20,9 @@ FEWEST_CONVERSATIONS = 6  # Fewer would all favour one of two equal systems more
 FEWEST_QUESTIONS = 25
 _SINGLY_UP_TO = 10
 _GROWTH = 1.25
-# Shares of the error rate. Some is left unspent, since the t-test of few conversations is approximate.
+# Shares of the error rate. Some is left unspent, since the t-test is approximate,
 _SPENT_EARLY, _SPENT_IN_ALL = 0.65, 0.92
+_FEW, _SPENT_WITH_FEW = 20, 0.8  # and more where the first wave has few conversations.
 
 
 def plan_waves(sizes: Sequence[int]) -> list[int]:
@@ -106,6 +107,8 @@ def _levels(waves: tuple[int, ...], alpha: float) -> tuple[float, float]:
     """The two-sided level of every early look, and that of the last."""
     if len(waves) == 1:
         return alpha, alpha
+    if waves[0] < _FEW:
+        alpha *= _SPENT_WITH_FEW
 
     def bound(spent: float, looks: tuple[int, ...], early: float | None = None) -> float:
         low, high = 1.0, 8.0

@@ -31,6 +31,7 @@ _CASES_SAMPLED = 5
 _QUESTIONS_SAMPLED = 40  # In each sampled case.
 _REASONING_TOKENS = 200
 _ANSWER_PADDING = " It came up in the conversation."  # Answers run a little longer than golds.
+_FULL_RUN = "This is the estimate for the full run. --until-settled spends less if it stops early."
 # Stands in for every system that cannot be searched for free: what it retrieves is single turns.
 _STAND_IN = SystemSpec(adapter="bm25")
 
@@ -150,7 +151,7 @@ def estimate(channel: SupervisorChannel, settings: Settings, spec: RunSpec) -> C
         lines=sorted(lines, key=lambda line: order.index(line.system)),
         cases=len(case_ids),
         questions={name: counts[name] for name in sorted(counts, key=prepared.plan.categories.index)},
-        warnings=prepared.plan.warnings + _caveats(spec, lines),
+        warnings=prepared.plan.warnings + _caveats(spec, lines) + [_FULL_RUN] * spec.until_settled,
         systems=order,
         messages=round(per_case * sum(map(len, histories))),
         message_tokens=round(per_case * sum(history.tokens for history in histories)),

@@ -46,6 +46,7 @@ def choose_conditions(draft: Draft, opened: OpenedData | None) -> None:
         )
     if not settings().endpoint("answer").configured:
         link("Setup", "Add a key to have answers written and judged")
+    _stopping(draft)
     with st.expander("More settings", key="more_settings", on_change="rerun") as more:
         if more.open:
             sample, reading, cost, reuse = st.tabs(
@@ -59,6 +60,27 @@ def choose_conditions(draft: Draft, opened: OpenedData | None) -> None:
                 _cost(draft)
             with reuse:
                 _reuse(draft)
+
+
+def _stopping(draft: Draft) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.toggle(
+            "Stop once the verdict is sure",
+            help="Takes conversations in small waves, and drops a contender that is surely behind. "
+            "It saves ingestion, which is what costs. You can go on to the full run afterwards.",
+            **field(draft, "until_settled"),
+        )
+        if draft["until_settled"]:
+            st.number_input(
+                "Tie margin in points",
+                value=None,
+                step=1.0,
+                format="%g",
+                placeholder="None: only a winner",
+                help="Also stop once those left are surely this close to each other.",
+                width=220,
+                **field(draft, "margin"),
+            )
 
 
 def _sample(draft: Draft, opened: OpenedData | None) -> None:

@@ -102,7 +102,7 @@ class Draft:
                 raise InputError(
                     f"Give both prices of {model}, or neither. See More settings, Cost and speed."
                 )
-        idle = () if self.has_model else _NEED_A_MODEL
+        idle = [*(() if self.has_model else _NEED_A_MODEL), *(() if self["until_settled"] else ["margin"])]
         values = {name: self[name] for name in DEFAULTS if name not in idle}
         spec = RunSpec(**values, adapters=[system.spec for system in self.systems])
         require_no_local_code(spec, settings)

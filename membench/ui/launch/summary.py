@@ -38,7 +38,9 @@ def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) 
         sample=sample,
         counts=Counter(ref.category for ref in sample.questions) if sample else None,
         cases=len({ref.case for ref in sample.questions}) if sample else None,
-        coverage=_coverage(benchmark.smoke, opened, sample.narrowed if sample else []),
+        coverage=_coverage(
+            benchmark.smoke, opened, bool(sample and sample.narrowed) or draft["until_settled"]
+        ),
         obstacles=list(dict.fromkeys(obstacles)),
     )
     with st.container():
@@ -76,8 +78,8 @@ def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) 
             point_to_setup(refusal)
 
 
-def _coverage(smoke: bool, opened: OpenedData | None, narrowed: list[str]) -> str | None:
-    """The best that the run can be."""
+def _coverage(smoke: bool, opened: OpenedData | None, narrowed: bool) -> str | None:
+    """The stamp to expect, if nothing fails."""
     if smoke:
         return "smoke"
     if opened is None:

@@ -92,7 +92,12 @@ def offer_actions(run: Run) -> None:
 
 def _has_work_left(run: Run) -> bool:
     counts = [system.counts for system in report_of(run).card.systems]
-    return run.state != "finished" or any(each.error or each.unjudged for each in counts)
+    return run.state != "finished" or _stopped_early(run) or any(c.error or c.unjudged for c in counts)
+
+
+def _stopped_early(run: Run) -> bool:
+    race = run.plan.race
+    return bool(race and run.state == "finished" and (race.settled or race.left))
 
 
 def _resume_form(run: Run, job: BackgroundWork) -> None:
@@ -119,9 +124,13 @@ def _resume_form(run: Run, job: BackgroundWork) -> None:
         return resume_run(run.id, settings(), list(entries.values()), **changes)
 
     with st.form(f"resume:{run.id}", border=False, width=340):
-        plain.caption(
-            "Does what is pending, and retries errors and unjudged answers. Wrong answers stay wrong."
+        in_full = _stopped_early(run)
+        work = (
+            "Gives every system all the conversations that it has not had"
+            if in_full
+            else "Does what is pending"
         )
+        plain.caption(f"{work}, and retries errors and unjudged answers. Wrong answers stay wrong.")
         budget = budget_field(f"budget:{run.id}", spec.budget)
         st.multiselect(
             "Conversations to acknowledge as sensitive",
@@ -137,7 +146,8 @@ def _resume_form(run: Run, job: BackgroundWork) -> None:
                 type="password",
                 key=f"secret:{run.id}:{number}:{option}",
             )
-        st.form_submit_button("Resume the run", type="primary", on_click=job.begin, args=(resume,))
+        label = "Go on to the full run" if in_full else "Resume the run"
+        st.form_submit_button(label, type="primary", on_click=job.begin, args=(resume,))
 
 
 def _naming_form(run: Run) -> None:

@@ -19,6 +19,7 @@ from membench.ui import plain
 from membench.ui.loading import report_of
 from membench.ui.run_picker import stamp
 from membench.ui.runs.pace import duration, time_left
+from membench.ui.runs.race import show_race
 from membench.ui.shell import explained
 from membench.ui.state import database
 
@@ -37,7 +38,7 @@ def _draw(run_id: str) -> None:
         card, systems = report_of(run).card, run_progress(db, run)
         stamp(card)
         with st.container():
-            if run.stop_reason:
+            if run.stop_reason and run.state != "finished":
                 plain.notice(
                     f"{run.stop_reason} Nothing stored is lost, and Resume carries on from here.",
                     "error" if run.state == "failed" else "warning",
@@ -62,6 +63,8 @@ def _draw(run_id: str) -> None:
             headline=metric(card.headline.metric),
             problems=recent_problems(db, run.id, 5),
         )
+        with st.container():
+            show_race(card)
         with st.expander("Log and command"):
             st.code(_log_tail(run_id) or "The log is empty.", None, wrap_lines=True, height=220)
             st.code(run.plan.command, "bash", wrap_lines=True)
@@ -89,7 +92,14 @@ def _figures(run: Run, card: Scorecard, systems: Sequence[SystemProgress]) -> li
     if active:
         left = time_left(run, systems)
         shown = "estimating…" if left is None else duration(left)
-        figures.insert(2, ("Time left", shown, "At the slowest system's pace so far."))
+        figures.insert(
+            2,
+            (
+                "Time left, at most" if run.plan.race else "Time left",
+                shown,
+                "At the slowest system's pace so far.",
+            ),
+        )
     return figures
 
 

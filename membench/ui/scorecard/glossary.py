@@ -15,7 +15,7 @@ GLOSSARY = {each.title: each.meaning for each in METRICS.values()} | {
     "Asked": "The questions selected in this category, over all repeats.",
     "Difference, points": "The first system's score minus the second's, with its 95% interval.",
     "Questions": "The questions that both systems have a score for.",
-    "p": "The chance of a gap this large between equal systems, Holm-adjusted for the number of pairs.",
+    "p": "The chance of a gap this large between equal systems, adjusted for every pair and any early stop.",
     "Without a score": "Errors, and unjudged and pending questions.",
     "Worst": "The score, had every question without one gone badly.",
     "Best": "The score, had every question without one gone well.",

@@ -59,6 +59,7 @@ def _overview(card: Scorecard, run_id: str | None) -> None:
     names = list(dict.fromkeys([card.headline.metric, *(name for s in card.systems for name in s.metrics)]))
     name = chosen if (chosen := st.query_params.get("metric", "")) in names else names[0]
     show_standings(card, name, lambda: _metric_picker(names, name))
+    _tables(card, sections.stopping)
     heat_map = category_heat_map(card, name)
     narrow = heat_map.least_width <= _HALF_WIDTH
     left, right = st.columns(2) if narrow else (st.container(), st.container())

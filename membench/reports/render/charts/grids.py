@@ -85,7 +85,7 @@ def pairwise_wins(card: Scorecard) -> Chart:
     cells = [[_pair_cell(card, row, pairs.get(frozenset((row, rival)))) for rival in names] for row in names]
     note = (
         "Row minus column in points, over the questions won and lost. ▲ is a real lead and ▼ a real deficit "
-        "(paired, Holm-adjusted p below 0.05); ≈ is too close to call."
+        "(paired, adjusted p below 0.05); ≈ is too close to call."
     )
     return Chart(
         title, note, _grid(labels, columns, cells, _LEAD_SHADES, (0, 1)), (), _least_width(names, names)
