@@ -26,6 +26,7 @@ class Backend:
         self.meter, self.stop = meter, stop
         self._timeout_s = settings.timeout_s
         self._limits = spec.limits if spec else {}
+        self._chooses_workers = spec is not None and not spec.workers
         self._policy = RetryPolicy(settings.attempts, settings.backoff_s, stop, self.scrub)
         self._named_gates: dict[str, EndpointGate] = {}
         self._lock = threading.Lock()
@@ -53,10 +54,13 @@ class Backend:
                 self._named_gates[name] = EndpointGate(name, throttle, self._policy)
             return self._named_gates[name]
 
+    def can_serve(self) -> int:
+        return sum(throttle.can_serve for throttle in self._throttles.values())
+
     def _http_providers(self, settings: Settings) -> dict[EndpointRole, HttpProvider]:
         """Roles on one server share its limits. They share a rejection only if they share the key."""
         endpoints = {role: settings.endpoint(role) for role in ROLES}
-        throttles = {
+        self._throttles = throttles = {
             url: self._strictest(role for role in ROLES if endpoints[role].base_url == url)
             for url in {endpoint.base_url for endpoint in endpoints.values()}
         }
@@ -71,4 +75,5 @@ class Backend:
         return Throttle(
             min((limit.concurrency for limit in limits if limit.concurrency), default=None),
             min((limit.requests_per_minute for limit in limits if limit.requests_per_minute), default=None),
+            search=self._chooses_workers,
         )

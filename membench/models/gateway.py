@@ -69,6 +69,10 @@ class Gateway:
         except KeyRejected as error:
             raise InputError(str(error)) from None
 
+    def can_serve(self) -> int:
+        """How many requests at once the model endpoints in use have been found to serve."""
+        return self._backend.can_serve()
+
     def adaptations(self) -> list[str]:
         """A sentence for each way in which requests to a model departed from what was asked."""
         providers = self._backend.http_providers.values()

@@ -75,7 +75,8 @@ class CaseMemory:
         return self._owner != self._resources.assignment.run_id
 
     def _asked(self, ask: Callable[[LiveMemory], T]) -> T:
-        reply = self._surviving(ask)
+        with self._resources.search_slots[self._task.system]:
+            reply = self._surviving(ask)
         self._deaths = 0
         if self._system.host:
             self._system.host.fatal_in_a_row.clear()

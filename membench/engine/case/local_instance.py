@@ -1,5 +1,6 @@
 """Calls a built-in baseline or control, which is thread-safe and lives in the engine's own process."""
 
+import os
 import threading
 import time
 from collections.abc import Sequence
@@ -9,6 +10,9 @@ from typing import Any
 from membench.adapters.hosting.calls import call_method, checked_result, hooks_of
 from membench.adapters.system import ResolvedSystem
 from membench.errors import CallFailed
+
+# A thread's own CPU time leaves out its waits for the interpreter. Windows counts it too coarsely.
+_computing_time = time.perf_counter if os.name == "nt" else time.thread_time
 
 
 class LocalInstance:
@@ -28,10 +32,12 @@ class LocalInstance:
             self._adapter = self._system.create()
             return hooks_of(self._adapter), 0.0
 
+        clock = _computing_time if self._system.traits.plain_computation else time.perf_counter
+
         def timed() -> tuple[Any, float]:
-            began = time.perf_counter()
+            began = clock()
             value = checked_result(method, call_method(self._adapter, method, arguments), most_hits)
-            return value, time.perf_counter() - began
+            return value, clock() - began
 
         if self._system.traits.plain_computation:
             return timed()

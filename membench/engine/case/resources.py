@@ -20,6 +20,7 @@ from membench.spec import JudgeSpec, RunSpec
 from membench.store.changes import Change, UsageChange
 
 log = logging.getLogger(__name__)
+DEFAULT_WORKERS = 8  # Where something waits for a network.
 
 
 class Sink(Protocol):
@@ -71,6 +72,8 @@ class RunResources:
         self.gateway = Gateway(
             settings, spec, on_usage=self._record_usage, stop=stop, ledger=ledger, cache=cache
         )
+        # `--workers 0` adds threads for the models, which must not become more load on a memory system.
+        self.search_slots = {name: threading.Semaphore(spec.workers or DEFAULT_WORKERS) for name in systems}
         self.excerpted: set[tuple[str, str]] = set()  # Runs and questions whose gold turns are stored.
 
     def models(self, run_id: str, system: str, phase: Phase) -> Models:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from membench.benchmarks.sampling import Selection, select, selection_notes
 from membench.command_line import command_for
 from membench.engine.case.reader import Reader
 from membench.engine.case.reader_context import hits_to_fill
+from membench.engine.case.resources import DEFAULT_WORKERS
 from membench.engine.planning.race import check_race, race_for, race_warnings
 from membench.errors import InputError
 from membench.models.backend import ROLES
@@ -34,7 +34,6 @@ from membench.store.database import Database
 from membench.store.plan import DatasetPlan, RunPlan, SystemPlan
 from membench.store.tables import JudgingPass, Run
 
-_WORKERS_FOR_NETWORK = 8
 # Enough history to learn which models a system calls.
 _ONE_TURN = [Session(id="s1", date=None, turns=[Turn(id="t1", speaker="user", role="user", text="Hello.")])]
 _NEED_A_MODEL = ("answer_prompt", "answer_style", "reader", "judge_prompt", "judge_style", "double_check")
@@ -128,8 +127,6 @@ def check_access(
     spec: RunSpec, judge: JudgeSpec | None, systems: Mapping[str, ResolvedSystem], settings: Settings
 ) -> None:
     """Name a missing or rejected key before anything is spent. With no systems, only the judge is needed."""
-    if not all(system.traits.plain_computation for system in systems.values()):
-        import_module("httpx")  # The OpenAI SDK's calls fail while another thread is importing it.
     with Gateway(settings, spec) as gateway:
         if spec.reader_model and systems:
             gateway.check(spec.reader_model, "answer")
@@ -178,7 +175,7 @@ def choose_workers(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> int:
     """More threads only slow down work that never waits for a network."""
     waits = spec.reader_model is not None or any(system.traits.remote for system in systems.values())
     cpu_bound = all(system.traits.plain_computation for system in systems.values())
-    return spec.workers or max(_WORKERS_FOR_NETWORK if waits else 1 if cpu_bound else 2, len(systems))
+    return spec.workers or max(DEFAULT_WORKERS if waits else 1 if cpu_bound else 2, len(systems))
 
 
 def budget_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> list[str]:

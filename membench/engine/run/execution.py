@@ -16,6 +16,7 @@ from membench.engine.case.resources import RunAssignment, RunResources, scrubber
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.run.cleanup import remove_memory
 from membench.engine.run.waves import task_waves
+from membench.engine.scheduling.extra_workers import ExtraWorkers
 from membench.engine.scheduling.scheduler import Job, Scheduler
 from membench.engine.scheduling.tasks import Loader, Task, unfinished_tasks, with_saved_work
 from membench.errors import Halt, MembenchError, describe
@@ -110,6 +111,7 @@ class Execution:
                 quoted=quoted,
             )
             stack.enter_context(resources.gateway)
+            extra = self._extra_workers(resources)
             in_turn = [name for name, system in self.systems.items() if system.traits.plain_computation]
             halts: dict[str, Halt] = {}
             for wave in waves:
@@ -117,7 +119,7 @@ class Execution:
                     system: [partial(CaseJob, resources, load) for load in loaders]
                     for system, loaders in wave.items()
                 }
-                if halts := Scheduler(jobs, self.workers, stop, in_turn).run():
+                if halts := Scheduler(jobs, self.workers, stop, in_turn, extra).run():
                     break
             for run in self.runs:
                 runs.add_warnings(self.db, run.id, resources.gateway.adaptations())
@@ -128,6 +130,12 @@ class Execution:
         for task in tasks:
             loaders[task.system].append(partial(self._load, task))
         return loaders
+
+    def _extra_workers(self, resources: RunResources) -> Callable[[], int]:
+        if self.assignment.spec.workers or not self.assignment.judge:
+            return lambda: 0
+        timed_here = any(not (each.host or each.traits.plain_computation) for each in self.systems.values())
+        return ExtraWorkers(resources.gateway.can_serve, spare_cpu=timed_here)
 
     def _open_budget(self, stack: ExitStack) -> Budget | None:
         """The cap covers every earlier attempt, and the finished runs of a sweep too."""

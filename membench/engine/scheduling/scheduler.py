@@ -37,13 +37,14 @@ class _SystemQueue:
     opens_in_turn: bool
     ready: deque[_OpenJob] = field(default_factory=deque)  # Open jobs that have steps left.
     running: int = 0
-    opening: bool = False
+    opening: int = 0
     served_at: float = 0.0
     halt: Halt | None = None
 
-    @property
-    def has_work(self) -> bool:
-        return bool(self.ready or (self.waiting and not self.opening))
+    def can_start(self, most_opening: int) -> bool:
+        return bool(
+            self.ready or (self.waiting and self.opening < (1 if self.opens_in_turn else most_opening))
+        )
 
 
 class Scheduler:
@@ -51,6 +52,7 @@ class Scheduler:
 
     A system opens another case only when it has no question ready, which bounds the histories in memory.
     Systems named in `in_turn` open one case at a time: sharing the interpreter would make all of them late.
+    `extra_workers` gives a changing number of further threads, which open no further cases at once.
     """
 
     def __init__(
@@ -59,22 +61,22 @@ class Scheduler:
         workers: int,
         stop: threading.Event,
         in_turn: Collection[str] = (),
+        extra_workers: Callable[[], int] = lambda: 0,
     ) -> None:
         self._queues = {name: _SystemQueue(deque(jobs), name in in_turn) for name, jobs in systems.items()}
-        self._workers = workers
+        self._base_workers = self._workers = workers
+        self._extra_workers = extra_workers
         self._stop = stop
         self._changed = threading.Condition()
         self._crash: BaseException | None = None
 
     def run(self) -> dict[str, Halt]:
         """Work until done or stopped, and return the halt of each system that met one."""
-        threads = [
-            threading.Thread(target=self._work, name="worker", daemon=True) for _ in range(self._workers)
-        ]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
+        threads: list[threading.Thread] = []
+        self._resize(threads)
+        for thread in threads:  # Those that are added meanwhile too.
             while thread.is_alive() and not self._stop.is_set():
+                self._resize(threads)
                 thread.join(0.05)
         deadline = time.monotonic() + _GRACE_S
         with self._changed:
@@ -84,6 +86,16 @@ class Scheduler:
         if self._crash is not None:
             raise self._crash
         return {name: queue.halt for name, queue in self._queues.items() if queue.halt}
+
+    def _resize(self, threads: list[threading.Thread]) -> None:
+        """Threads beyond the limit stay, and find no share of the work."""
+        workers = self._base_workers + self._extra_workers()
+        with self._changed:
+            self._workers = workers
+            self._changed.notify()
+        while len(threads) < workers:
+            threads.append(threading.Thread(target=self._work, name="worker", daemon=True))
+            threads[-1].start()
 
     def _work(self) -> None:
         try:
@@ -95,9 +107,13 @@ class Scheduler:
 
     def _next(self) -> Step | None:
         with self._changed:
-            while active := [queue for queue in self._queues.values() if queue.has_work or queue.running]:
-                share = -(-self._workers // len(active))
-                if free := [queue for queue in active if queue.has_work and queue.running < share]:
+            while active := [
+                queue for queue in self._queues.values() if queue.ready or queue.waiting or queue.running
+            ]:
+                share, most_opening = -(-self._workers // len(active)), -(-self._base_workers // len(active))
+                if free := [
+                    queue for queue in active if queue.running < share and queue.can_start(most_opening)
+                ]:
                     self._changed.notify()  # There may be work for another sleeper too.
                     return self._take(min(free, key=lambda queue: (queue.running, queue.served_at)))
                 self._changed.wait()
@@ -114,7 +130,7 @@ class Scheduler:
                 queue.ready.append(opened)
         else:
             opened = _OpenJob(queue.waiting.popleft()())
-            queue.opening = queue.opens_in_turn
+            queue.opening += 1
             step = partial(self._open, queue, opened)
         opened.running += 1
         return partial(self._perform, queue, opened, step)
@@ -122,7 +138,7 @@ class Scheduler:
     def _open(self, queue: _SystemQueue, opened: _OpenJob) -> None:
         steps = opened.job.open()
         with self._changed:
-            queue.opening = False
+            queue.opening -= 1
             self._enqueue(queue, opened, steps)
 
     def _enqueue(self, queue: _SystemQueue, opened: _OpenJob, steps: list[Step]) -> None:

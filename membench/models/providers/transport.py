@@ -1,14 +1,19 @@
-"""Sends JSON requests to one OpenAI-compatible endpoint, through the SDK's cheapest path."""
+"""Sends JSON requests to one OpenAI-compatible endpoint.
+
+It uses the OpenAI SDK's HTTP library directly: the SDK adds a second of imports, and CPU time to each call.
+"""
 
 import json
+import os
 import time
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import httpx2
-import openai
 
+from membench import __version__
 from membench.models.retries.faults import BadReply
 from membench.settings import Endpoint
 
@@ -22,32 +27,51 @@ class Transport:
     def __init__(self, endpoint: Endpoint, timeout_s: float) -> None:
         self._timeout_s = timeout_s
         url = urlsplit(endpoint.base_url)
-        key, query = (endpoint.api_key or "").strip(), dict(parse_qsl(url.query, keep_blank_values=True))
-        self._client = openai.OpenAI(
-            base_url=url._replace(query="").geturl(),
-            default_query=query,
-            api_key=key or "none",  # The SDK insists on one.
-            default_headers={"api-key": key} if key and "api-version" in query else None,  # For Azure.
-            max_retries=0,
+        self._url, self._query = url._replace(query="").geturl().rstrip("/"), url.query
+        self._client = httpx2.Client(
+            headers=_headers(endpoint, azure="api-version" in parse_qs(url.query, keep_blank_values=True)),
             timeout=httpx2.Timeout(timeout_s, connect=min(timeout_s, _CONNECT_TIMEOUT_S)),
-            http_client=openai.DefaultHttpxClient(
-                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-                event_hooks={"request": [self._start_clock], "response": [_enforce_deadline]},
-                trust_env=not endpoint.on_loopback,  # A company's proxy cannot reach this machine.
-            ),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            follow_redirects=True,
+            event_hooks={"request": [self._start_clock], "response": [_enforce_deadline]},
+            trust_env=not endpoint.on_loopback,  # A company's proxy cannot reach this machine.
         )
+        self._address = cache(self._parse_address)
 
     def post(self, path: str, payload: bytes) -> dict[str, Any]:
-        return _read(self._client.post(path, cast_to=httpx2.Response, content=payload))
+        return _read(self._client.post(self._address(path), content=payload))
 
     def get(self, path: str) -> dict[str, Any]:
-        return _read(self._client.get(path, cast_to=httpx2.Response))
+        return _read(self._client.get(self._address(path)))
 
     def close(self) -> None:
         self._client.close()
 
+    def _parse_address(self, path: str) -> httpx2.URL:
+        return httpx2.URL(self._url + path + (f"?{self._query}" if self._query else ""))
+
     def _start_clock(self, request: httpx2.Request) -> None:
         request.extensions.setdefault(_DEADLINE, time.monotonic() + self._timeout_s)
+
+
+def _headers(endpoint: Endpoint, *, azure: bool) -> httpx2.Headers:
+    """The headers that the OpenAI SDK sends, from the same environment variables."""
+    key = (endpoint.api_key or "").strip()
+    headers = {
+        "Accept": "application/json",
+        "Content-Type": "application/json",
+        "User-Agent": f"membench/{__version__}",
+        "Authorization": f"Bearer {key or 'none'}",
+        "api-key": key if azure else None,
+        "OpenAI-Organization": os.environ.get("OPENAI_ORG_ID"),
+        "OpenAI-Project": os.environ.get("OPENAI_PROJECT_ID"),
+    }
+    merged = httpx2.Headers({name: value for name, value in headers.items() if value})
+    for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines():
+        name, colon, value = line.partition(":")
+        if colon:
+            merged[name.strip()] = value.strip()
+    return merged
 
 
 class _UntilDeadline(httpx2.SyncByteStream):
@@ -73,6 +97,7 @@ def _enforce_deadline(response: httpx2.Response) -> None:
 
 
 def _read(response: httpx2.Response) -> dict[str, Any]:
+    response.raise_for_status()
     try:
         body = json.loads(response.content.decode("utf-8-sig", errors="replace"))
     except ValueError:

@@ -68,3 +68,25 @@ def test_a_halt_stops_its_own_system_only_and_open_jobs_are_closed():
     halts, closed = schedule({system: [[partial(step, system)] * 3] * 2 for system in ("down", "up")}, 1)
     assert (list(halts), ran) == (["down"], {"down": 1, "up": 6})
     assert sorted(closed) == [False, True, True]
+
+
+def test_extra_workers_run_more_steps_but_open_no_more_cases_at_once():
+    together, opening, most_opening = threading.Barrier(6, timeout=60), [], []
+
+    class Case:
+        def open(self):
+            opening.append(self)
+            time.sleep(0.01)
+            most_opening.append(len(opening))
+            opening.remove(self)
+            return [meet]
+
+        def close(self, *, completed):
+            assert completed
+
+    def meet():
+        together.wait()
+
+    assert Scheduler({"a": [Case] * 12}, 2, threading.Event(), extra_workers=lambda: 4).run() == {}
+    assert len(most_opening) == 12
+    assert max(most_opening) <= 2
