@@ -34,6 +34,13 @@ def test_the_scorecard_commands_work(model_server):
     assert {"scorecard.md", "answers.jsonl", "together.json"} <= {path.name for path in Path().iterdir()}
 
 
+def test_the_bill_commands_and_file_work():
+    run_here("bm25", "oracle", limit=2)
+    assert all(command(*words) for words in commands("brief.md"))
+    Path("bill.toml").write_text(blocks("brief.md", "toml"), encoding="utf-8")
+    assert "5,000 users" in command("bill", "latest", "--bill", "bill.toml")
+
+
 def test_the_judging_commands_work(model_server):
     run_here(limit=2, judge_model=MODEL)
     write_lines("answers.jsonl", demo_answers(4))
