@@ -6,15 +6,16 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
+from membench.reports.decision.assumptions import Assumptions
 from membench.reports.names import short_names
 from membench.reports.render import exports
 from membench.reports.scorecard import Report
 from membench.ui import plain
 
 _FORMATS = {
-    "html": ("HTML report", "Charts, tables and disclosure in one file that opens offline and prints."),
+    "html": ("HTML report", "A one-page brief, then charts, tables and disclosure. It opens offline."),
     "json": ("JSON scorecard", "Every figure and question row. Anybody can verify, import and repeat it."),
-    "md": ("Markdown", "The tables and the disclosure, for a README or a design document."),
+    "md": ("Markdown", "The brief, tables and disclosure, for a README or a design document."),
     "csv": ("CSV", "A row for each system and question, with its cause. Safe to open in a spreadsheet."),
     "hypotheses": ("Hypotheses", "One system's answers as JSON Lines, for a benchmark's official scorer."),
 }
@@ -35,13 +36,15 @@ def answer_sets(report: Report) -> dict[str, tuple[str, int]]:
     }
 
 
-def show_downloads(report: Report) -> None:
+def show_downloads(report: Report, assumptions: Assumptions) -> None:
     columns = [*st.columns(3, border=True), *st.columns(2, border=True)]
     for column, (kind, (title, purpose)) in zip(columns, _FORMATS.items(), strict=True):
         with column:
             plain.section(title, purpose)
             with st.container(horizontal=True, vertical_alignment="center"):
-                _hypotheses(report) if kind == "hypotheses" else _buttons(report, kind)
+                _hypotheses(report) if kind == "hypotheses" else _buttons(
+                    report, kind, assumptions=assumptions
+                )
     plain.caption(
         "Every export carries the coverage stamp and the disclosure. CSV and hypotheses have no room for "
         "the disclosure, so pass its side file on with them."
@@ -56,13 +59,19 @@ def _hypotheses(report: Report) -> None:
     _buttons(report, "hypotheses", system, repeat)
 
 
-def _buttons(report: Report, kind: str, system: str | None = None, repeat: int | None = None) -> None:
+def _buttons(
+    report: Report,
+    kind: str,
+    system: str | None = None,
+    repeat: int | None = None,
+    assumptions: Assumptions | None = None,
+) -> None:
     suffix, media_type = exports.FORMATS[kind]
     stem = "-".join(filter(None, ["membench", report.card.run.id[:40], system, str(repeat or "")]))
     name = re.sub(r"[^\w.+-]", "_", stem)[:100] + suffix
     st.download_button(
         f"Download {suffix}",
-        partial(exports.export_bytes, report, kind, system=system, repeat=repeat),
+        partial(exports.export_bytes, report, kind, system=system, repeat=repeat, assumptions=assumptions),
         name,
         media_type,
         on_click="ignore",

@@ -1,4 +1,4 @@
-"""Shows each system's score, cost and search latency side by side."""
+"""Shows each system's score, monthly cost, search latency and audit side by side."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,8 @@ import streamlit as st
 from membench.reports.costs import cost_per_thousand, run_cost
 from membench.reports.model import Scorecard
 from membench.reports.names import full_name
+from membench.reports.render.bill import amount
+from membench.reports.render.brief import Brief, audit_summary, standing
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.render.charts.scores import NO_SCORE, by_score, row_marks, score_note, score_title
 from membench.reports.wording import points
@@ -14,7 +16,7 @@ from membench.ui import plain
 from membench.ui.scorecard.glossary import GLOSSARY
 
 
-def show_standings(card: Scorecard, metric: str, control: Callable[[], object]) -> None:
+def show_standings(card: Scorecard, brief: Brief, metric: str, control: Callable[[], object]) -> None:
     """`control` draws a widget beside the title."""
     systems = by_score(card, metric)
     with st.container(border=True, gap="xsmall", key="chart-standings"):
@@ -33,6 +35,11 @@ def show_standings(card: Scorecard, metric: str, control: Callable[[], object]) 
             marks=row_marks,
             full_name=full_name,
             cost=cost_per_thousand,
+            brief=brief,
+            amount=amount,
+            audit=audit_summary,
+            standing=standing,
             points=points,
         )
-        plain.caption(score_note(card, metric) if any(metric in s.metrics for s in systems) else NO_SCORE)
+        note = score_note(card, metric) if any(metric in s.metrics for s in systems) else NO_SCORE
+        plain.caption(f"{note} {brief.traffic} Enter yours under Monthly bill.")

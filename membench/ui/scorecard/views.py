@@ -7,6 +7,7 @@ import streamlit as st
 from membench.reports.model import Scorecard
 from membench.reports.names import for_display
 from membench.reports.render import disclosure, sections
+from membench.reports.render.brief import Brief, brief_of
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.render.charts.grids import category_heat_map, pairwise_wins
 from membench.reports.render.charts.latency import latencies
@@ -21,6 +22,7 @@ from membench.ui.navigation import link
 from membench.ui.run_picker import stamp
 from membench.ui.scorecard import checks
 from membench.ui.scorecard.advice import for_dashboard
+from membench.ui.scorecard.bill import saved_assumptions, show_bill
 from membench.ui.scorecard.downloads import show_downloads
 from membench.ui.scorecard.failures import show_cause_chart, show_causes
 from membench.ui.scorecard.pieces import show_chart, show_charts_in_pairs, show_table, show_tabs
@@ -33,8 +35,10 @@ def show_report(report: Report, *, run_id: str | None = None) -> None:
     """`run_id` names the stored run behind it, if there is one, so that its questions can be opened."""
     card = for_display(report.card)
     with st.container(key="verdict", gap="xsmall"):
-        colour = system_colours(card.systems).get(card.headline.winner or "")
-        plain.show("verdict", pieces=for_dashboard(card, card.headline.sentence), colour=colour)
+        assumptions = saved_assumptions()
+        brief = brief_of(card, assumptions)
+        colour = system_colours(card.systems).get(brief.decision.pick or "")
+        plain.show("brief", brief=brief, pieces=for_dashboard(card, card.headline.sentence), colour=colour)
         with st.container(horizontal=True, vertical_alignment="center"):
             stamp(card)
             if run_id and card.judging and card.judging.source == "judge" and not card.judging.report_card:
@@ -42,23 +46,25 @@ def show_report(report: Report, *, run_id: str | None = None) -> None:
         if card.warnings:
             plain.show("warnings", warnings=[for_dashboard(card, each) for each in card.warnings])
     views = {
-        "Overview": lambda: _overview(card, run_id),
+        "Overview": lambda: _overview(card, brief, run_id),
+        "Monthly bill": lambda: show_bill(card, assumptions),
         "Why it failed": lambda: show_causes(card, run_id),
         "Is the lead real?": lambda: _certainty(card, run_id),
         "Trade-offs": lambda: _trade_offs(card, report),
         "All figures": lambda: _figures(card),
         "Disclosure": lambda: _disclosure(card),
-        "Export": lambda: show_downloads(report),
+        "Export": lambda: show_downloads(report, assumptions),
     }
     if run_id:
         views["Verify and repeat"] = lambda: checks.show_checks(report)
     show_tabs(views)
 
 
-def _overview(card: Scorecard, run_id: str | None) -> None:
+def _overview(card: Scorecard, brief: Brief, run_id: str | None) -> None:
     names = list(dict.fromkeys([card.headline.metric, *(name for s in card.systems for name in s.metrics)]))
     name = chosen if (chosen := st.query_params.get("metric", "")) in names else names[0]
-    show_standings(card, name, lambda: _metric_picker(names, name))
+    show_standings(card, brief, name, lambda: _metric_picker(names, name))
+    plain.show("brief_notes", brief=brief)
     _tables(card, sections.stopping)
     heat_map = category_heat_map(card, name)
     narrow = heat_map.least_width <= _HALF_WIDTH
