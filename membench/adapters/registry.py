@@ -82,7 +82,7 @@ def resolve(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
     system = (_resolve_built_in if target.adapter in BUILT_IN else _resolve_user_code)(target, settings)
     if system.host and system.info.sdk and target.options.get(PYTHON_OPTION):
         system = replace(system, sdk_version=_sdk_version_elsewhere(system, system.host))
-    if hasattr(system.cls, "version"):  # A program's version, which only it knows.
+    elif hasattr(system.cls, "version"):  # A program's version, which only it knows.
         system = replace(system, sdk_version=system.create().version())
     if target.adapter == spec.adapter:
         return system

@@ -41,6 +41,17 @@ def test_forgets_and_deletes(service):
     assert_forgets_and_deletes(mapped(service))
 
 
+def test_membench_keeps_no_copy_of_what_was_removed(service, home):
+    def saved():
+        return b"".join(file.read_bytes() for file in home.glob("workspaces/*/*.jsonl"))
+
+    with opened(mapped(service)) as memory:
+        memory.load_sessions(HISTORY)
+        memory.forget(["s1"])
+        assert (b"Quill" in saved(), b"Wavecrest" in saved()) == (False, True)
+    assert b"Wavecrest" not in saved()
+
+
 @pytest.mark.slow
 def test_a_named_entry_runs_with_turn_level_recall_and_leaves_nothing(service, home):
     home.mkdir()
