@@ -47,6 +47,12 @@ class SavedSessions:
     def _remember(self, sessions: list[Session]) -> None:
         self.turns.extend((session, turn) for session in sessions for turn in session["turns"])
 
+    def _keep(self, positions: list[int]) -> None:
+        """Drop all other turns. A subclass drops what it derived from them."""
+        self.turns = [self.turns[at] for at in positions]
+        if self._file:
+            rewrite_lines(self._file, [list({id(session): session for session, _ in self.turns}.values())])
+
 
 class TurnMemory(SavedSessions):
     """A local system whose memories are the turns themselves."""
@@ -60,9 +66,3 @@ class TurnMemory(SavedSessions):
 
     def delete(self) -> None:
         self._keep([])
-
-    def _keep(self, positions: list[int]) -> None:
-        """Drop all other turns. A subclass drops what it derived from them."""
-        self.turns = [self.turns[at] for at in positions]
-        if self._file:
-            rewrite_lines(self._file, [list({id(session): session for session, _ in self.turns}.values())])

@@ -18,7 +18,7 @@ from membench.adapters.protocol import Context, Traits
 from membench.adapters.support.chunking import dated_text, turn_text
 from membench.adapters.support.polling import wait_until_searchable
 from membench.adapters.support.provenance import Provenance
-from membench.adapters.support.saved_sessions import SavedSessions, rewrite_lines
+from membench.adapters.support.saved_sessions import SavedSessions
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session
 from membench.redaction import Scrubber, embedded_secrets, is_secret
@@ -174,13 +174,9 @@ class MappedMemory(SavedSessions, ABC, Generic[Step]):
         for named in self._added.named_by(keys, sessions) if keys else [{}]:
             self._run(name, step, **named)
             self._added.remove(named)
-        self._drop_saved(sessions)
-
-    def _drop_saved(self, sessions: Collection[str] | None) -> None:
-        """An audit that found removed text in membench's own copy would blame the system."""
-        self.turns = [pair for pair in self.turns if sessions is not None and pair[0]["id"] not in sessions]
-        if self._file:
-            rewrite_lines(self._file, [list({id(session): session for session, _ in self.turns}.values())])
+        # An audit that found removed text in membench's own copy would blame the system.
+        kept = (at for at, (session, _) in enumerate(self.turns) if session["id"] not in (sessions or ()))
+        self._keep([] if sessions is None else list(kept))
 
     def _remember(self, sessions: list[Session]) -> None:
         super()._remember(sessions)
