@@ -117,6 +117,7 @@ class RunSpec(_Frozen):
     k: Count = 10
     sweep_k: tuple[Count, ...] = ()  # Further values of k: a run each, on the same ingestion.
     context_tokens: Count = 8000
+    sweep_context_tokens: tuple[Count, ...] = ()  # Further budgets, likewise.
     fill_context: bool = False  # Ask each system for the hits that fill `context_tokens`, instead of k.
 
     answer_model: str | None = None
@@ -183,6 +184,13 @@ class RunSpec(_Frozen):
             double_check=self.double_check,
             prompt=self.judge_prompt,
         )
+
+    def for_each_setting(self) -> list[Self]:
+        """The spec itself, then one for each further run of its sweep."""
+        further = [{"k": k} for k in self.sweep_k] + [
+            {"context_tokens": n} for n in self.sweep_context_tokens
+        ]
+        return [self, *(self.changed(sweep_k=(), sweep_context_tokens=(), **each) for each in further)]
 
     def changed(self, **fields: Any) -> Self:
         """A validated copy with other values."""

@@ -48,6 +48,7 @@ def follow(launch: "Launch", db: "Database | None" = None, save_scorecard: Path 
             launch.wait_started(report)
         # Imported while the run is under way, where they slow neither its start nor its end.
         from membench.cli.common import workspace
+        from membench.cli.sweep import print_sweep
         from membench.cli.tables import print_results
         from membench.reports.render.exports import export
         from membench.reports.scorecard import Report
@@ -67,14 +68,21 @@ def follow(launch: "Launch", db: "Database | None" = None, save_scorecard: Path 
     runs = [get_run(db, run_id) for run_id in launch.run_ids]
     if runs[0].state != "cancelled":
         launch.result()  # Raises what the worker did not record in the run.
-    for run in runs:
-        results = Report.of_run(db, run)
+    reports = [Report.of_run(db, run) for run in runs]
+    by_budget = len({run.spec.context_tokens for run in runs}) > 1
+    for run, results in zip(runs, reports, strict=True):
         print_results(results.card)
         if save_scorecard:
-            named = save_scorecard.with_stem(f"{save_scorecard.stem}-k{run.spec.k}")
+            setting = f"tokens{run.spec.context_tokens}" if by_budget else f"k{run.spec.k}"
+            named = save_scorecard.with_stem(f"{save_scorecard.stem}-{setting}")
             path = save_scorecard if run is runs[0] else named
             export(results, "json", path)
             say(f"Saved {path}.")
+    if len(reports) > 1:
+        try:
+            print_sweep(reports)
+        except InputError as error:  # The runs themselves stand.
+            say(str(error))
     if troubles := [line for run in runs for line in _troubles(db, run)]:
         typer.echo(plain("\n".join(troubles)), err=True)
         raise typer.Exit(1)
@@ -84,10 +92,12 @@ def _show_progress(db: "Database", runs: list["Run"], report: "Progress") -> Non
     from membench.reports.names import short_names
     from membench.store.progress import run_progress
 
+    by_budget = len({run.spec_json["context_tokens"] for run in runs}) > 1
     for run in () if verbosity.quiet else runs:
+        setting = f"{run.spec.context_tokens:,} tokens" if by_budget else f"k = {run.spec.k}"
         short = short_names(system.name for system in run.plan.systems)
         for row in run_progress(db, run):
-            name = short[row.system] + f", k = {run.spec.k}" * (len(runs) > 1)
+            name = short[row.system] + f", {setting}" * (len(runs) > 1)
             if run is runs[0] and run.kind != "answers" and not run.spec.eval_only:
                 report(f"{short[row.system]}: cases ingested", row.ingested, run.plan.ingestions)
             report(f"{name}: questions", row.settled, row.selected)

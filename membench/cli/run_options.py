@@ -67,7 +67,8 @@ def _inherited(reference: str, settings: Settings) -> dict[str, Any]:
     from membench.store.runs import get_run
 
     source = get_run(open_database(settings.database), reference)
-    fresh = {"eval_only": source.id, "name": None, "keep": False, "sweep_k": (), "budget": None}
+    fresh: dict[str, Any] = {"eval_only": source.id, "name": None, "keep": False, "budget": None}
+    fresh |= {"sweep_k": (), "sweep_context_tokens": ()}
     return source.spec.model_dump() | fresh
 
 

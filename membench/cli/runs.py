@@ -55,6 +55,9 @@ def run(
         list[int] | None, Option(help="A further k: another run on the same ingestion.")
     ] = None,
     context_tokens: Annotated[int | None, Option(help="The context budget. [default: 8000]")] = None,
+    sweep_context_tokens: Annotated[
+        list[int] | None, Option(help="A further context budget: another run on the same ingestion.")
+    ] = None,
     fill_context: Annotated[
         bool, Option("--fill-context", help="Ask each system for as many hits as fill the budget, not k.")
     ] = False,

@@ -6,6 +6,8 @@ import streamlit as st
 
 from membench.reports.model import Scorecard
 from membench.reports.names import short_names, shortened
+from membench.reports.wording import counted
+from membench.spec import RunSpec
 from membench.store.runs import list_runs
 from membench.store.tables import Run
 from membench.ui import plain
@@ -30,7 +32,16 @@ def started(run: Run) -> str:
 
 def run_label(run: Run) -> str:
     short = shortened(run_title(run), _LONGEST_TITLE)
-    return f"{short} · k = {run.spec_json['k']} · {started(run)} · {run.id}"  # A sweep varies only k.
+    return f"{short} · {_setting(run)} · {started(run)} · {run.id}"
+
+
+def _setting(run: Run) -> str:
+    """What tells the runs of a sweep apart."""
+    spec = run.spec_json
+    k, budget = f"k = {spec['k']}", counted(spec["context_tokens"], "token")
+    if spec.get("fill_context"):
+        return budget
+    return k if spec["context_tokens"] == RunSpec.model_fields["context_tokens"].default else f"{k}, {budget}"
 
 
 def current_run(runs: list[Run]) -> Run | None:

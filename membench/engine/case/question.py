@@ -73,7 +73,7 @@ class QuestionRun:
 
     @property
     def _hits_asked(self) -> int:
-        return hits_to_ask_for(self._resources.spec, self._traits, self._item.k)
+        return hits_to_ask_for(self._resources.spec, self._traits, self._item.k, self._item.context_tokens)
 
     def _answer(self, memory: CaseMemory | None, holdings: Holdings | None) -> str | None:
         saved, reader = self._item.saved, self._resources.reader
@@ -97,7 +97,7 @@ class QuestionRun:
         question = self._question
         answer, seconds = memory.answer(Query(question.text, self._hits_asked, question.asked_at))
         leaked = not self._traits.plain_computation and self._leaks.in_answer(answer, question.text)
-        budget = self._resources.spec.context_tokens
+        budget = self._item.context_tokens
         scores = score_own_answer(self._resources.rules, question, answer, budget, leaked=leaked)
         counts = {"leaks": int(leaked), "hits_cut": int(estimate_tokens(answer) > budget)}
         self._store("done", {"answer": answer, "answer_s": seconds, "scores": scores} | counts)
@@ -144,7 +144,8 @@ class QuestionRun:
     def _context(self, hits: list[Hit], k: int, asked: str) -> ReaderContext:
         # Plain baselines and controls are ours, and their instances share nothing.
         leaks = [] if self._traits.plain_computation else self._leaks.among(hits, asked)
-        return ReaderContext(hits, self._history, Limits.of(self._resources.spec, self._traits, k), leaks)
+        limits = Limits.of(self._resources.spec, self._traits, k, self._item.context_tokens)
+        return ReaderContext(hits, self._history, limits, leaks)
 
     def _retrieved(
         self, context: ReaderContext, seconds: float | None, holdings: Holdings | None

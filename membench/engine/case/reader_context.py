@@ -31,10 +31,10 @@ class Limits:
     fill: bool = False  # The budget alone decides how many hits are shown.
 
     @classmethod
-    def of(cls, spec: RunSpec, traits: Traits, k: int) -> Self:
+    def of(cls, spec: RunSpec, traits: Traits, k: int, budget: int) -> Self:
         if traits.exempt:
             return cls(None, None, spec.fill_context)
-        return cls(k, spec.context_tokens, spec.fill_context)
+        return cls(k, budget, spec.fill_context)
 
 
 def hits_to_fill(budget: int) -> int:
@@ -42,10 +42,10 @@ def hits_to_fill(budget: int) -> int:
     return min(budget // _SMALLEST_HIT_TOKENS, _MOST_HITS_TO_FILL)
 
 
-def hits_to_ask_for(spec: RunSpec, traits: Traits, k: int) -> int:
+def hits_to_ask_for(spec: RunSpec, traits: Traits, k: int, budget: int) -> int:
     if not spec.fill_context:
         return k
-    filling = hits_to_fill(spec.context_tokens)
+    filling = hits_to_fill(budget)
     return max(k, min(filling, traits.most_hits or filling))
 
 

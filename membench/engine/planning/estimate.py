@@ -175,13 +175,14 @@ def _question_calls(
         return
     reader = Reader(spec.reader_model, spec, rules)
     searched = [] if system.traits.answers_itself else _search(system, history, questions, spec, settings)
+    limits = [Limits.of(spec, system.traits, each.k, each.context_tokens) for each in spec.for_each_setting()]
     for index, question in enumerate(questions):
         answer = question.gold + _ANSWER_PADDING
         judge = _CountingJudge()
         judge_answer(rules, spec.judge, cast(Models, judge), question, answer, salt="")
-        for k in (spec.k, *spec.sweep_k):
+        for held_to in limits:
             if searched:
-                context = ReaderContext(searched[index], history, Limits.of(spec, system.traits, k)).text
+                context = ReaderContext(searched[index], history, held_to).text
                 sent = estimate_tokens(reader.prompt(question, history.date_of(question), context))
                 made = estimate_tokens(answer) + _REASONING_TOKENS * reader.reasons
                 yield "answer", reader.model, sent, made
@@ -196,7 +197,9 @@ def _search(
     settings: Settings,
 ) -> list[list[Hit]]:
     free = system if system.traits.role == "control" else resolve(_STAND_IN, settings)
-    k = hits_to_ask_for(spec, system.traits, max((spec.k, *spec.sweep_k)))
+    k = max(
+        hits_to_ask_for(spec, system.traits, each.k, each.context_tokens) for each in spec.for_each_setting()
+    )
     with TemporaryDirectory() as scratch, closing(Gateway(settings)) as gateway:
         elsewhere = settings.model_copy(update={"home": Path(scratch)})
         memory = LiveMemory(free, new_namespace(), gateway.client("estimate"), elsewhere, lambda *_: None)

@@ -216,7 +216,7 @@ def _hit_limit_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) ->
         for name, system in systems.items()
         if spec.fill_context
         and (most := system.traits.most_hits)
-        and most < hits_to_fill(spec.context_tokens)
+        and most < hits_to_fill(max((spec.context_tokens, *spec.sweep_context_tokens)))
     ]
 
 
@@ -256,7 +256,17 @@ def _check_choices(spec: RunSpec, rules: Rules, systems: Mapping[str, ResolvedSy
     if twice := repeated(map(str, (spec.k, *spec.sweep_k))):
         raise InputError(f"k = {twice[0]} is given twice. --sweep-k takes the values other than --k.")
     if spec.fill_context and spec.sweep_k:
-        raise InputError("With --fill-context, k does not limit the hits, so --sweep-k has nothing to vary.")
+        raise InputError(
+            "With --fill-context, k does not limit the hits, so --sweep-k has nothing to vary. "
+            "Use --sweep-context-tokens."
+        )
+    if twice := repeated(map(str, (spec.context_tokens, *spec.sweep_context_tokens))):
+        raise InputError(
+            f"A budget of {twice[0]} is given twice. "
+            "--sweep-context-tokens takes the values other than --context-tokens."
+        )
+    if spec.sweep_k and spec.sweep_context_tokens:
+        raise InputError("A sweep varies either k or the context budget. Give only one of the two.")
     known = [*ROLES, *(system.adapter for system in systems.values())]
     for name in spec.limits:
         if name not in known:
@@ -266,7 +276,7 @@ def _check_choices(spec: RunSpec, rules: Rules, systems: Mapping[str, ResolvedSy
 def store_run(
     db: Database, prepared: Prepared, spec: RunSpec, settings: Settings, *, run_id: str, memories_of: str
 ) -> Run:
-    """`spec` is the prepared one, or that with another k. The caller owns `run_id`."""
+    """`spec` is the prepared one, or that with another k or budget. The caller owns `run_id`."""
     run = Run(
         id=run_id,
         name=spec.name,

@@ -19,7 +19,7 @@ def check_race(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> None:
         raise InputError(
             "--until-settled needs two or more contenders to decide between. Controls never win."
         )
-    elif spec.sweep_k:
+    elif spec.sweep_k or spec.sweep_context_tokens:
         raise InputError(
             "--until-settled cannot go with a sweep, whose runs would each stop at another wave."
         )

@@ -28,7 +28,7 @@ def start(channel: SupervisorChannel, settings: Settings, spec: RunSpec, expect_
         check_access(spec, spec.judge, prepared.systems, settings)
 
     db = open_database(settings.database)
-    specs = [spec, *(spec.changed(k=k, sweep_k=()) for k in spec.sweep_k)]
+    specs = spec.for_each_setting()
     run_ids = [runs.new_run_id() for _ in specs]
     memories_of = run_ids[0]
     if spec.eval_only:
@@ -39,7 +39,7 @@ def start(channel: SupervisorChannel, settings: Settings, spec: RunSpec, expect_
     with ExitStack() as owned:
         for run_id in {*run_ids, memories_of}:
             owned.enter_context(runs.own_run(db, run_id))
-        # Stored last to first, so that "latest" is the run with the k that was asked for.
+        # Stored last to first, so that "latest" is the run with the setting that was asked for.
         stored = [
             store_run(db, prepared, each, settings, run_id=run_id, memories_of=memories_of)
             for run_id, each in zip(run_ids[::-1], specs[::-1], strict=True)

@@ -40,6 +40,7 @@ class Item(NamedTuple):
 
     key: ResultKey
     k: int
+    context_tokens: int
     stage: Literal["search", "answer", "judge"]  # The first stage still to do.
     saved: SavedStages | None = None
 
@@ -84,13 +85,13 @@ def unfinished_tasks(db: Database, runs: Sequence[Run], *, judge_only: bool = Fa
     """Pending questions, errors and unjudged answers; never a judged one. The runs share one ingestion."""
     grouped: dict[tuple[str, str, int], list[Item]] = defaultdict(list)
     for run in runs:
-        run_id, k = run.id, run.spec.k
+        run_id, spec = run.id, run.spec
         for system, repeat, question_id, case_id, stage in db.rows(
             _UNFINISHED, [run_id, current_pass(db, run_id)]
         ):
             if stage == "judge" or not judge_only:
                 key = ResultKey(run_id, system, repeat, question_id)
-                grouped[system, case_id, repeat].append(Item(key, k, stage))
+                grouped[system, case_id, repeat].append(Item(key, spec.k, spec.context_tokens, stage))
     kept = kept_memories(db, runs[0])
     return [Task(*group, items, kept.get(group)) for group, items in grouped.items()]
 

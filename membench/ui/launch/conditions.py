@@ -20,6 +20,7 @@ from membench.ui.run_picker import run_label
 from membench.ui.state import database, settings
 
 _COMMON_K = (1, 3, 5, 10, 20, 50, 100)
+_COMMON_BUDGETS = (250, 500, 1000, 2000, 4000, 8000, 16000)
 
 
 def choose_conditions(draft: Draft, opened: OpenedData | None) -> None:
@@ -216,16 +217,8 @@ def _limit(draft: Draft, endpoint: str) -> None:
 def _reuse(draft: Draft) -> None:
     kept = {run.id: run_label(run) for run in list_runs(database()) if run.spec_json.get("keep")}
     with st.grid(2):
-        further = [str(k) for k in draft["sweep_k"]]
-        st.multiselect(
-            "Further values of k",
-            dict.fromkeys([*(str(k) for k in _COMMON_K if k != draft["k"]), *further]),
-            accept_new_options=True,
-            select_all=False,
-            placeholder="None",
-            help="A run for each, on one ingestion.",
-            **bound("draft:sweep_k", further, lambda chosen: draft.values.update(sweep_k=chosen)),
-        )
+        _further(draft, "k", "Further values of k", _COMMON_K)
+        _further(draft, "context_tokens", "Further context budgets", _COMMON_BUDGETS)
         st.selectbox(
             "Query the kept memories of",
             dict.fromkeys(filter(None, [*kept, draft["eval_only"]])),
@@ -237,6 +230,20 @@ def _reuse(draft: Draft) -> None:
         )
     st.toggle(
         "Keep the memories afterwards", help="So that another run can query them.", **field(draft, "keep")
+    )
+
+
+def _further(draft: Draft, name: str, label: str, common: Sequence[int]) -> None:
+    swept = f"sweep_{name}"
+    further = [str(value) for value in draft[swept]]
+    st.multiselect(
+        label,
+        dict.fromkeys([*(str(value) for value in common if value != draft[name]), *further]),
+        accept_new_options=True,
+        select_all=False,
+        placeholder="None",
+        help="A run for each, on one ingestion. The scorecard's Best setting tab compares them.",
+        **bound(f"draft:{swept}", further, lambda chosen: draft.values.update({swept: chosen})),
     )
 
 

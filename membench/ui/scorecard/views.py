@@ -27,6 +27,7 @@ from membench.ui.scorecard.downloads import show_downloads
 from membench.ui.scorecard.failures import show_cause_chart, show_causes
 from membench.ui.scorecard.pieces import show_chart, show_charts_in_pairs, show_table, show_tabs
 from membench.ui.scorecard.standings import show_standings
+from membench.ui.scorecard.sweep import other_settings, show_own_sweep
 
 _HALF_WIDTH = 590  # Pixels, on a small laptop. A wider heat map takes a row of its own.
 
@@ -55,6 +56,8 @@ def show_report(report: Report, *, run_id: str | None = None) -> None:
         "Disclosure": lambda: _disclosure(card),
         "Export": lambda: show_downloads(report, assumptions),
     }
+    if run_id and other_settings(report):
+        views = {"Overview": views["Overview"], "Best setting": lambda: show_own_sweep(report)} | views
     if run_id:
         views["Verify and repeat"] = lambda: checks.show_checks(report)
     show_tabs(views)
