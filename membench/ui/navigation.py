@@ -16,7 +16,9 @@ PAGES = {
     "Leaderboard": ":material/leaderboard:",
     "Judge": ":material/gavel:",
     "Setup": ":material/key:",
+    "Logs": ":material/forum:",
 }
+UNLISTED = ("Logs",)  # Reached by a link, not from the navigation bar.
 Parameter = str | Sequence[str] | None
 
 

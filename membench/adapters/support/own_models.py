@@ -9,7 +9,7 @@ from membench.adapters.protocol import Context
 from membench.adapters.support.embeddings import EmbeddingChoice
 from membench.errors import CallFailed, InputError, MembenchError, describe
 from membench.models.interface import Models
-from membench.settings import Settings
+from membench.settings import EndpointRole, Settings
 
 MODEL_HELP = "The chat model that it calls itself. Default: the run's answer model."
 
@@ -51,6 +51,11 @@ class ModelUser:
 
     def uses_run_model(self) -> bool:
         return self._chat is not None and self._chat.name is None
+
+    def endpoint_roles(self) -> list[EndpointRole]:
+        """The endpoints that it sends a history's text to."""
+        chat: list[EndpointRole] = ["answer"] if self._chat else []
+        return [*chat, "embedding"] if self._embedding and not self.local_model() else chat
 
     def local_model(self) -> str | None:
         return self._embedding.model if self._embedding and self._embedding.source == "local" else None

@@ -38,6 +38,10 @@ class Hosted(ABC):
     def settled_options(self) -> dict[str, Any]:
         return getattr(self, "preset_options", {})
 
+    def url(self, settings: Settings) -> str:
+        """Where histories are sent."""
+        return self._endpoint(settings)[0]
+
     def missing(self, settings: Settings) -> str | None:
         key_variable, url_variable = self.info.keys
         url, key = self._endpoint(settings)

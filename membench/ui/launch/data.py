@@ -1,5 +1,6 @@
 """Draws the form that chooses the benchmark and where its data comes from."""
 
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -8,6 +9,7 @@ from membench.benchmarks.custom import TEMPLATE_FORMATS, template
 from membench.benchmarks.downloading.downloads import is_downloaded
 from membench.benchmarks.protocol import Benchmark, BenchmarkOption
 from membench.benchmarks.registry import benchmark_names, get_benchmark, variant_named
+from membench.drafting.workspace import Workspace
 from membench.errors import InputError
 from membench.ui import plain
 from membench.ui.binding import bound
@@ -17,6 +19,7 @@ from membench.ui.launch.browser import browse, show_understood
 from membench.ui.launch.datasets import OpenedData, Source
 from membench.ui.launch.draft import Draft
 from membench.ui.launch.own_data import choose_own_data
+from membench.ui.navigation import go, link
 from membench.ui.shell import explained
 from membench.ui.state import settings
 from membench.ui.uploads import named
@@ -41,6 +44,7 @@ def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
                 for option in benchmark.options:
                     _choose_option(draft, option)
         if benchmark.needs_data:
+            link("Logs", "Have chat logs but no questions? Start from an export")
             choose_own_data(draft)
         try:
             opened, fault = source.if_quick(), None
@@ -66,9 +70,18 @@ def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
             show_understood(opened.understood)
         if fault:
             plain.notice(fault, "error")
+            if benchmark.needs_data and Path(draft["data"] or "?").exists():
+                _offer_as_logs(draft["data"])
     if source.lacking:
         return None, ["Upload your data, or give its path."]
     return opened, ["The data cannot be read. Step 1 says why."] if fault else []
+
+
+def _offer_as_logs(path: str) -> None:
+    if st.button("Read it as chat logs, and make questions"):
+        workspace = Workspace.new(settings().home)
+        workspace.change(logs=str(Path(path).absolute()))
+        go("Logs", id=workspace.id)
 
 
 def _availability(benchmark: Benchmark, draft: Draft) -> tuple[str, str]:

@@ -1,0 +1,1 @@
+"""The Logs page, which turns chat logs into a reviewed data set."""

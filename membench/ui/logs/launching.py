@@ -1,0 +1,46 @@
+"""Starts a bake-off on the reviewed questions, or hands them to the Launch page."""
+
+import streamlit as st
+
+from membench.drafting.review import Review
+from membench.engine.process.supervisor import start_run
+from membench.ui import plain
+from membench.ui.jobs import BackgroundWork
+from membench.ui.launch.draft import Draft
+from membench.ui.launch.presets import PRESETS
+from membench.ui.navigation import go
+from membench.ui.shell import explained
+from membench.ui.state import settings
+
+
+def offer_launch(review: Review) -> None:
+    systems = ", ".join(system.adapter for system in _keyless().systems)
+    plain.caption(f"Runs {systems}. It needs no key, and nothing leaves this machine.")
+    starting = BackgroundWork("start_drafted")
+    st.button(
+        "Start the bake-off",
+        type="primary",
+        icon=":material/play_arrow:",
+        width="stretch",
+        on_click=starting.begin,
+        args=(lambda: start_run(_on(review, _keyless()).spec(settings()), settings()),),
+    )
+    choosing = st.button("Choose systems and models", width="stretch")
+    with explained():
+        if starting.pending:
+            go("Runs", run=starting.started("Starting"))
+        if choosing:
+            st.session_state["draft"] = _on(review, st.session_state.get("draft") or _keyless())
+            go("Launch")
+
+
+def _keyless() -> Draft:
+    draft = Draft([])
+    PRESETS["demo"].apply(draft)
+    return draft
+
+
+def _on(review: Review, draft: Draft) -> Draft:
+    draft.choose_benchmark("custom")
+    draft.values |= {"data": str(review.data_set()), "benchmark_options": {}, "categories": (), "cases": ()}
+    return draft

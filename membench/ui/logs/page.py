@@ -1,0 +1,116 @@
+"""Lays out the Logs page: first the logs and how to make questions, then the review."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import streamlit as st
+
+from membench.drafting.review import Review
+from membench.drafting.workspace import Workspace
+from membench.ui import plain
+from membench.ui.logs.launching import offer_launch
+from membench.ui.logs.making import choose_questions, draft_step
+from membench.ui.logs.reviewing import show_review
+from membench.ui.logs.source import choose_logs, show_overview
+from membench.ui.logs.steps import Step
+from membench.ui.navigation import go
+from membench.ui.shell import explained
+from membench.ui.state import database, settings
+from membench.ui.uploads import named
+
+
+def show_logs() -> None:
+    plain.heading(
+        "From chat logs to a bake-off", "Make questions about your own traffic, check them, and run."
+    )
+    workspace = _current_workspace()
+    step = draft_step(workspace)
+    main, side = st.columns([7, 3], gap="medium")
+    if step and "result" in step.outcome and (path := workspace.folder / step.inputs).exists():
+        review = _review(path, path.stat().st_mtime_ns)
+        with main:
+            plain.section("3. Review")
+            show_review(review)
+        with side, st.container(border=True):
+            _show_draft(step, review)
+        return
+    with side:
+        _offer_earlier(workspace)
+    locked = bool(step and step.running)
+    with main:
+        plain.section("1. Logs")
+        with st.container(border=True, gap="xsmall"):
+            choose_logs(workspace, locked=locked)
+            summary = show_overview(workspace)
+        if summary:
+            plain.section("2. Questions")
+            with st.container(border=True, gap="xsmall"):
+                choose_questions(workspace, summary, locked=locked)
+
+
+def _current_workspace() -> Workspace:
+    home = settings().home
+    workspace: Workspace = (
+        Workspace.find(home, st.query_params.get("id", ""))
+        or st.session_state.get("workspace")
+        or Workspace.new(home)
+    )
+    st.session_state["workspace"] = workspace
+    if st.query_params.get("id") != workspace.id:
+        st.query_params["id"] = workspace.id
+    return workspace
+
+
+@lru_cache(maxsize=4)
+def _review(path: Path, modified_ns: int) -> Review:
+    return Review(path)
+
+
+def _show_draft(step: Step, review: Review) -> None:
+    made = step.outcome["result"]
+    plain.section("4. Run", named(step.workspace.choices().logs))
+    offer_launch(review)
+    for warning in made["warnings"]:
+        plain.notice(warning, "warning")
+    for note in (*review.header.origins, *review.header.details, *made["spent"]):
+        plain.caption(f"{note.removesuffix('.')}.")
+    with st.container(horizontal=True, gap="small"), explained():
+        name = "questions.jsonl"
+        st.download_button(
+            "Download", lambda: review.data_set().read_bytes(), name, on_click="ignore", type="tertiary"
+        )
+        if st.button(
+            "Change the settings", type="tertiary", help="The same settings bring this review back."
+        ):
+            step.forget()
+            go("Logs", id=step.workspace.id)
+        if st.button("Other logs", type="tertiary"):
+            _open(Workspace.new(settings().home))
+
+
+def _offer_earlier(current: Workspace) -> None:
+    earlier = [each for each in Workspace.saved(settings().home) if each != current and each.choices().logs]
+    if not earlier:
+        return
+    labels = {each.id: f"{Path(each.choices().logs).name} · {each.id[:4]}" for each in earlier}
+    plain.section("Earlier logs")
+    with st.container(border=True), explained():
+        name = st.selectbox(
+            "Earlier logs", labels, format_func=labels.__getitem__, label_visibility="collapsed"
+        )
+        chosen = next(each for each in earlier if each.id == name)
+        with st.container(horizontal=True):
+            if st.button("Open"):
+                _open(chosen)
+            with st.popover("Delete"):
+                plain.caption("Deletes its questions and your review. Setup removes the upload.")
+                deleting = st.button("Delete for good", f"delete:{name}")
+        if deleting:
+            Step(chosen, "draft", "").cancel()
+            chosen.delete(database())
+            st.rerun()
+
+
+def _open(workspace: Workspace) -> None:
+    st.session_state["workspace"] = workspace
+    go("Logs", id=workspace.id)

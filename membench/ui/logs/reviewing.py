@@ -1,0 +1,93 @@
+"""Shows each drafted question beside its evidence, to be kept, edited or dropped by keyboard."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import streamlit as st
+
+from membench.drafting.questions import DraftQuestion
+from membench.drafting.review import Decision, Review
+from membench.errors import InputError
+from membench.ui import plain
+from membench.ui.shell import ASSETS
+
+_SINGLE_PRESSES = (ASSETS / "single_presses.js").read_text(encoding="utf-8")
+_FOCUS_EDITOR = (ASSETS / "focus_editor.js").read_text(encoding="utf-8")
+
+
+def show_review(review: Review) -> None:
+    current = review.current()
+    actions = [action for _, action in current]
+    at = _position(actions.index(None) if None in actions else len(actions), len(actions))
+    # A held key or a double click would decide on questions unread.
+    st.components.v2.component("membench_single_presses", js=_SINGLE_PRESSES)(key="single_presses")
+    question, action = current[at] if at < len(current) else (None, None)
+    plain.show(
+        "drafted_question",
+        question=question,
+        action=action,
+        at=at,
+        total=len(current),
+        counts=Counter(actions),
+    )
+    if question and st.session_state.get("editing") == question.id:
+        _edit(review, question, at)
+        return
+
+    def decide(decision: Decision | None) -> None:
+        if question:
+            review.decide(question.id, decision)
+            _move(at + bool(decision))
+
+    def press(label: str, shortcut: str, act: Callable[[], object], *, enabled: object) -> None:
+        # The position is in the key, so that a late press cannot decide on a question that was never seen.
+        st.button(label, f"{label}:{at}", disabled=not enabled, shortcut=shortcut, on_click=act)
+
+    with st.container(horizontal=True):
+        press(
+            "Keep",
+            "K",
+            lambda: _move(at + 1) if action == "edit" else decide(Decision("keep")),
+            enabled=question,
+        )
+        press(
+            "Edit", "E", lambda: st.session_state.update(editing=question and question.id), enabled=question
+        )
+        press("Drop", "D", lambda: decide(Decision("drop")), enabled=question)
+        press("Undo", "U", lambda: decide(None), enabled=action)
+        press("Previous", "Left", lambda: _move(at - 1), enabled=at)
+        press("Next", "Right", lambda: _move(at + 1), enabled=question)
+    plain.caption("Each decision is saved at once. Questions that you do not review are used as they are.")
+
+
+def _position(default: int, last: int) -> int:
+    """From 0. The one after the last question says that the review is over."""
+    given = st.session_state.get("review_at") or st.query_params.get("at", "")
+    at = min(max(int(given) - 1, 0), last) if given.isdecimal() and len(given) < 10 else default
+    st.session_state.pop("review_at", None)
+    if st.query_params.get("at") != str(at + 1):
+        st.query_params["at"] = str(at + 1)
+    return at
+
+
+def _move(at: int) -> None:
+    st.session_state.update(review_at=str(at + 1), editing=None)
+
+
+def _edit(review: Review, question: DraftQuestion, at: int) -> None:
+    with st.form(f"edit:{at}", border=False), st.container(key="question-editor"):
+        text = st.text_input("Question", question.text)
+        answer = st.text_input("Answer", question.answer, disabled=question.unanswerable)
+        with st.container(horizontal=True):
+            saved = st.form_submit_button("Save", type="primary")
+            st.form_submit_button("Cancel", shortcut="Esc", on_click=_move, args=(at,))
+    plain.caption("Enter saves.")
+    st.components.v2.component("membench_focus_editor", js=_FOCUS_EDITOR)(key=f"focus:{at}")
+    if saved:
+        try:
+            review.decide(question.id, Decision("edit", text, answer))
+        except InputError as error:
+            plain.notice(str(error), "error")
+        else:
+            _move(at + 1)
+            st.rerun()

@@ -1,0 +1,83 @@
+"""Draws the choice of logs, and what was understood of them."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from membench.drafting.logs import NOT_REDACTED, LogSummary
+from membench.drafting.overview import start_overview
+from membench.drafting.workspace import Workspace
+from membench.ui import plain
+from membench.ui.logs.fields import field
+from membench.ui.logs.steps import Step
+from membench.ui.state import settings
+from membench.ui.uploads import named, save_upload
+
+
+def choose_logs(workspace: Workspace, *, locked: bool) -> None:
+    plain.caption(
+        "An export of ChatGPT, Claude, Slack, Langfuse or LangSmith; OpenTelemetry spans; OpenAI-style or "
+        "ShareGPT messages; or a table with a column for the text. They are read on this machine."
+    )
+    _upload(workspace, locked=locked)
+    logs = workspace.choices().logs
+    uploaded = named(logs) != logs
+
+    def as_path(text: str) -> str:
+        text = text.strip().strip('"')  # Windows copies a path with quotes.
+        with suppress(RuntimeError):  # No such user's home.
+            text = text and str(Path(text).expanduser().absolute())
+        return text
+
+    label = "Or give the path of a file, a folder or a zip"
+    st.text_input(label, disabled=locked, **field(workspace, "logs", as_path, hide=uploaded))
+    if uploaded:
+        plain.caption(f"Using your upload {named(logs)}.")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.text_input(
+            "Group by",
+            placeholder="user_id or its like",
+            help="The field that tells one person from another. Each person gets one memory.",
+            width=220,
+            disabled=locked,
+            **field(workspace, "group_by", str.strip),
+        )
+        label = "Replace e-mail addresses, phone numbers, card numbers and keys"
+        st.checkbox(label, disabled=locked, **field(workspace, "redact"))
+    if workspace.choices().redact:
+        plain.caption(NOT_REDACTED)
+
+
+def show_overview(workspace: Workspace) -> LogSummary | None:
+    """Reads the logs if that has not been done."""
+    chosen = workspace.choices()
+    if not chosen.logs:
+        return None
+    step = Step(workspace, "overview", repr((chosen.logs, chosen.group_by, chosen.redact)))
+    if not (outcome := step.outcome):
+        step.begin(
+            lambda: start_overview(Path(chosen.logs), chosen.group_by, settings(), redact=chosen.redact)
+        )
+        step.wait("Reading the logs")
+    if "error" in outcome:
+        plain.notice(named(outcome["error"]), "error")
+        st.button("Read them again", on_click=step.forget)
+        return None
+    summary = LogSummary(**outcome["result"]["summary"])
+    plain.show("logs_overview", lines=summary.lines(), messages=outcome["result"]["messages"])
+    for warning in summary.warnings:
+        plain.notice(named(warning), "warning")
+    return summary
+
+
+def _upload(workspace: Workspace, *, locked: bool) -> None:
+    # Once its file is saved the uploader is replaced by an empty one, so it never disagrees with the choices.
+    generation = st.session_state.get("logs_uploads", 0)
+    file = st.file_uploader("Upload an export", key=f"logs_upload:{generation}", disabled=locked)
+    if isinstance(file, UploadedFile):
+        workspace.change(logs=str(save_upload(file.name, file.getvalue())))
+        workspace.record("overview", None)
+        st.session_state["logs_uploads"] = generation + 1
+        st.rerun()
