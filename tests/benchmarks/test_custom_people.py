@@ -2,6 +2,7 @@ import pytest
 
 from membench.benchmarks.protocol import SPLIT_HISTORIES
 from membench.errors import InputError
+from tests.support.engine import card_of, run_here
 from tests.support.samples import cases_of, opened, turns_of, write_json
 
 
@@ -24,6 +25,7 @@ def test_by_default_threads_stay_apart_with_a_note():
     assert dataset.identity.options == {"date_order": "auto"}
     (note,) = (note for note in dataset.identity.notes if note.startswith(SPLIT_HISTORIES))
     assert "group_by=user_id" in note
+    assert note in card_of(run_here("bm25", benchmark="custom", data="data.jsonl")).warnings
 
 
 def test_no_note_if_everyone_has_one_conversation():

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from membench.reports.scorecard import build_scorecard
-from membench.store.runs import list_runs
+from membench.store.runs import get_run, list_runs
 from tests.support import logs
 from tests.support.dashboard import button, enter, open_page, settle
 
@@ -27,7 +27,6 @@ def test_from_an_uploaded_export_to_a_verdict_with_no_key(visit, dashboard, tmp_
     expect(page.get_by_text("Replaced: e-mail addresses (20)")).to_be_visible()
     enter(settle(page), "Facts for each person", 12)
     expect(page.locator("code")).to_contain_text("--plant 12 --redact")
-    page.screenshot(path="/tmp/logs/1.png")
     button(settle(page), "Plant the facts").dblclick()
     expect(
         page.get_by_text("Making the questions")
@@ -48,21 +47,18 @@ def test_from_an_uploaded_export_to_a_verdict_with_no_key(visit, dashboard, tmp_
     settle(page).keyboard.press("e")
     expect(page.get_by_label("Question", exact=True)).to_be_focused()
     page.keyboard.type(" Kindly add detail.")
-    page.screenshot(path="/tmp/logs/2.png")
     press("Enter", "Question 4 ·")
     press("ArrowLeft", "Kindly add detail.")
     settle(page).reload()
     expect(page.locator(".mb-reviewed")).to_have_text("Reviewed 3 of 12: 1 kept, 1 edited, 1 dropped.")
     expect(page.locator(".mb-drafted")).to_contain_text("Kindly add detail.")
-    page.screenshot(path="/tmp/logs/3.png")
 
     before = len(list_runs(dashboard.db))
     button(settle(page), "Start the bake-off").dblclick()
     page.wait_for_url("**/runs?run=*")
     expect(page.locator(".mb-state", has_text="finished").first).to_be_visible()
     assert len(list_runs(dashboard.db)) == before + 1
-    card = build_scorecard(dashboard.db, page.url.split("run=")[1].split("&")[0])
+    card = build_scorecard(dashboard.db, get_run(dashboard.db, page.url.split("run=")[1].split("&")[0]))
     expect(open_page(page, "Scorecard").locator(".mb-verdict")).to_have_text(card.headline.sentence)
-    page.screenshot(path="/tmp/logs/4.png")
     assert card.systems[0].counts.selected == 11
     assert "The user reviewed 3 of the 12: kept 1, edited 1 and dropped 1" in card.model_dump_json()

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from membench.benchmarks.protocol import DRAFTED
+from membench.benchmarks.protocol import DRAFTED, SPLIT_HISTORIES
 from membench.outcomes.columns import ABSENT, UNJUDGED
 from membench.outcomes.rows import Rows
 from membench.reports.analysis.passes import across_passes
@@ -156,6 +156,7 @@ def _tuned_leader(card: Scorecard) -> list[str]:
 
 
 def _about_certainty(card: Scorecard) -> Iterator[str]:
+    yield from (note for note in card.disclosure.dataset.notes if note.startswith(SPLIT_HISTORIES))
     drafted = [note for note in card.disclosure.dataset.notes if note.startswith(DRAFTED)]
     if drafted:
         yield " ".join(drafted)

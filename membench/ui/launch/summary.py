@@ -12,6 +12,7 @@ from membench.errors import InputError, MembenchError
 from membench.ui import plain
 from membench.ui.jobs import BackgroundWork
 from membench.ui.launch.datasets import OpenedData
+from membench.ui.launch.destinations import destinations
 from membench.ui.launch.draft import Draft
 from membench.ui.launch.estimate import show_estimate
 from membench.ui.launch.fields import text_field
@@ -46,6 +47,8 @@ def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) 
     with st.container():
         if spec and not obstacles:
             show_estimate(spec, opened)
+            if benchmark.needs_data:
+                plain.caption(destinations(spec, settings()))
     st.text_input(
         "Name",
         placeholder="Name this run (optional)",

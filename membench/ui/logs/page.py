@@ -72,8 +72,12 @@ def _show_draft(step: Step, review: Review) -> None:
     offer_launch(review)
     for warning in made["warnings"]:
         plain.notice(warning, "warning")
-    for note in (*review.header.origins, *review.header.details, *made["spent"]):
-        plain.caption(f"{note.removesuffix('.')}.")
+    for note in (
+        f"Of the questions, {'; '.join(review.header.origins)}.",
+        *review.header.details,
+        *made["spent"],
+    ):
+        plain.caption(note)
     with st.container(horizontal=True, gap="small"), explained():
         name = "questions.jsonl"
         st.download_button(
