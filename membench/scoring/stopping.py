@@ -20,9 +20,10 @@ FEWEST_CONVERSATIONS = 6  # Fewer would all favour one of two equal systems more
 FEWEST_QUESTIONS = 25
 _SINGLY_UP_TO = 10
 _GROWTH = 1.25
-# Shares of the error rate. Some is left unspent, since the t-test is approximate,
-_SPENT_EARLY, _SPENT_IN_ALL = 0.65, 0.92
-_FEW, _SPENT_WITH_FEW = 20, 0.8  # and more where the first wave has few conversations.
+# The shares of the error rate that are spent on the early looks, and in all. The t-test is approximate,
+# above all on a first wave of few conversations, so some is left unspent.
+_SPENT, _SPENT_WITH_FEW = (0.65, 0.92), (0.35, 0.78)
+_FEW = 20
 
 
 def plan_waves(sizes: Sequence[int]) -> list[int]:
@@ -107,8 +108,7 @@ def _levels(waves: tuple[int, ...], alpha: float) -> tuple[float, float]:
     """The two-sided level of every early look, and that of the last."""
     if len(waves) == 1:
         return alpha, alpha
-    if waves[0] < _FEW:
-        alpha *= _SPENT_WITH_FEW
+    spent_early, spent_in_all = _SPENT_WITH_FEW if waves[0] < _FEW else _SPENT
 
     def bound(spent: float, looks: tuple[int, ...], early: float | None = None) -> float:
         low, high = 1.0, 8.0
@@ -118,8 +118,8 @@ def _levels(waves: tuple[int, ...], alpha: float) -> tuple[float, float]:
             low, high = (middle, high) if crosses > spent else (low, middle)
         return high
 
-    early = bound(_SPENT_EARLY * alpha, waves[:-1])
-    last = bound(_SPENT_IN_ALL * alpha, waves, early)
+    early = bound(spent_early * alpha, waves[:-1])
+    last = bound(spent_in_all * alpha, waves, early)
     return 2 * float(ndtr(-early)), 2 * float(ndtr(-last))
 
 

@@ -17,7 +17,7 @@ if __name__ == "__main__":
                 f"called in {found.right_winners:.1%}, by a full run in {found.full_run:.1%}"
             )
         for systems in (2, 4):
-            found = simulate((0.7,) * systems, sizes, TRIALS)
+            found = simulate((0.7,) * systems, sizes, 2 * TRIALS // systems)
             print(
                 f"{shape}, {systems} equal: a winner in {found.winners:.1%}, "
                 f"some system left early in {found.anyone_left:.1%}"
