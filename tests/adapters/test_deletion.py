@@ -4,7 +4,7 @@ import pytest
 
 from membench import Query
 from tests.support.adapters import Record, opened, session, system_of
-from tests.support.deletion import HISTORY, assert_removes_only_what_is_asked
+from tests.support.deletion import HISTORY, LATER, assert_removes_only_what_is_asked
 from tests.support.extraction import numbered
 
 pytestmark = pytest.mark.slow
@@ -50,3 +50,12 @@ def test_an_audit_leaves_no_vectors_in_the_cache(server, tmp_path):
             dense.load_sessions(HISTORY)
         assert not record.warnings
     assert not list(tmp_path.rglob("vectors.db"))
+
+
+def test_mem0_shows_its_model_a_deleted_users_last_messages(server, tmp_path):
+    """Mem0's own fault, which `docs/audit.md` reports. No search shows it."""
+    with opened("mem0", model=MODEL, shared=tmp_path) as mem0:
+        mem0.load_sessions(HISTORY)
+        mem0.delete()
+        mem0.load_sessions(LATER)
+    assert "Wavecrest" in server.chats[-1].prompt
