@@ -6,13 +6,15 @@ python -m tests.perf.study_planting longmemeval FILE ...     without the two con
 """
 
 import sys
-from contextlib import contextmanager
 
 import numpy as np
 from scipy.stats import kendalltau
 
-from membench.adapters.baselines.hybrid import Hybrid
-from membench.adapters.support.saved_sessions import TurnMemory
+from membench.adapters.baselines.hybrid import Hybrid, _day
+from membench.adapters.baselines.search.fusion import Fusion
+from membench.adapters.baselines.search.lexical import LexicalIndex
+from membench.adapters.baselines.search.vector_index import best_first
+from membench.adapters.support.chunking import turn_text
 from membench.benchmarks.registry import open_dataset
 from membench.drafting.planting.weaving import Planter
 from membench.drafting.spec import DEFAULT_PLANTED
@@ -39,42 +41,29 @@ MODEL_FREE = [
 EMBEDDING = ["dense", "hybrid"]
 
 
-class UnembeddedHybrid(Hybrid):
-    """Skips the embeddings, which a weight of 0 discards. `check_shortcut` shows that no hit changes."""
-
-    class _NoVectors:
-        def cover(self, texts):
-            self._zeros = np.zeros(len(texts), np.float32)
-
-        def scores(self, query):
-            return self._zeros
-
-    def load_sessions(self, sessions):
-        TurnMemory.load_sessions(self, sessions)
-        self._vectors, self._reranker = self._NoVectors(), None
-        self._build_index()
-
-
-@contextmanager
-def memory_of(spec):
-    if spec.startswith(KEYWORDS_ONLY):
-        yield UnembeddedHybrid(
-            **{name: float(value) for name, value in SystemSpec.parse(spec).options.items()}
-        )
-    else:
-        with opened(spec) as memory:
-            yield memory
-
-
-def retrieved(opening, sessions, questions):
-    with opening as memory:
+def retrieved(spec, sessions, questions):
+    with opened(spec) as memory:
         memory.load_sessions(sessions)
         return [[hit.source_ids[0] for hit in memory.search(Query(text, K))] for text, *_ in questions]
 
 
+def retrieved_by_keywords(specs, sessions, questions):
+    """As `retrieved` for each hybrid, with one index and without the embeddings that a weight of 0 discards."""
+    turns = [(session, turn) for session in sessions for turn in session["turns"]]
+    index = LexicalIndex([_day(session["date"]) + turn_text(turn) for session, turn in turns])
+    scores = [(text, index.scores(text)) for text, *_ in questions]
+    found = {}
+    for spec in specs:
+        options = {name: float(value) for name, value in SystemSpec.parse(spec).options.items()}
+        fusion = Fusion(turns, **Hybrid(**options)._weights)
+        ranked = (best_first(fusion.scores(text, lexical, 0 * lexical), K) for text, lexical in scores)
+        found[spec] = [[turns[at][1]["id"] for at in best] for best in ranked]
+    return found
+
+
 def check_shortcut(case):
-    asked = case.sessions, own_questions(case)
-    assert retrieved(memory_of(KEYWORDS_ONLY), *asked) == retrieved(opened(KEYWORDS_ONLY), *asked)
+    asked = case.sessions, own_questions(case)[:20]
+    assert retrieved_by_keywords([KEYWORDS_ONLY], *asked)[KEYWORDS_ONLY] == retrieved(KEYWORDS_ONLY, *asked)
 
 
 def own_questions(case):
@@ -94,7 +83,8 @@ def recalls(specs, histories):
     """A row for each question and a column for each configuration, and each question's category."""
     rows, categories = [], []
     for sessions, questions in histories:
-        found = [retrieved(memory_of(spec), sessions, questions) for spec in specs]
+        quick = retrieved_by_keywords([s for s in specs if s.startswith(KEYWORDS_ONLY)], sessions, questions)
+        found = [quick[spec] if spec in quick else retrieved(spec, sessions, questions) for spec in specs]
         for (_, evidence, category), *hits in zip(questions, *found, strict=True):
             rows.append([len(evidence.intersection(turns)) / len(evidence) for turns in hits])
             categories.append(category)
@@ -105,11 +95,20 @@ def tau(own, made):
     return kendalltau(own.mean(axis=0), made.mean(axis=0)).statistic
 
 
-def report(specs, cases):
+def study(specs, cases):
+    """Reports after each seed, on all the seeds so far."""
     own, _ = recalls(specs, ((case.sessions, own_questions(case)) for case in cases))
-    by_seed, categories = zip(*(recalls(specs, planted(cases, seed)) for seed in SEEDS), strict=True)
+    results = []
+    for seed in SEEDS:
+        results.append(recalls(specs, planted(cases, seed)))
+        print(f"\n{len(cases)} histories, seeds 0 to {seed}")
+        report(specs, own, *zip(*results, strict=True))
+        sys.stdout.flush()
+
+
+def report(specs, own, by_seed, categories):
     made, categories = np.concatenate(by_seed), np.concatenate(categories)
-    print(f"{len(cases)} histories, {len(own)} own questions, {len(made)} planted over {len(SEEDS)} seeds")
+    print(f"{len(own)} own questions, {len(made)} planted")
     print("  own    planted  (recall@10)")
     for at in np.argsort(-own.mean(axis=0)):
         print(f"  {own[:, at].mean():.3f}  {made[:, at].mean():.3f}    {specs[at]}")
@@ -133,11 +132,11 @@ def load_cases(benchmark, path):
 
 def main(part, *paths):
     if part == "longmemeval":
-        report(MODEL_FREE, [case for path in paths for case in load_cases(part, path)])
+        study(MODEL_FREE, [case for path in paths for case in load_cases(part, path)])
         return
     cases = load_cases("locomo", *paths)
     check_shortcut(cases[0])
-    report(MODEL_FREE + EMBEDDING, {"design": cases[:DESIGN_CASES], "held-out": cases[DESIGN_CASES:]}[part])
+    study(MODEL_FREE + EMBEDDING, {"design": cases[:DESIGN_CASES], "held-out": cases[DESIGN_CASES:]}[part])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from membench.cli.main import app
+from tests.support.cli import membench, scorecard_of
+from tests.support.drafts import write_logs, writing_reply
+from tests.support.engine import MODEL
+
+
+def draft(*arguments):
+    return CliRunner().invoke(app, ["draft", "--logs", str(write_logs()), *arguments])
+
+
+@pytest.mark.slow
+def test_logs_become_a_scorecard_with_no_key():
+    done = membench("draft", "--logs", write_logs(), "--output", "new/mine.jsonl", "--plant", 6)
+    assert "12 questions about 2 people" in done.stdout
+    card = scorecard_of("--benchmark", "custom", "--data", "new/mine.jsonl", "--adapter", "bm25")
+    assert len(card["questions"]) == 12
+    assert "The user reviewed 0 of the 12." in card["disclosure"]["dataset"]["notes"][0]
+
+
+def test_the_destination_shows_even_when_quiet_and_a_dry_run_sends_nothing(model_server):
+    model_server.reply = writing_reply
+    flags = ["--output", "d.jsonl", "--model", MODEL, "--questions", "3", "--price", f"{MODEL}=1,2", "-q"]
+    assert f"will be sent to {MODEL} at {model_server.url}" in draft(*flags, "--dry-run").output
+    assert not model_server.calls
+    assert not Path("d.jsonl").exists()
+    assert draft(*flags, "--budget", "0").exit_code == 1
+    assert not model_server.chats
+    assert "Model-written questions dropped: 0 of 3." in draft(*flags).output
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--output logs.jsonl", "the logs themselves"),
+        ("--output mine.json", "is no draft"),
+        ("--output d.csv", "ends in .jsonl"),
+        ("--output mine.json/d.jsonl", "Cannot write"),
+        ("--output d.jsonl --plant 0", "--plant must be from 1"),
+        ("--output d.jsonl --budget 1", "--budget needs --model"),
+        ("--output d.jsonl --model m --budget nan", "--budget must be"),
+        ("--output d.jsonl --model m --price m=1", "Cannot read the price"),
+        ("--output d.jsonl --model m", "No endpoint is set"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_lost(flags, cause):
+    Path("mine.json").write_bytes(b"[1]")
+    result = draft(*flags.split())
+    assert (result.exit_code, cause in result.output) == (2, True), result.output
+    assert Path("mine.json").read_bytes() == b"[1]"
+    assert not Path("d.jsonl").exists()

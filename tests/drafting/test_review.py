@@ -1,0 +1,88 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from membench.drafting.review import Decision, Review
+from membench.errors import InputError
+from membench.reports.render.markdown import render
+from tests.support.drafts import draft_here, write_logs
+from tests.support.engine import card_of, run_here
+
+
+@pytest.fixture
+def review():
+    return Review(draft_here(write_logs(), plant=6).path)
+
+
+def answerable(review):
+    return [question.id for question in review.questions if not question.unanswerable]
+
+
+def test_decisions_survive_a_reload_and_reach_the_scorecard(review):
+    drafted = review.path.read_bytes()
+    kept, edited, dropped, undone, *_ = answerable(review)
+    review.decide(kept, Decision("keep"))
+    review.decide(edited, Decision("edit", " Which <b>one</b>? ", "That"))
+    review.decide(dropped, Decision("drop"))
+    review.decide(undone, Decision("drop"))
+    review.decide(undone, None)
+    reloaded = Review(review.path)
+    assert set(reloaded.decisions()) == {kept, edited, dropped}
+    data = reloaded.data_set()
+    asked = {question.id: question for question in Review(data).questions}
+    assert (asked[edited].text, asked[edited].answer) == ("Which <b>one</b>?", "That")
+    card = card_of(run_here("bm25", benchmark="custom", data=str(data)))
+    assert {row.id for row in card.questions} == {q.id for q in review.questions} - {dropped}
+    said = "The user reviewed 3 of the 12: kept 1, edited 1 and dropped 1."
+    assert said in card.disclosure.dataset.notes[0]
+    assert "12 are about invented facts, planted by membench" in card.disclosure.dataset.notes[0]
+    assert any(said in warning for warning in card.warnings)
+    assert said in render(card).replace("\\", "")
+    assert "superseded_served" in card.systems[0].metrics
+    assert review.path.read_bytes() == drafted
+
+
+def test_a_later_decision_leaves_the_file_of_an_earlier_run_alone(review):
+    assert review.data_set() == review.path
+    first, second, *_ = answerable(review)
+    review.decide(first, Decision("drop"))
+    earlier = review.data_set()
+    content = earlier.read_bytes()
+    review.decide(second, Decision("drop"))
+    assert review.data_set() != earlier
+    assert earlier.read_bytes() == content
+
+
+def test_a_reviewed_copy_cannot_be_reviewed_to_hide_its_drops(review):
+    first, second, *_ = answerable(review)
+    review.decide(first, Decision("drop"))
+    with pytest.raises(InputError, match="reviewed already"):
+        Review(review.data_set()).decide(second, Decision("keep"))
+
+
+def test_a_new_draft_under_the_same_name_starts_unreviewed(review):
+    review.decide(review.questions[0].id, Decision("drop"))
+    assert Review(draft_here(plant=6, seed=1).path).decisions() == {}
+
+
+def test_two_tabs_lose_no_decision(review):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda one: Review(review.path).decide(one.id, Decision("drop")), review.questions))
+    with pytest.raises(InputError, match="Every question was dropped"):
+        review.data_set()
+
+
+def test_bad_decisions_are_refused_and_an_empty_edit_is_a_keep(review):
+    first = answerable(review)[0]
+    unanswerable = next(question.id for question in review.questions if question.unanswerable)
+    for question_id, decision, cause in [
+        ("nobody", Decision("keep"), "no question"),
+        (first, Decision("edit", " "), "cannot be empty"),
+        (unanswerable, Decision("edit", answer="Paris"), "no evidence"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            review.decide(question_id, decision)
+    review.decide(first, Decision("edit"))
+    assert review.decisions() == {first: Decision("keep")}
+    with pytest.raises(InputError, match="cannot be reviewed"):
+        Review(write_logs())
