@@ -48,7 +48,7 @@ def retrieved(spec, sessions, questions):
 
 
 def retrieved_by_keywords(specs, sessions, questions):
-    """As `retrieved` for each hybrid, with one index and without the embeddings that a weight of 0 discards."""
+    """As `retrieved` for each hybrid, with one index, and no embeddings: a weight of 0 discards them."""
     turns = [(session, turn) for session in sessions for turn in session["turns"]]
     index = LexicalIndex([_day(session["date"]) + turn_text(turn) for session, turn in turns])
     scores = [(text, index.scores(text)) for text, *_ in questions]
