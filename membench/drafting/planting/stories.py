@@ -4,7 +4,7 @@ import random
 import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -15,7 +15,8 @@ from membench.scoring.text import words_of
 T = TypeVar("T")
 Topic = dict[str, Any]
 
-_TRIES = 30
+_TRIES = 1000
+_REMEMBERED = 1000  # Half of the fewest values that a topic has, so that a free one stays quick to find.
 _ABOUT_SELF, _ABOUT_RELATIVE = 0.6, 0.25  # The rest are about somebody with an invented name.
 _LOOKALIKES = 2
 
@@ -54,11 +55,8 @@ class Story:
     matter: str  # What a listener calls the topic.
 
 
-@dataclass
-class UsedValues:
-    """The values given out so far, to anybody. With none shared, another person's memory never answers."""
-
-    by_subject: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+# The values given out lately, to anybody, for each topic. With none shared, another's memory never answers.
+UsedValues = defaultdict[str, set[str]]
 
 
 class Storyteller:
@@ -122,21 +120,21 @@ class Storyteller:
         value = self._value(topic["value"], topic["change"])
         return template.format(who=f"my {subject}" if subject else "I", v=value), value
 
-    def _subject(self, speaker: str | None, matter: str, cues: Sequence[str]) -> str:
+    def _subject(self, speaker: str | None, key: str, cues: Sequence[str]) -> str:
         """What follows "my", or nothing for the speaker."""
         wants_self = self._draws.fraction() < _ABOUT_SELF and self._known.isdisjoint(cues)
-        return "" if wants_self and self._settle(speaker, "", matter) else self._other(speaker, matter)
+        return "" if wants_self and self._settle(speaker, "", key) else self._other(speaker, key)
 
-    def _other(self, speaker: str | None, matter: str) -> str:
+    def _other(self, speaker: str | None, key: str) -> str:
         if self._relations and self._draws.fraction() < _ABOUT_RELATIVE / (1 - _ABOUT_SELF):
             relation = self._draws.pick(self._relations)
-            if self._settle(speaker, relation, matter):
+            if self._settle(speaker, relation, key):
                 return str(relation)
         return f"{self._draws.pick(wording()['acquaintances'])} {self._value('{first} {surname}', 'name')}"
 
-    def _settle(self, speaker: str | None, subject: str, matter: str) -> bool:
-        is_new = (speaker, subject, matter) not in self._settled
-        self._settled.add((speaker, subject, matter))
+    def _settle(self, speaker: str | None, subject: str, key: str) -> bool:
+        is_new = (speaker, subject, key) not in self._settled
+        self._settled.add((speaker, subject, key))
         return is_new
 
     def _next(self, kind: str) -> Any:
@@ -145,13 +143,15 @@ class Storyteller:
             self._decks[kind] = self._draws.shuffled(wording()[kind])
         return self._decks[kind].pop()
 
-    def _value(self, pattern: str, matter: str) -> str:
-        """New to this history, and to every other until the names run short."""
-        taken, fixed = self._used.by_subject[matter], set(words_of(pattern))
-        for attempt in range(_TRIES * _TRIES):
+    def _value(self, pattern: str, key: str) -> str:
+        """New to this history, and to the hundreds before it."""
+        taken, fixed = self._used[key], set(words_of(pattern))
+        if len(taken) >= _REMEMBERED:
+            taken.clear()
+        for _ in range(_TRIES):
             value = pattern.format_map(_Invented(self._draws))
             marker = [word for word in words_of(value) if word not in fixed][-1]
-            if marker not in self._known and (value not in taken or attempt >= _TRIES):
+            if marker not in self._known and value not in taken:
                 break
         self._known.add(marker)
         taken.add(value)

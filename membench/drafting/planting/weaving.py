@@ -30,7 +30,7 @@ class Planter:
     """Plants in one history after another. The same seed and histories give the same result."""
 
     def __init__(self, seed: int) -> None:
-        self._seed, self._used = seed, UsedValues()
+        self._seed, self._used = seed, UsedValues(set)
 
     def plant(self, history: Case, count: int) -> tuple[list[Session], list[DraftQuestion]]:
         """The history with `count` facts in it, and a question on each. No real text is removed."""
