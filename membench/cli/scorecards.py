@@ -207,6 +207,7 @@ def repeat(
     from membench.command_line import command_for
     from membench.engine.process.supervisor import estimate_run, start_run
     from membench.reports.compare.repeat import plan_repeat
+    from membench.reports.names import renamer, short_names
     from membench.settings import load_settings
     from membench.spec import SystemSpec
 
@@ -222,7 +223,8 @@ def repeat(
     say(command_for(spec))
     if spec.reader_model:
         with cancelled_by_signals(estimating := estimate_run(spec, settings)):
-            say(estimating.result().summary)
+            estimate = estimating.result()
+        say(renamer(short_names(estimate.systems))(estimate.summary))
     follow(start_run(spec, settings, expect_sha256=planned.sha256), None, save_scorecard)
 
 

@@ -53,7 +53,7 @@ def _costs(card: Scorecard, assumptions: Assumptions, bills: Mapping[str, Bill])
             amount(bill.writing),
             amount(bill.searching),
             "not measured" if bill.without_reading else amount(bill.reading),
-            amount(bill.storing),
+            ABSENT if assumptions.plan_of(card.system(name)).per_item is None else amount(bill.storing),
             dollars(bill.fee_usd) if bill.fee_usd else ABSENT,
             amount(bill),
         ]

@@ -80,7 +80,7 @@ def _conclusion(card: Scorecard, decision: Decision, bills: Mapping[str, Bill]) 
     name, finalists = decision.pick or "", decision.finalists
     verb = "The rule would pick" if card.coverage == "smoke" else "Pick"
     pick = f"{verb} {_short(name)}."
-    tie = f"Quality is a tie between {_few(decision.tied)}."
+    tie = _tie(card, decision)
     match decision.ground:
         case "untrusted" | "undecided":
             return "No pick.", f"The reason: {shortened(decision.obstacle, 300)}."
@@ -97,11 +97,11 @@ def _conclusion(card: Scorecard, decision: Decision, bills: Mapping[str, Bill]) 
             rival = min((n for n in decision.tied if n != name), key=lambda n: bills[n].known_usd)
             theirs = "at least " * (bills[rival].usd is None) + dollars(bills[rival].known_usd)
             against = f"{amount(bills[name])} a month, against {theirs} for {_short(rival)}"
-            return pick, f"{tie} It is the cheapest: {against}."
+            return pick, f"{tie} {_short(name)} is the cheapest: {against}."
         case "latency":
             rival = min((n for n in finalists if n != name), key=lambda n: _p95(card, n))
             against = f"{seconds(_p95(card, name))}, against {seconds(_p95(card, rival))} for {_short(rival)}"
-            return pick, f"{tie} Cost does not settle it, and it searches fastest: p95 {against}."
+            return pick, f"{tie} Cost does not settle it, and {_short(name)} is the fastest: p95 {against}."
         case "cost_unknown":
             unknown = [each for each in finalists if bills[each].usd is None]
             return "No pick yet.", f"{tie} Cost would decide, but is unknown for {_few(unknown)}."
@@ -111,6 +111,18 @@ def _conclusion(card: Scorecard, decision: Decision, bills: Mapping[str, Bill]) 
                 why = "Latencies of separate runs do not compare, and cost does not clearly separate"
             rest = "them" if len(finalists) == len(decision.tied) else _few(finalists)
             return f"A tie between {_few(finalists)}.", f"{tie} {why} {rest}."
+
+
+def _tie(card: Scorecard, decision: Decision) -> str:
+    """A pick whose score is not the best is shown beside the best."""
+    tie = f"Quality is a tie between {_few(decision.tied)}"
+    if decision.pick not in decision.tied[1:]:
+        return f"{tie}."
+    names = (decision.pick or "", decision.tied[0])
+    own, best = (percent(card.system(name).metrics[card.headline.metric].value) for name in names)
+    return (
+        f"{tie}." if own == best else f"{tie}: the pick's {own} is not surely worse than the leader's {best}."
+    )
 
 
 def _ruled_out(decision: Decision) -> str:

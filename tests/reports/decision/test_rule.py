@@ -78,6 +78,13 @@ def test_a_tie_is_broken_only_by_a_clear_and_known_difference(tie, beta, ground,
     assert ("Quality is a tie" in brief.why) == (ground != "last_left")
 
 
+def test_a_cheap_pick_with_a_lower_score_says_so(db):
+    card = report_of(
+        db, {"cheap": 0, "dear": 0}, result=lambda name, _, index: {"right": index >= (name == "cheap")}
+    ).card
+    assert "the pick's 97.5% is not surely worse than the leader's 100.0%" in brief_of(card).why
+
+
 def test_a_plan_can_turn_the_pick(tie):
     change(tie, "beta", cost=0.5)
     assert brief_of(tie, Assumptions(plans={"beta": {"fee": 1000}})).pick == "Pick alpha."
