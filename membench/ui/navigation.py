@@ -14,6 +14,7 @@ PAGES = {
     "Questions": ":material/grid_view:",
     "Scorecard": ":material/analytics:",
     "Leaderboard": ":material/leaderboard:",
+    "Audit": ":material/verified_user:",
     "Judge": ":material/gavel:",
     "Setup": ":material/key:",
     "Logs": ":material/forum:",

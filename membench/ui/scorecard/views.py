@@ -22,6 +22,7 @@ from membench.ui.navigation import link
 from membench.ui.run_picker import stamp
 from membench.ui.scorecard import checks
 from membench.ui.scorecard.advice import for_dashboard
+from membench.ui.scorecard.audits import show_audits
 from membench.ui.scorecard.bill import saved_assumptions, show_bill
 from membench.ui.scorecard.downloads import show_downloads
 from membench.ui.scorecard.failures import show_cause_chart, show_causes
@@ -52,6 +53,7 @@ def show_report(report: Report, *, run_id: str | None = None) -> None:
         "Why it failed": lambda: show_causes(card, run_id),
         "Is the lead real?": lambda: _certainty(card, run_id),
         "Trade-offs": lambda: _trade_offs(card, report),
+        "Audit": lambda: show_audits(card, run_id),
         "All figures": lambda: _figures(card),
         "Disclosure": lambda: _disclosure(card),
         "Export": lambda: show_downloads(report, assumptions),
