@@ -14,7 +14,7 @@ from tests.support.runs import FLOOR, store_run
 
 TABS = {
     "Scorecard": (
-        *("Overview", "Why it failed", "Is the lead real?", "Trade-offs"),
+        *("Overview", "Why it failed", "Is the lead real?", "Trade-offs", "Audit"),
         *("Monthly bill", "All figures", "Disclosure", "Export", "Verify and repeat"),
     ),
     "Judge": ("Passes", "Report card", "Blind review", "Overrides", "Outside answers", "Official verdicts"),
