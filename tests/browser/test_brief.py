@@ -28,7 +28,7 @@ def test_the_brief_prints_on_one_page(chromium, db, tmp_path, count):
     context = chromium.browser.new_context(offline=True, java_script_enabled=False)
     page = context.new_page()
     page.goto(path.as_uri())
-    assert page.locator(".brief tbody tr").count() == min(count, 12)
+    assert page.locator(".brief tbody tr").count() == min(count, 10)
     expect(page.locator(".brief")).to_contain_text("An unknown never breaks a tie.")
     page.evaluate("document.querySelectorAll('main > :not(:first-child), footer').forEach((e) => e.remove())")
     for paper in ("A4", "Letter"):  # The brief, and the heading that starts the next page.

@@ -18,7 +18,7 @@ from membench.scoring.metrics import metric
 
 BADLY, FEWEST_QUESTIONS = 0.5, 5
 # What fits one printed page.
-_MOST_ROWS, _MOST_CATEGORIES, _LONGEST_NAME = 12, 4, 49
+_MOST_ROWS, _MOST_CATEGORIES, _LONGEST_NAME = 10, 4, 49
 
 
 @dataclass(frozen=True)
