@@ -3,6 +3,7 @@
 import pytest
 
 from membench import Query
+from membench.settings import load_settings
 from tests.support.adapters import Record, opened, session, system_of
 from tests.support.deletion import HISTORY, LATER, assert_removes_only_what_is_asked
 from tests.support.extraction import numbered
@@ -41,6 +42,22 @@ def test_a_replaced_fact_stays_replaced_when_the_middle_one_is_forgotten(server)
         assert [hit.source_ids for hit in hybrid.search(Query("Porto"))] == [("t2-0",)]
         hybrid.forget(["s2"])
         assert [hit.source_ids for hit in hybrid.search(Query("Porto"))] == [("t0-0",)]
+
+
+def test_reme_keeps_no_transcript_of_what_was_removed(server):
+    pytest.importorskip("reme")
+    record = Record()
+
+    def in_files(name):
+        files = (load_settings().home / "workspaces" / record.namespace).rglob("*.jsonl")
+        return any(name in path.read_bytes() for path in files)
+
+    with opened("reme", model=MODEL, record=record) as reme:
+        reme.load_sessions(HISTORY[:2])
+        reme.forget(["s2"])
+        assert (in_files(b"Quillfeather"), in_files(b"Wavecrest")) == (True, False)
+        reme.delete()
+        assert not in_files(b"Quillfeather")
 
 
 def test_an_audit_leaves_no_vectors_in_the_cache(server, tmp_path):

@@ -27,7 +27,8 @@ from membench.settings import Settings, silence_telemetry
 _CALL_TURNS, _CALL_TOKENS = 1000, 30_000  # A longer session is sent in parts.
 _SESSION_OF_NOTE = re.compile(r"^session_id: *['\"]?(.*?)['\"]?$", re.MULTILINE)
 _LINK_TO_NOTE = re.compile(r"\[\[(daily/[\d-]+/[^\]|#/\\]+\.md)")
-_MEMORY_FOLDERS = ("session", "daily", "digest")
+_AGENT_LOGS = "mem_session"  # Never searched, but they quote the sessions, and do not name them.
+_MEMORY_FOLDERS = ("session", "daily", "digest", _AGENT_LOGS)
 # Calls, input tokens and output tokens: to write and tag one note, and for one night of three units.
 # The sizes are those of its prompts; how many steps an agent takes is a guess.
 _NOTE_COST, _NIGHT_COST = (6, 12_000, 900), (14, 35_000, 2000)
@@ -140,7 +141,7 @@ class ReMe(ModelUser):
             ]
             for pattern in ("daily/*/*.md", "digest/**/*.md")
         )
-        for path in (*dialogues, *digests, *notes):
+        for path in (*dialogues, *digests, *notes, *self._paths(_AGENT_LOGS)):
             self._job("delete", path=path)
         for day in {Path(note).parent.name for note in notes}:  # A day's index quotes its notes.
             self._job("daily_reindex", date=day)
