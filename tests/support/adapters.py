@@ -41,7 +41,7 @@ def session(number, date, *lines):
 def opened(
     spec_text, *, record=None, model=None, reopened=False, keep=False, acknowledged=False, shared=None
 ):
-    """An open instance, deleted afterwards unless `keep`, and closed. `model` is the run's reader."""
+    """An open instance, removed as by the engine unless `keep`, and closed. `model` is the run's reader."""
     from membench.models.gateway import Gateway
 
     record = record or Record()
@@ -70,7 +70,7 @@ def opened(
             yield instance
         finally:
             try:
-                if not keep and hasattr(instance, "delete"):
+                if not keep and (system.traits.remote or shared) and hasattr(instance, "delete"):
                     instance.delete()
             finally:
                 if hasattr(instance, "close"):
