@@ -75,7 +75,7 @@ def analyse_sweep(reports: Sequence[Report]) -> Sweep:
     names = [name for name in _contenders(cards[0]) if all(name in _contenders(card) for card in cards)]
     if not names:
         raise InputError("These runs share no contender, so there is no setting to choose.")
-    metric_name = _metric(reports)
+    metric_name = headline_metric([report.rows for report in reports])
     return Sweep(cards, metric_name, [_system(reports, name, metric_name) for name in names])
 
 
@@ -100,14 +100,6 @@ def _labels(cards: Sequence[Scorecard]) -> Iterator[str]:
     for k, budget in zip(ks, budgets, strict=True):
         parts = [f"k = {k}"] * (len(set(ks)) > 1) + [counted(budget, "token")] * (len(set(budgets)) > 1)
         yield ", ".join(parts)
-
-
-def _metric(reports: Sequence[Report]) -> str:
-    """A figure at k counts the first k hits only, so it would not show what a larger budget adds."""
-    name = headline_metric([report.rows for report in reports])
-    in_context = name.replace("_at_k", "_in_context")
-    filled = reports[0].card.disclosure.fill_context
-    return in_context if filled and any(in_context in report.rows.metrics for report in reports) else name
 
 
 def _system(reports: Sequence[Report], name: str, metric_name: str) -> SweptSystem:
