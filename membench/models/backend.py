@@ -20,13 +20,15 @@ ROLES: tuple[EndpointRole, ...] = ("answer", "judge", "embedding")
 class Backend:
     """Chooses each model's provider, and shares rate limits among a run's clients."""
 
-    def __init__(self, settings: Settings, spec: RunSpec | None, meter: Meter, stop: threading.Event) -> None:
+    def __init__(
+        self, settings: Settings, spec: RunSpec | None, meter: Meter, stop: threading.Event, *, adaptive: bool
+    ) -> None:
         secrets = [*settings.secrets(), *(spec.secrets() if spec else [])]
         self.scrub = Scrubber(secret.strip() for secret in secrets)
         self.meter, self.stop = meter, stop
         self._timeout_s = settings.timeout_s
         self._limits = spec.limits if spec else {}
-        self._chooses_workers = spec is not None and not spec.workers
+        self._adaptive = adaptive
         self._policy = RetryPolicy(settings.attempts, settings.backoff_s, stop, self.scrub)
         self._named_gates: dict[str, EndpointGate] = {}
         self._lock = threading.Lock()
@@ -75,5 +77,5 @@ class Backend:
         return Throttle(
             min((limit.concurrency for limit in limits if limit.concurrency), default=None),
             min((limit.requests_per_minute for limit in limits if limit.requests_per_minute), default=None),
-            search=self._chooses_workers,
+            search=self._adaptive,
         )

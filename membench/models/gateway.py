@@ -36,13 +36,15 @@ class Gateway:
         stop: threading.Event | None = None,
         ledger: Ledger | None = None,
         cache: ReplyCache | None = None,
+        adaptive: bool = False,
     ) -> None:
+        """With `adaptive`, or a spec of 0 workers, an endpoint gets only as many requests as it can serve."""
         stop = stop or threading.Event()
         if ledger is None and spec and spec.budget is not None:
             ledger = Budget(spec.budget)
         self._settings, self._spec = settings, spec
         meter = Meter(Prices(spec.prices if spec else {}), ledger, on_usage)
-        self._backend = Backend(settings, spec, meter, stop)
+        self._backend = Backend(settings, spec, meter, stop, adaptive=not spec.workers if spec else adaptive)
         caching = spec is None or spec.cache
         self._cache = RequestCache(cache, stop) if cache is not None and caching else None
         self._proxy: Proxy | None = None

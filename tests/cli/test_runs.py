@@ -97,7 +97,7 @@ def test_every_field_of_a_spec_survives_its_disclosed_command(spec_of):
         **{"data": "my data.json", "variant": "s", "benchmark_options": {"a": "b=c"}, "errata": "pinned"},
         **{"categories": ["1", "2"], "cases": ["c"], "start": 1, "max_cases": 2, "limit": 3, "seed": 4},
         **{"k": 5, "sweep_k": [6, 7], "context_tokens": 8, "answer_model": "a", "answer_style": "reasoned"},
-        sweep_context_tokens=[10, 11],
+        **{"sweep_context_tokens": [10, 11], "fill_context": True, "until_settled": True, "margin": 2.5},
         **{"answer_prompt": "A {context}", "answer_tokens": 9, "reader": "agentic", "max_steps": 2},
         **{"judge_models": ["j", "k"], "judge_style": "lenient", "double_check": True, "judge_prompt": "J"},
         **{"repeats": 2, "resample": True, "workers": 3, "budget": 0, "prices": {"a": (0.5, 1)}},

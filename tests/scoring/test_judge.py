@@ -199,10 +199,12 @@ def test_an_unclear_reply_is_kept_and_a_bare_verdict_is_asked_for(
 
 
 def test_a_long_answer_is_cut_and_says_so(judge, model_server):
-    judgment = judge("NO", "NO", judges=1, double_check=True, answer=f"First {'x' * 10**6} last")
+    judgment = judge("NO", "NO", judges=1, double_check=True, answer=f"First {'xxx ' * 250_000} last")
     for call in model_server.chats:
         assert len(call.prompt) < LONGEST_PREDICTION + 2000
-        assert re.search(r"First x+ \[too long: 988,011 characters are left out here\] x+ last", call.prompt)
+        assert re.search(
+            r"First [x ]+\[too long: 988,011 characters are left out here\][x ]+last", call.prompt
+        )
     assert [vote["characters_cut"] for vote in judgment.votes] == [988_011] * 2
 
 

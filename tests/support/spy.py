@@ -8,7 +8,7 @@ from pathlib import Path
 
 from membench import Hit
 
-_OPAQUE = re.compile(r"[st]\d+")
+_OPAQUE = re.compile(r"[st]\d+[a-z]{12}")
 
 
 class Spy:

@@ -111,7 +111,7 @@ def _judge_all(
         judgment = judge_answer(rules, judge, models, probe.question, probe.prediction, salt="")
         return probe, replace(judgment, error=judgment.error and scrub(judgment.error))
 
-    with Gateway(settings, stop=stop) as gateway, ThreadPoolExecutor(_IN_FLIGHT) as pool:
+    with Gateway(settings, stop=stop, adaptive=True) as gateway, ThreadPoolExecutor(_IN_FLIGHT) as pool:
         futures = [pool.submit(ask, probe) for probe in probes]
         try:
             for done, future in enumerate(as_completed(futures), 1):

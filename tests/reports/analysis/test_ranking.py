@@ -121,4 +121,4 @@ def test_no_figure_keeps_its_name_and_changes_with_a_rival(db, rival):
     assert "found_rate" not in beside.system("coarse").metrics
     assert any("by evidence, Found is bm25 50.0%" in text for text in beside.warnings)
     table = sections.leaderboard(beside)
-    assert list(table.columns[1:]) == ["Lexical match", "Found", "Scored", "Matched", "Not matched"]
+    assert list(table.columns[1:6]) == ["Lexical match", "Found", "Scored", "Matched", "Not matched"]

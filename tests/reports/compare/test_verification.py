@@ -98,14 +98,15 @@ def test_an_edit_is_named(document, path, value, named):
 
 
 def test_every_computed_figure_is_checked(document):
-    """The first of each kind, but for what only the meter and the ingestion know."""
+    """The first of each kind, but for what only the meter, the ingestion and the process know."""
+    unchecked = {"usage", "write", "process_deaths", "temporal", "open_domain", "single_hop"}
     computed = ("systems", "comparisons", "control_comparisons", "passes")
     paths = {
         tuple(
             key for key in path if isinstance(key, str) and key not in document["systems"][0]["metrics"]
         ): path
         for path in leaves(document)
-        if path[0] in computed and not {"usage", "write", "temporal", "open_domain", "single_hop"} & set(path)
+        if path[0] in computed and not unchecked & set(path)
         if type(holder(document, path)[path[-1]]) in (int, float)
     }
     assert len(paths) > 90
