@@ -15,5 +15,7 @@ from membench.reports.render.sections import system_label
     ],
 )
 def test_a_label_neither_repeats_the_name_nor_adds_a_second_bracket(name, labels, shown):
-    system = SimpleNamespace(name=name, labels=labels, role="contender", answers_itself=False)
+    system = SimpleNamespace(
+        name=name, labels=labels, role="contender", answers_itself=False, left_after=None
+    )
     assert system_label(system) == shown
