@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from membench.drafting.draft_file import is_draft
 from membench.drafting.logs.excerpts import Excerpt, LogFormat, Reading
 from membench.drafting.logs.formats import EXPORTS, FORMATS, find_records
 from membench.drafting.logs.formats.chat import TABLE
@@ -26,6 +27,9 @@ class LogFiles:
         self._unreadable: list[str] = []
         unknown: list[str] = []
         for path in names:
+            if len(names) > 1 and is_draft(path):  # Saved among its own logs, it would repeat them.
+                unknown.append(f"{names[path]} is a draft, not logs.")
+                continue
             try:
                 self._recognise(path, unknown)
             except InputError as error:

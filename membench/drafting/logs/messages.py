@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from membench.benchmarks.reading.fields import field_key
 from membench.benchmarks.reading.mending import Tally
 from membench.drafting.logs.excerpts import Fields, Message, decoded
 
@@ -26,6 +27,7 @@ _ROLES = {
     **dict.fromkeys(["function_call", "function_call_output", "function_response", "reasoning"], "tool"),
     **dict.fromkeys(["tool_call", "tool_use", "tool_result"], "tool"),
 }
+_ROLES_BY_KEY = {field_key(name): role for name, role in _ROLES.items()}
 _TEXT_PARTS = {"text", "input_text", "output_text", "audio_transcription"}
 # Where a request or a reply keeps its messages, likeliest first.
 _HOLDERS = {
@@ -43,7 +45,7 @@ _ALTERNATIVES = ("choices", "generations", "candidates")  # Only the first was s
 
 def role_named(name: str) -> str | None:
     """ "user", "assistant" or "tool", for any of their usual names."""
-    return _ROLES.get(name.casefold().removesuffix("chunk").removesuffix("message"))
+    return _ROLES_BY_KEY.get(field_key(name).removesuffix("chunk").removesuffix("message"))
 
 
 def text_of(content: Any, left_out: Tally) -> str:
@@ -89,7 +91,7 @@ def messages_in(value: Any, role: str, left_out: Tally) -> Iterator[Message]:
         if value.strip():
             yield Message(role, role, value.strip())
     elif isinstance(value, list):
-        if len(value) == 2 and isinstance(value[0], str) and role_named(value[0]):
+        if len(value) == 2 and isinstance(value[0], str) and role_named(value[0][:40]):
             value = [{"role": value[0], "content": value[1]}]
         for item in value:
             yield from messages_in(item, role, left_out)

@@ -55,7 +55,9 @@ def show_overview(workspace: Workspace) -> LogSummary | None:
     chosen = workspace.choices()
     if not chosen.logs:
         return None
-    step = Step(workspace, "overview", repr((chosen.logs, chosen.group_by, chosen.redact)))
+    step = Step(
+        workspace, "overview", repr((chosen.logs, _version(chosen.logs), chosen.group_by, chosen.redact))
+    )
     if not (outcome := step.outcome):
         step.begin(
             lambda: start_overview(Path(chosen.logs), chosen.group_by, settings(), redact=chosen.redact)
@@ -70,6 +72,13 @@ def show_overview(workspace: Workspace) -> LogSummary | None:
     for warning in summary.warnings:
         plain.notice(named(warning), "warning")
     return summary
+
+
+def _version(logs: str) -> int | None:
+    """It changes when a file given by path is edited. An upload never changes."""
+    with suppress(OSError, ValueError):
+        return Path(logs).stat().st_mtime_ns if named(logs) == logs else None
+    return None
 
 
 def _upload(workspace: Workspace, *, locked: bool) -> None:

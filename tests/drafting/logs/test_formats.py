@@ -227,3 +227,16 @@ def test_a_field_of_the_wrong_type_never_crashes(tmp_path, writer):
         assert all(
             text and isinstance(text, str) for sessions in texts.values() for s in sessions for text in s
         )
+
+
+def test_a_table_with_a_trace_s_columns_and_untidy_roles(tmp_path):
+    head = {"timestamp": "2024-03-01", "session_id": "s"}
+    rows = [
+        head | {"id": 1, "role": "Customer", "body": "Hi"},
+        head | {"id": 2, "role": "Agent.", "body": "Yes?"},
+    ]
+    with open_logs(write(tmp_path / "logs.csv", rows)) as read_logs:
+        assert [turn["role"] for turn in next(read_logs.people()).sessions[0]["turns"]] == [
+            "user",
+            "assistant",
+        ]

@@ -5,6 +5,7 @@ import pytest
 
 from membench.drafting.logs import sources
 from membench.errors import InputError
+from tests.support.drafts import draft_here
 from tests.support.logs import CHATS, message_lists, read, write, zipped
 
 RECORDS = list(message_lists(CHATS))
@@ -73,3 +74,10 @@ def test_a_missing_file_and_a_cut_zip(tmp_path):
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="not a readable zip"):
         read(path)
+
+
+def test_a_draft_saved_among_its_logs_is_not_read_as_logs(tmp_path):
+    folder = write(tmp_path / "logs/a.jsonl", RECORDS).parent
+    before, _ = read(folder)
+    draft_here(folder, folder / "questions.jsonl", plant=2)
+    assert read(folder)[0] == before

@@ -13,7 +13,7 @@ from membench.drafting.logs.excerpts import (
     inside,
     objects,
 )
-from membench.drafting.logs.messages import exchange
+from membench.drafting.logs.messages import TEXT, exchange
 
 OTHER_STEPS = "steps of a trace that are not model calls"
 Step = Literal["request", "call"] | None
@@ -32,7 +32,9 @@ def _is_langfuse(fields: Fields) -> bool:
         return bool(fields.word("type") and fields.word("start_time"))
     marks = fields.get("bookmarked", "html_path", "project_id", "observations", "tags", "release", "public")
     has_marks = marks is not None or fields.word("session_id")
-    is_table = fields.get("text", "content", "message", "messages") is not None
+    is_table = (
+        fields.get(*TEXT, "messages", "conversations", "prompt", "user_message", "response") is not None
+    )
     return bool(fields.word("id") and fields.word("timestamp") and has_marks) and not is_table
 
 
