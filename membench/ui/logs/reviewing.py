@@ -39,7 +39,7 @@ def show_review(review: Review) -> None:
             review.decide(question.id, decision)
             _move(at + bool(decision))
 
-    def press(label: str, shortcut: str, act: Callable[[], object], *, enabled: object) -> None:
+    def press(label: str, shortcut: str, act: Callable[[], None], *, enabled: object) -> None:
         # The position is in the key, so that a late press cannot decide on a question that was never seen.
         st.button(label, f"{label}:{at}", disabled=not enabled, shortcut=shortcut, on_click=act)
 
