@@ -1,16 +1,15 @@
 """Lists the data files of a file, a folder or a zip, and unpacks those that are compressed."""
 
-import gzip
 import shutil
 import stat
 import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import IO
 
 from membench.benchmarks.reading.decoding import unreadable
 from membench.benchmarks.reading.mending import Tally
+from membench.benchmarks.reading.unpacking import copy_up_to, gunzip
 from membench.errors import InputError
 
 MAX_UNPACKED_BYTES = 8_000_000_000
@@ -20,7 +19,6 @@ MAX_PACKING_RATIO = 500
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 OTHER_FILES = "files that hold no messages"
 _HARMLESS_BYTES = 50_000_000
-_CHUNK = 1 << 20
 
 
 def data_files(path: Path, scratch: Path, left_out: Tally) -> dict[Path, str]:
@@ -39,7 +37,7 @@ def data_files(path: Path, scratch: Path, left_out: Tally) -> dict[Path, str]:
             target = file
             if _starts_with(file, b"\x1f\x8b"):
                 target = scratch / str(number) / file.parent.name / file.name.removesuffix(".gz")
-                room -= _gunzip(file, files[file], target, room)
+                room -= gunzip(file, files[file], target, min(_limit(file), room))
             plain[target] = files[file]
     except OSError as error:
         raise unreadable(Path(error.filename or path), error) from None
@@ -90,7 +88,7 @@ def _unzip(path: Path, folder: Path, left_out: Tally) -> dict[Path, str]:
                 if target in files:
                     raise InputError(f"{path} holds {member.filename[:80]!r} twice.")
                 with archive.open(member) as packed:  # It ends at the size that was checked.
-                    _copy(packed, target, member.file_size)
+                    copy_up_to(packed, target, member.file_size)
                 files[target] = f"{path}: {'/'.join(_parts(member))}"
             return files
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
@@ -126,25 +124,3 @@ def _refuse_oversized(path: Path, members: list[zipfile.ZipInfo], free_bytes: in
 
 def _limit(path: Path) -> int:
     return min(MAX_UNPACKED_BYTES, max(_HARMLESS_BYTES, MAX_PACKING_RATIO * path.stat().st_size))
-
-
-def _gunzip(path: Path, name: str, target: Path, room: int) -> int:
-    limit = min(_limit(path), room)
-    try:
-        with gzip.open(path) as packed:
-            size = _copy(packed, target, limit)
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise InputError(f"{name} is not a readable gzip file ({error}).") from None
-    if size > limit:
-        raise InputError(f"{name} unpacks to more than {limit // 10**6:,} MB. If you trust it, unpack it.")
-    return size
-
-
-def _copy(source: IO[bytes] | gzip.GzipFile, target: Path, limit: int) -> int:
-    """Stops soon after `limit`, and returns the bytes written."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    size = 0
-    with target.open("wb") as file:
-        while size <= limit and (chunk := source.read(_CHUNK)):
-            size += file.write(chunk)
-    return size

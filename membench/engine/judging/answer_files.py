@@ -1,20 +1,28 @@
-"""Reads files of answers made elsewhere, and matches each answer to a question by its id or its text."""
+"""Reads files of answers made elsewhere: plain rows, or another harness's result file."""
 
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from membench.benchmarks.reading.fields import Record
-from membench.benchmarks.reading.files import read_records
+from membench.benchmarks.reading.fields import Record, field_key
+from membench.benchmarks.reading.files import file_format, open_json, read_records
+from membench.benchmarks.reading.json_stream import JsonStream
+from membench.benchmarks.reading.unpacking import unpacked
 from membench.errors import InputError
 
-_ID, _QUESTION = "question_id", ("question", "query")
+VERDICT_FIELDS = (
+    *("autoeval_label", "correct", "label", "verdict", "score_bool", "grade", "llm_score", "llm_judgments"),
+)
+_ID, _QUESTION = ("question_id", "query_id"), ("question", "query")
 _CASE = ("sample_id", "conversation_id", "case_id", "case")
 _HYPOTHESIS = ("hypothesis", "prediction", "generated_answer", "model_answer", "response")
-_GOLD = ("golden_answer", "gold_answer", "gold", "ground_truth", "expected_answer")
-_LONGEST_QUOTE = 80
+_GOLD = ("golden_answer", "gold_answer", "gold_answers", "gold", "ground_truth", "expected_answer")
+_ROW_HOLDERS = ("results", "evaluations", "detailed_results")
+_MARKS_A_ROW = {field_key(name) for name in (*_ID, *_QUESTION)}
+_USED = _MARKS_A_ROW | {
+    field_key(name) for name in (*_CASE, *_HYPOTHESIS, *_GOLD, *VERDICT_FIELDS, "answer", "meta")
+}
+_LONGEST_NAME = 60
 
 
 class AnswerRow(NamedTuple):
@@ -23,7 +31,7 @@ class AnswerRow(NamedTuple):
     record: Record
     question_id: str  # Each of these is empty where the file does not say.
     question: str
-    case: str
+    case: str  # Perhaps only the name of the list that holds the row.
 
     @property
     def has_hypothesis(self) -> bool:
@@ -36,6 +44,11 @@ class AnswerRow(NamedTuple):
         empty = any(isinstance(self.record.value.get(name), str) for name in fields)
         return self.record.text(*fields, default="" if empty else None)
 
+    @property
+    def golds(self) -> list[str]:
+        value = self.record.get(*_GOLD, *["answer"] * self.record.names(*_HYPOTHESIS))
+        return [str(each) for each in (value if isinstance(value, list) else [value]) if each is not None]
+
     def _hypothesis_fields(self) -> tuple[str, ...]:
         if named := next((name for name in _HYPOTHESIS if self.record.names(name)), None):
             return (named,)
@@ -43,84 +56,75 @@ class AnswerRow(NamedTuple):
         return ("answer",) if self.record.names(*_GOLD) else _HYPOTHESIS[:1]
 
 
-class KnownQuestion(NamedTuple):
-    id: str
-    case: str
-    text: str
+class AnswerFile(NamedTuple):
+    rows: list[AnswerRow]
+    from_harness: bool = False  # One JSON object that holds the rows. No official scorer writes that.
+    system: str = ""  # These two as the file names them, if it does.
+    judge: str = ""
 
 
-def read_answer_rows(path: Path, columns: Iterable[str] = ()) -> list[AnswerRow]:
-    """Rows in any format of `read_records`, or one JSON object of lists of rows, such as one a user."""
-    records = read_records(path, (_ID, *_QUESTION, *_HYPOTHESIS, *columns))
-    rows = [row for record in records for row in _rows(record, group="")]
+def read_answer_file(path: Path) -> AnswerFile:
+    """Rows in any format of `read_records`, or a harness's result file. Either may be gzipped."""
+    with unpacked(path) as plain:
+        header, listed = _read_result_file(plain) if file_format(plain) == "{" else ({}, [])
+        columns = (*_ID, *_QUESTION, *_HYPOTHESIS, *VERDICT_FIELDS)
+        records = listed or (("", record) for record in read_records(plain, columns))
+        rows = [
+            _row(Record(record.value, record.where.replace(str(plain), str(path), 1)), group)
+            for group, record in records
+        ]
     if not rows:
         raise InputError(f"{path} has no answers. Give one question_id and hypothesis on each line.")
-    return rows
+    about = Record(header, str(path))
+    system = about.text("run_name", "memory_provider", "provider", default="")
+    return AnswerFile(rows, bool(listed), system, about.text("judge_llm", "judge", default=""))
 
 
-def _rows(record: Record, group: str) -> Iterator[AnswerRow]:
-    values = [field.value for _, field in record.entries()]
-    if values and all(isinstance(value, list) for value in values):
-        for name, field in record.entries():
-            for element in field.elements():
-                yield from _rows(element, name)
-        return
-    question = record.get(*_QUESTION)
+def _read_result_file(path: Path) -> tuple[dict[str, str], list[tuple[str, Record]]]:
+    """Its texts, and its rows with the names of their lists. Neither, if the first object is itself a row."""
+    header: dict[str, str] = {}
+    held: list[tuple[str, Record]] = []
+    others: list[tuple[str, Record]] = []
+    with open_json(path) as stream:
+        if stream.peek() != "{":
+            return {}, []
+        for key in stream.keys():  # noqa: SIM118
+            if field_key(key) in _MARKS_A_ROW:
+                return {}, []
+            if key in _ROW_HOLDERS:
+                held += _lists(stream, "")
+            elif stream.peek() == "[":
+                others += _lists(stream, key)
+            elif isinstance(value := stream.record(key[:40]).value, str):
+                header[key] = " ".join(value.split())[:_LONGEST_NAME]
+        if held or others:
+            stream.finish()
+    return header, held or others
+
+
+def _lists(stream: JsonStream, name: str) -> Iterator[tuple[str, Record]]:
+    """One row at a time, without its retrieved context, which can run to hundreds of megabytes a file."""
+    if stream.peek() == "{" and not name:
+        for key in stream.keys():  # noqa: SIM118
+            yield from _lists(stream, key or "unnamed")
+    elif stream.peek() == "[":
+        for record in stream.items():
+            if isinstance(fields := record.value, dict):
+                record.value = {key: fields[key] if field_key(key) in _USED else None for key in fields}
+            yield name, record
+    else:
+        stream.record(name[:40])
+
+
+def _row(record: Record, group: str) -> AnswerRow:
+    question, meta = record.get(*_QUESTION), record.get("meta")
+    case = record.get(*_CASE) or (record.child("meta").get(*_CASE) if isinstance(meta, dict) else None)
     row = AnswerRow(
         record,
-        question_id=record.text(_ID, default="").strip(),
+        question_id=record.text(*_ID, default="").strip(),
         question=question if isinstance(question, str) else "",
-        case=str(record.get(*_CASE) or group),
+        case=str(case or group),
     )
     if not row.question_id and not row.question:
-        record.child(_ID)  # Raises, naming the fields that it does have.
-    yield row
-
-
-def match_questions(rows: Iterable[AnswerRow], questions: Iterable[KnownQuestion]) -> dict[str, AnswerRow]:
-    """The rows by question id. An id that the questions lack is passed on, for the caller to refuse."""
-    by_id = {question.id: question for question in questions}
-    by_text: dict[str, list[KnownQuestion]] = {}
-    for question in by_id.values():
-        by_text.setdefault(_comparable(question.text), []).append(question)
-    matched: dict[str, AnswerRow] = {}
-    for row in rows:
-        alike = by_text.get(_comparable(row.question), []) if row.question else []
-        if row.question and row.question_id in by_id:
-            _check_text(row, by_id[row.question_id], alike)
-        question_id = row.question_id or _only_match(row, alike)
-        if question_id in matched:
-            earlier = matched[question_id].record.where
-            raise row.record.error(f"{question_id!r} is answered twice; see also {earlier}.")
-        matched[question_id] = row
-    return matched
-
-
-def _check_text(row: AnswerRow, own: KnownQuestion, alike: list[KnownQuestion]) -> None:
-    """A harness may add a date or an instruction to a question, so other words around it are no fault."""
-    if own in alike or (not alike and f" {_comparable(own.text)} " in f" {_comparable(row.question)} "):
-        return
-    other = f" It is that of {alike[0].id!r}, so the file's ids may be shifted." if alike else ""
-    raise row.record.error(
-        f"the question {_quoted(row.question)} is not that of {own.id!r}, "
-        f"which is {_quoted(own.text)}.{other}"
-    )
-
-
-def _only_match(row: AnswerRow, alike: list[KnownQuestion]) -> str:
-    candidates = [question for question in alike if question.case == row.case] or alike
-    if len(candidates) == 1:
-        return candidates[0].id
-    ids = ", ".join(repr(question.id) for question in candidates[:5])
-    found = f"{len(candidates):,} questions ({ids}) read" if candidates else "no question reads"
-    raise row.record.error(
-        f"it has no question_id, and {found} {_quoted(row.question)}. Add its question_id."
-    )
-
-
-def _comparable(text: str) -> str:
-    return " ".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()))
-
-
-def _quoted(text: str) -> str:
-    return repr(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}...")
+        record.child(*_ID)  # Raises, naming the fields that it does have.
+    return row

@@ -1,5 +1,6 @@
 """Scores answers that were made elsewhere, and stores them as a run like any other."""
 
+import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -12,8 +13,10 @@ from membench.benchmarks.registry import get_benchmark, open_dataset
 from membench.benchmarks.sampling import Selection, categories_of
 from membench.engine.case.masking import MaskedHistory
 from membench.engine.case.resources import RunAssignment
-from membench.engine.judging.answer_files import AnswerRow, KnownQuestion, match_questions, read_answer_rows
-from membench.engine.judging.passes import check_judge
+from membench.engine.judging.answer_files import VERDICT_FIELDS, AnswerFile, read_answer_file
+from membench.engine.judging.import_verdicts import keep_own_verdicts
+from membench.engine.judging.matching import KnownQuestion, Matches, match_questions, quoted
+from membench.engine.judging.passes import append_pass, check_judge
 from membench.engine.planning.plan import base_plan, budget_warnings, choose_workers, judging_pass
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.process.supervisor import Launch
@@ -44,7 +47,7 @@ def score_answers(
     budget: float | None = None,
     options: Mapping[str, str] | None = None,
 ) -> Launch:
-    """Start a run over the questions that the file answers. Its one system is named after the file."""
+    """Start a run over the questions that the file answers. A result file's verdicts are its first pass."""
     spec = RunSpec(
         benchmark=benchmark, adapters=[_ADAPTER], data=data, variant=variant, errata=errata, budget=budget
     )
@@ -62,21 +65,26 @@ def score_answers(
 def score(channel: SupervisorChannel, settings: Settings, spec: RunSpec, path: Path) -> None:
     """The worker's job. The cheap checks come before any download."""
     benchmark = get_benchmark(spec.benchmark)
-    rows = read_answer_rows(path)
+    file = read_answer_file(path)
     if spec.judge:
         check_judge(benchmark.rules, spec.judge, settings)
     dataset = open_dataset(spec, settings.home, channel.progress)
-    matched = match_questions(rows, _known_questions(dataset))
-    selection = _select(benchmark, dataset, matched)
-    answers = {question_id: row.hypothesis for question_id, row in matched.items()}
+    matches = match_questions(file.rows, _known_questions(dataset))
+    selection = _select(benchmark, dataset, matches)
+    answers = {question_id: row.hypothesis for question_id, row in matches.rows.items()}
     errata = (
         load_errata(benchmark, dataset, spec.errata, settings.home, channel.progress) if spec.errata else None
     )
-    system = SystemPlan(name=path.stem, adapter=_ADAPTER, answers_itself=True, source_sha256=sha256_of(path))
+    name = _system_name(path, file)
+    system = SystemPlan(name=name, adapter=_ADAPTER, answers_itself=True, source_sha256=sha256_of(path))
     plan = base_plan(benchmark, dataset, [selection], _command(spec, path))
     plan.systems, plan.ingestions, plan.workers = [system], 0, choose_workers(spec, {})
     plan.errata = {"source": errata.source, "sha256": errata.sha256} if errata else None
-    plan.warnings = budget_warnings(spec, {})
+    plan.warnings = budget_warnings(spec, {}) + _left_out(matches)
+    has_verdicts = file.from_harness and any(row.record.has(*VERDICT_FIELDS) for row in file.rows)
+    keeps_verdicts = has_verdicts and plan.headline == "accuracy"
+    if has_verdicts and not keeps_verdicts:
+        plan.warnings.append(f"The file's verdicts were not kept: true and false give no {plan.headline}.")
     run_id = runs.new_run_id()
     run = Run(
         id=run_id,
@@ -89,20 +97,43 @@ def score(channel: SupervisorChannel, settings: Settings, spec: RunSpec, path: P
     for question, columns in _questions(dataset, selection, errata.faults if errata else {}):
         questions.append(columns)
         results.append(_result(benchmark.rules, system.name, question, answers[question.id]))
-    first_pass = judging_pass(run_id, 1, spec.judge, benchmark.rules, settings) if spec.judge else None
+    judging = judging_pass(run_id, 1, spec.judge, benchmark.rules, settings) if spec.judge else None
     db = open_database(settings.database)
     with runs.own_run(db, run_id):
-        runs.create_run(db, run, questions, results, first_pass)
-        assignment = RunAssignment(run_id, spec, spec.judge, 1 if spec.judge else None)
+        runs.create_run(db, run, questions, results, None if keeps_verdicts else judging)
+        if keeps_verdicts:
+            keep_own_verdicts(db, run, path, file.judge, matches.rows)
+            if judging:
+                append_pass(db, judging)
+        assignment = RunAssignment(run_id, spec, spec.judge, judging.number if judging else None)
         Execution(db, settings, [run], assignment, {}, None, plan.workers).run(channel)
+
+
+def _system_name(path: Path, file: AnswerFile) -> str:
+    """Harnesses give every system's file one name, such as report.json, so the name inside comes first."""
+    stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    inside = re.sub(r"[^\w.-]+", "-", file.system).strip("-.")
+    return stem if inside in stem else f"{inside}-{stem}"
+
+
+def _left_out(matches: Matches) -> list[str]:
+    if not matches.unmatched:
+        return []
+    total = len(matches.rows) + len(matches.unmatched)
+    return [
+        f"No question matches {len(matches.unmatched):,} of the file's {total:,} answers, which are left "
+        f"out. The first answers {quoted(matches.unmatched[0].question)}."
+    ]
 
 
 def _known_questions(dataset: Dataset) -> Iterator[KnownQuestion]:
     for case_id in dict.fromkeys(ref.case for ref in dataset.questions):
-        yield from (KnownQuestion(each.id, case_id, each.text) for each in dataset.questions_of(case_id))
+        for each in dataset.questions_of(case_id):
+            yield KnownQuestion(each.id, case_id, each.text, each.gold)
 
 
-def _select(benchmark: Benchmark, dataset: Dataset, records: Mapping[str, AnswerRow]) -> Selection:
+def _select(benchmark: Benchmark, dataset: Dataset, matches: Matches) -> Selection:
+    records = matches.rows
     known = {ref.id for ref in dataset.questions}
     if unknown := [question_id for question_id in records if question_id not in known]:
         raise records[unknown[0]].record.error(
@@ -113,7 +144,9 @@ def _select(benchmark: Benchmark, dataset: Dataset, records: Mapping[str, Answer
     chosen = [ref for ref in dataset.questions if ref.id in records]
     present = {ref.category for ref in chosen}
     categories = [name for name in categories_of(benchmark, dataset) if name in present]
-    return Selection(chosen, categories, _shortfall(benchmark, dataset, records))
+    unmatched = f" ({len(matches.unmatched):,} more in the file matched none)" if matches.unmatched else ""
+    reasons = [reason + unmatched for reason in _shortfall(benchmark, dataset, records)]
+    return Selection(chosen, categories, reasons)
 
 
 def _shortfall(benchmark: Benchmark, dataset: Dataset, answered: Collection[str]) -> list[str]:

@@ -19,7 +19,8 @@ def show_outside_answers() -> None:
         file = st.file_uploader("Answers file")
         plain.caption(
             'One JSON object on each line, such as {"question_id": "conv-26#0", "hypothesis": "7 May"}. '
-            "Without an id, an answer is matched by its question's text."
+            "Or a result file, gzipped or not, of agent-memory-benchmark, MemoryBench, Mem0, Zep or the "
+            "LoCoMo audit. Its own verdicts are kept, so that you see how many survive your judge."
         )
         source = choose_data("outside", benchmark_names())
         errata = _errata(source.benchmark)
