@@ -44,7 +44,12 @@ def rejudge(
 
 def score(
     benchmark: Annotated[str, typer.Option(metavar="NAME", help="The benchmark that was answered.")],
-    answers: Annotated[Path, typer.Option(metavar="FILE", help="JSON Lines of question_id and hypothesis.")],
+    answers: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE", help="JSON Lines of question_id and hypothesis, or a harness's results."
+        ),
+    ],
     data: Data = None,
     variant: Variant = None,
     option: Annotated[

@@ -21,7 +21,8 @@ def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
     scorecard = for_display(scorecard)
     makers = (
         *(sections.leaderboard, sections.categories, sections.metrics, sections.comparisons),
-        *(sections.bounds, sections.repeats, sections.passes, sections.errata, sections.speed),
+        *(sections.bounds, sections.repeats, sections.passes, sections.survival),
+        *(sections.errata, sections.speed),
     )
     tables = [replace(make(scorecard), notes=()) for make in makers]
     tables.append(sections.stopping(scorecard))

@@ -266,6 +266,15 @@ class Headline(_Part):
     )
 
 
+class Survival(_Part):
+    """What one judge made of the answers that the run's first imported pass calls correct."""
+
+    imported_pass: int
+    claimed: int
+    survived: int
+    rejected: int = Field(description="The rest of `claimed` have no verdict from this judge.")
+
+
 class PassResult(_Part):
     """What one pass alone would conclude, and how it agrees with the headline pass."""
 
@@ -278,6 +287,7 @@ class PassResult(_Part):
     agreement: float | None
     kappa: float | None
     conclusive: bool = Field(True, description="False if it judged too little to name a leader or winner.")
+    survival: Survival | None = None
 
 
 class Published(_Part):

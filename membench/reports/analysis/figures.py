@@ -56,7 +56,7 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
             "headline": ranking.headline(""),
             "comparisons": ranking.comparisons,
             "control_comparisons": ranking.control_comparisons,
-            "passes": pass_results(rows),
+            "passes": pass_results(rows, header.disclosure.judges),
             "without_errata": sound.headline(verdict(sound, header.disclosure)) if sound else None,
             "published": _published(benchmark, dataset.variant) if benchmark else header.published,
             "questions": [],

@@ -1,5 +1,6 @@
 """Works out what each judging pass concludes, and whether the passes agree."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from membench.outcomes.columns import CORRECT, WRONG
 from membench.outcomes.rows import Rows, is_whole, leading_passes, settle, verdict_count
 from membench.reports.analysis.ranking import Ranking
 from membench.reports.analysis.summary import mean_of
-from membench.reports.model import PassResult, Scorecard
+from membench.reports.model import Judging, PassResult, Scorecard, Survival
 from membench.reports.wording import listed, percent
 from membench.scoring.proportions import cohens_kappa
 
@@ -21,7 +22,7 @@ class Finding(NamedTuple):
     tone: Literal["info", "warning", "success"]
 
 
-def pass_results(rows: Rows) -> list[PassResult]:
+def pass_results(rows: Rows, judges: Sequence[Judging]) -> list[PassResult]:
     recorded = rows.recorded
     if rows.pass_number is None or len(recorded.passes) < 2:
         return []
@@ -44,9 +45,20 @@ def pass_results(rows: Rows) -> list[PassResult]:
             compared=len(pairs),
             agreement=mean_of((reference[both] == verdict[both]).astype(float)),
             kappa=cohens_kappa(pairs) if pairs else None,
+            survival=_survival(rows, judges, number),
         )
         results.append(result)
     return results
+
+
+def _survival(rows: Rows, judges: Sequence[Judging], number: int) -> Survival | None:
+    passes, sources = rows.recorded.passes, {each.pass_number: each.source for each in judges}
+    imported = min((each for each in passes if sources.get(each) == "imported"), default=None)
+    if imported is None or sources.get(number) != "judge":
+        return None
+    own = passes[number].verdict[passes[imported].verdict == CORRECT]
+    survived, rejected = int((own == CORRECT).sum()), int((own == WRONG).sum())
+    return Survival(imported_pass=imported, claimed=len(own), survived=survived, rejected=rejected)
 
 
 def across_passes(card: Scorecard) -> Finding:

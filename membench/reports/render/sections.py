@@ -231,8 +231,29 @@ def repeats(card: Scorecard) -> Table:
     return Table("Spread over repeats", ["System", "Each repeat", "Standard deviation, points"], rows, [note])
 
 
+def _judges_by_pass(card: Scorecard) -> dict[int, str]:
+    return {
+        each.pass_number: f"{each.identity} ({each.style if each.source == 'judge' else each.source})"
+        for each in card.disclosure.judges
+    }
+
+
+def survival(card: Scorecard) -> Table:
+    judges, rows = _judges_by_pass(card), []
+    for each in card.passes:
+        if found := each.survival:
+            judged = found.survived + found.rejected
+            share = f" ({percent(found.survived / judged)})" if judged else ""
+            name = f"Pass {each.pass_number}: {judges.get(each.pass_number, ABSENT)}"
+            survived, unjudged = f"{found.survived:,}{share}", f"{found.claimed - judged:,}"
+            rows.append([name, f"{found.claimed:,}", survived, f"{found.rejected:,}", unjudged])
+    columns = ["Judge", "Imported as correct", "Survive", "Rejected", "Unjudged"]
+    note = "Of the answers that the first imported pass calls correct. The share leaves out unjudged ones."
+    return Table("Imported verdicts that survive", columns, rows, [note])
+
+
 def passes(card: Scorecard) -> Table:
-    judges = {j.pass_number: f"{j.identity} ({j.style})" for j in card.disclosure.judges}
+    judges = _judges_by_pass(card)
     rows = []
     for each in card.passes:
         state = " (headline)" if each.pass_number == card.run.pass_number else ""
@@ -347,6 +368,6 @@ def results(card: Scorecard) -> list[Table]:
     """Every table that has something to show, in reading order."""
     makers = (
         *(leaderboard, stopping, comparisons, bounds, categories, metrics, control_comparisons, causes),
-        *(repeats, passes, errata, speed, usage, published),
+        *(repeats, passes, survival, errata, speed, usage, published),
     )
     return [table for make in makers if (table := make(card)).rows]

@@ -12,7 +12,7 @@ from membench.reports.analysis.passes import across_passes
 from membench.reports.model import Scorecard
 from membench.reports.names import for_display
 from membench.reports.render.charts.colours import system_colours
-from membench.reports.render.sections import Table
+from membench.reports.render.sections import Table, survival
 from membench.reports.wording import ABSENT, percent
 from membench.scoring.metrics import metric
 from membench.spec import JudgeSpec
@@ -38,6 +38,7 @@ def show_passes(run: Run) -> None:
     left, right = st.columns([2, 1], gap="medium")
     with left:
         plain.notice(*across_passes(card))
+        show_table(survival(card))
         show_table(_judges(card))
         show_table(_scores(card), system_colours(card.systems))
     with right, st.container(border=True):

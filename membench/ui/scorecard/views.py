@@ -93,7 +93,7 @@ def _metric_picker(names: list[str], name: str) -> None:
 
 def _certainty(card: Scorecard, run_id: str | None) -> None:
     show_chart(pairwise_wins(card))
-    _tables(card, sections.bounds, sections.repeats, sections.passes, sections.errata)
+    _tables(card, sections.bounds, sections.repeats, sections.passes, sections.survival, sections.errata)
     _tables(card, sections.comparisons, sections.control_comparisons)
     untried = {
         "controls, which show the floor and the ceiling": all(s.role != "control" for s in card.systems),
