@@ -41,10 +41,10 @@ def match_questions(rows: Sequence[AnswerRow], questions: Iterable[KnownQuestion
         alike = by_text.get(_comparable(row.question), []) if row.question else []
         if own := by_id.get(row.question_id):
             _check_text(row, own, alike)
-        candidates.append([own] if own else _by_own_fields(row, alike, cases))
+        candidates.append([own] if own else _by_own_fields(row, alike.copy(), cases))
     _by_case_of_list(rows, candidates)
-    _by_neighbours(candidates, {question_id: at for at, question_id in enumerate(by_id)})
     _pair_copies(candidates)
+    _by_neighbours(candidates, {question_id: at for at, question_id in enumerate(by_id)})
 
     matches = Matches({}, [])
     for row, found in zip(rows, candidates, strict=True):

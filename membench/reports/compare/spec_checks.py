@@ -53,11 +53,14 @@ def _stated_twice(card: Scorecard, spec: RunSpec) -> Iterator[tuple[str, Any, An
     if spec.errata:
         yield "disclosure.errata", bool(disclosure.errata), True
     yield from _in_command(disclosure.command, spec)
-    first = next((judging for judging in disclosure.judges if judging.pass_number == 1), None)
+    passes = {judging.pass_number: judging for judging in disclosure.judges}
+    # A result file's own verdicts come before those of the judge that was asked for.
+    at = int(not bake_off and 1 in passes and passes[1].source == "imported")
+    first = passes.get(at + 1)
     if judge := spec.judge:
         asked = {"models": list(judge.models), "style": judge.style, "double_check": judge.double_check}
         for name, setting in (asked | {"own_prompt": judge.prompt}).items():
-            yield f"disclosure.judges[0].{name}", getattr(first, name, None), setting
+            yield f"disclosure.judges[{at}].{name}", getattr(first, name, None), setting
     if not bake_off:
         yield "run.kind", "answers", "answers" if disclosure.k is None else "bake-off"
         return

@@ -20,6 +20,7 @@ from membench.settings import load_settings
 from membench.spec import RunSpec
 from tests.support.engine import MODEL, card_of, database, resume_here
 from tests.support.judging import field, score_here, write_lines
+from tests.support.pages import open_app, text_of
 from tests.support.samples import write_json
 
 ASKED = [("Which kite?", "red", "red", True), ("Which drum?", "tin", "a drum", True)]
@@ -87,6 +88,7 @@ def test_a_result_files_own_verdicts_are_an_imported_pass(harness):
     assert (card.systems[0].name, card.judging.identity) == named
 
 
+@pytest.mark.slow
 def test_a_second_judge_shows_how_many_survive_even_after_a_pause(model_server):
     model_server.reply = lambda call: "NO" if "drum" in field(call, "Question") else "YES"
     run = scored(packed(LAYOUTS["zep"]), MODEL, budget=0)
@@ -95,6 +97,7 @@ def test_a_second_judge_shows_how_many_survive_even_after_a_pause(model_server):
     assert [each.source for each in card.disclosure.judges] == ["imported", "judge"]
     assert sections.survival(card).rows[0][1:] == ["2", "1 (50.0%)", "1", "0"]
     assert (card.run.pass_number, verify(card).differences) == (2, [])
+    assert "Imported as correct" in text_of(open_app("Judge", run=run.id))
     card.passes[1].survival.survived = 2
     assert not verify(card).ok
 
