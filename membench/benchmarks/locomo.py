@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 from membench.benchmarks.downloading.sources import locate
@@ -62,21 +63,43 @@ def open_locomo(request: DataRequest) -> Dataset:
 
 
 def spool_conversations(request: DataRequest, path: Path, identity: Identity) -> Dataset:
-    """Read a file in LoCoMo's own shape or in that of its mirrors."""
+    """Read a file in LoCoMo's own shape, in that of its mirrors, or in Mem0's flat one."""
     tally = Tally()
 
     def read() -> Iterator[Case]:
         for number, record in enumerate(read_records(path)):
-            yield _case(record, f"conv-{number}", tally)
+            if _is_keyed(record):
+                yield from (_case(each, key, tally) for key, each in record.entries())
+            else:
+                yield _case(record, f"conv-{number}", tally)
 
     return spool(request, identity, read, tally.noted)
+
+
+def _is_keyed(record: Record) -> bool:
+    """Mem0's flat file is one object, with each conversation under its number."""
+    return bool(record.value) and all(
+        isinstance(each.value, dict) and each.has("conversation") for _, each in record.entries()
+    )
 
 
 def _case(record: Record, default_id: str, tally: Tally) -> Case:
     case_id = record.text("sample_id", "conversation_id", "id", default=default_id).strip()
     # Mirrors on the hub often hold their nested fields as JSON text.
     history = record if record.has("sessions") else unpacked(record.child("conversation"))
-    first_speaker = history.text("speaker_a", default="").strip()
+    sessions = read_sessions(history, tally)
+    turn_ids = {turn["id"] for session in sessions for turn in session["turns"]}
+    # Questions have no ids and some repeat word for word, so their position names them.
+    questions = [
+        _question(entry, f"{case_id}#{position}", turn_ids, tally)
+        for position, entry in enumerate(unpacked(record.child("qa", "questions", "question")).elements())
+    ]
+    return Case(case_id, sessions, questions)
+
+
+def read_sessions(history: Record, tally: Tally) -> list[Session]:
+    """The sessions of a `conversation` field."""
+    first_speaker = "" if isinstance(history.value, list) else history.text("speaker_a", default="").strip()
     sessions: list[Session] = []
     for number, session_id, date, messages in _raw_sessions(history):
         turns = []
@@ -87,16 +110,15 @@ def _case(record: Record, default_id: str, tally: Tally) -> Case:
             tally["Empty messages left out"] += not turn["text"]
             turns += [turn] if turn["text"] else []
         sessions.append(Session(id=session_id, date=date, turns=turns))
-    turn_ids = {turn["id"] for session in sessions for turn in session["turns"]}
-    # Questions have no ids and some repeat word for word, so their position names them.
-    questions = [
-        _question(entry, f"{case_id}#{position}", turn_ids, tally)
-        for position, entry in enumerate(unpacked(record.child("qa", "questions")).elements())
-    ]
-    return Case(case_id, sessions, questions)
+    return sessions
 
 
 def _raw_sessions(history: Record) -> Iterator[tuple[int, str, str | None, list[Record]]]:
+    if isinstance(history.value, list):  # Flat: the messages of a session share its timestamp.
+        runs = groupby(history.elements(), lambda message: message.child("timestamp").as_date())
+        for number, (timestamp, messages) in enumerate(runs, 1):
+            yield number, f"session_{number}", timestamp, list(messages)
+        return
     if history.has("sessions"):
         for number, session in enumerate(unpacked(history.child("sessions")).elements(), 1):
             date = session.date("date", "date_time", "timestamp")
@@ -138,9 +160,22 @@ def _question(entry: Record, question_id: str, turn_ids: set[str], tally: Tally)
         text=entry.text("question", "q").strip(),
         category=category,
         gold=NOT_MENTIONED if unanswerable else entry.text("answer", "a").strip(),
-        evidence=_evidence(entry.texts("evidence"), turn_ids, tally),
+        evidence=_evidence(_evidence_ids(entry), turn_ids, tally),
         unanswerable=unanswerable,
     )
+
+
+def _evidence_ids(entry: Record) -> list[str]:
+    """Ids, or objects that have one."""
+    if not entry.has("evidence"):
+        return []
+    field = entry.child("evidence")
+    items = field.elements() if isinstance(field.value, list) else [field]
+    return [
+        item.text("id", "dia_id") if isinstance(item.value, dict) else item.as_text()
+        for item in items
+        if item.value is not None
+    ]
 
 
 def _evidence(entries: list[str], turn_ids: set[str], tally: Tally) -> tuple[str, ...]:

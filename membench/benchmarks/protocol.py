@@ -13,6 +13,8 @@ SPLIT_HISTORIES = "A person's conversations have separate memories, so earlier o
 
 DRAFTED = "Drafted questions:"  # Starts the note of data whose questions are planted or model-written.
 
+MULTIPLE_CHOICE = "Multiple choice:"  # Starts the note that gives the chance level, where no judge is asked.
+
 
 class QuestionRef(NamedTuple):
     id: str

@@ -18,6 +18,9 @@ _MODULES = {
     "longmemeval-v2": "longmemeval_v2",
     "beam": "beam",
     "perltqa": "perltqa",
+    "personamem": "personamem",
+    "lifebench": "lifebench",
+    "convomem": "convomem",
     "staleness": "staleness",
     "custom": "custom",
 }
@@ -97,11 +100,14 @@ _FILE_NAMES = {
     "beam": ("chat.json", "*/chat.json", "*/*/chat.json", "chats/*/*/chat.json"),
     "longmemeval-v2": ("trajectories.jsonl", "haystacks"),
     "perltqa": ("perltmem*.json", "perltqa*.json"),
+    "personamem": ("shared_contexts_*.jsonl",),
+    "convomem": ("batched_*.json", "*_evidence"),
 }
 # The first match wins, so the general shapes come last.
 _FIELDS = {
     "longmemeval": "haystack_sessions|haystack_session_ids|haystack_dates",
     "longmemeval-v2": "eval_function|accessibility_tree|state_index",
+    "convomem": "evidenceItems",
     "locomo": "speaker_a|dia_id|adversarial_answer|dialog",
     "beam": "batch_number|time_anchor|probing_questions|contradiction_resolution",
     "perltqa": "Reference Memory|profile_description|social_relationship",
@@ -119,5 +125,7 @@ def likely_benchmark(path: Path) -> str | None:
     except (InputError, OSError, ValueError):
         return None
     if path.suffix.lower() in {".csv", ".tsv"}:
-        return "custom"
+        return "personamem" if "end_index_in_shared_context" in head else "custom"
+    if re.search(r'"dia_id"\s*:\s*"\d{4}-\d\d-\d\d_', head):
+        return "lifebench"
     return next((name for name, fields in _FIELDS.items() if re.search(rf'"(?:{fields})"\s*:', head)), None)

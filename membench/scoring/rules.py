@@ -25,6 +25,7 @@ class Rules:
     headline: ClassVar[str] = "accuracy"  # The metric that ranks a judged run.
     keyless_headline: ClassVar[str | None] = None  # The same without a model, if not found-or-missed.
     answer_tokens: ClassVar[int] = 512  # The longest reply a reader may give.
+    multiple_choice: ClassVar[bool] = False  # Only the reader sees the options, and no judge is asked.
     # By answer style, with {context}, {question} and {date}.
     reader_prompts: ClassVar[Mapping[str, str]] = prompts.READER_PROMPTS
     # By name. Those used through `Judge.verdict` have {question}, {gold} and {prediction}.

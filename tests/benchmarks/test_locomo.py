@@ -105,3 +105,25 @@ def test_an_empty_message_is_left_out_and_counted():
 def test_only_temporal_questions_get_the_hint():
     for question in cases_of(opened("demo"))[0].questions:
         assert (TEMPORAL_HINT in BENCHMARK.rules.pose(question)) == (question.category == "temporal")
+
+
+def test_mem0s_flat_layout_reads_as_the_official_shape_does():
+    record = locomo_record()
+    talk = record["conversation"]
+    for message in talk["session_1"] + talk["session_2"]:
+        message.pop("blip_caption", None)
+    messages = [
+        {"timestamp": talk[f"session_{n}_date_time"], "speaker": message["speaker"], "text": message["text"]}
+        for n in (1, 2)
+        for message in talk[f"session_{n}"]
+    ]
+    flat = {"conv-1": {"conversation": messages, "question": record["qa"]}}
+    official = opened("locomo", write_json("official.json", [record]))
+    assert cases_of(opened("locomo", write_json("locomo10_rag.json", flat))) == cases_of(official)
+
+
+def test_evidence_may_be_objects_with_an_id():
+    record = locomo_record()
+    record["qa"][0]["evidence"] = [{"id": "D1:1", "text": "A quotation."}, {"dia_id": "D2:1"}]
+    (case,) = cases_of(opened("locomo", write_json("locomo.json", [record])))
+    assert case.questions[0].evidence == ("D1:1", "D2:1")

@@ -13,12 +13,15 @@ from tests.support.engine import MODEL, card_of, run_here
 from tests.support.model_server import is_judging, plausible_reply
 from tests.support.samples import (
     cases_of,
+    lifebench_record,
     locomo_record,
     longmemeval_record,
     opened,
     write_beam_10m,
+    write_convomem,
     write_json,
     write_perltqa,
+    write_personamem,
     write_v2,
 )
 from tests.support.spy import assert_saw_only_histories, spy_spec
@@ -38,6 +41,9 @@ OWN_DATA = {
     "longmemeval-v2": lambda: write_v2("v2"),
     "beam": lambda: write_beam_10m("beam"),
     "perltqa": lambda: write_perltqa("perltqa"),
+    "personamem": lambda: write_personamem("personamem"),
+    "lifebench": lambda: write_json("life.json", [lifebench_record()]),
+    "convomem": lambda: write_convomem("convomem"),
     "staleness": lambda: None,
     "custom": write_template,
 }
@@ -48,6 +54,9 @@ OWN_METRICS = {
     "longmemeval-v2": "lafs",
     "beam": "rubric_score",
     "perltqa": "recall_at_k",
+    "personamem": "accuracy",
+    "lifebench": "recall_at_k",
+    "convomem": "abstention_accuracy",
     "staleness": "superseded_served",
     "custom": "recall_at_k",
 }
@@ -82,7 +91,8 @@ def test_a_judged_run_shows_a_memory_system_nothing_but_the_history(benchmark, m
 
 
 @pytest.mark.parametrize(
-    "benchmark", ["locomo", "longmemeval", "longmemeval-v2", "beam", "perltqa", "custom"]
+    "benchmark",
+    ["locomo", "longmemeval", "longmemeval-v2", "beam", "perltqa", "lifebench", "convomem", "custom"],
 )
 def test_no_gold_field_is_copied_into_a_history(benchmark):
     data = Path(OWN_DATA[benchmark]())

@@ -1,9 +1,11 @@
 """Small model-written files in each benchmark's upstream layout. Every person in them is fictional."""
 
+import csv
 import json
 from pathlib import Path
 
 from membench.benchmarks.beam.cases import ABILITIES
+from membench.benchmarks.convomem.loader import CATEGORIES
 from membench.benchmarks.protocol import DataRequest
 from membench.benchmarks.registry import get_benchmark, open_request
 from membench.settings import load_settings
@@ -259,4 +261,74 @@ def write_perltqa(folder, memories=None):
     }
     write_json(Path(folder, "perltmem_en_v2.json"), memories or {"Zoë": perltqa_character()})
     write_json(Path(folder, "perltqa_en_v2.json"), [{"Zoë": sections}])
+    return Path(folder)
+
+
+def write_personamem(folder, size="32k", **change):
+    """`change` replaces cells of the first question."""
+    persona = ("system", "Current user persona: a baker who likes the outdoors.")
+    first = [persona, ("user", "User: I love rowing."), ("assistant", "Assistant: Enjoy the river.")]
+    second = [persona, ("user", "User: I gave up rowing for climbing."), ("assistant", "Assistant: Noted.")]
+    messages = [{"role": role, "content": text} for role, text in first + second]
+    write_json(Path(folder) / f"shared_contexts_{size}.jsonl", [{"talk": messages}])
+    replies = ["chess, as you're indoorsy", "rowing", "climbing, as you gave up rowing", "golf"]
+    rows = [
+        {
+            "question_id": f"q{end}",
+            "question_type": "suggest_new_ideas",
+            "user_question_or_message": "What should I do this weekend?",
+            "correct_answer": right,
+            "all_options": str([f"({a}) OPTION: {text}." for a, text in zip("abcd", replies, strict=True)]),
+            "shared_context_id": "talk",
+            "end_index_in_shared_context": end,
+        }
+        for end, right in ((3, "(b)"), (6, "(c)"))
+    ]
+    with (Path(folder) / f"questions_{size}.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([rows[0], (rows[0] | change).values(), rows[1].values()])
+    return Path(folder)
+
+
+def lifebench_record():
+    days = {
+        "2025-03-01": {"sms1": "The dentist will see you on Friday."},
+        "2025-03-02": {
+            "sms12": "Your dentist visit has moved to Monday.",
+            "agent_chat4_0": "I ran before breakfast again.",
+            "agent_chat4_1": "That makes five mornings in a row.",
+        },
+    }
+    conversation = {"speaker_a": "Runner", "speaker_b": "Assistant"}
+    for number, (day, records) in enumerate(days.items(), 1):
+        conversation[f"session_{number}_date_time"] = day
+        conversation[f"session_{number}"] = [
+            {"speaker": "Runner", "dia_id": f"{day}_{name}", "text": text} for name, text in records.items()
+        ]
+    questions = [
+        ("Which day was the dentist first booked for?", "Friday", ["sms1", "photo9"], "0"),
+        ("When do I usually run?", "Before breakfast", ["agent_chat4"], "2"),
+        ("When is the dentist visit? A: Friday. B: Monday.", "B", [{"type": "sms", "id": 12}], "3"),
+        ("What did the visit cost?", "Unable to answer", [], "4"),
+    ]
+    qa = [dict(zip(("question", "answer", "evidence", "category"), row, strict=True)) for row in questions]
+    return {"sample_id": "runner", "conversation": conversation, "qa": qa}
+
+
+def convomem_record():
+    fact = {"speaker": "User", "text": "I painted the shed green."}
+    evidence = {"messages": [fact, {"speaker": "Assistant", "text": "Nice."}], "containsEvidence": True}
+    filler = {"messages": [{"speaker": "User", "text": "The bus was late."}], "containsEvidence": False}
+    item = {
+        "question": "What colour is my shed?",
+        "answer": "Green",
+        "message_evidences": [fact],
+        "conversations": [evidence],
+        "category": "Personal Life",
+    }
+    return {"evidenceItems": [item], "conversations": [filler, evidence], "contextSize": 2}
+
+
+def write_convomem(folder):
+    for name in CATEGORIES:
+        write_json(Path(folder) / f"{name}_evidence/1_evidence/batched_000.json", [convomem_record()])
     return Path(folder)

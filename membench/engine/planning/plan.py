@@ -245,7 +245,22 @@ def _preset_notes(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> list[
     ]
 
 
+def _check_multiple_choice(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> None:
+    if spec.reader_model is None:
+        raise InputError(
+            f"{spec.benchmark} is multiple choice, so it needs a model to choose. Add --answer-model."
+        )
+    for name, system in systems.items():
+        if system.traits.answers_itself and system.traits.role == "contender":
+            raise InputError(
+                f"{name} answers by itself, but only the reader is shown the options of {spec.benchmark}. "
+                "Enter a system that can be searched."
+            )
+
+
 def _check_choices(spec: RunSpec, rules: Rules, systems: Mapping[str, ResolvedSystem]) -> None:
+    if rules.multiple_choice:
+        _check_multiple_choice(spec, systems)
     if spec.judge:
         judge_prompts(rules, spec.judge)
     else:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from membench.benchmarks.protocol import DRAFTED, SPLIT_HISTORIES
+from membench.benchmarks.protocol import DRAFTED, MULTIPLE_CHOICE, SPLIT_HISTORIES
 from membench.outcomes.columns import ABSENT, UNJUDGED
 from membench.outcomes.rows import Rows
 from membench.reports.analysis.passes import across_passes
@@ -156,7 +156,8 @@ def _tuned_leader(card: Scorecard) -> list[str]:
 
 
 def _about_certainty(card: Scorecard) -> Iterator[str]:
-    yield from (note for note in card.disclosure.dataset.notes if note.startswith(SPLIT_HISTORIES))
+    repeated = (SPLIT_HISTORIES, MULTIPLE_CHOICE)
+    yield from (note for note in card.disclosure.dataset.notes if note.startswith(repeated))
     drafted = [note for note in card.disclosure.dataset.notes if note.startswith(DRAFTED)]
     if drafted:
         yield " ".join(drafted)
@@ -270,6 +271,8 @@ def _about_judge(card: Scorecard) -> Iterator[str]:
     if judging and judging.source == "imported":
         yield "Imported verdicts decide this result. They are from no official scorer, and were not checked."
     if judging is None or judging.source != "judge":
+        return
+    if any(note.startswith(MULTIPLE_CHOICE) for note in card.disclosure.dataset.notes):
         return
     yield from (note for note in card.disclosure.notes if ANSWERS_CUT in note)
     if (reader := (card.disclosure.reader or {}).get("model")) in judging.models:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from membench.benchmarks.protocol import MULTIPLE_CHOICE
 from membench.reports.analysis.race import rule_sentence
 from membench.reports.costs import run_cost
 from membench.reports.model import Judging, Scorecard
@@ -15,6 +16,7 @@ BASES = {
     "lexical": "whether the gold occurs word for word (no judge)",
 }
 _IMPORTED = {"official": "imported from the official scorer", "imported": "from no official scorer"}
+_BY_LETTER = "the letter of the option chosen (no judge)"
 PROMPT_NOTE = "The built-in judge prompts state each benchmark's official rules in membench's own words."
 
 
@@ -61,9 +63,12 @@ def _settings(card: Scorecard) -> Iterator[tuple[str, Any]]:
         yield "Hits", "as many as fill the context budget; figures at k count the first k"
     yield "Token estimate", disclosure.token_estimate
     yield "Reader", _pairs(disclosure.reader or {}) or "none"
+    by_letter = any(note.startswith(MULTIPLE_CHOICE) for note in dataset.notes)
     for judging in disclosure.judges:
-        yield from _judge(judging, headline=judging.pass_number == run.pass_number)
-    yield "Outcomes decided by", BASES[disclosure.outcome_basis]
+        if not (by_letter and judging.source == "judge"):
+            yield from _judge(judging, headline=judging.pass_number == run.pass_number)
+    by_letter = by_letter and card.judging is not None and card.judging.source == "judge"
+    yield "Outcomes decided by", _BY_LETTER if by_letter else BASES[disclosure.outcome_basis]
     yield "Overridden by hand", disclosure.overrides
     yield "Errata", _pairs(disclosure.errata or {})
     if isinstance(acknowledged := (disclosure.spec or {}).get("acknowledge"), list):

@@ -1,0 +1,24 @@
+"""ConvoMem: six kinds of question about a user's chats, in histories of 1 to 300 conversations."""
+
+from membench.benchmarks.convomem.loader import CATEGORIES, DOWNLOADS, LICENCE, open_convomem
+from membench.benchmarks.convomem.rules import ConvoMemRules
+from membench.benchmarks.protocol import Benchmark, BenchmarkOption
+
+BENCHMARK = Benchmark(
+    name="convomem",
+    title="ConvoMem",
+    summary="Chats with an assistant: facts from either side, changes, preferences, links and abstention.",
+    size="75,336 questions, of which six batches are downloaded",
+    licence=LICENCE,
+    citation="Pakhomov et al. 2025, ConvoMem Benchmark: Why Your First 150 Conversations Don't Need RAG",
+    open=open_convomem,
+    rules=ConvoMemRules(),
+    categories=CATEGORIES,
+    options=(
+        BenchmarkOption("context_size", "all", "Keep only the histories with this many conversations."),
+        BenchmarkOption(
+            "files_category", "auto", "The category of files whose folders name none.", ("auto", *CATEGORIES)
+        ),
+    ),
+    downloads=lambda variant: DOWNLOADS,
+)
