@@ -1,5 +1,6 @@
 """Makes one memory system's model calls, cached and metered. Implements the `Models` protocol."""
 
+import json
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,7 @@ from membench.errors import CallFailed, Halt
 from membench.models.backend import Backend
 from membench.models.batching import batched
 from membench.models.cache.keys import CachedReply, RequestCache, request_key
+from membench.models.cache.sdk_replies import SdkReplies, SdkReply, is_usable, pack_vectors, unpack_vectors
 from membench.models.interface import Gate, Reply, Unreadable
 from membench.models.providers.cut_prompts import PromptCut, may_be_cut
 from membench.models.providers.protocol import Exchange, Json
@@ -18,11 +20,11 @@ from membench.models.providers.quirks import THINKING_TOKENS, Quirk
 from membench.models.retries import waiting
 from membench.models.retries.faults import clipped
 from membench.models.retries.gate import EndpointGate
-from membench.models.spending.meter import Payer, shown_model
+from membench.models.spending.meter import Bill, Payer, shown_model
 from membench.models.tokens import estimate_tokens
 from membench.records import Phase
 from membench.redaction import mask_embedded
-from membench.settings import Endpoint
+from membench.settings import Endpoint, EndpointRole
 from membench.spec import is_local_program
 
 T = TypeVar("T")
@@ -42,12 +44,14 @@ class Client:
         default_model: str | None,
         cache: RequestCache | None,
         open_proxy: Callable[["Client"], Endpoint],
+        sdk_replies: SdkReplies | None = None,
     ) -> None:
         self.phase = phase
         self.default_model = default_model
         self.halted: Halt | None = None
         self.last_cut: CallFailed | None = None
         self._backend, self._system, self._cache, self._open_proxy = backend, system, cache, open_proxy
+        self._sdk_replies = sdk_replies
         self._clock = waiting.WaitClock()
         self._counts: Counter[str] = Counter()
         self._lock = threading.Lock()
@@ -96,7 +100,7 @@ class Client:
                 reply, text = self._ask(model, prompt, parse, max_tokens, role)
                 if reply.truncated and role == "judge":
                     return reply  # No verdict, even if it parsed, so a resume must ask again.
-                quirks = sorted(quirk.name for quirk in provider.quirks.of(model) - {Quirk.BOUNDED})
+                quirks = self._quirk_names(model, role)
                 tokens = reply.input_tokens, reply.output_tokens
                 kept = CachedReply(reply.raw, text, *tokens, reply.truncated, quirks, prompt_checked=True)
                 self._cache.put(key, replace(kept, discounted_tokens=reply.discounted_tokens))
@@ -125,17 +129,37 @@ class Client:
 
     def forward_chat(self, request: Json) -> Json:
         """An SDK's own chat request, whose reply is the SDK's to read."""
+        model, cache = request["model"], self._sdk_replies
+        key, kept = self._look_up(cache, "answer", request)
+        if kept:
+            return kept.body
         with self.recording_failures():
-            exchange = self._backend.provider(request["model"], "answer").chat(self._payer(), request)
+            exchange = self._backend.provider(model, "answer").chat(self._payer(), request)
         if exchange.result.refusal:
             self._count("failed")
         elif exchange.result.truncated:
             self._count("truncated")
+        elif cache and is_usable(request, exchange.body) and not self._holds_a_key(exchange.body):
+            cache.put(
+                key, SdkReply(exchange.body, *_tokens(exchange.bill), self._quirk_names(model, "answer"))
+            )
         return exchange.body
 
     def forward_embedding(self, request: Json) -> Exchange[list[list[float]]]:
+        # A query's vector costs next to nothing, and reusing it would leave the search without a latency.
+        cache = self._sdk_replies if self.phase == "ingest" else None
+        key, kept = self._look_up(cache, "embedding", request)
+        if kept:
+            return Exchange(unpack_vectors(kept.body), {}, Bill(kept.input_tokens), 0.0)
         with self.recording_failures():
-            return self._backend.http_provider("embedding").embed(self._payer(), request)
+            exchange = self._backend.http_provider("embedding").embed(self._payer(), request)
+        if cache:
+            cache.put(key, SdkReply(pack_vectors(exchange.result), *_tokens(exchange.bill)))
+        return exchange
+
+    def review_replies(self, readable: bool) -> None:
+        if self._sdk_replies:
+            self._sdk_replies.review(readable)
 
     @contextmanager
     def recording_failures(self, *, counted: bool = True) -> Iterator[None]:
@@ -177,14 +201,39 @@ class Client:
         return reply, completion.text
 
     def _from_cache(self, cached: CachedReply, value: T, model: str, role: ChatRole) -> Reply[T]:
-        self._count("cached")
+        self._book_reuse(cached, model, role)
         if cached.truncated:
             self._count("truncated")
-        quirks = (quirk for quirk in Quirk if quirk.name in cached.quirks)
-        self._backend.http_providers[role].quirks.add(model, quirks)
         tokens = cached.input_tokens, cached.output_tokens
-        self._backend.meter.cache_hit(self._payer(), model, *tokens, cached.discounted_tokens)
         return Reply(cached.raw, value, *tokens, 0.0, None, cached=True, truncated=cached.truncated)
+
+    def _look_up(
+        self, cache: SdkReplies | None, role: EndpointRole, request: Json
+    ) -> tuple[str, SdkReply | None]:
+        """The key of an SDK's request, and its cached reply, which is booked as reused."""
+        if cache is None:
+            return "", None
+        with self.recording_failures(), self._clock:
+            waiting.raise_if_stopped(self._backend.stop)
+            key = cache.next_key(mask_embedded(self._backend.http_providers[role].endpoint.base_url), request)
+            kept = cache.get(key)
+        if kept:
+            self._book_reuse(kept, request["model"], role)
+        return key, kept
+
+    def _book_reuse(self, kept: CachedReply | SdkReply, model: str, role: EndpointRole) -> None:
+        self._count("cached")
+        quirks = (quirk for quirk in Quirk if quirk.name in kept.quirks)
+        self._backend.http_providers[role].quirks.add(model, quirks)
+        self._backend.meter.cache_hit(self._payer(), model, *_tokens(kept))
+
+    def _quirk_names(self, model: str, role: ChatRole) -> list[str]:
+        quirks = self._backend.http_providers[role].quirks.of(model)
+        return sorted(quirk.name for quirk in quirks - {Quirk.BOUNDED})
+
+    def _holds_a_key(self, body: Json) -> bool:
+        text = json.dumps(body)
+        return self._backend.scrub.content(text) != text
 
     def _payer(self) -> Payer:
         return Payer(self._system, self.phase, self._clock)
@@ -192,6 +241,10 @@ class Client:
     def _count(self, what: str) -> None:
         with self._lock:
             self._counts[what] += 1
+
+
+def _tokens(of: Bill | CachedReply | SdkReply) -> tuple[int, int, int]:
+    return of.input_tokens, of.output_tokens, of.discounted_tokens
 
 
 @dataclass(frozen=True)

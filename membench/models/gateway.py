@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from membench.errors import InputError, KeyRejected
 from membench.models.backend import Backend
 from membench.models.cache.keys import RequestCache
+from membench.models.cache.sdk_replies import SdkReplies
 from membench.models.client import Client
 from membench.models.interface import Ledger, Models, ReplyCache
 from membench.models.spending.budget import Budget
@@ -46,7 +47,8 @@ class Gateway:
         meter = Meter(Prices(spec.prices if spec else {}), ledger, on_usage)
         self._backend = Backend(settings, spec, meter, stop, adaptive=not spec.workers if spec else adaptive)
         caching = spec is None or spec.cache
-        self._cache = RequestCache(cache, stop) if cache is not None and caching else None
+        self._replies = cache if caching else None
+        self._cache = None if self._replies is None else RequestCache(self._replies, stop)
         self._proxy: Proxy | None = None
         self._lock = threading.Lock()
 
@@ -56,10 +58,18 @@ class Gateway:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def client(self, system: str, *, phase: Phase = "ingest", cached: bool = True) -> Models:
+    def client(
+        self, system: str, *, phase: Phase = "ingest", cached: bool = True, sdk_scope: str = ""
+    ) -> Models:
+        """An SDK's own calls are cached only with an `sdk_scope`, and reused only under the same one."""
         default_model = self._spec.reader_model if self._spec else self._settings.answer_model
         cache = self._cache if cached else None
-        return Client(self._backend, system, phase, default_model, cache, self._open_proxy)
+        sdk = (
+            SdkReplies(self._replies, sdk_scope)
+            if cached and sdk_scope and self._replies is not None
+            else None
+        )
+        return Client(self._backend, system, phase, default_model, cache, self._open_proxy, sdk)
 
     def check(self, model: str, role: EndpointRole = "answer") -> None:
         """Raise `InputError` if calls to `model` cannot work. Nothing is spent.

@@ -106,6 +106,12 @@ class Models(Protocol):
         Its key works for as long as this client is referenced.
         """
 
+    def review_replies(self, readable: bool) -> None:
+        """Say whether the SDK could read the proxy's chat replies since the last review.
+
+        If not, they leave the cache, so that a rerun asks again.
+        """
+
     def gate(self, name: str, *, requests_per_minute: float | None = None) -> Gate:
         """The gate of a vendor's endpoint. The run's `limits[name]` overrides the given rate.
 

@@ -94,6 +94,17 @@ def swallowed_failures(context: Context, system: str) -> Iterator[None]:
 
 
 @contextmanager
+def reviewed_replies(models: Models) -> Iterator[None]:
+    """Drop a block's chat replies from the cache if the SDK fails in it, since one may be the cause."""
+    try:
+        yield
+    except Exception:
+        models.review_replies(models.halted is not None)
+        raise
+    models.review_replies(True)
+
+
+@contextmanager
 def sdk_calls(models: Models, doing: str) -> Iterator[None]:
     """Raise the halt that an SDK swallowed or wrapped, and any other failure as `CallFailed`."""
     try:

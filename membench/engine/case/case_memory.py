@@ -126,7 +126,9 @@ class CaseMemory:
 
     def _open(self) -> LiveMemory:
         resources, task, traits = self._resources, self._task, self._system.traits
-        models = resources.models(resources.assignment.run_id, task.system, "ingest")
+        # The baselines have no SDK, and cache their vectors under an option of their own.
+        sdk_scope = f"{task.system}/{task.case_id}" if self._system.host else ""
+        models = resources.models(resources.assignment.run_id, task.system, "ingest", sdk_scope)
         if self._live:
             models.sleep(0)  # Raises once the run is cancelled.
             self._put_aside(self._live)

@@ -76,9 +76,9 @@ class RunResources:
         self.search_slots = {name: threading.Semaphore(spec.workers or DEFAULT_WORKERS) for name in systems}
         self.excerpted: set[tuple[str, str]] = set()  # Runs and questions whose gold turns are stored.
 
-    def models(self, run_id: str, system: str, phase: Phase) -> Models:
+    def models(self, run_id: str, system: str, phase: Phase, sdk_scope: str = "") -> Models:
         # The runs of a sweep share one gateway, so the account names the run too.
-        return self.gateway.client(f"{run_id}/{system}", phase=phase)
+        return self.gateway.client(f"{run_id}/{system}", phase=phase, sdk_scope=sdk_scope)
 
     def _record_usage(self, usage: Usage) -> None:
         run_id, _, system = usage.system.partition("/")

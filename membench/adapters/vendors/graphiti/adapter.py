@@ -16,6 +16,7 @@ from membench.adapters.support.own_models import (
     MODEL_HELP,
     ChatChoice,
     ModelUser,
+    reviewed_replies,
     sdk_calls,
     swallowed_failures,
 )
@@ -174,10 +175,13 @@ class Graphiti(ModelUser):
         # Graphiti finds the episodes before this one by time, so those of one session must not tie.
         said = said.replace(tzinfo=UTC) + timedelta(microseconds=len(self._episodes))
         body = encodable("\n".join(map(turn_text, batch)))
+        name, group = json.dumps(source), self._group or None
         with sdk_calls(self._context.models, "Adding to Graphiti"):
             try:
-                name, group = json.dumps(source), self._group or None
-                added = wait_for(self._graph.add_episode(name, body, "conversation", said, group_id=group))
+                with reviewed_replies(self._context.models):
+                    added = wait_for(
+                        self._graph.add_episode(name, body, "conversation", said, group_id=group)
+                    )
             except UNREADABLE:
                 return False
         self._episodes[added.episode.uuid] = source

@@ -162,7 +162,8 @@ class Mem0(ModelUser):
         if date:
             metadata |= {"created_at": date, "said_at": date}  # An undated memory gets today's `created_at`.
         memory.llm.observation_date = date[:10] if date else "unknown"
-        with sdk_calls(self._context.models, "Adding to Mem0"):
+        models, unreadable = self._context.models, memory.llm.unreadable
+        with sdk_calls(models, "Adding to Mem0"):
             memory.add(
                 messages,
                 **self._scope(),
@@ -170,6 +171,7 @@ class Mem0(ModelUser):
                 infer=self._chat is not None,
                 prompt=f"The new messages were written on {date}." if date else None,
             )
+        models.review_replies(memory.llm.unreadable == unreadable)
 
     def _report_losses(self, calls: int) -> None:
         memory, losses = self._memory, []

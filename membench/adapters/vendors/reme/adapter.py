@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from importlib import import_module
 from itertools import pairwise
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
-from membench.adapters.support.chunking import batches, turn_tokens
+from membench.adapters.support.chunking import batches
 from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, encodable
 from membench.adapters.support.event_loop import wait_for
 from membench.adapters.support.own_models import (
@@ -20,6 +20,7 @@ from membench.adapters.support.own_models import (
     sdk_calls,
     swallowed_failures,
 )
+from membench.adapters.vendors.reme.estimate import chat_calls, embedded_tokens
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session, Turn
 from membench.settings import Settings, silence_telemetry
@@ -27,11 +28,9 @@ from membench.settings import Settings, silence_telemetry
 _CALL_TURNS, _CALL_TOKENS = 1000, 30_000  # A longer session is sent in parts.
 _SESSION_OF_NOTE = re.compile(r"^session_id: *['\"]?(.*?)['\"]?$", re.MULTILINE)
 _LINK_TO_NOTE = re.compile(r"\[\[(daily/[\d-]+/[^\]|#/\\]+\.md)")
+_AGENT_JOBS = ("auto_memory", "auto_dream")
 _AGENT_LOGS = "mem_session"  # Never searched, but they quote the sessions, and do not name them.
 _MEMORY_FOLDERS = ("session", "daily", "digest", _AGENT_LOGS)
-# Calls, input tokens and output tokens: to write and tag one note, and for one night of three units.
-# The sizes are those of its prompts; how many steps an agent takes is a guess.
-_NOTE_COST, _NIGHT_COST = (6, 12_000, 900), (14, 35_000, 2000)
 
 
 class ReMe(ModelUser):
@@ -72,14 +71,11 @@ class ReMe(ModelUser):
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
         if not (model := self._chat.name or default_model):
             return None
-        sizes = [sum(map(turn_tokens, part)) for session in sessions for part in _parts(session)]
+        parts = [part for session in sessions for part in _parts(session)]
         dates = [session["date"] for session in sessions if session["date"]]
         nights = sum(night_between(*pair, self._hour) is not None for pair in pairwise(dates))
-        calls, read, written = (
-            len(sizes) * note + nights * night for note, night in zip(_NOTE_COST, _NIGHT_COST, strict=True)
-        )
-        embedded = self._embedding.estimate(len(sizes) + nights, 4 * sum(sizes)) if self._embedding else []
-        return [CallEstimate(model, calls, read + 3 * sum(sizes), written), *embedded]
+        embedded = self._embedding.estimate(nights + 1, embedded_tokens(parts)) if self._embedding else []
+        return [chat_calls(model, parts, nights), *embedded]
 
     def _import_sdk(self, settings: Settings) -> None:
         silence_telemetry()
@@ -93,6 +89,7 @@ class ReMe(ModelUser):
         self._dates_file = context.workspace / "dates.json"
         saved = self._dates_file.read_bytes() if self._dates_file.exists() else b"{}"
         self._dates: dict[str, str | None] = json.loads(saved)  # By session, in the order they came.
+        self._ids = _NumberedIds(context.workspace / "ids.json")
         model, self._vectors = self._chat.model(context.models), None
         if self._embedding:
             self._vectors = reme_sdk.Embedding(self._embedding.open(context), self._embedding.size(context))
@@ -102,7 +99,7 @@ class ReMe(ModelUser):
         notes: list[bool] = []
         nights: list[Any] = []
         with swallowed_failures(self._context, "ReMe"):
-            for session in sessions:
+            for session in map(self._ids.numbered, sessions):
                 if night := self._night_before(session):
                     self._job("index_update")
                     nights.append(self._job("auto_dream", may_fail=True, date=night))
@@ -131,7 +128,7 @@ class ReMe(ModelUser):
 
     def forget(self, session_ids: Collection[str]) -> None:
         """ReMe deletes only whole files, so a digest that also draws on other sessions stays."""
-        unwanted = set(session_ids)
+        unwanted = set(map(self._ids.number_of, session_ids))
         dialogues = [path for path in self._paths("session/**/*.jsonl") if Path(path).stem in unwanted]
         notes, digests = (
             [
@@ -165,6 +162,7 @@ class ReMe(ModelUser):
 
     def _commit(self) -> None:
         self._job("index_update")
+        self._ids.save()
         self._dates_file.write_text(json.dumps(self._dates), encoding="utf-8")
 
     def _paths(self, pattern: str) -> list[str]:
@@ -176,14 +174,17 @@ class ReMe(ModelUser):
 
     def _add(self, session: Session, part: list[Turn], number: int) -> bool:
         """Whether the model wrote a note."""
-        date = session["date"]
+        date, said = session["date"], session["date"] or "unknown"
         messages = [
             {
                 "id": f"{turn['id']}#{number}",  # ReMe keeps one message for each id.
                 "name": encodable(turn["speaker"]),
                 "role": "assistant" if turn["role"] == "assistant" else "user",
-                "content": encodable(turn["text"]),
-                "created_at": date or "unknown",
+                # ReMe embeds the saved message, where a block would get a random id and the real time.
+                "content": [
+                    {"type": "text", "text": encodable(turn["text"]), "id": "text", "created_at": said}
+                ],
+                "created_at": said,
             }
             for turn in part
         ]
@@ -197,6 +198,8 @@ class ReMe(ModelUser):
             if self._vectors and (failure := self._vectors.failure):
                 self._vectors.failure = None
                 raise failure
+        if name in _AGENT_JOBS:
+            self._context.models.review_replies(bool(response.success))
         if not (response.success or may_fail):
             raise CallFailed(f"ReMe's {name} failed: {response.answer}")
         return response
@@ -205,10 +208,11 @@ class ReMe(ModelUser):
         if path.endswith(".jsonl"):  # Raw dialogue, a message on each line.
             messages = [json.loads(line) for line in text.split("\n") if line.strip()]
             lines = [f"{message['name']}: {message['content'][0]['text']}" for message in messages]
-            turns = tuple(message["id"].rpartition("#")[0] for message in messages)
+            turns = self._ids.given(message["id"].rpartition("#")[0] for message in messages)
             return Hit("\n".join(lines), turns, score, self._dates.get(Path(path).stem))
         sessions = self._sessions_behind(path)
-        return Hit(text, sessions, score, self._dates[sessions[0]] if len(sessions) == 1 else None)
+        date = self._dates[sessions[0]] if len(sessions) == 1 else None
+        return Hit(text, self._ids.given(sessions), score, date)
 
     def _sessions_behind(self, path: str) -> tuple[str, ...]:
         """A daily note names its session; a digest or a day's index links to daily notes."""
@@ -222,6 +226,38 @@ class ReMe(ModelUser):
             return (self._folder / path).read_text(encoding="utf-8")
         except (OSError, ValueError):  # The model wrote the link, and may have made it up.
             return ""
+
+
+class _NumberedIds:
+    """Gives ReMe numbers for ids, which it puts in prompts: a memory's random tag would defeat the cache.
+
+    An id with no number stands for itself, as in a memory that 0.1.0 ingested.
+    """
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._given: dict[str, str] = json.loads(file.read_bytes()) if file.exists() else {}
+        self._numbers = {given: number for number, given in self._given.items()}
+
+    def numbered(self, session: Session) -> Session:
+        number = self._assign("session", session["id"])
+        turns: list[Turn] = [{**turn, "id": self._assign("turn", turn["id"])} for turn in session["turns"]]
+        return {**session, "id": number, "turns": turns}
+
+    def number_of(self, session_id: str) -> str:
+        return self._numbers.get(f"session {session_id}", session_id)
+
+    def given(self, numbers: Iterable[str]) -> tuple[str, ...]:
+        return tuple(self._given[one].partition(" ")[2] if one in self._given else one for one in numbers)
+
+    def save(self) -> None:
+        self._file.write_text(json.dumps(self._given), encoding="utf-8")
+
+    def _assign(self, kind: str, given_id: str) -> str:
+        given = f"{kind} {given_id}"
+        number = self._numbers.setdefault(given, f"{kind}-{len(self._given) + 1}")
+        self._given[number] = given
+        return number
 
 
 def night_between(earlier: str, later: str, hour: int | None) -> str | None:

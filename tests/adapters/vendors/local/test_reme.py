@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from membench.adapters.vendors.reme.adapter import night_between
 from membench.errors import CallFailed, InputError, KeyRejected
+from membench.models.tokens import estimate_tokens
 from membench.records import Query
 from tests.support.adapters import Record, opened, session, system_of
 from tests.support.conformance import assert_conforms
@@ -47,6 +49,24 @@ def test_notes_digests_and_dialogue_name_their_sources_and_every_call_is_metered
     assert sum(usage.calls for usage in record.usage) == len(server.calls)
     assert not any(datetime.now(UTC).date().isoformat() in call.prompt for call in server.chats)
     assert not {name.lower() for call in server.chats for name in tools(call)} & {"bash", "python_execute"}
+
+
+def test_prompts_hold_no_given_id_and_the_estimate_is_near_what_was_sent(server):
+    history = [
+        {**session(day, f"2023-05-0{day}T09:00:00", "Ada: I adopted a beagle."), "id": f"s{day}randomtag"}
+        for day in (1, 2, 3)
+    ]
+    history[0]["turns"][0]["id"] = "t1randomtag"
+    with opened("reme", model=MODEL) as reme:
+        reme.load_sessions(history)
+        named = {source for hit in reme.list_memories() for source in hit.source_ids}
+    assert {"s1randomtag", "t1randomtag"} <= named
+    assert not any("randomtag" in str(call.body) for call in server.calls)
+    # The script skips the look-ups that ReMe's prompts ask for, so a model sends more than this.
+    sent = sum(
+        estimate_tokens(json.dumps([call.body["messages"], call.body["tools"]])) for call in server.chats
+    )
+    assert sent < system_of("reme").estimate(history, MODEL)[0].input_tokens < 2 * sent
 
 
 def test_it_runs_without_consolidation_or_embeddings(server):

@@ -1,0 +1,102 @@
+"""Caches the chat and embedding calls that an SDK makes for one memory."""
+
+import base64
+import hashlib
+import json
+import struct
+import threading
+from collections import Counter
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+from membench.models.interface import ReplyCache
+from membench.models.providers import replies
+from membench.models.providers.protocol import Json
+from membench.models.retries.faults import BadReply
+
+_FORMAT = "sdk 1"
+
+
+@dataclass(frozen=True)
+class SdkReply:
+    body: Json  # A chat completion, or packed vectors.
+    input_tokens: int
+    output_tokens: int
+    discounted_tokens: int
+    quirks: list[str] = field(default_factory=list)
+
+
+class SdkReplies:
+    """Replays an earlier ingestion of the same `scope`, a system and a case.
+
+    Nothing is shared between scopes, so a first run keeps all its latencies, whatever its rivals sent.
+    """
+
+    def __init__(self, cache: ReplyCache, scope: str) -> None:
+        self._cache, self._scope = cache, scope
+        self._lock = threading.Lock()
+        self._sent: Counter[str] = Counter()
+        self._unreviewed: list[str] = []
+
+    def next_key(self, base_url: str, request: Json) -> str:
+        """A request that is sent again gets a key of its own, since an SDK that retries wants a new reply."""
+        digest = hashlib.sha256(json.dumps([_FORMAT, self._scope, base_url, request]).encode()).hexdigest()
+        with self._lock:
+            self._sent[digest] += 1
+            key = f"{digest} {self._sent[digest]}"
+            if "messages" in request:
+                self._unreviewed.append(key)
+        return key
+
+    def get(self, key: str) -> SdkReply | None:
+        try:
+            return SdkReply(**json.loads(self._cache.get(key) or ""))
+        except (TypeError, ValueError):
+            return None
+
+    def put(self, key: str, reply: SdkReply) -> None:
+        self._cache.put(key, json.dumps(vars(reply)))
+
+    def review(self, readable: bool) -> None:
+        """Keep or drop the chat replies since the last review."""
+        with self._lock:
+            keys, self._unreviewed = self._unreviewed, []
+        for key in () if readable else keys:
+            self._cache.put(key, "")
+
+
+def is_usable(request: Json, body: Json) -> bool:
+    """Whether every choice is whole, not refused, and in the form that the request asked for."""
+    return all(_is_usable_choice(request, choice) for choice in body["choices"])
+
+
+def _is_usable_choice(request: Json, choice: Json) -> bool:
+    alone = {"choices": [deepcopy(choice)]}
+    replies.remove_code_fence(alone)
+    try:
+        completion = replies.read_completion(alone)
+        if completion.truncated or completion.refusal:
+            return False
+        if tool_calls := choice["message"].get("tool_calls"):
+            offered = {tool["function"]["name"] for tool in request["tools"]}
+            called = [call["function"] for call in tool_calls]
+            return all(one["name"] in offered and _is_object(one["arguments"] or "{}") for one in called)
+        if request.get("response_format", {}).get("type") in ("json_object", "json_schema"):
+            return _is_object(completion.text)
+    except (BadReply, AttributeError, KeyError, TypeError, ValueError):
+        return False
+    return bool(completion.text)
+
+
+def _is_object(text: str) -> bool:
+    return isinstance(json.loads(text, strict=False), dict)
+
+
+def pack_vectors(vectors: list[list[float]]) -> Json:
+    """As doubles, so that a reused vector equals the first to the last digit."""
+    return {"vectors": [base64.b64encode(struct.pack(f"<{len(row)}d", *row)).decode() for row in vectors]}
+
+
+def unpack_vectors(body: Json) -> list[list[float]]:
+    rows = map(base64.b64decode, body["vectors"])
+    return [list(struct.unpack(f"<{len(row) // 8}d", row)) for row in rows]
