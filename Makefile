@@ -8,19 +8,22 @@ else
 UV := uv
 endif
 
+DEV := $(UV) run --locked --all-extras --all-groups
+
 .PHONY: run test lint
 
+# Python compiles the few libraries that it imports sooner than uv compiles them all.
 run: $(BOOTSTRAP)
-	$(UV) run --locked membench $(ARGS)
+	$(UV) run --locked --no-compile-bytecode membench $(ARGS)
 
 test: $(BOOTSTRAP)
-	$(UV) run --locked --all-extras pytest -n 2 --dist loadfile $(ARGS)
+	$(DEV) pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(BOOTSTRAP)
-	$(UV) run --locked --all-extras ruff check .
-	$(UV) run --locked --all-extras ruff format --check .
-	$(UV) run --locked --all-extras mypy
-	$(UV) run --locked --all-extras lint-imports
+	$(DEV) ruff check .
+	$(DEV) ruff format --check .
+	$(DEV) mypy
+	$(DEV) lint-imports
 
 .tools/$(BIN)/uv:
 	$(PYTHON) -m venv .tools || $(PYTHON) -m pip install --quiet --target .tools uv

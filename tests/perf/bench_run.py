@@ -1,4 +1,4 @@
-"""What the harness adds to a run: python -m tests.perf.bench_run [help] [keyless] [50ms] [500ms] [x10]
+"""What the harness adds to a run: python -m tests.perf.bench_run [help] [keyless] [50ms] [auto] [500ms] [x10]
 
 Each figure is the median of three whole processes, in an empty home. It needs LoCoMo below
 MEMBENCH_TEST_DATA.
@@ -20,7 +20,7 @@ BARE_LOOP = """
 import json, sys, openai
 from concurrent.futures import ThreadPoolExecutor
 client = openai.OpenAI(max_retries=0)
-with open(sys.argv[1], encoding="utf-8") as file, ThreadPoolExecutor(16) as pool:
+with open(sys.argv[1], encoding="utf-8") as file, ThreadPoolExecutor(int(sys.argv[2])) as pool:
     list(pool.map(lambda request: client.chat.completions.create(**request), json.load(file)))
 """
 
@@ -47,16 +47,30 @@ def keyless(folder):
 
 
 def beside_a_bare_loop(folder):
+    for workers in (16, 64):
+        _beside_a_bare_loop(folder, workers)
+
+
+def _beside_a_bare_loop(folder, workers):
     ours, bare, file = [], [], folder / "requests.json"
     with served_model(0.05) as (environment, take_requests):
         for _ in ROUNDS:
-            ours.append(judged(16, environment))
+            ours.append(judged(workers, environment))
             file.write_text(json.dumps(take_requests()), encoding="utf-8")
-            bare.append(timed([sys.executable, "-c", BARE_LOOP, file], **environment))
+            bare.append(timed([sys.executable, "-c", BARE_LOOP, file, workers], **environment))
             assert len(take_requests()) == 2 * QUESTIONS
     ours, bare = median(ours), median(bare)
-    print(f"50 ms, 16 workers: {ours}, {QUESTIONS / ours.wall_s:.0f} questions/s")
+    print(f"50 ms, {workers} workers: {ours}, {QUESTIONS / ours.wall_s:.0f} questions/s")
     print(f"The same calls in a bare loop: {bare}; ratio {ours.wall_s / bare.wall_s:.2f}")
+
+
+def chosen_workers(folder):
+    """Once each. The server that queues has four slots, and gets 200 questions."""
+    for slots, fixed, limit in ((None, 64, QUESTIONS), (4, 8, 200)):
+        with served_model(0.05, slots) as (environment, _):
+            arguments = ("--judge-model", "gpt-4o-mini", "--no-cache", "--limit", limit, "--workers")
+            chosen, best = (locomo(*arguments, workers, **environment) for workers in (0, fixed))
+        print(f"{slots or 'Any'} slots: {chosen}; {chosen.wall_s / best.wall_s:.2f} x {fixed} workers' time")
 
 
 def slow_model(folder):
@@ -85,6 +99,7 @@ BENCHMARKS = {
     "help": start_up,
     "keyless": keyless,
     "50ms": beside_a_bare_loop,
+    "auto": chosen_workers,
     "500ms": slow_model,
     "x10": ten_times,
 }

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import subprocess
 import tempfile
+import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -51,10 +52,10 @@ def timed_run(*arguments, **environment):
 
 
 @contextmanager
-def served_model(latency_s):
+def served_model(latency_s, slots=None):
     """Yields the variables that point at it, and a function that takes the requests it has had."""
     ours, theirs = multiprocessing.Pipe()
-    server = multiprocessing.Process(target=_serve, args=(theirs, latency_s), daemon=True)
+    server = multiprocessing.Process(target=_serve, args=(theirs, latency_s, slots), daemon=True)
     server.start()
 
     def take_requests():
@@ -68,8 +69,16 @@ def served_model(latency_s):
         server.join()
 
 
-def _serve(pipe, latency_s):
-    with ModelServer(lambda call: "YES" if is_judging(call) else "Last spring.", latency_s) as server:
+def _serve(pipe, latency_s, slots):
+    """With `slots`, further requests queue, as at a local server."""
+    free = threading.Semaphore(slots or 10**6)
+
+    def reply(call):
+        with free:
+            time.sleep(latency_s)
+        return "YES" if is_judging(call) else "Last spring."
+
+    with ModelServer(reply) as server:
         pipe.send(server.url)
         while pipe.recv():
             pipe.send([call.body for call in server.chats])

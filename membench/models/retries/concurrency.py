@@ -60,4 +60,4 @@ class ConcurrencySearch:
     def _new_sample(self) -> None:
         self._wanted, self._open, self._failures = max(self.limit, _SMALLEST_SAMPLE), 0, 0
         self._logs: list[float] = []
-        self._reached = False  # Latency says nothing about a limit that is not in use.
+        self._reached: bool = False  # Latency says nothing about a limit that is not in use.
