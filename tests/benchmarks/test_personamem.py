@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -5,9 +6,10 @@ import pytest
 from membench.benchmarks.registry import get_benchmark
 from membench.errors import InputError
 from membench.reports.render.disclosure import settings
+from tests.support.cli import membench
 from tests.support.engine import MODEL, card_of, run_here
 from tests.support.model_server import is_judging
-from tests.support.samples import cases_of, opened, turns_of, write_personamem
+from tests.support.samples import cases_of, opened, turns_of, write_json, write_personamem
 from tests.support.spy import spy_spec
 
 
@@ -76,6 +78,16 @@ def test_only_the_reader_sees_the_options_and_no_judge_is_asked(model_server):
     assert not any("The judge" in warning for warning in card.warnings)
     rows = dict(settings(card).rows)
     assert "no judge" in rows["Outcomes decided by"] and "Pass 1 report card" not in rows
+
+
+@pytest.mark.slow
+def test_outside_answers_are_scored_with_no_model():
+    write_json("answers.jsonl", [{"question_id": name, "hypothesis": "c"} for name in ("q3", "q6")])
+    membench(
+        *("score", "--benchmark", "personamem", "--data", write_personamem("data")),
+        *("--answers", "answers.jsonl", "--save-scorecard", "card.json", "-q"),
+    )
+    assert json.loads(Path("card.json").read_bytes())["systems"][0]["metrics"]["accuracy"]["value"] == 0.5
 
 
 def test_a_run_that_could_choose_no_option_is_refused():

@@ -31,6 +31,8 @@ _RESTORED = {"state", "stop_reason", "started_at", "finished_at", "spec_json", "
 def check_judge(rules: Rules, judge: JudgeSpec, settings: Settings) -> None:
     """Raise `InputError` unless the judge's options apply and its key works. Nothing is spent."""
     judge_prompts(rules, judge)
+    if rules.multiple_choice:
+        return
     with Gateway(settings) as gateway:
         for model in judge.models:
             gateway.check(model, "judge")

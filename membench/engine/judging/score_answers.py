@@ -66,6 +66,8 @@ def score(channel: SupervisorChannel, settings: Settings, spec: RunSpec, path: P
     """The worker's job. The cheap checks come before any download."""
     benchmark = get_benchmark(spec.benchmark)
     file = read_answer_file(path)
+    if benchmark.rules.multiple_choice and not spec.judge:
+        spec = spec.changed(judge_models=["none"])  # Letters are checked in a pass, which calls no model.
     if spec.judge:
         check_judge(benchmark.rules, spec.judge, settings)
     dataset = open_dataset(spec, settings.home, channel.progress)
