@@ -16,6 +16,6 @@ def score_own_answer(
         scores = {
             name: min(value, scores[name]) for name, value in rules.score_answer(question, held).items()
         }
-    if not question.unanswerable:
+    if not (question.unanswerable or rules.multiple_choice):
         scores["lexical_match"] = float(lexical_match(question.gold, held))
     return dict.fromkeys(scores, 0.0) if leaked else scores

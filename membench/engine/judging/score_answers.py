@@ -176,7 +176,8 @@ def _questions(
 
 def _result(rules: Rules, system: str, question: Question, answer: str) -> dict[str, Any]:
     held = truncate_to_tokens(answer, RunSpec.model_fields["context_tokens"].default)
-    scores = {} if question.unanswerable else {"lexical_match": float(lexical_match(question.gold, held))}
+    unmatchable = question.unanswerable or rules.multiple_choice
+    scores = {} if unmatchable else {"lexical_match": float(lexical_match(question.gold, held))}
     key = {"system": system, "repeat": 0, "question_id": question.id}
     return key | {"status": "done", "answer": answer, "scores": scores | rules.score_answer(question, answer)}
 
