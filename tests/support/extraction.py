@@ -7,7 +7,9 @@ from tests.support.model_server import plausible_reply
 
 
 def extracting_reply(call):
-    """Answers Mem0, ReMe, Graphiti and the hybrid's facts, and otherwise reads and judges."""
+    """Answers the systems that extract, and otherwise reads and judges."""
+    if (answer := _hindsight(call)) is not None:
+        return json.dumps(answer)
     if call.body.get("tools"):
         return _reme(call)
     if schema := call.body.get("response_format", {}).get("json_schema"):
@@ -48,6 +50,19 @@ def _graphiti(schema, prompt):
             ]
         }
     return {"entity_resolutions": [], "duplicate_facts": [], "contradicted_facts": [], "summaries": []}
+
+
+def _hindsight(call):
+    """Each line becomes a fact, and each fact an observation. None if the call is not Hindsight's."""
+    asked = _text(call.body["messages"][-1])
+    if "Extract facts from the following chunk." in asked:
+        lines = asked.partition("\nContent:\n")[2].splitlines()
+        unknown = dict.fromkeys(("when", "where", "who", "why"), "N/A")
+        return {"facts": [{"what": line, "fact_type": "world", **unknown} for line in lines if line.strip()]}
+    if facts := re.findall(r"^\s*\[(F\d+)\] (.*?)(?: \(mentioned_at=.*\))?$", asked, re.MULTILINE):
+        new = {"about": "the speaker", "kind": "lasting", "existing": [], "adds": "yes", "same_as_fact": None}
+        return {"facts": [{"fact_id": name, "new": [text], **new} for name, text in facts], "deletes": []}
+    return None
 
 
 def _reme(call):

@@ -1,5 +1,6 @@
 """Adapts Hindsight, hosted or self-hosted: a bank for each case and a document for each session."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from membench.adapters.support.polling import wait_until
 from membench.adapters.support.vendor_presets import applies_preset
 from membench.adapters.vendors.hosted import Hosted
 from membench.errors import CallFailed, InputError
+from membench.models.tokens import estimate_tokens
 from membench.records import Hit, Query, Session
 from membench.settings import Settings
 
@@ -18,6 +20,7 @@ _DOCUMENT_CHARACTERS = 50_000
 _DOCUMENTS_PER_CALL = 20
 _RECALL_TOKENS = 4_096  # Hindsight's default. It has no k, so a large k asks for more.
 _TOKENS_PER_HIT = 200
+_QUERY_TOKENS = 500  # The server's default. It drops the rest, and its reply does not say so.
 _UNLIMITED = -1
 _PAGE = 100
 
@@ -97,6 +100,12 @@ class Hindsight(Hosted):
         wait_until(self._consolidated, self._context, "Hindsight's consolidation")
 
     def search(self, query: Query) -> list[Hit]:
+        if not re.search(r"\w", query.text):  # The server refuses it.
+            return []
+        if estimate_tokens(query.text) > _QUERY_TOKENS:
+            self._context.warn(
+                f"By default Hindsight searches by a question's first {_QUERY_TOKENS} tokens only."
+            )
         request = self._request(
             self._client.arecall,
             self._namespace,
@@ -127,16 +136,21 @@ class Hindsight(Hosted):
         ]
 
     def list_memories(self) -> list[Hit]:
-        hits: list[Hit] = []
+        listed: list[Any] = []
         while True:
             request = self._request(
-                self._client.alist_memories, self._namespace, limit=_PAGE, offset=len(hits)
+                self._client.alist_memories, self._namespace, limit=_PAGE, offset=len(listed)
             )
             if (page := self._read(request)) is None:
-                return hits
-            hits += map(_hit, page.items)
-            if not page.items or len(hits) >= page.total:
-                return hits
+                break
+            listed += page.items
+            if not page.items or len(listed) >= page.total:
+                break
+        by_id = {memory.id: memory for memory in listed}
+        return [
+            _hit(memory, [by_id[source] for source in memory.source_memory_ids or () if source in by_id])
+            for memory in listed
+        ]
 
     def _forget(self, items: list[str]) -> None:
         delete = self._client.documents.delete_document

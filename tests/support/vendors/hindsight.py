@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 from tests.support.vendors.server import Vendor, found, new_id, page_of, ranked, remove_where, require, route
@@ -103,6 +104,7 @@ class HindsightServer(Vendor):
     @route("POST", "/*/memories/recall")
     def recall(self, request, bank):
         """Every other result is an observation, which has a source fact in place of metadata."""
+        require(re.search(r"\w", request.body["query"]), "The query has no word character", 422)
         best = ranked(request.body["query"], self.indexed(found(self.banks, bank)), "text")[
             : request.body["max_tokens"] // 50
         ]

@@ -31,3 +31,14 @@ def test_a_raw_passage_is_shown_once(server):
         first, second = memory.search(Query("parrot"))
     assert first.text.endswith("From the conversation: Ines: My parrot is Quill.\nOmar: I repair clocks.")
     assert second.text == "Omar: I repair clocks."
+
+
+@pytest.mark.parametrize("name", ["hindsight"])
+def test_a_wordless_question_finds_nothing_and_a_long_ones_cut_is_disclosed(server):
+    record = Record()
+    with opened("hindsight", record=record) as memory:
+        memory.load_sessions([session(1, None, "Ines: My parrot is Quill.")])
+        assert memory.search(Query("?! 🍵")) == []
+        assert not any("500 tokens" in each for each in record.warnings)
+        assert memory.search(Query("Who is the parrot? " * 300))
+    assert "first 500 tokens" in record.warnings[-1]
