@@ -107,7 +107,7 @@ _FILE_NAMES = {
 _FIELDS = {
     "longmemeval": "haystack_sessions|haystack_session_ids|haystack_dates",
     "longmemeval-v2": "eval_function|accessibility_tree|state_index",
-    "convomem": "evidenceItems",
+    "convomem": "message_evidences",
     "locomo": "speaker_a|dia_id|adversarial_answer|dialog",
     "beam": "batch_number|time_anchor|probing_questions|contradiction_resolution",
     "perltqa": "Reference Memory|profile_description|social_relationship",
