@@ -90,6 +90,24 @@ def test_a_session_can_be_one_file_and_the_tool_can_answer():
     assert said.splitlines() == [FIRST, "[2023-05-08 13:56] Omar: I repair clocks. Who? 2024-01-02"]
 
 
+@pytest.mark.parametrize("unit", ["turn", "session"])
+def test_the_files_written_for_the_tool_go_with_what_it_removes(unit):
+    nothing = python("")
+    spec = tool(
+        unit=unit, add=python("", "{file}"), search=nothing, forget=python("", "{id}"), delete=nothing
+    )
+    with opened(spec) as memory:
+
+        def on_disk():
+            return "".join(path.read_text("utf-8") for path in memory._folder.rglob("*.txt"))
+
+        memory.load_sessions([*HISTORY, session(2, None, "Ines: I keep bees.")])
+        memory.forget(["s1"])
+        assert on_disk() == "Ines: I keep bees."
+        memory.delete()
+        assert on_disk() == ""
+
+
 def test_a_question_reaches_the_tool_as_plain_text():
     question = '$(echo hi); `id` > out "a b" {k} %PATH% 茶'
     [hit] = search(tool(search=python("print(json.dumps(sys.argv[1:]))", "{query}", "{{k}}")), question)

@@ -1,5 +1,6 @@
 """The adapter for any command-line memory tool that a small config file describes."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -51,6 +52,16 @@ class Tool(MappedMemory[list[str]]):
         return Reply(
             process.run(arguments, folder=self._folder, env=self._env, timeout_s=self._timeout_s, text=text)
         )
+
+    def _remove(self, name: str, step: list[str] | None, sessions: Collection[str] | None) -> None:
+        """The copies made for `{file}` go too, or an audit would blame the tool for them."""
+        turns = [turn["id"] for session, turn in self.turns if session["id"] in (sessions or ())]
+        super()._remove(name, step, sessions)
+        if self._started:
+            items = {*turns, *(sessions or ())}
+            for copy in list((self._folder / "inbox").glob("*.txt")):
+                if sessions is None or copy.stem in items:
+                    copy.unlink()
 
     def _write(self, name: str, text: str) -> Path:
         path = self._folder / "inbox" / name
