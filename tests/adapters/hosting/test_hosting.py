@@ -97,6 +97,17 @@ def test_a_class_keeps_its_own_option_called_python():
     assert system_of("mine.py:Mine:python=3").options == {"python": 3}
 
 
+def test_a_class_can_use_every_method_of_the_settings():
+    source = """class Mine:
+    def open(self, context): self.said = context.settings.model_dump()["timeout_s"]
+    def load_sessions(self, sessions): ...
+    def answer(self, question): return self.said
+    """
+    Path("mine.py").write_text(source, encoding="utf-8")
+    [question] = card_of(run_here("mine.py:Mine", **users(1))).questions
+    assert question.answer == str(load_settings().timeout_s)
+
+
 def test_an_async_class_forgets_and_is_searched_after_delete():
     def texts():
         return [hit.text for hit in memory.search(membench.Query("?"))[0]]

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -34,18 +35,38 @@ def build_context(ask: Ask, fields: Mapping[str, Any]) -> Context:
 
 def build_settings(packed: Mapping[str, Any]) -> Any:
     """Real settings if the adapter imported their module, which needs pydantic; otherwise a look-alike."""
-    module = sys.modules.get("membench.settings")
-    secret = module.SecretStr if module else _Secret
-    values = {**packed["plain"], **{name: secret(value) for name, value in packed["secret"].items()}}
-    values["home"] = Path(values["home"])
-    if module:
-        return module.Settings.model_construct(**values)
-    return SimpleNamespace(
-        **values,
+    if "membench.settings" in sys.modules:
+        return _real_settings(packed)
+    return _PlainSettings(
+        **_setting_values(packed, _Secret),
         database=Path(packed["database"]),
         endpoint=lambda role: _Endpoint(**packed["endpoints"][role]),
         secrets=lambda: list(packed["secrets"]),
+        _real=lambda: _real_settings(packed),
     )
+
+
+def _real_settings(packed: Mapping[str, Any]) -> Any:
+    from pydantic import SecretStr
+
+    from membench.settings import Settings
+
+    return Settings.model_construct(**_setting_values(packed, SecretStr))
+
+
+def _setting_values(packed: Mapping[str, Any], secret: Callable[[str], Any]) -> dict[str, Any]:
+    secrets = {name: secret(value) for name, value in packed["secret"].items()}
+    return {**packed["plain"], **secrets, "home": Path(packed["plain"]["home"])}
+
+
+class _PlainSettings(SimpleNamespace):
+    """Leaves what it lacks, such as `model_dump`, to the real settings."""
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_"):
+            with suppress(ImportError):
+                return getattr(self._real(), name)
+        raise AttributeError(f"The settings have no attribute {name!r} in this environment.")
 
 
 @dataclass(frozen=True)
