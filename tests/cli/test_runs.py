@@ -37,6 +37,18 @@ def spec_of(monkeypatch):
     return parse
 
 
+def test_own_data_is_not_sent_before_its_destination_is_named(monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+    monkeypatch.setattr("membench.engine.process.supervisor.start_run", lambda *_: print("Started."))
+    monkeypatch.setattr("membench.cli.runs.follow", lambda *_: None)
+    own = ("run", "--benchmark", "custom", "--data", "mine.json", "--adapter", "bm25")
+    assert invoke(*own, "--judge-model", MODEL).output.splitlines() == [
+        "Your data will go to http://127.0.0.1:9/v1 (the reader, the judge).",
+        "Started.",
+    ]
+    assert invoke(*DEMO, "--judge-model", MODEL).output == "Started.\n"
+
+
 def test_a_run_with_an_unjudged_answer_exits_1_and_a_resume_mends_it(model_server):
     model_server.reply = lambda call: "Hm" if is_judging(call) else plausible_reply(call)
     done = membench(*DEMO, "--limit", 3, "--judge-model", MODEL, "--name", "First", expect=1)

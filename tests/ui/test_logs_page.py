@@ -1,9 +1,9 @@
 import pytest
 
 from membench.drafting.workspace import Workspace
+from membench.engine.planning.destinations import destinations
 from membench.settings import load_settings
 from membench.spec import RunSpec
-from membench.ui.launch.destinations import destinations
 from tests.support import logs
 from tests.support.drafts import write_logs, writing_reply
 from tests.support.pages import click, drawn, labelled, open_app, text_of
@@ -59,6 +59,9 @@ def test_launch_says_where_the_data_will_go(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "https://me:secret@models.example/v1")
     monkeypatch.setenv("ZEP_BASE_URL", "https://zep.example")
     assert going("bm25", "oracle", "dense:embeddings=local") == "Your data stays on this machine."
+    assert going("bm25", scheduler="tcp://dask.example:8786") == (
+        "Your data will go to tcp://dask.example:8786 (the Dask cluster)."
+    )
     assert going("zep", "dense:embeddings=endpoint", answer_model="m") == (
         "Your data will go to https://zep.example (zep); "
         "https://***@models.example/v1 (dense, the reader, the judge)."

@@ -7,12 +7,12 @@ import streamlit as st
 from membench.benchmarks.registry import get_benchmark
 from membench.benchmarks.sampling import select
 from membench.command_line import command_for
+from membench.engine.planning.destinations import destinations
 from membench.engine.process.supervisor import start_run
 from membench.errors import InputError, MembenchError
 from membench.ui import plain
 from membench.ui.jobs import BackgroundWork
 from membench.ui.launch.datasets import OpenedData
-from membench.ui.launch.destinations import destinations
 from membench.ui.launch.draft import Draft
 from membench.ui.launch.estimate import show_estimate
 from membench.ui.launch.fields import text_field

@@ -1,14 +1,17 @@
 """Says where a run would send the user's own data."""
 
 from collections.abc import Iterator
+from contextlib import closing
 
 from membench.adapters.registry import BUILT_IN, resolve
 from membench.adapters.support.own_models import ModelUser
 from membench.adapters.vendors.hosted import Hosted
 from membench.errors import InputError
 from membench.redaction import mask_embedded
-from membench.settings import EndpointRole, Settings
-from membench.spec import RunSpec, SystemSpec
+from membench.settings import Settings
+from membench.spec import RunSpec, SystemSpec, is_local_program
+
+_UNKNOWN = "wherever its own settings send it"
 
 
 def destinations(spec: RunSpec, settings: Settings) -> str:
@@ -24,17 +27,22 @@ def destinations(spec: RunSpec, settings: Settings) -> str:
 def _receivers(spec: RunSpec, settings: Settings) -> Iterator[tuple[str, str]]:
     for system in spec.adapters:
         yield from ((system.label or system.adapter, place) for place in _places(system, settings))
-    if spec.judge:
-        roles: dict[str, EndpointRole] = {"the reader": "answer", "the judge": "judge"}
-        yield from ((who, settings.endpoint(role).base_url) for who, role in roles.items())
+    if spec.reader_model and spec.judge:
+        models = [("the reader", spec.reader_model, settings.endpoint("answer"))]
+        models += [("the judge", model, settings.endpoint("judge")) for model in spec.judge.models]
+        for who, model, endpoint in models:
+            yield who, _UNKNOWN if is_local_program(model) else endpoint.base_url
+    if spec.scheduler:
+        yield "the Dask cluster", spec.scheduler
 
 
 def _places(system: SystemSpec, settings: Settings) -> list[str]:
-    unknown = ["wherever its own settings send it"]
+    unknown = [_UNKNOWN]
     if system.adapter not in BUILT_IN:  # Its code is not run to find out.
         return unknown
     try:
-        adapter = resolve(system, settings).create()
+        with closing(resolve(system, settings)) as resolved:
+            adapter = resolved.create()
     except InputError:
         return unknown
     if isinstance(adapter, Hosted):
