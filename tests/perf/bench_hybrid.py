@@ -2,11 +2,15 @@
 
 python -m tests.perf.bench_hybrid LOCOMO_FILE            search the grid of weights
 python -m tests.perf.bench_hybrid LOCOMO_FILE SPEC ...   recall@10 of these adapters
+python -m tests.perf.bench_hybrid LOCOMO_FILE --cpu      CPU time on the first conversation
 """
 
 import sys
 import time
+import zlib
+from contextlib import ExitStack
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 
@@ -83,8 +87,29 @@ def report(spec, cases):
         print(f"  {name:9} {mean.value:.3f} ({mean.low:.3f} to {mean.high:.3f})  n={chosen.sum()}")
 
 
+def compare_cpu(case):
+    """With each turn embedded alone, and in groups of equal length. They take turns, for a busy machine."""
+    for grouped in (False, True) * 2:
+        with opened("hybrid:cache=false") as hybrid, ExitStack() as stack:
+            if not grouped:
+                stack.enter_context(patch.object(hybrid._embedder, "_batching_tokenizer", None))
+            began = time.process_time()
+            hybrid.load_sessions(case.sessions)
+            loaded = time.process_time()
+            found = [
+                recall(question, (hit.source_ids[0] for hit in hybrid.search(Query(question.text, K))))
+                for question in scored_questions(case)
+            ]
+            seconds = f"ingest {loaded - began:.2f} s, search {time.process_time() - loaded:.2f} s"
+            vectors = zlib.crc32(hybrid._vectors.vectors.tobytes())
+            print(f"{grouped=!s:5}  {seconds}  recall {np.mean(found):.4f}  vectors {vectors:08x}")
+
+
 def main(path, *specs):
     cases = load_cases(path)
+    if specs == ("--cpu",):
+        compare_cpu(cases[0])
+        return
     if not specs:
         search_grid(cases[:TUNING_CASES])
     for spec in specs:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from membench.adapters.protocol import CallEstimate, Context
-from membench.adapters.support.onnx_models import ModelFiles, load_once, locate, one_by_one
+from membench.adapters.support.onnx_models import ModelFiles, in_equal_lengths, load_once, locate, one_by_one
 from membench.errors import CallFailed, InputError, KeyRejected
 from membench.models.tokens import estimate_tokens, truncate_to_tokens
 from membench.settings import Settings
@@ -131,6 +131,8 @@ class LocalEmbedder:
         tokenizer = self._model.model.tokenizer  # type: ignore[attr-defined]
         if settings.get("max_seq_length") and not files.listed:
             tokenizer.enable_truncation(settings["max_seq_length"])
+        # Another model may be quantised, and its vectors then depend on the other texts of a batch.
+        self._batching_tokenizer = tokenizer if name == LOCAL_MODEL else None
         self.max_tokens: int = tokenizer.truncation["max_length"]
         prompts = {} if files.listed else settings.get("prompts") or {}
         self._query_prefix = prompts.get("query") or ""
@@ -143,10 +145,12 @@ class LocalEmbedder:
             raise InputError(f"{name} is not an embedding model: it gives no vector for a text.")
 
     def documents(self, texts: Sequence[str]) -> Vectors:
-        def embed(text: str) -> Any:
-            return next(iter(self._model.passage_embed([encodable(self._document_prefix + text)])))
-
-        return _unit(one_by_one(embed, texts))
+        embed = self._model.passage_embed
+        passages = [encodable(self._document_prefix + text) for text in texts]
+        if self._batching_tokenizer and len(texts) > 1:
+            lengths = [len(self._batching_tokenizer.encode(passage)) for passage in passages]
+            return _unit(in_equal_lengths(embed, passages, lengths))
+        return _unit(one_by_one(lambda passage: next(iter(embed([passage]))), passages))
 
     def query(self, text: str) -> Vectors:
         return _unit(list(self._model.query_embed(encodable(self._query_prefix + text)))).ravel()

@@ -4,19 +4,23 @@ import hashlib
 import os
 import re
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from membench.errors import InputError, describe
+from membench.models.batching import batched
 from membench.settings import silence_telemetry
 
 T = TypeVar("T")
 _MODEL_FILES = ("onnx/model.onnx", "model.onnx", "model_optimized.onnx", "onnx/model_quantized.onnx")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _HUB_TIMEOUT_S = 15
+_GROUP_TEXTS, _GROUP_TOKENS = 32, 512
 
 _loaded: dict[tuple[object, str], Any] = {}
 _loading = threading.Lock()
@@ -58,6 +62,23 @@ def load_once(load: Callable[[str], T], name: str) -> T:
 def one_by_one(run: Callable[[str], T], texts: Sequence[str]) -> list[T]:
     """Each text runs alone on one core: no padding, and no result depends on its neighbours."""
     return [run(texts[0])] if len(texts) == 1 else list(_cores.map(run, texts))
+
+
+def in_equal_lengths(
+    run: Callable[[list[str]], Iterable[T]], texts: Sequence[str], lengths: Sequence[int]
+) -> list[T]:
+    """Texts with equal `lengths` in tokens run together on one core, which is faster and needs no padding."""
+    places: dict[int, list[int]] = defaultdict(list)
+    for at, length in enumerate(lengths):
+        places[length].append(at)
+    groups = [
+        group
+        for same in places.values()
+        for group in batched(same, _GROUP_TEXTS, _GROUP_TOKENS, lengths.__getitem__)
+    ]
+    results = _cores.map(lambda group: list(run([texts[at] for at in group])), groups)
+    found = dict(zip(chain(*groups), chain(*results), strict=True))
+    return [found[at] for at in range(len(texts))]
 
 
 def locate(name: str, listed_models: Iterable[dict[str, Any]]) -> ModelFiles:

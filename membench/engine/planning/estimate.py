@@ -14,6 +14,7 @@ from membench.engine.case.masking import MaskedHistory
 from membench.engine.case.memory import LiveMemory, new_namespace
 from membench.engine.case.reader import Reader
 from membench.engine.case.reader_context import Limits, ReaderContext, hits_to_ask_for
+from membench.engine.planning.duration import Workload, duration_sentence
 from membench.engine.planning.plan import Prepared, plan_run
 from membench.engine.process.channel import SupervisorChannel
 from membench.models.gateway import Gateway
@@ -25,6 +26,7 @@ from membench.redaction import mask_embedded
 from membench.scoring.judge import judge_answer
 from membench.settings import Settings
 from membench.spec import RunSpec, SystemSpec
+from membench.store.timings import latest_timings
 
 T = TypeVar("T")
 _CASES_SAMPLED = 5
@@ -60,6 +62,7 @@ class CostEstimate:
     messages: int = 0
     message_tokens: int = 0
     searches: int = 0
+    duration: str = ""  # A sentence.
 
     @property
     def requests(self) -> str:
@@ -147,6 +150,11 @@ def estimate(channel: SupervisorChannel, settings: Settings, spec: RunSpec) -> C
     order = list(prepared.systems)
     lines = hidden + [_line(*key, tally, prices) for key, tally in tallies.items()]
     counts = Counter(ref.category for ref in refs)
+    message_tokens = round(per_case * sum(history.tokens for history in histories))
+    searches = len(refs) * spec.repeats * (1 + len(spec.sweep_k))
+    work = _workloads(
+        prepared, lines, message_tokens, len(refs) * spec.repeats * len(spec.for_each_setting())
+    )
     return CostEstimate(
         lines=sorted(lines, key=lambda line: order.index(line.system)),
         cases=len(case_ids),
@@ -154,9 +162,23 @@ def estimate(channel: SupervisorChannel, settings: Settings, spec: RunSpec) -> C
         warnings=prepared.plan.warnings + _caveats(spec, lines) + [_FULL_RUN] * spec.until_settled,
         systems=order,
         messages=round(per_case * sum(map(len, histories))),
-        message_tokens=round(per_case * sum(history.tokens for history in histories)),
-        searches=len(refs) * spec.repeats * (1 + len(spec.sweep_k)),
+        message_tokens=message_tokens,
+        searches=searches,
+        duration=duration_sentence(spec, prepared.plan, work, latest_timings(settings.database)),
     )
+
+
+def _workloads(prepared: Prepared, lines: list[CostLine], tokens: int, questions: int) -> list[Workload]:
+    work = []
+    for system in prepared.plan.systems:
+        own, traits = (
+            [line for line in lines if line.system == system.name],
+            prepared.systems[system.name].traits,
+        )
+        judge_calls = sum(line.calls or 0 for line in own if line.phase == "judge")
+        with_model = any(line.phase == "ingest" and line.output_tokens for line in own)
+        work.append(Workload(system, tokens, questions, judge_calls, with_model, traits.plain_computation))
+    return work
 
 
 def _spread(items: Sequence[T], most: int) -> list[T]:

@@ -160,3 +160,21 @@ def test_with_no_network_the_error_says_how_to_get_the_model(tmp_path):
     message = " ".join(done.stderr.split())
     assert "https://huggingface.co/Xenova/all-MiniLM-L6-v2" in message
     assert "embedding_model=FOLDER" in message
+
+
+@pytest.mark.slow
+@needs_embedding_model
+def test_a_vector_does_not_depend_on_the_texts_that_it_is_embedded_with():
+    texts = [
+        "A red kayak.",
+        "",
+        "I moved to Lisbon last spring.",
+        "A blue car.",
+        "word " * 400,
+        "more " * 500,
+    ]
+    with opened("dense") as dense:
+        embedder = dense._embedder
+        assert embedder.documents(texts).tolist() == [
+            embedder.documents([text])[0].tolist() for text in texts
+        ]

@@ -46,7 +46,8 @@ class VectorCache:
             self._context.warn(_REUSED)
             if on_reuse:
                 on_reuse(list(found))
-        new = [text for text in keys if text not in found]
+        # A local model is faster on texts of equal length.
+        new = sorted((text for text in keys if text not in found), key=len)
         for start in range(0, len(new), _CHUNK):
             self._context.models.sleep(0)  # Raises once the run is cancelled.
             chunk = new[start : start + _CHUNK]
