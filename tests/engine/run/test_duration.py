@@ -7,8 +7,8 @@ from membench.engine.planning.estimate import estimate
 from membench.settings import load_settings
 from membench.spec import RunSpec
 from membench.store.tables import Memory, Result
-from tests.support.scorecards import command
 from tests.support.engine import MODEL, database, quiet_channel, run_here
+from tests.support.scorecards import command
 
 pytestmark = pytest.mark.slow
 ENDPOINT_DENSE = "dense:embeddings=endpoint"
