@@ -257,7 +257,19 @@ def _print_estimate(estimate: "CostEstimate") -> None:
             rows,
         )
     typer.echo(
-        plain("\n".join(filter(None, [shown(estimate.summary), estimate.requests, *estimate.warnings])))
+        plain(
+            "\n".join(
+                filter(
+                    None,
+                    [
+                        shown(estimate.summary),
+                        shown(estimate.duration),
+                        estimate.requests,
+                        *estimate.warnings,
+                    ],
+                )
+            )
+        )
     )
 
 
