@@ -84,6 +84,7 @@ class AdapterInfo:
     keys: tuple[str, ...] = ()  # Environment variables that it can use.
     sdk: str | None = None  # The distribution whose version is disclosed.
     extra: str | None = None  # The membench extra that installs `sdk`.
+    own_environment: str | None = None  # What to install for `python=PATH`, if `sdk` clashes with ours.
     option_help: Mapping[str, str] = field(default_factory=dict)
     local_options: tuple[str, ...] = ()  # Options that name a program or a file of code to run.
     tuned_on: Mapping[str, str] = field(default_factory=dict)  # By benchmark: the cases behind its defaults.

@@ -45,6 +45,7 @@ BUILT_IN = {
     "zep": "vendors.zep:Zep",
     "reme": "vendors.reme.adapter:ReMe",
     "graphiti": "vendors.graphiti.adapter:Graphiti",
+    "cognee": "vendors.cognee.adapter:Cognee",
     "supermemory": "vendors.supermemory:Supermemory",
     "hindsight": "vendors.hindsight:Hindsight",
     "langgraph": "generic.langgraph.adapter:LangGraph",
@@ -245,6 +246,12 @@ def _plug_in(name: str, settings: Settings) -> metadata.EntryPoint:
 
 def _sdk_version(adapter: str, info: AdapterInfo) -> str | None:
     version = installed_version(info.sdk)
+    if info.own_environment and version is None:
+        raise InputError(
+            f"The adapter {adapter} needs an environment of its own. Make one with: uv venv {adapter}-env && "
+            f"uv pip install --python {adapter}-env {info.own_environment}. "
+            f"Then name the system {adapter}:python={adapter}-env, in the terminal or in adapters.toml."
+        )
     if info.sdk and version is None:
         hint = install_hint(info.sdk, info.extra)
         raise InputError(f"The adapter {adapter} needs the package {info.sdk}. {hint}")

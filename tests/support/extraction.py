@@ -13,6 +13,8 @@ def extracting_reply(call):
     if call.body.get("tools"):
         return _reme(call)
     if schema := call.body.get("response_format", {}).get("json_schema"):
+        if schema["name"] in ("KnowledgeGraph", "SummarizedContent"):
+            return json.dumps(_cognee(schema["name"], _text(call.body["messages"][-1])))
         return json.dumps(_graphiti(schema["name"], call.prompt))
     if "\n## New Messages\n" in call.prompt:
         lines = re.findall(r"^(?:user|assistant): (.*)$", mem0_section(call, "New Messages"), re.MULTILINE)
@@ -50,6 +52,22 @@ def _graphiti(schema, prompt):
             ]
         }
     return {"entity_resolutions": [], "duplicate_facts": [], "contradicted_facts": [], "summaries": []}
+
+
+def _cognee(schema, text):
+    """Each line becomes an edge from its speaker to its longest word, and the summary is the text."""
+    if schema == "SummarizedContent":
+        return {"summary": text, "description": ""}
+    said = re.findall(r"^(?:\[.*?\] )?([^:\n]+): (.*\w.*)$", text, re.MULTILINE)
+    triples = [(who, max(re.findall(r"\w+", line), key=len), f"{who}: {line[:300]}") for who, line in said]
+    names = dict.fromkeys(name for who, topic, _ in triples for name in (who, topic))
+    return {
+        "nodes": [{"id": name, "name": name, "type": "Thing", "description": name} for name in names],
+        "edges": [
+            {"source_node_id": who, "target_node_id": to, "relationship_name": "names", "description": fact}
+            for who, to, fact in triples
+        ],
+    }
 
 
 def _hindsight(call):

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from membench.adapters.protocol import Context
-from membench.adapters.support.embeddings import EmbeddingChoice
 from membench.errors import CallFailed, InputError, MembenchError, describe
 from membench.models.interface import Models
-from membench.settings import EndpointRole, Settings
+
+if TYPE_CHECKING:  # A system's own process imports this module, and may have no pydantic.
+    from membench.adapters.support.embeddings import EmbeddingChoice
+    from membench.settings import EndpointRole, Settings
 
 MODEL_HELP = "The chat model that it calls itself. Default: the run's answer model."
 
@@ -22,7 +24,7 @@ class ChatChoice:
     name: str | None
     otherwise: str = ""
 
-    def missing(self, settings: Settings) -> str | None:
+    def missing(self, settings: "Settings") -> str | None:
         if settings.endpoint("answer").configured:
             return None
         otherwise = f", or {self.otherwise}" if self.otherwise else ""
@@ -41,7 +43,7 @@ class ModelUser:
     """Gives a preflight check to an adapter with a chat model, an embedding model, or both."""
 
     _chat: ChatChoice | None = None
-    _embedding: EmbeddingChoice | None = None
+    _embedding: "EmbeddingChoice | None" = None
 
     @property
     def settled_options(self) -> dict[str, str]:
@@ -52,7 +54,7 @@ class ModelUser:
     def uses_run_model(self) -> bool:
         return self._chat is not None and self._chat.name is None
 
-    def endpoint_roles(self) -> list[EndpointRole]:
+    def endpoint_roles(self) -> "list[EndpointRole]":
         """The endpoints that it sends a history's text to."""
         chat: list[EndpointRole] = ["answer"] if self._chat else []
         return [*chat, "embedding"] if self._embedding and not self.local_model() else chat
@@ -60,18 +62,18 @@ class ModelUser:
     def local_model(self) -> str | None:
         return self._embedding.model if self._embedding and self._embedding.source == "local" else None
 
-    def missing(self, settings: Settings) -> str | None:
+    def missing(self, settings: "Settings") -> str | None:
         lacking = (choice.missing(settings) for choice in (self._chat, self._embedding) if choice)
         return next(filter(None, lacking), None)
 
-    def check(self, settings: Settings, models: Models) -> None:
+    def check(self, settings: "Settings", models: Models) -> None:
         if self._chat:
             self._chat.model(models)
         if self._embedding:
             self._embedding.check()
         self._import_sdk(settings)
 
-    def _import_sdk(self, settings: Settings) -> None:
+    def _import_sdk(self, settings: "Settings") -> None:
         """Called before a run's threads start: two that import one library can see it half loaded."""
 
 

@@ -1,0 +1,1 @@
+"""Cognee, which runs in an environment of its own."""
