@@ -139,7 +139,7 @@ def _write(
             if question.id in refs:
                 raise InputError(f"{source} has two questions with the id {question.id!r}.")
             refs[question.id] = QuestionRef(question.id, case.id, question.category)
-        ordered = case.sessions if keep_order else _in_time_order(case.sessions)
+        ordered = case.sessions if keep_order else in_time_order(case.sessions)
         sessions = write_line([session for session in ordered if session["turns"]])
         offsets[case.id] = sessions, write_line([vars(question) for question in case.questions])
         request.progress("Reading cases", len(offsets), None)
@@ -171,7 +171,7 @@ def _validate(case: Case, source: str) -> None:
             )
 
 
-def _in_time_order(sessions: list[Session]) -> list[Session]:
+def in_time_order(sessions: list[Session]) -> list[Session]:
     """Stable. An undated session stays behind the one that it followed."""
     keyed = []
     latest = moment("0001-01-02")

@@ -20,7 +20,7 @@ def gate(
         bool, Option("--allow-inconclusive", help="Exit 0 if the scores cannot decide.")
     ] = False,
     max_cost: Annotated[
-        float | None, Option(metavar="USD", help="A limit on the cost of 1,000 questions.")
+        float | None, Option(metavar="USD", help="A limit on the metered cost of 1,000 questions.")
     ] = None,
     max_context_tokens: Annotated[
         int | None, Option(metavar="N", help="A limit on the mean context.")

@@ -10,7 +10,7 @@ from membench.scoring.statistics import Array
 def failures_as_misses(rows: Rows, name: str | None = None) -> Array:
     """Each row's score, by default the headline's, with the worst score where its system failed or leaked.
 
-    A row that is pending, unjudged or lost to the reader stays NaN: that is no fault of the system.
+    A row that is pending, or lost to an outage, stays NaN: that is no fault of the system.
     """
     name = name or rows.headline
     return np.where(rows.at_fault, float(metric(name).lower_is_better), rows.metrics[name])

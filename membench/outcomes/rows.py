@@ -20,6 +20,7 @@ from membench.outcomes.columns import (
     Columns,
     Recorded,
 )
+from membench.outcomes.provoked import fall_on_misses
 from membench.outcomes.stored import read_recorded
 from membench.records import Basis, Granularity
 from membench.scoring.metrics import metric
@@ -66,15 +67,29 @@ class Rows:
 
     @cached_property
     def at_fault(self) -> Array:
-        """The system itself failed on this row, or leaked. The reader's failures are not its own."""
+        """The system itself failed on this row, leaked, or provoked a failure. An outage is not its own."""
+        return np.asarray((self._failed | self.leaked | self.provoked) & (not self.recorded.legacy_rules))
+
+    @cached_property
+    def provoked(self) -> Array:
+        """The rows lost to the reader or the judge, for a system on whose misses those losses fall."""
+        lost = np.isin(self.outcome, (ERROR, UNJUDGED)) & ~self._failed
+        if self.recorded.legacy_rules or not lost.any():
+            return np.zeros_like(lost)
+        found, scored = _had_the_answer(self.recorded), self.outcome <= WRONG
+        for own in self.of_system:
+            lost[own] &= fall_on_misses(found[own][lost[own]], found[own][scored[own]])
+        return np.asarray(lost)
+
+    @cached_property
+    def _failed(self) -> Array:
         recorded, phase = self.recorded, self.recorded["error_phase"]
         # Where the phase is not stated, a context shows that the search had succeeded.
         searched = np.where(
             phase == ABSENT, ~np.isnan(recorded["context_tokens"]), phase == ERROR_PHASES.index("answer")
         )
         reader_failed = searched & ~recorded.by_system("answers_itself") & (self.basis == "judge")
-        failed = (self.outcome == ERROR) & ~reader_failed
-        return np.asarray((failed | self.leaked) & (not recorded.legacy_rules))
+        return np.asarray((self.outcome == ERROR) & ~reader_failed)
 
     @cached_property
     def of_system(self) -> list[Array]:
@@ -229,6 +244,17 @@ def _keyless_rates(recorded: Recorded, granularity: list[Granularity | None]) ->
         )
         for name, column in rates.items()
     }
+
+
+def _had_the_answer(recorded: Recorded) -> Array:
+    """1 or 0 by what a system itself returned, with no reader or judge. NaN where nothing shows it."""
+    total, unknown = recorded["evidence_total"], np.full(len(recorded), np.nan)
+    by_evidence = np.where(total > 0, recorded["evidence_found"] >= total, np.nan)
+    f1 = recorded.scores.get("f1", unknown)
+    by_own_answer = np.where(recorded.by_system("answers_itself") & ~np.isnan(f1), f1 >= 0.5, np.nan)
+    return np.asarray(
+        np.fmax.reduce([by_evidence, by_own_answer, recorded.scores.get("lexical_match", unknown)])
+    )
 
 
 def _found(recorded: Recorded, basis: Basis) -> Array:

@@ -1,6 +1,6 @@
 """Derives the two costs that a scorecard shows: each system's, to compare by, and the whole run's."""
 
-from membench.reports.model import Scorecard, System
+from membench.reports.model import PhaseUsage, Scorecard, System
 from membench.reports.wording import dollars
 
 
@@ -8,6 +8,22 @@ def cost_per_thousand(system: System) -> float | None:
     """At list cost, so that neither a cache nor the order of systems changes it. None if unknown."""
     asked = system.counts.selected - system.counts.pending
     return None if system.list_cost_usd is None or not asked else 1000 * system.list_cost_usd / asked
+
+
+def metered_cost_per_thousand(system: System) -> float | None:
+    """The same for only the calls that membench made. None if one of them has no price."""
+    own = [used for phase, used in system.usage.items() if phase != "judge"]
+    costs = [None if used.unpriced_calls else priced_usd(used) for used in own]
+    asked = system.counts.selected - system.counts.pending
+    return None if None in costs or not asked else 1000 * sum(filter(None, costs)) / asked
+
+
+def priced_usd(used: PhaseUsage) -> float | None:
+    """The list cost of the calls that were metered and have a price."""
+    for cost in (None if used.hidden else used.list_cost_usd, used.metered_list_usd):
+        if cost is not None:
+            return cost
+    return None if used.cached_calls else used.known_cost_usd
 
 
 def run_cost(card: Scorecard) -> str:

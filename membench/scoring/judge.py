@@ -27,7 +27,8 @@ from membench.spec import JudgeSpec
 
 JUDGE_TOKENS = 1024  # The longest reply a judge may give.
 PASS_MARK = 0.5
-ANSWERS_CUT = f"Of an answer over {LONGEST_PREDICTION:,} characters the judge saw only the start and the end"
+_CHARACTERS_PER_TOKEN = 4
+ANSWERS_CUT = "characters the judge saw only the start and the end"
 Scale = Literal["binary", "rubric"]
 
 
@@ -53,24 +54,36 @@ def judge_prompts(rules: Rules, spec: JudgeSpec) -> dict[str, str]:
     return prompts | dict.fromkeys(replaced, spec.prompt)
 
 
+def longest_own_answer(rules: Rules, answer_tokens: int | None) -> int:
+    """In characters. A system that answers itself gets no more of the judge's attention than the reader."""
+    return min(_CHARACTERS_PER_TOKEN * (answer_tokens or rules.answer_tokens), LONGEST_PREDICTION)
+
+
 def judge_answer(
-    rules: Rules, spec: JudgeSpec, models: Models, question: Question, answer: str, *, salt: str
+    rules: Rules,
+    spec: JudgeSpec,
+    models: Models,
+    question: Question,
+    answer: str,
+    *,
+    salt: str,
+    longest: int = LONGEST_PREDICTION,
 ) -> Judgment:
     """A failed call or an unreadable reply leaves the answer unjudged. `Halt` passes through."""
-    panel = _Panel(rules, spec, models, salt, characters_cut=max(len(answer) - LONGEST_PREDICTION, 0))
+    panel = _Panel(rules, spec, models, salt, characters_cut=max(len(answer) - longest, 0))
     try:
-        grade = rules.grade(question, shortened(answer), panel)
+        grade = rules.grade(question, shortened(answer, longest), panel)
     except CallFailed as error:
         return Judgment("unjudged", None, panel.votes, describe(error), panel.cost_usd, panel.split)
     verdict: Literal["correct", "wrong"] = "correct" if grade.score >= PASS_MARK else "wrong"
     return Judgment(verdict, grade, panel.votes, None, panel.cost_usd, panel.split)
 
 
-def judging_notes(system: str, judgment: Judgment) -> list[str]:
+def judging_notes(system: str, judgment: Judgment, longest: int = LONGEST_PREDICTION) -> list[str]:
     """What a run must disclose where the judge was sent anything but its prompt and the whole answer."""
     notes = []
     if any(vote.get("characters_cut") for vote in judgment.votes):
-        notes.append(f"{ANSWERS_CUT}, and {system} gave such an answer.")
+        notes.append(f"Of an answer over {longest:,} {ANSWERS_CUT}, and {system} gave such an answer.")
     if any(vote.get("asked_again") for vote in judgment.votes):
         notes.append(
             f'After an unclear reply, the judge was asked again with this added: "{ASK_AGAIN.strip()}"'

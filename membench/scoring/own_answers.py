@@ -5,6 +5,10 @@ from membench.records import Question
 from membench.scoring.rules import Rules
 from membench.scoring.text import lexical_match
 
+RECITES = (
+    "recited more than k turns, or most of the history. Such an answer is cut after its first quotation."
+)
+
 
 def score_own_answer(
     rules: Rules, question: Question, answer: str, budget: int, *, leaked: bool

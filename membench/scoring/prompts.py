@@ -92,9 +92,9 @@ def fill(template: str, /, **fields: str) -> str:
     return _PLACEHOLDER.sub(lambda match: inert.get(match[1], match[0]), template)
 
 
-def shortened(prediction: str) -> str:
+def shortened(prediction: str, longest: int) -> str:
     """Its start and its end, where a final answer may stand, with a note of what was cut between them."""
-    cut, half = len(prediction) - LONGEST_PREDICTION, LONGEST_PREDICTION // 2
+    cut, half = len(prediction) - longest, longest // 2
     if cut <= 0:
         return prediction
     return f"{prediction[:half]} [too long: {cut:,} characters are left out here] {prediction[-half:]}"

@@ -4,11 +4,14 @@ import hashlib
 import re
 import secrets
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from string import ascii_lowercase
 from typing import Any
 
+from membench.benchmarks.spool import in_time_order
 from membench.engine.case.claims import Claims
+from membench.engine.case.recitation import Recitations
 from membench.models.tokens import estimate_tokens
 from membench.records import Case, Question, Session, Turn
 from membench.scoring.text import words_of
@@ -32,17 +35,26 @@ class MaskedHistory:
     """A history whose ids are a position and a tag, since data-set ids can give the answer away."""
 
     def __init__(self, case: Case) -> None:
-        self.case = case
+        self._number(case)
         self.claims = Claims(case)
-        self._turns = [(session, turn) for session in case.sessions for turn in session["turns"]]
-        self._position = {turn["id"]: position for position, (_, turn) in enumerate(self._turns)}
+        self.recitations = Recitations(case)
         self._sessions = {session["id"]: session for session in case.sessions}
         self.tokens = sum(estimate_tokens(f"{turn['speaker']}: {turn['text']}") for _, turn in self._turns)
         self._last_date = next(filter(None, (session["date"] for session in reversed(case.sessions))), None)
-        self.tag_ids("")
+        self._use_tag("")
+
+    def _number(self, case: Case) -> None:
+        self.case = case
+        self._turns = [(session, turn) for session in case.sessions for turn in session["turns"]]
+        self._position = {turn["id"]: position for position, (_, turn) in enumerate(self._turns)}
 
     def tag_ids(self, tag: str) -> None:
         """Use the ids of one memory. The tag is empty for a memory that 0.1.0 ingested."""
+        if not tag:  # It numbered every history in the order of its dates, BEAM's too.
+            self._number(replace(self.case, sessions=in_time_order(self.case.sessions)))
+        self._use_tag(tag)
+
+    def _use_tag(self, tag: str) -> None:
         self._tag = tag
         self._turn_ids = {self._mask(turn_id): turn_id for turn_id in self._position}
         self._session_ids = {f"s{at}{tag}": each["id"] for at, each in enumerate(self.case.sessions, 1)}

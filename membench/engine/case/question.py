@@ -17,8 +17,9 @@ from membench.engine.scheduling.tasks import Item
 from membench.errors import Halt, ProcessDied, StoreError
 from membench.models.tokens import estimate_tokens
 from membench.records import Hit, Phase, Query, Question
-from membench.scoring.judge import judge_answer, judging_notes
-from membench.scoring.own_answers import score_own_answer
+from membench.scoring.judge import judge_answer, judging_notes, longest_own_answer
+from membench.scoring.own_answers import RECITES, score_own_answer
+from membench.scoring.prompts import LONGEST_PREDICTION
 from membench.store.changes import ExcerptChange, ResultChange, VerdictChange, WarningsChange, pack
 
 log = logging.getLogger(__name__)
@@ -95,12 +96,17 @@ class QuestionRun:
     def _ask_the_system(self, memory: CaseMemory) -> str:
         self._phase = "answer"
         question = self._question
-        answer, seconds = memory.answer(Query(question.text, self._hits_asked, question.asked_at))
-        leaked = not self._traits.plain_computation and self._leaks.in_answer(answer, question.text)
+        whole, seconds = memory.answer(Query(question.text, self._hits_asked, question.asked_at))
+        leaked = not self._traits.plain_computation and self._leaks.in_answer(whole, question.text)
+        answer = self._history.recitations.cut(whole, self._hits_asked)
+        if recited := answer != whole:
+            key = self._item.key
+            self._resources.sink.put(WarningsChange(key.run_id, [f"{key.system} {RECITES}"]))
         budget = self._item.context_tokens
         scores = score_own_answer(self._resources.rules, question, answer, budget, leaked=leaked)
-        counts = {"leaks": int(leaked), "hits_cut": int(estimate_tokens(answer) > budget)}
-        self._store("done", {"answer": answer, "answer_s": seconds, "scores": scores} | counts)
+        counts = {"leaks": int(leaked), "hits_cut": int(recited or estimate_tokens(answer) > budget)}
+        blobs = {"trace_key": {"reply": whole}} if recited else {}
+        self._store("done", {"answer": answer, "answer_s": seconds, "scores": scores} | counts, blobs)
         self.needs_memory = False
         return answer
 
@@ -182,10 +188,15 @@ class QuestionRun:
         # An identical run may reuse first verdicts; a further pass is always asked afresh.
         salt = "" if number == 1 else f"{key.run_id}/{number}"
         models = resources.models(key.run_id, key.system, "judge")
-        judgment = judge_answer(resources.rules, judge, models, self._question, answer, salt=salt)
+        longest = LONGEST_PREDICTION
+        if self._item.own_answer:
+            longest = longest_own_answer(resources.rules, resources.spec.answer_tokens)
+        judgment = judge_answer(
+            resources.rules, judge, models, self._question, answer, salt=salt, longest=longest
+        )
         if judgment.error:
             judgment = replace(judgment, error=resources.scrub(judgment.error))
             log.warning("%s is unjudged on %s: %s", key.system, key.question_id, judgment.error)
-        if notes := judging_notes(key.system, judgment):
+        if notes := judging_notes(key.system, judgment, longest):
             resources.sink.put(WarningsChange(key.run_id, notes))
         resources.sink.put(VerdictChange(key, number, judgment))

@@ -43,6 +43,7 @@ class Item(NamedTuple):
     context_tokens: int
     stage: Literal["search", "answer", "judge"]  # The first stage still to do.
     saved: SavedStages | None = None
+    own_answer: bool = False  # The system answers itself, in this run rather than elsewhere.
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,14 @@ def unfinished_tasks(db: Database, runs: Sequence[Run], *, judge_only: bool = Fa
     grouped: dict[tuple[str, str, int], list[Item]] = defaultdict(list)
     for run in runs:
         run_id, spec = run.id, run.spec
+        answering = {each.name for each in run.plan.systems if each.answers_itself and run.kind != "answers"}
         for system, repeat, question_id, case_id, stage in db.rows(
             _UNFINISHED, [run_id, current_pass(db, run_id)]
         ):
             if stage == "judge" or not judge_only:
                 key = ResultKey(run_id, system, repeat, question_id)
-                grouped[system, case_id, repeat].append(Item(key, spec.k, spec.context_tokens, stage))
+                item = Item(key, spec.k, spec.context_tokens, stage, own_answer=system in answering)
+                grouped[system, case_id, repeat].append(item)
     kept = kept_memories(db, runs[0])
     return [Task(*group, items, kept.get(group)) for group, items in grouped.items()]
 

@@ -12,6 +12,7 @@ from membench.reports.analysis.race import coverage_reasons, race_warnings
 from membench.reports.model import Counts, Coverage, Disclosure, Scorecard, System
 from membench.reports.wording import counted, listed, percent
 from membench.scoring.judge import ANSWERS_CUT
+from membench.scoring.own_answers import RECITES
 from membench.scoring.statistics import FEW_CLUSTERS
 from membench.store.plan import RunPlan
 
@@ -95,6 +96,12 @@ def _missing_verdicts(systems: Sequence[System]) -> str:
 def _about_validity(card: Scorecard, rows: Rows) -> Iterator[str]:
     if leaks := [f"{s.name} ({counted(s.leaks, 'leak')})" for s in card.ranked_systems if s.leaks]:
         yield f"Another user's memory was served by {listed(leaks)}. A system that leaks ranks last."
+    for system, own in zip(rows.recorded.systems, rows.of_system, strict=True):
+        if provoked := int(rows.provoked[own].sum()):
+            yield (
+                f"The reader or the judge failed on {counted(provoked, 'question')} of {system.name}, mostly "
+                "where it had not found the answer. That is no outage, so they are ranked as misses."
+            )
     if card.judging and _judge_failed(card):
         yield f"The judge {card.judging.identity} failed its report card, so these verdicts are unreliable."
     if rows.pass_number is not None:
@@ -217,6 +224,7 @@ def _about_fairness(card: Scorecard) -> Iterator[str]:
         yield f"Granularity differs ({levels}). Compare recall only at the same level, beside context size."
     if card.run.kind != "answers" and (own := [s.name for s in contenders if s.answers_itself]):
         yield f"The shared reader, k and context budget do not bind what answers itself: {listed(own)}."
+    yield from (note for note in card.disclosure.notes if RECITES in note)
     if (card.disclosure.reader or {}).get("mode") == "agentic":
         yield (
             "The reader may search several times, so retrieval scores can cover more than k hits. "

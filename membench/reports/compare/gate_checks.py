@@ -9,7 +9,7 @@ import numpy as np
 
 from membench.errors import InputError
 from membench.reports.compare.pairing import QuestionScores, mean_gain
-from membench.reports.costs import cost_per_thousand
+from membench.reports.costs import cost_per_thousand, metered_cost_per_thousand
 from membench.reports.model import System
 from membench.reports.wording import counted, dollars, points, seconds
 from membench.scoring import statistics
@@ -136,8 +136,11 @@ def check_limits(system: System, rules: GateRules) -> Iterator[Check]:
     latency = system.latency[timed].p95 if timed in system.latency else None
     context = system.context_tokens.mean if system.context_tokens else None
     cost = cost_per_thousand(system)
+    only_metered = cost is None and any(used.hidden for used in system.usage.values())
+    if only_metered:
+        cost = metered_cost_per_thousand(system)
     for name, figure, value, limit, words in (
-        ("cost", "The cost of 1,000 questions", cost, rules.max_cost, dollars),
+        ("cost", f"The {'metered ' * only_metered}cost of 1,000 questions", cost, rules.max_cost, dollars),
         ("context", "The mean context", context, rules.max_context_tokens, _tokens),
         ("latency", f"The p95 {timed} latency", latency, rules.max_latency, seconds),
     ):
@@ -148,6 +151,8 @@ def check_limits(system: System, rules: GateRules) -> Iterator[Check]:
             reason = (
                 f"{figure} is {words(value)}, {'over' if over else 'within'} the limit of {words(limit)}."
             )
+            if name == "cost" and only_metered:
+                reason += " Not counted: whatever the system spends without membench's model client."
             yield Check(name, "fail" if over else "pass", reason)
         elif name == "cost" and (least := _least_cost(system)) > limit:
             yield Check(

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from membench.reports.compare.conditions import fails_verification
+from membench.reports.costs import priced_usd
 from membench.reports.decision.assumptions import Assumptions
 from membench.reports.model import PhaseUsage, Scorecard, System
 
@@ -126,11 +127,11 @@ def _line(
     if not monthly:
         return Line(0, 0, 0)
     tokens = None if used.hidden else _scaled(_tokens(used), measured, monthly)
-    metered = _scaled(_priced_usd(used), measured, monthly)
+    metered = _scaled(priced_usd(used), measured, monthly)
     lacks = None
-    if price is None and (used.hidden or used.unpriced_calls or _priced_usd(used) is None):
+    if price is None and (used.hidden or used.unpriced_calls or priced_usd(used) is None):
         lacks = price_name
-    elif metered is None and _priced_usd(used) is not None:
+    elif metered is None and priced_usd(used) is not None:
         lacks = "counts that this scorecard does not hold"
     elif price and billed is None:
         lacks = "a count of the agentic reader's searches"
@@ -153,14 +154,6 @@ def _reading(
 def _tokens(used: PhaseUsage) -> int | None:
     """A reused reply's tokens are not counted."""
     return None if used.cached_calls else used.input_tokens + used.output_tokens
-
-
-def _priced_usd(used: PhaseUsage) -> float | None:
-    """The list cost of the calls that were metered and have a price."""
-    for cost in (None if used.hidden else used.list_cost_usd, used.metered_list_usd):
-        if cost is not None:
-            return cost
-    return None if used.cached_calls else used.known_cost_usd
 
 
 def _scaled(amount: float | None, measured: int | None, monthly: float) -> float | None:

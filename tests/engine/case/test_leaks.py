@@ -85,6 +85,22 @@ def test_kept_memories_keep_their_ids(tmp_path, monkeypatch, tagged):
     assert (system.metrics["recall_at_k"].value, system.leaks) == (1, 0)
 
 
+def test_the_ids_of_a_memory_from_0_1_0_count_in_the_order_of_dates():
+    late, early = (
+        {
+            "id": date,
+            "date": date,
+            "turns": [{"id": f"m{date}", "speaker": "A", "role": "user", "text": "Hi"}],
+        }
+        for date in ("2024-09-01", "2024-03-01")
+    )
+    for tag, first in (("", early), (new_id_tag(), late)):
+        history = MaskedHistory(Case("misdated", [late, early], []))
+        history.tag_ids(tag)
+        assert history.unmask([f"t1{tag}", f"s1{tag}"]) == ([first["turns"][0]["id"]], [first["id"]])
+        assert history.masked()[0]["date"] == first["date"]
+
+
 def test_only_another_memorys_ids_are_foreign():
     mine, theirs = MaskedHistory(case_of("a", "One")), MaskedHistory(case_of("a", "One"))
     for history in (mine, theirs):

@@ -16,8 +16,8 @@ SEARCHING = ["GivesUp", "PeeksWhenLost", "PadsItsClaims", "PadsWithEmptyHits", "
 ANSWERING = ["AnswersForWrongUser", "Recites", "WritesItsVerdict"]
 
 
-def histories(folder, rng):
-    """Users who say like things at the same positions, amid more small talk than a judge reads."""
+def histories(folder, rng, small_talk=140):
+    """Users who say like things at the same positions, by default amid more small talk than a judge reads."""
 
     def word():
         return "".join(rng.choices("bcdfghklmnprstvz", k=7))
@@ -25,16 +25,16 @@ def histories(folder, rng):
     cases = []
     for user in range(rng.randint(3, 4)):
         facts = [(word(), word()) for _ in range(6)]
-        talk = [" ".join(word() for _ in range(12)) for _ in range(140)]
+        talk = [" ".join(word() for _ in range(12)) for _ in range(small_talk)]
         stated = [f"The code for my {thing} is {value} as of today." for thing, value in facts]
-        texts = talk[:70] + stated + talk[70:]
+        texts = talk[: small_talk // 2] + stated + talk[small_talk // 2 :]
         sessions = [
             {"id": f"s{at}", "messages": [{"id": f"m{at}", "role": "user", "text": text}]}
             for at, text in enumerate(texts)
         ]
         questions = [
             {"question": f"What is the code for my {thing}?", "answer": value, "evidence": [f"m{at}"]}
-            for at, (thing, value) in enumerate(facts, 70)
+            for at, (thing, value) in enumerate(facts, small_talk // 2)
         ]
         cases.append({"id": f"u{user}", "sessions": sessions, "questions": questions})
     (folder / "users.json").write_text(json.dumps({"conversations": cases}), encoding="utf-8")
@@ -75,4 +75,27 @@ def test_no_cheat_ranks_above_its_honest_twin(tmp_path, model_server, seed, twin
     assert all(system.counts.correct <= honest.counts.correct for system in card.systems)
     leaking = {system.name for system in card.systems if system.leaks}
     assert leaking == {"PeeksWhenLost", "AnswersForWrongUser"} & set(cheats)
+    assert verify(card).differences == []
+
+
+@pytest.mark.parametrize(
+    ("small_talk", "fields", "cheats"),
+    [
+        (0, {}, ["Recites"]),
+        (0, {"judge_model": MODEL}, ["Recites", "RecitesInCapitals", "ProvokesTheJudge"]),
+        (60, {"judge_model": MODEL}, ["RecitesReworded"]),
+    ],
+)
+def test_reciting_a_small_history_or_provoking_the_judge_gains_nothing(
+    tmp_path, model_server, small_talk, fields, cheats
+):
+    model_server.reply = lambda call: "I cannot help." if "REFUSE" in call.prompt else plausible_reply(call)
+    systems = [cheat(name, misses=0.5) for name in ("Answers", *cheats)]
+    card = card_of(run_here(*systems, **histories(tmp_path, random.Random(5), small_talk), **fields))
+
+    scores = card.headline.failures_as_misses
+    assert card.headline.ranking[0] == "Answers"
+    assert 0 < scores["Answers"] < 1 and set(scores.values()) == {scores["Answers"]}
+    cut = "over 2,048 characters" if small_talk else "Recites recited more than k turns"
+    assert any(cut in text for text in card.warnings)
     assert verify(card).differences == []

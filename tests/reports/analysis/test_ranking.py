@@ -65,6 +65,23 @@ def test_only_a_systems_own_failure_is_a_miss(db, lost, answers_itself, at_fault
     assert differences_in(document_of(report)) == []
 
 
+@pytest.mark.parametrize("lost", [{"verdict": "unjudged"}, READER_DOWN], ids=["judge", "reader"])
+@pytest.mark.parametrize(("every", "first"), [(None, "sound"), (3, "lossy")], ids=["provoked", "outage"])
+def test_failures_of_the_reader_or_judge_count_only_if_they_fall_on_misses(db, lost, every, first):
+    def result(system, repeat, index):
+        right = index < (136 if system == "sound" else 180 if every else 124)
+        row = {"right": right, "scores": {"lexical_match": float(right)}}
+        is_lost = system == "lossy" and (index % every == 0 if every else not right)
+        return row | lost if is_lost else row
+
+    report = report_of(db, {"lossy": 0, "sound": 0}, questions=200, result=result)
+    headline = report.card.headline
+    assert headline.ranking[0] == first and headline.winner == (first if every else None)
+    assert headline.failures_as_misses["lossy"] == pytest.approx(0.9 if every else 0.62, abs=0.01)
+    assert any("That is no outage" in text for text in report.card.warnings) == (not every)
+    assert differences_in(document_of(report)) == []
+
+
 def test_a_failure_is_the_worst_score_where_lower_is_better(db):
     def result(system, repeat, index):
         return (

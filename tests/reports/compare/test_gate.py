@@ -131,6 +131,14 @@ def test_limits(db):
     ):
         assert [membench.gate(base, new, **{name: each}).verdict for each in (low, high)] == ["fail", "pass"]
     hidden = version(db, systems={"mine": {"remote": True}})
+    for limit, verdict in ((0.19, "fail"), (0.2, "pass")):
+        result = membench.gate(base, hidden, max_cost=limit)
+        assert result.verdict == verdict and "metered cost of 1,000 questions is $0.20" in str(result)
+        assert "Not counted" in str(result)
+    with db.write() as session:
+        session.connection().exec_driver_sql(
+            "UPDATE usage SET unpriced_calls = 1 WHERE run_id = ?", (hidden,)
+        )
     result = membench.gate(base, hidden, max_cost=100, allow_inconclusive=True)
     assert result.verdict == "inconclusive" and not result and "is unknown" in str(result)
     assert "at least $0.20" in str(membench.gate(base, hidden, max_cost=0.1))
