@@ -28,8 +28,17 @@ def page(title: str) -> Iterator[None]:
     )
     st.html(f"<style>{_styles()}{scheme}</style>")
     st.html(f'<script class="mb-script">{_HISTORY}</script>', unsafe_allow_javascript=True)
+    _carry_draft()
     with explained():
         yield
+
+
+def _carry_draft() -> None:
+    """Keeps the token of Launch's draft in every page's URL, which is all that a reload leaves."""
+    if token := st.session_state.get("draft_token") or st.query_params.get("draft"):
+        st.session_state["draft_token"] = token
+        if st.query_params.get("draft") != token:
+            st.query_params["draft"] = token
 
 
 @contextmanager

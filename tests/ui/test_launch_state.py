@@ -10,6 +10,7 @@ from membench.settings import load_settings
 from membench.store.runs import list_runs
 from membench.ui.launch import readiness
 from membench.ui.launch.draft import Draft, DraftSystem
+from membench.ui.navigation import script_of
 from membench.ui.uploads import save_upload
 from tests.support.pages import click, drawn, labelled, open_app, text_of
 from tests.support.runs import store_run
@@ -28,6 +29,17 @@ def test_a_reload_keeps_the_draft_and_a_new_visit_does_not():
     drawn(labelled(app.number_input, "Limit").set_value(16).run())
     assert labelled(open_app("Launch", **app.query_params).number_input, "Limit").value == 16
     assert labelled(open_app("Launch", draft="unknown").number_input, "Limit").value is None
+
+
+def test_a_reload_on_another_page_keeps_the_draft():
+    app = open_app("Launch")
+    drawn(labelled(app.number_input, "Limit").set_value(16).run())
+    app.query_params.clear()
+    drawn(app.switch_page(str(script_of("Runs"))).run())
+    reloaded = open_app("Runs", **app.query_params)
+    reloaded.query_params.clear()
+    drawn(reloaded.switch_page(str(script_of("Launch"))).run())
+    assert labelled(reloaded.number_input, "Limit").value == 16
 
 
 def test_one_price_alone_does_not_make_the_other_free(model_server):

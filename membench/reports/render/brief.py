@@ -109,8 +109,10 @@ def _conclusion(card: Scorecard, decision: Decision, bills: Mapping[str, Bill]) 
             why = "Neither cost nor latency clearly separates"
             if not timed_together(card):
                 why = "Latencies of separate runs do not compare, and cost does not clearly separate"
-            rest = "them" if len(finalists) == len(decision.tied) else _few(finalists)
-            return f"A tie between {_few(finalists)}.", f"{tie} {why} {rest}."
+            verdict = f"A tie between {_few(finalists)}."
+            if len(finalists) == len(decision.tied):
+                return verdict, f"Quality is a tie. {why} them."
+            return verdict, f"{tie} {why} {_few(finalists)}."
 
 
 def _tie(card: Scorecard, decision: Decision) -> str:

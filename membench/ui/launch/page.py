@@ -52,8 +52,8 @@ def _current_draft() -> Draft:
             run = get_run(database(), source)
             clone = st.session_state["draft"] = Draft.cloned(run, settings())
             clone.notes.insert(0, f"Cloned from {run_label(run)}.")
-    if "draft" not in st.session_state and (token := st.query_params.get("draft", "")) in _drafts:
-        st.session_state.update(draft=deepcopy(_drafts[token]), draft_token=token)
+    if "draft" not in st.session_state and (token := st.session_state.get("draft_token", "")) in _drafts:
+        st.session_state["draft"] = deepcopy(_drafts[token])
     if "draft" not in st.session_state:
         first = st.session_state["draft"] = Draft([])
         PRESETS["demo"].apply(first)

@@ -39,6 +39,11 @@ def show_review(review: Review) -> None:
             review.decide(question.id, decision)
             _move(at + bool(decision))
 
+    def begin_editing() -> None:
+        if question:
+            st.session_state["editing"] = question.id
+            st.session_state["before_editing"] = review.decisions().get(question.id)
+
     def press(label: str, shortcut: str, act: Callable[[], None], *, enabled: object) -> None:
         # The position is in the key, so that a late press cannot decide on a question that was never seen.
         st.button(label, f"{label}:{at}", disabled=not enabled, shortcut=shortcut, on_click=act)
@@ -50,9 +55,7 @@ def show_review(review: Review) -> None:
             lambda: _move(at + 1) if action == "edit" else decide(Decision("keep")),
             enabled=question,
         )
-        press(
-            "Edit", "E", lambda: st.session_state.update(editing=question and question.id), enabled=question
-        )
+        press("Edit", "E", begin_editing, enabled=question)
         press("Drop", "D", lambda: decide(Decision("drop")), enabled=question)
         press("Undo", "U", lambda: decide(None), enabled=action)
         press("Previous", "Left", lambda: _move(at - 1), enabled=at)
@@ -75,19 +78,39 @@ def _move(at: int) -> None:
 
 
 def _edit(review: Review, question: DraftQuestion, at: int) -> None:
-    with st.form(f"edit:{at}", border=False), st.container(key="question-editor"):
-        text = st.text_input("Question", question.text)
-        answer = st.text_input("Answer", question.answer, disabled=question.unanswerable)
-        with st.container(horizontal=True):
-            saved = st.form_submit_button("Save", type="primary")
-            st.form_submit_button("Cancel", shortcut="Esc", on_click=_move, args=(at,))
-    plain.caption("Enter saves.")
-    st.components.v2.component("membench_focus_editor", js=_FOCUS_EDITOR)(key=f"focus:{at}")
-    if saved:
+    """A field is saved as soon as it is left, so that a reload keeps it. Cancel puts the old decision back."""
+    keys = f"edited_question:{question.id}", f"edited_answer:{question.id}"
+
+    def save() -> bool:
+        if st.session_state.get("editing") != question.id:
+            return False
         try:
-            review.decide(question.id, Decision("edit", text, answer))
+            review.decide(question.id, Decision("edit", *(st.session_state[key] for key in keys)))
         except InputError as error:
-            plain.notice(str(error), "error")
-        else:
+            st.session_state["edit_error"] = str(error)
+            return False
+        return True
+
+    def save_field() -> None:
+        save()
+
+    def finish() -> None:
+        if save():
             _move(at + 1)
-            st.rerun()
+
+    def cancel() -> None:
+        review.decide(question.id, st.session_state["before_editing"])
+        _move(at)
+
+    with st.container(key="question-editor"):
+        st.text_input("Question", question.text, key=keys[0], on_change=save_field)
+        st.text_input(
+            "Answer", question.answer, key=keys[1], on_change=save_field, disabled=question.unanswerable
+        )
+        with st.container(horizontal=True):
+            st.button("Save", "save-edit", type="primary", on_click=finish)
+            st.button("Cancel", shortcut="Esc", on_click=cancel)
+    plain.caption("Enter saves and goes on.")
+    st.components.v2.component("membench_focus_editor", js=_FOCUS_EDITOR)(key=f"focus:{at}")
+    if error := st.session_state.pop("edit_error", None):
+        plain.notice(error, "error")
