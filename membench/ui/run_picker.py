@@ -17,6 +17,7 @@ from membench.ui.state import database
 
 _LAST = "last_run"
 _LONGEST_TITLE = 71  # Letters that fit in the picker on a small laptop, beside k, the date and the id.
+_ALWAYS_FITS = 25  # Letters that the picker shows even on a phone.
 
 
 def run_title(run: Run) -> str:
@@ -81,7 +82,7 @@ def pick_run(title: str, subtitle: str = "") -> Run | None:
             required=True,
             **bound("run_picker", run and run.id, _switch_to),
         )
-    if run:
+    if run and len(run_title(run)) > _ALWAYS_FITS:
         with right:
             plain.show("picked_run", title=run_title(run), cut=len(run_title(run)) > _LONGEST_TITLE)
     return run
