@@ -78,7 +78,7 @@ def _move(at: int) -> None:
 
 
 def _edit(review: Review, question: DraftQuestion, at: int) -> None:
-    """A field is saved as soon as it is left, so that a reload keeps it. Cancel puts the old decision back."""
+    """A field is saved as soon as it is left, so that a reload keeps it. Cancel takes it back."""
     keys = f"edited_question:{question.id}", f"edited_answer:{question.id}"
 
     def save() -> bool:
