@@ -50,6 +50,7 @@ def import_verdicts(db: Database, run: Run, files: Sequence[Path], systems: Sequ
         for system, repeat, question_id, answer in db.rows(_ANSWERS, [run.id]):
             answers.setdefault((system, repeat), {})[question_id] = answer
         benchmark = get_benchmark(run.spec.benchmark)
+        assigned = _assign(sorted(answers), files, systems)
         read = {path: read_answer_file(path) for path in files}
         official = benchmark.has_official_verdicts and not any(file.from_harness for file in read.values())
         source = "official" if official else "imported"
@@ -57,7 +58,7 @@ def import_verdicts(db: Database, run: Run, files: Sequence[Path], systems: Sequ
         questions = {row.id: as_question(row) for row in rows}
         known = [KnownQuestion(row.id, row.case_id, row.text, questions[row.id].gold) for row in rows]
         verdicts = []
-        for (system, repeat), path in _assign(sorted(answers), files, systems).items():
+        for (system, repeat), path in assigned.items():
             own = answers[system, repeat]
             for question_id, row in _match_answers(path, read[path], system, own, known).items():
                 key = ResultKey(run.id, system, repeat, question_id)
