@@ -83,10 +83,13 @@ def _read(
 
 
 def _reported(sessions: Iterable[GatheredSession], progress: Progress) -> Iterator[GatheredSession]:
-    for done, session in enumerate(sessions):
+    task, done = "Sorting the sessions by person", 0
+    for session in sessions:
         if done % 100 == 0:
-            progress("Sorting the sessions by person", done, None)
+            progress(task, done, None)
         yield session
+        done += 1
+    progress(task, done, done)
 
 
 def _warnings(histories: Histories) -> Iterator[str]:
