@@ -15,6 +15,8 @@ from membench.errors import InputError
 if TYPE_CHECKING:
     from membench.engine.process.supervisor import Launch
     from membench.records import Progress
+    from membench.settings import Settings
+    from membench.spec import RunSpec
     from membench.store.database import Database
     from membench.store.tables import Run
 
@@ -28,6 +30,16 @@ def check_writable(path: Path | None) -> None:
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write a file at {path}.")
+
+
+def say_destinations(spec: "RunSpec", settings: "Settings") -> None:
+    """Say where a run will send the data, if it is the user's own."""
+    from membench.benchmarks.registry import get_benchmark
+
+    if get_benchmark(spec.benchmark).needs_data:
+        from membench.engine.planning.destinations import destinations
+
+        say(destinations(spec, settings))
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from membench.cli.common import Commands, plain, progress_bars, say, workspace
-from membench.cli.follow import cancelled_by_signals, check_writable, follow
+from membench.cli.follow import cancelled_by_signals, check_writable, follow, say_destinations
 from membench.engine.process.spawning import head_start
 
 if TYPE_CHECKING:
@@ -108,7 +108,6 @@ def run(
     for field in ("no_cache", "config", "dry_run", "save_scorecard"):
         del flags[field]
     with head_start():
-        from membench.benchmarks.registry import get_benchmark
         from membench.cli.run_options import build_spec
         from membench.engine.process.supervisor import estimate_run, start_run
         from membench.settings import load_settings
@@ -116,10 +115,7 @@ def run(
         settings = load_settings()
         spec = build_spec(flags | {"cache": False if no_cache else None}, config, settings)
         check_writable(save_scorecard)
-        if get_benchmark(spec.benchmark).needs_data:
-            from membench.engine.planning.destinations import destinations
-
-            say(destinations(spec, settings))
+        say_destinations(spec, settings)
         launch = (estimate_run if dry_run else start_run)(spec, settings)
     if dry_run:
         _print_estimate(_result_of(launch))

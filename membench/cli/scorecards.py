@@ -203,7 +203,7 @@ def repeat(
     save_scorecard: Annotated[Path | None, Option(metavar="FILE", help="Write the new scorecard.")] = None,
 ) -> None:
     """Run a scorecard's experiment again, uncached. Commands and class files in it are never run."""
-    from membench.cli.follow import cancelled_by_signals, check_writable, follow
+    from membench.cli.follow import cancelled_by_signals, check_writable, follow, say_destinations
     from membench.command_line import command_for
     from membench.engine.process.supervisor import estimate_run, start_run
     from membench.reports.compare.repeat import plan_repeat
@@ -221,6 +221,7 @@ def repeat(
         typer.echo(plain(command_for(spec)))
         return
     say(command_for(spec))
+    say_destinations(spec, settings)
     if spec.reader_model:
         with cancelled_by_signals(estimating := estimate_run(spec, settings)):
             estimate = estimating.result()
