@@ -12,11 +12,12 @@ from membench.errors import CallFailed, Halt
 from membench.models.backend import Backend
 from membench.models.batching import batched
 from membench.models.cache.keys import CachedReply, RequestCache, request_key
-from membench.models.cache.sdk_replies import SdkReplies, SdkReply, is_usable, pack_vectors, unpack_vectors
+from membench.models.cache.sdk_replies import SdkReplies, SdkReply, pack_vectors, unpack_vectors
 from membench.models.interface import Gate, Reply, Unreadable
 from membench.models.providers.cut_prompts import PromptCut, may_be_cut
 from membench.models.providers.protocol import Exchange, Json
 from membench.models.providers.quirks import THINKING_TOKENS, Quirk
+from membench.models.providers.usable import is_usable
 from membench.models.retries import waiting
 from membench.models.retries.faults import clipped
 from membench.models.retries.gate import EndpointGate

@@ -38,7 +38,7 @@ def paid_calls(system):
 def test_own_calls_are_estimated_metered_and_held_to_the_budget(server, extractor):
     lines = estimate(quiet_channel(), load_settings(), RunSpec(adapters=[extractor], **SMALL)).lines
     assert not server.calls
-    [whole] = card_of(run_here(extractor, **SMALL)).systems
+    [whole] = card_of(run_here(extractor, cache=False, **SMALL)).systems
     ingestion = whole.usage["ingest"].cost_usd
     assert paid_calls(whole) == len(server.calls)
     # The scripted model writes less and takes fewer steps than a real one.
@@ -54,6 +54,7 @@ def test_own_calls_are_estimated_metered_and_held_to_the_budget(server, extracto
     assert capped.counts.pending == capped.counts.selected
     [resumed] = card_of(resume_here(run, budget=1.0)).systems
     assert resumed.counts == whole.counts
+    assert resumed.usage["ingest"].cached_calls  # The restarted case reuses what the pause had paid for.
 
 
 def test_a_failed_extraction_reaches_the_scorecard_and_is_never_a_wrong_answer(server):

@@ -6,20 +6,17 @@ import json
 import struct
 import threading
 from collections import Counter
-from copy import deepcopy
 from dataclasses import dataclass, field
+from typing import Any
 
 from membench.models.interface import ReplyCache
-from membench.models.providers import replies
-from membench.models.providers.protocol import Json
-from membench.models.retries.faults import BadReply
 
 _FORMAT = "sdk 1"
 
 
 @dataclass(frozen=True)
 class SdkReply:
-    body: Json  # A chat completion, or packed vectors.
+    body: dict[str, Any]  # A chat completion, or packed vectors.
     input_tokens: int
     output_tokens: int
     discounted_tokens: int
@@ -38,7 +35,7 @@ class SdkReplies:
         self._sent: Counter[str] = Counter()
         self._unreviewed: list[str] = []
 
-    def next_key(self, base_url: str, request: Json) -> str:
+    def next_key(self, base_url: str, request: dict[str, Any]) -> str:
         """A request that is sent again gets a key of its own, since an SDK that retries wants a new reply."""
         digest = hashlib.sha256(json.dumps([_FORMAT, self._scope, base_url, request]).encode()).hexdigest()
         with self._lock:
@@ -65,38 +62,11 @@ class SdkReplies:
             self._cache.put(key, "")
 
 
-def is_usable(request: Json, body: Json) -> bool:
-    """Whether every choice is whole, not refused, and in the form that the request asked for."""
-    return all(_is_usable_choice(request, choice) for choice in body["choices"])
-
-
-def _is_usable_choice(request: Json, choice: Json) -> bool:
-    alone = {"choices": [deepcopy(choice)]}
-    replies.remove_code_fence(alone)
-    try:
-        completion = replies.read_completion(alone)
-        if completion.truncated or completion.refusal:
-            return False
-        if tool_calls := choice["message"].get("tool_calls"):
-            offered = {tool["function"]["name"] for tool in request["tools"]}
-            called = [call["function"] for call in tool_calls]
-            return all(one["name"] in offered and _is_object(one["arguments"] or "{}") for one in called)
-        if request.get("response_format", {}).get("type") in ("json_object", "json_schema"):
-            return _is_object(completion.text)
-    except (BadReply, AttributeError, KeyError, TypeError, ValueError):
-        return False
-    return bool(completion.text)
-
-
-def _is_object(text: str) -> bool:
-    return isinstance(json.loads(text, strict=False), dict)
-
-
-def pack_vectors(vectors: list[list[float]]) -> Json:
+def pack_vectors(vectors: list[list[float]]) -> dict[str, Any]:
     """As doubles, so that a reused vector equals the first to the last digit."""
     return {"vectors": [base64.b64encode(struct.pack(f"<{len(row)}d", *row)).decode() for row in vectors]}
 
 
-def unpack_vectors(body: Json) -> list[list[float]]:
+def unpack_vectors(body: dict[str, Any]) -> list[list[float]]:
     rows = map(base64.b64decode, body["vectors"])
     return [list(struct.unpack(f"<{len(row) // 8}d", row)) for row in rows]
