@@ -19,6 +19,7 @@ class ConcurrencySearch:
     def __init__(self) -> None:
         self.limit = _FIRST
         self._step = _FIRST_STEP
+        self._reached = False
         self._previous: tuple[int, float] | None = None  # A limit, and the mean log latency under it.
         self._new_sample()
 
@@ -60,4 +61,4 @@ class ConcurrencySearch:
     def _new_sample(self) -> None:
         self._wanted, self._open, self._failures = max(self.limit, _SMALLEST_SAMPLE), 0, 0
         self._logs: list[float] = []
-        self._reached: bool = False  # Latency says nothing about a limit that is not in use.
+        self._reached = False  # Latency says nothing about a limit that is not in use.
