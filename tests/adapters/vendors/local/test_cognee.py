@@ -49,6 +49,7 @@ def test_conforms(models):
 
 
 @real
+@pytest.mark.timeout(1200)
 def test_passes_the_audit(models):
     assert_passes_smallest_audit(f"cognee:python={PYTHON}", f"--answer-model={MODEL}")
 
