@@ -8,6 +8,7 @@ import streamlit as st
 
 from membench.engine.process.run_log import log_path
 from membench.reports.model import Scorecard
+from membench.reports.names import for_display
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.wording import ABSENT, dollars
 from membench.scoring.metrics import metric
@@ -44,7 +45,7 @@ def _draw(run_id: str) -> None:
                     "error" if run.state == "failed" else "warning",
                 )
             elif run.state == "finished":
-                plain.show("verdict_line", sentence=card.headline.sentence)
+                plain.show("verdict_line", sentence=for_display(card).headline.sentence)
             for warning in run.plan.warnings:
                 plain.notice(warning, "warning")
         plain.tiles(_figures(run, card, systems))
