@@ -121,7 +121,7 @@ def run_gate(base: Report, new: Report, rules: GateRules, systems: Sequence[str]
         checks = [
             check_score(before, after, rules.margin, len(names)),
             *check_leaks(before, after),
-            *check_limits(new.card.system(name), rules),
+            *check_limits(new.card.system(name), rules, ran_here=new.card.run.kind != "answers"),
             *_check_finished([base.card, new.card], sides, name),
         ]
         gains = after.gains_over(before)

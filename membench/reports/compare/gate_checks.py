@@ -131,12 +131,13 @@ def check_leaks(base: QuestionScores, new: QuestionScores) -> Iterator[Check]:
         )
 
 
-def check_limits(system: System, rules: GateRules) -> Iterator[Check]:
+def check_limits(system: System, rules: GateRules, *, ran_here: bool) -> Iterator[Check]:
+    """Answers that were made elsewhere have no metered cost that a limit could apply to."""
     timed = "answer" if system.answers_itself else "search"
     latency = system.latency[timed].p95 if timed in system.latency else None
     context = system.context_tokens.mean if system.context_tokens else None
     cost = cost_per_thousand(system)
-    only_metered = cost is None and any(used.hidden for used in system.usage.values())
+    only_metered = ran_here and cost is None and any(used.hidden for used in system.usage.values())
     if only_metered:
         cost = metered_cost_per_thousand(system)
     for name, figure, value, limit, words in (

@@ -31,7 +31,7 @@ def leaderboard(reports: Sequence[Report]) -> Report:
 
 
 def _identity(report: Report, at: int) -> Hashable:
-    """Its settings and, for a contender, its outcome and score on every question."""
+    """Its settings and, for a contender, its outcome and score on every question, and where it was at fault."""
     system, rows = report.card.systems[at], report.rows
     settings = repr(system.model_dump(include=set(SystemPlan.model_fields)))
     if system.role == "control":
@@ -39,7 +39,8 @@ def _identity(report: Report, at: int) -> Hashable:
     own = rows.of_system[at]
     ids = [rows.recorded.questions[number].id for number in rows.recorded["question"][own].tolist()]
     scores = map(repr, rows.metrics[rows.headline][own].tolist())
-    return settings, tuple(sorted(zip(ids, rows.outcome[own].tolist(), scores, strict=True)))
+    outcomes, faults = rows.outcome[own].tolist(), rows.at_fault[own].tolist()
+    return settings, tuple(sorted(zip(ids, outcomes, scores, faults, strict=True)))
 
 
 def _only_systems(report: Report, kept: list[int]) -> Report:

@@ -144,6 +144,11 @@ def test_limits(db):
     assert "at least $0.20" in str(membench.gate(base, hidden, max_cost=0.1))
 
 
+def test_a_cost_limit_never_passes_answers_that_were_made_elsewhere(db):
+    sides = version(db, kind="answers"), version(db, kind="answers")
+    assert "is unknown" in str(membench.gate(*sides, max_cost=100))
+
+
 @pytest.mark.parametrize("bad", [{"margin": NAN}, {"margin": -1}, {"margin": 100}, {"max_cost": NAN}])
 def test_a_rule_that_could_never_bite_is_refused(bad):
     with pytest.raises(InputError, match="cannot be"):

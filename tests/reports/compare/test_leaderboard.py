@@ -33,6 +33,13 @@ def test_an_equal_score_on_other_questions_is_not_the_same_result(db):
     }
 
 
+def test_a_clean_run_hides_no_leak_of_a_run_with_the_same_scores(db):
+    clean, leaky = (
+        report_of(db, {"a": 1}, result=lambda s, r, i, n=n: {"leaks": n * (i == 0)}) for n in (0, 1)
+    )
+    assert [system.leaks for system in leaderboard([clean, leaky]).card.systems] == [0, 1]
+
+
 def test_runs_with_one_name_are_told_apart_by_id(db):
     reports = [run(db, "Trial", {"mine": right}) for right in (8, 2)]
     assert leaderboard(reports).card.headline.ranking == [f"mine [{each.card.run.id}]" for each in reports]
