@@ -203,6 +203,7 @@ def _warnings(reports: Sequence[Report]) -> Iterator[str]:
         yield " ".join(rejudged)
     if len({card.disclosure.membench_version for card in cards}) > 1:
         yield "Different versions of membench made these runs."
+    yield from legacy.unchecked_warnings(cards)
     if len({(card.disclosure.errata or {}).get("sha256") for card in cards} - {None}) > 1:
         yield "The runs loaded different errata. A gold that any of them lists counts as faulty."
     yield "Latencies come from separate runs, whose machines, load and workers may differ."

@@ -31,7 +31,7 @@ def leaderboard(reports: Sequence[Report]) -> Report:
 
 
 def _identity(report: Report, at: int) -> Hashable:
-    """Its settings and, for a contender, its outcome and score on every question, and where it was at fault."""
+    """Its settings and, for a contender, its outcome, score and any fault on every question."""
     system, rows = report.card.systems[at], report.rows
     settings = repr(system.model_dump(include=set(SystemPlan.model_fields)))
     if system.role == "control":

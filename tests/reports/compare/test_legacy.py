@@ -78,3 +78,9 @@ def test_the_old_name_of_the_fallback_and_an_empty_headline_pass_verify(db):
         assert report.card.warnings[0].startswith(CHANGED)
         assert differences_in(document_of(report)) == []
         assert differences_in(document_of(report.only(["q0", "q1"]))) == []
+
+
+def test_a_comparison_says_what_the_first_release_did_not_check(db):
+    old, new = opened(as_written_by_the_first_release(report_of(db))), report_of(db)
+    (warning,) = (text for text in combine([old, new]).card.warnings if "check for leaks" in text)
+    assert old.card.run.id in warning and new.card.run.id not in warning
