@@ -1,4 +1,4 @@
-"""Tests against a real Hindsight server. `docs/adapters.md` says how to start one.
+"""Tests against a real Hindsight server. `tests/adapters/README.md` says how to start one.
 
 The server's base URLs for chat and embeddings must be http://127.0.0.1:18432/v1, where these tests serve
 a scripted model, and its keys that of `ModelServer`.

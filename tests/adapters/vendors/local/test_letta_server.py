@@ -1,4 +1,4 @@
-"""A LoCoMo slice through a real Letta server. `docs/adapters.md` says how to start one.
+"""A LoCoMo slice through a real Letta server. `tests/adapters/README.md` says how to start one.
 
 The server's OPENAI_BASE_URL must be http://127.0.0.1:18431/v1, where this test serves a scripted
 model, and its OPENAI_API_KEY that of `ModelServer`.
