@@ -20,6 +20,7 @@ PYTHON = os.environ.get("MEMBENCH_TEST_COGNEE")
 MODEL = "gpt-4o-mini"
 RUN = ("--benchmark=demo", "--limit=2", f"--adapter=cognee:python={PYTHON}", f"--answer-model={MODEL}")
 real = pytest.mark.skipif(not PYTHON, reason="Set MEMBENCH_TEST_COGNEE to a Python with cognee.")
+pytestmark = pytest.mark.timeout(1200)
 
 
 @pytest.fixture
@@ -49,7 +50,6 @@ def test_conforms(models):
 
 
 @real
-@pytest.mark.timeout(1200)
 def test_passes_the_audit(models):
     assert_passes_smallest_audit(f"cognee:python={PYTHON}", f"--answer-model={MODEL}")
 
