@@ -22,6 +22,7 @@ def test_eight_systems_can_be_read_on_a_laptop_and_on_a_phone(dashboard, visit):
     expect(page.locator(".mb-run-cost")).to_have_text("This run spent $0.32, of which $0.0320 for judging.")
     row = page.locator(".mb-standings tr", has_text="hybrid (dense_weight=0.5)")
     expect(row.locator("td")).to_contain_text(["%", "$8.00", " ms", "not audited"])
+    expect(row.locator(".mb-cost small")).to_contain_text("/ $")
     expect(page.locator(".mb-standings tbody tr").first).to_be_in_viewport()
 
     page.set_viewport_size({"width": 390, "height": 844})

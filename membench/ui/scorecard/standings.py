@@ -1,4 +1,4 @@
-"""Shows each system's score, monthly cost, search latency and audit side by side."""
+"""Shows each system's score, costs, search latency and audit side by side."""
 
 from collections.abc import Callable
 
