@@ -12,11 +12,11 @@ from tests.support.scorecards import command, document_of, report_of, saved
 
 
 def setting(db, k, right, change=None, *, systems=None, **options):
-    """A run of 200 questions, of which the first `right` are right. `change` applies to the last 20."""
+    """A run of 200 questions, of which the first `right` are right. `change` applies to every tenth."""
 
     def result(_system, _repeat, index):
         return {"right": index < right, "context_tokens": 50 * k} | (
-            change if change and index >= 180 else {}
+            change if change and index % 10 == 9 else {}
         )
 
     return report_of(
