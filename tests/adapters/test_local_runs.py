@@ -88,7 +88,7 @@ import sys
 from membench.engine.planning.plan import check_access, resolve_systems
 from membench.settings import load_settings
 from membench.spec import RunSpec
-for adapter, library in (("dense:embeddings=endpoint", "httpx"), ("mem0", "qdrant_client")):
+for adapter, library in (("dense:embeddings=endpoint", "httpx2"), ("mem0", "qdrant_client")):
     spec = RunSpec(benchmark="demo", adapters=[adapter], answer_model="m")
     check_access(spec, spec.judge, resolve_systems(spec, load_settings()), load_settings())
     print(library in sys.modules)
