@@ -82,7 +82,7 @@ def test_supersession_serves_fewer_outdated_values_in_the_same_run():
     assert on.metrics["superseded_served"].value < off.metrics["superseded_served"].value
 
 
-def test_libraries_are_imported_by_the_checks_before_any_thread_could_race_for_them(server):
+def test_the_checks_import_the_http_library_here_and_leave_an_sdk_to_its_own_process(server):
     program = """
 import sys
 from membench.engine.planning.plan import check_access, resolve_systems
@@ -93,4 +93,4 @@ for adapter, library in (("dense:embeddings=endpoint", "httpx2"), ("mem0", "qdra
     check_access(spec, spec.judge, resolve_systems(spec, load_settings()), load_settings())
     print(library in sys.modules)
 """
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["True", "True"]
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["True", "False"]
