@@ -24,6 +24,16 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
+class UserInput(BaseModel):
+    """A model whose bad values raise `InputError`."""
+
+    def __init__(self, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise InputError(explain_invalid(error)) from None
+
+
 class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
@@ -96,7 +106,7 @@ class EndpointLimit(_Frozen):
     requests_per_minute: Annotated[float, Field(gt=0)] | None = None
 
 
-class RunSpec(_Frozen):
+class RunSpec(_Frozen, UserInput):
     """Everything that defines a run. A bad value raises `InputError`."""
 
     benchmark: str
@@ -147,12 +157,6 @@ class RunSpec(_Frozen):
     eval_only: str | None = None  # The run whose kept memories to query, instead of ingesting.
     acknowledge: tuple[str, ...] = ()  # Cases whose content a system may refuse as sensitive.
     scheduler: str | None = None
-
-    def __init__(self, **fields: Any) -> None:
-        try:
-            super().__init__(**fields)
-        except ValidationError as error:
-            raise InputError(explain_invalid(error)) from None
 
     @model_validator(mode="before")
     @classmethod

@@ -2,17 +2,17 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from membench.audit.facts import MOST_FACTS
 from membench.errors import InputError
 from membench.redaction import mask_embedded
 from membench.reports.audit_model import CHECKS, CheckName
 from membench.settings import Settings
-from membench.spec import Dollars, RunSpec, SystemSpec, explain_invalid
+from membench.spec import Dollars, RunSpec, SystemSpec, UserInput
 
 
-class AuditSpec(BaseModel):
+class AuditSpec(UserInput):
     """Everything that defines an audit. A bad value raises `InputError`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -21,19 +21,13 @@ class AuditSpec(BaseModel):
     checks: tuple[CheckName, ...] = CHECKS
     answer_model: str | None = None  # For a system that needs a model and names none.
     budget: Dollars | None = None
-    prices: dict[str, tuple[Dollars, Dollars]] = {}
+    prices: dict[str, tuple[Dollars, Dollars]] = Field(default_factory=dict)
     users: int = Field(8, ge=2, le=100)  # Of `isolation` and `load`.
     memories: int = Field(300, ge=1, le=MOST_FACTS)  # Of the user whom `erase` deletes.
     growth: tuple[Annotated[int, Field(ge=1, le=10_000)], ...] = Field((1, 10, 100), min_length=1)
     rates: tuple[Annotated[float, Field(gt=0, le=10_000)], ...] = ()  # By default they suit the system.
     step_s: float = Field(3.0, gt=0, le=3600)  # At each rate.
     patience_s: float | None = Field(None, ge=0, le=86_400)  # For late indexing or late deletion.
-
-    def __init__(self, **fields: Any) -> None:
-        try:
-            super().__init__(**fields)
-        except ValidationError as error:
-            raise InputError(explain_invalid(error)) from None
 
     @field_validator("checks", mode="before")
     @classmethod

@@ -6,10 +6,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from membench.models.interface import ReplyCache
 from membench.models.retries.waiting import STOP_POLL_S, WaitClock, raise_if_stopped
 
+T = TypeVar("T")
 _FORMAT = 1
 
 
@@ -30,20 +32,28 @@ def request_key(base_url: str, model: str, prompt: str, max_tokens: int, salt: s
     return hashlib.sha256(json.dumps(request).encode()).hexdigest()
 
 
-class RequestCache:
-    def __init__(self, cache: ReplyCache, stop: threading.Event) -> None:
-        self._cache, self._stop = cache, stop
-        self._lock = threading.Lock()
-        self._in_flight: dict[str, threading.Event] = {}
+class JsonCache(Generic[T]):
+    """Stores dataclasses of one kind as JSON. An entry that does not fit the kind is a miss."""
 
-    def get(self, key: str) -> CachedReply | None:
+    def __init__(self, cache: ReplyCache, kind: type[T]) -> None:
+        self._cache, self._kind = cache, kind
+
+    def get(self, key: str) -> T | None:
         try:
-            return CachedReply(**json.loads(self._cache.get(key) or ""))
+            return self._kind(**json.loads(self._cache.get(key) or ""))
         except (TypeError, ValueError):
             return None
 
-    def put(self, key: str, reply: CachedReply) -> None:
+    def put(self, key: str, reply: T) -> None:
         self._cache.put(key, json.dumps(vars(reply)))
+
+
+class RequestCache(JsonCache[CachedReply]):
+    def __init__(self, cache: ReplyCache, stop: threading.Event) -> None:
+        super().__init__(cache, CachedReply)
+        self._stop = stop
+        self._lock = threading.Lock()
+        self._in_flight: dict[str, threading.Event] = {}
 
     @contextmanager
     def lock(self, key: str, clock: WaitClock) -> Iterator[None]:

@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from membench.models.cache.keys import JsonCache
 from membench.models.interface import ReplyCache
 
 _FORMAT = "sdk 1"
@@ -23,14 +24,15 @@ class SdkReply:
     quirks: list[str] = field(default_factory=list)
 
 
-class SdkReplies:
+class SdkReplies(JsonCache[SdkReply]):
     """Replays an earlier ingestion of the same `scope`, a system and a case.
 
     Nothing is shared between scopes, so a first run keeps all its latencies, whatever its rivals sent.
     """
 
     def __init__(self, cache: ReplyCache, scope: str) -> None:
-        self._cache, self._scope = cache, scope
+        super().__init__(cache, SdkReply)
+        self._scope = scope
         self._lock = threading.Lock()
         self._sent: Counter[str] = Counter()
         self._unreviewed: list[str] = []
@@ -44,15 +46,6 @@ class SdkReplies:
             if "messages" in request:
                 self._unreviewed.append(key)
         return key
-
-    def get(self, key: str) -> SdkReply | None:
-        try:
-            return SdkReply(**json.loads(self._cache.get(key) or ""))
-        except (TypeError, ValueError):
-            return None
-
-    def put(self, key: str, reply: SdkReply) -> None:
-        self._cache.put(key, json.dumps(vars(reply)))
 
     def review(self, readable: bool) -> None:
         """Keep or drop the chat replies since the last review."""
