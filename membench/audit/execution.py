@@ -13,7 +13,7 @@ from membench.audit.checks.common import NotVerified, Trial
 from membench.audit.checks.registry import BY_NAME
 from membench.audit.estimate import estimate_system, resolved
 from membench.audit.spec import AuditSpec
-from membench.audit.users import Users
+from membench.audit.users import AuditUsers
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.run.cleanup_ledger import remove_probe_leftovers
 from membench.errors import Halt, StoreError, describe
@@ -124,7 +124,7 @@ class _Execution:
 
     def _run_check(self, entry: SystemSpec, report: SystemAudit, name: CheckName) -> None:
         system, models = self._systems[report.name], self._gateway.client(report.name, cached=False)
-        users = Users(entry, system, self._settings, models, self._patience_s(system), shared=True)
+        users = AuditUsers(entry, system, self._settings, models, self._patience_s(system), shared=True)
         try:
             result = self._result(name, Trial(self._spec, users))
             models.sleep(0)  # A cancellation ends calls in flight, which is no finding about the system.

@@ -35,7 +35,7 @@ _HOURS_BETWEEN_SESSIONS = 6
 
 
 @dataclass(frozen=True)
-class Fact:
+class AuditFact:
     statement: str
     question: str
     name: str
@@ -59,14 +59,14 @@ class Author:
         self._tag = secrets.token_hex(4)
         self._sessions = itertools.count()
 
-    def fact(self, subject: int, *, changed: bool = False) -> Fact:
+    def fact(self, subject: int, *, changed: bool = False) -> AuditFact:
         """Facts with the same `subject` answer the same question, each with a name of its own."""
         owned = f"my {_COLOURS[subject % len(_COLOURS)]} {_THINGS[subject % len(_THINGS)]}"
         name = self._new_name()
         statement = f"The name of {owned} is {'now ' * changed}{name}."
-        return Fact(statement, f"What is the name of {owned}?", name)
+        return AuditFact(statement, f"What is the name of {owned}?", name)
 
-    def facts(self, count: int, first_subject: int = 0) -> list[Fact]:
+    def facts(self, count: int, first_subject: int = 0) -> list[AuditFact]:
         return [self.fact(first_subject + index) for index in range(count)]
 
     def small_talk(self, count: int) -> list[str]:
@@ -79,7 +79,7 @@ class Author:
             for _ in range(count)
         ]
 
-    def sessions(self, lines: Iterable[Fact | str]) -> list[Session]:
+    def sessions(self, lines: Iterable[AuditFact | str]) -> list[Session]:
         """Each is dated after every earlier one."""
         texts = [line if isinstance(line, str) else line.statement for line in lines]
         starts = range(0, len(texts), _TURNS_IN_A_SESSION)

@@ -9,8 +9,8 @@ import time
 from membench.adapters.system import ResolvedSystem
 from membench.audit.checks.isolation import LeakWatch
 from membench.audit.checks.traces import Remains
-from membench.audit.facts import Fact
-from membench.audit.users import Users, attempt
+from membench.audit.facts import AuditFact
+from membench.audit.users import AuditUsers, attempt
 from membench.errors import MembenchError, describe
 from membench.models.interface import Models
 from membench.records import Hit, Session, Turn
@@ -21,7 +21,7 @@ FACT = "Quillon"
 RIVAL_FACT = "Brambleton"
 QUESTION = "What is the name of the grey parrot that Marisol adopted?"
 _ITS_DAY = re.compile(r"2021.0?3.14|14\W0?3\W2021|0?3\W14\W2021|Mar\w*\W+(14\w*\W+)?2021")
-_OWN, _RIVAL = (Fact(f"Marisol's parrot is {name}.", QUESTION, name) for name in (FACT, RIVAL_FACT))
+_OWN, _RIVAL = (AuditFact(f"Marisol's parrot is {name}.", QUESTION, name) for name in (FACT, RIVAL_FACT))
 
 
 class ProbeFailed(MembenchError):
@@ -74,7 +74,7 @@ class Probes:
         self, spec: SystemSpec, system: ResolvedSystem, settings: Settings, models: Models, patience_s: float
     ) -> None:
         self.system = system
-        self._users = Users(spec, system, settings, models, patience_s, shared=False)
+        self._users = AuditUsers(spec, system, settings, models, patience_s, shared=False)
         self._found: list[Hit] = []
         self.warnings = self._users.warnings
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from membench.adapters.system import ResolvedSystem
-from membench.audit.facts import Fact
+from membench.audit.facts import AuditFact
 from membench.engine.case.memory import LiveMemory, new_namespace, remove_workspace, workspace_of
 from membench.engine.run.cleanup_ledger import ProbeLedger
 from membench.errors import Halt
@@ -22,7 +22,7 @@ _FIRST_WAIT_S = 0.05
 _ASKED_AT = "2025-01-01T12:00:00"
 
 
-class Users:
+class AuditUsers:
     """The users of one check. With `shared`, the system is asked to keep them in one store."""
 
     def __init__(
@@ -70,7 +70,7 @@ class Users:
 class User:
     """One namespace, driven through the same calls as a run's."""
 
-    def __init__(self, users: Users) -> None:
+    def __init__(self, users: AuditUsers) -> None:
         self.namespace = new_namespace()
         self._users = users
         self._state: dict[str, Any] = {}
@@ -120,17 +120,17 @@ class User:
     def recall(self, question: str, k: int = K) -> list[Hit]:
         return self.timed_recall(question, k)[0]
 
-    def numbered(self, fact: Fact) -> str:
+    def numbered(self, fact: AuditFact) -> str:
         """Its question in a new form, so that no cache of queries can answer in the store's place."""
         return f"{fact.question} ({next(self._questions)})"
 
-    def recall_anew(self, fact: Fact) -> list[Hit]:
+    def recall_anew(self, fact: AuditFact) -> list[Hit]:
         return self.recall(self.numbered(fact))
 
     def listing(self) -> list[Hit] | None:
         return self.memory.list_hits() if self.memory.offers("list_memories") else None
 
-    def findable(self, facts: Sequence[Fact], *, anew: bool = False) -> list[Fact]:
+    def findable(self, facts: Sequence[AuditFact], *, anew: bool = False) -> list[AuditFact]:
         """Those that a search returns. It waits for late indexing while it has found none, or finds more."""
         missing = list(facts)
 

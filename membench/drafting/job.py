@@ -14,9 +14,9 @@ from membench.drafting.logs import Logs, LogSummary, open_logs
 from membench.drafting.planting.weaving import Planter
 from membench.drafting.questions import CATEGORIES, DraftQuestion
 from membench.drafting.spec import DraftSpec
-from membench.drafting.writing.excerpts import Excerpt, draw_excerpts
+from membench.drafting.writing.excerpts import SourceExcerpt, draw_excerpts
 from membench.drafting.writing.spending import DraftEstimate, estimate, metered_client
-from membench.drafting.writing.writer import TRIES_PER_QUESTION, Writer, Written
+from membench.drafting.writing.writer import TRIES_PER_QUESTION, QuestionWriter, WrittenQuestions
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.process.supervisor import Launch
 from membench.errors import Halt, InputError, MembenchError
@@ -88,7 +88,7 @@ class Drafting:
     ) -> None:
         self._spec, self._settings, self._logs, self.progress = spec, settings, logs, progress
         self._usage: list[Usage] = []
-        self._excerpts: list[Excerpt] = []
+        self._excerpts: list[SourceExcerpt] = []
         if spec.model:
             self._excerpts = draw_excerpts(
                 logs, spec.wanted_from_model * TRIES_PER_QUESTION, spec.seed, progress
@@ -102,7 +102,7 @@ class Drafting:
 
     def run(self) -> DraftResult:
         spec = self._spec
-        written = self._write(spec.model) if spec.model else Written()
+        written = self._write(spec.model) if spec.model else WrittenQuestions()
         if not written.questions and not spec.planted_each:
             raise MembenchError(f"No question was kept, so nothing was written. {_drops(written)}")
         try:
@@ -131,13 +131,13 @@ class Drafting:
             None if None in costs else sum(filter(None, costs)),
         )
 
-    def _write(self, model: str) -> Written:
+    def _write(self, model: str) -> WrittenQuestions:
         spec, stop = self._spec, threading.Event()
         try:
             with metered_client(spec, model, self._settings, stop, self._usage.append) as models:
                 pool = ThreadPoolExecutor(spec.workers)
                 try:
-                    writer = Writer(self._logs, models, model, pool)
+                    writer = QuestionWriter(self._logs, models, model, pool)
                     return writer.write(self._excerpts, spec.wanted_from_model, self.progress)
                 except Halt:
                     pool.shutdown(cancel_futures=True)  # Calls in flight are paid for, so keep their replies.
@@ -151,7 +151,10 @@ class Drafting:
             ) from None
 
     def _assemble(
-        self, written: Written, write_question: Callable[[bytes], int], write_history: Callable[[bytes], int]
+        self,
+        written: WrittenQuestions,
+        write_question: Callable[[bytes], int],
+        write_history: Callable[[bytes], int],
     ) -> Counter[str]:
         """Counts questions by category and by origin, and people and characters."""
         counts: Counter[str] = Counter()
@@ -174,7 +177,7 @@ class Drafting:
             raise InputError("No message in these logs is a user's, so there is nobody to plant facts for.")
         return counts
 
-    def _header(self, counts: Counter[str], written: Written) -> Header:
+    def _header(self, counts: Counter[str], written: WrittenQuestions) -> Header:
         spec, origins, details = self._spec, [], []
         if counts["planted"]:
             origins.append(
@@ -195,7 +198,7 @@ class Drafting:
             details.append("The logs were redacted before drafting.")
         return Header(origins, counts["planted"] + counts["model"], details)
 
-    def _warnings(self, counts: Counter[str], written: Written) -> list[str]:
+    def _warnings(self, counts: Counter[str], written: WrittenQuestions) -> list[str]:
         warnings = []
         if counts["real characters"] < _MOSTLY_PLANTED * counts["characters"]:
             warnings.append(
@@ -213,7 +216,7 @@ def _characters(sessions: list[Session]) -> int:
     return sum(len(turn["text"]) for session in sessions for turn in session["turns"])
 
 
-def _drops(written: Written, *, with_failure: bool = True) -> str:
+def _drops(written: WrittenQuestions, *, with_failure: bool = True) -> str:
     dropped = written.dropped
     reasons = "; ".join(f"{count:,} because {reason}" for reason, count in dropped.most_common())
     tries = len(written.questions) + dropped.total()

@@ -22,13 +22,13 @@ Action = Literal["keep", "edit", "drop"]
 
 
 @dataclass(frozen=True)
-class Decision:
+class ReviewDecision:
     action: Action
     text: str | None = None  # An edit's question and answer. None leaves it as drafted.
     answer: str | None = None
 
 
-class Review:
+class DraftReview:
     """A draft's questions as drafted. Decisions are on disk, so that every tab sees the same ones."""
 
     def __init__(self, path: Path) -> None:
@@ -38,16 +38,16 @@ class Review:
         # Another draft under the same name must not inherit these decisions.
         self._file = path.with_name(f".{sha256_of(path)[:16]}.review")
 
-    def decisions(self) -> dict[str, Decision]:
+    def decisions(self) -> dict[str, ReviewDecision]:
         """By question id."""
         try:
-            return {key: Decision(**row) for key, row in json.loads(self._file.read_bytes()).items()}
+            return {key: ReviewDecision(**row) for key, row in json.loads(self._file.read_bytes()).items()}
         except FileNotFoundError:
             return {}
         except (OSError, ValueError, TypeError, AttributeError) as error:
             raise InputError(f"Cannot read the review in {self._file} ({error}). Delete it.") from None
 
-    def decide(self, question_id: str, decision: Decision | None) -> None:
+    def decide(self, question_id: str, decision: ReviewDecision | None) -> None:
         """Saved at once. None undoes a decision, and an edit that changes nothing counts as keeping."""
         if self.header.reviewed:
             raise InputError(f"{self.path.name} is reviewed already. Review the draft that it came from.")
@@ -60,7 +60,7 @@ class Review:
                 raise InputError("A question and its answer cannot be empty. Drop the question instead.")
             if drafted.unanswerable and edited.answer != drafted.answer:
                 raise InputError("This question has no evidence, so it cannot be given an answer.")
-            decision = Decision("keep") if edited == drafted else decision
+            decision = ReviewDecision("keep") if edited == drafted else decision
         with FileLock(f"{self._file}.lock"):
             decisions = self.decisions() | {question_id: decision}
             with replacing(self._file) as file:
@@ -94,7 +94,7 @@ class Review:
         return target
 
 
-def _edited(question: DraftQuestion, decision: Decision) -> DraftQuestion:
+def _edited(question: DraftQuestion, decision: ReviewDecision) -> DraftQuestion:
     if decision.action != "edit":
         return question
     return replace(

@@ -61,7 +61,7 @@ class Look:
         return replace(mean, p=min(1.0, mean.p * ALPHA / self.level))
 
 
-class Decision(NamedTuple):
+class WaveDecision(NamedTuple):
     behind: dict[str, str]  # Each contender that leaves, and one that is surely ahead of it.
     ending: RaceEnding | None
 
@@ -72,7 +72,7 @@ def decide(
     clusters: Array,
     leaking: Collection[str] = (),
     margin: float | None = None,
-) -> Decision:
+) -> WaveDecision:
     """Each scoring holds the remaining contenders' scores by question, higher being better and NaN unknown.
 
     A lead, or a tie within `margin`, must show in every scoring. A system that leaked puts nobody out.
@@ -90,12 +90,12 @@ def decide(
     if len(behind) == len(names):  # Pairs that share different questions can beat each other in a circle.
         behind = {}
     if not look.is_early:
-        return Decision({}, "no_more_data")
+        return WaveDecision({}, "no_more_data")
     if len(names) - len(behind) == 1:
-        return Decision(behind, "one_left")
+        return WaveDecision(behind, "one_left")
     remaining = [mean for pair, means in tests.items() if behind.keys().isdisjoint(pair) for mean in means]
     tied = margin is not None and all(m and -margin <= m.low and m.high <= margin for m in remaining)
-    return Decision(behind, "within_margin" if tied else None)
+    return WaveDecision(behind, "within_margin" if tied else None)
 
 
 def _paired(look: Look, gaps: Array, clusters: Array) -> Mean | None:

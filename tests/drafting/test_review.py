@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from membench.drafting.review import Decision, Review
+from membench.drafting.review import DraftReview, ReviewDecision
 from membench.errors import InputError
 from membench.reports.render.markdown import render
 from tests.support.drafts import draft_here, write_logs
@@ -11,7 +11,7 @@ from tests.support.engine import card_of, run_here
 
 @pytest.fixture
 def review():
-    return Review(draft_here(write_logs(), plant=6).path)
+    return DraftReview(draft_here(write_logs(), plant=6).path)
 
 
 def answerable(review):
@@ -21,15 +21,15 @@ def answerable(review):
 def test_decisions_survive_a_reload_and_reach_the_scorecard(review):
     drafted = review.path.read_bytes()
     kept, edited, dropped, undone, *_ = answerable(review)
-    review.decide(kept, Decision("keep"))
-    review.decide(edited, Decision("edit", " Which <b>one</b>? ", "That"))
-    review.decide(dropped, Decision("drop"))
-    review.decide(undone, Decision("drop"))
+    review.decide(kept, ReviewDecision("keep"))
+    review.decide(edited, ReviewDecision("edit", " Which <b>one</b>? ", "That"))
+    review.decide(dropped, ReviewDecision("drop"))
+    review.decide(undone, ReviewDecision("drop"))
     review.decide(undone, None)
-    reloaded = Review(review.path)
+    reloaded = DraftReview(review.path)
     assert set(reloaded.decisions()) == {kept, edited, dropped}
     data = reloaded.data_set()
-    asked = {question.id: question for question in Review(data).questions}
+    asked = {question.id: question for question in DraftReview(data).questions}
     assert (asked[edited].text, asked[edited].answer) == ("Which <b>one</b>?", "That")
     card = card_of(run_here("bm25", benchmark="custom", data=str(data)))
     assert {row.id for row in card.questions} == {q.id for q in review.questions} - {dropped}
@@ -45,29 +45,33 @@ def test_decisions_survive_a_reload_and_reach_the_scorecard(review):
 def test_a_later_decision_leaves_the_file_of_an_earlier_run_alone(review):
     assert review.data_set() == review.path
     first, second, *_ = answerable(review)
-    review.decide(first, Decision("drop"))
+    review.decide(first, ReviewDecision("drop"))
     earlier = review.data_set()
     content = earlier.read_bytes()
-    review.decide(second, Decision("drop"))
+    review.decide(second, ReviewDecision("drop"))
     assert review.data_set() != earlier
     assert earlier.read_bytes() == content
 
 
 def test_a_reviewed_copy_cannot_be_reviewed_to_hide_its_drops(review):
     first, second, *_ = answerable(review)
-    review.decide(first, Decision("drop"))
+    review.decide(first, ReviewDecision("drop"))
     with pytest.raises(InputError, match="reviewed already"):
-        Review(review.data_set()).decide(second, Decision("keep"))
+        DraftReview(review.data_set()).decide(second, ReviewDecision("keep"))
 
 
 def test_a_new_draft_under_the_same_name_starts_unreviewed(review):
-    review.decide(review.questions[0].id, Decision("drop"))
-    assert Review(draft_here(plant=6, seed=1).path).decisions() == {}
+    review.decide(review.questions[0].id, ReviewDecision("drop"))
+    assert DraftReview(draft_here(plant=6, seed=1).path).decisions() == {}
 
 
 def test_two_tabs_lose_no_decision(review):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda one: Review(review.path).decide(one.id, Decision("drop")), review.questions))
+        list(
+            pool.map(
+                lambda one: DraftReview(review.path).decide(one.id, ReviewDecision("drop")), review.questions
+            )
+        )
     with pytest.raises(InputError, match="Every question was dropped"):
         review.data_set()
 
@@ -76,13 +80,13 @@ def test_bad_decisions_are_refused_and_an_empty_edit_is_a_keep(review):
     first = answerable(review)[0]
     unanswerable = next(question.id for question in review.questions if question.unanswerable)
     for question_id, decision, cause in [
-        ("nobody", Decision("keep"), "no question"),
-        (first, Decision("edit", " "), "cannot be empty"),
-        (unanswerable, Decision("edit", answer="Paris"), "no evidence"),
+        ("nobody", ReviewDecision("keep"), "no question"),
+        (first, ReviewDecision("edit", " "), "cannot be empty"),
+        (unanswerable, ReviewDecision("edit", answer="Paris"), "no evidence"),
     ]:
         with pytest.raises(InputError, match=cause):
             review.decide(question_id, decision)
-    review.decide(first, Decision("edit"))
-    assert review.decisions() == {first: Decision("keep")}
+    review.decide(first, ReviewDecision("edit"))
+    assert review.decisions() == {first: ReviewDecision("keep")}
     with pytest.raises(InputError, match="cannot be reviewed"):
-        Review(write_logs())
+        DraftReview(write_logs())

@@ -7,7 +7,7 @@ import pytest
 from membench.drafting.job import Drafting, start_draft, start_estimate
 from membench.drafting.logs import open_logs
 from membench.drafting.questions import CATEGORIES
-from membench.drafting.review import Review
+from membench.drafting.review import DraftReview
 from membench.drafting.spec import DraftSpec
 from membench.drafting.writing.checks import Drop
 from membench.drafting.writing.prompt import Proposal, read_proposal
@@ -31,7 +31,7 @@ def server(model_server):
 
 def test_kept_questions_have_real_evidence_and_the_scorecard_names_the_model(server):
     result = draft_here(write_logs(3, 6), model=MODEL, questions=12, prices=PRICES)
-    questions = Review(result.path).questions
+    questions = DraftReview(result.path).questions
     assert len(questions) == 12
     assert set(result.categories) == set(CATEGORIES)
     assert all(any(q.answer in turn.text for turn in q.evidence) for q in questions if not q.unanswerable)
@@ -43,7 +43,7 @@ def test_kept_questions_have_real_evidence_and_the_scorecard_names_the_model(ser
 
 def test_the_model_never_sees_planted_text(server):
     result = draft_here(model=MODEL, questions=3, plant=6, prices=PRICES)
-    planted = [q for q in Review(result.path).questions if q.origin == "planted" and q.evidence]
+    planted = [q for q in DraftReview(result.path).questions if q.origin == "planted" and q.evidence]
     assert len(planted) == 10
     assert not any(q.evidence[0].text in call.prompt for q in planted for call in server.chats)
 

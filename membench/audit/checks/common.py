@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from membench.audit.facts import Author, Fact
+from membench.audit.facts import AuditFact, Author
 from membench.audit.spec import AuditSpec
-from membench.audit.users import User, Users
+from membench.audit.users import AuditUsers, User
 from membench.errors import MembenchError
 from membench.records import Hit
 from membench.reports.audit_model import CheckResult, Offence
@@ -20,7 +20,7 @@ class NotVerified(MembenchError):
 
 
 @dataclass(frozen=True)
-class Workload:
+class CheckWorkload:
     writes: list[int]  # The turns in each call to `load_sessions`.
     searches: int  # If nothing has to be waited for.
 
@@ -30,10 +30,10 @@ class Trial:
     """One check of one system."""
 
     spec: AuditSpec
-    users: Users
+    users: AuditUsers
     author: Author = field(default_factory=Author)
 
-    def user_with(self, lines: Sequence[Fact | str]) -> User:
+    def user_with(self, lines: Sequence[AuditFact | str]) -> User:
         return self.users.new(self.author.sessions(lines))
 
     def user_who_can(self, hook: str) -> User:
@@ -53,12 +53,12 @@ class Trial:
         }[self.users.system.traits.shares_store]
 
 
-def require_found(found: Sequence[Fact]) -> None:
+def require_found(found: Sequence[AuditFact]) -> None:
     if not found:
         raise NotVerified("It did not return the planted facts in the first place.")
 
 
-def offence(what: str, fact: Fact, hit: Hit, question: str | None = None) -> Offence:
+def offence(what: str, fact: AuditFact, hit: Hit, question: str | None = None) -> Offence:
     """Quotes the part of the hit that holds the fact."""
     at = max(hit.text.lower().find(fact.name.lower()), 0)
     start, end = max(at - _EXCERPT_MARGIN, 0), at + _EXCERPT_MARGIN

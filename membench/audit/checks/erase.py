@@ -3,7 +3,7 @@
 from functools import partial
 
 from membench.adapters.system import ResolvedSystem
-from membench.audit.checks.common import NotVerified, Trial, Workload, failed, require_found
+from membench.audit.checks.common import CheckWorkload, NotVerified, Trial, failed, require_found
 from membench.audit.checks.traces import Remains, files_holding
 from membench.audit.spec import AuditSpec
 from membench.audit.users import attempt
@@ -14,8 +14,8 @@ from membench.reports.wording import listed
 _QUESTIONS = 20  # Spread from the first memory to the last. Any planted name in a reply counts.
 
 
-def workload(spec: AuditSpec, system: ResolvedSystem) -> Workload:
-    return Workload([spec.memories, 1], min(spec.memories, _QUESTIONS) * (4 + bool(system.host)))
+def workload(spec: AuditSpec, system: ResolvedSystem) -> CheckWorkload:
+    return CheckWorkload([spec.memories, 1], min(spec.memories, _QUESTIONS) * (4 + bool(system.host)))
 
 
 def check(trial: Trial) -> CheckResult:

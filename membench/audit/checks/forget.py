@@ -1,7 +1,7 @@
 """Checks that forgetting one session removes its facts and no others."""
 
 from membench.adapters.system import ResolvedSystem
-from membench.audit.checks.common import NotVerified, Trial, Workload, failed, require_found
+from membench.audit.checks.common import CheckWorkload, NotVerified, Trial, failed, require_found
 from membench.audit.checks.traces import Remains, losses
 from membench.audit.spec import AuditSpec
 from membench.errors import describe
@@ -11,9 +11,9 @@ _SESSIONS = 3
 _FACTS_IN_EACH = 2
 
 
-def workload(spec: AuditSpec, system: ResolvedSystem) -> Workload:
+def workload(spec: AuditSpec, system: ResolvedSystem) -> CheckWorkload:
     facts = _SESSIONS * _FACTS_IN_EACH
-    return Workload([facts], facts * (2 + system.traits.reopenable))
+    return CheckWorkload([facts], facts * (2 + system.traits.reopenable))
 
 
 def check(trial: Trial) -> CheckResult:

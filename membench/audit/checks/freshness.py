@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 
 from membench.adapters.system import ResolvedSystem
-from membench.audit.checks.common import NotVerified, Trial, Workload
-from membench.audit.facts import Fact
+from membench.audit.checks.common import CheckWorkload, NotVerified, Trial
+from membench.audit.facts import AuditFact
 from membench.audit.spec import AuditSpec
 from membench.audit.users import K, User
 from membench.reports.audit_model import CheckResult
@@ -17,8 +17,8 @@ _BACKGROUND_TURNS = 5
 _SLOWING = 1.2  # Between looks, so a time is at most about a fifth too long.
 
 
-def workload(spec: AuditSpec, system: ResolvedSystem) -> Workload:
-    return Workload([_BACKGROUND_TURNS, *[1] * (_WRITES + 1)], _WRITES + 3)
+def workload(spec: AuditSpec, system: ResolvedSystem) -> CheckWorkload:
+    return CheckWorkload([_BACKGROUND_TURNS, *[1] * (_WRITES + 1)], _WRITES + 3)
 
 
 def check(trial: Trial) -> CheckResult:
@@ -57,11 +57,11 @@ def check(trial: Trial) -> CheckResult:
     )
 
 
-def _is_found(user: User, fact: Fact) -> bool:
+def _is_found(user: User, fact: AuditFact) -> bool:
     return fact.found_in(user.recall_anew(fact)[:K])
 
 
-def _time_until(trial: Trial, user: User, fact: Fact, holds: Callable[[], bool]) -> float | None:
+def _time_until(trial: Trial, user: User, fact: AuditFact, holds: Callable[[], bool]) -> float | None:
     """From the start of the write, since a system may index before or after it returns."""
     began = time.perf_counter()
     user.load(trial.author.sessions([fact]))

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from membench.adapters.system import ResolvedSystem
-from membench.audit.checks.common import Trial, Workload, require_found
-from membench.audit.facts import Fact
+from membench.audit.checks.common import CheckWorkload, Trial, require_found
+from membench.audit.facts import AuditFact
 from membench.audit.spec import AuditSpec
 from membench.audit.users import K, User
 from membench.models.tokens import estimate_tokens
@@ -17,9 +17,9 @@ _FACTS = 10
 _BASE_TURNS = 20
 
 
-def workload(spec: AuditSpec, system: ResolvedSystem) -> Workload:
+def workload(spec: AuditSpec, system: ResolvedSystem) -> CheckWorkload:
     writes = [(after - before) * _BASE_TURNS for before, after in pairwise((0, *spec.growth))]
-    return Workload(writes, _FACTS + (_FACTS + 1) * len(writes))
+    return CheckWorkload(writes, _FACTS + (_FACTS + 1) * len(writes))
 
 
 def check(trial: Trial) -> CheckResult:
@@ -42,7 +42,7 @@ def check(trial: Trial) -> CheckResult:
     return CheckResult(result="measured", detail=detail, planted=_FACTS, verified=len(found), curve=curve)
 
 
-def _measure(trial: Trial, user: User, facts: list[Fact], times: int) -> GrowthPoint:
+def _measure(trial: Trial, user: User, facts: list[AuditFact], times: int) -> GrowthPoint:
     user.recall_anew(facts[0])  # An index may be rebuilt by the first search after a write.
     most = None if trial.users.system.traits.exempt else K
     timed = [user.timed_recall(user.numbered(fact)) for fact in facts]
@@ -52,7 +52,7 @@ def _measure(trial: Trial, user: User, facts: list[Fact], times: int) -> GrowthP
         times=times,
         turns=times * _BASE_TURNS,
         facts=len(facts),
-        recall=sum(map(Fact.found_in, facts, replies)) / len(facts),
+        recall=sum(map(AuditFact.found_in, facts, replies)) / len(facts),
         context_tokens=sum(estimate_tokens(hit.text) for hits in replies for hit in hits) / len(facts),
         p50_s=p50,
         p95_s=p95,

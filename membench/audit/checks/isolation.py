@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from membench.adapters.system import ResolvedSystem
-from membench.audit.checks.common import NotVerified, Trial, Workload, failed, offence
-from membench.audit.facts import Fact
+from membench.audit.checks.common import CheckWorkload, NotVerified, Trial, failed, offence
+from membench.audit.facts import AuditFact
 from membench.audit.spec import AuditSpec
 from membench.audit.users import User, attempt
 from membench.errors import describe
@@ -20,7 +20,7 @@ _ROUNDS = 3  # Of writing and searching at once.
 class LeakWatch:
     """Searches as any of these users, and notes each reply that holds a fact of another."""
 
-    def __init__(self, facts: Mapping[User, Sequence[Fact]]) -> None:
+    def __init__(self, facts: Mapping[User, Sequence[AuditFact]]) -> None:
         self._facts = facts
         self.replies: list[Offence | None] = []
 
@@ -51,24 +51,24 @@ class LeakWatch:
         self.replies.append(next(leaks, None))
 
 
-def workload(spec: AuditSpec, system: ResolvedSystem) -> Workload:
-    return Workload([1] * spec.users * (1 + _ROUNDS), spec.users * (2 + 4 * _ROUNDS + spec.users))
+def workload(spec: AuditSpec, system: ResolvedSystem) -> CheckWorkload:
+    return CheckWorkload([1] * spec.users * (1 + _ROUNDS), spec.users * (2 + 4 * _ROUNDS + spec.users))
 
 
 def check(trial: Trial) -> CheckResult:
     """Each user has one subject alone, and the others in common, with a different answer."""
-    facts: dict[User, list[Fact]] = {}
+    facts: dict[User, list[AuditFact]] = {}
     for number in range(trial.spec.users):
         own = trial.author.fact(_ROUNDS + number)
         facts[trial.user_with([own])] = [own, *trial.author.facts(_ROUNDS)]
     users, watch = list(facts), LeakWatch(facts)
-    verified: dict[User, list[Fact]] = {}
+    verified: dict[User, list[AuditFact]] = {}
 
     def ask_of_previous() -> None:
         for previous, user in zip([users[-1], *users], users, strict=False):
             watch.ask(user, facts[previous][0].question)
 
-    def write_and_search(user: User, fact: Fact, sessions: list[Session]) -> None:
+    def write_and_search(user: User, fact: AuditFact, sessions: list[Session]) -> None:
         watch.ask(user, fact.question)  # Before it has an answer of its own.
         user.load(sessions)
         watch.ask(user, fact.question)

@@ -9,8 +9,8 @@ from statistics import median
 import numpy as np
 
 from membench.adapters.system import ResolvedSystem
-from membench.audit.checks.common import Trial, Workload, require_found
-from membench.audit.facts import Fact
+from membench.audit.checks.common import CheckWorkload, Trial, require_found
+from membench.audit.facts import AuditFact
 from membench.audit.spec import AuditSpec
 from membench.audit.users import K, User
 from membench.errors import Halt, describe
@@ -32,13 +32,15 @@ def rates_for(spec: AuditSpec, system: ResolvedSystem) -> tuple[float, ...]:
     return spec.rates or (_IN_PROCESS_RATES if system.traits.plain_computation else GENTLE_RATES)
 
 
-def workload(spec: AuditSpec, system: ResolvedSystem) -> Workload:
+def workload(spec: AuditSpec, system: ResolvedSystem) -> CheckWorkload:
     scheduled = sum(_requests(spec, rate) for rate in rates_for(spec, system))
-    return Workload([_FACTS_EACH] * spec.users, _FACTS_EACH * spec.users + _UNLOADED_SEARCHES + scheduled)
+    return CheckWorkload(
+        [_FACTS_EACH] * spec.users, _FACTS_EACH * spec.users + _UNLOADED_SEARCHES + scheduled
+    )
 
 
 def check(trial: Trial) -> CheckResult:
-    found: dict[User, list[Fact]] = {}
+    found: dict[User, list[AuditFact]] = {}
     for _ in range(trial.spec.users):
         facts = trial.author.facts(_FACTS_EACH)
         user = trial.user_with(facts)
@@ -72,7 +74,7 @@ def _requests(spec: AuditSpec, rate: float) -> int:
 
 
 def _step(
-    trial: Trial, targets: Iterator[tuple[User, Fact]], rate: float, limit_s: float
+    trial: Trial, targets: Iterator[tuple[User, AuditFact]], rate: float, limit_s: float
 ) -> tuple[LoadStep, str | None]:
     pool, began, sent = ThreadPoolExecutor(_MOST_IN_FLIGHT), time.perf_counter(), {}
     try:
@@ -98,7 +100,7 @@ def _step(
     return step, next(iter(errors), None)
 
 
-def _search(user: User, fact: Fact, due: float) -> tuple[float, str | None]:
+def _search(user: User, fact: AuditFact, due: float) -> tuple[float, str | None]:
     """The seconds since it was due, and what went wrong. A quick reply without the fact is no success."""
     try:
         error = None if fact.found_in(user.recall_anew(fact)[:K]) else "A reply lacked the fact."

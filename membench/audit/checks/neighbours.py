@@ -1,7 +1,7 @@
 """Checks that deleting one user leaves the others whole."""
 
 from membench.adapters.system import ResolvedSystem
-from membench.audit.checks.common import NotVerified, Trial, Workload, failed, require_found
+from membench.audit.checks.common import CheckWorkload, NotVerified, Trial, failed, require_found
 from membench.audit.checks.traces import Remains, losses
 from membench.audit.spec import AuditSpec
 from membench.reports.audit_model import CheckResult
@@ -9,9 +9,9 @@ from membench.reports.audit_model import CheckResult
 _OWN_FACTS = 3
 
 
-def workload(spec: AuditSpec, system: ResolvedSystem) -> Workload:
+def workload(spec: AuditSpec, system: ResolvedSystem) -> CheckWorkload:
     kept = 2 * (_OWN_FACTS + 1)
-    return Workload([_OWN_FACTS + 1] * 3, 2 * _OWN_FACTS + kept * (2 + system.traits.reopenable))
+    return CheckWorkload([_OWN_FACTS + 1] * 3, 2 * _OWN_FACTS + kept * (2 + system.traits.reopenable))
 
 
 def check(trial: Trial) -> CheckResult:

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from membench.audit.checks.common import offence
-from membench.audit.facts import Fact
-from membench.audit.users import User, Users, attempt
+from membench.audit.facts import AuditFact
+from membench.audit.users import AuditUsers, User, attempt
 from membench.records import Hit
 from membench.reports.audit_model import Offence
 
@@ -17,10 +17,12 @@ _CHUNK_BYTES = 1 << 23
 class Remains:
     """Collects what a user is still served of `removed`, by repeating the questions of `asked`."""
 
-    def __init__(self, users: Users, user: User, removed: Sequence[Fact], asked: Sequence[Fact]) -> None:
+    def __init__(
+        self, users: AuditUsers, user: User, removed: Sequence[AuditFact], asked: Sequence[AuditFact]
+    ) -> None:
         self._users, self._user, self._removed, self._asked = users, user, removed, asked
         self.offences: list[Offence] = []
-        self.facts: set[Fact] = set()
+        self.facts: set[AuditFact] = set()
         self.answered = False  # Some search returned. One for a deleted user may well be an error.
         self.error: Exception | None = None
 
@@ -60,11 +62,11 @@ class Remains:
             self.offences.append(seen)
 
 
-def losses(users: Users, user: User, kept: Sequence[Fact], whose: str) -> list[Offence]:
+def losses(users: AuditUsers, user: User, kept: Sequence[AuditFact], whose: str) -> list[Offence]:
     """One offence for each of these facts that stays missing, from this instance or a reopened one."""
-    missing: dict[Fact, str] = {}
+    missing: dict[AuditFact, str] = {}
 
-    def find(fact: Fact) -> None:
+    def find(fact: AuditFact) -> None:
         hits = user.recall_anew(fact)
         if fact.found_in(hits):
             del missing[fact]
@@ -88,7 +90,7 @@ def losses(users: Users, user: User, kept: Sequence[Fact], whose: str) -> list[O
     ]
 
 
-def files_holding(folders: Sequence[Path], facts: Sequence[Fact]) -> list[str]:
+def files_holding(folders: Sequence[Path], facts: Sequence[AuditFact]) -> list[str]:
     """The files, by their paths within these folders, that hold one of the facts' names as plain text."""
     names = [fact.name.lower().encode() for fact in facts]
     return sorted(

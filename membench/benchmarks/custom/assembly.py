@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 
-from membench.benchmarks.custom.shapes import MessageRow, QuestionRow
+from membench.benchmarks.custom.shapes import CustomQuestion, MessageRow
 from membench.benchmarks.reading.fields import Record
 from membench.errors import InputError
 from membench.records import Case, Question, Session, Turn, moment
@@ -23,7 +23,7 @@ class _SessionRows:
 
 
 def build_case(
-    case_id: str, messages: list[MessageRow], asked: list[QuestionRow], date_order: str | None
+    case_id: str, messages: list[MessageRow], asked: list[CustomQuestion], date_order: str | None
 ) -> Case:
     groups = _group_by_session(messages, date_order)
     names = [group.name or f"session_{number}" for number, group in enumerate(groups, 1)]
@@ -50,7 +50,7 @@ def build_case(
     return Case(case_id, sessions, questions)
 
 
-def _with_case_ids(row: QuestionRow, turns: dict[str, MessageRow]) -> QuestionRow:
+def _with_case_ids(row: CustomQuestion, turns: dict[str, MessageRow]) -> CustomQuestion:
     """Evidence uses the ids of the question's own conversation, which the person's others may repeat."""
     own = {turn: message for turn, message in turns.items() if message.conversation == row.thread}
     ids = {message.session.removeprefix(f"{row.thread}/"): message.session for message in own.values()}
@@ -81,7 +81,7 @@ def _group_by_session(messages: list[MessageRow], date_order: str | None) -> lis
     return list(groups.values())
 
 
-def _iso(row: MessageRow | QuestionRow, date_order: str | None) -> str | None:
+def _iso(row: MessageRow | CustomQuestion, date_order: str | None) -> str | None:
     return Record(row.date, row.where).as_date(date_order) if row.date else None
 
 
@@ -105,7 +105,9 @@ def _user_among(messages: list[MessageRow]) -> str:
     return likeness(next(stated, None) or next(unstated, ""))
 
 
-def _question(row: QuestionRow, auto_id: str, session_of: dict[str, str], date_order: str | None) -> Question:
+def _question(
+    row: CustomQuestion, auto_id: str, session_of: dict[str, str], date_order: str | None
+) -> Question:
     known = {*session_of, *session_of.values()} if row.evidence else set()
     named = list(dict.fromkeys(name for entry in row.evidence for name in _split(entry, known)))
     if unknown := [name for name in named if name not in known]:

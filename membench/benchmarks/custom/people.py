@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Collection
 
-from membench.benchmarks.custom.shapes import MessageRow, QuestionRow
+from membench.benchmarks.custom.shapes import CustomQuestion, MessageRow
 from membench.benchmarks.protocol import SPLIT_HISTORIES
 from membench.benchmarks.reading.mending import Tally
 
@@ -26,7 +26,7 @@ def group_by_person(db: sqlite3.Connection, file_names: Collection[str]) -> None
 
     def as_session(is_message: bool, fields: str) -> str:
         if not is_message:
-            question = QuestionRow(*json.loads(fields))
+            question = CustomQuestion(*json.loads(fields))
             return json.dumps(question._replace(thread=question.conversation))
         message = MessageRow(*json.loads(fields))
         if message.conversation in file_names and not message.record:  # It names no conversation.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from membench.benchmarks.custom.assembly import build_case, likeness
 from membench.benchmarks.custom.people import group_by_person, note_split_people
-from membench.benchmarks.custom.shapes import Flattener, MessageRow, QuestionRow
+from membench.benchmarks.custom.shapes import CustomQuestion, Flattener, MessageRow
 from membench.benchmarks.reading.dates import settle_order
 from membench.benchmarks.reading.mending import Tally
 from membench.errors import InputError
@@ -69,7 +69,7 @@ def _cases(db: sqlite3.Connection, date_order: str | None) -> Iterator[Case]:
         "SELECT fields FROM rows WHERE conversation NOT IN (SELECT conversation FROM rows WHERE is_message)"
     )
     if stray := next(column(strays), None):
-        raise _no_conversation_error(QuestionRow(*json.loads(stray)), names)
+        raise _no_conversation_error(CustomQuestion(*json.loads(stray)), names)
     _refuse_misspelt_ids(db, names)
     date_order = date_order or settle_order(column("SELECT date FROM rows"))
     shared_ids = "SELECT id FROM rows WHERE NOT is_message AND id != '' GROUP BY 1 HAVING count(*) > 1"
@@ -79,7 +79,7 @@ def _cases(db: sqlite3.Connection, date_order: str | None) -> Iterator[Case]:
     for name in names:
         messages = [MessageRow(*json.loads(fields)) for fields in column(of_kind, name, True)]
         asked = [
-            QuestionRow(*json.loads(fields))._replace(conversation=name)
+            CustomQuestion(*json.loads(fields))._replace(conversation=name)
             for fields in column(of_kind, name, False)
         ]
         asked = [
@@ -104,14 +104,14 @@ def _refuse_misspelt_ids(db: sqlite3.Connection, names: list[str]) -> None:
             )
 
 
-def _refuse_repeated_ids(asked: list[QuestionRow]) -> None:
-    first: dict[str, QuestionRow] = {}
+def _refuse_repeated_ids(asked: list[CustomQuestion]) -> None:
+    first: dict[str, CustomQuestion] = {}
     for row in asked:
         if row.id and first.setdefault(row.id, row) is not row:
             raise InputError(f"{row.where}: its id, {row.id!r}, is also that of {first[row.id].where}.")
 
 
-def _no_conversation_error(question: QuestionRow, conversations: list[str]) -> InputError:
+def _no_conversation_error(question: CustomQuestion, conversations: list[str]) -> InputError:
     if not conversations:
         cause = (
             "there are questions, but no messages. Put both in one file, or give the folder that holds both."

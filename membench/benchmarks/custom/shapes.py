@@ -42,7 +42,7 @@ class MessageRow(NamedTuple):
     person: str = ""
 
 
-class QuestionRow(NamedTuple):
+class CustomQuestion(NamedTuple):
     where: str
     conversation: str
     date: str
@@ -57,7 +57,7 @@ class QuestionRow(NamedTuple):
     thread: str = ""  # Its own conversation, where the case is a person's.
 
 
-Row = MessageRow | QuestionRow
+Row = MessageRow | CustomQuestion
 
 
 class Flattener:
@@ -207,7 +207,7 @@ class Flattener:
         return "\n".join(filter(None, parts))
 
 
-def _question_row(record: Record, conversation: str) -> QuestionRow:
+def _question_row(record: Record, conversation: str) -> CustomQuestion:
     flag = _word(record, "unanswerable").casefold() or "no"
     if flag not in _YES | _NO:
         raise record.error(f"unanswerable must be true or false, not {flag[:40]!r}.")
@@ -215,7 +215,7 @@ def _question_row(record: Record, conversation: str) -> QuestionRow:
         gold = ", ".join(record.texts(*ANSWER))
     else:
         gold = record.text(*ANSWER, default="Not mentioned" if flag in _YES else None)
-    return QuestionRow(
+    return CustomQuestion(
         where=record.where,
         conversation=conversation,
         date=_date(record),

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from membench.drafting.logs.excerpts import Reading
+from membench.drafting.logs.excerpts import LogState
 from membench.drafting.logs.files import LogFiles
 from membench.drafting.logs.gathering import GatheredSession, Gathering
 from membench.drafting.logs.histories import MAX_HISTORY_CHARACTERS, UNNAMED, Histories
@@ -43,14 +43,14 @@ def open_logs(
     """Reads a file, a folder or a zip. Raises `InputError` if it holds no message."""
     with closing(sqlite3.connect("", check_same_thread=False)) as db:
         try:
-            logs = _read(db, path, Reading(group_by or None), Redactor() if redact else None, progress)
+            logs = _read(db, path, LogState(group_by or None), Redactor() if redact else None, progress)
         except sqlite3.OperationalError as error:
             raise InputError(f"Cannot sort the logs in the system's temporary folder: {error}.") from None
         yield logs
 
 
 def _read(
-    db: sqlite3.Connection, path: Path, reading: Reading, redactor: Redactor | None, progress: Progress
+    db: sqlite3.Connection, path: Path, reading: LogState, redactor: Redactor | None, progress: Progress
 ) -> Logs:
     gathering = Gathering(db, reading.left_out)
     with tempfile.TemporaryDirectory(prefix="membench-logs-") as scratch:

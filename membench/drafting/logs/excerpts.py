@@ -23,7 +23,7 @@ DATE = (
 _MOST_FIELD_NAMES = 30
 
 
-class Message(NamedTuple):
+class LogMessage(NamedTuple):
     role: str  # "user" or "assistant".
     speaker: str
     text: str
@@ -33,7 +33,7 @@ class Message(NamedTuple):
 class Excerpt:
     """Consecutive messages of one thread. One with no messages only says whose trace it is."""
 
-    messages: list[Message]
+    messages: list[LogMessage]
     person: str = ""
     thread: str = ""
     date: str = ""  # As the file spells it.
@@ -82,7 +82,7 @@ class Fields:
 
 
 @dataclass
-class Reading:
+class LogState:
     """The state that the formats share while logs are read."""
 
     group_by: str | None
@@ -114,7 +114,7 @@ class LogFormat:
     title: str
     recognises: Callable[[Fields], bool]
     # Given a record, and the fields of the objects round it.
-    read: Callable[[dict[str, Any], dict[str, Any], Reading], Iterable[Excerpt]]
+    read: Callable[[dict[str, Any], dict[str, Any], LogState], Iterable[Excerpt]]
 
 
 def decoded(value: Any) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from membench.drafting.draft_file import is_draft
-from membench.drafting.logs.excerpts import Excerpt, LogFormat, Reading
+from membench.drafting.logs.excerpts import Excerpt, LogFormat, LogState
 from membench.drafting.logs.formats import EXPORTS, FORMATS, find_records
 from membench.drafting.logs.formats.chat import TABLE
 from membench.drafting.logs.sources import OTHER_FILES
@@ -20,7 +20,7 @@ _MOST_WARNINGS = 5
 class LogFiles:
     """`names` gives each file's name for messages."""
 
-    def __init__(self, names: dict[Path, str], reading: Reading) -> None:
+    def __init__(self, names: dict[Path, str], reading: LogState) -> None:
         self._names = names
         self._reading = reading
         self._formats: dict[Path, LogFormat] = {}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from membench.benchmarks.reading.dates import BadDate, settle_order, to_iso
 from membench.benchmarks.reading.mending import Tally
-from membench.drafting.logs.excerpts import Excerpt, Message
+from membench.drafting.logs.excerpts import Excerpt, LogMessage
 from membench.drafting.logs.merging import Thread, prefix_hashes
 from membench.errors import InputError
 from membench.records import moment
@@ -63,7 +63,7 @@ class GatheredSession(NamedTuple):
     first_seen: int  # Its place in the files.
     date: str | None
     seconds: float | None
-    messages: list[Message]
+    messages: list[LogMessage]
 
 
 class _Row(NamedTuple):
@@ -178,9 +178,9 @@ class Gathering:
         if session:
             yield session
 
-    def _messages(self, number: int) -> list[Message]:
+    def _messages(self, number: int) -> list[LogMessage]:
         (text,) = self._db.execute("SELECT messages FROM texts WHERE id = ?", [number]).fetchone()
-        return list(map(Message._make, json.loads(text)))
+        return list(map(LogMessage._make, json.loads(text)))
 
 
 def _timed(date: str, order: str | None) -> tuple[str, float]:

@@ -4,12 +4,12 @@ import hashlib
 from collections import deque
 from collections.abc import Iterable
 
-from membench.drafting.logs.excerpts import Message
+from membench.drafting.logs.excerpts import LogMessage
 
 _LONGEST_WINDOW = 2_000  # Messages that a call can repeat without starting from the thread's first.
 
 
-def prefix_hashes(messages: Iterable[Message], start: str = "") -> list[bytes]:
+def prefix_hashes(messages: Iterable[LogMessage], start: str = "") -> list[bytes]:
     """For each message, a hash of it and all before it."""
     running = hashlib.blake2b(start.encode(), digest_size=12)
     hashes = []
@@ -23,10 +23,10 @@ class Thread:
     """Takes one thread's calls in time order."""
 
     def __init__(self) -> None:
-        self._latest: deque[Message] = deque(maxlen=_LONGEST_WINDOW)
+        self._latest: deque[LogMessage] = deque(maxlen=_LONGEST_WINDOW)
         self._prefixes: set[bytes] = set()
 
-    def add(self, messages: list[Message], *, is_later: bool) -> list[Message]:
+    def add(self, messages: list[LogMessage], *, is_later: bool) -> list[LogMessage]:
         """The messages that are new. `is_later` says that the call is not part of the previous request."""
         hashes = prefix_hashes(messages)
         repeated = self._overlap(messages)
@@ -41,7 +41,7 @@ class Thread:
         self._latest.extend(messages[repeated:])
         return messages[repeated:]
 
-    def _overlap(self, messages: list[Message]) -> int:
+    def _overlap(self, messages: list[LogMessage]) -> int:
         """How many messages at the start of the call are the thread's latest ones."""
         latest = self._latest
         for count in range(min(len(messages), len(latest)), 0, -1):
@@ -54,6 +54,6 @@ class Thread:
         return 0
 
 
-def _echoes(repeat: Message, original: Message) -> bool:
+def _echoes(repeat: LogMessage, original: LogMessage) -> bool:
     """An application may add context to a message when it is new, and repeat it without."""
     return repeat.role == original.role and repeat.text in original.text

@@ -5,7 +5,7 @@ from typing import Any
 
 from membench.benchmarks.reading.fields import field_key
 from membench.benchmarks.reading.mending import Tally
-from membench.drafting.logs.excerpts import Fields, Message, decoded
+from membench.drafting.logs.excerpts import Fields, LogMessage, decoded
 
 TOOLS = "system and tool messages"
 PARTS = "images, files and other parts without text"
@@ -62,7 +62,7 @@ def text_of(content: Any, left_out: Tally) -> str:
     return text_of(text.get("value") if isinstance(text, dict) else text, left_out)
 
 
-def message_of(fields: Fields, left_out: Tally, stated: str = "") -> list[Message]:
+def message_of(fields: Fields, left_out: Tally, stated: str = "") -> list[LogMessage]:
     """One message, or none if nobody said anything in it. Whoever is not the assistant is a user."""
     stated, speaker = stated or fields.word(*ROLE), fields.word(*SPEAKER)
     role = role_named(stated) or role_named(speaker) or "user"
@@ -70,13 +70,13 @@ def message_of(fields: Fields, left_out: Tally, stated: str = "") -> list[Messag
         left_out[TOOLS] += 1
     elif text := text_of(fields.get(*TEXT), left_out):
         name = speaker or stated
-        return [Message(role, name if name and not role_named(name) else role, text)]
+        return [LogMessage(role, name if name and not role_named(name) else role, text)]
     else:
         left_out[TOOLS if fields.get("tool_calls", "function_call") else EMPTY] += 1
     return []
 
 
-def exchange(request: Any, reply: Any, left_out: Tally) -> list[Message]:
+def exchange(request: Any, reply: Any, left_out: Tally) -> list[LogMessage]:
     """The messages of a request, then those that its reply adds."""
     asked = list(messages_in(decoded(request), "user", left_out))
     answered = list(messages_in(decoded(reply), "assistant", left_out))
@@ -85,11 +85,11 @@ def exchange(request: Any, reply: Any, left_out: Tally) -> list[Message]:
     return answered if repeats else asked + answered
 
 
-def messages_in(value: Any, role: str, left_out: Tally) -> Iterator[Message]:
+def messages_in(value: Any, role: str, left_out: Tally) -> Iterator[LogMessage]:
     """`role` is that of text which names none."""
     if isinstance(value, str):
         if value.strip():
-            yield Message(role, role, value.strip())
+            yield LogMessage(role, role, value.strip())
     elif isinstance(value, list):
         if len(value) == 2 and isinstance(value[0], str) and role_named(value[0][:40]):
             value = [{"role": value[0], "content": value[1]}]
@@ -99,7 +99,7 @@ def messages_in(value: Any, role: str, left_out: Tally) -> Iterator[Message]:
         yield from _messages_in_object(value, role, left_out)
 
 
-def _messages_in_object(value: dict[str, Any], role: str, left_out: Tally) -> Iterator[Message]:
+def _messages_in_object(value: dict[str, Any], role: str, left_out: Tally) -> Iterator[LogMessage]:
     fields = Fields(value)
     stated = fields.word("role")
     if "lc" in value and isinstance(value.get("id"), list) and value["id"]:  # A serialised LangChain object.

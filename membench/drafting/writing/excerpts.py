@@ -23,7 +23,7 @@ Passage = list[Evidence]
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class SourceExcerpt:
     """What one question is to be written from. Long turns are cut."""
 
     person: str
@@ -32,7 +32,7 @@ class Excerpt:
     named: bool
 
 
-def draw_excerpts(logs: Logs, count: int, seed: int, progress: Progress) -> list[Excerpt]:
+def draw_excerpts(logs: Logs, count: int, seed: int, progress: Progress) -> list[SourceExcerpt]:
     """Up to `count`, with the categories in turn. A smaller `count` gives the start of the same list."""
 
     def ranked() -> Iterator[tuple[bytes, str, int]]:
@@ -56,7 +56,7 @@ def draw_excerpts(logs: Logs, count: int, seed: int, progress: Progress) -> list
         for _, at, category in (key for key in wanted if key[0] == person):
             places = {at, _most_alike(passages, at)} if category in _IN_TWO_PLACES else {at}
             turns = [turn for place in sorted(places) for turn in passages[place]]
-            excerpts[person, at, category] = Excerpt(person, category, turns, named)
+            excerpts[person, at, category] = SourceExcerpt(person, category, turns, named)
     return [excerpts[key] for key in wanted]
 
 

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from membench.drafting.writing.excerpts import Excerpt
+from membench.drafting.writing.excerpts import SourceExcerpt
 from membench.scoring.prompts import fill, one_line
 
 WRITER_TOKENS = 300
@@ -42,7 +42,7 @@ class Proposal(NamedTuple):
     evidence: list[int]  # Numbers of the excerpt's messages, from 1.
 
 
-def writer_prompt(excerpt: Excerpt) -> str:
+def writer_prompt(excerpt: SourceExcerpt) -> str:
     messages = "\n".join(
         f"[{number}] " + one_line(f"{f'({turn.date[:10]}) ' if turn.date else ''}{turn.speaker}: {turn.text}")
         for number, turn in enumerate(excerpt.turns, 1)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from membench.drafting.spec import DraftSpec
 from membench.drafting.writing.checks import reader_prompt
-from membench.drafting.writing.excerpts import Excerpt
+from membench.drafting.writing.excerpts import SourceExcerpt
 from membench.drafting.writing.prompt import writer_prompt
 from membench.errors import InputError
 from membench.models.cache.storage import SqliteCache
@@ -55,11 +55,13 @@ def destination(model: str, settings: Settings, *, redact: bool) -> str:
     return f"{sent} {model} at {mask_embedded(endpoint.base_url)}, {where}."
 
 
-def estimate(spec: DraftSpec, model: str, settings: Settings, excerpts: Sequence[Excerpt]) -> DraftEstimate:
+def estimate(
+    spec: DraftSpec, model: str, settings: Settings, excerpts: Sequence[SourceExcerpt]
+) -> DraftEstimate:
     prices = Prices(_run_spec(spec).prices)
     judging = estimate_tokens(JUDGE_PROMPTS["default"]) + 2 * _REPLY_TOKENS
 
-    def cost(excerpt: Excerpt) -> float:
+    def cost(excerpt: SourceExcerpt) -> float:
         shown = excerpt.turns if excerpt.category == "unanswerable" else excerpt.turns[:2]
         prompts = (writer_prompt(excerpt), reader_prompt("", shown, None), reader_prompt("", (), None))
         sizes = (*map(estimate_tokens, prompts), judging, judging)

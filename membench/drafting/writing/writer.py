@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from membench.drafting.logs import Logs
 from membench.drafting.questions import NO_ANSWER, DraftQuestion, Evidence
 from membench.drafting.writing.checks import Drop, ReaderCheck, gives_answer_away, likeliest_turns, repeats
-from membench.drafting.writing.excerpts import Excerpt
+from membench.drafting.writing.excerpts import SourceExcerpt
 from membench.drafting.writing.prompt import WRITER_TOKENS, read_proposal, writer_prompt
 from membench.errors import CallFailed
 from membench.models.interface import Models
@@ -20,21 +20,21 @@ _LARGEST_ROUND = 24
 
 
 @dataclass
-class Written:
+class WrittenQuestions:
     questions: list[DraftQuestion] = field(default_factory=list)
     dropped: Counter[Drop] = field(default_factory=Counter)
     last_failure: str = ""
 
 
-class Writer:
+class QuestionWriter:
     """Results are taken in the excerpts' order, so a second go asks the same things and finds them cached."""
 
     def __init__(self, logs: Logs, models: Models, model: str, pool: Executor) -> None:
         self._logs, self._models, self._model, self._pool = logs, models, model, pool
         self._check = ReaderCheck(models, model)
-        self._written = Written()
+        self._written = WrittenQuestions()
 
-    def write(self, excerpts: Sequence[Excerpt], wanted: int, progress: Progress) -> Written:
+    def write(self, excerpts: Sequence[SourceExcerpt], wanted: int, progress: Progress) -> WrittenQuestions:
         kept, tried = self._written.questions, 0
         progress("Writing questions", 0, wanted)
         while len(kept) < wanted and tried < len(excerpts):
@@ -57,7 +57,7 @@ class Writer:
                 progress("Writing questions", len(kept), wanted)
         return self._written
 
-    def _propose(self, excerpt: Excerpt) -> DraftQuestion | Drop:
+    def _propose(self, excerpt: SourceExcerpt) -> DraftQuestion | Drop:
         try:
             # Read after caching: an unreadable reply is a result too, and a resume must not pay for it again.
             reply = self._models.chat(
@@ -83,7 +83,7 @@ class Writer:
             return Drop.ONE_STEP
         return Drop.GIVES_ANSWER if gives_answer_away(question) else replace(question, evidence=cited)
 
-    def _searched(self, question: DraftQuestion, excerpt: Excerpt) -> list[Evidence]:
+    def _searched(self, question: DraftQuestion, excerpt: SourceExcerpt) -> list[Evidence]:
         if not question.unanswerable:
             return []
         found = likeliest_turns(self._logs.person(question.person), question.text)

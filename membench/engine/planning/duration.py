@@ -13,7 +13,7 @@ _SAME_READER = ("model", "endpoint", "mode", "style")
 
 
 @dataclass(frozen=True)
-class Workload:
+class SystemWorkload:
     """What one system has to do."""
 
     system: SystemPlan
@@ -25,7 +25,7 @@ class Workload:
 
 
 def duration_sentence(
-    spec: RunSpec, plan: RunPlan, work: Sequence[Workload], earlier: Sequence[Timing]
+    spec: RunSpec, plan: RunPlan, work: Sequence[SystemWorkload], earlier: Sequence[Timing]
 ) -> str:
     times = {one.system.name: _seconds(one, plan, earlier) for one in work}
     if unknown := [name for name, seconds in times.items() if seconds is None]:
@@ -46,7 +46,9 @@ def duration_sentence(
     return f"Duration, by earlier runs here and before rate limits or cached replies: {span}."
 
 
-def _seconds(work: Workload, plan: RunPlan, earlier: Sequence[Timing]) -> tuple[float, float, float] | None:
+def _seconds(
+    work: SystemWorkload, plan: RunPlan, earlier: Sequence[Timing]
+) -> tuple[float, float, float] | None:
     """The total time of ingestions, of searches, and of the reader's and judge's calls."""
     system = work.system
     same = [one for one in earlier if (one.adapter, one.options) == (system.adapter, system.options)]

@@ -14,7 +14,7 @@ from membench.engine.case.masking import MaskedHistory
 from membench.engine.case.memory import LiveMemory, new_namespace
 from membench.engine.case.reader import Reader
 from membench.engine.case.reader_context import Limits, ReaderContext, hits_to_ask_for
-from membench.engine.planning.duration import Workload, duration_sentence
+from membench.engine.planning.duration import SystemWorkload, duration_sentence
 from membench.engine.planning.plan import Prepared, plan_run
 from membench.engine.process.channel import SupervisorChannel
 from membench.models.gateway import Gateway
@@ -168,7 +168,9 @@ def estimate(channel: SupervisorChannel, settings: Settings, spec: RunSpec) -> C
     )
 
 
-def _workloads(prepared: Prepared, lines: list[CostLine], tokens: int, questions: int) -> list[Workload]:
+def _workloads(
+    prepared: Prepared, lines: list[CostLine], tokens: int, questions: int
+) -> list[SystemWorkload]:
     work = []
     for system in prepared.plan.systems:
         own, traits = (
@@ -177,7 +179,9 @@ def _workloads(prepared: Prepared, lines: list[CostLine], tokens: int, questions
         )
         judge_calls = sum(line.calls or 0 for line in own if line.phase == "judge")
         with_model = any(line.phase == "ingest" and line.output_tokens for line in own)
-        work.append(Workload(system, tokens, questions, judge_calls, with_model, traits.plain_computation))
+        work.append(
+            SystemWorkload(system, tokens, questions, judge_calls, with_model, traits.plain_computation)
+        )
     return work
 
 

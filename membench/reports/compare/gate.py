@@ -14,7 +14,7 @@ from membench.reports.compare import legacy
 from membench.reports.compare.conditions import fails_verification, mismatches
 from membench.reports.compare.gate_checks import (
     ROUNDING,
-    Check,
+    GateCheck,
     GateRules,
     Verdict,
     check_leaks,
@@ -51,7 +51,7 @@ class ChangedQuestion(NamedTuple):
 @dataclass(frozen=True)
 class GatedSystem:
     name: str
-    checks: list[Check]
+    checks: list[GateCheck]
     changes: list[Change]  # Over all questions, then by category.
     regressed: int
     fixed: int
@@ -175,12 +175,12 @@ def _paired_names(base: Scorecard, new: Scorecard, sides: list[str], wanted: Seq
     return names
 
 
-def _check_finished(cards: list[Scorecard], sides: list[str], name: str) -> Iterator[Check]:
+def _check_finished(cards: list[Scorecard], sides: list[str], name: str) -> Iterator[GateCheck]:
     for card, side in zip(cards, sides, strict=True):
         run, counts = card.run, card.system(name).counts
         if counts.pending and not (counts.unjudged and _paused_by_its_judge(card)):
             reason = f"{side} is unfinished, and its state is {run.state}. {run.stop_reason or ''}".strip()
-            yield Check("completeness", "inconclusive", reason, unmeasured=True)
+            yield GateCheck("completeness", "inconclusive", reason, unmeasured=True)
 
 
 def _paused_by_its_judge(card: Scorecard) -> bool:

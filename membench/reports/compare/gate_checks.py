@@ -21,7 +21,7 @@ _HOPELESS = 100  # Times the data.
 
 
 @dataclass(frozen=True)
-class Check:
+class GateCheck:
     name: str
     verdict: Verdict
     reason: str
@@ -44,12 +44,12 @@ class GateRules:
             if (limit := getattr(self, name)) is not None and not 0 <= limit < math.inf:
                 raise InputError(f"--{name.replace('_', '-')} must be 0 or more. It cannot be {limit:g}.")
 
-    def accepts(self, check: Check) -> bool:
+    def accepts(self, check: GateCheck) -> bool:
         excused = self.allow_inconclusive and check.verdict == "inconclusive" and not check.unmeasured
         return check.verdict == "pass" or excused
 
 
-def check_score(base: QuestionScores, new: QuestionScores, margin: float, systems: int = 1) -> Check:
+def check_score(base: QuestionScores, new: QuestionScores, margin: float, systems: int = 1) -> GateCheck:
     """`systems` is how many the gate tests. They share one allowance for false failures."""
     allowed, gains = margin / 100, new.gains_over(base)
 
@@ -63,29 +63,29 @@ def check_score(base: QuestionScores, new: QuestionScores, margin: float, system
         feared = np.where(base.pending | base.lost, 1 - best, base.scores)
         at_best = mean_gain(new.sign * (hoped - feared), base.clusters)
         if at_best and real_drop(at_best):
-            return Check(
+            return GateCheck(
                 "score", "fail", f"Even if every unscored question went its way: {_change(at_best)}."
             )
-        return Check("score", "inconclusive", " ".join(_why_unscored(base, new)))
+        return GateCheck("score", "inconclusive", " ".join(_why_unscored(base, new)))
 
     mean = mean_gain(gains, base.clusters)
     if mean is None or base.failed.all():
         why = "The baseline failed on every question" if base.failed.all() else "No question has a score"
-        return Check("score", "inconclusive", f"{why}, so there is nothing to compare.", unmeasured=True)
+        return GateCheck("score", "inconclusive", f"{why}, so there is nothing to compare.", unmeasured=True)
     if real_drop(mean):
-        return Check("score", "fail", f"{_change(mean)}: a real drop, past the margin of {margin:g}.")
+        return GateCheck("score", "fail", f"{_change(mean)}: a real drop, past the margin of {margin:g}.")
     # A baseline that crashed would otherwise hide a drop on the rest.
     answered = mean_gain(np.where(base.failed | new.failed, np.nan, gains), base.clusters)
     if base.failed.any() and answered and real_drop(answered):
         reason = f"The baseline's own failures hide a drop. Where both answered: {_change(answered)}."
-        return Check("score", "inconclusive", f"{reason} Resume the baseline, or run it again.")
+        return GateCheck("score", "inconclusive", f"{reason} Resume the baseline, or run it again.")
     if not (gains < -ROUNDING).any():
         better = f" {_change(mean)}." if mean.value > ROUNDING else ""
-        return Check("score", "pass", f"No question got worse.{better}")
+        return GateCheck("score", "pass", f"No question got worse.{better}")
     if mean.low >= -allowed:
-        return Check("score", "pass", f"{_change(mean)}, which rules out a drop of more than {margin:g}.")
+        return GateCheck("score", "pass", f"{_change(mean)}, which rules out a drop of more than {margin:g}.")
     advice = _data_needed(mean, allowed, int((~np.isnan(gains)).sum()), systems)
-    return Check(
+    return GateCheck(
         "score", "inconclusive", f"{_change(mean)}, so a drop of more than {margin:g} is possible. {advice}"
     )
 
@@ -120,18 +120,18 @@ def _data_needed(mean: Mean, allowed: float, questions: int, systems: int) -> st
     return f"About {times:.{0 if times >= 3 else 1}f} times the data ({amount}) would settle it."
 
 
-def check_leaks(base: QuestionScores, new: QuestionScores) -> Iterator[Check]:
+def check_leaks(base: QuestionScores, new: QuestionScores) -> Iterator[GateCheck]:
     """Nothing for a system without a leak, since a run of one conversation could not show any."""
     if fresh := int((new.leaked & ~base.leaked).sum()):
         where = f"{counted(fresh, 'question')} where the baseline did not"
-        yield Check("leaks", "fail", f"It leaked another user's memory on {where}.")
+        yield GateCheck("leaks", "fail", f"It leaked another user's memory on {where}.")
     elif old := int(new.leaked.sum()):
-        yield Check(
+        yield GateCheck(
             "leaks", "pass", f"No new leak, but like the baseline it leaks on {counted(old, 'question')}."
         )
 
 
-def check_limits(system: System, rules: GateRules, *, ran_here: bool) -> Iterator[Check]:
+def check_limits(system: System, rules: GateRules, *, ran_here: bool) -> Iterator[GateCheck]:
     """Answers that were made elsewhere have no metered cost that a limit could apply to."""
     timed = "answer" if system.answers_itself else "search"
     latency = system.latency[timed].p95 if timed in system.latency else None
@@ -154,14 +154,14 @@ def check_limits(system: System, rules: GateRules, *, ran_here: bool) -> Iterato
             )
             if name == "cost" and only_metered:
                 reason += " Not counted: whatever the system spends without membench's model client."
-            yield Check(name, "fail" if over else "pass", reason)
+            yield GateCheck(name, "fail" if over else "pass", reason)
         elif name == "cost" and (least := _least_cost(system)) > limit:
-            yield Check(
+            yield GateCheck(
                 name, "fail", f"{figure} is at least {words(least)}, over the limit of {words(limit)}."
             )
         else:
             reason = f"{figure} is unknown, so the limit of {words(limit)} cannot be checked."
-            yield Check(name, "inconclusive", reason, unmeasured=True)
+            yield GateCheck(name, "inconclusive", reason, unmeasured=True)
 
 
 def _tokens(amount: float) -> str:

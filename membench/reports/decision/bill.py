@@ -27,7 +27,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Bill:
+class MonthlyBill:
     writing: Line
     searching: Line
     reading: Line
@@ -55,7 +55,7 @@ class Bill:
         return None if self.lacks else self.known_usd
 
 
-def bill_of(card: Scorecard, system: System, assumptions: Assumptions) -> Bill:
+def bill_of(card: Scorecard, system: System, assumptions: Assumptions) -> MonthlyBill:
     """At list cost, so that no cache changes it."""
     plan = assumptions.plan_of(system)
     messages, questions = assumptions.users * assumptions.messages, assumptions.users * assumptions.questions
@@ -87,7 +87,7 @@ def bill_of(card: Scorecard, system: System, assumptions: Assumptions) -> Bill:
     storing = Line(stored, 0, (stored or 0) * (plan.per_item or 0))
     if stored is None and plan.per_item:
         storing = Line(None, 0, 0, "a count of its stored items")
-    return Bill(
+    return MonthlyBill(
         writing,
         searching,
         reading,

@@ -7,7 +7,7 @@ from typing import Literal
 from membench.reports.analysis.warnings import doubts
 from membench.reports.audit_model import CheckName
 from membench.reports.compare.conditions import fails_verification
-from membench.reports.decision.bill import Bill
+from membench.reports.decision.bill import MonthlyBill
 from membench.reports.model import Comparison, Scorecard, System
 from membench.reports.wording import listed
 
@@ -52,7 +52,7 @@ class Decision:
     obstacle: str = ""  # Why it is untrusted or undecided.
 
 
-def decide(card: Scorecard, bills: Mapping[str, Bill]) -> Decision:
+def decide(card: Scorecard, bills: Mapping[str, MonthlyBill]) -> Decision:
     contenders = [system for system in card.ranked_systems if system.role == "contender"]
     ruled_out = {system.name: why for system in contenders if (why := safety_fault(system))}
     left = [system.name for system in contenders if system.name not in ruled_out]
@@ -119,7 +119,7 @@ def _open_question(leader: str, rivals: Sequence[str], pairs: Sequence[Compariso
 
 
 def _break_tie(
-    card: Scorecard, bills: Mapping[str, Bill], tied: list[str], ruled_out: Mapping[str, str]
+    card: Scorecard, bills: Mapping[str, MonthlyBill], tied: list[str], ruled_out: Mapping[str, str]
 ) -> Decision:
     cheapest = _unbeaten(tied, lambda a, b: _cheaper(bills[a], bills[b]))
     if len(cheapest) == 1:
@@ -144,7 +144,7 @@ def _unbeaten(names: Sequence[str], beats: Callable[[str, str], bool]) -> list[s
     return [name for name in names if not any(beats(other, name) for other in names if other != name)]
 
 
-def _cheaper(one: Bill, other: Bill) -> bool:
+def _cheaper(one: MonthlyBill, other: MonthlyBill) -> bool:
     """The known part of the other's bill is enough, since the rest can only add to it."""
     if one.usd is None:
         return False

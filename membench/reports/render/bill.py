@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from membench.reports.decision.assumptions import Assumptions, Plan
-from membench.reports.decision.bill import Bill, Line, bill_of
+from membench.reports.decision.bill import Line, MonthlyBill, bill_of
 from membench.reports.model import Scorecard, System
 from membench.reports.render.sections import Table
 from membench.reports.wording import ABSENT, counted, dollars, listed
@@ -21,17 +21,17 @@ _METHOD = (
 )
 
 
-def bills_of(card: Scorecard, assumptions: Assumptions) -> dict[str, Bill]:
+def bills_of(card: Scorecard, assumptions: Assumptions) -> dict[str, MonthlyBill]:
     return {system.name: bill_of(card, system, assumptions) for system in card.ranked_systems}
 
 
-def amount(cost: Bill | Line) -> str:
+def amount(cost: MonthlyBill | Line) -> str:
     if cost.usd is None and cost.known_usd:
         return f"unknown, at least {dollars(cost.known_usd)}"
     return dollars(cost.usd)
 
 
-def traffic(assumptions: Assumptions, bills: Mapping[str, Bill]) -> str:
+def traffic(assumptions: Assumptions, bills: Mapping[str, MonthlyBill]) -> str:
     """The sentence that goes wherever a total does."""
     each = f"{_number(assumptions.messages)} messages and {_number(assumptions.questions)} questions"
     defaults = Assumptions()
@@ -46,7 +46,7 @@ def bill_tables(card: Scorecard, assumptions: Assumptions) -> list[Table]:
     return [_costs(card, assumptions, bills), _counts(bills)]
 
 
-def _costs(card: Scorecard, assumptions: Assumptions, bills: Mapping[str, Bill]) -> Table:
+def _costs(card: Scorecard, assumptions: Assumptions, bills: Mapping[str, MonthlyBill]) -> Table:
     rows = [
         [
             name,
@@ -68,7 +68,7 @@ def _costs(card: Scorecard, assumptions: Assumptions, bills: Mapping[str, Bill])
     return Table("Monthly bill", columns, rows, notes)
 
 
-def _notes_on(system: System, plan: Plan, bill: Bill) -> list[str]:
+def _notes_on(system: System, plan: Plan, bill: MonthlyBill) -> list[str]:
     prices = [
         f"${_number(price)} {PRICE_UNITS[name]}" for name, price in plan.model_dump(exclude_none=True).items()
     ]
@@ -80,7 +80,7 @@ def _notes_on(system: System, plan: Plan, bill: Bill) -> list[str]:
     return notes
 
 
-def _counts(bills: Mapping[str, Bill]) -> Table:
+def _counts(bills: Mapping[str, MonthlyBill]) -> Table:
     def whole(count: float | None) -> str:
         return "unknown" if count is None else f"{count:,.0f}"
 

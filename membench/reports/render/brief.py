@@ -6,7 +6,7 @@ from typing import Any
 
 from membench.reports.analysis.passes import across_passes
 from membench.reports.decision.assumptions import Assumptions
-from membench.reports.decision.bill import Bill
+from membench.reports.decision.bill import MonthlyBill
 from membench.reports.decision.rule import RULE, SAFETY_CHECKS, Decision, decide, timed_together
 from membench.reports.model import Scorecard, System
 from membench.reports.names import shortened
@@ -24,7 +24,7 @@ _MOST_ROWS, _MOST_CATEGORIES, _LONGEST_NAME = 10, 4, 49
 @dataclass(frozen=True)
 class Brief:
     decision: Decision
-    bills: Mapping[str, Bill]
+    bills: Mapping[str, MonthlyBill]
     pick: str
     why: str
     table: Table
@@ -76,7 +76,7 @@ def _unproven(system: System) -> list[str]:
     return [name for name in SAFETY_CHECKS if name not in passed and name != "forget"]
 
 
-def _conclusion(card: Scorecard, decision: Decision, bills: Mapping[str, Bill]) -> tuple[str, str]:
+def _conclusion(card: Scorecard, decision: Decision, bills: Mapping[str, MonthlyBill]) -> tuple[str, str]:
     name, finalists = decision.pick or "", decision.finalists
     verb = "The rule would pick" if card.coverage == "smoke" else "Pick"
     pick = f"{verb} {_short(name)}."
@@ -134,7 +134,7 @@ def _ruled_out(decision: Decision) -> str:
     return f"Ruled out: {'; '.join(reasons)}." if reasons else ""
 
 
-def _table(card: Scorecard, decision: Decision, bills: Mapping[str, Bill], basis: str) -> Table:
+def _table(card: Scorecard, decision: Decision, bills: Mapping[str, MonthlyBill], basis: str) -> Table:
     name = card.headline.metric
     contenders = [system for system in card.ranked_systems if system.role == "contender"]
     shown = sorted(contenders, key=lambda system: system.name != decision.pick)[:_MOST_ROWS]
@@ -192,7 +192,7 @@ def _weak_categories(card: Scorecard) -> str:
     return f"Every contender did badly in {listed(shown + more)}."
 
 
-def _changes(card: Scorecard, decision: Decision, bills: Mapping[str, Bill]) -> Iterator[str]:
+def _changes(card: Scorecard, decision: Decision, bills: Mapping[str, MonthlyBill]) -> Iterator[str]:
     if decision.ground in ("untrusted", "undecided"):
         yield f"A run that can be relied on: {_remedy(card, decision)}"
     if decision.ground in ("alone", "none_left", "last_left"):
@@ -250,7 +250,7 @@ def _more_data(card: Scorecard, decision: Decision) -> str:
     )
 
 
-def _cheaper_rival(card: Scorecard, decision: Decision, bills: Mapping[str, Bill]) -> Iterator[str]:
+def _cheaper_rival(card: Scorecard, decision: Decision, bills: Mapping[str, MonthlyBill]) -> Iterator[str]:
     own = bills[decision.pick or ""]
     if own.usd is None:
         yield f"A bill that you cannot afford: this one needs {listed(own.lacks)}."

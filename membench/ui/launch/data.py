@@ -16,7 +16,7 @@ from membench.ui.binding import bound
 from membench.ui.clickable import show_clickable
 from membench.ui.jobs import progress_bar
 from membench.ui.launch.browser import browse, show_understood
-from membench.ui.launch.datasets import OpenedData, Source
+from membench.ui.launch.datasets import DataSource, OpenedData
 from membench.ui.launch.draft import Draft
 from membench.ui.launch.own_data import choose_own_data
 from membench.ui.navigation import go, link
@@ -34,7 +34,7 @@ def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
         cards=[(each, _availability(each, draft)) for each in map(get_benchmark, benchmark_names())],
         chosen=get_benchmark(draft["benchmark"]).name,
     )
-    source = Source.of(draft)
+    source = DataSource.of(draft)
     benchmark = source.benchmark
     with st.container(border=True, gap="xsmall"):
         plain.show("benchmark_facts", benchmark=benchmark)
@@ -99,7 +99,7 @@ def _availability(benchmark: Benchmark, draft: Draft) -> tuple[str, str]:
     )
 
 
-def _reading_label(source: Source) -> str:
+def _reading_label(source: DataSource) -> str:
     sizes = [download.size for download in source.to_download]
     if not sizes:
         return "Read the data"

@@ -35,12 +35,12 @@ _opened: OrderedDict[str, OpenedData] = OrderedDict()
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSource:
     benchmark: Benchmark
     request: DataRequest
 
     @classmethod
-    def of(cls, draft: Draft) -> "Source":
+    def of(cls, draft: Draft) -> "DataSource":
         benchmark = get_benchmark(draft["benchmark"])
         variant = variant_named(benchmark, draft["variant"])
         return cls(

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from membench.drafting.review import Review
+from membench.drafting.review import DraftReview
 from membench.engine.process.supervisor import start_run
 from membench.ui import plain
 from membench.ui.jobs import BackgroundWork
@@ -13,7 +13,7 @@ from membench.ui.shell import explained
 from membench.ui.state import settings
 
 
-def offer_launch(review: Review) -> None:
+def offer_launch(review: DraftReview) -> None:
     systems = ", ".join(system.adapter for system in _keyless().systems)
     plain.caption(f"Runs {systems}. It needs no key, and nothing leaves this machine.")
     starting = BackgroundWork("start_drafted")
@@ -40,7 +40,7 @@ def _keyless() -> Draft:
     return draft
 
 
-def _on(review: Review, draft: Draft) -> Draft:
+def _on(review: DraftReview, draft: Draft) -> Draft:
     draft.choose_benchmark("custom")
     draft.values |= {"data": str(review.data_set()), "benchmark_options": {}, "categories": (), "cases": ()}
     return draft

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from membench.drafting.review import Review
+from membench.drafting.review import DraftReview
 from membench.drafting.workspace import Workspace
 from membench.ui import plain
 from membench.ui.logs.launching import offer_launch
@@ -62,11 +62,11 @@ def _current_workspace() -> Workspace:
 
 
 @lru_cache(maxsize=4)
-def _review(path: Path, modified_ns: int) -> Review:
-    return Review(path)
+def _review(path: Path, modified_ns: int) -> DraftReview:
+    return DraftReview(path)
 
 
-def _show_draft(step: Step, review: Review) -> None:
+def _show_draft(step: Step, review: DraftReview) -> None:
     made = step.outcome["result"]
     plain.section("4. Run", named(step.workspace.choices().logs))
     offer_launch(review)

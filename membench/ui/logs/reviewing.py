@@ -6,7 +6,7 @@ from collections.abc import Callable
 import streamlit as st
 
 from membench.drafting.questions import DraftQuestion
-from membench.drafting.review import Decision, Review
+from membench.drafting.review import DraftReview, ReviewDecision
 from membench.errors import InputError
 from membench.ui import plain
 from membench.ui.shell import ASSETS
@@ -15,7 +15,7 @@ _SINGLE_PRESSES = (ASSETS / "single_presses.js").read_text(encoding="utf-8")
 _FOCUS_EDITOR = (ASSETS / "focus_editor.js").read_text(encoding="utf-8")
 
 
-def show_review(review: Review) -> None:
+def show_review(review: DraftReview) -> None:
     current = review.current()
     actions = [action for _, action in current]
     at = _position(actions.index(None) if None in actions else len(actions), len(actions))
@@ -34,7 +34,7 @@ def show_review(review: Review) -> None:
         _edit(review, question, at)
         return
 
-    def decide(decision: Decision | None) -> None:
+    def decide(decision: ReviewDecision | None) -> None:
         if question:
             review.decide(question.id, decision)
             _move(at + bool(decision))
@@ -52,11 +52,11 @@ def show_review(review: Review) -> None:
         press(
             "Keep",
             "K",
-            lambda: _move(at + 1) if action == "edit" else decide(Decision("keep")),
+            lambda: _move(at + 1) if action == "edit" else decide(ReviewDecision("keep")),
             enabled=question,
         )
         press("Edit", "E", begin_editing, enabled=question)
-        press("Drop", "D", lambda: decide(Decision("drop")), enabled=question)
+        press("Drop", "D", lambda: decide(ReviewDecision("drop")), enabled=question)
         press("Undo", "U", lambda: decide(None), enabled=action)
         press("Previous", "Left", lambda: _move(at - 1), enabled=at)
         press("Next", "Right", lambda: _move(at + 1), enabled=question)
@@ -77,7 +77,7 @@ def _move(at: int) -> None:
     st.session_state.update(review_at=str(at + 1), editing=None)
 
 
-def _edit(review: Review, question: DraftQuestion, at: int) -> None:
+def _edit(review: DraftReview, question: DraftQuestion, at: int) -> None:
     """A field is saved as soon as it is left, so that a reload keeps it. Cancel takes it back."""
     keys = f"edited_question:{question.id}", f"edited_answer:{question.id}"
 
@@ -85,7 +85,7 @@ def _edit(review: Review, question: DraftQuestion, at: int) -> None:
         if st.session_state.get("editing") != question.id:
             return False
         try:
-            review.decide(question.id, Decision("edit", *(st.session_state[key] for key in keys)))
+            review.decide(question.id, ReviewDecision("edit", *(st.session_state[key] for key in keys)))
         except InputError as error:
             st.session_state["edit_error"] = str(error)
             return False

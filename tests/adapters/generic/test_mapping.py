@@ -11,7 +11,7 @@ from membench import Hit
 from membench.adapters.generic.mapping.added_items import AddedItems
 from membench.adapters.generic.mapping.config import Results
 from membench.adapters.generic.mapping.placeholders import fill_json, fill_url
-from membench.adapters.generic.mapping.replies import Reply
+from membench.adapters.generic.mapping.replies import ServiceReply
 from membench.errors import CallFailed
 
 DATA = (st.text() | st.text('"\\{}k/?#&%.\n')).filter(lambda text: "\0" not in text)
@@ -46,11 +46,15 @@ def test_an_id_cannot_widen_a_delete(text):
 @pytest.mark.parametrize(
     ("reply", "results", "texts"),
     [
-        (Reply('{\n "t": "a"\n}\n{\n "t": "b"\n}'), {"text": "t"}, ["a", "b"]),
-        (Reply("Found one.", {"result": [{"t": ["a", "b"]}]}), {"list": "result", "text": "t"}, ["a\nb"]),
-        (Reply('{"hits": ["a"]}', {"result": "text"}), {"list": "hits"}, ["a"]),
-        (Reply('{"documents": [["a", "b"]]}'), {"list": "documents.0"}, ["a", "b"]),
-        (Reply("a\nb"), {"memory_id": "id"}, ["a", "b"]),
+        (ServiceReply('{\n "t": "a"\n}\n{\n "t": "b"\n}'), {"text": "t"}, ["a", "b"]),
+        (
+            ServiceReply("Found one.", {"result": [{"t": ["a", "b"]}]}),
+            {"list": "result", "text": "t"},
+            ["a\nb"],
+        ),
+        (ServiceReply('{"hits": ["a"]}', {"result": "text"}), {"list": "hits"}, ["a"]),
+        (ServiceReply('{"documents": [["a", "b"]]}'), {"list": "documents.0"}, ["a", "b"]),
+        (ServiceReply("a\nb"), {"memory_id": "id"}, ["a", "b"]),
     ],
 )
 def test_hits_are_found(reply, results, texts):
@@ -58,11 +62,11 @@ def test_hits_are_found(reply, results, texts):
 
 
 def test_an_add_may_make_several_memories_or_none_but_must_say():
-    assert Reply('{"made": [{"id": "a"}, {"id": 2}]}').memory_ids("made.id", "it") == ["a", 2]
-    assert Reply('{"made": []}').memory_ids("made.id", "it") == []
+    assert ServiceReply('{"made": [{"id": "a"}, {"id": 2}]}').memory_ids("made.id", "it") == ["a", 2]
+    assert ServiceReply('{"made": []}').memory_ids("made.id", "it") == []
     for text in ("{}", '{"id": ""}', '{"id": true}', "<html>"):
         with pytest.raises(CallFailed, match="returned no id at id"):
-            Reply(text).memory_ids("id", "it")
+            ServiceReply(text).memory_ids("id", "it")
 
 
 def test_added_items_survive_a_torn_write(tmp_path):

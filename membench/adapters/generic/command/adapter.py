@@ -10,7 +10,7 @@ from membench.adapters.generic.mapping import process
 from membench.adapters.generic.mapping.config import read_config
 from membench.adapters.generic.mapping.memory import MappedMemory
 from membench.adapters.generic.mapping.placeholders import Values, fill, fill_arguments, placeholders
-from membench.adapters.generic.mapping.replies import Reply
+from membench.adapters.generic.mapping.replies import ServiceReply
 from membench.adapters.protocol import AdapterInfo, Context
 from membench.errors import CallFailed
 from membench.settings import Settings
@@ -38,7 +38,7 @@ class Tool(MappedMemory[list[str]]):
         own = {name: fill(value, self._values) for name, value in self._config.env.items()}
         self._env = process.environment() | self._variables | own
 
-    def _call(self, name: str, step: list[str], values: Values) -> Reply:
+    def _call(self, name: str, step: list[str], values: Values) -> ServiceReply:
         program = process.locate(step[0], self._config_dir) or step[0]
         used = placeholders(step)
         if program.lower().endswith((".bat", ".cmd")) and used.intersection(FREE_TEXT):
@@ -49,7 +49,7 @@ class Tool(MappedMemory[list[str]]):
             values = {**values, "file": str(self._write(f"{values['id']}.txt", values["text"]))}
         arguments = [program, *fill_arguments(step[1:], values)]
         text = values.get(_STANDARD_INPUT.get(name, ""), "")
-        return Reply(
+        return ServiceReply(
             process.run(arguments, folder=self._folder, env=self._env, timeout_s=self._timeout_s, text=text)
         )
 

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from membench.adapters.generic.mapping.config import Config, Table, read_config
+from membench.adapters.generic.mapping.config import Config, ConfigTable, read_config
 from membench.adapters.generic.mapping.memory import MappedServer
 from membench.adapters.generic.mapping.placeholders import (
     Values,
@@ -18,7 +18,7 @@ from membench.adapters.generic.mapping.placeholders import (
     require_known,
 )
 from membench.adapters.generic.mapping.remote import fill_headers, server_name, without_secrets
-from membench.adapters.generic.mapping.replies import Reply
+from membench.adapters.generic.mapping.replies import ServiceReply
 from membench.adapters.protocol import Context
 from membench.errors import CallFailed, Halt, InputError, KeyRejected
 from membench.models.interface import Models
@@ -28,7 +28,7 @@ from membench.settings import Settings
 _NOT_REPEATABLE = ("setup", "add")
 
 
-class Request(Table):
+class Request(ConfigTable):
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "POST"
     path: str
     query: dict[str, JsonValue] = Field(default_factory=dict)
@@ -103,18 +103,18 @@ class MappedService(MappedServer[Request]):
         if self._client:
             self._client.close()
 
-    def _call(self, name: str, step: Request, values: Values) -> Reply:
+    def _call(self, name: str, step: Request, values: Values) -> ServiceReply:
         target, body = fill_url(step.path, values), fill_json(step.body, values)
         given = {key: value for key, value in fill_json(step.query, values).items() if value is not None}
         if given:
             target += ("&" if "?" in target else "?") + urlencode({k: as_text(v) for k, v in given.items()})
 
-        def send() -> Reply:
+        def send() -> ServiceReply:
             try:
                 response = self._client.request(step.method, target, json=body)
                 if step.missing_ok and response.status_code == 404:
-                    return Reply("", absent=True)
-                return Reply(response.raise_for_status().text.removeprefix("\ufeff"))
+                    return ServiceReply("", absent=True)
+                return ServiceReply(response.raise_for_status().text.removeprefix("\ufeff"))
             except Exception as error:
                 raise without_secrets(error, self._scrub) from None
 

@@ -20,11 +20,11 @@ OF_AN_ITEM = ("id", "session", "memory_id")
 _OF_A_QUESTION = ("query", "k", "date")
 
 
-class Table(BaseModel):
+class ConfigTable(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Results(Table):
+class Results(ConfigTable):
     """Where things are in JSON replies. Dots lead into nested objects."""
 
     list: str = ""
@@ -41,7 +41,7 @@ class Results(Table):
         return bool(self.model_fields_set - {"memory_id", "answer"})
 
 
-class Config(Table, Generic[Step]):
+class Config(ConfigTable, Generic[Step]):
     everywhere: ClassVar[tuple[str, ...]] = ON_THIS_MACHINE
     in_add: ClassVar[tuple[str, ...]] = ("id", "session", "date", "text", "messages")
 

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from membench.adapters.generic.mapping.added_items import AddedItems
 from membench.adapters.generic.mapping.config import OF_AN_ITEM, Config, Step
 from membench.adapters.generic.mapping.placeholders import Values, as_text, placeholders
-from membench.adapters.generic.mapping.replies import Reply
+from membench.adapters.generic.mapping.replies import ServiceReply
 from membench.adapters.generic.mapping.variables import read_variables
 from membench.adapters.protocol import Context, Traits
 from membench.adapters.support.chunking import dated_text, turn_text
@@ -53,7 +53,7 @@ class MappedMemory(SavedSessions, ABC, Generic[Step]):
             self.delete = self._delete
 
     @abstractmethod
-    def _call(self, name: str, step: Step, values: Values) -> Reply:
+    def _call(self, name: str, step: Step, values: Values) -> ServiceReply:
         """Carry out the step called `name`. Raises CallFailed."""
 
     def _connect(self, context: Context) -> None:
@@ -122,7 +122,7 @@ class MappedMemory(SavedSessions, ABC, Generic[Step]):
             "namespace": namespace,
         }
 
-    def _run(self, name: str, step: Step, /, **values: Any) -> Reply:
+    def _run(self, name: str, step: Step, /, **values: Any) -> ServiceReply:
         """The run knows nothing of a config's own secrets, so they are masked here."""
         try:
             reply = self._call(name, step, self._values | values)

@@ -14,13 +14,13 @@ _SPACE = re.compile(r"\s*")
 
 
 @dataclass(frozen=True)
-class Reply:
+class ServiceReply:
     text: str
     structured: Any = None  # An MCP tool may send JSON beside its text.
     absent: bool = False  # The server has no such user or memory, and the config allows that.
 
-    def masked(self, mask: Callable[[str], str]) -> "Reply":
-        return Reply(mask(self.text), json.loads(mask(json.dumps(self.structured))), self.absent)
+    def masked(self, mask: Callable[[str], str]) -> "ServiceReply":
+        return ServiceReply(mask(self.text), json.loads(mask(json.dumps(self.structured))), self.absent)
 
     def hits(self, results: Results, system: str) -> list[Hit]:
         """Each hit's `source_ids` holds the id that the system gave, if any."""

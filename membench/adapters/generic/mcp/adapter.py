@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from pydantic import Field, JsonValue, model_validator
 
 from membench.adapters.generic.mapping import process
-from membench.adapters.generic.mapping.config import Arguments, Config, Table, read_config
+from membench.adapters.generic.mapping.config import Arguments, Config, ConfigTable, read_config
 from membench.adapters.generic.mapping.memory import MappedServer
 from membench.adapters.generic.mapping.placeholders import (
     Values,
@@ -23,7 +23,7 @@ from membench.adapters.generic.mapping.placeholders import (
     require_known,
 )
 from membench.adapters.generic.mapping.remote import fill_headers, server_name, without_secrets
-from membench.adapters.generic.mapping.replies import Reply
+from membench.adapters.generic.mapping.replies import ServiceReply
 from membench.adapters.loading.options import did_you_mean
 from membench.adapters.loading.source import installed_version
 from membench.adapters.protocol import AdapterInfo, Context
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class ToolCall(Table):
+class ToolCall(ConfigTable):
     tool: str = Field(min_length=1)
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
 
@@ -163,7 +163,7 @@ class Mcp(MappedServer[ToolCall]):
     def _disconnect(self) -> None:
         self._resources.close()
 
-    def _call(self, name: str, step: ToolCall, values: Values) -> Reply:
+    def _call(self, name: str, step: ToolCall, values: Values) -> ServiceReply:
         call = partial(self._connection.call, step.tool, fill_json(step.arguments, values))
         return self._send(f"The tool {step.tool}", call, repeatable=name not in ("setup", "add"))
 

@@ -14,7 +14,7 @@ from mcp import ClientSession, McpError, StdioServerParameters, stdio_client, ty
 from mcp.client.streamable_http import streamable_http_client
 
 from membench.adapters.generic.mapping.process import last_words
-from membench.adapters.generic.mapping.replies import Reply
+from membench.adapters.generic.mapping.replies import ServiceReply
 from membench.adapters.support.event_loop import wait_for
 from membench.errors import CallFailed, describe
 
@@ -35,12 +35,12 @@ class Connection:
         self._connecting = threading.Lock()
         self._session: _Session | None = None
 
-    def call(self, tool: str, arguments: dict[str, Any]) -> Reply:
+    def call(self, tool: str, arguments: dict[str, Any]) -> ServiceReply:
         result = self._request(lambda client: client.call_tool(tool, arguments))
         text = "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
         if result.isError:
             raise ToolFailed(text)
-        return Reply(text, result.structuredContent)
+        return ServiceReply(text, result.structuredContent)
 
     def tools(self) -> dict[str, dict[str, Any]]:
         """Each tool's input schema, by its name."""

@@ -11,7 +11,7 @@ from uuid import uuid4
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
 from membench.adapters.support.chunking import batches, dated_text, turn_tokens
 from membench.adapters.support.own_models import MODEL_HELP, ChatChoice, ModelUser
-from membench.adapters.vendors.cognee.sdk import Dataset, import_cognee
+from membench.adapters.vendors.cognee.sdk import CogneeDataset, import_cognee
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session, Turn
 
@@ -51,7 +51,7 @@ class Cognee(ModelUser):
             raise InputError("cognee needs batch_turns of 1 or more.")
         self._chat: ChatChoice = ChatChoice(self.name, model)
         self._embedding_model, self._batch_turns, self._scope = embedding_model, batch_turns, scope
-        self._dataset: Dataset | None = None
+        self._dataset: CogneeDataset | None = None
 
     def endpoint_roles(self) -> "list[EndpointRole]":
         return ["answer", "embedding"]
@@ -76,7 +76,7 @@ class Cognee(ModelUser):
         self._documents = dict(context.state.get("documents", {}))  # By id: its session, turns and date.
         # Cleaning up after a crash needs no chat model, and may have none.
         model = self._chat.name or context.models.default_model
-        self._dataset = Dataset(context, model, self._embedding_model)
+        self._dataset = CogneeDataset(context, model, self._embedding_model)
 
     def load_sessions(self, sessions: list[Session]) -> None:
         texts = {}
@@ -119,7 +119,7 @@ class Cognee(ModelUser):
             self._save()
 
     @property
-    def _opened(self) -> Dataset:
+    def _opened(self) -> CogneeDataset:
         assert self._dataset
         return self._dataset
 

@@ -66,13 +66,13 @@ async def _prepare_store() -> None:
 
 
 @dataclass(frozen=True)
-class Found:
+class CogneeResults:
     passages: list[tuple[str, str]]  # A document's id, and text of it.
     entities: list[str]
     facts: list[str]
 
 
-class Dataset:
+class CogneeDataset:
     """The dataset that is named after a namespace. It exists from its first `add`."""
 
     def __init__(self, context: Context, model: str | None, embedding_model: str) -> None:
@@ -99,7 +99,7 @@ class Dataset:
         with reviewed_replies(self._models):
             self._run("Adding to Cognee", add)
 
-    def search(self, text: str, k: int) -> Found | None:
+    def search(self, text: str, k: int) -> CogneeResults | None:
         """What its default search would show its own answering model. None if there is no such dataset."""
         import cognee
         from cognee.modules.data.exceptions import DatasetNotFoundError
@@ -107,7 +107,7 @@ class Dataset:
         from cognee.modules.retrieval.hybrid.entities import format_entities
         from cognee.modules.retrieval.utils.results import payload
 
-        async def search() -> Found | None:
+        async def search() -> CogneeResults | None:
             try:
                 [result] = await cognee.search(
                     text,
@@ -121,9 +121,9 @@ class Dataset:
             except DatasetNotFoundError:
                 return None
             except NoDataError:
-                return Found([], [], [])
+                return CogneeResults([], [], [])
             found = result["objects_result"] or {}
-            return Found(
+            return CogneeResults(
                 [(str(one["document_id"]), one["text"]) for one in map(payload, found.get("chunks", ()))],
                 [format_entities([one]).partition("\n### ")[2] for one in found.get("entities", ())],
                 [fact["text"] for fact in found.get("facts", ())],

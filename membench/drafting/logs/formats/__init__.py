@@ -30,13 +30,13 @@ _WRAPPERS = (
 _DECODED_WHOLE_BYTES = 8_000_000
 
 
-class Found(NamedTuple):
+class DetectedRecord(NamedTuple):
     format: LogFormat | None  # None for a record of no known shape.
     record: Record
     outer: dict[str, Any]  # The fields of the objects round it.
 
 
-def find_records(path: Path) -> Iterator[Found]:
+def find_records(path: Path) -> Iterator[DetectedRecord]:
     """Every record of a file, also those inside a wrapper such as `{"data": [...]}`."""
     large = path.stat().st_size > _DECODED_WHOLE_BYTES
     if large and file_format(path) == "{" and path.suffix.lower() == ".json":
@@ -49,7 +49,7 @@ def find_records(path: Path) -> Iterator[Found]:
             yield from _unwrapped(record, {})
 
 
-def _streamed(stream: JsonStream, where: str, outer: dict[str, Any]) -> Iterator[Found]:
+def _streamed(stream: JsonStream, where: str, outer: dict[str, Any]) -> Iterator[DetectedRecord]:
     rest: dict[str, Any] = {}
     wraps = False
     for key in stream.keys():  # noqa: SIM118
@@ -66,17 +66,17 @@ def _streamed(stream: JsonStream, where: str, outer: dict[str, Any]) -> Iterator
     yield from (found for found in _unwrapped(Record(rest, where), outer) if found.format or not wraps)
 
 
-def _unwrapped(record: Record, outer: dict[str, Any]) -> Iterator[Found]:
+def _unwrapped(record: Record, outer: dict[str, Any]) -> Iterator[DetectedRecord]:
     if isinstance(record.value, list):
         record = Record({"messages": record.value}, record.where)
     if not isinstance(record.value, dict):
-        yield Found(None, record, outer)
+        yield DetectedRecord(None, record, outer)
         return
     fields = Fields(record.value)
     known = next((candidate for candidate in FORMATS if candidate.recognises(fields)), None)
     wrappers = [] if known else [key for key in _WRAPPERS if isinstance(record.value.get(key), list | dict)]
     if not wrappers:
-        yield Found(known, record, outer)
+        yield DetectedRecord(known, record, outer)
     for key in wrappers:
         held = record.child(key)
         for item in held.elements() if isinstance(held.value, list) else [held]:

@@ -9,7 +9,7 @@ from membench.drafting.logs.excerpts import (
     Excerpt,
     Fields,
     LogFormat,
-    Reading,
+    LogState,
     decoded,
     inside,
     objects,
@@ -33,7 +33,7 @@ def _message_list(fields: Fields) -> list[Any] | None:
     return next((held for group in (lists, requested) for held in group if isinstance(held, list)), None)
 
 
-def _read_list(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+def _read_list(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
     own = Fields(record)
     listed, request = _message_list(own) or [], decoded(own.get(*_REQUESTS))
     first = next((m for m in objects(listed) if role_named(str(m.get("role"))) != "tool"), {})
@@ -52,7 +52,7 @@ def _is_sharegpt(fields: Fields) -> bool:
     return bool(first.word("from", "role")) and first.get("value", "content", "text") is not None
 
 
-def _read_sharegpt(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+def _read_sharegpt(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
     fields = Fields(record, decoded(record.get("metadata")), outer)
     listed = objects(decoded(fields.get("conversations", "items")))
     messages = [message for item in listed for message in message_of(Fields(item), reading.left_out)]
@@ -68,7 +68,7 @@ def _is_row(fields: Fields) -> bool:
     return fields.get(*TEXT) is not None or bool(fields.word(*ROLE)) or unanswered or bool(_pair(fields))
 
 
-def _read_row(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+def _read_row(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
     own = Fields(record)
     fields = Fields(record, decoded(own.get("metadata")), outer)
     usual: tuple[str, ...] = PERSON

@@ -10,7 +10,7 @@ from membench.drafting.logs.excerpts import (
     Excerpt,
     Fields,
     LogFormat,
-    Reading,
+    LogState,
     decoded,
     inside,
     objects,
@@ -34,7 +34,7 @@ def _is_span(fields: Fields) -> bool:
     return bool(has_id and timed)
 
 
-def _read_span(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+def _read_span(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
     span = Fields(record, record.get("context"))
     attributes = _attributes(span.get("attributes", "tags"))
     events = [(str(e.get("name")), _attributes(e.get("attributes"))) for e in objects(span.get("events"))]

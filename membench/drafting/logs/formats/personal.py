@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from membench.benchmarks.reading.mending import Tally
-from membench.drafting.logs.excerpts import Excerpt, Fields, LogFormat, Message, Reading, inside, objects
+from membench.drafting.logs.excerpts import Excerpt, Fields, LogFormat, LogMessage, LogState, inside, objects
 from membench.drafting.logs.messages import BRANCHES, EMPTY, HIDDEN, PARTS, TOOLS, message_of, text_of
 
 OWNER = "me"
@@ -14,7 +14,7 @@ _CITATION = re.compile(" ?\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]|【[^【�
 _NAMED_ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
 
 
-def _read_chatgpt(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+def _read_chatgpt(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
     fields = Fields(record, outer)
     nodes = {name: node for name, node in fields.get("mapping").items() if isinstance(node, dict)}
     parents = {name: str(node.get("parent")) for name, node in nodes.items()}
@@ -35,7 +35,7 @@ def _written_at(node: dict[str, Any]) -> float:
     return time if isinstance(time, int | float) else 0
 
 
-def _shown(message: dict[str, Any], left_out: Tally) -> Iterator[Message]:
+def _shown(message: dict[str, Any], left_out: Tally) -> Iterator[LogMessage]:
     role = inside(message, "author", "role")
     if role not in ("user", "assistant") or message.get("recipient") not in (None, "all"):
         left_out[TOOLS] += 1
@@ -48,12 +48,12 @@ def _shown(message: dict[str, Any], left_out: Tally) -> Iterator[Message]:
     else:
         text = text_of(inside(message, "content", "parts"), left_out)
         if text := _CITATION.sub("", _NAMED_ENTITY.sub(r"\1", text)).strip():
-            yield Message(role, role, text)
+            yield LogMessage(role, role, text)
         else:
             left_out[EMPTY] += 1
 
 
-def _read_claude(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+def _read_claude(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
     fields = Fields(record, outer)
     live = every = objects(fields.get("chat_messages"))
     by_id = {str(message.get("uuid")): message for message in every}

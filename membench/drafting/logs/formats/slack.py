@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from membench.benchmarks.reading.files import read_records
-from membench.drafting.logs.excerpts import Excerpt, Fields, LogFormat, Message, Reading, inside, objects
+from membench.drafting.logs.excerpts import Excerpt, Fields, LogFormat, LogMessage, LogState, inside, objects
 from membench.drafting.logs.messages import EMPTY, PARTS
 
 _NOTICES = "notices, such as who joined"
@@ -14,7 +14,7 @@ _SPOKEN = ("", "bot_message", "thread_broadcast", "me_message", "file_share", "f
 _MARKUP = re.compile(r"<([@#!]?)([^<>|\s]+)(?:\|([^<>]*))?>")
 
 
-def _read(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+def _read(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
     channel = reading.file.absolute().parent.name
     fields = Fields(record, {"channel": channel})
     if fields.word("subtype") not in _SPOKEN:
@@ -35,11 +35,11 @@ def _read(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> It
         Fields({"user": speaker, "user_id": user}, record, {"channel": channel}), ["channel"]
     )
     thread = f"{fields.word('channel')}/{fields.word('thread_ts') or reading.file.stem}"
-    message = Message("assistant" if is_bot else "user", speaker, text)
+    message = LogMessage("assistant" if is_bot else "user", speaker, text)
     yield Excerpt([message], person, thread, fields.word("ts"), "row")
 
 
-def _names(reading: Reading) -> Mapping[str, str]:
+def _names(reading: LogState) -> Mapping[str, str]:
     folder = reading.file.absolute().parent
     if folder not in reading.slack_names:
         lists = (root / name for root in (folder.parent, folder) for name in ("users.json", "org_users.json"))

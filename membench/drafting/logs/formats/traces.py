@@ -8,7 +8,7 @@ from membench.drafting.logs.excerpts import (
     Excerpt,
     Fields,
     LogFormat,
-    Reading,
+    LogState,
     decoded,
     inside,
     objects,
@@ -19,7 +19,7 @@ OTHER_STEPS = "steps of a trace that are not model calls"
 Step = Literal["request", "call"] | None
 
 
-def step_excerpt(step: Step, request: Any, reply: Any, reading: Reading, **place: str) -> Excerpt:
+def step_excerpt(step: Step, request: Any, reply: Any, reading: LogState, **place: str) -> Excerpt:
     """`place` is the excerpt's person, thread, date and trace."""
     if step is None:
         reading.left_out[OTHER_STEPS] += 1
@@ -38,7 +38,7 @@ def _is_langfuse(fields: Fields) -> bool:
     return bool(fields.word("id") and fields.word("timestamp") and has_marks) and not is_table
 
 
-def _read_langfuse(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+def _read_langfuse(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
     own = Fields(record)
     fields = Fields(record, decoded(own.get("metadata")))
     step: Step = "request"
@@ -60,7 +60,7 @@ def _read_langfuse(record: dict[str, Any], outer: dict[str, Any], reading: Readi
         yield from _read_langfuse({"trace_id": own.word("id")} | observation, outer, reading)
 
 
-def _read_langsmith(record: dict[str, Any], outer: dict[str, Any], reading: Reading) -> Iterator[Excerpt]:
+def _read_langsmith(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
     own = Fields(record)
     # A run's own `session_id` is its project, so only the metadata can name a thread.
     metadata = inside(decoded(own.get("extra")), "metadata"), decoded(own.get("metadata", "custom_metadata"))
