@@ -15,6 +15,7 @@ ALPHA = 0.05
 POWER = 0.8
 FEW_CLUSTERS = 10  # Coverage is checked by simulation from this many up.
 _NO_SPREAD = 1e-12
+_FEWEST_DEGREES = 2  # One would make the interval three times as wide, and far too cautious.
 
 
 class _StudentT(NamedTuple):
@@ -40,20 +41,30 @@ class Mean:
     clusters: int
 
 
-def score_mean(values: Array, questions: Array, clusters: Array, level: float = ALPHA) -> Mean:
+def score_mean(
+    values: Array, questions: Array, clusters: Array, level: float = ALPHA, *, legacy_rules: bool = False
+) -> Mean:
     """The mean of scores from 0 to 1. `questions` and `clusters` number each row's question and case."""
     lowest, highest = min(0.0, float(values.min())), max(1.0, float(values.max()))
-    return _mean(values, questions, clusters, (lowest, highest), level, padding=2)
+    return _mean(values, questions, clusters, (lowest, highest), level, 2, legacy_rules)
 
 
-def difference_mean(differences: Array, clusters: Array, level: float = ALPHA) -> Mean:
+def difference_mean(
+    differences: Array, clusters: Array, level: float = ALPHA, *, legacy_rules: bool = False
+) -> Mean:
     """The mean of paired differences, one for each question."""
     reach = max(1.0, float(np.abs(differences).max()))
-    return _mean(differences, np.arange(len(differences)), clusters, (-reach, reach), level, padding=1)
+    return _mean(differences, np.arange(len(differences)), clusters, (-reach, reach), level, 1, legacy_rules)
 
 
 def _mean(
-    values: Array, questions: Array, clusters: Array, ends: tuple[float, float], level: float, padding: int
+    values: Array,
+    questions: Array,
+    clusters: Array,
+    ends: tuple[float, float],
+    level: float,
+    padding: int,
+    legacy_rules: bool,
 ) -> Mean:
     """The wider of two intervals: the jackknife's, and one that treats questions as independent."""
     value = float(values.mean())
@@ -63,7 +74,7 @@ def _mean(
     estimates = [floor]
     if len(sums) > 1:
         error = jackknife_error((sums.sum() - sums) / (len(values) - sizes))
-        freedom = len(sums) - 1
+        freedom = len(sums) - 1 if legacy_rules else _freedom(sizes)
         # Clusters that agree exactly show no spread, yet are no more numerous for it.
         estimates.append(
             _StudentT(value, error, freedom) if error > _NO_SPREAD else floor._replace(freedom=freedom)
@@ -76,6 +87,12 @@ def _mean(
         error=max(each.error for each in estimates),
         clusters=len(sums),
     )
+
+
+def _freedom(sizes: Array) -> int:
+    """One fewer than Kish's effective number of clusters, since a few large ones decide the mean."""
+    effective = round(float(sizes.sum() ** 2 / (sizes**2).sum()))
+    return min(max(effective - 1, _FEWEST_DEGREES), len(sizes) - 1)
 
 
 def _totals(values: Array, groups: Array) -> tuple[Array, Array]:

@@ -48,3 +48,12 @@ def test_three_wins_out_of_three_are_no_proof():
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
     assert holm([0.9, 0.8]) == [1, 1]
+
+
+def test_a_few_large_conversations_count_as_few_unless_the_rules_are_the_first_releases():
+    sizes = (10, 10, 20, 20, 40, 40, 80, 160, 320, 640)  # As three or four of one size.
+    cluster = np.repeat(np.arange(10), sizes)
+    gaps = np.linspace(-0.3, 0.3, 10)[cluster]
+    for legacy_rules, student in ((False, 4.302653), (True, 2.262157)):
+        found = difference_mean(gaps, cluster, legacy_rules=legacy_rules)
+        assert found.high - found.value == pytest.approx(student * found.error)

@@ -1,7 +1,7 @@
 """Ranks systems and tests whether a lead is real. No failure or leak of a system's own can help it."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations, product
 from math import comb
 from typing import Literal, NamedTuple
@@ -141,12 +141,13 @@ class Ranking:
     ) -> dict[tuple[str, str], _Test]:
         """One Holm family, of the pairs that share a scored question. A look has its own allowance."""
         tested = {}
+        single_look = partial(statistics.difference_mean, legacy_rules=self.legacy_rules)
         for a, b in pairs:
             gaps = scores[a] - scores[b]
             both = ~np.isnan(gaps)
             if both.any():
                 looks = self._looks(a, b, family)
-                difference = looks[-1].difference if looks else statistics.difference_mean
+                difference = looks[-1].difference if looks else single_look
                 tested[a, b] = gaps[both], difference(gaps[both], self._clusters[both])
         p_values = [mean.p for _, mean in tested.values()]
         adjusted = p_values if self.race else statistics.holm(p_values)

@@ -94,7 +94,11 @@ class Summary:
             scored = part[~np.isnan(column[part])]
             if len(scored):
                 mean = score_mean(
-                    column[scored], self._recorded["question"][scored], self._recorded.cluster[scored], level
+                    column[scored],
+                    self._recorded["question"][scored],
+                    self._recorded.cluster[scored],
+                    level,
+                    legacy_rules=self._recorded.legacy_rules,
                 )
                 metrics[name] = Estimate(
                     value=mean.value, n=len(scored), low=mean.low, high=mean.high, clusters=mean.clusters
