@@ -65,6 +65,7 @@ class Recorded:
     keyless_headline: str | None
     legacy_rules: bool = False  # Those of 0.1.0, which only the verification of its scorecards applies.
     race: Race | None = None
+    first_pass_imported: bool = False  # Its verdicts were made elsewhere.
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]

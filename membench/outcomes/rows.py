@@ -126,23 +126,28 @@ def verdict_count(recorded: Recorded, pass_number: int) -> int:
     return int(np.isin(recorded.passes[pass_number].verdict, (CORRECT, WRONG)).sum())
 
 
-def successive_headlines(passes: Iterable[tuple[int, int, bool]]) -> list[int]:
+def successive_headlines(
+    passes: Iterable[tuple[int, int, bool]], *, first_imported: bool = False
+) -> list[int]:
     """The passes that become the headline in turn, from each one's number, verdict count and wholeness.
 
     A pass with fewer verdicts never replaces the current one. Nor does one that was stopped part-way
     replace a whole pass that has verdicts, or its moment of stopping could be chosen.
+    An imported first pass sets no number to reach, or one unjudged answer would keep a vendor's own verdicts.
     """
     numbers, most, settled = [], 0, False
     for number, verdicts, whole in sorted(passes):
         if verdicts >= most and (whole or not settled):
             numbers.append(number)
-            most, settled = verdicts, whole and verdicts > 0
+            most = min(verdicts, 1) if first_imported and number == 1 else verdicts
+            settled = whole and verdicts > 0
     return numbers
 
 
 def leading_passes(recorded: Recorded) -> list[int]:
     return successive_headlines(
-        (n, verdict_count(recorded, n), is_whole(recorded, n)) for n in recorded.passes
+        ((n, verdict_count(recorded, n), is_whole(recorded, n)) for n in recorded.passes),
+        first_imported=recorded.first_pass_imported,
     )
 
 

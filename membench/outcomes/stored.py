@@ -45,7 +45,7 @@ def read_recorded(db: Database, run: Run) -> Recorded:
     plan = run.plan
     questions = [QuestionInfo(*row) for row in db.rows(_QUESTIONS, [run.id])]
     position = {question.id: index for index, question in enumerate(questions)}
-    passes = [n for (n,) in db.rows("SELECT number FROM judging_pass WHERE run_id = ? ORDER BY 1", [run.id])]
+    passes = dict(db.rows("SELECT number, source FROM judging_pass WHERE run_id = ? ORDER BY 1", [run.id]))
     parts = [_SystemRows(db, run.id, system.name, position) for system in plan.systems]
     sizes = [len(part.keys) for part in parts]
     facts = columns.stack([part.facts for part in parts], sizes)
@@ -60,6 +60,7 @@ def read_recorded(db: Database, run: Run) -> Recorded:
         judged_headline=plan.headline,
         keyless_headline=plan.keyless_headline,
         race=plan.race,
+        first_pass_imported=passes.get(1, "judge") != "judge",
     )
 
 

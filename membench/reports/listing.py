@@ -12,7 +12,7 @@ from membench.store.tables import Run
 
 _STATUSES = "SELECT count(*), total(status = 'done'), total(status = 'error') FROM result WHERE run_id = ?"
 _PASSES = """
-SELECT p.number, count(v.verdict), total(v.verdict = 'unjudged') FROM judging_pass p
+SELECT p.number, p.source, count(v.verdict), total(v.verdict = 'unjudged') FROM judging_pass p
 LEFT JOIN verdict v ON v.run_id = p.run_id AND v.pass_number = p.number
 WHERE p.run_id = ? GROUP BY p.number
 """
@@ -43,10 +43,12 @@ def list_summaries(db: Database) -> list[dict[str, Any]]:
 
 def _unsettled(db: Database, run: Run) -> Counts:
     """By the rules of `rows.settle`."""
-    passes = {number: (asked, int(unclear)) for number, asked, unclear in db.rows(_PASSES, [run.id])}
+    found = db.rows(_PASSES, [run.id])
+    passes = {number: (asked, int(unclear)) for number, _, asked, unclear in found}
     selected, done, errors = map(int, db.rows(_STATUSES, [run.id])[0])
     leading = successive_headlines(
-        (n, asked - unclear, asked == done) for n, (asked, unclear) in passes.items()
+        ((n, asked - unclear, asked == done) for n, (asked, unclear) in passes.items()),
+        first_imported=any(number == 1 and source != "judge" for number, source, *_ in found),
     )
     judged, unjudged = passes[leading[-1]] if leading else (done, 0)
     awaited = done - judged if run.state in ACTIVE else 0

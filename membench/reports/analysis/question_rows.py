@@ -127,6 +127,7 @@ def recorded_in(card: Scorecard) -> Recorded:
         judged_headline=card.disclosure.judged_headline,
         keyless_headline=card.disclosure.keyless_headline,
         race=card.disclosure.race,
+        first_pass_imported=any(each.source != "judge" for each in card.disclosure.judges[:1]),
     )
 
 

@@ -15,6 +15,7 @@ from membench.engine.judging.import_verdicts import import_verdicts
 from membench.engine.judging.matching import KnownQuestion, match_questions
 from membench.errors import InputError
 from membench.reports.compare.verify import verify
+from membench.reports.listing import list_summaries
 from membench.reports.render import sections
 from membench.settings import load_settings
 from membench.spec import RunSpec
@@ -100,6 +101,19 @@ def test_a_second_judge_shows_how_many_survive_even_after_a_pause(model_server):
     assert "Imported as correct" in text_of(open_app("Judge", run=run.id))
     card.passes[1].survival.survived = 2
     assert not verify(card).ok
+
+
+def test_one_unjudged_answer_does_not_leave_a_files_own_verdicts_as_the_result(model_server):
+    model_server.reply = lambda call: "Hmm." if "hat" in field(call, "Question").split()[-1] else "NO"
+    card = card_of(scored(packed(LAYOUTS["zep"]), MODEL))
+    assert [row.outcome for row in card.questions] == ["wrong", "wrong", "unjudged"]
+    assert (card.judging.source, verify(card).differences) == ("judge", [])
+    assert list_summaries(database())[0]["coverage"] == card.coverage == "partial"
+
+
+def test_a_judge_that_gives_no_verdict_leaves_a_files_own_in_place(model_server):
+    model_server.reply = lambda call: "Hmm."
+    assert card_of(scored(packed(LAYOUTS["zep"]), MODEL)).judging.source == "imported"
 
 
 def test_what_matches_nothing_is_counted_and_an_unclear_verdict_is_not_wrong():
