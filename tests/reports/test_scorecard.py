@@ -170,6 +170,11 @@ def test_a_cost_that_cannot_be_known_is_not_zero(db):
     assert list(card.system("vendor").usage) == ["ingest", "search", "answer", "judge"]
 
 
+def test_a_metered_system_has_a_cost_even_if_its_store_is_elsewhere(db):
+    card = card_of(db, {"cognee": {"remote": True, "unmetered": False}})
+    assert card.system("cognee").cost_usd == pytest.approx(40 * 0.0002)
+
+
 @pytest.mark.parametrize(
     ("options", "coverage"),
     [

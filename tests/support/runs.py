@@ -135,7 +135,8 @@ def _run(traits, categories, judged, repeats, spec, plan):
     fields = {
         "dataset": dataset,
         "systems": [
-            SystemPlan(**{"name": name, "adapter": "bm25"} | trait) for name, trait in traits.items()
+            SystemPlan(**{"name": name, "adapter": "bm25", "unmetered": trait.get("remote", False)} | trait)
+            for name, trait in traits.items()
         ],
         "categories": list(categories),
         "category_ids": {name: str(number) for number, name in enumerate(categories, 1)},

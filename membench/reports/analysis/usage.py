@@ -24,7 +24,7 @@ SELECT phase, sum(cost_usd), CASE WHEN count(saved_usd) = count(*) THEN sum(save
        {", ".join(f"sum({name})" for name in _TOTALS)} FROM usage
 WHERE system = ? AND (run_id = ? OR (run_id = ? AND phase = 'ingest')) GROUP BY phase
 """
-_MEMORIES = "SELECT status, remote, write_s, warnings FROM memory WHERE system = ? AND run_id IN (?, ?)"
+_MEMORIES = "SELECT status, write_s, warnings FROM memory WHERE system = ? AND run_id IN (?, ?)"
 _WRITTEN = """
 SELECT sum(turns), CASE WHEN count(stored_items) = count(*) THEN sum(stored_items) END FROM memory
 WHERE system = ? AND run_id IN (?, ?) AND status IN ('ready', 'discarded')
@@ -37,7 +37,7 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
     keys = [system.name, run.id, run.memories_of]
     memories = db.rows(_MEMORIES, keys)
     booked = {phase: rest for phase, *rest in db.rows(_USAGE, keys)}
-    hidden = _hidden_phases(run, system, remote=any(remote for _, remote, _, _ in memories))
+    hidden = _hidden_phases(run, system)
     if run.memories_of != run.id and not memories:
         hidden.add("ingest")  # The run that ingested has been deleted.
     usage = {}
@@ -56,7 +56,7 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
                 **counts,
             )
     ready = [memory for memory in memories if memory[0] in ("ready", "discarded")]
-    write = distribution(np.array([write_s for _, _, write_s, _ in ready], dtype=float))
+    write = distribution(np.array([write_s for _, write_s, _ in ready], dtype=float))
     messages, items = db.rows(_WRITTEN, keys)[0]
     process = run.plan.processes.get(system.name)
     return {
@@ -89,11 +89,11 @@ def _total(costs: list[float | None]) -> float | None:
     return None if None in costs else sum(filter(None, costs))
 
 
-def _hidden_phases(run: Run, system: SystemPlan, *, remote: bool) -> set[str]:
+def _hidden_phases(run: Run, system: SystemPlan) -> set[str]:
     """A vendor's server, the user's own code or another harness may call models that we never see."""
     if run.kind == "answers":
         return {"answer"}
-    if not (remote or system.unmetered or system.source_sha256):
+    if not system.unmetered:
         return set()
     return {"ingest", "answer" if system.answers_itself else "search"}
 

@@ -59,10 +59,9 @@ def test_a_run_is_metered_and_ignores_the_users_own_cognee_settings(models, monk
     monkeypatch.setenv("DB_PATH", str(tmp_path / "mine"))
     Path(".env").write_text(f"SYSTEM_ROOT_DIRECTORY={tmp_path / 'mine'}\n", encoding="utf-8")
     system = cognee_in(scorecard_of(*RUN))
-    print(system, len(models.calls), len(models.chats))
     assert system["counts"]["correct"] + system["counts"]["wrong"] == 2
     assert system["sdk_version"]
-    assert system["cost_usd"] > 0
+    assert system["cost_usd"] > system["usage"]["ingest"]["cost_usd"] > 0
     assert not (tmp_path / "mine").exists()
 
 
