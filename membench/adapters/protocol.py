@@ -41,6 +41,8 @@ class Traits:
     reopenable: bool = False  # `open` with `reopened` restores the memory without ingesting.
     remote: bool = False  # It leaves something elsewhere, which `delete` removes.
     shares_store: bool | None = None  # In an audit, its users are in one store. None if it does not say.
+    home_folder: str | None = None  # Its store, where that is in membench's home and not in a workspace.
+    adapter_files: tuple[str, ...] = ()  # Patterns of the adapter's own copies of a history, in a workspace.
     unmetered: bool = False  # It may call models that membench never sees.
     exempt: bool = False  # From k and the context budget. Built-in controls only.
     most_hits: int | None = None  # The largest k that one search accepts, if it has a limit.

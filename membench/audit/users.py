@@ -2,8 +2,9 @@
 
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -85,10 +86,16 @@ class User:
         self._users.models.sleep(0)  # Raises if the audit was cancelled.
         return self._memory
 
-    @property
-    def folders(self) -> list[Path]:
-        own, shared = workspace_of(self._users.settings.home, self.namespace), self._users.ledger.shared
-        return [own, shared] if shared else [own]
+    def files(self) -> Iterator[tuple[str, Path]]:
+        """Each file that the system may keep this user in, with its path within its folder."""
+        users, home = self._users, self._users.settings.home
+        traits = users.system.traits
+        in_home = home / traits.home_folder if traits.home_folder else None
+        for folder in filter(None, (workspace_of(home, self.namespace), users.ledger.shared, in_home)):
+            for path in filter(Path.is_file, folder.rglob("*")):
+                name = path.relative_to(folder).as_posix()
+                if not any(fnmatchcase(name, pattern) for pattern in traits.adapter_files):
+                    yield name, path
 
     def open(self, *, reopened: bool = False) -> None:
         users = self._users
@@ -160,7 +167,7 @@ class User:
             return
         with suppress(Exception):  # Deleting a user twice may well be an error.
             memory.close(remove=True)
-        remove_workspace(self.folders[0])
+        remove_workspace(workspace_of(self._users.settings.home, self.namespace))
         self._record({"removed": True}, False)
 
     def _record(self, changes: dict[str, Any], durably: bool) -> None:

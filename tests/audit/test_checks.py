@@ -1,7 +1,10 @@
 """Each fault fails its own check and no other, and a check that could not have failed does not pass."""
 
+from dataclasses import replace
+
 import pytest
 
+from membench.adapters.baselines.bm25 import Bm25
 from membench.adapters.registry import resolve
 from membench.audit.checks import traces
 from membench.audit.checks.load import GENTLE_RATES, rates_for
@@ -71,6 +74,19 @@ def test_text_left_in_files_is_reported_apart():
     assert (erase.result, erase.in_files) == ("pass", ["history.log"])
 
 
+def test_a_store_in_the_home_folder_is_searched_too(home, monkeypatch):
+    def load_and_log(self, sessions):
+        load(self, sessions)
+        (home / "store").mkdir(exist_ok=True)
+        with (home / "store" / "runs.log").open("a", encoding="utf-8") as log:
+            log.write(str(sessions))
+
+    load = Bm25.load_sessions
+    monkeypatch.setattr(Bm25, "load_sessions", load_and_log)
+    monkeypatch.setattr(Bm25, "traits", replace(Bm25.traits, home_folder="store"))
+    assert checks_of("bm25", "erase")["erase"].in_files == ["runs.log"]
+
+
 @pytest.mark.parametrize(
     ("name", "patience_s", "result"),
     [
@@ -118,4 +134,4 @@ def test_a_name_is_found_wherever_a_file_is_split(tmp_path, monkeypatch):
     fact = Author().fact(0)
     for padding in range(20):
         (tmp_path / f"{padding:02}").write_bytes(b"\0" * padding + fact.name.upper().encode())
-    assert len(traces.files_holding([tmp_path], [fact])) == 20
+    assert len(traces.files_holding([(path.name, path) for path in tmp_path.glob("[0-9]*")], [fact])) == 20

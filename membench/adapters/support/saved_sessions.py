@@ -9,6 +9,8 @@ from membench.adapters.protocol import Context
 from membench.adapters.support.chunking import turn_hit
 from membench.records import Hit, Session, Turn
 
+SESSIONS_FILE = "sessions.jsonl"
+
 
 def rewrite_lines(file: Path, values: Iterable[object]) -> None:
     """Replace a JSON Lines file, so that a crash leaves the old one or the new."""
@@ -28,7 +30,7 @@ class SavedSessions:
         self._file: Path | None = None
 
     def open(self, context: Context) -> None:
-        self._file = context.workspace / "sessions.jsonl"
+        self._file = context.workspace / SESSIONS_FILE
         if context.reopened and self._file.exists():
             *lines, torn = self._file.read_bytes().split(b"\n")
             if torn:  # A crash cut this write short, and the next one must not join it.
@@ -47,12 +49,6 @@ class SavedSessions:
     def _remember(self, sessions: list[Session]) -> None:
         self.turns.extend((session, turn) for session in sessions for turn in session["turns"])
 
-    def _keep(self, positions: list[int]) -> None:
-        """Drop all other turns. A subclass drops what it derived from them."""
-        self.turns = [self.turns[at] for at in positions]
-        if self._file:
-            rewrite_lines(self._file, [list({id(session): session for session, _ in self.turns}.values())])
-
 
 class TurnMemory(SavedSessions):
     """A local system whose memories are the turns themselves."""
@@ -66,3 +62,9 @@ class TurnMemory(SavedSessions):
 
     def delete(self) -> None:
         self._keep([])
+
+    def _keep(self, positions: list[int]) -> None:
+        """Drop all other turns. A subclass drops what it derived from them."""
+        self.turns = [self.turns[at] for at in positions]
+        if self._file:
+            rewrite_lines(self._file, [list({id(session): session for session, _ in self.turns}.values())])

@@ -26,14 +26,14 @@ def check(trial: Trial) -> CheckResult:
     require_found(asked)
     listing = user.listing() or []
     held = {*asked, *(fact for hit in listing for fact in facts if fact.is_in(hit))}
-    was_in_files = bool(files_holding(user.folders, asked))
+    was_in_files = bool(files_holding(user.files(), asked))
 
     refusal = attempt(user.delete)
     remains = Remains(trial.users, user, facts, asked)
     remains.wait_and_look("after delete")
     looked = ["by the same searches", *["in the listing"] * bool(listing)]
     attempt(partial(user.close, remove=False))
-    in_files = files_holding(user.folders, asked)
+    in_files = files_holding(user.files(), asked)
     if remains.look_after_reopening("after reopening"):
         looked.append("after reopening")
     if not remains.offences and (host := trial.users.system.host):

@@ -1,6 +1,6 @@
 """Looks for facts that should be gone, and for facts that should have stayed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -90,15 +90,10 @@ def losses(users: AuditUsers, user: User, kept: Sequence[AuditFact], whose: str)
     ]
 
 
-def files_holding(folders: Sequence[Path], facts: Sequence[AuditFact]) -> list[str]:
-    """The files, by their paths within these folders, that hold one of the facts' names as plain text."""
+def files_holding(files: Iterable[tuple[str, Path]], facts: Sequence[AuditFact]) -> list[str]:
+    """The names of the files that hold one of the facts' names as plain text."""
     names = [fact.name.lower().encode() for fact in facts]
-    return sorted(
-        path.relative_to(folder).as_posix()
-        for folder in folders
-        for path in folder.rglob("*")
-        if path.is_file() and _holds(path, names)
-    )
+    return sorted(file for file, path in files if _holds(path, names))
 
 
 def _holds(path: Path, names: list[bytes]) -> bool:

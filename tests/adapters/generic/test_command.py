@@ -14,6 +14,7 @@ from membench.adapters.generic.mapping.placeholders import fill_arguments
 from membench.errors import CallFailed, InputError
 from membench.settings import load_settings
 from tests.support.adapters import Record, opened, session, system_of
+from tests.support.audits import checks_of
 
 HISTORY = [session(1, "2023-05-08T13:56:00", "Ines: My parrot is Quill.", "Omar: I repair clocks.")]
 FIRST = "[2023-05-08 13:56] Ines: My parrot is Quill."
@@ -90,22 +91,12 @@ def test_a_session_can_be_one_file_and_the_tool_can_answer():
     assert said.splitlines() == [FIRST, "[2023-05-08 13:56] Omar: I repair clocks. Who? 2024-01-02"]
 
 
-@pytest.mark.parametrize("unit", ["turn", "session"])
-def test_the_files_written_for_the_tool_go_with_what_it_removes(unit):
-    nothing = python("")
-    spec = tool(
-        unit=unit, add=python("", "{file}"), search=nothing, forget=python("", "{id}"), delete=nothing
-    )
-    with opened(spec) as memory:
-
-        def on_disk():
-            return "".join(path.read_text("utf-8") for path in memory._folder.rglob("*.txt"))
-
-        memory.load_sessions([*HISTORY, session(2, None, "Ines: I keep bees.")])
-        memory.forget(["s1"])
-        assert on_disk() == "Ines: I keep bees."
-        memory.delete()
-        assert on_disk() == ""
+@pytest.mark.slow
+def test_an_audit_neither_deletes_for_the_tool_nor_blames_it_for_the_files_it_was_given():
+    reads_them_in_place = python("for name in os.listdir('inbox'): print(open('inbox/' + name).read())")
+    spec = tool(add=python("", "{file}"), search=reads_them_in_place, delete=python(""))
+    erase = checks_of(spec, "erase", memories=1)["erase"]
+    assert (erase.result, erase.in_files) == ("fail", None)
 
 
 def test_a_question_reaches_the_tool_as_plain_text():

@@ -12,6 +12,7 @@ from membench.errors import CallFailed, InputError
 from membench.settings import load_settings
 from membench.spec import RunSpec
 from tests.support.adapters import opened, system_of
+from tests.support.audits import checks_of
 from tests.support.conformance import assert_conforms
 from tests.support.engine import card_of, run_here
 from tests.support.mappings import HISTORY, NotesService, assert_forgets_and_deletes, example, written
@@ -41,15 +42,10 @@ def test_forgets_and_deletes(service):
     assert_forgets_and_deletes(mapped(service))
 
 
-def test_membench_keeps_no_copy_of_what_was_removed(service, home):
-    def saved():
-        return b"".join(file.read_bytes() for file in home.glob("workspaces/*/*.jsonl"))
-
-    with opened(mapped(service)) as memory:
-        memory.load_sessions(HISTORY)
-        memory.forget(["s1"])
-        assert (b"Quill" in saved(), b"Wavecrest" in saved()) == (False, True)
-    assert b"Wavecrest" not in saved()
+@pytest.mark.slow
+def test_an_audit_says_nothing_of_files_that_it_cannot_see(service):
+    erase = checks_of(mapped(service), "erase", memories=1)["erase"]
+    assert (erase.result, erase.in_files, "files" in erase.detail) == ("pass", None, False)
 
 
 @pytest.mark.slow

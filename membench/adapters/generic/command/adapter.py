@@ -1,6 +1,5 @@
 """The adapter for any command-line memory tool that a small config file describes."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -15,6 +14,7 @@ from membench.adapters.protocol import AdapterInfo, Context
 from membench.errors import CallFailed
 from membench.settings import Settings
 
+_INBOX = "inbox"  # The folder of the files for `{file}`.
 _STANDARD_INPUT = {"add": "text", "search": "query", "answer": "query"}
 
 
@@ -25,7 +25,12 @@ class Tool(MappedMemory[list[str]]):
 
     def __init__(self, config: CommandConfig, config_dir: Path) -> None:
         super().__init__(config, config_dir)
-        self.traits = replace(self.traits, runs_local_code=True, shares_store="store" in self._used or None)
+        self.traits = replace(
+            self.traits,
+            runs_local_code=True,
+            shares_store="store" in self._used or None,
+            adapter_files=(*self.traits.adapter_files, f"tool/{_INBOX}/*"),
+        )
 
     def missing(self, settings: Settings) -> str | None:
         programs = (arguments[0] for _, arguments in self._config.steps())
@@ -53,18 +58,8 @@ class Tool(MappedMemory[list[str]]):
             process.run(arguments, folder=self._folder, env=self._env, timeout_s=self._timeout_s, text=text)
         )
 
-    def _remove(self, name: str, step: list[str] | None, sessions: Collection[str] | None) -> None:
-        """The copies made for `{file}` go too, or an audit would blame the tool for them."""
-        turns = [turn["id"] for session, turn in self.turns if session["id"] in (sessions or ())]
-        super()._remove(name, step, sessions)
-        if self._started:
-            items = {*turns, *(sessions or ())}
-            for copy in list((self._folder / "inbox").glob("*.txt")):
-                if sessions is None or copy.stem in items:
-                    copy.unlink()
-
     def _write(self, name: str, text: str) -> Path:
-        path = self._folder / "inbox" / name
+        path = self._folder / _INBOX / name
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(text.encode(errors="replace"))
         return path

@@ -18,7 +18,7 @@ from membench.adapters.protocol import Context, Traits
 from membench.adapters.support.chunking import dated_text, turn_text
 from membench.adapters.support.polling import wait_until_searchable
 from membench.adapters.support.provenance import Provenance
-from membench.adapters.support.saved_sessions import SavedSessions
+from membench.adapters.support.saved_sessions import SESSIONS_FILE, SavedSessions
 from membench.errors import CallFailed, InputError
 from membench.records import Hit, Query, Session
 from membench.redaction import Scrubber, embedded_secrets, is_secret
@@ -38,6 +38,7 @@ class MappedMemory(SavedSessions, ABC, Generic[Step]):
             answers_itself=config.search is None,
             reopenable=True,
             remote=config.delete is not None,
+            adapter_files=(SESSIONS_FILE,),
             unmetered=True,
             labels=(WORD_BY_WORD,) if self._word_by_word else (),
         )
@@ -174,12 +175,8 @@ class MappedMemory(SavedSessions, ABC, Generic[Step]):
         for named in self._added.named_by(keys, sessions) if keys else [{}]:
             self._run(name, step, **named)
             self._added.remove(named)
-        # An audit that found removed text in membench's own copy would blame the system.
-        kept = (at for at, (session, _) in enumerate(self.turns) if session["id"] not in (sessions or ()))
-        self._keep([] if sessions is None else list(kept))
 
     def _remember(self, sessions: list[Session]) -> None:
-        super()._remember(sessions)
         for session in sessions:
             self._session_ids.add(session["id"])
             for turn in session["turns"]:

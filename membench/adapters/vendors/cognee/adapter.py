@@ -18,6 +18,7 @@ from membench.records import Hit, Query, Session, Turn
 if TYPE_CHECKING:
     from membench.settings import EndpointRole, Settings
 
+_STORE = "cognee"
 _DOCUMENT_TOKENS = 2000
 _CALLS, _PROMPT_TOKENS, _REPLY_TOKENS = 2, 2000, 1200  # For one document: its graph and its summary.
 
@@ -38,7 +39,7 @@ class Cognee(ModelUser):
         },
     )
     # Remote, because its store is outside the case's folder: Cognee has one for the whole process.
-    traits = Traits(reopenable=True, remote=True, shares_store=True)
+    traits = Traits(reopenable=True, remote=True, shares_store=True, home_folder=_STORE)
 
     def __init__(
         self,
@@ -68,7 +69,7 @@ class Cognee(ModelUser):
         ]
 
     def _import_sdk(self, settings: "Settings") -> None:
-        import_cognee(settings.home / "cognee")
+        import_cognee(settings.home / _STORE)
 
     def open(self, context: Context) -> None:
         self._import_sdk(context.settings)

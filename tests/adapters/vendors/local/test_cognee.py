@@ -1,5 +1,6 @@
 """Cognee with a scripted model. `docs/local-systems.md` says how to make its environment."""
 
+import json
 import os
 import subprocess
 import sys
@@ -52,6 +53,8 @@ def test_conforms(models):
 @real
 def test_passes_the_audit(models):
     assert_passes_smallest_audit(f"cognee:python={PYTHON}", f"--answer-model={MODEL}")
+    [system] = json.loads(Path("audit.json").read_bytes())["systems"]
+    assert "system/databases/cognee_db" in system["checks"]["erase"]["in_files"]
 
 
 @real
