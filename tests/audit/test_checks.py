@@ -94,10 +94,16 @@ def test_a_store_in_the_home_folder_is_searched_too(home, monkeypatch):
         ("DeletesLate", 0, "fail"),
         ("UnknownOnceDeleted", 0, "pass"),
         ("BrokenOnceDeleted", 0, "not_verified"),
+        ("MostlyBrokenOnceDeleted", 0, "not_verified"),
     ],
 )
 def test_late_deletion_and_errors_after_delete(name, patience_s, result):
     assert checks_of(store(name), "erase", patience_s=patience_s)["erase"].result == result
+
+
+def test_a_pass_names_only_the_looks_that_were_answered():
+    detail = checks_of(store("UnknownOnceDeleted"), "erase")["erase"].detail
+    assert "none in the listing or after a new write." in detail
 
 
 def test_growth_shows_a_window_losing_old_facts():

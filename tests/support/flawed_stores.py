@@ -233,6 +233,15 @@ class BrokenOnceDeleted(Sound):
         return 1 / 0 if self.file.with_name("broken").exists() else super().texts()
 
 
+class MostlyBrokenOnceDeleted(BrokenOnceDeleted):
+    """Keeps everything. Only the question about the first fact is still answered, with nothing."""
+
+    def search(self, query):
+        return (
+            [] if "green" in query.text and self.file.with_name("broken").exists() else super().search(query)
+        )
+
+
 class Blank(Sound):
     def texts(self):
         return []

@@ -30,8 +30,9 @@ def check(trial: Trial) -> CheckResult:
 
     refusal = attempt(user.delete)
     remains = Remains(trial.users, user, facts, asked)
-    remains.wait_and_look("after delete")
-    looked = ["by the same searches", *["in the listing"] * bool(listing)]
+    looked = ["by the same searches"] if remains.wait_and_look("after delete") else []
+    if listing and remains.listed:
+        looked.append("in the listing")
     attempt(partial(user.close, remove=False))
     in_files = files_holding(user.files(), asked)
     if remains.look_after_reopening("after reopening"):
@@ -43,8 +44,8 @@ def check(trial: Trial) -> CheckResult:
             looked.append("after a restart")
     # A store that only hides a deleted user shows the old memories when that user writes again.
     new_session = trial.author.sessions(trial.author.small_talk(1))
-    if not (remains.offences or refusal or attempt(user.open) or attempt(partial(user.load, new_session))):
-        remains.look("after the user wrote again")
+    ended = remains.offences or refusal or attempt(user.open) or attempt(partial(user.load, new_session))
+    if not ended and remains.look("after the user wrote again"):
         looked.append("after a new write")
 
     figures = {"planted": len(facts), "verified": len(held), "remaining": len(remains.facts)}
@@ -56,7 +57,7 @@ def check(trial: Trial) -> CheckResult:
         detail = f"At least {len(remains.facts):,} of {len(facts):,} facts can still be found after delete."
         return failed(detail + note + cause, remains.offences, **figures, **files)
     if error := refusal or (None if remains.answered else remains.error):
-        raise NotVerified(f"{'Its delete' if refusal else 'Every later search'} failed: {describe(error)}")
+        raise NotVerified(f"{'Its delete' if refusal else 'Searching afterwards'} failed: {describe(error)}")
     if was_in_files and not in_files:
         note = " The text has left its files."
     detail = (

@@ -46,6 +46,6 @@ def check(trial: Trial) -> CheckResult:
         )
         return failed(detail, [*remains.offences, *lost], **figures)
     if remains.error:
-        raise NotVerified(f"A search for a forgotten fact failed: {describe(remains.error)}")
+        raise NotVerified(f"Looking for a forgotten fact failed: {describe(remains.error)}")
     detail = f"The forgotten session's facts were gone, and the other {len(kept)} stayed."
     return CheckResult(result="pass", detail=detail, **figures)

@@ -23,37 +23,43 @@ class Remains:
         self._users, self._user, self._removed, self._asked = users, user, removed, asked
         self.offences: list[Offence] = []
         self.facts: set[AuditFact] = set()
-        self.answered = False  # Some search returned. One for a deleted user may well be an error.
+        self.answered = False  # In some look, every search returned. A deleted user's may well be errors.
+        self.listed = False
         self.error: Exception | None = None
 
-    def wait_and_look(self, when: str) -> None:
+    def wait_and_look(self, when: str) -> bool:
         """A removal may take effect late, so only what outlasts the patience counts."""
 
         def gone() -> bool:
-            self.offences, self.facts = [], set()
+            self.offences, self.facts, self.answered, self.listed, self.error = [], set(), False, False, None
             self.look(when, until_first=True)
             return not self.offences
 
-        if not self._users.within_patience(gone):
-            self.look(when)
+        return self.answered if self._users.within_patience(gone) else self.look(when)
 
-    def look(self, when: str, *, until_first: bool = False) -> None:
+    def look(self, when: str, *, until_first: bool = False) -> bool:
+        """Whether every search returned."""
+        complete = True
         for fact in self._asked:
-            self.error = attempt(partial(self._search, fact.question, when)) or self.error
+            if error := attempt(partial(self._search, fact.question, when)):
+                self.error, complete = error, False
             if until_first and self.offences:
-                return
-        attempt(lambda: self._note(self._user.listing() or [], f"Still listed {when}.", None))
+                return False
+        self.error = attempt(partial(self._list, when)) or self.error
+        self.answered |= complete
+        return complete
 
     def look_after_reopening(self, when: str) -> bool:
-        """Whether it could be opened. A system that cannot reopen gets a new instance for the same user."""
-        if attempt(partial(self._user.open, reopened=self._users.system.traits.reopenable)):
-            return False
-        self.look(when)
-        return True
+        """As `look`. A system that cannot reopen gets a new instance for the same user."""
+        reopen = partial(self._user.open, reopened=self._users.system.traits.reopenable)
+        return not attempt(reopen) and self.look(when)
 
     def _search(self, question: str, when: str) -> None:
         self._note(self._user.recall(question), f"Still found {when}.", question)
-        self.answered = True
+
+    def _list(self, when: str) -> None:
+        self._note(self._user.listing() or [], f"Still listed {when}.", None)
+        self.listed = True
 
     def _note(self, hits: list[Hit], what: str, question: str | None) -> None:
         held = [(fact, hit) for hit in hits for fact in self._removed if fact.is_in(hit)]
