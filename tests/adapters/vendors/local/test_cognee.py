@@ -1,4 +1,4 @@
-"""Cognee with a scripted model. `docs/local-systems.md` says how to make its environment."""
+"""Cognee with a scripted model. `docs/adapters.md` says how to make its environment."""
 
 import json
 import os
