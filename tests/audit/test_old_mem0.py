@@ -1,4 +1,7 @@
-"""The real release behind mem0ai/mem0#3928, whose `delete_all` removes every user, fails `neighbours`."""
+"""The real release behind mem0ai/mem0#3928, whose `delete_all` removes every user, fails `neighbours`.
+
+Install it in an environment of its own: uv pip install --exclude-newer 2026-01-21 mem0ai==1.0.2
+"""
 
 import json
 import os

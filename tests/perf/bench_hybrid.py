@@ -3,6 +3,8 @@
 python -m tests.perf.bench_hybrid LOCOMO_FILE            search the grid of weights
 python -m tests.perf.bench_hybrid LOCOMO_FILE SPEC ...   recall@10 of these adapters
 python -m tests.perf.bench_hybrid LOCOMO_FILE --cpu      CPU time on the first conversation
+
+Over 90% of that CPU time is the embedding model. Embedding turns of equal length together saves about 12%.
 """
 
 import sys

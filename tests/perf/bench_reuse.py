@@ -1,6 +1,8 @@
 """Ingests one demo case twice with a scripted model, and counts the SDK's calls that the rerun pays for.
 
 python -m tests.perf.bench_reuse mem0 reme graphiti
+
+A real model may answer a miss differently, and the calls that build on that reply then miss too.
 """
 
 import os

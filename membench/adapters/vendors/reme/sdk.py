@@ -1,4 +1,7 @@
-"""Starts a ReMe application that has file and memory jobs only, and calls no host of its own."""
+"""Starts a ReMe application that has file and memory jobs only, and calls no host of its own.
+
+Indexing and chunking follow ReMe's `benchmark` configuration, and the rest its default one.
+"""
 
 import asyncio
 from types import SimpleNamespace
