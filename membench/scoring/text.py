@@ -2,12 +2,11 @@
 
 import re
 import string
-import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
-from functools import cache, lru_cache
 from statistics import fmean
+
+from membench.scoring.stemmer import stem
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _FILLER = re.compile(r"\b(?:a|an|the|and)\b")
@@ -86,20 +85,3 @@ def _words_start_at(text: str, position: int, words: list[str]) -> bool:
             return False
         position = found.end()
     return True
-
-
-_importing = threading.Lock()  # NLTK's modules import one another, which two threads cannot do at once.
-
-
-@lru_cache(maxsize=100_000)
-def stem(word: str) -> str:
-    with _importing:
-        return _porter()(word)
-
-
-@cache
-def _porter() -> Callable[[str], str]:
-    from nltk.stem.porter import PorterStemmer  # It takes a second, which a keyless run never needs.
-
-    stem_word: Callable[[str], str] = PorterStemmer().stem
-    return stem_word

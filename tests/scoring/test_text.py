@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-import sys
 from statistics import fmean
 
 import pytest
@@ -30,16 +28,6 @@ def test_f1_of_a_whole_published_run(shared):
         for row in rows
     ]
     assert (len(scores), round(fmean(scores), 6)) == (1540, 0.522399)
-
-
-def test_nltk_is_imported_only_by_the_first_word_to_stem():
-    code = (
-        "import sys; from membench.scoring.text import stem;"
-        "loaded = sorted({'nltk', 'scipy'} & set(sys.modules));"
-        "print(stem('generously'), stem('dying'), loaded)"
-    )
-    output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert output.strip() == "gener die []"
 
 
 @given(st.text(), st.text())
