@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, Literal, TypedDict
 
 Outcome = Literal["correct", "wrong", "error", "unjudged", "pending"]
@@ -74,6 +75,10 @@ class Case:
     id: str
     sessions: list[Session]
     questions: list[Question]
+
+    @cached_property
+    def session_of_turn(self) -> dict[str, str]:
+        return {turn["id"]: session["id"] for session in self.sessions for turn in session["turns"]}
 
 
 @dataclass(frozen=True)

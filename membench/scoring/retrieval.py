@@ -26,8 +26,7 @@ def gold_sessions(question: Question, case: Case) -> set[str]:
     """The sessions that the data names, or else those that hold the evidence turns."""
     if question.evidence_sessions or not question.evidence:
         return set(question.evidence_sessions)
-    turns = set(question.evidence)
-    return {session["id"] for session in case.sessions for turn in session["turns"] if turn["id"] in turns}
+    return {case.session_of_turn[turn] for turn in question.evidence if turn in case.session_of_turn}
 
 
 def ranking_scores(gold: set[str], turns: Sequence[str], k: int) -> dict[str, float]:

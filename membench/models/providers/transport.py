@@ -6,8 +6,10 @@ It uses the OpenAI SDK's HTTP library directly: the SDK adds a second of imports
 import json
 import os
 import time
+from collections import deque
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
+from http.cookiejar import CookieJar
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -22,30 +24,49 @@ _DEADLINE = "membench_deadline"
 
 
 class Transport:
-    """Sends each request once, with no limit on connections: retries and limits belong to the gate."""
+    """Sends each request once, with no limit on connections: retries and limits belong to the gate.
+
+    Each request in flight has a client to itself, since a client checks all its connections on every request.
+    """
 
     def __init__(self, endpoint: Endpoint, timeout_s: float) -> None:
         self._timeout_s = timeout_s
         url = urlsplit(endpoint.base_url)
         self._url, self._query = url._replace(query="").geturl().rstrip("/"), url.query
-        self._client = httpx2.Client(
+        trust_env = not endpoint.on_loopback  # A company's proxy cannot reach this machine.
+        self._new_client = partial(
+            httpx2.Client,
             headers=_headers(endpoint, azure="api-version" in parse_qs(url.query, keep_blank_values=True)),
             timeout=httpx2.Timeout(timeout_s, connect=min(timeout_s, _CONNECT_TIMEOUT_S)),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            verify=httpx2.create_ssl_context(trust_env=trust_env),
+            cookies=CookieJar(),
             follow_redirects=True,
             event_hooks={"request": [self._start_clock], "response": [_enforce_deadline]},
-            trust_env=not endpoint.on_loopback,  # A company's proxy cannot reach this machine.
+            trust_env=trust_env,
         )
+        self._clients = [self._new_client()]
+        self._idle = deque(self._clients)
         self._address = cache(self._parse_address)
 
     def post(self, path: str, payload: bytes) -> dict[str, Any]:
-        return _read(self._client.post(self._address(path), content=payload))
+        return self._send("POST", path, payload)
 
     def get(self, path: str) -> dict[str, Any]:
-        return _read(self._client.get(self._address(path)))
+        return self._send("GET", path, None)
 
     def close(self) -> None:
-        self._client.close()
+        for client in self._clients:
+            client.close()
+
+    def _send(self, method: str, path: str, payload: bytes | None) -> dict[str, Any]:
+        try:
+            client = self._idle.pop()
+        except IndexError:
+            self._clients.append(client := self._new_client())
+        try:
+            return _read(client.request(method, self._address(path), content=payload))
+        finally:
+            self._idle.append(client)
 
     def _parse_address(self, path: str) -> httpx2.URL:
         return httpx2.URL(self._url + path + (f"?{self._query}" if self._query else ""))
