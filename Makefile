@@ -8,13 +8,17 @@ else
 UV := uv
 endif
 
-DEV := $(UV) run --locked --all-extras --all-groups
+# Python compiles the modules that it imports sooner than uv compiles them all.
+LOCKED := --locked --no-compile-bytecode
+DEV := $(UV) run $(LOCKED) --all-extras --all-groups
 
-.PHONY: run test lint
+.PHONY: run install test lint
 
-# Python compiles the few libraries that it imports sooner than uv compiles them all.
 run: $(BOOTSTRAP)
-	$(UV) run --locked --no-compile-bytecode membench $(ARGS)
+	$(UV) run $(LOCKED) membench $(ARGS)
+
+install: $(BOOTSTRAP)
+	$(UV) sync $(LOCKED) --all-extras --all-groups
 
 test: $(BOOTSTRAP)
 	$(DEV) pytest -n 2 --dist loadfile $(ARGS)
