@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -19,6 +20,9 @@ for _name in list(os.environ):
     if _name.startswith(_SETTING_PREFIXES) and not _name.startswith("MEMBENCH_TEST_"):
         del os.environ[_name]
 silence_telemetry()
+# OpenBLAS's threads spin whenever a process imports NumPy, and no test has a matrix large enough for them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(50_000)  # As in the command and its workers.
 
 
 def pytest_configure():
@@ -33,6 +37,10 @@ def pytest_configure():
         suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
     )
     settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would search every library's objects, and every test's, again.
 
 
 @pytest.fixture(autouse=True)

@@ -5,13 +5,16 @@ import pytest
 
 from tests.support.dashboard import PATIENCE_S, Dashboard, settle
 
+# The shell draws pages with the same engine, and opens a tab for about half the CPU time.
+_BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+
 
 @pytest.fixture(scope="session")
 def chromium():
     """One profile of the Chromium on PATH, so that its cache spares each test Streamlit's scripts."""
     from playwright.sync_api import expect, sync_playwright
 
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    path = next(filter(None, map(shutil.which, _BROWSERS)), None)
     if path is None:
         reason = "No Chromium on PATH."
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
