@@ -60,7 +60,8 @@ def wait_until_searchable(
     goes on changing its ranking after its memories can be found, and so always gets the wait.
     """
     if not context.settings.settle_s:
-        context.warn("MEMBENCH_SETTLE is 0, so questions may have been asked before indexing ended.")
+        if not context.shared_workspace:  # An audit waits for its facts itself.
+            context.warn("MEMBENCH_SETTLE is 0, so questions may have been asked before indexing ended.")
         return
     probes, started = _probes(sessions), time.monotonic()
     seen: set[tuple[_Probe, str]] = set()

@@ -22,6 +22,8 @@ def workload(spec: AuditSpec, system: ResolvedSystem) -> CheckWorkload:
 
 
 def check(trial: Trial) -> CheckResult:
+    # A server's adapter would add its own wait for results to settle to every time.
+    trial.users.settings = trial.users.settings.model_copy(update={"settle_s": 0})
     user, facts = trial.user_with(trial.author.small_talk(_BACKGROUND_TURNS)), trial.author.facts(_WRITES)
     user.recall_anew(facts[0])  # A first search may load a model.
     patience, times = f"{trial.users.patience_s:g} s", []

@@ -12,11 +12,12 @@ from membench.errors import CallFailed, InputError
 from membench.settings import load_settings
 from membench.spec import RunSpec
 from tests.support.adapters import opened, system_of
-from tests.support.audits import checks_of
+from tests.support.audits import audit_here, checks_of
 from tests.support.conformance import assert_conforms
 from tests.support.engine import card_of, run_here
 from tests.support.mappings import HISTORY, NotesService, assert_forgets_and_deletes, example, written
 from tests.support.model_server import Raw
+from tests.support.vendors.server import ranked
 
 
 @pytest.fixture
@@ -46,6 +47,19 @@ def test_forgets_and_deletes(service):
 def test_an_audit_says_nothing_of_files_that_it_cannot_see(service):
     erase = checks_of(mapped(service), "erase", memories=1)["erase"]
     assert (erase.result, erase.in_files, "files" in erase.detail) == ("pass", None, False)
+
+
+@pytest.mark.slow
+def test_freshness_leaves_out_the_wait_for_results_to_settle(service, monkeypatch):
+    def reworded(*arguments):
+        return [{"text": note["text"].upper()} for note in ranked(*arguments)]
+
+    monkeypatch.setattr("tests.support.mappings.ranked", reworded)
+    waited, timed = (
+        audit_here(mapped(service), checks=[name]).systems[0] for name in ("growth", "freshness")
+    )
+    assert "until search results had settled" in waited.warnings[0]
+    assert (timed.checks["freshness"].result, timed.warnings) == ("measured", [])
 
 
 @pytest.mark.slow
