@@ -1,12 +1,15 @@
 """Each fault fails its own check and no other, and a check that could not have failed does not pass."""
 
+import itertools
+from concurrent.futures import as_completed
+from concurrent.futures import wait as futures_wait
 from dataclasses import replace
 
 import pytest
 
 from membench.adapters.baselines.bm25 import Bm25
 from membench.adapters.registry import resolve
-from membench.audit.checks import traces
+from membench.audit.checks import load, traces
 from membench.audit.checks.load import GENTLE_RATES, rates_for
 from membench.audit.facts import MOST_FACTS, Author
 from membench.audit.spec import AuditSpec
@@ -76,12 +79,12 @@ def test_text_left_in_files_is_reported_apart():
 
 def test_a_store_in_the_home_folder_is_searched_too(home, monkeypatch):
     def load_and_log(self, sessions):
-        load(self, sessions)
+        original(self, sessions)
         (home / "store").mkdir(exist_ok=True)
         with (home / "store" / "runs.log").open("a", encoding="utf-8") as log:
             log.write(str(sessions))
 
-    load = Bm25.load_sessions
+    original = Bm25.load_sessions
     monkeypatch.setattr(Bm25, "load_sessions", load_and_log)
     monkeypatch.setattr(Bm25, "traits", replace(Bm25.traits, home_folder="store"))
     assert checks_of("bm25", "erase")["erase"].in_files == ["runs.log"]
@@ -113,9 +116,22 @@ def test_growth_shows_a_window_losing_old_facts():
 
 @pytest.mark.slow
 def test_queueing_counts_and_the_rates_stop_rising():
-    load = checks_of(store("Slow"), "load", rates=(1000, 2000), step_s=0.04)["load"]
-    [step] = load.steps
-    assert (step.requests, step.p99_s > 1.8, load.highest_rate) == (40, True, None)
+    result = checks_of(store("Slow"), "load", rates=(1000, 2000), step_s=0.04)["load"]
+    [step] = result.steps
+    assert (step.requests, step.p99_s > 1.8, result.highest_rate) == (40, True, None)
+
+
+@pytest.mark.slow
+def test_a_tolerated_hang_does_not_fail_the_next_rate(monkeypatch):
+    def wait(futures, timeout):
+        """For all but the search that hangs, however slow the machine is."""
+        list(itertools.islice(as_completed(futures), len(futures) - (len(futures) == 100)))
+        return futures_wait(futures, 0)
+
+    monkeypatch.setattr(load, "wait", wait)
+    monkeypatch.setattr(load, "_SLACK_S", 600)
+    steps = checks_of(store("LosesOneSearch"), "load", users=2, rates=(1000, 1010), step_s=0.1)["load"].steps
+    assert [(step.errors, step.holds) for step in steps] == [(1, True), (0, True)]
 
 
 def test_only_plain_computation_is_loaded_hard_by_default():

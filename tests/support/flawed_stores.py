@@ -1,5 +1,6 @@
 """One sound store for many users, and copies of it with one fault each. Use them as `store("WipesAll")`."""
 
+import itertools
 import json
 import os
 import re
@@ -267,6 +268,16 @@ class Slow(Sound):
     def search(self, query):
         with self.turn:
             time.sleep(0.05)
+        return super().search(query)
+
+
+class LosesOneSearch(Sound):
+    thread_safe = True
+    searches = itertools.count()
+
+    def search(self, query):
+        if next(self.searches) == 15:
+            time.sleep(600)
         return super().search(query)
 
 

@@ -25,6 +25,7 @@ _MOST_IN_FLIGHT = 256  # Further requests queue here, which counts in their time
 _TOLERATED_ERRORS = 0.01
 _SLACK_S = 0.5  # A rate holds while p95 is within this of twice the unloaded time.
 _DRAIN_S = 10.0
+_NO_REPLY = "No reply came in time."
 
 
 def rates_for(spec: AuditSpec, system: ResolvedSystem) -> tuple[float, ...]:
@@ -51,18 +52,22 @@ def check(trial: Trial) -> CheckResult:
     limit_s = 2 * median(unloaded) + _SLACK_S
 
     steps: list[LoadStep] = []
+    hung = False
     for rate in rates_for(trial.spec, trial.users.system):
-        step, first_error = _step(trial, targets, rate, limit_s)
+        step, failures = _step(trial, targets, rate, limit_s)
         steps.append(step)
+        hung |= _NO_REPLY in failures
         if not step.holds:
             break
+    if hung and (host := trial.users.system.host):
+        host.stop()  # Or the users' removal would queue behind those searches.
     highest = max((each.rate for each in steps if each.holds), default=None)
     p95 = f"p95 was {seconds(step.p95_s or 0)} over {step.requests:,} searches"
     if step.holds:
         detail = f"It held at {step.rate:g} searches a second, the highest rate tried: {p95}."
     else:
         held = f"It held at {highest:g} searches a second, but not" if highest else "It did not hold"
-        errors = f", with {step.errors:,} errors. The first: {first_error}" if step.errors else "."
+        errors = f", with {step.errors:,} errors. The first: {failures[0]}" if step.errors else "."
         detail = f"{held} at {step.rate:g} a second: {p95}, against a limit of {seconds(limit_s)}{errors}"
     return CheckResult(
         result="measured", detail=detail, users=len(found), steps=steps, highest_rate=highest, limit_s=limit_s
@@ -75,29 +80,27 @@ def _requests(spec: AuditSpec, rate: float) -> int:
 
 def _step(
     trial: Trial, targets: Iterator[tuple[User, AuditFact]], rate: float, limit_s: float
-) -> tuple[LoadStep, str | None]:
+) -> tuple[LoadStep, list[str]]:
     pool, began, sent = ThreadPoolExecutor(_MOST_IN_FLIGHT), time.perf_counter(), {}
     try:
         for number in range(1, _requests(trial.spec, rate) + 1):
             due = began + number / rate
             trial.users.models.sleep(max(due - time.perf_counter(), 0))
             sent[pool.submit(_search, *next(targets), due)] = due
-        answered, unanswered = wait(sent, limit_s + _DRAIN_S)
+        answered = wait(sent, limit_s + _DRAIN_S).done
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     outcomes = [
-        future.result() if future in answered else (time.perf_counter() - due, "No reply came in time.")
+        future.result() if future in answered else (time.perf_counter() - due, _NO_REPLY)
         for future, due in sent.items()
     ]
-    if unanswered and (host := trial.users.system.host):
-        host.stop()  # Or the users' removal would queue behind these searches.
     errors = [error for _, error in outcomes if error]
     p50, p95, p99 = np.percentile([taken for taken, _ in outcomes], [50, 95, 99])
     holds = bool(len(errors) <= _TOLERATED_ERRORS * len(sent) and p95 <= limit_s)
     step = LoadStep(
         rate=rate, requests=len(sent), errors=len(errors), p50_s=p50, p95_s=p95, p99_s=p99, holds=holds
     )
-    return step, next(iter(errors), None)
+    return step, errors
 
 
 def _search(user: User, fact: AuditFact, due: float) -> tuple[float, str | None]:
