@@ -140,13 +140,25 @@ class Probes:
             remains.wait_and_look("after delete")
             if self.system.traits.reopenable:
                 remains.look_after_reopening("after reopening")
+        served_while_open = bool(remains.offences)
+        if (
+            served_while_open
+        ):  # For a run, `delete` need remove only what outlasts the instance and its folder.
+            remains = Remains(self._users, self.main, [_OWN], [_OWN])
+            attempt(self.main.close)
+            remains.look_after_reopening("after its folder was removed")
         if error := attempt(self._users.remove_all):
             raise ProbeFailed(f"{describe(error).rstrip('.')}. `membench cleanup` tries again.")
         if remains.offences:
             raise ProbeFailed("The fact can still be found after delete.")
+        if served_while_open:
+            self.warnings.append("Its delete alone left the fact, which fails an audit's erase check.")
+            return "The fact was gone once it had closed and its folder was removed."
         if not deletes:
             return "It closed, and its folder was removed. It has no way to delete anything elsewhere."
-        return "The fact was gone after delete." if self._found else "Its delete returned without an error."
+        return (
+            "The fact was gone after delete." if remains.answered else "Its delete returned without an error."
+        )
 
     def _require_fact(self) -> None:
         if not self._found:

@@ -55,6 +55,13 @@ def test_each_fault_fails_its_own_check_alone(name, check):
     assert [one.name for one in checks_of(flawed(name)).values() if one.status == "failed"] == [check]
 
 
+def test_a_delete_that_leaves_only_its_own_folder_passes_with_a_warning(home):
+    checks = checks_of(flawed("KeepsItsFolder"))
+    assert statuses(checks) == [*["passed"] * len(NAMES), "warning"]
+    assert "erase check" in checks["warning"].detail
+    assert files_in(home) == []
+
+
 def test_a_failed_load_skips_the_rest_masks_the_key_and_cleans_up(home):
     Path("fail-load").touch()
     checks = checks_of(SWITCHABLE)

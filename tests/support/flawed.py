@@ -92,6 +92,13 @@ class Hoarding(Sound):
         """Claims success."""
 
 
+class KeepsItsFolder(Hoarding):
+    """Has nothing outside its workspace, which is all that 0.1.0 asked `delete` to remove."""
+
+    def open(self, context):
+        self.file = context.workspace / "memories"
+
+
 class Eavesdropping(Sound):
     def search(self, query):
         hits = super().search(query)
