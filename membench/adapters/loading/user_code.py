@@ -31,19 +31,22 @@ def read_class_file(adapter: str) -> tuple[Path, bytes]:
 
 
 def constructor_takes(keyword: str, adapter: str, source: bytes) -> bool:
-    """Whether the class's own `__init__` names this keyword. Runs none of the file."""
+    """Whether the class, or a base in its file, has this keyword or field. Runs none of the file."""
     try:
         nodes = ast.parse(source).body
     except (SyntaxError, ValueError):
         return False
-    return any(
-        parameter.arg == keyword
-        for node in nodes
-        if isinstance(node, ast.ClassDef) and node.name == adapter.rpartition(":")[2]
-        for method in node.body
-        if isinstance(method, ast.FunctionDef) and method.name == "__init__"
-        for parameter in (*method.args.args, *method.args.kwonlyargs)
-    )
+    lineage = {adapter.rpartition(":")[2]}
+    names: set[str] = set()
+    for node in reversed(nodes):  # A base is defined above its subclasses.
+        if isinstance(node, ast.ClassDef) and node.name in lineage:
+            lineage.update(map(ast.unparse, node.bases))
+            for member in node.body:
+                if isinstance(member, ast.FunctionDef) and member.name == "__init__":
+                    names.update(each.arg for each in (*member.args.args, *member.args.kwonlyargs))
+                elif isinstance(member, ast.AnnAssign):
+                    names.add(ast.unparse(member.target))
+    return keyword in names
 
 
 def load_class_file(adapter: str, path: Path, source: bytes) -> type:

@@ -91,8 +91,17 @@ def test_only_the_terminal_may_name_a_python():
         require_no_local_code(membench.RunSpec(benchmark="demo", adapters=["zep:python=other"]))
 
 
-def test_a_class_keeps_its_own_option_called_python():
-    source = "class Mine:\n def __init__(self, python=0): ...\n load_sessions = search = print"
+@pytest.mark.parametrize(
+    "start",
+    [
+        "class Mine:\n def __init__(self, python=0): ...",
+        "class Base:\n def __init__(self, python=0): ...\nclass Mine(Base):",
+        "import dataclasses\n@dataclasses.dataclass\nclass Mine:\n python: int = 0",
+    ],
+    ids=["own", "inherited", "field"],
+)
+def test_a_class_keeps_its_own_option_called_python(start):
+    source = f"{start}\n load_sessions = search = print"
     Path("mine.py").write_text(source, encoding="utf-8")
     assert system_of("mine.py:Mine:python=3").options == {"python": 3}
 
