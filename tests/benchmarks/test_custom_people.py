@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from membench.benchmarks.protocol import SPLIT_HISTORIES
@@ -41,6 +43,15 @@ def test_group_by_makes_threads_sessions_and_evidence_follows():
     evidence = [turns_of(case)[question.evidence[0]]["text"] for question in case.questions]
     assert evidence == ["Pixel is ill.", "Meet Pixel.", "Meet Pixel."]
     assert SPLIT_HISTORIES not in str(dataset.identity.notes)
+
+
+def test_a_file_may_name_its_person_once_beside_the_conversations():
+    Path("people").mkdir()
+    for person in ("u1", "u2"):
+        threads = [thread(None, f"{person}-{day}", day, "Hello.", questions=[ASKED]) for day in (1, 2)]
+        write_json(f"people/{person}.json", {"conversations": threads, "user_id": person})
+    cases = cases_of(opened("custom", "people", group_by="user_id"))
+    assert [(case.id, len(case.sessions)) for case in cases] == [("u1", 2), ("u2", 2)]
 
 
 def test_rows_that_name_only_a_person():

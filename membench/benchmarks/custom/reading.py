@@ -28,21 +28,8 @@ def read_cases(
     try:
         with closing(sqlite3.connect("")) as db:
             db.executescript(_TABLES)
-            db.executemany(
-                "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)",
-                (
-                    (
-                        row.conversation,
-                        isinstance(row, MessageRow),
-                        row.id,
-                        row.date,
-                        json.dumps(row),
-                        row.person,
-                    )
-                    for flattener in flatteners
-                    for row in flattener.rows()
-                ),
-            )
+            for flattener in flatteners:
+                _insert_rows(db, flattener)
             unread = next(filter(None, (flattener.unread_questions for flattener in flatteners)), None)
             if unread and not db.execute("SELECT 1 FROM rows WHERE NOT is_message").fetchone():
                 raise unread
@@ -56,6 +43,20 @@ def read_cases(
             yield from _cases(db, date_order)
     except sqlite3.OperationalError as error:
         raise InputError(f"Cannot sort the data in the system's temporary folder: {error}.") from None
+
+
+def _insert_rows(db: sqlite3.Connection, flattener: Flattener) -> None:
+    (earlier,) = db.execute("SELECT coalesce(max(rowid), 0) FROM rows").fetchone()
+    rows = (
+        (row.conversation, isinstance(row, MessageRow), row.id, row.date, json.dumps(row), row.person)
+        for row in flattener.rows()
+    )
+    db.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", rows)
+    if flattener.owner:
+        db.execute(
+            "UPDATE rows SET person = ? WHERE person = '' AND rowid > ? AND rowid <= ?",
+            (flattener.owner, earlier, earlier + flattener.owned_rows),
+        )
 
 
 def _cases(db: sqlite3.Connection, date_order: str | None) -> Iterator[Case]:

@@ -69,6 +69,9 @@ class Flattener:
         self._tally = tally
         self._person_fields = (group_by,) if group_by else PERSON
         self.person_field = ""  # The first of them that was found.
+        # The person named beside a streamed list of conversations, perhaps after it, and the list's rows.
+        self.owner, self.owned_rows = "", 0
+        self._rows_read = 0
         self._unnamed_conversations = 0
         # The first message row that names its conversation, and the first that does not.
         self._loose: dict[bool, Record] = {}
@@ -76,7 +79,9 @@ class Flattener:
 
     def rows(self) -> Iterator[Row]:
         for record in self._records():
-            yield from self._flatten(record)
+            for row in self._flatten(record):
+                self._rows_read += 1
+                yield row
         if len(self._loose) == 2:
             raise self._loose[False].error("this message has no conversation_id, though others have one.")
 
@@ -97,7 +102,9 @@ class Flattener:
                         rest[key].append(item.value)
                     else:
                         yield item
-            yield Record(rest, str(self._path))
+            outer = Record(rest, str(self._path))
+            self.owner, self.owned_rows = self._person(outer), self._rows_read
+            yield outer
             while stream.peek():
                 yield stream.record()
 
