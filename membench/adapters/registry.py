@@ -24,14 +24,8 @@ from membench.spec import SCRIPT_OBJECT, RunSpec, SystemSpec, is_local_program, 
 __all__ = ["BUILT_IN", "Entry", "ResolvedSystem", "catalogue", "require_no_local_code", "resolve"]
 
 ENTRY_POINT_GROUP = "membench.adapters"
-_DECLARED_TRAITS = (
-    "answers_itself",
-    "thread_safe",
-    "most_hits",
-    "reopenable",
-    "remote",
-    "shares_store",
-)  # All that a user's class decides.
+# All that a user's class decides.
+_DECLARED_TRAITS = ("answers_itself", "thread_safe", "most_hits", "reopenable", "remote", "shares_store")
 _PACKAGE = "membench.adapters."
 BUILT_IN = {
     "bm25": "baselines.bm25:Bm25",
@@ -156,13 +150,13 @@ def _resolve_built_in(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
     sdk_version = None if python else _sdk_version(spec.adapter, cls.info)
     instance = cls(**arguments)
     source = Source("built-in", spec.adapter, _PACKAGE + BUILT_IN[spec.adapter])
-    applied = constructor.applied(arguments) | getattr(instance, "settled_options", {})
+    settled = getattr(instance, "settled_options", {}) | getattr(instance, "preset_options", {})
     return ResolvedSystem(
         adapter=spec.adapter,
         default_name=instance.name,
         info=cls.info,
         traits=instance.traits,
-        options=_disclosed(applied, python),
+        options=_disclosed(constructor.applied(arguments) | settled, python),
         sdk_version=sdk_version,
         source_sha256=getattr(instance, "source_sha256", None),
         source=source,
@@ -214,9 +208,8 @@ def _user_source(spec: SystemSpec, settings: Settings) -> tuple[Source, str | No
         path, content = read_class_file(spec.adapter)
         return Source("file", spec.adapter, str(path), content.decode("latin-1")), None
     point = _plug_in(spec.adapter, settings)
-    return Source(
-        "plug-in", spec.adapter, f"{point.module}:{point.attr or ''}"
-    ), point.dist.version if point.dist else None
+    version = point.dist.version if point.dist else None
+    return Source("plug-in", spec.adapter, f"{point.module}:{point.attr or ''}"), version
 
 
 def _host(source: Source, options: dict[str, str], python: str | None, settings: Settings) -> Host:

@@ -1,1 +1,1 @@
-"""Checks whether a memory system works and can be compared fairly. `doctor` runs the quick checks."""
+"""Audits a memory system for leaks, deletion and load. `doctor` runs the quick checks."""

@@ -167,15 +167,8 @@ def _question(entry: Record, question_id: str, turn_ids: set[str], tally: Tally)
 
 def _evidence_ids(entry: Record) -> list[str]:
     """Ids, or objects that have one."""
-    if not entry.has("evidence"):
-        return []
-    field = entry.child("evidence")
-    items = field.elements() if isinstance(field.value, list) else [field]
-    return [
-        item.text("id", "dia_id") if isinstance(item.value, dict) else item.as_text()
-        for item in items
-        if item.value is not None
-    ]
+    items = entry.one_or_many("evidence")
+    return [item.text("id", "dia_id") if isinstance(item.value, dict) else item.as_text() for item in items]
 
 
 def _evidence(entries: list[str], turn_ids: set[str], tally: Tally) -> tuple[str, ...]:

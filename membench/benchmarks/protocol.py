@@ -110,7 +110,5 @@ class Benchmark:
     published: tuple[PublishedFigure, ...] = ()
     smoke: bool = False  # Results on it are never more than a smoke test.
     needs_data: bool = False  # It has no source of its own.
-    standard_questions: int = (
-        0  # In the standard set of the default variant's pinned file; 0 if not recorded.
-    )
+    standard_questions: int = 0  # In the default variant's pinned standard set; 0 if not recorded.
     has_official_verdicts: bool = False  # Its own scorer marks each answer true or false.

@@ -1,4 +1,4 @@
-"""The released name of `python -m membench.integrations.longmemeval_v2`."""
+"""The command that runs LongMemEval-V2's harness with membench's adapters."""
 
 from membench.integrations.longmemeval_v2 import main
 

@@ -152,7 +152,3 @@ def main() -> int:
         for memory in list(_OPEN):  # Not left to the interpreter's exit, when no thread can start.
             memory.close()
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -18,7 +18,7 @@ def chosen_preset(info: AdapterInfo, options: Mapping[str, Any]) -> VendorPreset
 def applies_preset(init: Init) -> Init:
     """Decorates a constructor: `preset=vendor` fills in the options that were not given.
 
-    It records them as `preset_options`, for the adapter's `settled_options` to disclose.
+    It records them as `preset_options`, which the registry discloses.
     """
 
     @functools.wraps(init)

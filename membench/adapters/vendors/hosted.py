@@ -34,10 +34,6 @@ class Hosted(ABC):
         self._closing = ExitStack()
         self._connected = self._reopened = self._deleted = False
 
-    @property
-    def settled_options(self) -> dict[str, Any]:
-        return getattr(self, "preset_options", {})
-
     def url(self, settings: Settings) -> str:
         """Where histories are sent."""
         return self._endpoint(settings)[0]

@@ -238,14 +238,9 @@ def _question_row(record: Record, conversation: str) -> CustomQuestion:
 
 def _evidence(record: Record, *names: str) -> list[str]:
     """Ids, or objects that have one."""
-    if not record.has(*names):
-        return []
-    field = record.child(*names)
-    entries = field.elements() if isinstance(field.value, list) else [field]
     return [
         _composed(entry.text(*MESSAGE_ID, *SESSION) if isinstance(entry.value, dict) else entry.as_text())
-        for entry in entries
-        if entry.value is not None
+        for entry in record.one_or_many(*names)
     ]
 
 

@@ -24,6 +24,7 @@ from membench.records import Case, Question, Session, Turn, moment
 REVISION = "8d9e19868e239740ef701e603ec205cd581f221b"
 LICENCE = "CC BY-NC 4.0 (non-commercial use only)"
 DEFAULT_RELEASE = "en_v2"
+TYPES = ("profile", "social_relationship", "events", "dialogues")
 _MEMORY, _QUESTIONS = "perltmem", "perltqa"
 
 
@@ -196,9 +197,6 @@ def _references(entry: Record) -> list[str]:
     for given in map(str.strip, entry.texts("Reference Memory")):
         keys += given.strip("[]").split(",") if given.startswith("[") else [given]
     return [key.strip(" '\"") for key in keys if key.strip()]
-
-
-TYPES = ("profile", "social_relationship", "events", "dialogues")
 
 
 def _section(character: Record, kind: str) -> Iterator[tuple[str, Record]]:

@@ -64,12 +64,15 @@ class Record:
         return default
 
     def texts(self, *names: str) -> list[str]:
-        """A list of texts, or one alone; empty if the field is absent."""
+        return [value.as_text() for value in self.one_or_many(*names)]
+
+    def one_or_many(self, *names: str) -> list["Record"]:
+        """A list's elements without the nulls, or one value alone; empty if the field is absent."""
         if not self.has(*names):
             return []
         field = self.child(*names)
         values = field.elements() if isinstance(field.value, list) else [field]
-        return [value.as_text() for value in values if value.value is not None]
+        return [value for value in values if value.value is not None]
 
     def items(self, *names: str, required: bool = True) -> list["Record"]:
         """The elements of a field that holds a list."""

@@ -125,9 +125,8 @@ class Mcp(MappedServer[ToolCall]):
 
     def _connect(self, context: Context) -> None:
         self._open_connection(context.settings, context.models, context)
-        self._send(
-            "Listing the tools", self._connection.tools, repeatable=True
-        )  # No step's time has the start.
+        # Connects now, so that the server's start counts in no step's time.
+        self._send("Listing the tools", self._connection.tools, repeatable=True)
 
     def _open_connection(self, settings: Settings, models: Models, context: Context | None = None) -> None:
         from membench.adapters.generic.mcp import sdk

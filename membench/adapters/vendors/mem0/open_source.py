@@ -72,10 +72,6 @@ class Mem0(ModelUser):
             labels.append("local embeddings")
         self.traits = Traits(reopenable=True, shares_store=True, labels=tuple(labels))
 
-    @property
-    def settled_options(self) -> dict[str, Any]:
-        return super().settled_options | getattr(self, "preset_options", {})
-
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
         sizes = [sum(map(turn_tokens, batch)) for session in sessions for batch in self._batches(session)]
         calls, tokens = len(sizes), sum(sizes)
