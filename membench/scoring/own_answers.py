@@ -3,7 +3,6 @@
 from membench.models.tokens import truncate_to_tokens
 from membench.records import Question
 from membench.scoring.rules import Rules
-from membench.scoring.text import lexical_match
 
 RECITES = (
     "recited more than k turns, or most of the history. Such an answer is cut after its first quotation."
@@ -20,6 +19,5 @@ def score_own_answer(
         scores = {
             name: min(value, scores[name]) for name, value in rules.score_answer(question, held).items()
         }
-    if not (question.unanswerable or rules.multiple_choice):
-        scores["lexical_match"] = float(lexical_match(question.gold, held))
+    scores |= rules.score_text(question, held)
     return dict.fromkeys(scores, 0.0) if leaked else scores

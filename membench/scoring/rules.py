@@ -8,7 +8,7 @@ from membench.records import Case, Question, Retrieval
 from membench.scoring import prompts
 from membench.scoring.interface import Grade, Judge
 from membench.scoring.retrieval import retrieval_scores
-from membench.scoring.text import token_f1
+from membench.scoring.text import lexical_match, token_f1
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,11 @@ class Rules:
     def sought_phrases(self, question: Question) -> list[str]:
         """What retrieved text must hold for a lexical match. Empty if no text could show the answer."""
         return [question.gold]
+
+    def score_text(self, question: Question, text: str) -> dict[str, float]:
+        """The lexical match, alike for retrieved text and for a system's own answer."""
+        phrases = [] if question.unanswerable else self.sought_phrases(question)
+        return {"lexical_match": float(all(lexical_match(each, text) for each in phrases))} if phrases else {}
 
     def score_answer(self, question: Question, answer: str) -> dict[str, float]:
         """The metrics that need no judge."""

@@ -11,7 +11,6 @@ from membench.records import Granularity, Hit, Question, Retrieval
 from membench.scoring.context import render_context, render_hit
 from membench.scoring.retrieval import gold_sessions
 from membench.scoring.rules import Rules
-from membench.scoring.text import lexical_match
 from membench.spec import RunSpec
 from membench.store.changes import StoredHit
 
@@ -123,8 +122,7 @@ class ReaderContext:
             whole = _IN_CONTEXT | {"superseded_served": "superseded_served"}
             scores = at_k | {whole[name]: value for name, value in scores.items() if name in whole}
         scores["history_share"] = min(1.0, estimate_tokens(texts) / max(self._history.tokens, 1))
-        if not question.unanswerable and (phrases := rules.sought_phrases(question)):
-            scores["lexical_match"] = float(all(lexical_match(phrase, texts) for phrase in phrases))
+        scores |= rules.score_text(question, texts)
         return {
             "scores": scores,
             "granularity": retrieval.granularity if self._shown else None,

@@ -21,10 +21,8 @@ from membench.engine.planning.plan import base_plan, budget_warnings, choose_wor
 from membench.engine.process.channel import SupervisorChannel
 from membench.engine.process.supervisor import Launch
 from membench.engine.run.execution import Execution
-from membench.models.tokens import truncate_to_tokens
 from membench.records import Case, Question
-from membench.scoring.rules import Rules
-from membench.scoring.text import lexical_match
+from membench.scoring.own_answers import score_own_answer
 from membench.settings import Settings
 from membench.spec import JudgeSpec, RunSpec
 from membench.store import runs
@@ -98,7 +96,10 @@ def score(channel: SupervisorChannel, settings: Settings, spec: RunSpec, path: P
     questions, results = [], []
     for question, columns in _questions(dataset, selection, errata.faults if errata else {}):
         questions.append(columns)
-        results.append(_result(benchmark.rules, system.name, question, answers[question.id]))
+        answer = answers[question.id]
+        scores = score_own_answer(benchmark.rules, question, answer, spec.context_tokens, leaked=False)
+        key = {"system": system.name, "repeat": 0, "question_id": question.id}
+        results.append(key | {"status": "done", "answer": answer, "scores": scores})
     judging = judging_pass(run_id, 1, spec.judge, benchmark.rules, settings) if spec.judge else None
     db = open_database(settings.database)
     with runs.own_run(db, run_id):
@@ -172,14 +173,6 @@ def _questions(
                     question, case_id, positions[question.id], faults.get(question.id)
                 )
                 yield question, columns | {"excerpt": history.excerpt(question)}
-
-
-def _result(rules: Rules, system: str, question: Question, answer: str) -> dict[str, Any]:
-    held = truncate_to_tokens(answer, RunSpec.model_fields["context_tokens"].default)
-    unmatchable = question.unanswerable or rules.multiple_choice
-    scores = {} if unmatchable else {"lexical_match": float(lexical_match(question.gold, held))}
-    key = {"system": system, "repeat": 0, "question_id": question.id}
-    return key | {"status": "done", "answer": answer, "scores": scores | rules.score_answer(question, answer)}
 
 
 def _command(spec: RunSpec, path: Path) -> str:
