@@ -18,6 +18,17 @@ def metered_cost_per_thousand(system: System) -> float | None:
     return None if None in costs or not asked else 1000 * sum(filter(None, costs)) / asked
 
 
+def settings_searched(card: Scorecard) -> int:
+    """How many settings' searches a run is charged with. A sweep's first run pays for them all."""
+    further = ((card.disclosure.spec or {}).get(name) for name in ("sweep_k", "sweep_context_tokens"))
+    return 1 + sum(len(values) for values in further if isinstance(values, list))
+
+
+def search_usage(system: System) -> PhaseUsage:
+    """The system's own calls at question time."""
+    return system.usage.get("answer" if system.answers_itself else "search", PhaseUsage())
+
+
 def priced_usd(used: PhaseUsage) -> float | None:
     """The list cost of the calls that were metered and have a price."""
     for cost in (None if used.hidden else used.list_cost_usd, used.metered_list_usd):

@@ -151,7 +151,7 @@ def estimate(channel: SupervisorChannel, settings: Settings, spec: RunSpec) -> C
     lines = hidden + [_line(*key, tally, prices) for key, tally in tallies.items()]
     counts = Counter(ref.category for ref in refs)
     message_tokens = round(per_case * sum(history.tokens for history in histories))
-    searches = len(refs) * spec.repeats * (1 + len(spec.sweep_k))
+    searches = len(refs) * spec.repeats * len(spec.for_each_setting())
     work = _workloads(
         prepared, lines, message_tokens, len(refs) * spec.repeats * len(spec.for_each_setting())
     )

@@ -9,6 +9,7 @@ from membench.outcomes.columns import ABSENT, UNJUDGED
 from membench.outcomes.rows import Rows
 from membench.reports.analysis.passes import across_passes
 from membench.reports.analysis.race import coverage_reasons, race_warnings
+from membench.reports.costs import search_usage, settings_searched
 from membench.reports.model import Counts, Coverage, Disclosure, Scorecard, System
 from membench.reports.wording import counted, listed, percent
 from membench.scoring.judge import ANSWERS_CUT
@@ -21,6 +22,7 @@ BLIND_SCORES_WELL = 0.25
 MANY_FAILURES = 0.05
 TOO_MANY_FAILURES = 0.25
 LONGER_ANSWERS = 3
+SWEEP_PAYER = "This run is charged with the searches of"
 _TUNED = re.compile(r"(?:(\S+): )?(The defaults of (.+) were tuned on this benchmark.*)")
 _TIMES = re.compile(r" \([\d,]+ times\)$")
 _UNSETTLED = {"error": "error", "unjudged": "unjudged answer", "pending": "pending question"}
@@ -251,6 +253,12 @@ def _about_systems(card: Scorecard) -> Iterator[str]:
         yield (
             f"{limit} covers most of the history: {listed(shares)} of it, so search is barely tested. "
             f"Lower {lower}."
+        )
+    settings = settings_searched(card)
+    if settings > 1 and (paying := [system.name for system in systems if search_usage(system).cost_usd]):
+        yield (
+            f"{SWEEP_PAYER} all {settings} settings of its sweep, so the cost of {listed(paying)} is "
+            "too high here and too low in the other runs. `membench sweep` shares it out."
         )
     if cut := {system.name: system.truncated_replies for system in systems if system.truncated_replies}:
         yield f"{listed(list(cut))}: the reader ran out of tokens on {counted(sum(cut.values()), 'answer')}."

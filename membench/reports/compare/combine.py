@@ -13,6 +13,7 @@ from membench.outcomes.columns import QuestionInfo, Recorded
 from membench.outcomes.rows import settle
 from membench.reports.analysis.figures import analyse
 from membench.reports.analysis.question_rows import TEXT_FIELDS, Texts
+from membench.reports.analysis.warnings import SWEEP_PAYER
 from membench.reports.compare import legacy
 from membench.reports.compare.conditions import Mismatch, conditions, mismatches
 from membench.reports.compare.reproduction import Reproduction, reproductions
@@ -24,7 +25,7 @@ from membench.spec import repeated
 from membench.store.runs import ACTIVE
 
 __all__ = ["Mismatch", "combine", "conditions", "mismatches"]
-_CARRIED = (FAILS_VERIFICATION, legacy.CHANGED)  # Warnings about a file, which its rows cannot give.
+_CARRIED = (FAILS_VERIFICATION, legacy.CHANGED, SWEEP_PAYER)  # Warnings that the combined rows cannot give.
 
 
 def combine(reports: Sequence[Report], *, by_run_name: bool = False) -> Report:

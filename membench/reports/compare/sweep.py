@@ -8,7 +8,7 @@ from membench.errors import InputError
 from membench.reports.compare import legacy
 from membench.reports.compare.conditions import conditions, fails_verification, mismatches
 from membench.reports.compare.pairing import QuestionScores, headline_metric, mean_gain
-from membench.reports.costs import cost_per_thousand
+from membench.reports.costs import cost_per_thousand, search_usage, settings_searched
 from membench.reports.model import Estimate, Scorecard
 from membench.reports.scorecard import Report
 from membench.reports.wording import counted, listed
@@ -104,10 +104,10 @@ def _labels(cards: Sequence[Scorecard]) -> Iterator[str]:
 
 def _system(reports: Sequence[Report], name: str, metric_name: str) -> SweptSystem:
     scores = [QuestionScores.of(report.rows, name, metric_name) for report in reports]
-    labels = _labels([report.card for report in reports])
+    cards = [report.card for report in reports]
     points = [
-        _point(report.card, name, own, label)
-        for report, own, label in zip(reports, scores, labels, strict=True)
+        _point(card, name, own, label, cost)
+        for card, own, label, cost in zip(cards, scores, _labels(cards), _costs(cards, name), strict=True)
     ]
     values = {at: p.score.value for at, p in enumerate(points) if p.score and p.standing == "close"}
     if len(values) < 2:
@@ -130,7 +130,18 @@ def _system(reports: Sequence[Report], name: str, metric_name: str) -> SweptSyst
     return SweptSystem(name, points, points[best], pick, by_cost)
 
 
-def _point(card: Scorecard, name: str, own: QuestionScores, label: str) -> SweepPoint:
+def _costs(cards: Sequence[Scorecard], name: str) -> Iterator[float | None]:
+    """For 1,000 questions, with the searches that the sweep's first run paid for shared out equally."""
+    systems = [card.system(name) for card in cards]
+    paid = [1000 * (search_usage(each).list_cost_usd or 0) / max(each.counts.selected, 1) for each in systems]
+    settings = list(map(settings_searched, cards))
+    share = next((cost / count for cost, count in zip(paid, settings, strict=True) if count > 1), 0.0)
+    for system, own, count in zip(systems, paid, settings, strict=True):
+        total = cost_per_thousand(system)
+        yield None if total is None else total - own + (own / count or share)
+
+
+def _point(card: Scorecard, name: str, own: QuestionScores, label: str, cost: float | None) -> SweepPoint:
     system, score = card.system(name), own.estimate()
     standing: Standing = "close"
     if own.leaked.any():
@@ -140,4 +151,4 @@ def _point(card: Scorecard, name: str, own: QuestionScores, label: str) -> Sweep
     elif score is None or own.lacks_metric or own.failed.all():
         standing = "unscored"
     context = system.context_tokens.mean if system.context_tokens else None
-    return SweepPoint(label, card.run.id, score, context, cost_per_thousand(system), standing)
+    return SweepPoint(label, card.run.id, score, context, cost, standing)

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 
 from membench.reports.compare.conditions import fails_verification
-from membench.reports.costs import priced_usd
+from membench.reports.costs import priced_usd, settings_searched
 from membench.reports.decision.assumptions import Assumptions
 from membench.reports.model import PhaseUsage, Scorecard, System
+from membench.reports.scorecard import FILTERED
 
 _P5_TO_P95 = 3.29  # Standard deviations of a normal distribution.
-_FILTERED = "filtered after the run"
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def bill_of(card: Scorecard, system: System, assumptions: Assumptions) -> Monthl
     messages, questions = assumptions.users * assumptions.messages, assumptions.users * assumptions.questions
     # Failed questions are left out, or failing would make a system look cheap.
     answered: int | None = system.counts.correct + system.counts.wrong + system.counts.unjudged
-    if any(reason.startswith(_FILTERED) for reason in card.disclosure.narrowed):
+    if any(reason.startswith(FILTERED) for reason in card.disclosure.narrowed):
         answered = None  # Its costs are the whole run's.
     written = system.written.messages if system.written else None
     usage = _usage(card, system)
@@ -70,11 +70,8 @@ def bill_of(card: Scorecard, system: System, assumptions: Assumptions) -> Monthl
     agentic = (card.disclosure.reader or {}).get("mode") == "agentic" and not system.answers_itself
     searches = None if agentic else questions
     asking = usage["answer" if system.answers_itself else "search"]
-    # A sweep's first run is charged with the searches at every k.
-    swept = 1 if system.answers_itself else 1 + len((card.disclosure.spec or {}).get("sweep_k") or ())
-    searching = _line(
-        asking, answered and answered * swept, questions, searches, plan.per_search, "a price per search"
-    )
+    searched = answered and answered * settings_searched(card)
+    searching = _line(asking, searched, questions, searches, plan.per_search, "a price per search")
 
     without_reader = card.disclosure.reader is None and not system.answers_itself
     reading = Line(questions, 0, 0)
@@ -106,9 +103,10 @@ def _usage(card: Scorecard, system: System) -> dict[str, PhaseUsage]:
     stated = {} if fails_verification(card) else system.usage
     absent = PhaseUsage(hidden=True) if unseen or fails_verification(card) else PhaseUsage()
     usage = {phase: stated.get(phase, absent) for phase in ("ingest", "search", "answer")}
+    asking = "answer" if system.answers_itself else "search"
     later_in_sweep = card.run.ingested_by and not (card.disclosure.spec or {}).get("eval_only")
-    if later_in_sweep and "ingest" in stated and "search" not in stated:
-        usage["search"] = PhaseUsage(hidden=True)  # It uses models, and the first run paid for its searches.
+    if later_in_sweep and "ingest" in stated and asking not in stated:
+        usage[asking] = PhaseUsage(hidden=True)  # It uses models, and the first run paid for its searches.
     return usage
 
 

@@ -12,6 +12,7 @@ _PLACES = {
     "membench score": "Outside answers on the Judge page",
     "membench resume": "Resume on the Runs page",
     "membench cleanup": "the clean-up on the Setup page",
+    "membench sweep": "Best setting on the Scorecard page",
 }
 _COMMAND = re.compile(r"membench [\w-]+")
 

@@ -3,7 +3,11 @@ from pathlib import Path
 import pytest
 
 from membench.errors import InputError
+from membench.reports.analysis.figures import analyse
 from membench.reports.compare.sweep import analyse_sweep
+from membench.reports.decision.assumptions import Assumptions
+from membench.reports.decision.bill import bill_of
+from membench.reports.model import PhaseUsage
 from membench.reports.render.charts.sweep import sweep_chart
 from membench.reports.render.sweep import picks
 from membench.store.runs import list_runs
@@ -122,3 +126,49 @@ def test_a_run_prints_its_sweep_and_saves_each_scorecard():
 def test_a_sweep_that_makes_no_sense_is_refused(fields, words):
     with pytest.raises(InputError, match=words):
         run_here("bm25", "bm25:label=twin", **fields)
+
+
+SEARCHES_WITH_A_MODEL = """
+class Paying:
+    name = "paying"
+
+    def open(self, context):
+        self.models = context.models
+
+    def load_sessions(self, sessions):
+        pass
+
+    def {hook}:
+        self.models.chat("gpt-4o", "Rank these.", parse=str, max_tokens=5)
+        return {reply}
+"""
+
+
+def paying(hook="search(self, query)", reply="[]"):
+    Path("paying.py").write_text(SEARCHES_WITH_A_MODEL.format(hook=hook, reply=reply), encoding="utf-8")
+    return "paying.py:Paying"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("system", [(), ("answer(self, question)", "'No.'")])
+def test_the_bill_counts_the_searches_of_one_setting(db, model_server, system):
+    fields = {"limit": 4, "max_cases": 1, "cache": False}
+    cards = [
+        card_of(run_here(paying(*system), **fields, **sweep))
+        for sweep in ({}, {"sweep_k": [1, 2]}, {"sweep_context_tokens": [100]})
+    ]
+    alone, *swept = (bill_of(card, card.systems[0], Assumptions()).searching.known_usd for card in cards)
+    assert alone > 0 and swept == pytest.approx([alone] * 2)
+
+
+def test_searches_that_the_first_run_paid_for_are_shared_among_the_settings(db):
+    first, further = (setting(db, k, 150) for k in (1, 5))
+    first.card.disclosure.spec["sweep_k"] = [5]
+    further.card.run.ingested_by = first.card.run.id
+    payer = first.card.systems[0]
+    payer.usage["search"] = PhaseUsage(calls=400, cost_usd=2, known_cost_usd=2)
+    payer.list_cost_usd += 2
+    [system] = analyse_sweep([first, further]).systems
+    assert [point.cost for point in system.points] == pytest.approx([0.2 + 5] * 2)
+    assert system.pick.setting == "k = 1"
+    assert any("searches of all 2 settings" in each for each in analyse(first.card, first.rows).warnings)
