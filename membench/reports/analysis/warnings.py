@@ -23,6 +23,7 @@ MANY_FAILURES = 0.05
 TOO_MANY_FAILURES = 0.25
 LONGER_ANSWERS = 3
 SWEEP_PAYER = "This run is charged with the searches of"
+FIRST_RELEASE = re.compile(r"0\.[01](?!\d)")
 _TUNED = re.compile(r"(?:(\S+): )?(The defaults of (.+) were tuned on this benchmark.*)")
 _TIMES = re.compile(r" \([\d,]+ times\)$")
 _UNSETTLED = {"error": "error", "unjudged": "unjudged answer", "pending": "pending question"}
@@ -67,6 +68,17 @@ def warnings(card: Scorecard, rows: Rows) -> list[str]:
         *_about_passes(card),
         *_about_judge(card),
     ]
+
+
+def unchecked_by_first_release(cards: Sequence[Scorecard]) -> list[str]:
+    """Recomputing cannot apply the rules that act while a run is made."""
+    old = [
+        card.run.id
+        for card in cards
+        if FIRST_RELEASE.match(card.disclosure.membench_version) and card.run.kind != "answers"
+    ]
+    unchecked = "did not check for leaks, false sources or recited histories, so those scores may be too high"
+    return [f"membench 0.1.0, which made {listed(old)}, {unchecked}."] if old else []
 
 
 def _judge_failed(card: Scorecard) -> bool:
@@ -212,6 +224,8 @@ def _could_overtake(card: Scorecard, winner: System) -> list[str]:
 
 
 def _about_fairness(card: Scorecard) -> Iterator[str]:
+    if card.disclosure.spec is not None:  # A comparison names its runs itself.
+        yield from unchecked_by_first_release([card])
     contenders = [system for system in card.systems if system.role == "contender"]
     by_level = {
         level: [s.name for s in contenders if s.granularity == level]

@@ -13,7 +13,7 @@ from membench.outcomes.columns import QuestionInfo, Recorded
 from membench.outcomes.rows import settle
 from membench.reports.analysis.figures import analyse
 from membench.reports.analysis.question_rows import TEXT_FIELDS, Texts
-from membench.reports.analysis.warnings import SWEEP_PAYER
+from membench.reports.analysis.warnings import SWEEP_PAYER, unchecked_by_first_release
 from membench.reports.compare import legacy
 from membench.reports.compare.conditions import Mismatch, conditions, mismatches
 from membench.reports.compare.reproduction import Reproduction, reproductions
@@ -204,7 +204,7 @@ def _warnings(reports: Sequence[Report]) -> Iterator[str]:
         yield " ".join(rejudged)
     if len({card.disclosure.membench_version for card in cards}) > 1:
         yield "Different versions of membench made these runs."
-    yield from legacy.unchecked_warnings(cards)
+    yield from unchecked_by_first_release(cards)
     if len({(card.disclosure.errata or {}).get("sha256") for card in cards} - {None}) > 1:
         yield "The runs loaded different errata. A gold that any of them lists counts as faulty."
     yield "Latencies come from separate runs, whose machines, load and workers may differ."

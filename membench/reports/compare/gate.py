@@ -10,6 +10,7 @@ from membench.errors import InputError
 from membench.outcomes.columns import ABSENT
 from membench.reports.analysis.causes import CAUSES, classify
 from membench.reports.analysis.summary import mean_of
+from membench.reports.analysis.warnings import unchecked_by_first_release
 from membench.reports.compare import legacy
 from membench.reports.compare.conditions import fails_verification, mismatches
 from membench.reports.compare.gate_checks import (
@@ -223,6 +224,7 @@ def _questions(
 def _notes(base: Scorecard, new: Scorecard, sides: list[str], names: list[str]) -> Iterator[str]:
     if base.run.id == new.run.id:
         yield "Both sides are the same run, so the scores could not have differed."
+    yield from unchecked_by_first_release([base, new])
     for card, side in zip((base, new), sides, strict=True):
         for name in names:
             if errors := card.system(name).counts.error:

@@ -1,34 +1,24 @@
 """Handles scorecards of 0.1.0, whose figures follow from rules that have since been corrected."""
 
-import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from membench.outcomes.rows import settle
 from membench.reports.analysis.figures import analyse
+from membench.reports.analysis.warnings import FIRST_RELEASE
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
-from membench.reports.wording import listed
 
-_FIRST_RELEASE = re.compile(r"0\.[01](?!\d)")
 CHANGED = "Rules that were corrected after membench 0.1.0 change this scorecard's verdict."
 
 
 def is_legacy(card: Scorecard) -> bool:
     """It says that 0.1.0 wrote it, and holds nothing that only a later version records."""
     return (
-        all(_FIRST_RELEASE.match(each) for each in (card.written_by, card.disclosure.membench_version))
+        all(FIRST_RELEASE.match(each) for each in (card.written_by, card.disclosure.membench_version))
         and not card.headline.failures_as_misses
         and not any(system.leaks for system in card.systems)
         and not any(row.leaks or row.error_phase for row in card.questions)
     )
-
-
-def unchecked_warnings(cards: Sequence[Scorecard]) -> list[str]:
-    """Recomputing cannot apply the rules that act while a run is made."""
-    old = [card.run.id for card in cards if _FIRST_RELEASE.match(card.disclosure.membench_version)]
-    unchecked = "did not check for leaks, false sources or recited histories, so those scores may be too high"
-    return [f"membench 0.1.0, which made {listed(old)}, {unchecked}."] if old else []
 
 
 def as_written(card: Scorecard) -> Report:

@@ -8,6 +8,8 @@ import pytest
 from membench.outcomes.rows import settle
 from membench.reports.analysis.figures import analyse
 from membench.reports.compare.combine import combine
+from membench.reports.compare.gate import run_gate
+from membench.reports.compare.gate_checks import GateRules
 from membench.reports.compare.legacy import CHANGED
 from membench.reports.compare.sources import report_of_document
 from membench.reports.compare.verify import verify
@@ -80,7 +82,10 @@ def test_the_old_name_of_the_fallback_and_an_empty_headline_pass_verify(db):
         assert differences_in(document_of(report.only(["q0", "q1"]))) == []
 
 
-def test_a_comparison_says_what_the_first_release_did_not_check(db):
+def test_a_scorecard_a_comparison_and_a_gate_say_what_the_first_release_did_not_check(db):
     old, new = opened(as_written_by_the_first_release(report_of(db))), report_of(db)
-    (warning,) = (text for text in combine([old, new]).card.warnings if "check for leaks" in text)
-    assert old.card.run.id in warning and new.card.run.id not in warning
+    compared = (combine(each).card.warnings for each in ([old, new], [new, old]))
+    for texts in (old.card.warnings, *compared, run_gate(old, new, GateRules()).notes):
+        (warning,) = (text for text in texts if "check for leaks" in text)
+        assert old.card.run.id in warning and new.card.run.id not in warning
+    assert "check for leaks" not in str(new.card.warnings)
