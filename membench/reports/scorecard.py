@@ -1,6 +1,6 @@
 """Builds a report: a scorecard together with the rows behind it, from a stored run or from a file."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -47,6 +47,17 @@ class Report:
     def scorecard(self) -> Scorecard:
         questions = [QuestionResult.model_validate(row) for row in self.results()]
         return self.card.model_copy(update={"questions": questions})
+
+    def only_systems(self, kept: Sequence[int]) -> Self:
+        """The systems at these places. Its card's figures are not recomputed."""
+        if len(kept) == len(self.card.systems):
+            return self
+        recorded, systems = self.rows.recorded, [self.card.systems[at] for at in kept]
+        part = recorded.take(np.flatnonzero(np.isin(recorded["system"], kept)))
+        renumbered = part.columns | {"system": np.searchsorted(kept, part["system"])}
+        rows = settle(replace(part, systems=systems, columns=renumbered), self.rows.pass_number)
+        card = self.card.model_copy(update={"systems": systems})
+        return type(self)(card, rows, self.texts)
 
     def only(self, question_ids: Collection[str]) -> Self:
         """Recomputed over these questions, and stamped as filtered."""

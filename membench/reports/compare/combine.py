@@ -83,18 +83,9 @@ def _without_repeated(reports: Sequence[Report], repeats: Sequence[Reproduction]
     """A system would tie with its own repeat and hide a winner. A repeat that differs stays in view."""
     dropped = {id(each.repeat): each.systems for each in repeats if each.result != "not_reproduced"}
     for report in reports:
-        names, recorded = dropped.get(id(report), ()), report.rows.recorded
-        kept = [at for at, system in enumerate(report.card.systems) if system.name not in names]
-        if not names:
-            yield report
-        elif kept:
-            systems = [report.card.systems[at] for at in kept]
-            part = recorded.take(np.flatnonzero(np.isin(recorded["system"], kept)))
-            renumbered = part.columns | {"system": np.searchsorted(kept, part["system"])}
-            rows = settle(replace(part, systems=systems, columns=renumbered), report.rows.pass_number)
-            yield replace(
-                report, card=analyse(report.card.model_copy(update={"systems": systems}), rows), rows=rows
-            )
+        names = dropped.get(id(report), ())
+        if kept := [at for at, system in enumerate(report.card.systems) if system.name not in names]:
+            yield _recomputed(report.only_systems(kept)) if names else report
 
 
 def _systems(reports: Sequence[Report], by_run_name: bool) -> list[System]:

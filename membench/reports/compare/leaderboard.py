@@ -1,11 +1,7 @@
 """Ranks several runs for a leaderboard, on which a system that they share appears once."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 
-import numpy as np
-
-from membench.outcomes.rows import settle
 from membench.reports.compare.combine import combine
 from membench.reports.compare.conditions import mismatches
 from membench.reports.compare.sources import FAILS_VERIFICATION
@@ -24,7 +20,7 @@ def leaderboard(reports: Sequence[Report]) -> Report:
         identities = [_identity(report, at) for at in range(len(report.card.systems))]
         doubtful = any(text.startswith(FAILS_VERIFICATION) for text in report.card.warnings)
         if new := [at for at, identity in enumerate(identities) if doubtful or identity not in seen]:
-            distinct.append(_only_systems(report, new))
+            distinct.append(report.only_systems(new))
         if not doubtful:
             seen.update(identities)
     return combine(distinct, by_run_name=True)
@@ -41,17 +37,3 @@ def _identity(report: Report, at: int) -> Hashable:
     scores = map(repr, rows.metrics[rows.headline][own].tolist())
     outcomes, faults = rows.outcome[own].tolist(), rows.at_fault[own].tolist()
     return settings, tuple(sorted(zip(ids, outcomes, scores, faults, strict=True)))
-
-
-def _only_systems(report: Report, kept: list[int]) -> Report:
-    if len(kept) == len(report.card.systems):
-        return report
-    recorded = report.rows.recorded
-    recorded = recorded.take(np.flatnonzero(np.isin(recorded["system"], kept)))
-    recorded = replace(
-        recorded,
-        systems=[recorded.systems[at] for at in kept],
-        columns=recorded.columns | {"system": np.searchsorted(kept, recorded["system"])},
-    )
-    card = report.card.model_copy(update={"systems": [report.card.systems[at] for at in kept]})
-    return Report(card, settle(recorded), report.texts)
