@@ -92,7 +92,9 @@ def _conclusion(card: Scorecard, decision: Decision, bills: Mapping[str, Monthly
             return pick, "It is the only contender that is not ruled out."
         case "quality":
             rivals = "every rival that is not ruled out" if decision.ruled_out else "every rival"
-            return pick, f"It has the best score, and is ahead of {rivals} by more than chance."
+            if _beats_every_rival(card, decision):
+                return pick, f"It has the best score, and is ahead of {rivals} by more than chance."
+            return pick, f"It has the best score, and {rivals} is surely behind it or behind another."
         case "cost":
             rival = min((n for n in decision.tied if n != name), key=lambda n: bills[n].known_usd)
             theirs = "at least " * (bills[rival].usd is None) + dollars(bills[rival].known_usd)
@@ -113,6 +115,11 @@ def _conclusion(card: Scorecard, decision: Decision, bills: Mapping[str, Monthly
             if len(finalists) == len(decision.tied):
                 return verdict, f"Quality is a tie. {why} them."
             return verdict, f"{tie} {why} {_few(finalists)}."
+
+
+def _beats_every_rival(card: Scorecard, decision: Decision) -> bool:
+    own = (pair for pair in card.comparisons if pair.a == decision.pick and pair.b not in decision.ruled_out)
+    return all(pair.verdict == "a" for pair in own)
 
 
 def _tie(card: Scorecard, decision: Decision) -> str:

@@ -190,3 +190,10 @@ def test_the_rule_keeps_its_promises_on_random_scorecards(db):
             change(card, pick, audit=audit(erase="fail"))
             assert brief_of(card).decision.pick != pick
     assert grounds >= {"quality", "cost", "latency", "tie", "cost_unknown", "last_left", "none_left"}
+
+
+def test_a_lead_that_goes_through_another_rival_is_not_called_a_lead_over_all(db):
+    card = report_of(db, {"a": 1.0, "b": 0.6, "c": 0.1}, questions=200, cases=50).card
+    assert "ahead of every rival" in brief_of(card).why
+    next(pair for pair in card.comparisons if (pair.a, pair.b) == ("a", "c")).verdict = "too_close"
+    assert (brief_of(card).pick, "ahead of every rival" in brief_of(card).why) == ("Pick a.", False)
