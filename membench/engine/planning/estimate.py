@@ -152,9 +152,7 @@ def estimate(channel: SupervisorChannel, settings: Settings, spec: RunSpec) -> C
     counts = Counter(ref.category for ref in refs)
     message_tokens = round(per_case * sum(history.tokens for history in histories))
     searches = len(refs) * spec.repeats * len(spec.for_each_setting())
-    work = _workloads(
-        prepared, lines, message_tokens, len(refs) * spec.repeats * len(spec.for_each_setting())
-    )
+    work = _workloads(prepared, lines, message_tokens, searches)
     return CostEstimate(
         lines=sorted(lines, key=lambda line: order.index(line.system)),
         cases=len(case_ids),
