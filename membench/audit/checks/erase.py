@@ -9,7 +9,7 @@ from membench.audit.spec import AuditSpec
 from membench.audit.users import attempt
 from membench.errors import describe
 from membench.reports.audit_model import CheckResult
-from membench.reports.wording import listed
+from membench.reports.wording import counted, listed
 
 _QUESTIONS = 20  # Spread from the first memory to the last. Any planted name in a reply counts.
 
@@ -60,7 +60,6 @@ def check(trial: Trial) -> CheckResult:
         raise NotVerified(f"{'Its delete' if refusal else 'Searching afterwards'} failed: {describe(error)}")
     if was_in_files and not in_files:
         note = " The text has left its files."
-    detail = (
-        f"Of {len(facts):,} facts, {len(held):,} were seen before delete, and none {listed(looked)}.{note}"
-    )
+    seen = f"{len(held):,} of {counted(len(facts), 'fact')}"
+    detail = f"It showed {seen} before delete, and none {listed(looked)}.{note}"
     return CheckResult(result="pass", detail=detail.replace(" and after", " or after"), **figures, **files)
