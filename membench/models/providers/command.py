@@ -101,7 +101,7 @@ def _run(model: str, prompt: str, timeout_s: float, stop: threading.Event, scrub
             raise CallFailed(
                 f"{words[0]} exited with status {process.returncode}: {clipped(last_lines, scrub)}"
             )
-        return scrub(_read(out))
+        return scrub.content(_read(out))
 
 
 def _read(file: IO[bytes]) -> str:

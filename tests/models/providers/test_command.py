@@ -42,6 +42,11 @@ def test_a_failing_program_fails_the_call_with_its_last_words(models, model_serv
         ask(models, model=program(f"raise SystemExit('Bad key {model_server.key}')"))
 
 
+def test_a_reply_keeps_a_plain_word_that_is_also_a_placeholder_key(gateway):
+    models = gateway(JUDGE_API_KEY="ollama", MEM0_API_KEY="m0-secret-1").client("s")
+    assert ask(models, model=program("print('ollama m0-secret-1')")).value == "ollama ***"
+
+
 def test_a_program_that_hangs_times_out(gateway):
     with pytest.raises(CallFailed, match=r"no reply in 0\.2 s"):
         ask(gateway(MEMBENCH_TIMEOUT=0.2).client("s"), model=program("import time; time.sleep(400)"))
