@@ -50,3 +50,9 @@ def test_workers_do_not_shorten_the_ingestion_of_one_case(model_server):
     run_here(ENDPOINT_DENSE, max_cases=1, limit=2, answer_model=MODEL)
     set_times(answer_s=0.0, write_s=600.0)
     assert duration(ENDPOINT_DENSE, max_cases=1, limit=2, workers=16).endswith("about 10 minutes.")
+
+
+@pytest.mark.parametrize("sweep", ["sweep_k", "sweep_context_tokens"])
+def test_each_run_of_a_sweep_searches_again(sweep):
+    spec = RunSpec(benchmark="demo", adapters=["bm25"], limit=20, **{sweep: [50, 500]})
+    assert estimate(quiet_channel(), load_settings(), spec).searches == 60
