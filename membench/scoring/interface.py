@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+Scale = Literal["binary", "rubric"]
+
 
 class Judge(Protocol):
     """Asks every model of a judging pass and keeps their raw replies.
@@ -16,7 +18,7 @@ class Judge(Protocol):
         The pass's style, prompt file and double check apply to the rules' `comparing_prompts`.
         """
 
-    def score(self, prompt: str, scale: Literal["binary", "rubric"], *, item: str, **fields: str) -> float:
+    def score(self, prompt: str, scale: Scale, *, item: str, **fields: str) -> float:
         """Fill in a named prompt with `item` and `fields`: 1 or 0, or on the rubric scale 0.5 too."""
 
 

@@ -10,7 +10,7 @@ from membench.errors import CallFailed, InputError, describe
 from membench.models.interface import Models, Unreadable
 from membench.records import Question
 from membench.redaction import mask_embedded
-from membench.scoring.interface import Judgment
+from membench.scoring.interface import Judgment, Scale
 from membench.scoring.prompts import (
     ASK_AGAIN,
     LENIENT_PROMPT,
@@ -29,7 +29,6 @@ JUDGE_TOKENS = 1024  # The longest reply a judge may give.
 PASS_MARK = 0.5
 _CHARACTERS_PER_TOKEN = 4
 ANSWERS_CUT = "characters the judge saw only the start and the end"
-Scale = Literal["binary", "rubric"]
 
 
 def judge_prompts(rules: Rules, spec: JudgeSpec) -> dict[str, str]:

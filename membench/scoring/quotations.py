@@ -9,16 +9,16 @@ _WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
 _OMITTED = "quoted"
 
 
-def words_of(text: str) -> list[str]:
+def words_and_numbers(text: str) -> list[str]:
     return _WORD.findall(text.casefold())
 
 
 def without_quotations(reply: str, prediction: str) -> str:
     """One word in quotation marks stays unless the prediction has it, since judges write "YES" too."""
-    predicted = set(words_of(prediction))
+    predicted = set(words_and_numbers(prediction))
 
     def replaced(quotation: re.Match[str]) -> str:
-        words = words_of(quotation[0])
+        words = words_and_numbers(quotation[0])
         return _OMITTED if len(words) > 1 or predicted.intersection(words) else quotation[0]
 
     return QUOTATION.sub(replaced, reply)
@@ -26,7 +26,7 @@ def without_quotations(reply: str, prediction: str) -> str:
 
 def without_echoes(reply: str, prediction: str) -> str:
     """Without any two neighbouring words that are neighbours in the prediction, however they are set off."""
-    predicted = words_of(prediction)
+    predicted = words_and_numbers(prediction)
     pairs = set(pairwise(predicted))
     words = list(_WORD.finditer(reply))
     echoed = {

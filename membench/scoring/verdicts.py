@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Mapping
 
-from membench.scoring.quotations import without_echoes, without_quotations, words_of
+from membench.scoring.quotations import without_echoes, without_quotations, words_and_numbers
 
 _LABEL = (
     r"(?:(?:the|my|final|overall) )*(?:verdict|answer|score|label|grade|result|judge?ment|decision|rating)"
@@ -64,12 +64,12 @@ class _VerdictParser:
         if len(lines) == 1 and (alone := self.alone.fullmatch(lines[0])):
             return self.values[alone[1].lower()]
         if fields := _json_verdicts(reply):
-            copied = words_of(reply) == words_of(prediction)
+            copied = words_and_numbers(reply) == words_and_numbers(prediction)
             return self._only(set() if copied else self._stated(_plain_lines("\n".join(fields))))
         unquoted = without_quotations(reply, prediction)
         stated = self._stated(_plain_lines(unquoted))
         # No prediction gains by a closing 0, so that stands even if the prediction has the same words.
-        predicted = {self.values.get(word) for word in words_of(_as_yes_or_no(prediction.upper()))}
+        predicted = {self.values.get(word) for word in words_and_numbers(_as_yes_or_no(prediction.upper()))}
         if lines and self._line_value(lines[-1]) == 0 and stated - {0} <= predicted:
             return 0.0
         own = without_quotations(without_echoes(reply, prediction), prediction)

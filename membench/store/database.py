@@ -1,7 +1,6 @@
 """Opens the SQLite database: in WAL mode, migrated, and with failures that explain themselves."""
 
 import sqlite3
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache
@@ -14,6 +13,7 @@ from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, SQLModel
 
 from membench.errors import StoreError
+from membench.models.cache.storage import enter_wal_mode
 from membench.store.tables import TABLES
 
 # Kept beside the migrations so that opening a current database need not import Alembic.
@@ -113,16 +113,8 @@ class Database:
         self._engine.dispose()
 
     def _switch_to_wal(self) -> None:
-        # This one statement does not wait for another process's read, so it is retried here.
-        deadline = time.monotonic() + _LOCK_WAIT_S
-        while True:
-            try:
-                self.rows("PRAGMA journal_mode = WAL")
-                return
-            except StoreError as error:
-                if "locked" not in str(error) or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.05)
+        with closing(sqlite3.connect(self.path, _LOCK_WAIT_S)) as connection:
+            enter_wal_mode(connection, _LOCK_WAIT_S)
 
     def _back_up(self, version: str) -> None:
         copy = self.path.with_name(f"{self.path.name}.schema-{version}.backup")

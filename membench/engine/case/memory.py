@@ -165,6 +165,15 @@ class LiveMemory:
             remove_workspace(self._workspace)
             self._record({"removed": True}, False)
 
+    def remove(self, saved_state: Mapping[str, Any]) -> None:
+        """Reopen what an earlier process left, in order to remove it."""
+        opened = False
+        try:
+            self.open(saved_state)
+            opened = True
+        finally:
+            self.close(remove=opened)
+
     def _save_state(self, state: Mapping[str, Any]) -> None:
         self.state = self._secrets.masked_state(json.loads(json.dumps(dict(state))))
         self._record({"state": self.state}, True)

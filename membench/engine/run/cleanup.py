@@ -75,12 +75,7 @@ def remove_memory(
         return
     with Gateway(settings, spec) as gateway:
         live = LiveMemory(system, memory.namespace, gateway.client(memory.system), settings, record)
-        opened = False
-        try:
-            live.open(memory.state)
-            opened = True
-        finally:
-            live.close(remove=opened)
+        live.remove(memory.state)
 
 
 def _remove_all(

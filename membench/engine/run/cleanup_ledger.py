@@ -81,7 +81,7 @@ def remove_probe_leftovers(
             if only_given and content["spec"] not in {str(entry.redacted()) for entry in given}:
                 continue
             ledger = ProbeLedger(path, content)
-        except (Timeout, FileNotFoundError):  # That preflight is still working, or has just ended.
+        except (Timeout, FileNotFoundError):  # That check is still working, or has just ended.
             continue
         with closing(ledger):
             for namespace in list(ledger.namespaces):
@@ -113,12 +113,7 @@ def _remove(
         memory = LiveMemory(
             system, namespace, models, settings, partial(ledger.record, namespace), ledger.shared
         )
-        opened = False
-        try:
-            memory.open(ledger.namespaces[namespace])
-            opened = True
-        finally:
-            memory.close(remove=opened)
+        memory.remove(ledger.namespaces[namespace])
 
 
 def _folder(settings: Settings) -> Path:

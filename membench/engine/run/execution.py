@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Execution:
-    """One start or resume. Its process owns the runs, which are several in a sweep over k."""
+    """One start or resume. Its process owns the runs, which are several in a sweep."""
 
     db: Database
     settings: Settings

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from membench.benchmarks.registry import get_benchmark
-from membench.engine.case.resources import RunAssignment
+from membench.engine.case.resources import DEFAULT_WORKERS, RunAssignment
 from membench.engine.planning.plan import Prepared, check_access, choose_workers, endpoint_of, plan_run
 from membench.engine.planning.reuse import is_same_system
 from membench.engine.process.channel import SupervisorChannel
@@ -65,7 +65,9 @@ def resume(
             check_cluster(spec, judge)
         elif tasks or unasked:
             check_access(spec, judge, systems, settings)
-        workers = choose_workers(spec, systems) if changes.get("workers") else run.plan.workers or 8
+        workers = (
+            choose_workers(spec, systems) if changes.get("workers") else run.plan.workers or DEFAULT_WORKERS
+        )
         if workers != run.plan.workers and run.plan.workers:
             notes.append(f"A resume used {workers} workers, so latencies mix two levels of concurrency.")
         for member in group:

@@ -51,7 +51,7 @@ class CacheFile:
         connection = sqlite3.connect(self._path, self._wait_s, check_same_thread=False)
         try:
             if self._wal:
-                _enter_wal_mode(connection)
+                enter_wal_mode(connection, _BUSY_WAIT_S)
                 connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute(f"CREATE TABLE IF NOT EXISTS {self._table}")
         except sqlite3.Error:
@@ -76,9 +76,9 @@ class SqliteCache(CacheFile):
         self.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", [(key, value)])
 
 
-def _enter_wal_mode(connection: sqlite3.Connection) -> None:
+def enter_wal_mode(connection: sqlite3.Connection, wait_s: float) -> None:
     """SQLite does not wait for this lock itself, and two processes may create the file at once."""
-    deadline = time.monotonic() + _BUSY_WAIT_S
+    deadline = time.monotonic() + wait_s
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
