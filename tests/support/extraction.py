@@ -3,7 +3,7 @@
 import json
 import re
 
-from tests.support.model_server import plausible_reply
+from tests.support.model_server import Call, plausible_reply
 
 
 def extracting_reply(call):
@@ -109,6 +109,23 @@ def _reme(call):
     return "Done."
 
 
+def thorough_reply(call):
+    """Like `extracting_reply`, but it takes the look-ups and the tagging that ReMe's prompts require."""
+    tools = {tool["function"]["name"] for tool in call.body.get("tools", [])}
+    messages = call.body["messages"]
+    steps = sum(bool(message.get("tool_calls")) for message in messages)
+    if "list_tags" in tools and steps < 2:
+        path = re.search(r"^Target path: (.*)$", "\n".join(map(_text, messages)), re.MULTILINE)[1]
+        tags = {"metadata": {"memory_tags": ["speaker"]}} if steps else {}
+        return _tool_call("frontmatter_update" if steps else "read", path=path, **tags)
+    if "node_search" in tools and steps < 2:
+        if not steps:
+            return _tool_call("node_search", query="digest")
+        asked = [message for message in messages if message["role"] in ("system", "user")]
+        return _reme(Call(call.path, call.body | {"messages": asked}))
+    return extracting_reply(call)
+
+
 def _text(message):
     content = message.get("content") or ""
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
@@ -116,4 +133,4 @@ def _text(message):
 
 def _tool_call(tool, /, **arguments):
     function = {"name": tool, "arguments": json.dumps(arguments)}
-    return {"content": None, "tool_calls": [{"id": "call-1", "type": "function", "function": function}]}
+    return {"content": None, "tool_calls": [{"id": tool, "type": "function", "function": function}]}

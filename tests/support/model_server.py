@@ -68,12 +68,18 @@ def embedding(text, size):
     return [value / norm for value in vector] if norm else [1.0, *vector[1:]]
 
 
+def _billed(text, *tools):
+    """Providers bill tool definitions and calls too, but not the JSON punctuation around them."""
+    around_tools = sum(len(_WORD.findall(json.dumps(each))) for each in tools if each)
+    return len(re.findall(r"\w+|[^\w\s]", text)) + around_tools
+
+
 def completion(call, message, finish_reason="stop"):
     """A chat completion whose usage is counted by words and marks, unlike the product's estimate."""
     message = {"content": message} if isinstance(message, str) else message
-    sent, made = (
-        len(re.findall(r"\w+|[^\w\s]", text)) for text in (call.prompt, message.get("content") or "")
-    )
+    earlier_calls = [each.get("tool_calls") for each in call.body.get("messages", [])]
+    sent = _billed(call.prompt, call.body.get("tools"), *earlier_calls)
+    made = _billed(message.get("content") or "", message.get("tool_calls"))
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",
