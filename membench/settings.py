@@ -111,8 +111,10 @@ def load_settings(**variables: str) -> Settings:
     """
     given: dict[str, Any] = variables
     try:
-        home = Settings(_env_file=".env", **given).home.expanduser().absolute()
-        settings = Settings(_env_file=(home / ".env", ".env"), **given)
+        settings = Settings(_env_file=".env", **given)
+        home = settings.home.expanduser().absolute()
+        if (home / ".env").exists():
+            settings = Settings(_env_file=(home / ".env", ".env"), **given)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"The setting {problem['loc'][0]} is invalid: {problem['msg']}.") from None

@@ -5,6 +5,7 @@ It uses the OpenAI SDK's HTTP library directly: the SDK adds a second of imports
 
 import json
 import os
+import ssl
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -38,7 +39,7 @@ class Transport:
             httpx2.Client,
             headers=_headers(endpoint, azure="api-version" in parse_qs(url.query, keep_blank_values=True)),
             timeout=httpx2.Timeout(timeout_s, connect=min(timeout_s, _CONNECT_TIMEOUT_S)),
-            verify=httpx2.create_ssl_context(trust_env=trust_env),
+            verify=_tls_context(trust_env, os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR")),
             cookies=CookieJar(),
             follow_redirects=True,
             event_hooks={"request": [self._start_clock], "response": [_enforce_deadline]},
@@ -73,6 +74,12 @@ class Transport:
 
     def _start_clock(self, request: httpx2.Request) -> None:
         request.extensions.setdefault(_DEADLINE, time.monotonic() + self._timeout_s)
+
+
+@cache
+def _tls_context(trust_env: bool, *_variables: str | None) -> ssl.SSLContext:
+    """Reading the certificates takes 40 ms. `_variables` choose them, so they are part of the cache's key."""
+    return httpx2.create_ssl_context(trust_env=trust_env)
 
 
 def _headers(endpoint: Endpoint, *, azure: bool) -> httpx2.Headers:
