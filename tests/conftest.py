@@ -1,15 +1,17 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
-from membench.settings import load_settings, silence_telemetry
+from membench.settings import silence_telemetry
 from tests.support.model_server import ModelServer
 from tests.support.scripted import Script
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("MEMBENCH_TEST_DATA", ROOT.parent / "shared")).resolve()
+_CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
 _SETTING_PREFIXES = (
     *("AML_", "EMBEDDING_", "HINDSIGHT_", "JUDGE_", "LETTA_", "LLM_", "MEM0_", "MEMBENCH_"),
     *("OPENAI_", "OPENROUTER_", "SUPERMEMORY_", "ZEP_"),
@@ -22,6 +24,10 @@ for _name in list(os.environ):
 silence_telemetry()
 # OpenBLAS's threads spin whenever a process imports NumPy, and no test has a matrix large enough for them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Each SDK's client parses the whole bundle. Debian's folder has the same certificates, read only on demand.
+if _CERTIFICATES.exists() and os.environ.get("SSL_CERT_FILE") in (None, str(_CERTIFICATES)):
+    os.environ.pop("SSL_CERT_FILE", None)
+    os.environ.setdefault("SSL_CERT_DIR", str(_CERTIFICATES.parent))
 gc.set_threshold(50_000)  # As in the command and its workers.
 
 
@@ -71,11 +77,24 @@ def model_server(monkeypatch):
         yield server
 
 
-@pytest.fixture
-def db(home):
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
     from membench.store.database import Database
 
-    database = Database(load_settings().database)
+    database = Database(tmp_path_factory.mktemp("empty") / "membench.db")
+    database.close()
+    return database.path
+
+
+@pytest.fixture
+def db(home, empty_database):
+    from membench.store.database import Database
+
+    path = home / empty_database.name
+    if not path.exists():  # A copy is much quicker than creating the tables.
+        home.mkdir(exist_ok=True)
+        shutil.copy(empty_database, path)
+    database = Database(path)
     yield database
     database.close()
 

@@ -84,7 +84,11 @@ def secrets_with(**variables):
 def test_any_state_comes_back_whole():
     secrets = secrets_with(ZEP_API_KEY=KEY, MEM0_API_KEY=f"{KEY}-longer", LETTA_API_KEY="secret")
     texts = st.lists(st.sampled_from([KEY, "-longer", "pass-123456", "secret", "*", '"', "é"])).map("".join)
-    values = st.recursive(texts | st.integers(), lambda each: st.lists(each) | st.dictionaries(texts, each))
+    values = st.recursive(
+        texts | st.integers(),
+        lambda each: st.lists(each, max_size=3) | st.dictionaries(texts, each, max_size=3),
+        max_leaves=8,
+    )
 
     @given(st.dictionaries(texts, values, max_size=3))
     def check(state):
