@@ -1,4 +1,4 @@
-"""The command that projects a monthly bill, and the options that give it traffic and prices."""
+"""The command that projects a monthly bill."""
 
 import json
 from pathlib import Path
@@ -7,36 +7,50 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from membench.cli.common import say
+from membench.cli.common import Source, say
 from membench.errors import InputError
 
 if TYPE_CHECKING:
     from membench.reports.decision.assumptions import Assumptions
     from membench.reports.model import Scorecard
 
-Users = Annotated[int | None, Option("--users", metavar="N", help="For the monthly bill: your users.")]
-Messages = Annotated[float | None, Option("--messages", metavar="N", help="For each user in a month.")]
-Questions = Annotated[float | None, Option("--questions", metavar="N", help="For each user in a month.")]
-Plans = Annotated[
-    list[str] | None,
-    Option(
-        "--plan",
-        metavar="SYSTEM:PRICE=USD,...",
-        help="A vendor's plan or your own costs: fee, per_message, per_search and per_item.",
-    ),
-]
-ReaderPrice = Annotated[
-    float | None,
-    Option("--reader-price", metavar="USD", help="For a million tokens, if the run has no priced reader."),
-]
 BillFile = Annotated[
     Path | None,
     Option("--bill", metavar="FILE", help="Traffic and prices as TOML or JSON, instead of the saved ones."),
 ]
 
 
+def bill(
+    source: Source,
+    users: Annotated[int | None, Option(metavar="N", help="Your users.")] = None,
+    messages: Annotated[float | None, Option(metavar="N", help="For each user in a month.")] = None,
+    questions: Annotated[float | None, Option(metavar="N", help="For each user in a month.")] = None,
+    plan: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SYSTEM:PRICE=USD,...",
+            help="A vendor's plan or your own costs: fee, per_message, per_search and per_item.",
+        ),
+    ] = None,
+    reader_price: Annotated[
+        float | None, Option(metavar="USD", help="For a million tokens, if the run has no priced reader.")
+    ] = None,
+    bill_file: BillFile = None,
+    save: Annotated[bool, Option("--save", help="Keep these figures for later bills and exports.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Project each system's monthly bill for your traffic, and say which to pick."""
+    from membench.reports.compare.sources import open_source
+
+    card = open_source(source).card
+    assumptions = assumptions_for(
+        card, bill_file, plan, users=users, messages=messages, questions=questions, reader_price=reader_price
+    )
+    _show(card, assumptions, as_json=as_json, save=save)
+
+
 def assumptions_for(
-    card: "Scorecard", file: Path | None, plans: list[str] | None, **flags: float | None
+    card: "Scorecard", file: Path | None, plans: list[str] | None = None, **flags: float | None
 ) -> "Assumptions":
     """Flags win over the file, or else over what is saved."""
     from membench.cli.run_options import read_config
@@ -71,7 +85,7 @@ def _plan(text: str) -> tuple[str, dict[str, str | None]]:
     return name, {key.strip().replace("-", "_"): value.strip() or None for key, _, value in pairs}
 
 
-def show_bill(card: "Scorecard", assumptions: "Assumptions", *, as_json: bool, save: bool) -> None:
+def _show(card: "Scorecard", assumptions: "Assumptions", *, as_json: bool, save: bool) -> None:
     from membench.cli.tables import print_brief, print_table
     from membench.reports.decision.assumptions import save_assumptions, saved_path
     from membench.reports.names import for_display

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from membench.store.database import Database
 
 Commands = dict[str, Callable[..., None]]
+Source = Annotated[
+    str,
+    typer.Argument(metavar="RUN_OR_FILE", help="A run's id, `latest`, an imported scorecard's id or a file."),
+]
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

@@ -7,72 +7,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from membench.cli.bill import (
-    BillFile,
-    Messages,
-    Plans,
-    Questions,
-    ReaderPrice,
-    Users,
-    assumptions_for,
-    show_bill,
-)
-from membench.cli.common import Commands, plain, say, workspace
+from membench.cli.bill import BillFile, assumptions_for, bill
+from membench.cli.common import Commands, Source, plain, say, workspace
 from membench.errors import InputError
 
 if TYPE_CHECKING:
     from membench.reports.scorecard import Report
 
-Source = Annotated[
-    str, Argument(metavar="RUN_OR_FILE", help="A run's id, `latest`, an imported scorecard's id or a file.")
-]
 _MOST_DIFFERENCES = 50
 
 
-def show(
-    source: Source,
-    users: Users = None,
-    messages: Messages = None,
-    questions: Questions = None,
-    plans: Plans = None,
-    reader_price: ReaderPrice = None,
-    bill_file: BillFile = None,
-) -> None:
+def show(source: Source, bill_file: BillFile = None) -> None:
     """Print a whole scorecard: the brief, every table and the disclosure."""
     from membench.cli.tables import print_scorecard
 
     card = _open(source).card
-    print_scorecard(
-        card,
-        assumptions_for(
-            card,
-            bill_file,
-            plans,
-            users=users,
-            messages=messages,
-            questions=questions,
-            reader_price=reader_price,
-        ),
-    )
-
-
-def bill(
-    source: Source,
-    users: Users = None,
-    messages: Messages = None,
-    questions: Questions = None,
-    plans: Plans = None,
-    reader_price: ReaderPrice = None,
-    bill_file: BillFile = None,
-    save: Annotated[bool, Option("--save", help="Keep these figures for later bills.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-) -> None:
-    """Project each system's monthly bill for your traffic, and say which to pick."""
-    card = _open(source).card
-    assumptions = assumptions_for(
-        card, bill_file, plans, users=users, messages=messages, questions=questions, reader_price=reader_price
-    )
-    show_bill(card, assumptions, as_json=as_json, save=save)
+    print_scorecard(card, assumptions_for(card, bill_file))
 
 
 def export(
@@ -86,11 +36,6 @@ def export(
     ] = None,
     system: Annotated[str | None, Option(metavar="NAME", help="Whose hypotheses.")] = None,
     repeat: Annotated[int | None, Option(metavar="N", help="Which repeat's hypotheses, from 0.")] = None,
-    users: Users = None,
-    messages: Messages = None,
-    questions: Questions = None,
-    plans: Plans = None,
-    reader_price: ReaderPrice = None,
     bill_file: BillFile = None,
 ) -> None:
     """Write a scorecard to a file. CSV and hypotheses get their disclosure in a side file."""
@@ -100,18 +45,8 @@ def export(
     kind = kind or by_suffix.get(output.suffix.lower(), "json")
     report, assumptions = _open(source), None
     if kind in ("md", "html"):
-        assumptions = assumptions_for(
-            report.card,
-            bill_file,
-            plans,
-            users=users,
-            messages=messages,
-            questions=questions,
-            reader_price=reader_price,
-        )
-    elif any(
-        each is not None for each in (users, messages, questions, plans or None, reader_price, bill_file)
-    ):
+        assumptions = assumptions_for(report.card, bill_file)
+    elif bill_file:
         raise InputError("Only md and html hold a bill. For JSON, use `membench bill --json`.")
     for path in exports.export(report, kind, output, system=system, repeat=repeat, assumptions=assumptions):
         say(f"Wrote {path}")

@@ -82,8 +82,10 @@ def test_flags_win_over_a_file_or_the_saved_figures_in_every_format(db):
     command("bill", "latest", "--bill", "bill.toml", "--plan", "vendor:fee=100", "--questions", 0, "--save")
     assert "$600.00" in command("show", "latest")
     for name in ("report.md", "report.html"):
-        command("export", "latest", "-o", name, "--users", 7)
-        assert "$800.00" in Path(name).read_text(encoding="utf-8")
+        command("export", "latest", "-o", name)
+        assert "$600.00" in Path(name).read_text(encoding="utf-8")
+        command("export", "latest", "-o", name, "--bill", "bill.toml")
+        assert "$500.00" in Path(name).read_text(encoding="utf-8")
     data = json.loads(command("bill", "latest", "--plan", "vendor:per_message=", "--json"))
     assert (data["bills"]["vendor"]["usd"], data["bills"]["vendor"]["known_usd"]) == (None, 100)
 
