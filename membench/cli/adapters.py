@@ -4,12 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from membench.cli.common import Commands, console, plain, say
+from membench.cli.common import Commands, console, new_table, plain, say
 from membench.errors import InputError
 
 if TYPE_CHECKING:
-    from rich.table import Table
-
     from membench.adapters.protocol import Option
 
 _COLOURS = {"passed": "green", "failed": "red", "warning": "yellow", "skipped": "dim"}
@@ -23,7 +21,7 @@ def adapters(name: str | None = typer.Argument(None, help="Show this adapter's o
 
     entries = {entry.name: entry for entry in catalogue(load_settings())}
     if name is None:
-        table = _table("Adapter", "What it is", "Options", "Lacks")
+        table = new_table("Adapter", "What it is", "Options", "Lacks")
         for entry in entries.values():
             options = ", ".join(option.name for option in entry.options)
             control = "Control. " if entry.role == "control" else ""
@@ -37,7 +35,7 @@ def adapters(name: str | None = typer.Argument(None, help="Show this adapter's o
     keys = entry.info.keys and f"Reads: {', '.join(entry.info.keys)}"
     lines = (f"{entry.info.title}: {entry.info.summary}", keys, entry.lacks and f"Lacks: {entry.lacks}")
     console().print(plain("\n".join(line for line in lines if line)))
-    table = _table("Option", "Values", "Default", "Meaning")
+    table = new_table("Option", "Values", "Default", "Meaning")
     for option in entry.options:
         values = " | ".join(option.choices) or option.kind.__name__
         table.add_row(option.name, values, _default(option), option.help)
@@ -65,7 +63,7 @@ def doctor(
         if spec:
             console().print(plain(str(spec.redacted())), style="bold")
         checks = diagnose(spec, settings, answer_model) if spec else diagnose_setup(settings)
-        table = _table("Check", "Result", "Detail")
+        table = new_table("Check", "Result", "Detail")
         for check in checks:
             table.add_row(plain(check.name), Text(check.status, _COLOURS[check.status]), plain(check.detail))
         console().print(table)
@@ -86,14 +84,6 @@ def serve(
     from membench.spec import SystemSpec
 
     serve_forever(SystemSpec.parse(adapter), load_settings(), host, port, answer_model, announce=say)
-
-
-def _table(*headings: str) -> "Table":
-    from rich import box
-    from rich.table import Column, Table
-
-    columns = (Column(heading, overflow="fold") for heading in headings)
-    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
 
 
 def _default(option: "Option") -> str:

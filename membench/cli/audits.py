@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from membench.cli.common import Commands, console, plain, progress_bars, say, workspace
+from membench.cli.common import Commands, console, new_table, plain, progress_bars, say, workspace
 from membench.cli.follow import check_writable
 from membench.errors import InputError, MembenchError
 
@@ -145,15 +145,12 @@ def _follow(launch: "Launch", db: "Database") -> str:
 
 
 def _report(document: "Audit", path: Path | None) -> None:
-    from rich import box
-    from rich.table import Column, Table
     from rich.text import Text
 
     from membench.reports.wording import dollars
 
     for system in document.systems:
-        columns = (Column(name, overflow="fold") for name in ("Check", "Result", "Detail"))
-        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        table = new_table("Check", "Result", "Detail")
         for name, check in system.checks.items():
             lines = [check.detail]
             for offence in (check.offences or [])[:1]:
@@ -166,11 +163,12 @@ def _report(document: "Audit", path: Path | None) -> None:
     for warning in [*(f"{s.name}: {w}" for s in document.systems for w in s.warnings), *document.warnings]:
         typer.echo(f"Warning: {plain(warning)}", err=True)
     if path:
+        from membench.reports.render.exports import write_text
+
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(document.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}. The audit is stored.") from None
+            write_text(path, [document.model_dump_json(indent=2), "\n"])
+        except InputError as error:
+            raise InputError(f"{error} The audit is stored.") from None
         say(f"Saved {path}.")
     if document.state != "finished":
         typer.echo(plain(f"Audit {document.id} is {document.state}. {document.stop_reason or ''}"), err=True)

@@ -18,6 +18,7 @@ from membench.errors import InputError, MembenchError
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.table import Table
 
     from membench.records import Progress
     from membench.settings import Settings
@@ -98,6 +99,14 @@ def console(*, stderr: bool = False) -> "Console":
         highlight=False,
         width=None if is_terminal else 160,
     )
+
+
+def new_table(*headings: str) -> "Table":
+    from rich import box
+    from rich.table import Column, Table
+
+    columns = (Column(heading, overflow="fold") for heading in headings)
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
 
 
 def say(message: str) -> None:

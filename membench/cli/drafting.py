@@ -84,7 +84,7 @@ def draft(
 
 
 def _print_result(result: "DraftResult", *, with_model: bool) -> None:
-    from membench.drafting.logs.summary import counted
+    from membench.reports.wording import calls_and_cost, counted
 
     categories = ", ".join(f"{name} {count:,}" for name, count in result.categories.items())
     total = counted(sum(result.categories.values()), "question")
@@ -93,10 +93,8 @@ def _print_result(result: "DraftResult", *, with_model: bool) -> None:
     ]
     lines += result.notes
     if with_model:
-        cost = "at an unknown price" if result.cost_usd is None else f"for ${result.cost_usd:.4f}"
-        lines.append(
-            f"{counted(result.calls, 'model call')}, {cost}. Replies reused: {result.cached_calls:,}."
-        )
+        spent = calls_and_cost(result.calls, result.cost_usd)
+        lines.append(f"{spent} Replies reused: {result.cached_calls:,}.")
     typer.echo(plain("\n".join(lines)))
     _warn(result.warnings)
     data = shlex.quote(str(result.path))

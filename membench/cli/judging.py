@@ -98,13 +98,13 @@ def import_verdicts(
 ) -> None:
     """Add verdicts made elsewhere, such as by a benchmark's official scorer, as a new pass."""
     from membench.cli.tables import print_results
-    from membench.engine.judging import import_verdicts as official
+    from membench.engine.judging import import_verdicts as engine
     from membench.reports.scorecard import build_scorecard
     from membench.store.runs import get_run
 
     _, db = workspace()
     stored = get_run(db, run)
-    number = official.import_verdicts(db, stored, files, system or ())
+    number = engine.import_verdicts(db, stored, files, system or ())
     say(f"Imported as pass {number} of run {stored.id}.")
     print_results(build_scorecard(db, get_run(db, stored.id), questions=False))
 

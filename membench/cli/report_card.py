@@ -71,6 +71,8 @@ def _print_card(card: "ReportCard") -> None:
     from rich import box
     from rich.table import Column, Table
 
+    from membench.reports.wording import calls_and_cost
+
     def cells(rate: "ErrorRate") -> tuple[str, ...]:
         known = rate.value is not None
         figures = (f"{rate.value:.1%}", f"{rate.low:.1%} to {rate.high:.1%}") if known else ("unknown", "")
@@ -86,11 +88,9 @@ def _print_card(card: "ReportCard") -> None:
         for kind in card.kinds:
             if kind.right == right:
                 table.add_row(f"  {plain(kind.kind)}", *cells(kind))
-    cost = "at an unknown price" if card.cost_usd is None else f"for ${card.cost_usd:.4f}"
     console().print(table)
-    typer.echo(
-        plain(f"Probes: {card.probes}; seed {card.seed}. {card.calls:,} calls, {cost}.\n{card.summary}")
-    )
+    spent = calls_and_cost(card.calls, card.cost_usd)
+    typer.echo(plain(f"Probes: {card.probes}; seed {card.seed}. {spent}\n{card.summary}"))
 
 
 COMMANDS: Commands = {"report-card": report_card}

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from membench.cli.common import console, plain
+from membench.cli.common import console, new_table, plain
 
 if TYPE_CHECKING:
     from membench.reports.decision.assumptions import Assumptions
@@ -76,12 +76,7 @@ def _print(scorecard: "Scorecard", tables: list["Table"]) -> None:
 
 
 def print_table(table: "Table") -> None:
-    from rich import box
-    from rich.table import Table as Grid
-
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column in table.columns:
-        grid.add_column(plain(column), overflow="fold")
+    grid = new_table(*map(plain, table.columns))
     for row in table.rows:
         grid.add_row(*map(plain, row))
     screen = console()

@@ -48,8 +48,13 @@ def timestamp(epoch_s: float) -> str:
     return datetime.fromtimestamp(epoch_s, UTC).isoformat(timespec="seconds")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, one: str, several: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else several or one + 's'}"
+
+
+def calls_and_cost(calls: int, cost_usd: float | None) -> str:
+    cost = "at an unknown price" if cost_usd is None else f"for {dollars(cost_usd)}"
+    return f"{counted(calls, 'model call')}, {cost}."
 
 
 def listed(names: Sequence[str]) -> str:

@@ -12,9 +12,10 @@ from membench.drafting.logs.gathering import GatheredSession, Gathering
 from membench.drafting.logs.histories import MAX_HISTORY_CHARACTERS, UNNAMED, Histories
 from membench.drafting.logs.redacting import NOT_REDACTED, Redactor
 from membench.drafting.logs.sources import data_files
-from membench.drafting.logs.summary import LogSummary, counted
+from membench.drafting.logs.summary import LogSummary
 from membench.errors import InputError
 from membench.records import Case, Progress, ignore_progress
+from membench.reports.wording import counted
 
 __all__ = ["NOT_REDACTED", "LogSummary", "Logs", "open_logs"]
 

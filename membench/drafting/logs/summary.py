@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from membench.reports.wording import counted
+
 
 @dataclass(frozen=True)
 class LogSummary:
@@ -36,10 +38,6 @@ class LogSummary:
             f"Left out: {_listed(self.left_out)}.",
         ]
         return lines if self.redacted is None else [*lines, f"Replaced: {_listed(self.redacted)}."]
-
-
-def counted(count: int, one: str, several: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else several or one + 's'}"
 
 
 def _listed(counts: Mapping[str, int]) -> str:

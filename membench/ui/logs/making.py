@@ -7,11 +7,11 @@ import streamlit as st
 
 from membench.drafting.job import DraftResult, start_draft, start_estimate
 from membench.drafting.logs import LogSummary
-from membench.drafting.logs.summary import counted
 from membench.drafting.spec import MOST_PLANTED, MOST_QUESTIONS, DraftSpec
 from membench.drafting.workspace import Workspace
 from membench.drafting.writing.spending import DraftEstimate, destination
 from membench.errors import InputError
+from membench.reports.wording import calls_and_cost, counted
 from membench.ui import plain
 from membench.ui.logs.fields import field
 from membench.ui.logs.steps import Step
@@ -111,8 +111,7 @@ def _saved_estimate(estimate: DraftEstimate) -> list[str]:
 
 
 def _saved_draft(result: DraftResult) -> dict[str, Any]:
-    cost = "at an unknown price" if result.cost_usd is None else f"for ${result.cost_usd:.4f}"
-    spent = [f"{counted(result.calls, 'model call')}, {cost}."] if result.calls else []
+    spent = [calls_and_cost(result.calls, result.cost_usd)] if result.calls else []
     return {"warnings": result.warnings, "spent": spent}
 
 
