@@ -9,7 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from membench import __version__
-from membench.drafting.draft_file import Header, history_line, is_draft, question_line, write_draft
+from membench.drafting.draft_file import (
+    Header,
+    history_line,
+    is_draft,
+    open_draft,
+    question_line,
+    write_draft,
+)
 from membench.drafting.logs import Logs, LogSummary, open_logs
 from membench.drafting.planting.weaving import Planter
 from membench.drafting.questions import CATEGORIES, DraftQuestion
@@ -73,11 +80,22 @@ def check_output(spec: DraftSpec) -> None:
         raise InputError(f"The output {output} is the logs themselves. Choose another name.")
     if output.exists() and output.stat().st_size and not is_draft(output):
         raise InputError(f"{output} exists and is no draft, so it is not replaced. Choose another name.")
+    if is_draft(output) and _was_reviewed(output):
+        raise InputError(f"{output} has been reviewed or edited, so it is not replaced. Choose another name.")
     try:
         output.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=output.parent).close()
     except OSError as error:
         raise InputError(f"Cannot write {output}: {error.strerror or error}.") from None
+
+
+def _was_reviewed(draft: Path) -> bool:
+    """In the dashboard, or by adding or deleting questions in the file."""
+    try:
+        with open_draft(draft) as (header, questions, _):
+            return bool(header.reviewed) or len(questions) != header.drafted
+    except InputError:
+        return True
 
 
 class Drafting:

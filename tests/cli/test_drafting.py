@@ -4,6 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from membench.cli.main import app
+from membench.drafting.review import DraftReview, ReviewDecision
 from tests.support.cli import membench, scorecard_of
 from tests.support.drafts import write_logs, writing_reply
 from tests.support.engine import MODEL
@@ -53,3 +54,15 @@ def test_bad_input_is_refused_and_nothing_is_lost(flags, cause):
     assert (result.exit_code, cause in result.output) == (2, True), result.output
     assert Path("mine.json").read_bytes() == b"[1]"
     assert not Path("d.jsonl").exists()
+
+
+def test_a_draft_is_replaced_only_while_it_holds_none_of_the_users_work():
+    flags = ("--plant", "3", "--output")
+    assert [draft(*flags, "d.jsonl").exit_code for _ in range(2)] == [0, 0]
+    review = DraftReview(Path("d.jsonl"))
+    review.decide(review.questions[0].id, ReviewDecision("edit", "My own question?"))
+    header, _, *rest = Path("d.jsonl").read_bytes().splitlines(keepends=True)
+    for content in (review.data_set().read_bytes(), b"".join([header, *rest])):
+        Path("own.jsonl").write_bytes(content)
+        assert "reviewed or edited" in draft(*flags, "own.jsonl").output
+        assert Path("own.jsonl").read_bytes() == content
