@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -52,8 +53,12 @@ def url(faults):
 
 
 def servers():
-    children = psutil.Process().children(recursive=True)
-    return [one for one in children if one.status() != "zombie" and mcp_server.__file__ in one.cmdline()]
+    running = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # It ended meanwhile, or is a zombie.
+            if mcp_server.__file__ in child.cmdline():
+                running.append(child)
+    return running
 
 
 def test_conforms_over_http(url):
