@@ -33,10 +33,10 @@ def started(run: Run) -> str:
 
 def run_label(run: Run) -> str:
     short = shortened(run_title(run), _LONGEST_TITLE)
-    return f"{short} · {_setting(run)} · {started(run)} · {run.id}"
+    return f"{short} · {run_setting(run)} · {started(run)} · {run.id}"
 
 
-def _setting(run: Run) -> str:
+def run_setting(run: Run) -> str:
     """What tells the runs of a sweep apart."""
     spec = run.spec_json
     k, budget = f"k = {spec['k']}", counted(spec["context_tokens"], "token")

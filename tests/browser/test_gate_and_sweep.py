@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.test_sweep_and_reuse import reuse_settings, start
-from tests.support.dashboard import button, choose, enter, expand, settle
+from tests.support.dashboard import button, choose, enter, expand, open_page, settle
 from tests.support.runs import store_run
 
 pytestmark = pytest.mark.slow
@@ -37,3 +37,6 @@ def test_a_sweep_of_the_budget_names_a_setting(dashboard, visit):
     expect(page.get_by_text("Settings were picked on these questions")).to_be_visible()
     expect(page.locator(".js-plotly-plot")).to_be_visible()
     expect(page.get_by_role("row").filter(has_text=first.id).first).to_contain_text("8,000 tokens")
+    expect(open_page(page, "Runs").locator(".mb-run-list tr", has_text=further.id)).to_contain_text(
+        "250 tokens"
+    )

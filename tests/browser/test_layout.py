@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.support.dashboard import open_page, settle
 from tests.support.layout import ILLEGIBLE, OFF_SCREEN
-from tests.support.runs import CEILING, FLOOR, store_run
+from tests.support.runs import CEILING, FLOOR, add_pass, store_run
 
 pytestmark = pytest.mark.slow
 WEIGHTS = (0, 0.5, 1)
@@ -35,6 +35,12 @@ def test_eight_systems_can_be_read_on_a_laptop_and_on_a_phone(dashboard, visit):
     names = settle(page).locator(".mb-grid .mb-name")
     expect(names).to_contain_text([f"hybrid (dense_weight={weight})" for weight in WEIGHTS])
     assert page.locator(".mb-cell, .mb-name").evaluate_all(OFF_SCREEN) == []
+
+    judged = store_run(dashboard.db)
+    add_pass(dashboard.db, judged, lambda *_: "wrong", model="gpt-4o-mini-2024-07-18")
+    page.goto(dashboard.address("judge", run=judged.id))
+    passes = settle(page).locator(".mb-figures .mb-panel", has_text="Kappa")
+    assert passes.evaluate("panel => panel.scrollWidth <= panel.clientWidth")
 
 
 def test_back_returns_to_the_tab_that_was_open(dashboard, visit):

@@ -11,7 +11,7 @@ from membench.store.tables import Run
 from membench.ui import plain
 from membench.ui.clickable import show_clickable
 from membench.ui.questions.view import whole_number
-from membench.ui.run_picker import pick_run, run_title, started
+from membench.ui.run_picker import pick_run, run_setting, run_title, started
 from membench.ui.runs.actions import offer_actions
 from membench.ui.runs.monitor import monitor
 from membench.ui.shell import explained
@@ -58,6 +58,7 @@ def _list(runs: list[Run], chosen: Run | None) -> None:
             (run, run.plan, system_colours(run.plan.systems), started(run))
             for run in runs[(page - 1) * _PAGE_ROWS : page * _PAGE_ROWS]
         ],
+        setting=run_setting,
         chosen=chosen and chosen.id,
         page=page,
         pages=pages,
