@@ -201,3 +201,9 @@ def test_no_field_can_choose_code_to_run(draft):
     with pytest.raises(InputError, match="command line only"):
         draft.spec(load_settings())
     assert not can_start(open_app("Launch", {"draft": draft}))
+
+
+def test_the_preset_of_all_questions_does_not_stop_early():
+    draft = Draft([], {"until_settled": True})
+    PRESETS["defensible"].apply(draft)
+    assert not draft["until_settled"]

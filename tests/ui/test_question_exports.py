@@ -10,6 +10,7 @@ from membench.store.reviews import annotate_question
 from membench.ui.questions.export import exported
 from membench.ui.questions.grid import Grid
 from membench.ui.questions.view import View
+from membench.ui.scorecard.downloads import answer_sets
 from tests.support.runs import store_run
 
 FAILED = {("alpha", 1, 0), ("alpha", 0, 2), ("alpha", 1, 2), ("beta", 1, 2)}
@@ -46,3 +47,8 @@ def test_readable_exports_hold_the_questions_flags_and_notes(report, kind, note)
 @pytest.mark.parametrize(("system", "count"), [("", 1), ("alpha", 3)])
 def test_all_failed_follows_the_system_filter(report, system, count):
     assert len(Grid.of(report).select(View(show="all_failed", system=system))) == count
+
+
+def test_the_choice_of_hypotheses_counts_repeats_as_the_pages_do(db):
+    sets = answer_sets(Report.of_run(db, store_run(db, {"alpha": 1}, questions=2, repeats=2)))
+    assert sets == {"alpha, repeat 1": ("alpha", 0), "alpha, repeat 2": ("alpha", 1)}

@@ -48,7 +48,7 @@ PRESETS = {
     "defensible": Preset(
         "Defensible",
         "All questions, equal context, four controls, three repeats.",
-        _WHOLE | {"repeats": 3, "fill_context": True, "sweep_k": ()},
+        _WHOLE | {"repeats": 3, "fill_context": True, "sweep_k": (), "until_settled": False},
         ("no-memory", "refuse", "full-context", "oracle"),
     ),
 }

@@ -27,7 +27,7 @@ def answer_sets(report: Report) -> dict[str, tuple[str, int]]:
     answered = recorded.done & ~np.isnan(recorded["answer_words"])
     short = short_names(system.name for system in recorded.systems)
     return {
-        short[system.name] + f", repeat {repeat}" * (report.card.disclosure.repeats > 1): (
+        short[system.name] + f", repeat {repeat + 1}" * (report.card.disclosure.repeats > 1): (
             system.name,
             repeat,
         )
