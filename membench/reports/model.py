@@ -45,7 +45,7 @@ class Judging(_Part):
     """One judging pass."""
 
     pass_number: int = Field(alias="pass")
-    source: str = Field("judge", description='Or "official", for imported verdicts.')
+    source: str = Field("judge", description='Or "official" or "imported", for verdicts from a file.')
     models: list[str] = []
     style: str = "strict"
     double_check: bool = False

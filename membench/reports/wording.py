@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from membench.reports.model import Estimate
 
 ABSENT = "–"
+KEYLESS_WORDS = {"correct": "found", "wrong": "missed"}
 _CODE = r"`((?:membench|python|dask|uv) [^`]+|--[a-z][^`]*|[A-Z_]{4,}(?:=[^`]*)?|\w+=[^`]*)`"
 
 

@@ -11,8 +11,8 @@ from membench.reports.render import disclosure, sections
 from membench.reports.render.markdown import escape, table_blocks
 from membench.reports.render.sections import Table
 from membench.reports.scorecard import Report
+from membench.reports.wording import KEYLESS_WORDS
 
-_KEYLESS_WORDS = {"correct": "found", "wrong": "missed"}
 _COLUMNS = ("System", "Outcome", "Cause", "Answer")
 _templates = Environment(
     loader=PackageLoader("membench.reports.render", "html"), autoescape=True, undefined=StrictUndefined
@@ -58,7 +58,7 @@ def _blocks(report: Report) -> Iterator[str]:
 
 def _questions(report: Report) -> list[_Asked]:
     recorded = report.rows.recorded
-    repeated, words = recorded["repeat"].any(), {} if report.card.judged else _KEYLESS_WORDS
+    repeated, words = recorded["repeat"].any(), {} if report.card.judged else KEYLESS_WORDS
     position = {question.id: at for at, question in enumerate(recorded.questions)}
     found: dict[tuple[int, int], _Asked] = {}
     for row in report.results():

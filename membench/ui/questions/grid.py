@@ -13,12 +13,12 @@ from membench.reports.analysis.causes import CAUSES, classify
 from membench.reports.names import short_names
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.scorecard import Report
+from membench.reports.wording import KEYLESS_WORDS
 from membench.scoring.statistics import Array
 from membench.store.plan import SystemPlan
 from membench.ui.questions.view import View
 
 CAUSE_NAMES = list(CAUSES)
-_KEYLESS_WORDS = {"correct": "found", "wrong": "missed"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Column:
         return f"{self.short_name} in {self.run_id}" if self.earlier else self.short_name
 
     def word(self, outcome: str) -> str:
-        return outcome if self.judged else _KEYLESS_WORDS.get(outcome, outcome)
+        return outcome if self.judged else KEYLESS_WORDS.get(outcome, outcome)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from membench.reports.audit_model import SystemAudit
 from membench.reports.render.charts.chart import (
+    SYMBOLS,
     Chart,
     Part,
     axis_title,
@@ -18,7 +19,6 @@ from membench.reports.wording import percent, seconds
 from membench.store.plan import SystemPlan
 
 Curves = Mapping[str, Sequence[tuple[float, float]]]
-_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "cross", "star")
 _SHORTEST_S = 1e-5  # A logarithmic axis has no zero.
 _TURNS = "Turns in the history"
 
@@ -32,7 +32,7 @@ def audit_charts(systems: Sequence[SystemAudit]) -> list[Chart]:
     def chart(title: str, note: str, curves: Curves, x: str, y: Part, words: Callable[[float], str]) -> Chart:
         xs = [point[0] for curve in curves.values() for point in curve]
         lines = [
-            _line(name, curve, colours[name], _SYMBOLS[at % len(_SYMBOLS)], x, words)
+            _line(name, curve, colours[name], SYMBOLS[at % len(SYMBOLS)], x, words)
             for at, (name, curve) in enumerate(curves.items())
         ]
         drawn = figure(lines, height=260, x=log_axis(x, min(xs) / 1.3, max(xs) * 1.3, "{:,g}".format), y=y)

@@ -17,6 +17,7 @@ Part = dict[str, Any]
 # Plotly's defaults include a button that uploads the chart to its cloud.
 CONFIG = {"displayModeBar": False, "showSendToCloud": False, "typesetMath": False, "showTips": False}
 GRID = translucent(CONTROL, 0.22)
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "cross", "star")
 CLEAR = "rgba(0,0,0,0)"
 _LONGEST_LABEL, _LETTERS_IN_A_LINE = 80, 28
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>$%#"}

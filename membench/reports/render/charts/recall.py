@@ -7,6 +7,7 @@ import numpy as np
 from membench.reports.names import short_names
 from membench.reports.render.charts.chart import (
     CLEAR,
+    SYMBOLS,
     Chart,
     Part,
     axis_title,
@@ -23,7 +24,6 @@ from membench.scoring.statistics import Array
 
 _MOST_HIT_LISTS = 2400  # To read for one chart, so that a page of 100,000 rows stays quick.
 _MOST_POINTS = 50
-_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "cross", "star")
 
 
 class RecallCurve(NamedTuple):
@@ -61,7 +61,7 @@ def recall_against_k(report: Report) -> Chart:
     k = max(curve.ks[-1] for curve in curves.values())
     drawn = figure(
         [
-            _line(short[name], curve, colours[name], _SYMBOLS[at % len(_SYMBOLS)])
+            _line(short[name], curve, colours[name], SYMBOLS[at % len(SYMBOLS)])
             for at, (name, curve) in enumerate(curves.items())
         ],
         height=350,
