@@ -6,7 +6,6 @@ evidence, and then one line for each person's history.
 
 import json
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
@@ -17,6 +16,7 @@ from membench.benchmarks.protocol import DRAFTED
 from membench.benchmarks.reading.decoding import clean, unreadable
 from membench.drafting.questions import DraftQuestion, Evidence
 from membench.errors import InputError
+from membench.files import replacing
 from membench.records import Session
 
 _QUESTION_START = b'{"question_id"'
@@ -94,21 +94,6 @@ def is_draft(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         return file.read(64).startswith(f'{{"data_notes": ["{DRAFTED}'.encode())
     return False
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole."""
-    part = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with part.open("wb") as file:
-            yield file
-        part.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        with suppress(OSError):
-            part.unlink()
 
 
 def _question_lines(file: BinaryIO) -> Iterable[bytes]:

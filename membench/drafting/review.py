@@ -14,9 +14,10 @@ from typing import Literal
 from filelock import FileLock
 
 from membench.benchmarks.reading.files import sha256_of
-from membench.drafting.draft_file import open_draft, question_line, replacing, write_draft
+from membench.drafting.draft_file import open_draft, question_line, write_draft
 from membench.drafting.questions import DraftQuestion
 from membench.errors import InputError
+from membench.files import replacing
 
 Action = Literal["keep", "edit", "drop"]
 

@@ -13,9 +13,9 @@ from typing import Any, Self
 
 from membench.benchmarks.reading.files import sha256_of
 from membench.benchmarks.spool import remove_prepared
-from membench.drafting.draft_file import replacing
 from membench.drafting.spec import DEFAULT_PLANTED, DEFAULT_QUESTIONS, DraftSpec
 from membench.errors import InputError
+from membench.files import replacing
 from membench.store.database import Database
 from membench.store.runs import list_runs
 
@@ -105,7 +105,5 @@ class Workspace:
             raise InputError(f"Cannot remove {error.filename}: {error.strerror}.") from None
 
     def _save(self, choices: Choices) -> None:
-        with suppress(OSError):  # Writing the file reports it.
-            self.folder.mkdir(parents=True, exist_ok=True)
         with replacing(self.folder / "choices.json") as file:
             file.write(json.dumps(asdict(choices)).encode())

@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import uuid
 from pathlib import Path
 from typing import Any
 
 from membench.benchmarks.downloading.downloads import fetch
 from membench.benchmarks.protocol import DataRequest, Download
 from membench.errors import InputError, describe
+from membench.files import replacing
 
 HUB_PREFIX = "hf:"
 _HUB_NAME = re.compile(
@@ -43,17 +43,10 @@ def hub_file(name: str, request: DataRequest) -> Path:
     request.progress(f"Loading {name}", 0, None)
     rows = _load_split(name, request.home, **match.groupdict())
     target = request.home / "downloads" / "hub" / (re.sub("[/:]", "--", name[len(HUB_PREFIX) :]) + ".jsonl")
-    draft = target.with_suffix(f".{uuid.uuid4().hex}.part")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("w", encoding="utf-8", newline="\n") as file:
-            for number, row in enumerate(rows, 1):
-                file.write(json.dumps(row, default=str) + "\n")
-                request.progress(f"Loading {name}", number, len(rows))
-        draft.replace(target)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise InputError(f"Cannot save {target}: {error.strerror or error}.") from None
+    with replacing(target) as file:
+        for number, row in enumerate(rows, 1):
+            file.write(json.dumps(row, default=str).encode() + b"\n")
+            request.progress(f"Loading {name}", number, len(rows))
     return target
 
 

@@ -16,6 +16,7 @@ from membench.adapters.registry import resolve
 from membench.engine.case.memory import LiveMemory, new_namespace, remove_workspace, workspace_of
 from membench.engine.run.stored_spec import require_secrets
 from membench.errors import describe
+from membench.files import replacing
 from membench.models.gateway import Gateway
 from membench.redaction import Scrubber
 from membench.settings import Settings
@@ -54,9 +55,8 @@ class ProbeLedger:
                 self.namespaces.pop(namespace, None)
             elif "state" in changes:
                 self.namespaces[namespace] = changes["state"]
-            draft = self._path.with_suffix(".draft")
-            draft.write_text(json.dumps(self._content), encoding="utf-8")
-            draft.replace(self._path)
+            with replacing(self._path) as file:
+                file.write(json.dumps(self._content).encode())
 
     def close(self) -> None:
         if not self.namespaces:

@@ -1,15 +1,14 @@
 """Defines the traffic and prices behind a monthly bill, and keeps the user's own in the home folder."""
 
-import os
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from membench.errors import InputError
+from membench.files import replacing
 from membench.reports.model import System
 from membench.reports.names import full_name
 from membench.spec import explain_invalid
@@ -81,16 +80,8 @@ def load_assumptions(home: Path) -> Assumptions:
 
 
 def save_assumptions(home: Path, assumptions: Assumptions) -> None:
-    path = saved_path(home)
-    draft = path.with_name(f".bill-{os.urandom(4).hex()}.part")
-    try:
-        home.mkdir(parents=True, exist_ok=True)
-        draft.write_text(assumptions.model_dump_json(indent=2, exclude_none=True), encoding="utf-8")
-        draft.replace(path)
-    except OSError as error:
-        with suppress(OSError):
-            draft.unlink()
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    with replacing(saved_path(home)) as file:
+        file.write(assumptions.model_dump_json(indent=2, exclude_none=True).encode())
 
 
 def change_saved(home: Path, fields: Mapping[str, Any]) -> None:

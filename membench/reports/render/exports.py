@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from membench.errors import InputError
+from membench.files import replacing
 from membench.reports.decision.assumptions import Assumptions
 from membench.reports.model import Scorecard
 from membench.reports.render import markdown
@@ -175,14 +175,7 @@ def write_text(path: Path, pieces: Iterable[str]) -> None:
             with path.open("wb") as stream:
                 stream.writelines(map(_encoded, pieces))
             return
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".membench-{os.urandom(4).hex()}.part")
-        try:
-            with draft.open("wb") as stream:
-                stream.writelines(map(_encoded, pieces))
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(path.resolve()) as stream:
+            stream.writelines(map(_encoded, pieces))
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another file.") from None
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

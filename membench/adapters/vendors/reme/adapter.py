@@ -22,6 +22,7 @@ from membench.adapters.support.own_models import (
 )
 from membench.adapters.vendors.reme.estimate import chat_calls, embedded_tokens
 from membench.errors import CallFailed, InputError
+from membench.files import replacing
 from membench.records import Hit, Query, Session, Turn
 from membench.settings import Settings, silence_telemetry
 
@@ -163,7 +164,8 @@ class ReMe(ModelUser):
     def _commit(self) -> None:
         self._job("index_update")
         self._ids.save()
-        self._dates_file.write_text(json.dumps(self._dates), encoding="utf-8")
+        with replacing(self._dates_file) as file:
+            file.write(json.dumps(self._dates).encode())
 
     def _paths(self, pattern: str) -> list[str]:
         return [path.relative_to(self._folder).as_posix() for path in self._folder.glob(pattern)]
@@ -251,7 +253,8 @@ class _NumberedIds:
         return tuple(self._given[one].partition(" ")[2] if one in self._given else one for one in numbers)
 
     def save(self) -> None:
-        self._file.write_text(json.dumps(self._given), encoding="utf-8")
+        with replacing(self._file) as file:
+            file.write(json.dumps(self._given).encode())
 
     def _assign(self, kind: str, given_id: str) -> str:
         given = f"{kind} {given_id}"
