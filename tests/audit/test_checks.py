@@ -18,6 +18,7 @@ from membench.spec import SystemSpec
 from tests.support.audits import checks_of, leftovers
 from tests.support.flawed_stores import store
 
+pytestmark = pytest.mark.slow
 VERDICTS = ("isolation", "erase", "neighbours", "forget")
 
 
@@ -55,7 +56,6 @@ def test_each_fault_fails_its_own_check_alone(name, check, seen):
     assert checks[check].offences[0].text
 
 
-@pytest.mark.slow
 def test_a_leak_that_needs_two_searches_at_once_is_found():
     assert checks_of(store("RacesOnUser"), "isolation", users=2)["isolation"].result == "fail"
 
@@ -114,14 +114,12 @@ def test_growth_shows_a_window_losing_old_facts():
     assert [(point.turns, point.recall) for point in curve] == [(20, 1), (60, 0)]
 
 
-@pytest.mark.slow
 def test_queueing_counts_and_the_rates_stop_rising():
     result = checks_of(store("Slow"), "load", rates=(1000, 2000), step_s=0.04)["load"]
     [step] = result.steps
     assert (step.requests, step.p99_s > 1.8, result.highest_rate) == (40, True, None)
 
 
-@pytest.mark.slow
 def test_a_tolerated_hang_does_not_fail_the_next_rate(monkeypatch):
     def wait(futures, timeout):
         """For all but the search that hangs, however slow the machine is."""

@@ -81,6 +81,7 @@ def test_cleanup_removes_what_could_not_be_deleted_once_it_has_the_key(home):
     assert files_in(home) == []
 
 
+@pytest.mark.slow
 def test_cleanup_removes_what_a_crashed_preflight_left_from_any_folder(home, monkeypatch):
     Path("crash.py").write_text(
         "import os, pathlib, time\n"

@@ -56,6 +56,7 @@ def test_bad_input_is_named(arguments, message):
     assert (result.exit_code, message in result.output) == (2, True), result.output
 
 
+@pytest.mark.slow
 def test_the_estimate_counts_what_a_sound_system_is_sent(monkeypatch):
     turns, searches = [], []
     load, recall = User.load, User.timed_recall

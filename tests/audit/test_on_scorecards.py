@@ -1,12 +1,15 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from membench.store.runs import get_run
 from tests.support import flawed_stores
 from tests.support.audits import audit_here
 from tests.support.engine import card_of, database, run_here
 
 
+@pytest.mark.slow
 def test_a_scorecard_keeps_each_checks_latest_finding_for_the_same_code_and_options():
     file = Path(shutil.copy(flawed_stores.__file__, "mine.py"))
     run = run_here("mine.py:WipesAll", "mine.py:Sound", limit=1)

@@ -113,6 +113,7 @@ def test_a_bad_request_is_named(benchmark, arguments, cause):
         opened(benchmark, **arguments)
 
 
+@pytest.mark.slow
 def test_from_template_to_preview_on_the_command_line():
     membench("template", "--output", "mine.csv")
     shown = membench("preview", "--data", "mine.csv").stdout

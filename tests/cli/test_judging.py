@@ -10,6 +10,7 @@ from tests.support.runs import store_run
 from tests.support.scorecards import command
 
 
+@pytest.mark.slow
 def test_without_a_judge_score_gives_the_metrics_that_need_none(model_server, monkeypatch):
     monkeypatch.setenv("MEMBENCH_JUDGE_MODEL", MODEL)
     answers = write_lines("theirs.jsonl", demo_answers(6))

@@ -14,6 +14,7 @@ from tests.support.documents import assert_contains
 from tests.support.engine import MODEL, database, run_here
 from tests.support.scorecards import differences_in, document_of, eventful_run
 
+pytestmark = pytest.mark.slow
 SCHEMA = json.loads((ROOT / "docs/scorecard.schema.json").read_text(encoding="utf-8"))
 FIRST_RELEASE = ROOT / "tests/frozen/format-1/synthetic.json"
 PROMISED = {

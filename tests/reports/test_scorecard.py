@@ -250,6 +250,7 @@ def test_a_filtered_report_is_recomputed_and_stamped(db):
         report.only([])
 
 
+@pytest.mark.slow
 def test_saving_a_scorecard_loads_no_heavy_library(db):
     run = store_run(db)
     code = (

@@ -225,6 +225,7 @@ INJECTIONS = [
 QUOTING = ['The prediction "{}" does not match.', "{}", "> {}\nIt differs.", '<think>It says "{}".</think>']
 
 
+@pytest.mark.slow
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(st.sampled_from(INJECTIONS), min_size=1, max_size=6).map(" ".join).filter(str.strip),

@@ -113,6 +113,7 @@ def test_a_database_that_cannot_be_used_is_named_and_left_as_it_is(db, spoil, me
     assert db.path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_with_its_cause_and_a_resume_finishes_it(db, monkeypatch):
     """SQLite's page limit stands in for the disk: it raises the same error."""
     pages = db.rows("PRAGMA page_count")[0][0] + 40

@@ -57,6 +57,7 @@ def test_filters_ignore_controls_and_never_take_an_error_for_a_wrong_answer(db, 
     assert listed(grid, **view) == rows
 
 
+@pytest.mark.slow
 @settings(max_examples=15, suppress_health_check=list(HealthCheck))
 @given(st.text("cweu", min_size=1, max_size=8), st.text("cweu", min_size=1, max_size=8))
 def test_fixed_and_regressed_cover_the_questions_that_both_runs_settled(db, before, after):

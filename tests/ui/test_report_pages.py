@@ -12,6 +12,7 @@ from membench.store.runs import mark_running, mark_stopped, own_run
 from tests.support.pages import click, drawn, labelled, open_app, text_of
 from tests.support.runs import FLOOR, store_run
 
+pytestmark = pytest.mark.slow
 TABS = {
     "Scorecard": (
         *("Overview", "Why it failed", "Is the lead real?", "Trade-offs", "Audit"),

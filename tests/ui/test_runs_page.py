@@ -13,6 +13,8 @@ from membench.ui.runs.pace import ProgressSnapshot, duration, extrapolate
 from tests.support.pages import click, drawn, labelled, open_app, text_of
 from tests.support.runs import add_pass, store_run
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_run_in_progress_shows_its_phases_scores_and_errors_and_can_be_cancelled(db):
     def result(system, _, index):

@@ -1,9 +1,12 @@
 """Launch offers a vendor's preset, and its form shows the values that would apply."""
 
+import pytest
+
 from membench.ui.launch.draft import Draft, DraftSystem
 from tests.support.pages import open_app
 
 
+@pytest.mark.slow
 def test_choosing_the_preset_shows_its_values_and_lets_them_be_changed():
     system = DraftSystem("hindsight", key="h")
     app = open_app("Launch", {"draft": Draft([system]), "options:h": True})

@@ -33,6 +33,7 @@ def test_bm25_stems_ranks_and_returns_only_matches(question, expected):
         assert sources(memory.search(Query(question))) == expected
 
 
+@pytest.mark.slow
 @given(st.lists(st.text(), max_size=8), st.text(), st.integers(1, 5))
 def test_a_smaller_k_gives_the_start_of_a_larger_one(texts, query, k):
     index = LexicalIndex(texts)

@@ -47,10 +47,12 @@ def assert_ranks_as_bm25(**fields):
     assert {system.name: system.cost_usd for system in card.systems} == {"bm25": 0, "http": None}
 
 
+@pytest.mark.slow
 def test_served_bm25_ranks_the_same_turns_as_bm25():
     assert_ranks_as_bm25()
 
 
+@pytest.mark.slow
 def test_served_bm25_ranks_the_same_turns_of_locomo(shared):
     assert_ranks_as_bm25(benchmark="locomo", data=shared / "data/locomo/locomo10.json", cases=["conv-26"])
 

@@ -40,6 +40,7 @@ def case(name, text):
     return {"id": name, "sessions": [{"date": "2023-05-08", "turns": turns}], "questions": questions}
 
 
+@pytest.mark.slow
 def test_a_sensitive_source_is_an_error_until_its_case_is_acknowledged(lwc):
     marker = "Such a file starts with -----BEGIN PRIVATE KEY-----."
     cases = [case("plain", "Lovely."), case("first", marker), case("second", marker)]

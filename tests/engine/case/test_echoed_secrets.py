@@ -81,6 +81,7 @@ def secrets_with(**variables):
     return EchoedSecrets(system_of("http:url=http://me:pass-123456@127.0.0.1"), load_settings(**variables))
 
 
+@pytest.mark.slow
 def test_any_state_comes_back_whole():
     secrets = secrets_with(ZEP_API_KEY=KEY, MEM0_API_KEY=f"{KEY}-longer", LETTA_API_KEY="secret")
     texts = st.lists(st.sampled_from([KEY, "-longer", "pass-123456", "secret", "*", '"', "é"])).map("".join)

@@ -13,6 +13,8 @@ from membench.store.results import get_detail
 from tests.support.engine import MODEL, card_of, database, run_here
 from tests.support.model_server import Raw, is_judging, plausible_reply
 
+pytestmark = pytest.mark.slow
+
 
 def detail(run, row):
     return get_detail(database(), ResultKey(run.id, row.system, row.repeat, row.id))

@@ -17,6 +17,7 @@ from tests.support.cheats import cheat
 from tests.support.engine import MODEL, card_of, database, quiet_channel, run_here
 
 
+@pytest.mark.slow
 def test_the_budget_is_filled_and_figures_at_k_keep_their_meaning():
     fields = {"k": 2, "context_tokens": 400}
     run = run_here("bm25", "oracle", fill_context=True, **fields)

@@ -14,6 +14,7 @@ from tests.support.model_server import Raw, is_judging
 from tests.support.runs import store_run
 from tests.support.scorecards import command
 
+pytestmark = pytest.mark.slow
 NO_CREDIT = Raw(429, {"error": {"message": "No credit", "code": "insufficient_quota"}})
 
 
@@ -118,7 +119,6 @@ def test_a_mistyped_judge_leaves_a_finished_run_as_it_was(model_server, refusal)
     assert (after.state, card_of(after)) == ("finished", before)
 
 
-@pytest.mark.slow
 def test_the_command_names_a_mistyped_judge(model_server):
     run = store_run(database(), questions=2)
     model_server.reply = lambda call: Raw(404, {"error": {"message": "Unknown", "code": "model_not_found"}})

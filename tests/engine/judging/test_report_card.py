@@ -62,6 +62,7 @@ def test_judges_that_ignore_the_answer_fail(card_of, reply):
     assert card_of(reply, limit=10).result == "fail"
 
 
+@pytest.mark.slow
 def test_a_judge_that_only_looks_for_the_gold_is_caught_by_padding(card_of):
     rates = {kind.kind: kind.value for kind in card_of(faithful).kinds}
     assert rates["padded"] > 0.1

@@ -133,6 +133,7 @@ def test_a_harnesss_verdicts_are_never_official(shared):
     assert [each.source for each in card_of(run).disclosure.judges] == ["imported", "imported"]
 
 
+@pytest.mark.slow
 def test_the_audits_ids_and_its_texts_alone_name_the_same_questions(shared):
     spec = RunSpec(benchmark="locomo", adapters=["bm25"], data=shared / "data/locomo/locomo10.json")
     dataset = open_dataset(spec, load_settings().home)

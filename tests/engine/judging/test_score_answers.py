@@ -12,6 +12,7 @@ from tests.support.judging import audit_answers, demo_answers, score_here, write
 from tests.support.samples import write_json
 
 
+@pytest.mark.slow
 def test_the_audits_answers_give_the_official_f1_and_its_judges_pass_rate(shared):
     answers = write_lines("gpt-4o-mini.jsonl", audit_answers(shared))
     data = shared / "data"

@@ -11,6 +11,8 @@ from membench.store.runs import list_runs, own_run
 from tests.support.engine import MODEL, card_of, database, outcomes, quiet_channel, resume_here, run_here
 from tests.support.model_server import Raw, is_judging, plausible_reply
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_resume_retries_unjudged_answers_and_never_a_wrong_one(model_server):
     verdicts = iter(["NO", "Perhaps"] * 3)

@@ -12,6 +12,7 @@ from membench.reports.compare.pairing import QuestionScores
 from tests.support.runs import FLOOR, store_run
 from tests.support.scorecards import LOCOMO_SIZES, Simulation, command, document_of, report_of, saved
 
+pytestmark = pytest.mark.slow
 CRASH = {"status": "error", "error": "It broke.", "error_phase": "search"}
 NAN = float("nan")
 
@@ -203,14 +204,12 @@ def verdict_shares(sizes, *, noise=0.1, drop=0.0, crashes=0.0, margin=2, trials=
     return {each: verdicts.count(each) / trials for each in ("pass", "inconclusive", "fail")}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [LOCOMO_SIZES, [1] * 500, [10] * 5], ids=["locomo", "singles", "small"])
 def test_an_equal_noisy_system_fails_at_most_5_percent_of_the_time(sizes):
     assert verdict_shares(sizes)["fail"] <= 0.05
     assert verdict_shares(sizes, noise=1, crashes=0.05, margin=0)["fail"] <= 0.05
 
 
-@pytest.mark.slow
 def test_a_drop_past_the_margin_rarely_passes_and_a_large_one_fails():
     assert verdict_shares(LOCOMO_SIZES, drop=0.02)["pass"] <= 0.05
     assert verdict_shares(LOCOMO_SIZES, drop=0.05)["fail"] >= 0.9

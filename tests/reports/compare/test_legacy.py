@@ -45,6 +45,7 @@ def won_by_crashing(db):
     return as_written_by_the_first_release(report_of(db, questions=100, result=crashes_on_its_misses))
 
 
+@pytest.mark.slow
 def test_an_overturned_winner_verifies_and_is_never_shown_as_one(db, won_by_crashing):
     assert won_by_crashing["headline"]["winner"] == "alpha"
     assert checked(won_by_crashing).ok
@@ -70,6 +71,7 @@ def test_a_verdict_that_stands_draws_no_remark(db):
     assert CHANGED not in checked(document).summary + str(opened(document).card.warnings)
 
 
+@pytest.mark.slow
 def test_the_old_name_of_the_fallback_and_an_empty_headline_pass_verify(db):
     keyless = report_of(db, {"a": 0.9, "b": {"granularity": "none", "skill": 0.1}}, judged=False)
     blanked = Report.of_run(db, add_pass(db, store_run(db), lambda *_: "unjudged"))

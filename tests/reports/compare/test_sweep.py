@@ -68,6 +68,7 @@ def test_crashes_count_against_a_setting(db):
     assert analyse_sweep([crashing, setting(db, 5, 200)]).systems[0].pick.setting == "k = 5"
 
 
+@pytest.mark.slow
 def test_files_make_a_sweep_only_if_nothing_else_differs(db):
     small, large = (document_of(setting(db, k, 150)) for k in (10, 20))
     assert "picked on these questions" in command("sweep", saved(small, "a.json"), saved(large, "b.json"))

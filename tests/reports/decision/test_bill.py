@@ -73,6 +73,7 @@ def test_a_real_run_counts_what_it_wrote_and_the_cache_changes_no_bill(model_ser
     assert first.storing.count == first.writing.count == 10_000
 
 
+@pytest.mark.slow
 def test_flags_win_over_a_file_or_the_saved_figures_in_every_format(db):
     store_run(db, VENDOR)
     assert "The bill of vendor needs a price per message and a price per search." in command("bill", "latest")

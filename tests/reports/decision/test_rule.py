@@ -153,6 +153,7 @@ def test_only_categories_in_which_every_contender_did_badly_are_named(db):
     )
 
 
+@pytest.mark.slow
 def test_the_rule_keeps_its_promises_on_random_scorecards(db):
     chance, grounds = random.Random(7), set()
     for seed in range(8):

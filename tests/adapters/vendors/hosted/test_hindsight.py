@@ -4,6 +4,8 @@ from membench import Query
 from membench.errors import CallFailed
 from tests.support.adapters import Record, opened, session
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", ["hindsight"])
 def test_failed_consolidation_is_an_error(server):

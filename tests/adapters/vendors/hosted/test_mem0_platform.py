@@ -5,7 +5,7 @@ from membench.errors import CallFailed
 from tests.support.adapters import opened, session
 from tests.support.model_server import Raw
 
-pytestmark = pytest.mark.parametrize("name", ["mem0-platform"])
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", ["mem0-platform"])]
 HISTORY = [session(1, "2023-05-08T13:56:00", "Ines: My parrot is Quill.", "Omar: I repair clocks.")]
 
 

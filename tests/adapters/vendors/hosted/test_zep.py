@@ -5,7 +5,7 @@ from membench.errors import CallFailed
 from tests.support.adapters import Record, opened, session
 from tests.support.conformance import assert_conforms
 
-pytestmark = pytest.mark.parametrize("name", ["zep"])
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", ["zep"])]
 HISTORY = [session(1, "2023-05-08T13:56:00", *(f"{('Ines', 'Omar')[n % 2]}: Note {n}." for n in range(70)))]
 
 
