@@ -27,7 +27,7 @@ def audit(
         list[str] | None,
         Option(
             metavar="NAME",
-            help="isolation, erase, neighbours, forget, freshness, growth or load. Repeatable; or all.",
+            help="isolation, erase, neighbours, forget, freshness, growth or load. Repeatable; default all.",
         ),
     ] = None,
     budget: Annotated[float | None, Option(metavar="USD", help="A hard cap on model spending.")] = None,
