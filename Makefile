@@ -18,10 +18,11 @@ run: $(BOOTSTRAP)
 	$(UV) run $(LOCKED) membench $(ARGS)
 
 install: $(BOOTSTRAP)
-	$(UV) sync $(LOCKED) --all-extras --all-groups
+	$(UV) sync --quiet $(LOCKED) --all-extras --all-groups
 
+# On two cores, the third worker computes while another waits for a process, a disk or a retry.
 test: $(BOOTSTRAP)
-	$(DEV) pytest -n 2 --dist loadfile $(ARGS)
+	$(DEV) pytest -n 3 --dist loadfile $(ARGS)
 
 lint: $(BOOTSTRAP)
 	$(DEV) ruff check .

@@ -45,6 +45,13 @@ def pytest_configure():
     settings.load_profile("quick")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    from tests.support.scheduling import ByFileOrFolder
+
+    return ByFileOrFolder(config, log) if config.getvalue("dist") == "loadfile" else None
+
+
 def pytest_collection_finish():
     gc.freeze()  # Or each full collection would search every library's objects, and every test's, again.
 

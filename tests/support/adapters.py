@@ -4,6 +4,9 @@ import json
 import secrets
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib.util import find_spec
+
+import pytest
 
 from membench.adapters.protocol import Context
 from membench.adapters.registry import resolve
@@ -22,6 +25,11 @@ class Record:
 
     def save_state(self, state):
         self.state = json.loads(json.dumps(state))
+
+
+def needs(package):
+    """As `importorskip`, but spares the workers that only collect the file a slow import."""
+    return pytest.mark.skipif(not find_spec(package), reason=f"{package} is not installed.")
 
 
 def system_of(spec_text):

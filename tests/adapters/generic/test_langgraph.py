@@ -7,14 +7,13 @@ import pytest
 
 from membench import Query
 from membench.errors import CallFailed, InputError
-from tests.support.adapters import Record, opened, session
+from tests.support.adapters import Record, needs, opened, session
 from tests.support.conformance import assert_conforms
 from tests.support.engine import MODEL, card_of, run_here
 from tests.support.mappings import HISTORY, assert_forgets_and_deletes, example, held, written
 from tests.support.model_server import plausible_reply
 
-pytest.importorskip("langmem")
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("extracting")]
+pytestmark = [pytest.mark.slow, needs("langmem"), pytest.mark.usefixtures("extracting")]
 STORE = "langgraph:embeddings=endpoint"
 LANGMEM = f"{STORE},extract=true"
 STORES = """

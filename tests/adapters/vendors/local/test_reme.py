@@ -9,13 +9,12 @@ from membench.adapters.vendors.reme.adapter import night_between
 from membench.errors import CallFailed, InputError, KeyRejected
 from membench.models.tokens import estimate_tokens
 from membench.records import Query
-from tests.support.adapters import Record, opened, session, system_of
+from tests.support.adapters import Record, needs, opened, session, system_of
 from tests.support.conformance import assert_conforms
 from tests.support.extraction import extracting_reply
 from tests.support.model_server import Raw
 
-pytestmark = pytest.mark.slow
-pytest.importorskip("reme")
+pytestmark = [pytest.mark.slow, needs("reme")]
 
 MODEL = "gpt-4o-mini"
 HISTORY = [
