@@ -178,7 +178,7 @@ def runs(as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False)
     else:
         _print_table(
             "Runs",
-            ("Run", "Started", "Benchmark", "Systems", "k", "State", "Coverage", "Done", "Name"),
+            ("Run", "Started", "Benchmark", "Systems", "k", "Tokens", "State", "Coverage", "Done", "Name"),
             [
                 (
                     each["id"],
@@ -186,6 +186,7 @@ def runs(as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False)
                     each["benchmark"],
                     ", ".join(short_names(each["systems"]).values()),
                     str(each["k"] or ""),
+                    f"{each['context_tokens']:,}" if each["context_tokens"] else "",
                     each["state"],
                     each["coverage"],
                     f"{each['settled']:,}/{each['selected']:,}",

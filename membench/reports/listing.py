@@ -33,6 +33,7 @@ def list_summaries(db: Database) -> list[dict[str, Any]]:
                 "benchmark": plan.dataset.name,
                 "systems": [system.name for system in plan.systems],
                 "k": None if run.kind == "answers" else run.spec_json["k"],
+                "context_tokens": None if run.kind == "answers" else run.spec_json["context_tokens"],
                 "coverage": coverage(plan, run.state, [counts])[0],
                 "selected": counts.selected,
                 "settled": counts.selected - counts.pending,

@@ -60,6 +60,7 @@ def test_a_run_with_an_unjudged_answer_exits_1_and_a_resume_mends_it(model_serve
     assert card["systems"][0]["metrics"]["accuracy"]["n"] == 3
     (listed,) = json.loads(invoke("runs", "--json").stdout)
     assert (listed["id"], listed["name"], listed["state"]) == (card["run"]["id"], "First", "finished")
+    assert (listed["k"], listed["context_tokens"]) == (card["disclosure"]["k"], 8000)
     assert card["run"]["id"] in invoke("runs").stdout
     assert "is not running" in invoke("cancel", "latest").stderr
 
