@@ -7,6 +7,13 @@ from tests.support.dashboard import PATIENCE_S, Dashboard, settle
 
 # The shell draws pages with the same engine, and opens a tab for about half the CPU time.
 _BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+_FLAGS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-gpu",
+    # All tabs share one renderer, which then compiles Streamlit's and Plotly's scripts only once.
+    "--process-per-site",
+    "--js-flags=--no-flush-bytecode",
+]
 
 
 @pytest.fixture(scope="session")
@@ -20,10 +27,12 @@ def chromium():
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
     expect.set_options(timeout=1000 * PATIENCE_S)
     with sync_playwright() as playwright:
-        loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=path, args=[loopback_only, "--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=path, args=_FLAGS)
         profile = browser.new_context(viewport={"width": 1440, "height": 1000}, reduced_motion="reduce")
         profile.set_default_timeout(1000 * PATIENCE_S)
+        keeper = profile.new_page()  # A renderer ends with its last tab.
+        keeper.route("**/*", lambda route: route.fulfill(body="", content_type="text/html"))
+        keeper.goto("http://127.0.0.1/")
         yield profile
         browser.close()
 
@@ -49,7 +58,7 @@ def visit(chromium, request):
         return settle(page)
 
     yield open_tab
-    for page in chromium.pages:
+    for page in chromium.pages[1:]:
         page.close()
     outside = [url for url in asked if not url.startswith(tuple(allowed))]
     assert not outside, f"The browser asked for {outside}"

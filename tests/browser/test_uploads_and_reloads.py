@@ -7,12 +7,25 @@ from tests.support.dashboard import enter, open_page, settle
 pytestmark = pytest.mark.slow
 
 
-def test_the_last_upload_is_used_and_outlasts_a_reload_and_another_page(visit):
+@pytest.fixture
+def slow_down(visit):
+    """Halves a tab's speed. It is restored before the tab closes, since later tabs share its renderer."""
+    sessions = []
+
+    def throttle(page):
+        sessions.append(page.context.new_cdp_session(page))
+        sessions[-1].send("Emulation.setCPUThrottlingRate", {"rate": 2})
+
+    yield throttle
+    for session in sessions:
+        session.send("Emulation.setCPUThrottlingRate", {"rate": 1})
+
+
+def test_the_last_upload_is_used_and_outlasts_a_reload_and_another_page(visit, slow_down):
     page = visit()
     page.get_by_role("button", name="Your own data").click()
     expect(page.get_by_text("Upload your data, or give its path.")).to_be_visible()
-    # A slow browser answers for widgets that the server has already replaced.
-    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 2})
+    slow_down(page)  # A slow browser answers for widgets that the server has already replaced.
     for name, content, shown in [
         ("a.csv", custom.template("csv"), "4 questions from 2 conversations"),
         ("b.csv", custom.template("csv") + b"sam,m3,,Sam,Yes, I will,,,,", "b.csv, line"),
