@@ -1,6 +1,7 @@
 """What a release wrote must open whole in every later one. Add folders here; never regenerate one.
 
-Each holds a database and the scorecards of its runs, on model-written data with a scripted model.
+Each holds a database and the scorecards of its runs, on model-written data with a scripted model. Its
+`other` folder holds the release's further formats, and the flags and arguments that it offered.
 """
 
 import json
@@ -12,16 +13,21 @@ from pathlib import Path
 import pytest
 
 from membench import load_scorecard
+from membench.drafting.review import DraftReview
+from membench.reports.audit_model import Audit
 from membench.reports.compare.sources import open_report
 from membench.reports.compare.verify import verify
+from membench.reports.decision.assumptions import load_assumptions
 from membench.reports.render.exports import FORMATS, export_bytes
 from membench.reports.scorecard import Report
+from membench.store.audits import get_audit
 from membench.store.changes import ResultKey
 from membench.store.imported import list_imported
 from membench.store.results import get_detail
-from membench.store.runs import list_runs
+from membench.store.runs import get_run, list_runs
 from tests.support.documents import assert_contains
-from tests.support.engine import database
+from tests.support.engine import card_of, database, resume_here, run_here
+from tests.support.surface import surface
 
 HERE = Path(__file__).parent
 WORDING = ("written_by", "warnings", "coverage_reasons", "published")  # A later version may improve these.
@@ -34,11 +40,19 @@ def release(request, home):
     return request.param
 
 
+def label(path):
+    return path.relative_to(HERE).as_posix()
+
+
+def others(name):
+    return pytest.mark.parametrize("path", sorted(HERE.glob(f"format-*/other/{name}")), ids=label)
+
+
 def read(path):
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("path", sorted(HERE.glob("format-*/*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(HERE.glob("format-*/*.json")), ids=label)
 def test_a_scorecard_loads_whole_and_verifies(path):
     card = load_scorecard(path)
     assert_contains(card.model_dump(mode="json"), read(path))
@@ -70,3 +84,39 @@ def test_no_row_prompt_or_import_is_lost(release, tmp_path):
         assert [verdict.votes[0]["reply"] in ("YES", "NO") for verdict in detail.verdicts] == [True, True]
     (imported,) = list_imported(db)
     assert open_report(db, imported.id).card.run.id == read(release / "keyless.json")["run"]["id"]
+
+
+def test_the_paused_run_resumes_and_keeps_its_answers(release, model_server):
+    model_server.models.append("stand-in")
+    then = read(release / "paused.json")
+    card = card_of(resume_here(get_run(database(), then["run"]["id"]), budget=5))
+    assert (card.run.state, [system.counts.pending for system in card.systems]) == ("finished", [0])
+    answered = {(row["id"], row["answer"]) for row in then["questions"] if row["answer"]}
+    assert answered and answered <= {(row.id, row.answer) for row in card.questions}
+
+
+@others("audit.json")
+def test_an_audit_opens_whole_from_its_file_and_from_the_database(path, home):
+    home.mkdir()
+    shutil.copy(path.parents[1] / "membench.sqlite", home / "membench.db")
+    for document in (read(path), get_audit(database(), read(path)["id"]).document):
+        assert_contains(Audit.model_validate(document).model_dump(mode="json"), read(path))
+
+
+@others("draft.jsonl")
+def test_a_draft_can_be_reviewed_and_run(path):
+    then = read(path.parents[1] / "drafted.json")["questions"]
+    drafted = DraftReview(Path(shutil.copy(path, "draft.jsonl"))).questions
+    assert {(each.id, each.text) for each in drafted} == {(row["id"], row["question"]) for row in then}
+    rows = card_of(run_here(benchmark="custom", data="draft.jsonl", k=2)).questions
+    assert {row.id: row.retrieved for row in rows} == {row["id"]: row["retrieved"] for row in then}
+
+
+@others("bill.json")
+def test_saved_traffic_and_prices_load_whole(path):
+    assert_contains(load_assumptions(path.parent).model_dump(mode="json"), read(path))
+
+
+@others("surface.json")
+def test_every_flag_and_argument_is_still_offered_with_its_default(path):
+    assert_contains(surface(), read(path))
