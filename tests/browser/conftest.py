@@ -1,12 +1,9 @@
 import os
-import shutil
 
 import pytest
 
-from tests.support.dashboard import PATIENCE_S, Dashboard, settle
+from tests.support.dashboard import PATIENCE_S, Dashboard, find_chromium, settle
 
-# The shell draws pages with the same engine, and opens a tab for about half the CPU time.
-_BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 _FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--disable-gpu",
@@ -21,7 +18,7 @@ def chromium():
     """One profile of the Chromium on PATH, so that its cache spares each test Streamlit's scripts."""
     from playwright.sync_api import expect, sync_playwright
 
-    path = next(filter(None, map(shutil.which, _BROWSERS)), None)
+    path = find_chromium()
     if path is None:
         reason = "No Chromium on PATH."
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)

@@ -7,7 +7,6 @@ Pages run in this process under Streamlit's test runner, so their times are the 
 
 import logging
 import os
-import shutil
 import statistics
 import sys
 import tempfile
@@ -24,7 +23,7 @@ from membench.spec import JudgeSpec, RunSpec
 from membench.store.database import open_database
 from membench.store.runs import get_run
 from tests.perf.timing import served_model
-from tests.support.dashboard import Dashboard, button
+from tests.support.dashboard import Dashboard, button, find_chromium
 from tests.support.pages import drawn, open_app
 from tests.support.runs import CEILING, FLOOR, store_run
 
@@ -83,7 +82,7 @@ def first_visit():
         Dashboard(Path(home)) as server,
         sync_playwright() as playwright,
     ):
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=["--disable-gpu"])
         page = browser.new_page()
         page.set_default_timeout(120_000)
         cpu = family_cpu()
@@ -96,7 +95,7 @@ def first_visit():
 
 def main():
     logging.disable(logging.WARNING)
-    if shutil.which("chromium"):
+    if find_chromium():
         first_visit()
     with tempfile.TemporaryDirectory() as home, served_model(0.5) as (variables, _):
         os.environ.update(variables, MEMBENCH_HOME=home)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import time
@@ -119,3 +120,9 @@ def download(page, control):
     with page.expect_download() as pending:
         control.click()
     return Path(pending.value.path()).read_bytes()
+
+
+def find_chromium():
+    """The headless shell comes first: it has the same engine, and opens a tab for half the CPU time."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
