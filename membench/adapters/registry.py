@@ -12,10 +12,10 @@ from membench.adapters.hosting.interpreter import PYTHON_OPTION, find_python
 from membench.adapters.loading.adapters_toml import config_path, named_entries
 from membench.adapters.loading.options import Constructor, did_you_mean
 from membench.adapters.loading.source import PickledFactory, Source, installed_version
-from membench.adapters.loading.user_code import constructor_takes, read_class_file
+from membench.adapters.loading.user_code import read_class_file
 from membench.adapters.protocol import AdapterInfo, Option, Traits
 from membench.adapters.system import ResolvedSystem
-from membench.errors import InputError, describe
+from membench.errors import InputError, MembenchError, describe
 from membench.extras import install_hint
 from membench.records import Role
 from membench.settings import Settings, load_settings
@@ -169,12 +169,15 @@ def _resolve_built_in(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
 def _resolve_user_code(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
     source, sdk_version = _user_source(spec, settings)
     options = dict(spec.options)
-    its_own = source.kind == "file" and constructor_takes(
-        PYTHON_OPTION, spec.adapter, source.content.encode("latin-1")
-    )
-    python = None if its_own else options.pop(PYTHON_OPTION, None)
-    host = _host(source, options, python, settings)
-    described = host.describe()
+    python = None
+    try:  # A class that runs here with an option called python keeps it, as in 0.1.0.
+        host = _host(source, options, None, settings)
+        described = host.describe()
+    except MembenchError:
+        if not (python := options.pop(PYTHON_OPTION, None)):
+            raise
+        host = _host(source, options, python, settings)
+        described = host.describe()
     return ResolvedSystem(
         adapter=spec.adapter,
         default_name=described["title"],

@@ -1,6 +1,5 @@
 """Loads a class that the user wrote, and names whatever goes wrong without a traceback."""
 
-import ast
 import hashlib
 import inspect
 import sys
@@ -28,25 +27,6 @@ def read_class_file(adapter: str) -> tuple[Path, bytes]:
         return path, path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read the adapter file {path}: {error.strerror}.") from None
-
-
-def constructor_takes(keyword: str, adapter: str, source: bytes) -> bool:
-    """Whether the class, or a base in its file, has this keyword or field. Runs none of the file."""
-    try:
-        nodes = ast.parse(source).body
-    except (SyntaxError, ValueError):
-        return False
-    lineage = {adapter.rpartition(":")[2]}
-    names: set[str] = set()
-    for node in reversed(nodes):  # A base is defined above its subclasses.
-        if isinstance(node, ast.ClassDef) and node.name in lineage:
-            lineage.update(map(ast.unparse, node.bases))
-            for member in node.body:
-                if isinstance(member, ast.FunctionDef) and member.name == "__init__":
-                    names.update(each.arg for each in (*member.args.args, *member.args.kwonlyargs))
-                elif isinstance(member, ast.AnnAssign):
-                    names.add(ast.unparse(member.target))
-    return keyword in names
 
 
 def load_class_file(adapter: str, path: Path, source: bytes) -> type:
