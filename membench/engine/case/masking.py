@@ -117,7 +117,7 @@ class MaskedHistory:
         return turns, [self._session_ids[opaque] for opaque in distinct if opaque in self._session_ids]
 
     def session_of(self, turn_id: str) -> str:
-        return self._turns[self._position[turn_id]][0]["id"]
+        return self.case.session_of_turn[turn_id]
 
     def by_session(self, turn_ids: Iterable[str], session_ids: Iterable[str]) -> dict[str, list[Turn]]:
         """The named turns, and every turn of the named sessions."""
