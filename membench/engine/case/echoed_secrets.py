@@ -32,6 +32,8 @@ class EchoedSecrets:
         return self._scrub.content(text)
 
     def masked_hits(self, hits: list[Hit]) -> list[Hit]:
+        if not self._scrub.keys:
+            return hits
         fields = "\n".join(text for hit in hits for text in (hit.text, hit.date or "", *hit.source_ids))
         if self.masked(fields) == fields:
             return hits
