@@ -97,14 +97,19 @@ def test_only_the_terminal_may_name_a_python():
         "class Mine:\n def __init__(self, python=0): ...",
         "class Base:\n def __init__(self, python=0): ...\nclass Mine(Base):",
         "import dataclasses\n@dataclasses.dataclass\nclass Mine:\n python: int = 0",
-        "class Mine:\n def __init__(self, **options): ...",
     ],
-    ids=["own", "inherited", "field", "any keyword"],
+    ids=["own", "inherited", "field"],
 )
 def test_a_class_keeps_its_own_option_called_python(start):
     source = f"{start}\n load_sessions = search = print"
     Path("mine.py").write_text(source, encoding="utf-8")
-    assert system_of("mine.py:Mine:python=3").options in ({"python": 3}, {"python": "3"})
+    assert system_of("mine.py:Mine:python=3").options == {"python": 3}
+
+
+def test_a_class_that_takes_any_keyword_keeps_the_option_called_python():
+    source = "class Mine:\n def __init__(self, **options): ...\n load_sessions = search = print"
+    Path("mine.py").write_text(source, encoding="utf-8")
+    assert system_of("mine.py:Mine:python=abc").options == {"python": "abc"}
 
 
 def test_a_class_can_use_every_method_of_the_settings():
