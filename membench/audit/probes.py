@@ -141,9 +141,8 @@ class Probes:
             if self.system.traits.reopenable:
                 remains.look_after_reopening("after reopening")
         served_while_open = bool(remains.offences)
-        if (
-            served_while_open
-        ):  # For a run, `delete` need remove only what outlasts the instance and its folder.
+        # For a run, `delete` need remove only what outlasts the instance and its folder.
+        if served_while_open:
             remains = Remains(self._users, self.main, [_OWN], [_OWN])
             attempt(self.main.close)
             remains.look_after_reopening("after its folder was removed")

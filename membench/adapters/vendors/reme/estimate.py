@@ -1,7 +1,6 @@
 """Estimates ReMe's model calls, from the sizes of its requests and the steps that its prompts prescribe.
 
-On a demo case the estimate is 2.4 times the cost of a scripted model that skips steps, or 1.7 times if tool
-definitions and calls are billed, as providers do. A model that writes several digests a night costs more.
+`docs/results.md` compares it with metered costs. A model that writes several digests a night costs more.
 """
 
 from membench.adapters.protocol import CallEstimate
