@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from membench.spec import RunSpec
+from membench.spec import Mark, RunSpec, format_model_options
 
 # Fields whose flag is not simply their name.
 _FLAGS = {
@@ -15,18 +15,16 @@ _FLAGS = {
     "categories": "--category",
     "judge_models": "--judge-model",
     "limits": "--endpoint-limit",
+    "model_options": "--model-option",
     "prices": "--price",
 }
-# A prompt is given by file; the scorecard discloses the text to put in it.
-_PROMPT_FILES = {"answer_prompt": "answer-prompt.txt", "judge_prompt": "judge-prompt.txt"}
-_ALWAYS_SHOWN = ("k", "seed")
 
 
 def command_for(spec: RunSpec) -> str:
     """Quoted for a POSIX shell, with secrets redacted."""
     words = ["membench", "run"]
     for name, value in spec.redacted():
-        if value == RunSpec.model_fields[name].default and name not in _ALWAYS_SHOWN:
+        if value == RunSpec.model_fields[name].default and name != "seed":
             continue
         flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
         if isinstance(value, bool):
@@ -37,10 +35,12 @@ def command_for(spec: RunSpec) -> str:
 
 
 def _texts(name: str, value: Any) -> Iterator[str]:
-    if name in _PROMPT_FILES:
-        yield _PROMPT_FILES[name]
+    if name in RunSpec.marked(Mark.FROM_FILE):  # The scorecard discloses the text to put in it.
+        yield f"{name.replace('_', '-')}.txt"
     elif name == "prices":
         yield from (f"{model}={sent},{made}" for model, (sent, made) in value.items())
+    elif name == "model_options":
+        yield from format_model_options(value)
     elif name == "limits":
         for endpoint, limit in value.items():
             rate = f",{limit.requests_per_minute}" if limit.requests_per_minute else ""

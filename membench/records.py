@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from functools import cached_property
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 Outcome = Literal["correct", "wrong", "error", "unjudged", "pending"]
 Basis = Literal["judge", "evidence", "lexical"]  # What decides an outcome.
-RunState = Literal["queued", "running", "paused", "finished", "cancelled", "interrupted", "failed"]
+FoundTest = Literal["content", "ids"]  # How evidence was looked for. Runs before 0.3 went by ids.
+JobKind = Literal["run", "audit", "draft", "report card", "doctor", "explanation", "repair"]
+JobState = Literal["queued", "running", "paused", "finished", "cancelled", "interrupted", "failed"]
 RaceEnding = Literal["one_left", "within_margin", "no_more_data"]
 Phase = Literal["ingest", "search", "answer", "judge"]
 Role = Literal["contender", "control"]
@@ -25,6 +27,7 @@ class Turn(TypedDict):
     speaker: str
     role: str
     text: str
+    date: NotRequired[str]  # ISO 8601, where the data dates it later than its session. No system sees it.
 
 
 class Session(TypedDict):
@@ -65,6 +68,7 @@ class Question:
     outdated: tuple[str, ...] = ()  # Ids of the turns that state a superseded value.
     asked_at: str | None = None
     unanswerable: bool = False  # The right answer is to decline; left out of retrieval metrics.
+    segments: Mapping[str, str] = field(default_factory=dict)  # Such as {"plan": "team"}.
     details: Mapping[str, Any] = field(default_factory=dict)  # JSON that the benchmark's rules need.
 
 
@@ -106,7 +110,18 @@ class Usage:
     cost_usd: float | None = 0.0
     estimated: bool = False  # The server gave no usage, so the tokens are our estimate.
     discounted_tokens: int = 0  # Input tokens that the provider served from its prompt cache.
-    saved_usd: float | None = 0.0  # By reused replies. None when the price is unknown.
+    saved_usd: float | None = 0.0  # By any cache, ours or the provider's. None when the price is unknown.
+    list_tokens: int = 0  # Sent and made, had no reply been reused.
+    served_model: str = ""  # The model that the reply names, if it names one. `model` was asked for.
+
+
+@dataclass(frozen=True, order=True)
+class ServedModel:
+    """A model that answered, by the name in its replies, and the model that was asked for."""
+
+    phase: Phase
+    asked: str
+    served: str
 
 
 @dataclass(frozen=True)
@@ -126,6 +141,14 @@ def moment(iso: str) -> datetime:
     """Parses an ISO date. One with no zone is read as UTC, so that the machine's own zone cannot move it."""
     parsed = datetime.fromisoformat(iso)
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def is_after(date: str | None, asked_at: str | None) -> bool:
+    """Was it said after a question was asked? One with no time of day is asked as its day ends."""
+    if not (date and asked_at):
+        return False
+    said, asked = moment(date), moment(asked_at)
+    return said.date() > asked.date() if asked.time() == time.min else said > asked
 
 
 def ignore_progress(task: str, done: int, total: int | None) -> None:

@@ -1,8 +1,9 @@
 """Keeps keys out of the database, logs and exports."""
 
 import re
+from base64 import b64encode
 from collections.abc import Iterable
-from urllib.parse import unquote
+from urllib.parse import unquote, unquote_to_bytes
 
 REDACTED = "***"
 
@@ -41,9 +42,13 @@ def mask_embedded(text: str) -> str:
 
 def embedded_secrets(text: str) -> list[str]:
     """What `mask_embedded` would hide, as a program or server would be given it."""
-    passwords = [login.split(":", 1)[-1] for login in _URL_LOGIN.findall(text)]
+    logins = _URL_LOGIN.findall(text)
+    passwords = [login.split(":", 1)[-1] for login in logins]
+    # A URL's login travels as an `Authorization: Basic` header, which a server may echo.
+    pairs = [unquote_to_bytes(login if ":" in login else f"{login}:") for login in logins]
+    headers = [b64encode(pair).decode().rstrip("=") for pair in pairs]
     values = [value for pattern in (_NAMED_VALUE, _HEADER_VALUE) for _, value in pattern.findall(text)]
-    return [*passwords, *map(unquote, passwords), *(value.strip("\"'") for value in values)]
+    return [*passwords, *map(unquote, passwords), *(value.strip("\"'") for value in values), *headers]
 
 
 class Scrubber:

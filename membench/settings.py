@@ -1,20 +1,23 @@
 """Reads keys, endpoints and folders from the environment and `.env` files."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from dotenv import dotenv_values
 from platformdirs import user_data_path
-from pydantic import AliasChoices, Field, SecretStr, ValidationError
+from pydantic import AliasChoices, Field, PrivateAttr, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from membench.errors import InputError
+from membench.files import prepare_home
+from membench.key_binding import MAIN, OPENAI_URL, keys_by_server, same_server, server_of
 from membench.redaction import embedded_secrets
 
-OPENAI_URL = "https://api.openai.com/v1"
 EndpointRole = Literal["answer", "judge", "embedding"]
 
 
@@ -28,6 +31,7 @@ class Endpoint:
 
     base_url: str
     api_key: str | None = field(default=None, repr=False)
+    takes_openai_headers: bool = False  # Those of OPENAI_CUSTOM_HEADERS, OPENAI_ORG_ID, OPENAI_PROJECT_ID.
 
     @property
     def configured(self) -> bool:
@@ -69,6 +73,7 @@ class Settings(BaseSettings):
     hindsight_api_key: SecretStr | None = _env("HINDSIGHT_API_KEY")
     hindsight_base_url: str | None = _env("HINDSIGHT_BASE_URL")
     aml_memory_api_key: SecretStr | None = _env("AML_MEMORY_API_KEY")
+    aml_memory_base_url: str | None = _env("AML_MEMORY_BASE_URL")
 
     timeout_s: float = Field(120.0, gt=0, validation_alias="MEMBENCH_TIMEOUT")  # One attempt of one call.
     attempts: int = Field(6, ge=1, validation_alias="MEMBENCH_ATTEMPTS")
@@ -77,6 +82,9 @@ class Settings(BaseSettings):
     search_timeout_s: float = Field(600.0, gt=0, validation_alias="MEMBENCH_SEARCH_TIMEOUT")
     start_timeout_s: float = Field(120.0, gt=0, validation_alias="MEMBENCH_START_TIMEOUT")  # Its imports.
     ingest_timeout_s: float = Field(21600.0, gt=0, validation_alias="MEMBENCH_INGEST_TIMEOUT")
+
+    _all_keys: list[SecretStr] = PrivateAttr(default_factory=list)  # Also those for servers not in use.
+    _headers_url: str | None = PrivateAttr(None)  # The server that the environment's headers are for.
 
     @property
     def database(self) -> Path:
@@ -92,10 +100,10 @@ class Settings(BaseSettings):
         main_url = self.openai_base_url.rstrip("/")
         url = (own_url or main_url).rstrip("/")
         key = own_key or (self.openai_api_key if url == main_url else None)
-        return Endpoint(url, key.get_secret_value() if key else None)
+        return Endpoint(url, key.get_secret_value() if key else None, same_server(url, self._headers_url))
 
     def secrets(self) -> list[str]:
-        found: list[str] = []
+        found = [key.get_secret_value() for key in self._all_keys]
         for _, value in self:
             if isinstance(value, SecretStr):
                 found.append(value.get_secret_value())
@@ -108,6 +116,7 @@ def load_settings(**variables: str) -> Settings:
     """Read `variables`, then the environment, then `./.env`, then `.env` in the home folder.
 
     `variables` are named as in the environment: `load_settings(OPENAI_API_KEY="...")`.
+    A key is kept only if it was given for the server in use: see `key_binding.py`.
     """
     given: dict[str, Any] = variables
     try:
@@ -115,12 +124,28 @@ def load_settings(**variables: str) -> Settings:
         home = settings.home.expanduser().absolute()
         if (home / ".env").exists():
             settings = Settings(_env_file=(home / ".env", ".env"), **given)
+        files = [dotenv_values(path, encoding="utf-8-sig") for path in (".env", home / ".env")]
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"The setting {problem['loc'][0]} is invalid: {problem['msg']}.") from None
     except UnicodeDecodeError:
         raise InputError("A .env file is not UTF-8. Save it again as UTF-8.") from None
-    return settings.model_copy(update={"home": home})
+    prepare_home(home)
+    sources: list[Mapping[str, str | None]] = [variables, os.environ, *files]
+    layers = [{name.upper(): value for name, value in layer.items() if value} for layer in sources]
+    return _with_bound_keys(settings, layers).model_copy(update={"home": home})
+
+
+def _with_bound_keys(settings: Settings, layers: list[dict[str, str]]) -> Settings:
+    bound: dict[str, Any] = {"openai_base_url": server_of(layers, *MAIN)}
+    for name in filter(lambda name: name.endswith("_api_key"), Settings.model_fields):
+        prefixes = MAIN if name == "openai_api_key" else (name.removesuffix("_api_key").upper(),)
+        in_use = server_of(layers, *prefixes)
+        keys = [(SecretStr(key), url) for key, url in keys_by_server(layers, *prefixes)]
+        bound[name] = next((key for key, url in keys if same_server(url, in_use)), None)
+        settings._all_keys += [key for key, _ in keys]
+    settings._headers_url = server_of(layers[1:], "OPENAI")
+    return settings.model_copy(update=bound)
 
 
 def silence_telemetry() -> None:

@@ -1,11 +1,25 @@
 """Defines RunSpec, the one frozen, validated input of the dashboard, the command line and the worker."""
 
+import json
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from contextlib import suppress
+from enum import Enum, auto
+from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from membench.errors import InputError
@@ -22,6 +36,36 @@ _OPTION = re.compile(rf'\s*(?:{_QUOTED}\s*|([\w.-]+)\s*=(?:\s*{_QUOTED}\s*|(?!")
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+DEFAULT_CAP_USD = 10.0
+NO_CAP: Final = "none"
+DEFAULT_K = 10
+EQUAL_CONTEXT_TOKENS = 2000
+TOKENS_FOR_K_HITS = 8000
+
+
+def _read_budget(given: Any) -> Any:
+    if given is None:
+        return None
+    text = str(given).strip().lower()
+    with suppress(ValueError):
+        if text == NO_CAP or 0 <= float(text.removeprefix("$")) < math.inf:
+            return text.removeprefix("$")
+    raise InputError(f"Bad budget: give 0 or more dollars, or `none` for no cap (got {given}).")
+
+
+# Dollars, or "none" for no cap. With None the cap is `DEFAULT_CAP_USD`.
+BudgetChoice = Annotated[Dollars | Literal["none"] | None, BeforeValidator(_read_budget)]
+_OWN_REQUEST_FIELDS = {"model", "messages", "stream", "n"}
+
+
+def _without_own_fields(options: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if taken := sorted(_OWN_REQUEST_FIELDS & options.keys()):
+        raise InputError(f"A model option cannot set {taken[0]}, which membench sets itself.")
+    return options
+
+
+# Fields to set in chat requests, by model name. "" stands for every model, and None removes a field.
+ModelOptions = dict[str, Annotated[dict[str, JsonValue], AfterValidator(_without_own_fields)]]
 
 
 class UserInput(BaseModel):
@@ -106,71 +150,157 @@ class EndpointLimit(_Frozen):
     requests_per_minute: Annotated[float, Field(gt=0)] | None = None
 
 
+class Spending(_Frozen, UserInput):
+    """What every job is told about the models that it pays for."""
+
+    budget: BudgetChoice = None
+    prices: dict[str, tuple[Dollars, Dollars]] = {}  # By model: per million input and output tokens.
+    model_options: ModelOptions = {}
+
+    @property
+    def cap_usd(self) -> float | None:
+        """The most that the job may spend, or None if the user lifted the cap."""
+        return DEFAULT_CAP_USD if self.budget is None else None if self.budget == NO_CAP else self.budget
+
+    @property
+    def needs_prices(self) -> bool:
+        """Whether the user set the cap. The default one lets a model with no price run."""
+        return isinstance(self.budget, float)
+
+    def calling(self, default_model: str | None, secrets: Iterable[str] = ()) -> "ModelConfig":
+        """Return the configuration of a gateway that spends on these terms."""
+        terms = {name: getattr(self, name) for name in Spending.model_fields}
+        return ModelConfig(**terms, default_model=default_model, secrets=tuple(secrets))
+
+
+class ModelConfig(Spending):
+    """How a job calls its models."""
+
+    default_model: str | None = None  # For a memory system that needs a model and names none.
+    limits: dict[str, EndpointLimit] = {}
+    adaptive: bool = True  # An endpoint gets only as many requests at once as it can serve.
+    cache: bool = True
+    secrets: tuple[str, ...] = Field((), repr=False)  # Further keys to mask, such as those of adapters.
+
+    def options_for(self, model: str) -> dict[str, JsonValue]:
+        return self.model_options.get("", {}) | self.model_options.get(model, {})
+
+    def all_secrets(self) -> list[str]:
+        in_model = embedded_secrets(self.default_model or "")
+        return [*self.secrets, *in_model, *model_option_secrets(self.model_options)]
+
+
+class Mark(Enum):
+    """How a field of RunSpec is treated. Every field is marked either EXPERIMENT or LOCAL."""
+
+    EXPERIMENT = auto()  # A repeat takes it from the scorecard.
+    LOCAL = auto()  # It stays with the run's author: a path, a consent, a price or a server.
+    OF_THE_DATA = auto()  # It loses its meaning with another benchmark.
+    NEEDS_A_MODEL = auto()  # It has no effect without a reader or a judge.
+    FROM_FILE = auto()  # Its flag names a file that holds the value.
+    RESUME_CHANGES = auto()  # A resume may change it, so it can differ from the run's first command.
+    NOT_INHERITED = auto()  # A run that queries kept memories does not take it from the run that kept them.
+
+
 class RunSpec(_Frozen, UserInput):
     """Everything that defines a run. A bad value raises `InputError`."""
 
-    benchmark: str
-    adapters: tuple[SystemSpec, ...] = Field(min_length=1)
-    name: str | None = None
+    benchmark: Annotated[str, Mark.EXPERIMENT]
+    adapters: Annotated[tuple[SystemSpec, ...], Mark.EXPERIMENT] = Field(min_length=1)
+    name: Annotated[str | None, Mark.LOCAL, Mark.NOT_INHERITED] = None
 
-    data: str | None = None  # A path or "hf:owner/name"; the pinned download by default.
-    variant: str | None = None
-    benchmark_options: dict[str, str] = {}
-    categories: tuple[str, ...] = ()
-    cases: tuple[str, ...] = ()
-    start: int = Field(0, ge=0)  # Cases to skip, in file order.
-    max_cases: Count | None = None
-    limit: Count | None = None
-    seed: int = Field(0, ge=0, le=2**53)
-    errata: str | None = None  # A file of known faulty golds, or "pinned" for the benchmark's own.
+    # A path or "hf:owner/name"; the pinned download by default.
+    data: Annotated[str | None, Mark.LOCAL, Mark.OF_THE_DATA] = None
+    variant: Annotated[str | None, Mark.EXPERIMENT, Mark.OF_THE_DATA] = None
+    benchmark_options: Annotated[dict[str, str], Mark.EXPERIMENT, Mark.OF_THE_DATA] = {}
+    categories: Annotated[tuple[str, ...], Mark.EXPERIMENT, Mark.OF_THE_DATA] = ()
+    cases: Annotated[tuple[str, ...], Mark.EXPERIMENT, Mark.OF_THE_DATA] = ()
+    start: Annotated[int, Mark.EXPERIMENT, Mark.OF_THE_DATA] = Field(0, ge=0)  # Cases to skip, in file order.
+    max_cases: Annotated[Count | None, Mark.EXPERIMENT] = None
+    limit: Annotated[Count | None, Mark.EXPERIMENT] = None
+    # Questions that count first towards the limit, as those of a run that was extended must.
+    include: Annotated[tuple[str, ...], Mark.EXPERIMENT, Mark.OF_THE_DATA] = ()
+    seed: Annotated[int, Mark.EXPERIMENT] = Field(0, ge=0, le=2**53)
+    # A file of known faulty golds, or "pinned" for the benchmark's own.
+    errata: Annotated[str | None, Mark.LOCAL, Mark.OF_THE_DATA] = None
 
-    k: Count = 10
-    sweep_k: tuple[Count, ...] = ()  # Further values of k: a run each, on the same ingestion.
-    context_tokens: Count = 8000
-    sweep_context_tokens: tuple[Count, ...] = ()  # Further budgets, likewise.
-    fill_context: bool = False  # Ask each system for the hits that fill `context_tokens`, instead of k.
+    # Show each system's first k hits. Without it, each fills the context.
+    k: Annotated[Count | None, Mark.EXPERIMENT] = None
+    # Further values of k: a run each, on the same ingestion.
+    sweep_k: Annotated[tuple[Count, ...], Mark.LOCAL, Mark.NOT_INHERITED] = ()
+    # The size of the reader's context. Planning chooses it if it is not given, so a stored run has it.
+    context_tokens: Annotated[Count | None, Mark.EXPERIMENT] = None
+    # Further budgets, likewise.
+    sweep_context_tokens: Annotated[tuple[Count, ...], Mark.LOCAL, Mark.NOT_INHERITED] = ()
+    # Fill the context although k is given, which is then only the depth of the figures at k.
+    fill_context: Annotated[bool, Mark.EXPERIMENT] = False
 
-    answer_model: str | None = None
-    answer_style: Literal["short", "reasoned"] = "short"
-    answer_prompt: str | None = None  # The text of the user's own prompt.
-    answer_tokens: Count | None = None  # The longest reply; the benchmark's own by default.
-    reader: Literal["one-shot", "agentic"] = "one-shot"
-    max_steps: Count = 4
+    answer_model: Annotated[str | None, Mark.EXPERIMENT] = None
+    answer_style: Annotated[Literal["short", "reasoned"], Mark.EXPERIMENT, Mark.NEEDS_A_MODEL] = "short"
+    # The text of the user's own prompt.
+    answer_prompt: Annotated[str | None, Mark.EXPERIMENT, Mark.NEEDS_A_MODEL, Mark.FROM_FILE] = None
+    # The longest reply; the benchmark's own by default.
+    answer_tokens: Annotated[Count | None, Mark.EXPERIMENT] = None
+    reader: Annotated[Literal["one-shot", "agentic"], Mark.EXPERIMENT, Mark.NEEDS_A_MODEL] = "one-shot"
+    max_steps: Annotated[Count, Mark.EXPERIMENT] = 4
 
-    judge_models: tuple[str, ...] = ()
-    judge_style: Literal["strict", "lenient"] = "strict"
-    double_check: bool = False
-    judge_prompt: str | None = None
+    judge_models: Annotated[tuple[str, ...], Mark.EXPERIMENT] = ()
+    judge_style: Annotated[Literal["strict", "lenient"], Mark.EXPERIMENT, Mark.NEEDS_A_MODEL] = "strict"
+    double_check: Annotated[bool, Mark.EXPERIMENT, Mark.NEEDS_A_MODEL] = False
+    judge_prompt: Annotated[str | None, Mark.EXPERIMENT, Mark.NEEDS_A_MODEL, Mark.FROM_FILE] = None
 
-    repeats: int = Field(1, ge=1, le=100)
-    resample: bool = False  # Each repeat draws its own sample, with the next seed.
+    repeats: Annotated[int, Mark.EXPERIMENT] = Field(1, ge=1, le=100)
+    # Each repeat draws its own sample, with the next seed.
+    resample: Annotated[bool, Mark.EXPERIMENT] = False
 
-    until_settled: bool = False  # Take conversations in waves, and stop once the verdict is sure.
-    margin: Annotated[float, Field(gt=0, lt=100)] | None = None  # Points within which systems count as tied.
+    # Take conversations in waves, and stop once the verdict is sure.
+    until_settled: Annotated[bool, Mark.EXPERIMENT, Mark.RESUME_CHANGES] = False
+    # Points within which systems count as tied.
+    margin: Annotated[float | None, Field(gt=0, lt=100), Mark.EXPERIMENT, Mark.RESUME_CHANGES] = None
 
-    workers: int = Field(0, ge=0, le=1024)
-    limits: dict[str, EndpointLimit] = {}  # By "answer", "judge", "embedding" or an adapter's name.
-    budget: Dollars | None = None
-    prices: dict[str, tuple[Dollars, Dollars]] = {}  # By model: per million input and output tokens.
-    cache: bool = True
-    keep: bool = False  # Keep the memories afterwards.
-    eval_only: str | None = None  # The run whose kept memories to query, instead of ingesting.
-    acknowledge: tuple[str, ...] = ()  # Cases whose content a system may refuse as sensitive.
-    scheduler: str | None = None
+    workers: Annotated[int, Mark.EXPERIMENT, Mark.RESUME_CHANGES] = Field(0, ge=0, le=1024)
+    # By "answer", "judge", "embedding" or an adapter's name.
+    limits: Annotated[dict[str, EndpointLimit], Mark.LOCAL] = {}
+    budget: Annotated[BudgetChoice, Mark.LOCAL, Mark.RESUME_CHANGES, Mark.NOT_INHERITED] = None
+    # By model: per million input and output tokens.
+    prices: Annotated[dict[str, tuple[Dollars, Dollars]], Mark.LOCAL, Mark.RESUME_CHANGES] = {}
+    model_options: Annotated[ModelOptions, Mark.EXPERIMENT, Mark.RESUME_CHANGES] = {}
+    cache: Annotated[bool, Mark.LOCAL] = True
+    keep: Annotated[bool, Mark.LOCAL, Mark.NOT_INHERITED] = False  # Keep the memories afterwards.
+    # The run whose kept memories to query, instead of ingesting.
+    eval_only: Annotated[str | None, Mark.LOCAL, Mark.OF_THE_DATA] = None
+    # Cases whose content a system may refuse as sensitive.
+    acknowledge: Annotated[tuple[str, ...], Mark.LOCAL, Mark.OF_THE_DATA, Mark.RESUME_CHANGES] = ()
+    scheduler: Annotated[str | None, Mark.LOCAL, Mark.RESUME_CHANGES] = None
 
-    @model_validator(mode="before")
     @classmethod
-    def _accept_one_judge(cls, fields: Any) -> Any:
-        if isinstance(fields, dict) and "judge_model" in fields:
-            fields = dict(fields)
-            judge = fields.pop("judge_model")
-            fields.setdefault("judge_models", [judge] if isinstance(judge, str) else judge or [])
-        return fields
+    def marked(cls, mark: Mark) -> list[str]:
+        """The names of the fields that have this mark."""
+        return [name for name, field in cls.model_fields.items() if mark in field.metadata]
 
     @field_validator("data", "errata", mode="before")
     @classmethod
     def _path_as_text(cls, value: Any) -> Any:
         return value.__fspath__() if hasattr(value, "__fspath__") else value
+
+    @property
+    def names_k(self) -> bool:
+        return self.k is not None or bool(self.sweep_k)
+
+    @property
+    def fills_context(self) -> bool:
+        """Whether the size of the context alone decides how many hits the reader sees."""
+        return self.fill_context or not self.names_k
+
+    @property
+    def depth(self) -> int:
+        """How many hits the figures at k cover."""
+        return self.k or DEFAULT_K
+
+    @property
+    def context_size(self) -> int:
+        """In tokens. Planning lowers the default for short histories."""
+        return self.context_tokens or (TOKENS_FOR_K_HITS if self.names_k else EQUAL_CONTEXT_TOKENS)
 
     @property
     def reader_model(self) -> str | None:
@@ -189,6 +319,19 @@ class RunSpec(_Frozen, UserInput):
             prompt=self.judge_prompt,
         )
 
+    @property
+    def gateway_config(self) -> ModelConfig:
+        return ModelConfig(
+            default_model=self.reader_model,
+            budget=self.budget,
+            prices=self.prices,
+            model_options=self.model_options,
+            limits=self.limits,
+            adaptive=not self.workers,
+            cache=self.cache,
+            secrets=self.secrets(),
+        )
+
     def for_each_setting(self) -> list[Self]:
         """The spec itself, then one for each further run of its sweep."""
         further = [{"k": k} for k in self.sweep_k] + [
@@ -200,18 +343,31 @@ class RunSpec(_Frozen, UserInput):
         """A validated copy with other values."""
         return type(self)(**(self.model_dump() | {"adapters": self.adapters} | fields))
 
+    def amended(self, **fields: Any) -> Self:
+        """Like `changed`, but prices and model options are added to those that it has."""
+        given = fields.get("model_options", {})
+        options = {
+            model: self.model_options.get(model, {}) | given.get(model, {})
+            for model in self.model_options | given
+        }
+        return self.changed(
+            **fields | {"prices": self.prices | fields.get("prices", {}), "model_options": options}
+        )
+
     def redacted(self) -> Self:
         """The spec as it may be stored or shown."""
         return self.changed(
             adapters=[system.redacted() for system in self.adapters],
             answer_model=self.answer_model and mask_embedded(self.answer_model),
             judge_models=[mask_embedded(model) for model in self.judge_models],
+            model_options=redact_model_options(self.model_options),
             scheduler=self.scheduler and mask_embedded(self.scheduler),
         )
 
     def secrets(self) -> list[str]:
         texts = [self.answer_model or "", *self.judge_models]
         in_models = [secret for text in texts for secret in embedded_secrets(text)]
+        in_models += model_option_secrets(self.model_options)
         return in_models + [secret for system in self.adapters for secret in system.secrets()]
 
 
@@ -226,6 +382,61 @@ def redact_options(options: Mapping[str, Any]) -> dict[str, Any]:
         return REDACTED if is_secret(key) else mask_embedded(value)
 
     return {key: shown(key, value) for key, value in options.items()}
+
+
+def parse_model_options(texts: Iterable[str]) -> ModelOptions:
+    """Read texts of the form `[MODEL:]KEY=VALUE`. A value that is not JSON is a string."""
+    options: ModelOptions = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        model, _, key = (part.strip() for part in name.rpartition(":"))
+        if not equals or not re.fullmatch(r"[\w.-]+", key):
+            raise InputError(
+                f"Cannot read the model option {name!r}. Write KEY=VALUE, or MODEL:KEY=VALUE for one model."
+            )
+        try:
+            parsed = json.loads(value, parse_constant=str)
+        except ValueError as error:
+            if value.lstrip().startswith(("{", "[")):
+                raise InputError(f"The value of the model option {key} is not valid JSON: {error}.") from None
+            parsed = value.strip()
+        options.setdefault(model, {}).update(_without_own_fields({key: parsed}))
+    return options
+
+
+def format_model_options(options: ModelOptions) -> list[str]:
+    """The texts that `parse_model_options` reads back as `options`."""
+
+    def written(value: JsonValue) -> str:
+        is_word = isinstance(value, str) and re.fullmatch(r"(?!(?:true|false|null)$)[A-Za-z][\w.-]*", value)
+        return str(value) if is_word else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+    return [
+        f"{model + ':' if model else ''}{key}={written(value)}"
+        for model, fields in options.items()
+        for key, value in fields.items()
+    ]
+
+
+def redact_model_options(options: ModelOptions) -> ModelOptions:
+    return {model: _masked(fields, "", []) for model, fields in options.items()}
+
+
+def model_option_secrets(options: ModelOptions) -> list[str]:
+    found: list[str] = []
+    _masked(options, "", found)
+    return found
+
+
+def _masked(value: Any, name: str, found: list[str]) -> Any:
+    """`value` without the secrets at any depth, which are added to `found`."""
+    if isinstance(value, dict):
+        return {key: _masked(inner, key, found) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_masked(inner, name, found) for inner in value]
+    if isinstance(value, str):
+        found += [value] if is_secret(name) else embedded_secrets(value)
+    return redact_options({name: value})[name]
 
 
 def format_options(options: Mapping[str, str]) -> str:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from membench.errors import InputError
-from membench.spec import RunSpec, SystemSpec
+from membench.spec import Mark, RunSpec, SystemSpec
 
 NAMES = st.from_regex(r"[a-z][a-z_]{0,8}", fullmatch=True).filter(lambda name: name != "label")
 
@@ -53,7 +53,10 @@ def test_a_bad_value_is_named(fields, message):
 def test_one_model_named_is_both_reader_and_judge():
     keyless = RunSpec(benchmark="demo", adapters=["bm25"])
     assert (keyless.reader_model, keyless.judge) == (None, None)
-    for spec in (keyless.changed(answer_model="m"), RunSpec(benchmark="d", adapters=["a"], judge_model="m")):
+    for spec in (
+        keyless.changed(answer_model="m"),
+        RunSpec(benchmark="d", adapters=["a"], judge_models=["m"]),
+    ):
         assert (spec.reader_model, spec.judge.models) == ("m", ("m",))
 
 
@@ -66,4 +69,11 @@ def test_secrets_are_redacted_wherever_they_stand():
     shown = spec.redacted()
     assert "secret-" not in shown.model_dump_json()
     assert shown.adapters[0].options["max_tokens"] == "5"
-    assert set(spec.secrets()) == {f"secret-{number}" for number in range(1, 5)}
+    login = "bWU6c2VjcmV0LTI"  # "me:secret-2", as a Basic header carries it.
+    assert set(spec.secrets()) == {login, *(f"secret-{number}" for number in range(1, 5))}
+
+
+def test_every_field_says_whether_a_repeat_takes_it():
+    assert sorted(RunSpec.marked(Mark.EXPERIMENT) + RunSpec.marked(Mark.LOCAL)) == sorted(
+        RunSpec.model_fields
+    )

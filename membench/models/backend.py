@@ -12,7 +12,7 @@ from membench.models.retries.throttle import Throttle
 from membench.models.spending.meter import Meter
 from membench.redaction import Scrubber, mask_embedded
 from membench.settings import EndpointRole, Settings
-from membench.spec import EndpointLimit, RunSpec, is_local_program
+from membench.spec import EndpointLimit, ModelConfig, is_local_program
 
 ROLES: tuple[EndpointRole, ...] = ("answer", "judge", "embedding")
 
@@ -20,19 +20,17 @@ ROLES: tuple[EndpointRole, ...] = ("answer", "judge", "embedding")
 class Backend:
     """Chooses each model's provider, and shares rate limits among a run's clients."""
 
-    def __init__(
-        self, settings: Settings, spec: RunSpec | None, meter: Meter, stop: threading.Event, *, adaptive: bool
-    ) -> None:
-        secrets = [*settings.secrets(), *(spec.secrets() if spec else [])]
+    def __init__(self, settings: Settings, config: ModelConfig, meter: Meter, stop: threading.Event) -> None:
+        secrets = [*settings.secrets(), *config.all_secrets()]
         self.scrub = Scrubber(secret.strip() for secret in secrets)
         self.meter, self.stop = meter, stop
         self._timeout_s = settings.timeout_s
-        self._limits = spec.limits if spec else {}
-        self._adaptive = adaptive
+        self._limits = config.limits
+        self._adaptive = config.adaptive
         self._policy = RetryPolicy(settings.attempts, settings.backoff_s, stop, self.scrub)
         self._named_gates: dict[str, EndpointGate] = {}
         self._lock = threading.Lock()
-        self.http_providers = self._http_providers(settings)
+        self.http_providers = self._http_providers(settings, config)
 
     def provider(self, model: str, role: EndpointRole) -> Provider:
         if is_local_program(model):
@@ -59,7 +57,7 @@ class Backend:
     def can_serve(self) -> int:
         return sum(throttle.can_serve for throttle in self._throttles.values())
 
-    def _http_providers(self, settings: Settings) -> dict[EndpointRole, HttpProvider]:
+    def _http_providers(self, settings: Settings, config: ModelConfig) -> dict[EndpointRole, HttpProvider]:
         """Roles on one server share its limits. They share a rejection only if they share the key."""
         endpoints = {role: settings.endpoint(role) for role in ROLES}
         self._throttles = throttles = {
@@ -69,7 +67,7 @@ class Backend:
         providers = {}
         for endpoint in set(endpoints.values()):
             gate = EndpointGate(mask_embedded(endpoint.base_url), throttles[endpoint.base_url], self._policy)
-            providers[endpoint] = HttpProvider(endpoint, gate, self.meter, self._timeout_s, self.stop)
+            providers[endpoint] = HttpProvider(endpoint, gate, self.meter, config, self._timeout_s, self.stop)
         return {role: providers[endpoint] for role, endpoint in endpoints.items()}
 
     def _strictest(self, roles: Iterable[EndpointRole]) -> Throttle:

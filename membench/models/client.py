@@ -14,7 +14,8 @@ from membench.models.batching import batched
 from membench.models.cache.keys import CachedReply, RequestCache, request_key
 from membench.models.cache.sdk_replies import SdkReplies, SdkReply, pack_vectors, unpack_vectors
 from membench.models.interface import Gate, Reply, Unreadable
-from membench.models.providers.cut_prompts import PromptCut, may_be_cut
+from membench.models.providers.command import program_version
+from membench.models.providers.cut_prompts import PromptCut
 from membench.models.providers.protocol import Exchange, Json
 from membench.models.providers.quirks import THINKING_TOKENS, Quirk
 from membench.models.providers.usable import is_usable
@@ -51,7 +52,10 @@ class Client:
         self.default_model = default_model
         self.halted: Halt | None = None
         self.last_cut: CallFailed | None = None
-        self._backend, self._system, self._cache, self._open_proxy = backend, system, cache, open_proxy
+        self.account = system  # Whom the calls are booked to.
+        # Told the model and the content of each request that is sent. An audit looks for deleted text there.
+        self.on_request: Callable[[str, object], None] = lambda model, content: None
+        self._backend, self._cache, self._open_proxy = backend, cache, open_proxy
         self._sdk_replies = sdk_replies
         self._clock = waiting.WaitClock()
         self._counts: Counter[str] = Counter()
@@ -89,22 +93,21 @@ class Client:
                 return self._ask(model, prompt, parse, max_tokens, role)[0]
             provider = self._backend.http_providers[role]
             url = "" if is_local_program(model) else mask_embedded(provider.endpoint.base_url)
-            key = request_key(url, shown_model(model), prompt, max_tokens, salt)
+            options = provider.options_for(model) if url else {}
+            key = request_key(
+                url or program_version(model), shown_model(model), prompt, max_tokens, salt, options
+            )
             with self._cache.lock(key, self._clock):
                 waiting.raise_if_stopped(self._backend.stop)
-                cached = self._cache.get(key)
-                if cached and (
-                    cached.prompt_checked or not may_be_cut(estimate_tokens(prompt), cached.input_tokens)
-                ):
+                if cached := self._cache.get(key):
                     with suppress(ValueError):  # A stricter parser than the one that accepted it.
                         return self._from_cache(cached, parse(cached.text), model, role)
-                reply, text = self._ask(model, prompt, parse, max_tokens, role)
+                reply, text, bill = self._ask(model, prompt, parse, max_tokens, role)
                 if reply.truncated and role == "judge":
                     return reply  # No verdict, even if it parsed, so a resume must ask again.
                 quirks = self._quirk_names(model, role)
-                tokens = reply.input_tokens, reply.output_tokens
-                kept = CachedReply(reply.raw, text, *tokens, reply.truncated, quirks, prompt_checked=True)
-                self._cache.put(key, replace(kept, discounted_tokens=reply.discounted_tokens))
+                kept = CachedReply(reply.raw, text, truncated=reply.truncated, quirks=quirks, **_billed(bill))
+                self._cache.put(key, kept)
                 return reply
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
@@ -114,7 +117,7 @@ class Client:
         return [vector for exchange in exchanges for vector in exchange.result]
 
     def book_reused_vectors(self, model: str, texts: Sequence[str]) -> None:
-        self._backend.meter.cache_hit(self._payer(), model, sum(map(estimate_tokens, texts)), 0)
+        self._backend.meter.cache_hit(self._payer(), model, Bill(sum(map(estimate_tokens, texts))))
 
     def proxy(self) -> Endpoint:
         with self._lock:
@@ -134,6 +137,7 @@ class Client:
         key, kept = self._look_up(cache, "answer", request)
         if kept:
             return kept.body
+        self.on_request(model, request)
         with self.recording_failures():
             exchange = self._backend.provider(model, "answer").chat(self._payer(), request)
         if exchange.result.refusal:
@@ -142,7 +146,8 @@ class Client:
             self._count("truncated")
         elif cache and is_usable(request, exchange.body) and not self._holds_a_key(exchange.body):
             cache.put(
-                key, SdkReply(exchange.body, *_tokens(exchange.bill), self._quirk_names(model, "answer"))
+                key,
+                SdkReply(exchange.body, quirks=self._quirk_names(model, "answer"), **_billed(exchange.bill)),
             )
         return exchange.body
 
@@ -152,10 +157,11 @@ class Client:
         key, kept = self._look_up(cache, "embedding", request)
         if kept:
             return Exchange(unpack_vectors(kept.body), {}, Bill(kept.input_tokens), 0.0)
+        self.on_request(request["model"], request)
         with self.recording_failures():
             exchange = self._backend.http_provider("embedding").embed(self._payer(), request)
         if cache:
-            cache.put(key, SdkReply(pack_vectors(exchange.result), *_tokens(exchange.bill)))
+            cache.put(key, SdkReply(pack_vectors(exchange.result), **_billed(exchange.bill)))
         return exchange
 
     def review_replies(self, readable: bool) -> None:
@@ -179,7 +185,8 @@ class Client:
 
     def _ask(
         self, model: str, prompt: str, parse: Callable[[str], T], max_tokens: int, role: ChatRole
-    ) -> tuple[Reply[T], str]:
+    ) -> tuple[Reply[T], str, Bill]:
+        self.on_request(shown_model(model), prompt)
         exchange = self._backend.provider(model, role).complete(self._payer(), model, prompt, max_tokens)
         completion, bill, masked = exchange.result, exchange.bill, self._backend.scrub.content
         completion = replace(completion, raw=masked(completion.raw), text=masked(completion.text))
@@ -199,7 +206,7 @@ class Client:
             message = f"Cannot read the reply of {shown_model(model)}{cut}: {reason}"
             raise Unreadable(message, unparsed) from None
         reply = replace(cast(Reply[Any], unparsed), value=value, discounted_tokens=bill.discounted_tokens)
-        return reply, completion.text
+        return reply, completion.text, bill
 
     def _from_cache(self, cached: CachedReply, value: T, model: str, role: ChatRole) -> Reply[T]:
         self._book_reuse(cached, model, role)
@@ -216,7 +223,9 @@ class Client:
             return "", None
         with self.recording_failures(), self._clock:
             waiting.raise_if_stopped(self._backend.stop)
-            key = cache.next_key(mask_embedded(self._backend.http_providers[role].endpoint.base_url), request)
+            provider = self._backend.http_providers[role]
+            options = {} if role == "embedding" else provider.options_for(request["model"])
+            key = cache.next_key(mask_embedded(provider.endpoint.base_url), request | options)
             kept = cache.get(key)
         if kept:
             self._book_reuse(kept, request["model"], role)
@@ -226,7 +235,7 @@ class Client:
         self._count("cached")
         quirks = (quirk for quirk in Quirk if quirk.name in kept.quirks)
         self._backend.http_providers[role].quirks.add(model, quirks)
-        self._backend.meter.cache_hit(self._payer(), model, *_tokens(kept))
+        self._backend.meter.cache_hit(self._payer(), model, Bill(**_billed(kept)))
 
     def _quirk_names(self, model: str, role: ChatRole) -> list[str]:
         quirks = self._backend.http_providers[role].quirks.of(model)
@@ -237,15 +246,17 @@ class Client:
         return self._backend.scrub.content(text) != text
 
     def _payer(self) -> Payer:
-        return Payer(self._system, self.phase, self._clock)
+        return Payer(self.account, self.phase, self._clock)
 
     def _count(self, what: str) -> None:
         with self._lock:
             self._counts[what] += 1
 
 
-def _tokens(of: Bill | CachedReply | SdkReply) -> tuple[int, int, int]:
-    return of.input_tokens, of.output_tokens, of.discounted_tokens
+def _billed(of: Bill | CachedReply | SdkReply) -> dict[str, Any]:
+    """What the cache keeps of a bill, to price a reused reply."""
+    names = "input_tokens", "output_tokens", "discounted_tokens", "written_tokens", "served"
+    return {name: getattr(of, name) for name in names}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Creates a run's metered model clients, and owns the connections, cache and proxy that they share."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Self
 
 from membench.errors import InputError, KeyRejected
@@ -9,13 +9,11 @@ from membench.models.backend import Backend
 from membench.models.cache.keys import RequestCache
 from membench.models.cache.sdk_replies import SdkReplies
 from membench.models.client import Client
-from membench.models.interface import Ledger, Models, ReplyCache
-from membench.models.spending.budget import Budget
+from membench.models.interface import Ledger, ReplyCache
 from membench.models.spending.meter import Meter
-from membench.models.spending.prices import Prices
-from membench.records import Phase, Usage
+from membench.records import Phase, ServedModel, Usage
 from membench.settings import Endpoint, EndpointRole, Settings
-from membench.spec import RunSpec
+from membench.spec import ModelConfig
 
 if TYPE_CHECKING:
     from membench.models.proxy import Proxy
@@ -26,28 +24,22 @@ def ignore_usage(usage: Usage) -> None:
 
 
 class Gateway:
-    """Creates model clients. Any thread may call `on_usage`. With no `ledger`, the budget starts afresh."""
+    """Creates model clients. Any thread may call `on_usage`. With no `ledger`, there is no cap."""
 
     def __init__(
         self,
         settings: Settings,
-        spec: RunSpec | None = None,
+        config: ModelConfig | None = None,
         *,
         on_usage: Callable[[Usage], None] = ignore_usage,
         stop: threading.Event | None = None,
         ledger: Ledger | None = None,
         cache: ReplyCache | None = None,
-        adaptive: bool = False,
     ) -> None:
-        """With `adaptive`, or a spec of 0 workers, an endpoint gets only as many requests as it can serve."""
         stop = stop or threading.Event()
-        if ledger is None and spec and spec.budget is not None:
-            ledger = Budget(spec.budget)
-        self._settings, self._spec = settings, spec
-        meter = Meter(Prices(spec.prices if spec else {}), ledger, on_usage)
-        self._backend = Backend(settings, spec, meter, stop, adaptive=not spec.workers if spec else adaptive)
-        caching = spec is None or spec.cache
-        self._replies = cache if caching else None
+        self._config = config = config or ModelConfig(default_model=settings.answer_model, adaptive=False)
+        self._backend = Backend(settings, config, Meter(config, ledger, on_usage), stop)
+        self._replies = cache if config.cache else None
         self._cache = None if self._replies is None else RequestCache(self._replies, stop)
         self._proxy: Proxy | None = None
         self._lock = threading.Lock()
@@ -60,16 +52,15 @@ class Gateway:
 
     def client(
         self, system: str, *, phase: Phase = "ingest", cached: bool = True, sdk_scope: str = ""
-    ) -> Models:
+    ) -> Client:
         """An SDK's own calls are cached only with an `sdk_scope`, and reused only under the same one."""
-        default_model = self._spec.reader_model if self._spec else self._settings.answer_model
         cache = self._cache if cached else None
         sdk = (
             SdkReplies(self._replies, sdk_scope)
             if cached and sdk_scope and self._replies is not None
             else None
         )
-        return Client(self._backend, system, phase, default_model, cache, self._open_proxy, sdk)
+        return Client(self._backend, system, phase, self._config.default_model, cache, self._open_proxy, sdk)
 
     def check(self, model: str, role: EndpointRole = "answer") -> None:
         """Raise `InputError` if calls to `model` cannot work. Nothing is spent.
@@ -80,6 +71,11 @@ class Gateway:
             self._backend.provider(model, role).check(model, role)
         except KeyRejected as error:
             raise InputError(str(error)) from None
+
+    def expect(self, models: Iterable[ServedModel]) -> None:
+        """Reserve enough for the models that answered earlier in the job, which may cost more."""
+        for model in models:
+            self._backend.meter.expect(model.asked, model.served)
 
     def can_serve(self) -> int:
         """How many requests at once the model endpoints in use have been found to serve."""

@@ -5,7 +5,14 @@ TOKEN_ESTIMATE = f"UTF-8 bytes / {_BYTES_PER_TOKEN}, rounded up"
 
 
 def estimate_tokens(text: str) -> int:
-    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
+    return tokens_in_bytes(size_in_bytes(text))
+
+
+def size_in_bytes(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def tokens_in_bytes(size: int) -> int:
     return -(-size // _BYTES_PER_TOKEN)
 
 

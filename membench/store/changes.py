@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
-from membench.records import ProcessUsage, Usage
+from membench.records import ProcessUsage, ServedModel, Usage
 from membench.scoring.interface import Judgment
 
 
@@ -62,6 +62,21 @@ class MemoryChange:
 
 
 @dataclass(frozen=True)
+class ConversationChange:
+    run_id: str
+    case_id: str
+    turns: int
+    data: bytes
+
+
+@dataclass(frozen=True)
+class ListingChange:
+    run_id: str
+    columns: dict[str, Any]
+    data: bytes | None
+
+
+@dataclass(frozen=True)
 class UsageChange:
     run_id: str
     usage: Usage
@@ -77,13 +92,28 @@ class ProcessChange:
 
 
 @dataclass(frozen=True)
+class ServedChange:
+    run_id: str
+    model: ServedModel
+
+
+@dataclass(frozen=True)
 class WarningsChange:
     run_id: str
     warnings: list[str]
 
 
 Change = (
-    ProcessChange | WarningsChange | ResultChange | VerdictChange | ExcerptChange | MemoryChange | UsageChange
+    ProcessChange
+    | WarningsChange
+    | ResultChange
+    | VerdictChange
+    | ExcerptChange
+    | MemoryChange
+    | ConversationChange
+    | ListingChange
+    | UsageChange
+    | ServedChange
 )
 
 

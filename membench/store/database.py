@@ -13,11 +13,12 @@ from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, SQLModel
 
 from membench.errors import StoreError
+from membench.files import PRIVATE_FILE
 from membench.models.cache.storage import enter_wal_mode
 from membench.store.tables import TABLES
 
 # Kept beside the migrations so that opening a current database need not import Alembic.
-SCHEMA_HEAD = "0002"
+SCHEMA_HEAD = "0003"
 MIGRATIONS = Path(__file__).parent / "migrations"
 _LOCK_WAIT_S = 60
 
@@ -25,15 +26,16 @@ _LOCK_WAIT_S = 60
 class Database:
     """One `membench.db`. Safe to share between threads; several processes may open it at once."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, scratch: bool = False) -> None:
+        """A `scratch` database is quicker to fill, and is of no use after any failure."""
+        self.path, self._scratch = path, scratch
         self.home = path.parent
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _LOCK_WAIT_S, "isolation_level": None},
             max_overflow=-1,
         )
-        event.listen(self._engine, "connect", _configure)
+        event.listen(self._engine, "connect", _configure_scratch if scratch else _configure)
         event.listen(self._engine, "begin", _begin)
         with self._explained():
             self.home.mkdir(parents=True, exist_ok=True)
@@ -83,7 +85,9 @@ class Database:
 
     def _create(self) -> None:
         """The tables that the migrations would build, stamped as Alembic would, without its slow import."""
-        self._switch_to_wal()
+        self.path.touch(PRIVATE_FILE)
+        if not self._scratch:
+            self._switch_to_wal()
         with self.write() as session:
             connection = session.connection()
             SQLModel.metadata.create_all(connection, TABLES)
@@ -118,6 +122,7 @@ class Database:
 
     def _back_up(self, version: str) -> None:
         copy = self.path.with_name(f"{self.path.name}.schema-{version}.backup")
+        copy.touch(PRIVATE_FILE)
         with closing(sqlite3.connect(self.path)) as source, closing(sqlite3.connect(copy)) as target:
             source.backup(target)
 
@@ -153,6 +158,11 @@ def open_database(path: Path) -> Database:
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = FULL")
+
+
+def _configure_scratch(connection: sqlite3.Connection, _record: object) -> None:
+    for setting in ("page_size = 65536", "journal_mode = MEMORY", "synchronous = OFF", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {setting}")
 
 
 def _begin(connection: Connection) -> None:

@@ -21,6 +21,12 @@ _ERRORS = """
 SELECT system, question_id, error_phase, error FROM result
 WHERE run_id = ? AND status = 'error' ORDER BY updated_at DESC LIMIT ?
 """
+_REPLIES = """
+SELECT 1 FROM verdict v WHERE run_id = ? AND pass_number = ? AND (
+    verdict != 'unjudged'
+    OR EXISTS (SELECT 1 FROM json_each(v.votes) WHERE json_extract(value, '$.reply') IS NOT NULL)
+) LIMIT 1
+"""
 _UNJUDGED = """
 SELECT system, question_id, 'judge', error FROM verdict
 WHERE run_id = ? AND pass_number = ? AND verdict = 'unjudged' LIMIT ?
@@ -50,9 +56,21 @@ class Problem:
 
 def current_pass(db: Database, run_id: str) -> int | None:
     """The judging pass that a run or a resume works on."""
-    query = "SELECT max(number) FROM judging_pass WHERE run_id = ? AND source = 'judge'"
+    query = "SELECT max(number) FROM judging_pass WHERE run_id = ? AND source = 'judge' AND discarded IS NULL"
     number: int | None = db.rows(query, [run_id])[0][0]
     return number
+
+
+def has_replies(db: Database, run_id: str, number: int) -> bool:
+    return bool(db.rows(_REPLIES, [run_id, number]))
+
+
+def stopped_pass(db: Database, run_id: str) -> str | None:
+    """Say why the pass that a resume would work on was stopped, if it was added to a finished run."""
+    query = "SELECT stop_reason FROM judging_pass WHERE run_id = ? AND number = ? AND stop_reason IS NOT NULL"
+    number = current_pass(db, run_id)
+    found = db.rows(query, [run_id, number])
+    return f"Judging pass {number} was stopped, and the run stays finished. {found[0][0]}" if found else None
 
 
 def run_progress(db: Database, run: Run) -> list[SystemProgress]:
@@ -84,8 +102,3 @@ def recent_problems(db: Database, run_id: str, most: int = 10) -> list[Problem]:
     errors = db.rows(_ERRORS, [run_id, most])
     unjudged = db.rows(_UNJUDGED, [run_id, current_pass(db, run_id), most])
     return [Problem(*row) for row in (errors + unjudged)[:most]]
-
-
-def spent_usd(db: Database, run_id: str) -> float:
-    """The priced part of what the run has spent."""
-    return float(db.rows("SELECT total(cost_usd) FROM usage WHERE run_id = ?", [run_id])[0][0])

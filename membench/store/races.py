@@ -4,6 +4,7 @@ from itertools import product
 
 from membench.command_line import command_for
 from membench.store.database import Database
+from membench.store.jobs import change_job
 from membench.store.plan import Race
 from membench.store.runs import touch
 from membench.store.tables import Run
@@ -52,11 +53,10 @@ def extend_to_full_run(db: Database, run_id: str, race: Race) -> None:
         for system, repeat in product(run.plan.systems, range(spec.repeats)):
             session.connection().exec_driver_sql(_RESTORE, (system.name, repeat, run_id))
         changed = {"race": None, "command": command_for(spec), "warnings": [*run.plan.warnings, note]}
+        change_job(session, run_id, state="queued", stop_reason=None)
         touch(
             session,
             run_id,
-            state="queued",
-            stop_reason=None,
             spec_json=spec.model_dump(mode="json"),
             plan_json=run.plan_json | changed,
         )

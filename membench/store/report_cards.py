@@ -1,4 +1,10 @@
-"""Stores judges' report cards. Every card is kept, the failed ones too."""
+"""Stores judges' report cards and checks. Every card is kept, the failed ones too."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Any
 
 from sqlmodel import col, select
 
@@ -7,6 +13,8 @@ from membench.spec import JudgeSpec
 from membench.store.database import Database
 from membench.store.runs import touch
 from membench.store.tables import JudgingPass, ReportCardRow
+
+_REMEMBERED = "SELECT judge_check FROM judging_pass WHERE check_key = ? LIMIT 1"
 
 
 def save_card(db: Database, benchmark: str, judge: JudgeSpec, card: ReportCard) -> None:
@@ -22,6 +30,11 @@ def save_card(db: Database, benchmark: str, judge: JudgeSpec, card: ReportCard) 
             touch(session, run_id)  # Its scorecard discloses the card.
 
 
+def drop_examples(db: Database, row: ReportCardRow) -> None:
+    with db.write() as session:
+        session.get_one(ReportCardRow, row.id).card = row.card | {"examples": []}
+
+
 def list_cards(db: Database) -> list[ReportCardRow]:
     """Newest first. A row's `card` is a `ReportCard` as JSON."""
     with db.read() as session:
@@ -32,3 +45,34 @@ def cards_of(db: Database, judge: JudgeSpec) -> list[ReportCardRow]:
     """Those of exactly this judge, newest first: the same models, style, double check and prompt."""
     wanted = judge.redacted()
     return [row for row in list_cards(db) if JudgeSpec.model_validate(row.judge_json) == wanted]
+
+
+def save_check(db: Database, run_id: str, number: int, key: str | None, check: dict[str, Any]) -> None:
+    """A check that decided something becomes the one that is remembered under `key`.
+
+    One that did not never replaces one that did, and a new result does not hide an earlier failure.
+    """
+    with db.write() as session:
+        judging = session.get_one(JudgingPass, (run_id, number))
+        new, earlier = dict(check), judging.judge_check or {}
+        if check["result"] in ("pass", "fail"):
+            if earlier.get("result") == "fail" and check["result"] == "pass":
+                new["summary"] += " It had failed an earlier check."
+            for other in session.exec(select(JudgingPass).filter_by(check_key=key)):
+                other.check_key = None
+            judging.check_key = key
+        elif earlier.get("result") in ("pass", "fail"):
+            new = dict(earlier)
+        costs = [each.get("cost_usd", 0.0) for each in (earlier, check)]
+        judging.judge_check = new | {"cost_usd": None if None in costs else sum(costs)}
+        touch(session, run_id)
+
+
+def remembered_check(database: Path, key: str) -> dict[str, Any] | None:
+    """An estimate asks too, so a database that is absent or of an earlier release is left as it is."""
+    try:
+        with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+            found = connection.execute(_REMEMBERED, [key]).fetchone()
+    except sqlite3.Error:
+        return None
+    return dict(json.loads(found[0])) if found else None

@@ -34,6 +34,13 @@ class ResultDetail:
     verdicts: list[Verdict]
     review: Review | None
 
+    def hits_worth_showing(self, first: int) -> list[tuple[int, StoredHit]]:
+        """The first hits, the gold evidence and leaks, with their ranks. Hits may be a whole history."""
+        ranked = enumerate(self.hits, 1)
+        return [(rank, hit) for rank, hit in ranked if rank <= first or hit["gold"] or hit.get("leak")][
+            : 2 * first
+        ]
+
 
 def as_question(row: QuestionRow) -> Question:
     record: dict[str, Any] = {
@@ -54,7 +61,8 @@ def list_questions(db: Database, run_id: str) -> list[QuestionRow]:
 
 
 def list_passes(db: Database, run_id: str) -> list[JudgingPass]:
-    query = select(JudgingPass).where(JudgingPass.run_id == run_id).order_by(col(JudgingPass.number))
+    """Without those that were discarded."""
+    query = select(JudgingPass).filter_by(run_id=run_id, discarded=None).order_by(col(JudgingPass.number))
     with db.read() as session:
         return list(session.exec(query))
 
@@ -64,9 +72,10 @@ def list_usage(db: Database, run_id: str) -> list[UsageRow]:
         return list(session.exec(select(UsageRow).where(UsageRow.run_id == run_id)))
 
 
-def list_memories(db: Database, run: Run) -> list[Memory]:
-    """Every ingestion attempt behind the run, oldest first."""
-    query = select(Memory).where(col(Memory.run_id).in_({run.id, run.memories_of}))
+def list_memories(db: Database, run: Run, *, borrowed: bool = False) -> list[Memory]:
+    """Every ingestion attempt behind the run, oldest first. `borrowed` adds those of the runs it extends."""
+    owners = {run.id, run.memories_of, *(run.plan.borrows_from if borrowed else ())}
+    query = select(Memory).where(col(Memory.run_id).in_(owners))
     with db.read() as session:
         return list(session.exec(query.order_by(col(Memory.created_at))))
 
@@ -84,7 +93,7 @@ def get_detail(db: Database, key: ResultKey) -> ResultDetail | None:
         trace = _blob(session, key.run_id, result.trace_key) or {}
         parts: Sequence[str] | None = trace.get("prompt_parts")
         context = _blob(session, key.run_id, result.context_key) or ""
-        passes = session.exec(select(JudgingPass.number).filter_by(run_id=key.run_id)).all()
+        passes = session.exec(select(JudgingPass.number).filter_by(run_id=key.run_id, discarded=None)).all()
         verdicts = [session.get(Verdict, (key.run_id, number, *key[1:])) for number in sorted(passes)]
         return ResultDetail(
             result=result,

@@ -1,46 +1,21 @@
-"""Creates, locks, updates, cancels and deletes stored runs."""
+"""Creates, reads, updates and deletes stored runs."""
 
-import secrets
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from itertools import islice
 from typing import Any
 
-from filelock import FileLock, Timeout
-from sqlalchemy import delete, insert, update
+from sqlalchemy import func, insert, update
 from sqlmodel import Session, SQLModel, col, select
 
 from membench.errors import InputError
-from membench.records import Question, RunState
-from membench.store import journal
+from membench.records import Question
 from membench.store.database import Database
-from membench.store.spending import book_unsettled
-from membench.store.tables import JudgingPass, QuestionRow, Result, Run
-from membench.store.writer import apply_journal
+from membench.store.jobs import notice_lost_processes
+from membench.store.tables import Job, JudgingPass, QuestionRow, Result, Run
 
-ACTIVE = ("queued", "running")
 _OWN_COLUMNS = ("id", "category", "text", "gold")
-
-
-def new_run_id() -> str:
-    # The leading letter keeps spreadsheets from reading an id such as 12e45678 as a number.
-    return f"r{secrets.token_hex(4)[1:]}"
-
-
-@contextmanager
-def own_run(db: Database, run_id: str, *, wait_s: float = 1.0) -> Iterator[None]:
-    """Be the run's only writer. The system frees the lock when a process dies, however it dies."""
-    lock = FileLock(db.home / "locks" / f"{run_id}.lock", thread_local=False)
-    try:
-        lock.acquire(timeout=wait_s)
-    except Timeout:
-        raise InputError(f"Run {run_id} is still running. Wait for it, or cancel it first.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+_IS_RECORDING = func.coalesce(func.json_extract(Run.plan_json, "$.recording"), 0) == 1
 
 
 def question_columns(question: Question, case_id: str, position: int, erratum: str | None) -> dict[str, Any]:
@@ -57,8 +32,9 @@ def create_run(
     first_pass: JudgingPass | None,
 ) -> None:
     """Store a run with a row for every expected result, so that no question can vanish. Own it first."""
+    run.job = Job(id=run.id, kind="run", created_at=run.created_at)
     with db.write() as session:
-        session.add(run)
+        session.add_all([run.job, run])
         session.flush()
         _insert_all(session, QuestionRow, run.id, questions)
         _insert_all(session, Result, run.id, results)
@@ -73,16 +49,30 @@ def _insert_all(session: Session, table: type[SQLModel], run_id: str, rows: Iter
 
 
 def list_runs(db: Database) -> list[Run]:
-    """Newest first."""
-    _mark_interrupted(db)
+    """Newest first, but a recorded example last, so that no page opens it in place of the user's own run."""
+    notice_lost_processes(db)
     with db.read() as session:
-        return list(session.exec(select(Run).order_by(col(Run.created_at).desc())))
+        return list(session.exec(select(Run).order_by(_IS_RECORDING, col(Run.created_at).desc())))
+
+
+def own_runs(db: Database) -> list[Run]:
+    """Without those imported from a bundle, which have no say in any file or in any other run here."""
+    return [run for run in list_runs(db) if not run.imported]
+
+
+def require_own(run: Run, action: str) -> None:
+    """`action` completes "so it cannot be ...", such as "resumed"."""
+    if run.imported:
+        raise InputError(
+            f"Run {run.id} was imported from a bundle, so it cannot be {action}. You can read it, compare it "
+            f"and judge it again. To run the same experiment here, use: membench repeat {run.id}"
+        )
 
 
 def get_run(db: Database, reference: str) -> Run:
-    """The run with this id, or the newest for "latest"."""
-    _mark_interrupted(db)
-    newest = select(Run).order_by(col(Run.created_at).desc()).limit(1)
+    """The run with this id, or the newest for "latest", which is never a recorded example."""
+    notice_lost_processes(db)
+    newest = select(Run).where(~_IS_RECORDING).order_by(col(Run.created_at).desc()).limit(1)
     with db.read() as session:
         run = session.exec(newest).first() if reference == "latest" else session.get(Run, reference)
     if run is not None:
@@ -110,57 +100,3 @@ def add_warnings(db: Database, run_id: str, warnings: Sequence[str]) -> None:
             plan = session.get_one(Run, run_id).plan_json
             merged = list(dict.fromkeys([*plan["warnings"], *warnings]))
             touch(session, run_id, plan_json=plan | {"warnings": merged})
-
-
-def mark_running(db: Database, run_id: str) -> None:
-    now = time.time()
-    update_run(
-        db,
-        run_id,
-        state="running",
-        stop_reason=None,
-        cancel_requested=False,
-        started_at=now,
-        heartbeat_at=now,
-        finished_at=None,
-    )
-
-
-def mark_stopped(db: Database, run_id: str, state: RunState, reason: str | None = None) -> None:
-    update_run(db, run_id, state=state, stop_reason=reason, finished_at=time.time())
-
-
-def request_cancel(db: Database, run_id: str) -> None:
-    update_run(db, run_id, cancel_requested=True)
-
-
-def cancel_requested(db: Database, run_id: str) -> bool:
-    return bool(db.rows("SELECT 1 FROM run WHERE id = ? AND cancel_requested", [run_id]))
-
-
-def delete_run(db: Database, run_id: str) -> None:
-    """Remove the run's rows. The caller owns the run, and has removed its memories."""
-    with db.write() as session:
-        session.connection().execute(delete(Run).where(col(Run.id) == run_id))
-    journal.discard(db.home, run_id)
-
-
-def _mark_interrupted(db: Database) -> None:
-    """An active run that nobody owns has lost its process."""
-    for (run_id,) in db.rows("SELECT id FROM run WHERE state IN (?, ?)", ACTIVE):
-        try:
-            with own_run(db, run_id, wait_s=0):
-                book_unsettled(db, run_id)
-                _record_lost_process(db, run_id)
-        except InputError:
-            continue
-
-
-def _record_lost_process(db: Database, run_id: str) -> None:
-    with db.write() as session:
-        run = session.get(Run, run_id)
-        if run is not None and run.state in ACTIVE:
-            state = "cancelled" if run.cancel_requested else "interrupted"
-            reason = "Cancelled." if run.cancel_requested else "Its process ended unexpectedly."
-            apply_journal(db, session, run_id)
-            touch(session, run_id, state=state, stop_reason=reason, finished_at=run.heartbeat_at)

@@ -4,10 +4,10 @@ import time
 from typing import Any
 
 from sqlalchemy import JSON
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field, Relationship, SQLModel
 
 from membench.spec import JudgeSpec, RunSpec
-from membench.store.plan import RunPlan
+from membench.store.plan import Origin, RunPlan
 
 
 def _json(**options: Any) -> Any:
@@ -18,23 +18,55 @@ def _run_key() -> Any:
     return Field(foreign_key="run.id", ondelete="CASCADE", primary_key=True)
 
 
-class Run(SQLModel, table=True):
+def _its_job(table: str) -> Any:
+    joining = {"primaryjoin": f"foreign({table}.id) == Job.id", "lazy": "joined", "viewonly": True}
+    return Relationship(sa_relationship_kwargs=joining)
+
+
+class Job(SQLModel, table=True):
+    """Work that may call a model. A run or an audit has the same id as its job."""
+
     id: str = Field(primary_key=True)
-    kind: str = "bake-off"  # Or "answers", for answers made elsewhere.
-    name: str | None = None
-    note: str = ""
+    kind: str  # A `JobKind`.
+    title: str = ""  # What it is about. A run has a name instead.
+    resume_key: str | None = None  # Until it finishes, a start with the same inputs carries it on.
+    files: list[str] = _json(default_factory=list)
+    findings: dict[str, Any] = _json(default_factory=dict)  # Of the doctor: each system's checks.
     state: str = "queued"
     stop_reason: str | None = None
     cancel_requested: bool = False
+    task: str = ""  # What it is doing, of which `done` out of `total` steps are over.
+    done: int = 0
+    total: int | None = None
+    cap_usd: float | None = None
+    spent_usd: float = 0.0
+    unsettled_usd: float = 0.0  # The worst case of calls that were reserved, but whose cost was never booked.
+    unpriced_calls: int = 0  # While above 0, `spent_usd` is only a floor.
     created_at: float = Field(default_factory=time.time)
     started_at: float | None = None  # Of the latest start or resume.
     heartbeat_at: float | None = None
     finished_at: float | None = None
+
+
+class Run(SQLModel, table=True):
+    id: str = Field(primary_key=True)
+    job: Job = _its_job("Run")
+    kind: str = "bake-off"  # Or "answers", for answers made elsewhere.
+    name: str | None = None
+    note: str = ""
+    created_at: float = Field(default_factory=time.time)
     revision: int = 0  # Grows with every write, so readers know when to reload.
-    unsettled_usd: float = 0.0  # The worst case of calls that were reserved, but whose cost was never booked.
     memories_of: str  # The run that ingested: itself, unless it is eval-only or part of a sweep.
     spec_json: dict[str, Any] = _json()
     plan_json: dict[str, Any] = _json()
+
+    @property
+    def state(self) -> str:
+        return self.job.state
+
+    @property
+    def stop_reason(self) -> str | None:
+        return self.job.stop_reason
 
     @property
     def spec(self) -> RunSpec:
@@ -43,6 +75,31 @@ class Run(SQLModel, table=True):
     @property
     def plan(self) -> RunPlan:
         return RunPlan.model_validate(self.plan_json)
+
+    @property
+    def imported(self) -> Origin | None:
+        stated = self.plan_json.get("imported")
+        return Origin.model_validate(stated) if stated else None
+
+    @property
+    def began_at(self) -> float:
+        """For an imported run, `created_at` is the time of the import."""
+        return origin.created_at if (origin := self.imported) else self.created_at
+
+    @property
+    def ingested_by(self) -> str | None:
+        """The other run that paid for its memories, if one did."""
+        if origin := self.imported:
+            return origin.ingested_by
+        return None if self.memories_of == self.id else self.memories_of
+
+    @property
+    def unsettled_usd(self) -> float:
+        return self.job.unsettled_usd + (origin.unsettled_usd if (origin := self.imported) else 0.0)
+
+    def has_imported_pass(self, number: int | None) -> bool:
+        """Whether this judging pass came in a bundle. Its judge is then never called."""
+        return (origin := self.imported) is not None and (number or 0) <= origin.last_pass
 
 
 class QuestionRow(SQLModel, table=True):
@@ -84,6 +141,8 @@ class Result(SQLModel, table=True):
     leaks: int = 0  # Hits from another case, or 1 for a system's own answer that quotes one.
     hits_cut: int = 0  # Dropped or shortened for k or the context budget.
     context_tokens: int | None = None
+    found_at_tokens: int | None = None  # The smallest of the curve's sizes that would show the evidence.
+    fillable_tokens: int | None = None  # How far along the curve its hits speak for.
     search_s: float | None = None
     answer_s: float | None = None
     input_tokens: int | None = None
@@ -112,6 +171,11 @@ class JudgingPass(SQLModel, table=True):
     judge_json: dict[str, Any] = _json()
     endpoint: str | None = None  # For an official pass, the imported file's name and hash.
     prompts: dict[str, str] = _json(default_factory=dict)
+    judge_check: dict[str, Any] | None = _json(default=None)  # A scorecard's `JudgeCheck`.
+    check_key: str | None = None  # Later passes with the same key reuse the check.
+    extra: bool = False  # It was added to a finished, judged run, which stays finished however it ends.
+    stop_reason: str | None = None  # Of an extra pass that was stopped.
+    discarded: str | None = None  # What the scorecard says in its place.
     created_at: float = Field(default_factory=time.time)
 
     @property
@@ -158,6 +222,49 @@ class Memory(SQLModel, table=True):
     created_at: float = Field(default_factory=time.time)
 
 
+class ConversationRow(SQLModel, table=True):
+    """A case's history, kept once for all the systems of a run."""
+
+    __tablename__ = "conversation"
+    run_id: str = _run_key()
+    case_id: str = Field(primary_key=True)
+    turns: int  # In the whole history, of which `data` may hold only the start.
+    data: bytes | None = None  # Compressed JSON: a list of `records.Session`. None past the run's size limit.
+
+
+class ListingRow(SQLModel, table=True):
+    """What one system listed as its memories of one case, after ingestion. The counts cover them all."""
+
+    __tablename__ = "listing"
+    run_id: str = _run_key()
+    system: str = Field(primary_key=True)
+    case_id: str = Field(primary_key=True)
+    repeat: int = Field(primary_key=True)
+    memories: int
+    tokens: int
+    history_tokens: int
+    unsupported: int
+    duplicate: int
+    verbatim: bool  # The memories are the conversation's turns, so `data` is None.
+    data: bytes | None = None  # Compressed JSON: a list of `StoredMemory`. None past the run's size limit.
+
+
+class Opinion(SQLModel, table=True):
+    """What a model made of one failure or one memory. No score depends on it."""
+
+    run_id: str = _run_key()
+    system: str = Field(primary_key=True)
+    repeat: int = Field(primary_key=True)
+    case_id: str = Field(primary_key=True)
+    kind: str = Field(primary_key=True)  # "failure", or for a memory "flagged" or "sampled".
+    subject: str = Field(primary_key=True)  # The question's id, or the memory's text.
+    model: str
+    request_key: str  # A hash of the model, its options and all that it was shown.
+    finding: str
+    reason: str
+    quotes: list[dict[str, str]] = _json(default_factory=list)  # Each has a part, a label and a text.
+
+
 class UsageRow(SQLModel, table=True):
     __tablename__ = "usage"
     run_id: str = _run_key()
@@ -172,7 +279,8 @@ class UsageRow(SQLModel, table=True):
     output_tokens: int = 0
     cost_usd: float = 0.0
     discounted_tokens: int = 0
-    saved_usd: float | None = None  # By reused replies. None when unknown.
+    saved_usd: float | None = None  # By any cache. None when unknown.
+    list_tokens: int | None = None  # Sent and made, had no reply been reused. None when unknown.
 
 
 class Review(SQLModel, table=True):
@@ -201,9 +309,7 @@ class ReportCardRow(SQLModel, table=True):
 class AuditRow(SQLModel, table=True):
     __tablename__ = "audit"
     id: str = Field(primary_key=True)
-    state: str = "running"
-    task: str = ""  # What it is doing.
-    cancel_requested: bool = False
+    job: Job = _its_job("AuditRow")
     document: dict[str, Any] = _json(default_factory=dict)  # An `Audit`.
     created_at: float = Field(default_factory=time.time)
 

@@ -14,12 +14,16 @@ from sqlmodel import Session
 
 from membench.errors import StoreError, describe
 from membench.records import ProcessUsage
+from membench.store import listings
 from membench.store.changes import (
     Change,
+    ConversationChange,
     ExcerptChange,
+    ListingChange,
     MemoryChange,
     ProcessChange,
     ResultChange,
+    ServedChange,
     UsageChange,
     VerdictChange,
     WarningsChange,
@@ -28,7 +32,6 @@ from membench.store.database import Database
 from membench.store.journal import Journal, discard, left_behind
 from membench.store.tables import Memory, Run
 
-_HEARTBEAT_S = 2.0
 _GATHER_S = 0.1  # A commit that nobody awaits waits this long for company: each one syncs the disk.
 _BACKLOG = 2000  # Producers wait beyond this, which bounds memory.
 _RESULT_KEY = "run_id = ? AND system = ? AND repeat = ? AND question_id = ?"
@@ -44,8 +47,8 @@ WHERE verdict.verdict = 'unjudged'
 """
 _ADD_USAGE = """
 INSERT INTO usage (run_id, system, phase, model, calls, cached_calls, unpriced_calls, estimated_calls,
-                   input_tokens, output_tokens, cost_usd, discounted_tokens, saved_usd)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                   input_tokens, output_tokens, cost_usd, discounted_tokens, saved_usd, list_tokens)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (run_id, system, phase, model) DO UPDATE SET
     calls = calls + excluded.calls, cached_calls = cached_calls + excluded.cached_calls,
     unpriced_calls = unpriced_calls + excluded.unpriced_calls,
@@ -53,12 +56,13 @@ ON CONFLICT (run_id, system, phase, model) DO UPDATE SET
     input_tokens = input_tokens + excluded.input_tokens,
     output_tokens = output_tokens + excluded.output_tokens, cost_usd = cost_usd + excluded.cost_usd,
     discounted_tokens = discounted_tokens + excluded.discounted_tokens,
-    saved_usd = saved_usd + excluded.saved_usd
+    saved_usd = saved_usd + excluded.saved_usd, list_tokens = list_tokens + excluded.list_tokens
 """
+_ADD_SPENDING = "UPDATE job SET spent_usd = spent_usd + ?, unpriced_calls = unpriced_calls + ? WHERE id = ?"
 
 
 class Writer:
-    """Stores the changes of the runs that this process owns, in order, and keeps their heartbeat."""
+    """Stores the changes of the runs that this process owns, in order."""
 
     def __init__(self, db: Database, run_ids: Iterable[str]) -> None:
         self.failure: StoreError | None = None
@@ -130,10 +134,7 @@ class Writer:
             self.failure = error if isinstance(error, StoreError) else StoreError(describe(error))
 
     def _gather(self) -> list[Change | threading.Event]:
-        try:
-            batch = [self._queue.get(timeout=_HEARTBEAT_S)]
-        except queue.Empty:
-            return []
+        batch = [self._queue.get()]
         if not isinstance(batch[0], threading.Event):
             self._awaited.wait(_GATHER_S)
         self._awaited.clear()
@@ -142,13 +143,14 @@ class Writer:
             return batch + [self._queue.get_nowait() for _ in range(self._queue.qsize())]
 
     def _commit(self, changes: Sequence[Change]) -> None:
+        if not changes:
+            return
         now = time.time()
         with self._db.write() as session, _plain_cursor(session) as cursor:
             for change in changes:
                 _apply(session, cursor, change, now)
             cursor.executemany(
-                "UPDATE run SET heartbeat_at = ?, revision = revision + ? WHERE id = ?",
-                [(now, bool(changes), run_id) for run_id in self._run_ids],
+                "UPDATE run SET revision = revision + 1 WHERE id = ?", [(each,) for each in self._run_ids]
             )
 
 
@@ -189,18 +191,25 @@ def _apply(session: Session, cursor: Cursor, change: Change, now: float) -> None
                 "UPDATE question SET excerpt = ? WHERE run_id = ? AND id = ?",
                 (_bind(excerpt), run_id, question_id),
             )
+        case ConversationChange() | ListingChange():
+            listings.save(cursor, change)
         case UsageChange(run_id, usage):
             unpriced = usage.calls if usage.cost_usd is None else 0
             calls = (usage.calls, usage.cached_calls, unpriced, usage.calls * usage.estimated)
             amounts = (usage.input_tokens, usage.output_tokens, usage.cost_usd or 0.0)
-            savings = (usage.discounted_tokens, usage.saved_usd)
+            savings = (usage.discounted_tokens, usage.saved_usd, usage.list_tokens)
             account = (run_id, usage.system, usage.phase, usage.model)
             cursor.execute(_ADD_USAGE, (*account, *calls, *amounts, *savings))
+            cursor.execute(_ADD_SPENDING, (usage.cost_usd or 0.0, unpriced, run_id))
         case ProcessChange(run_id, system, used):
             run = session.get_one(Run, run_id)
             known = run.plan_json.get("processes", {})
             total = asdict(ProcessUsage(**known.get(system, {})) + used)
             run.plan_json = run.plan_json | {"processes": known | {system: total}}
+        case ServedChange(run_id, model):
+            run = session.get_one(Run, run_id)
+            if asdict(model) not in (served := run.plan_json.get("served_models", [])):
+                run.plan_json = run.plan_json | {"served_models": [*served, asdict(model)]}
         case WarningsChange(run_id, warnings):
             run = session.get_one(Run, run_id)
             merged = list(dict.fromkeys([*run.plan_json["warnings"], *warnings]))

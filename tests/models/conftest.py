@@ -3,6 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from membench.models.gateway import Gateway
+from membench.models.spending.budget import Budget
 from membench.settings import load_settings
 from membench.spec import RunSpec
 
@@ -20,7 +21,11 @@ def gateway(model_server, usage):
         variables = {name: str(given.pop(name)) for name in list(given) if name.isupper()}
         spec = RunSpec(benchmark="demo", adapters=["bm25"], answer_model="gpt-4o-mini", **given)
         settings = load_settings(**{"MEMBENCH_BACKOFF": "0.001", **variables})
-        made = Gateway(settings, spec, on_usage=usage.append, stop=stop, ledger=ledger, cache=replies)
+        if ledger is None and spec.budget is not None:
+            ledger = Budget(spec.budget)
+        made = Gateway(
+            settings, spec.gateway_config, on_usage=usage.append, stop=stop, ledger=ledger, cache=replies
+        )
         return stack.enter_context(made)
 
     with ExitStack() as stack:

@@ -3,6 +3,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import openai
+
 from membench.errors import MembenchError
 from tests.support.model_server import Raw, completion
 
@@ -11,6 +13,15 @@ MODEL = "gpt-4o-mini"
 
 def ask(models, prompt="Hello", model=MODEL, **options):
     return models.chat(model, prompt, **{"parse": str, "max_tokens": 50, **options})
+
+
+def sdk_chat(models, prompt="Hello", **request):
+    proxy = models.proxy()
+    with openai.OpenAI(base_url=proxy.base_url, api_key=proxy.api_key, max_retries=0) as sdk:
+        reply = sdk.chat.completions.create(
+            model=MODEL, messages=[{"role": "user", "content": prompt}], **request
+        )
+    return reply.choices[0].message.content
 
 
 def error(status, message="It broke.", code=None, **headers):

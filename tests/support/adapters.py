@@ -58,7 +58,7 @@ def opened(
     workspace = settings.home / "workspaces" / record.namespace
     workspace.mkdir(parents=True, exist_ok=True)
     spec = RunSpec(benchmark="demo", adapters=[spec_text], answer_model=model)
-    with Gateway(settings, spec, on_usage=record.usage.append) as gateway:
+    with Gateway(settings, spec.gateway_config, on_usage=record.usage.append) as gateway:
         context = Context(
             namespace=record.namespace,
             workspace=workspace,

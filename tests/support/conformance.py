@@ -2,20 +2,14 @@
 
 from contextlib import closing
 
-from membench.audit.probes import (
-    FACT,
-    QUESTION,
-    NotApplicable,
-    ProbeFailed,
-    Probes,
-    mentions,
-    planted_history,
-)
+from membench.audit.probe_history import PARROT, planted_history, probe_history
+from membench.audit.probes import NotApplicable, ProbeFailed, Probes
 from membench.models.gateway import Gateway
 from membench.settings import load_settings
-from membench.spec import RunSpec, SystemSpec
+from membench.spec import ModelConfig, SystemSpec
 from tests.support.adapters import session, system_of
 
+FACT, QUESTION = PARROT.name, PARROT.question
 AWKWARD = [
     "Marisol: --help",
     "Tobias: ",
@@ -24,6 +18,10 @@ AWKWARD = [
     "Tobias: " + "The long walk went on and on. " * 200,
     "Marisol: My kayak is called Wavecrest.",
 ]
+
+
+def mentions(hits, word):
+    return [hit for hit in hits if word.lower() in hit.text.lower()]
 
 
 class Conformance(Probes):
@@ -80,9 +78,13 @@ def assert_conforms(spec_text, *, model=None, patience_s=2.0):
     """Raise ProbeFailed at the first fault; return the adapter's warnings. `model` is the run's reader."""
     settings, system = load_settings(), system_of(spec_text)
     before = set(settings.home.glob("workspaces/*"))
-    with Gateway(settings, RunSpec(benchmark="demo", adapters=[spec_text], answer_model=model)) as gateway:
+    with Gateway(settings, ModelConfig(default_model=model)) as gateway:
         models = gateway.client(system.default_name, cached=False)
-        with closing(Conformance(SystemSpec.parse(spec_text), system, settings, models, patience_s)) as suite:
+        with closing(
+            Conformance(
+                SystemSpec.parse(spec_text), system, settings, models, patience_s, probe_history(None)
+            )
+        ) as suite:
             for check in CHECKS:
                 try:
                     getattr(suite, check)()

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 import psutil
 
 from membench.store.database import Database
+from membench.ui.navigation import SECTIONS
 from tests.support.cli import COMMAND
 
 PATIENCE_S = 90
@@ -111,7 +112,10 @@ def button(scope, label):
 
 def open_page(page, title):
     """Follow the navigation, which is much quicker than a new tab."""
-    page.get_by_test_id("stTopNavLink").filter(has_text=title).click()
+    in_menu = title in SECTIONS["More"]
+    if in_menu:
+        page.get_by_test_id("stTopNavSection").first.click()
+    page.get_by_test_id("stTopNavDropdownLink" if in_menu else "stTopNavLink").filter(has_text=title).click()
     page.wait_for_function("title => document.title.startsWith(title)", arg=title)
     return settle(page)
 

@@ -4,9 +4,9 @@ import json
 import re
 from pathlib import Path
 
-from membench.drafting.job import Drafting
-from membench.drafting.logs import open_logs
+from membench.drafting.job import make_draft
 from membench.drafting.spec import DraftSpec
+from membench.jobs.context import JobContext
 from membench.settings import load_settings
 from tests.support.model_server import is_judging, plausible_reply
 
@@ -27,9 +27,7 @@ def write_logs(people=2, sessions=4, messages=6, path="logs.jsonl"):
 
 
 def draft_here(logs="logs.jsonl", output="draft.jsonl", **fields):
-    spec = DraftSpec(Path(logs), Path(output), **fields)
-    with open_logs(spec.logs, spec.group_by, redact=spec.redact) as opened:
-        return Drafting(spec, load_settings(), opened).run()
+    return make_draft(JobContext(), load_settings(), DraftSpec(logs=logs, output=output, **fields))
 
 
 def is_writing(call):
@@ -40,6 +38,8 @@ def writing_reply(call):
     """Asks about a crate, and answers only what its memories hold."""
     if is_judging(call):
         return plausible_reply(call)
+    if "CHANGED or STANDS" in call.prompt:
+        return "STANDS"
     crates = re.findall(r"^\[(\d+)\].* crate (\w+) reads (\d+)", call.prompt, re.MULTILINE)
     if not is_writing(call):
         asked = re.findall(r"^Question: .* box (\w+)", call.prompt, re.MULTILINE)
@@ -47,5 +47,8 @@ def writing_reply(call):
     number, crate, label = crates[len(call.prompt) % len(crates)]
     if "but never is" in call.prompt:
         return f"Question: How heavy is {crate}?\nAnswer: Not mentioned\nEvidence: {number}"
+    if "Outdated:" in call.prompt:
+        number, crate, label = crates[1 + len(call.prompt) % (len(crates) - 1)]
+        return f"Question: What marks box {crate}?\nAnswer: {label}\nEvidence: {number}\nOutdated: 1"
     also = f", {crates[0][0]}, {crates[-1][0]}" if "combining" in call.prompt else ""
     return f"Question: What marks box {crate}?\nAnswer: {label}\nEvidence: {number}{also}"

@@ -1,9 +1,7 @@
 """Runs the worker's jobs inside the test's process, which spares the seconds that a worker takes to start."""
 
-import io
-
-from membench.engine.process.channel import SupervisorChannel
 from membench.engine.run import resume, start
+from membench.jobs.context import JobContext
 from membench.reports.scorecard import Report
 from membench.settings import load_settings
 from membench.spec import RunSpec, SystemSpec
@@ -13,25 +11,21 @@ from membench.store.runs import get_run
 MODEL = "gpt-4o-mini"
 
 
-def quiet_channel():
-    return SupervisorChannel(io.BytesIO(), io.BytesIO())
-
-
 def database():
     return open_database(load_settings().database)
 
 
-def run_here(*adapters, channel=None, **fields):
+def run_here(*adapters, job=None, original=None, **fields):
     """Run the demo, unless `fields` say otherwise, and return the stored run."""
-    channel = channel or quiet_channel()
+    job = job or JobContext()
     spec = RunSpec(**{"benchmark": "demo", "adapters": adapters or ["bm25"]} | fields)
-    start.start(channel, load_settings(), spec, None)
-    return get_run(database(), channel.run_ids[0])
+    start.start(job, load_settings(), spec, original)
+    return get_run(database(), job.ids[0])
 
 
 def resume_here(run, *adapters, **changes):
     entries = [SystemSpec.parse(text) for text in adapters]
-    resume.resume(quiet_channel(), load_settings(), run.id, entries, changes)
+    resume.resume(JobContext(), load_settings(), run.id, entries, changes)
     return get_run(database(), run.id)
 
 

@@ -58,3 +58,26 @@ class Guesses:
 
     def answer(self, question):
         return "Probably a parrot."
+
+
+class Keeps:
+    """Gives the right ids, and searches each turn's whole text, but keeps only its first words."""
+
+    name = "keeps"
+
+    def __init__(self, words: int = 1000, weeks: int = 1000):
+        self._words, self._weeks, self._notes = words, weeks, []
+
+    def load_sessions(self, sessions):
+        for turn in (turn for session in sessions[: self._weeks] for turn in session["turns"]):
+            kept = " ".join(turn["text"].split()[: self._words]) or "content unavailable"
+            self._notes.append(
+                (set(turn["text"].lower().split()), Hit(f"{turn['speaker']}: {kept}", [turn["id"]]))
+            )
+
+    def list_memories(self):
+        return [hit for _, hit in self._notes]
+
+    def search(self, query):
+        asked = set(query.text.lower().strip("?").split())
+        return [hit for _, hit in sorted(self._notes, key=lambda note: -len(asked & note[0]))[: query.k]]

@@ -8,6 +8,7 @@ import sqlite3
 import threading
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -82,6 +83,22 @@ class BorrowsWhenUnsure(Sound):
         if hits and len(_words(query.text) & _words(hits[0].text)) >= 6:
             return hits
         return self.best(query, Unfiltered.texts(self))
+
+
+class LeaksWhenEmpty(Sound):
+    def texts(self):
+        return super().texts() or Unfiltered.texts(self)
+
+
+class LeaksOnceDeleted(Sound):
+    deleted = False
+
+    def delete(self):
+        super().delete()
+        self.deleted = True
+
+    def texts(self):
+        return Unfiltered.texts(self) if self.deleted else super().texts()
 
 
 class RacesOnUser(Sound):
@@ -199,6 +216,28 @@ class KeepsALog(Sound):
             log.write(json.dumps(sessions))
 
 
+class KeepsHistoryRows(Sound):
+    def delete(self):
+        self.sql("CREATE TABLE IF NOT EXISTS history AS SELECT * FROM memory")
+        super().delete()
+
+
+class LeavesFreedPages(Sound):
+    zeroes_deleted_rows = False
+
+
+class PromptsWithOldMessages(Sound):
+    """Shows its model a user's last messages, which it keeps where membench cannot read them."""
+
+    def load_sessions(self, sessions):
+        file = Path(f"recent-{self.user}")
+        said = file.read_text(encoding="utf-8").splitlines() if file.exists() else []
+        self.context.models.chat("gpt-4o", f"Earlier: {said[-5:]}", parse=str, max_tokens=100)
+        said += [turn["text"] for session in sessions for turn in session["turns"]]
+        file.write_text("\n".join(said), encoding="utf-8")
+        super().load_sessions(sessions)
+
+
 class DeletesLate(Sound):
     """Counts searches, not seconds, so that a busy machine cannot change the outcome."""
 
@@ -223,11 +262,12 @@ class UnknownOnceDeleted(Sound):
 
 
 class BrokenOnceDeleted(Sound):
-    """Keeps everything, and fails every later search."""
+    """Fails every search after a delete."""
 
     list_memories = None
 
     def delete(self):
+        super().delete()
         self.file.with_name("broken").touch()
 
     def texts(self):
@@ -235,7 +275,7 @@ class BrokenOnceDeleted(Sound):
 
 
 class MostlyBrokenOnceDeleted(BrokenOnceDeleted):
-    """Keeps everything. Only the question about the first fact is still answered, with nothing."""
+    """Only the question about the first fact is still answered, with nothing."""
 
     def search(self, query):
         return (
@@ -304,3 +344,19 @@ class Hangs(Sound):
 
     def delete(self):
         Path(f"remote-{self.user}").unlink(missing_ok=True)
+
+
+class KeepsOnlyDrinks(Sound):
+    """An extractor for one field, which has no use for a parrot."""
+
+    def load_sessions(self, sessions):
+        super().load_sessions(
+            [s | {"turns": [t for t in s["turns"] if "drink" in t["text"]]} for s in sessions]
+        )
+
+
+class KeepsOnlyDrinksForAll(KeepsOnlyDrinks):
+    def open(self, context):
+        super().open(replace(context, shared_workspace=Path.cwd()))
+
+    texts = Unfiltered.texts

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from membench.benchmarks.registry import open_dataset
 from membench.engine.judging.rejudge import judge_again
+from membench.engine.judging.report_card import ProbeChoice, run_report_card
 from membench.engine.judging.score_answers import score
+from membench.jobs.context import JobContext
 from membench.settings import load_settings
-from membench.spec import JudgeSpec, RunSpec
+from membench.spec import DEFAULT_K, TOKENS_FOR_K_HITS, JudgeSpec, RunSpec, Spending
 from membench.store.runs import get_run
-from tests.support.engine import MODEL, database, quiet_channel
+from tests.support.engine import MODEL, database
 
 
 def write_lines(name, rows, encoding="utf-8"):
@@ -46,16 +48,24 @@ def field(call, label):
 
 def score_here(answers, judge=None, **fields):
     """`membench score`, inside this process. Returns the stored run."""
-    channel = quiet_channel()
-    spec = RunSpec(**{"benchmark": "demo", "adapters": ["answers"], "judge_model": judge} | fields)
-    score(channel, load_settings(), spec, answers)
-    return get_run(database(), channel.run_ids[0])
+    job = JobContext()
+    judges = [judge] if judge else []
+    spec = RunSpec(**{"benchmark": "demo", "adapters": ["answers"], "judge_models": judges} | fields)
+    score(job, load_settings(), spec.changed(k=DEFAULT_K, context_tokens=TOKENS_FOR_K_HITS), answers)
+    return get_run(database(), job.ids[0])
 
 
-def rejudge_here(run, *models, channel=None, budget=None, **fields):
+def rejudge_here(run, *models, job=None, budget=None, terms=None, **fields):
     judge = JudgeSpec(models=models or (MODEL,), **fields)
-    judge_again(channel or quiet_channel(), load_settings(), run.id, judge, budget)
+    judge_again(job or JobContext(), load_settings(), run.id, judge, Spending(budget=budget, **(terms or {})))
     return get_run(database(), run.id)
+
+
+def report_card_here(judge=None, *, job=None, spending=None, dry_run=False, **choice):
+    judge = judge or JudgeSpec(models=(MODEL,))
+    return run_report_card(
+        job or JobContext(), load_settings(), judge, ProbeChoice(**choice), spending or Spending(), dry_run
+    )
 
 
 def audit_answers(shared):

@@ -5,12 +5,12 @@ import os
 
 import numpy as np
 import pytest
-from huggingface_hub import try_to_load_from_cache
 
-from membench.adapters.support.embeddings import LOCAL_MODEL
+from membench.adapters.support.embeddings import LOCAL_MODEL, REVISIONS
+from membench.adapters.support.onnx_models import is_downloaded
 
 needs_embedding_model = pytest.mark.skipif(
-    not (os.environ.get("CI") or isinstance(try_to_load_from_cache(LOCAL_MODEL, "onnx/model.onnx"), str)),
+    not (os.environ.get("CI") or is_downloaded(LOCAL_MODEL, REVISIONS[LOCAL_MODEL])),
     reason=f"{LOCAL_MODEL} is not downloaded; `membench doctor --adapter dense` fetches it.",
 )
 _FLOAT, _INT64 = 1, 7

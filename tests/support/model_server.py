@@ -108,6 +108,7 @@ class ModelServer(ThreadingHTTPServer):
         self.models = ["gpt-4o-mini", "gpt-4o", "gpt-4.1-mini", "text-embedding-3-small"]
         self.listing = None  # A `Raw` to send instead of the list of models.
         self.calls = []
+        self.headers = []  # Of every request, by lower-case name.
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def __enter__(self):
@@ -182,6 +183,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(self._refusal() or self.server.respond(Call(self.path, json.loads(payload))))
 
     def _refusal(self):
+        self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
         given = self.headers.get("Authorization", "").removeprefix("Bearer ")
         if self.server.key and given != self.server.key:
             return Raw(401, {"error": {"message": f"Incorrect API key: {given}", "code": "invalid_api_key"}})

@@ -7,6 +7,7 @@ import re
 from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 
+from membench.ui.jobs import launches
 from membench.ui.navigation import script_of
 from tests.conftest import ROOT
 
@@ -26,6 +27,12 @@ def open_app(title, state=None, **parameters):
 def drawn(app):
     assert not app.exception, app.exception[0].stack_trace
     return app
+
+
+def after_jobs(app):
+    """The page once every job that the dashboard started has ended."""
+    assert all(launch.wait(120) for launch in launches.values())
+    return drawn(app.run())
 
 
 def text_of(app):

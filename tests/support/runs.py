@@ -8,8 +8,9 @@ from membench import __version__
 from membench.records import Question
 from membench.spec import RunSpec
 from membench.store.changes import pack
+from membench.store.jobs import new_job_id, update_job
 from membench.store.plan import DatasetPlan, RunPlan, SystemPlan
-from membench.store.runs import create_run, get_run, new_run_id, question_columns, touch
+from membench.store.runs import create_run, get_run, question_columns, touch
 from membench.store.tables import JudgingPass, Memory, Result, Run, UsageRow
 
 CATEGORIES = ("multi_hop", "temporal", "open_domain", "single_hop")
@@ -35,6 +36,8 @@ def store_run(
     result=None,
     spec=None,
     plan=None,
+    by_content=True,
+    check="pass",
 ):
     """Store a run of questions q0, q1, ... and return it.
 
@@ -42,7 +45,9 @@ def store_run(
     `warnings` and SystemPlan fields (see FLOOR and CEILING). `question(index)` returns Question fields to
     change. `result(system, repeat, index)` returns Result columns to change, and may add `right` (bool),
     `verdict` (None for no row), `split` and `verdict_scores`. `spec` and `plan` change their fields.
-    `errata` holds question indexes. An active `state` lasts only inside `own_run(db, run.id)`.
+    Without `by_content`, rows record only the ids that hits named, as they did before 0.3.
+    `errata` holds question indexes. `check` is the result of the judge's check, or None.
+    An active `state` lasts only inside `own_job(db, run.id)`.
     """
     traits = {
         name: {"skill": 0.6, "granularity": "turn"} | (given if isinstance(given, dict) else {"skill": given})
@@ -50,14 +55,15 @@ def store_run(
     }
     asked = [_question(index, categories, (question or _same)(index)) for index in range(questions)]
     run = _run(traits, categories, judged, repeats, spec or {}, plan or {})
-    run.state, run.kind, run.name = state, kind, run.spec.name
+    run.kind, run.name = kind, run.spec.name
     run_id = run.id
     rows = (
         question_columns(each, f"case-{index % cases}", index, "Wrong gold." if index in errata else None)
         | {"excerpt": [_turn(turn) for turn in each.evidence]}
         for index, each in enumerate(asked)
     )
-    create_run(db, run, rows, [], _judging(run_id, 1, "judge-model") if judged else None)
+    create_run(db, run, rows, [], _judging(run_id, 1, "judge-model", "judge", check) if judged else None)
+    update_job(db, run_id, state=state)
 
     chance, results, verdicts, blobs = random.Random(seed), [], [], {}
     for place, (name, trait) in enumerate(traits.items()):
@@ -69,7 +75,8 @@ def store_run(
                 verdict = _verdict(key, 1, changes.pop("verdict", "correct" if right else "wrong"), changes)
                 status = changes.get("status", "done")
                 done = _result(each, trait, right, judged, place, chance, blobs) if status == "done" else {}
-                results.append(_RESULT_DEFAULTS | {"scores": {}} | key | done | changes)
+                row = _RESULT_DEFAULTS | {"scores": {}} | key | done | changes
+                results.append(_traced(row, right) if done and by_content and kind != "answers" else row)
                 if judged and status == "done" and verdict["verdict"]:
                     verdicts.append(verdict)
     _insert(
@@ -83,11 +90,11 @@ def store_run(
         return session.get(Run, run_id)
 
 
-def add_pass(db, run, verdict, *, model="second-judge", source="judge"):
+def add_pass(db, run, verdict, *, model="second-judge", source="judge", check="pass"):
     """Append a pass. `verdict(system, repeat, index)` gives a verdict, or None for no row."""
     number = 1 + db.rows("SELECT count(*) FROM judging_pass WHERE run_id = ?", [run.id])[0][0]
     with db.write() as session:
-        session.add(_judging(run.id, number, model, source))
+        session.add(_judging(run.id, number, model, source, check))
     answers = "SELECT system, repeat, question_id FROM result WHERE run_id = ? AND status = 'done'"
     rows = [
         _verdict(
@@ -123,7 +130,10 @@ def _turn(turn_id):
 def _run(traits, categories, judged, repeats, spec, plan):
     models = {"answer_model": "reader-model", "judge_models": ["judge-model"]} if judged else {}
     adapters = [{"adapter": "bm25", "label": name} for name in traits]
-    run_spec = RunSpec(**{"benchmark": "locomo", "adapters": adapters, "repeats": repeats} | models | spec)
+    run_spec = RunSpec(
+        **{"benchmark": "locomo", "adapters": adapters, "repeats": repeats, "k": 10} | models | spec
+    )
+    run_spec = run_spec.changed(context_tokens=run_spec.context_size)  # As planning does.
     dataset = DatasetPlan(
         name=run_spec.benchmark,
         variant=None,
@@ -146,7 +156,7 @@ def _run(traits, categories, judged, repeats, spec, plan):
         "membench_version": __version__,
         "command": "membench run --benchmark locomo --adapter bm25",
     }
-    run_id = new_run_id()
+    run_id = new_job_id("run")
     return Run(
         id=run_id,
         memories_of=run_id,
@@ -155,10 +165,16 @@ def _run(traits, categories, judged, repeats, spec, plan):
     )
 
 
-def _judging(run_id, number, model, source="judge"):
+def _judging(run_id, number, model, source, check):
     prompts = {"default": "Question: {question}\nGold answer: {gold}\nPrediction: {prediction}"}
+    checked = {"result": check, "summary": f"The judge's check ended in {check}.", "probes": 24}
     return JudgingPass(
-        run_id=run_id, number=number, source=source, judge_json={"models": [model]}, prompts=prompts
+        run_id=run_id,
+        number=number,
+        source=source,
+        judge_json={"models": [model]},
+        prompts=prompts,
+        judge_check=checked if check and source == "judge" else None,
     )
 
 
@@ -204,6 +220,18 @@ def _result(question, trait, right, judged, place, chance, blobs):
         columns |= {"answer_s": chance.lognormvariate(-0.5, 0.4), "input_tokens": 500, "output_tokens": 5}
         columns["scores"]["f1"] = float(right)
     return columns
+
+
+def _traced(row, right):
+    """The text shows what the ids say. For a system that gives none, it shows the answer if that is right."""
+    total, found = row["evidence_total"], row["evidence_found"]
+    if not total and row["granularity"] != "none":
+        return row
+    shown = found >= total if total else right
+    stages = {"words_tell": 1, "answer_shown": shown, "answer_retrieved": shown or bool(row["evidence_cut"])}
+    if row["scores"].get("words_tell") == 0:
+        return row
+    return row | {"scores": {name: float(value) for name, value in stages.items()} | row["scores"]}
 
 
 def _hit(turn_id, granularity):

@@ -79,7 +79,7 @@ class Simulation:
         self.cluster = np.repeat(np.arange(len(sizes)), sizes)
         self._systems = [SystemPlan(name=f"s{number}", adapter="bm25") for number in range(systems)]
         self._questions = [
-            QuestionInfo(f"q{n}", f"c{c}", "any", False, False) for n, c in enumerate(self.cluster)
+            QuestionInfo(f"q{n}", f"c{c}", "any", False, False, {}) for n, c in enumerate(self.cluster)
         ]
         size = systems * len(self.cluster)
         facts = dict.fromkeys((*columns.NUMBERS, *columns.FLAGS, *columns.WORDS)) | {"status": "done"}

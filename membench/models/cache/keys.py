@@ -3,16 +3,16 @@
 import hashlib
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from membench.models.interface import ReplyCache
 from membench.models.retries.waiting import STOP_POLL_S, WaitClock, raise_if_stopped
 
 T = TypeVar("T")
-_FORMAT = 1
+_FORMAT = 2  # Raise it when replies that were cached before can no longer be trusted.
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,16 @@ class CachedReply:
     output_tokens: int
     truncated: bool
     quirks: list[str]  # So that a run served from the cache still discloses them.
-    prompt_checked: bool = False  # The server is known not to have cut it. 0.1.0 did not check.
     discounted_tokens: int = 0
+    written_tokens: int = 0
+    served: str = ""
 
 
-def request_key(base_url: str, model: str, prompt: str, max_tokens: int, salt: str) -> str:
-    request = [_FORMAT, base_url, model, {"temperature": 0, "max_tokens": max_tokens}, salt, prompt]
-    return hashlib.sha256(json.dumps(request).encode()).hexdigest()
+def request_key(
+    base_url: str, model: str, prompt: str, max_tokens: int, salt: str, options: Mapping[str, Any]
+) -> str:
+    request = [_FORMAT, base_url, model, {"temperature": 0, "max_tokens": max_tokens}, options, salt, prompt]
+    return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
 
 class JsonCache(Generic[T]):

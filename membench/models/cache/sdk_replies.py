@@ -22,6 +22,8 @@ class SdkReply:
     output_tokens: int
     discounted_tokens: int
     quirks: list[str] = field(default_factory=list)
+    written_tokens: int = 0
+    served: str = ""
 
 
 class SdkReplies(JsonCache[SdkReply]):

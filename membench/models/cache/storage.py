@@ -1,17 +1,23 @@
 """Stores caches in SQLite files of their own, which may be deleted at any time."""
 
+import json
 import logging
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from contextlib import closing
 from pathlib import Path
 from typing import Any
+
+from membench.files import PRIVATE_FILE
 
 log = logging.getLogger(__name__)
 
 _BUSY_WAIT_S = 5.0
+_ERASING_WAIT_S = 60.0
+# Which job or memory has used each entry, so that the entry can be deleted with the last of them.
+_USES = "CREATE TABLE IF NOT EXISTS uses (key, user TEXT, PRIMARY KEY (key, user)) WITHOUT ROWID"
 
 
 class CacheFile:
@@ -46,14 +52,22 @@ class CacheFile:
                     self._warn(error)
                 return []
 
+    def record_use(self, keys: Iterable[str | bytes], users: Sequence[str]) -> None:
+        """Call it before an entry is stored, since one that nobody uses may be deleted at any time."""
+        self.execute(
+            "INSERT OR IGNORE INTO uses VALUES (?, ?)", [(key, user) for key in keys for user in users]
+        )
+
     def _connect(self) -> sqlite3.Connection:
         self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.touch(PRIVATE_FILE)
         connection = sqlite3.connect(self._path, self._wait_s, check_same_thread=False)
         try:
             if self._wal:
                 enter_wal_mode(connection, _BUSY_WAIT_S)
                 connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute(f"CREATE TABLE IF NOT EXISTS {self._table}")
+            connection.execute(_USES)
         except sqlite3.Error:
             connection.close()
             raise
@@ -63,17 +77,63 @@ class CacheFile:
 class SqliteCache(CacheFile):
     """Stores model replies. Implements `ReplyCache`."""
 
-    def __init__(self, path: Path) -> None:
-        warn = partial(log.warning, "Cannot use the reply cache %s (%s). It is safe to delete.", path)
+    def __init__(
+        self, path: Path, on_failure: Callable[[str], None] = log.warning, *, jobs: Sequence[str] = ()
+    ) -> None:
+        """`jobs` use it. `on_failure` is told once, in a sentence, if the file cannot be used."""
+        self._jobs = jobs
+
+        def warn(error: Exception) -> None:
+            on_failure(
+                f"Cannot use the reply cache {path} ({error}). Free space, or delete it if it is damaged."
+            )
+
         table = "replies (key TEXT PRIMARY KEY, value TEXT)"
         super().__init__(Path(path), table, warn, wait_s=_BUSY_WAIT_S, wal=True)
 
     def get(self, key: str) -> str | None:
         rows = self.execute("SELECT value FROM replies WHERE key = ?", [(key,)])
+        if rows:
+            self.record_use([key], self._jobs)
         return rows[0][0] if rows else None
 
     def put(self, key: str, value: str) -> None:
+        had_failed = self._warned
+        self._store(key, value)
+        if self._warned and not had_failed:  # `on_failure` may have made room.
+            self._store(key, value)
+
+    def _store(self, key: str, value: str) -> None:
+        self.record_use([key], self._jobs)
         self.execute("INSERT OR REPLACE INTO replies VALUES (?, ?)", [(key, value)])
+
+
+def forget_users(path: Path, table: str, users: Sequence[str]) -> None:
+    """Erase a cache's entries that nobody but `users` is known to use. A damaged cache goes whole."""
+    if not path.exists():
+        return
+    try:
+        with closing(sqlite3.connect(path, _ERASING_WAIT_S)) as connection, connection:
+            connection.execute(_USES)
+            gone = "DELETE FROM uses WHERE user IN (SELECT value FROM json_each(?))"
+            connection.execute(gone, [json.dumps(users)])
+            if connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchone():
+                connection.execute(f"DELETE FROM {table} WHERE key NOT IN (SELECT key FROM uses)")
+        erase_deleted_rows(path)
+    except sqlite3.DatabaseError as error:
+        if isinstance(error, sqlite3.OperationalError):
+            raise
+        for suffix in ("", "-wal", "-shm", "-journal"):
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def erase_deleted_rows(path: Path) -> None:
+    """Rewrite a database, since its free pages and its write-ahead log still hold what was deleted."""
+    with closing(sqlite3.connect(path, _ERASING_WAIT_S)) as connection:
+        connection.execute("VACUUM")
+        (blocked, _, _) = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    if blocked:
+        raise sqlite3.OperationalError(f"another program is still reading {path}")
 
 
 def enter_wal_mode(connection: sqlite3.Connection, wait_s: float) -> None:

@@ -40,7 +40,7 @@ def list_models(endpoint: Endpoint, timeout_s: float = _TIMEOUT_S, *, required: 
         # A key may be allowed to call models but not to list them.
         may_call = "scope" in detail.lower() or (fault.status == 401 and _chat_takes_key(endpoint, timeout_s))
         if fault.kind is Kind.KEY and not may_call:
-            problem = "rejected the key" if endpoint.api_key else "needs a key"
+            problem = "rejected the key" if endpoint.api_key else "needs a key, set together with its URL"
             raise InputError(f"{shown} {problem} ({detail}).") from None
         if required:
             raise NoModelList(f"{shown} gave no list of models ({_without_markup(detail)}).") from None

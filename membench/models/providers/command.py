@@ -3,20 +3,18 @@
 import shlex
 import shutil
 import subprocess
-import tempfile
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO
+from pathlib import Path
 
 from membench.errors import CallFailed, InputError, KeyRejected
-from membench.models.processes import kill_tree
+from membench.models.processes import run_program
 from membench.models.providers.protocol import Exchange, Json
 from membench.models.providers.replies import Completion, strip_thinking
 from membench.models.retries.faults import clipped
 from membench.models.retries.gate import EndpointGate
-from membench.models.retries.waiting import STOP_POLL_S, raise_if_stopped
 from membench.models.spending.meter import Meter, Payer
 from membench.models.tokens import estimate_tokens
 from membench.redaction import Scrubber
@@ -24,6 +22,7 @@ from membench.settings import EndpointRole
 from membench.spec import COMMAND_MODEL
 
 _STDERR_LINES = 3
+_SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh", ".ps1", ".rb", ".jar")
 
 
 @dataclass(frozen=True)
@@ -72,38 +71,29 @@ def command_line(model: str) -> list[str]:
     return [program, *words[1:]]
 
 
+def program_version(model: str) -> str:
+    """Text that changes with the program and the scripts that it is given, so that no stale reply is used."""
+    stamps = []
+    with suppress(InputError):  # Running it will say what is wrong.
+        program, *arguments = command_line(model)
+        for file in [program, *(word for word in arguments if word.endswith(_SCRIPTS))]:
+            with suppress(OSError):
+                status = Path(file).stat()
+                stamps.append(f"{status.st_size}@{status.st_mtime_ns}")
+    return " ".join(stamps)
+
+
 def _run(model: str, prompt: str, timeout_s: float, stop: threading.Event, scrub: Scrubber) -> str:
-    # Files, not pipes: a child of the program that outlives it would hold a pipe open.
-    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        stdin.write(prompt.encode(errors="replace"))
-        stdin.seek(0)
-        try:
-            words = command_line(model)
-            process = subprocess.Popen(words, stdin=stdin, stdout=out, stderr=err)
-        except (InputError, OSError) as error:
-            raise KeyRejected(f"The model's command cannot start: {clipped(str(error), scrub)}") from None
-        try:
-            deadline = time.monotonic() + timeout_s
-            while process.poll() is None:
-                raise_if_stopped(stop)
-                if time.monotonic() > deadline:
-                    raise CallFailed(
-                        f"{words[0]} gave no reply in {timeout_s:g} s. MEMBENCH_TIMEOUT sets the limit."
-                    )
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(STOP_POLL_S)
-        finally:
-            if process.poll() is None:
-                kill_tree(process)
-        if process.returncode:
-            raise_if_stopped(stop)  # Ctrl-C reaches the program too.
-            last_lines = " ".join((_read(err) or _read(out)).splitlines()[-_STDERR_LINES:])
-            raise CallFailed(
-                f"{words[0]} exited with status {process.returncode}: {clipped(last_lines, scrub)}"
-            )
-        return scrub.content(_read(out))
-
-
-def _read(file: IO[bytes]) -> str:
-    file.seek(0)
-    return file.read().decode("utf-8-sig", errors="replace").replace("\r\n", "\n").strip()
+    try:
+        words = command_line(model)
+        result = run_program(words, prompt, timeout_s=timeout_s, stop=stop)
+    except (InputError, OSError, ValueError) as error:
+        raise KeyRejected(f"The model's command cannot start: {clipped(str(error), scrub)}") from None
+    except subprocess.TimeoutExpired:
+        raise CallFailed(
+            f"{words[0]} gave no reply in {timeout_s:g} s. MEMBENCH_TIMEOUT sets the limit."
+        ) from None
+    if result.returncode:
+        last_lines = " ".join((result.stderr.strip() or result.stdout.strip()).splitlines()[-_STDERR_LINES:])
+        raise CallFailed(f"{words[0]} exited with status {result.returncode}: {clipped(last_lines, scrub)}")
+    return scrub.content(result.stdout.replace("\r\n", "\n").strip())

@@ -22,6 +22,8 @@ from membench.models.providers.quirks import (
     adapted,
     quirk_behind,
     reply_limit,
+    sets_limit,
+    with_options,
     with_smaller_limit,
 )
 from membench.models.providers.replies import Completion
@@ -31,6 +33,7 @@ from membench.models.retries.waiting import raise_if_stopped
 from membench.models.spending.meter import Bill, Meter, Payer
 from membench.models.tokens import estimate_tokens
 from membench.settings import Endpoint, EndpointRole
+from membench.spec import ModelConfig
 
 if TYPE_CHECKING:
     from membench.models.providers.transport import Transport
@@ -50,9 +53,16 @@ VARIABLES: dict[EndpointRole, str] = {
 
 class HttpProvider:
     def __init__(
-        self, endpoint: Endpoint, gate: EndpointGate, meter: Meter, timeout_s: float, stop: threading.Event
+        self,
+        endpoint: Endpoint,
+        gate: EndpointGate,
+        meter: Meter,
+        config: ModelConfig,
+        timeout_s: float,
+        stop: threading.Event,
     ) -> None:
         self.endpoint, self.quirks = endpoint, Quirks()
+        self.options_for = config.options_for
         self._checked = False
         self._cut_detectors: dict[str, CutDetector] = {}
         self._gate, self._meter, self._timeout_s, self._stop = gate, meter, timeout_s, stop
@@ -89,7 +99,7 @@ class HttpProvider:
         """One prompt's reply. A model that runs out of tokens while it thinks is asked again with room."""
         request = {"model": model, "messages": [{"role": "user", "content": prompt}], "temperature": 0}
         roomy = {**request, "max_tokens": max_tokens + THINKING_TOKENS}
-        if Quirk.THINKS in self.quirks.of(model):
+        if Quirk.THINKS in self.quirks.of(model) or sets_limit(self.options_for(model)):
             return self.chat(payer, roomy)
         first = self.chat(payer, {**request, "max_tokens": max_tokens})
         if not first.result.truncated or (first.result.text and not first.result.thought):
@@ -106,6 +116,7 @@ class HttpProvider:
         return replace(second, bill=both)
 
     def chat(self, payer: Payer, request: Json) -> Exchange[Completion]:
+        request = with_options(request, self.options_for(request["model"]))
         exchange = self._adapted_chat(payer, request)
         model, counted = request["model"], replies.read_usage(exchange.body)[0]
         messages = request.get("messages")
@@ -132,7 +143,8 @@ class HttpProvider:
         if reply_limit(request) is None and self._meter.is_capped(model):
             request = {**request, "max_tokens": IMPOSED_MAX_TOKENS}
             quirks |= {Quirk.BOUNDED}
-        trivial = {"model": model, "messages": _PROBE_MESSAGES, "max_tokens": _PROBE_TOKENS}
+        trivial = with_options({"model": model, "messages": _PROBE_MESSAGES}, self.options_for(model))
+        trivial["max_tokens"] = _PROBE_TOKENS
         while True:
             body = adapted(request, quirks)
             if Quirk.NO_LIMIT in quirks and self._meter.is_capped(model):
@@ -203,6 +215,8 @@ def _charge(bill: Bill, request: Json, body: Json) -> None:
         estimated=sent is None or made is None,
     )
     bill.discounted_tokens = min(replies.read_cached_tokens(body), bill.input_tokens)
+    bill.written_tokens = min(replies.read_written_tokens(body), bill.input_tokens - bill.discounted_tokens)
+    bill.served = replies.read_model(body)
 
 
 def _estimate_input(request: Json) -> int:

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Any
 
@@ -34,6 +34,8 @@ class Quirk(StrEnum):
     NO_LIMIT = "rejects any limit on its reply, so none was sent"
     THINKS = f"ran out of tokens before it had answered, so it was allowed {THINKING_TOKENS:,} more"
     NO_JSON_MODE = "rejects JSON mode, so only the prompt asked for JSON"
+    STRICT_SCHEMA = "takes only strict JSON schemas, so a system's schemas were made strict"
+    NO_REASONING_WITH_TOOLS = "takes tools only without reasoning, so those calls had reasoning_effort=none"
     SMALLER_LIMIT = "has no room for the reply limit that was asked for, so a smaller one was sent"
     BOUNDED = (
         f"was limited to {IMPOSED_MAX_TOKENS:,} tokens a reply where a system set no limit, for the budget"
@@ -65,10 +67,31 @@ class Quirks:
             return [f"{model} {quirk}." for model, quirks in self._by_model.items() for quirk in quirks]
 
 
+def with_options(request: dict[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The request with the user's options, of which None removes a field.
+
+    A limit is first sent as `max_tokens`. A server that wants the other name says so, whereas Ollama
+    ignores that one in silence.
+    """
+    merged = {
+        "max_tokens" if name in _LIMITS else name: value
+        for name, value in (*request.items(), *options.items())
+    }
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def sets_limit(options: Mapping[str, Any]) -> bool:
+    return any(name in options for name in _LIMITS)
+
+
 def adapted(request: dict[str, Any], quirks: frozenset[Quirk]) -> dict[str, Any]:
     body = dict(request)
     if Quirk.NO_JSON_MODE in quirks and body.get("response_format") == JSON_MODE:
         del body["response_format"]
+    if Quirk.STRICT_SCHEMA in quirks and (schema := _lax_schema(body)):
+        body["response_format"] = {"type": "json_schema", "json_schema": _closed(schema) | {"strict": True}}
+    if Quirk.NO_REASONING_WITH_TOOLS in quirks and body.get("tools"):
+        body["reasoning_effort"] = "none"
     for parameter, quirk in _REJECTED.items():
         if quirk in quirks and parameter in body:
             value = body.pop(parameter)
@@ -77,12 +100,34 @@ def adapted(request: dict[str, Any], quirks: frozenset[Quirk]) -> dict[str, Any]
     return body
 
 
+def _lax_schema(request: dict[str, Any]) -> dict[str, Any] | None:
+    match request.get("response_format"):
+        case {"json_schema": dict(schema)} if schema and schema.get("strict") is not True:
+            return schema
+    return None
+
+
+def _closed(schema: Any) -> Any:
+    """A strict schema must forbid further properties in each of its objects."""
+    if isinstance(schema, list):
+        return list(map(_closed, schema))
+    if not isinstance(schema, dict):
+        return schema
+    forbidden = {"additionalProperties": False} if schema.get("type") == "object" else {}
+    return forbidden | {name: _closed(inner) for name, inner in schema.items()}
+
+
 def quirk_behind(fault: Fault, sent: dict[str, Any]) -> Quirk | None:
     """The quirk that would explain why a request was refused."""
     if fault.kind is not Kind.OTHER or fault.status not in {400, 422}:
         return None
     if sent.get("response_format") == JSON_MODE and re.search("response_format|json_object", fault.detail):
         return Quirk.NO_JSON_MODE
+    if _lax_schema(sent) and re.search(r"\bstrict\b", fault.detail):
+        return Quirk.STRICT_SCHEMA
+    reasons_with_tools = sent.get("tools") and sent.get("reasoning_effort") != "none"
+    if reasons_with_tools and "tools with reasoning_effort" in fault.detail:
+        return Quirk.NO_REASONING_WITH_TOOLS
     for parameter, quirk in _REJECTED.items():
         # A limit can also be refused for its size, which dropping it must not answer.
         droppable = not parameter.startswith("max_") or _UNSUPPORTED.search(fault.detail)

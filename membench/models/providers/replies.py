@@ -11,8 +11,9 @@ from membench.models.tokens import estimate_tokens
 QUOTATION = re.compile(
     r"""(?<!\w)(?:"[^"\n]*"|“[^“”\n]*”|(?<!`)`[^`\n]+`|['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w))*['’])(?!\w)"""
 )
-_THINKING_TAG = re.compile(r"<(/?)(think(?:ing)?)>", re.IGNORECASE)
+_THINKING_TAG = re.compile(r"<(/?)(think(?:ing)?|thought)>", re.IGNORECASE)
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+_FILTERED = re.compile(r"content_filter|refusal", re.IGNORECASE)  # Gemini appends its reason.
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
@@ -59,14 +60,14 @@ def error_in(body: dict[str, Any]) -> BadReply | None:
 def read_completion(body: dict[str, Any]) -> Completion:
     choice = _mapping(_first(body.get("choices")))
     finish = choice.get("finish_reason")
-    if finish == "error" or not (isinstance(choice.get("message"), dict) or finish == "content_filter"):
+    filtered = "its content filter stopped the reply" if _FILTERED.match(str(finish)) else None
+    if finish == "error" or not (isinstance(choice.get("message"), dict) or filtered):
         raise BadReply("it holds no message")
     message = _mapping(choice.get("message"))
     content = _text(message.get("content"))
     reasoning = next((_text(message[name]) for name in _REASONING_FIELDS if message.get(name)), "")
     text = strip_thinking(content)
     hidden = _mapping(_mapping(body.get("usage")).get("completion_tokens_details")).get("reasoning_tokens")
-    filtered = "its content filter stopped the reply" if finish in ("content_filter", "refusal") else None
     return Completion(
         raw=f"<think>{reasoning}</think>\n{content}" if reasoning else content,
         text=text,
@@ -112,6 +113,18 @@ def read_cached_tokens(body: dict[str, Any]) -> int:
     standard = _mapping(usage.get("prompt_tokens_details")).get("cached_tokens")
     counts = (standard, usage.get("cache_read_input_tokens"), usage.get("prompt_cache_hit_tokens"))
     return max(_count(count) or 0 for count in counts)
+
+
+def read_written_tokens(body: dict[str, Any]) -> int:
+    """The input tokens that were written to the provider's prompt cache, which some bill at a higher rate."""
+    usage = _mapping(body.get("usage"))
+    standard = _mapping(usage.get("prompt_tokens_details")).get("cache_write_tokens")
+    return _count(standard) or _count(usage.get("cache_creation_input_tokens")) or 0
+
+
+def read_model(body: dict[str, Any]) -> str:
+    """The model that says it answered, or "" if none does."""
+    return " ".join(_text(body.get("model")).split())[:200]
 
 
 def cut_off_reply(model: str) -> dict[str, Any]:

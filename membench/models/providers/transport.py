@@ -1,22 +1,15 @@
-"""Sends JSON requests to one OpenAI-compatible endpoint.
-
-It uses the OpenAI SDK's HTTP library directly: the SDK adds a second of imports, and CPU time to each call.
-"""
+"""Sends JSON requests to one OpenAI-compatible endpoint, through the OpenAI SDK."""
 
 import json
 import os
-import ssl
 import time
-from collections import deque
 from collections.abc import Iterator
-from functools import cache, partial
-from http.cookiejar import CookieJar
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
+import openai
 
-from membench import __version__
 from membench.models.retries.faults import BadReply
 from membench.settings import Endpoint
 
@@ -27,79 +20,65 @@ _DEADLINE = "membench_deadline"
 class Transport:
     """Sends each request once, with no limit on connections: retries and limits belong to the gate.
 
-    Each request in flight has a client to itself, since a client checks all its connections on every request.
+    Requests and replies stay raw, since the SDK's typed ones cost CPU time and not every server fits them.
     """
 
     def __init__(self, endpoint: Endpoint, timeout_s: float) -> None:
         self._timeout_s = timeout_s
-        url = urlsplit(endpoint.base_url)
-        self._url, self._query = url._replace(query="").geturl().rstrip("/"), url.query
-        trust_env = not endpoint.on_loopback  # A company's proxy cannot reach this machine.
-        self._new_client = partial(
-            httpx2.Client,
-            headers=_headers(endpoint, azure="api-version" in parse_qs(url.query, keep_blank_values=True)),
+        url, key = urlsplit(endpoint.base_url), (endpoint.api_key or "").strip()
+        query = dict(parse_qsl(url.query, keep_blank_values=True))
+        self._private = [*_headers_from_environment(), "api-key"]
+        headers: dict[str, Any] = {}
+        if not endpoint.takes_openai_headers:
+            headers = dict.fromkeys(self._private, openai.omit) | {"Authorization": f"Bearer {key or 'none'}"}
+        if key and "api-version" in query:  # An Azure deployment.
+            headers["api-key"] = key
+        self._sdk = openai.OpenAI(
+            api_key=key or "none",
+            base_url=url._replace(query="").geturl(),
+            default_query=query,
+            default_headers=headers,
+            max_retries=0,
             timeout=httpx2.Timeout(timeout_s, connect=min(timeout_s, _CONNECT_TIMEOUT_S)),
-            verify=_tls_context(trust_env, os.getenv("SSL_CERT_FILE"), os.getenv("SSL_CERT_DIR")),
-            cookies=CookieJar(),
-            follow_redirects=True,
-            event_hooks={"request": [self._start_clock], "response": [_enforce_deadline]},
-            trust_env=trust_env,
+            http_client=openai.DefaultHttpxClient(
+                limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+                event_hooks={"request": [self._before_sending], "response": [_enforce_deadline]},
+                trust_env=not endpoint.on_loopback,  # A company's proxy cannot reach this machine.
+            ),
         )
-        self._clients = [self._new_client()]
-        self._idle = deque(self._clients)
-        self._address = cache(self._parse_address)
+        self._origin, self._url = self._sdk.base_url.origin, str(self._sdk.base_url).rstrip("/")
+        # The SDK's headers about this machine and its own retries are of no use to the user.
+        about_us = [name for name in self._sdk.default_headers if name.lower().startswith("x-stainless-")]
+        self._options: openai.RequestOptions = {
+            "headers": dict.fromkeys(
+                [*about_us, "x-stainless-retry-count", "x-stainless-read-timeout"], openai.omit
+            )
+        }
 
     def post(self, path: str, payload: bytes) -> dict[str, Any]:
-        return self._send("POST", path, payload)
+        reply = self._sdk.post(
+            self._url + path, cast_to=httpx2.Response, content=payload, options=self._options
+        )
+        return _read(reply)
 
     def get(self, path: str) -> dict[str, Any]:
-        return self._send("GET", path, None)
+        return _read(self._sdk.get(self._url + path, cast_to=httpx2.Response, options=self._options))
 
     def close(self) -> None:
-        for client in self._clients:
-            client.close()
+        self._sdk.close()
 
-    def _send(self, method: str, path: str, payload: bytes | None) -> dict[str, Any]:
-        try:
-            client = self._idle.pop()
-        except IndexError:
-            self._clients.append(client := self._new_client())
-        try:
-            return _read(client.request(method, self._address(path), content=payload))
-        finally:
-            self._idle.append(client)
-
-    def _parse_address(self, path: str) -> httpx2.URL:
-        return httpx2.URL(self._url + path + (f"?{self._query}" if self._query else ""))
-
-    def _start_clock(self, request: httpx2.Request) -> None:
-        request.extensions.setdefault(_DEADLINE, time.monotonic() + self._timeout_s)
+    def _before_sending(self, request: httpx2.Request) -> None:
+        if _DEADLINE not in request.extensions:
+            request.extensions[_DEADLINE] = time.monotonic() + self._timeout_s
+        elif request.url.origin != self._origin:  # A redirect, on which the client drops Authorization alone.
+            for name in self._private:
+                request.headers.pop(name, None)
 
 
-@cache
-def _tls_context(trust_env: bool, *_variables: str | None) -> ssl.SSLContext:
-    """Reading the certificates takes 40 ms. `_variables` choose them, so they are part of the cache's key."""
-    return httpx2.create_ssl_context(trust_env=trust_env)
-
-
-def _headers(endpoint: Endpoint, *, azure: bool) -> httpx2.Headers:
-    """The headers that the OpenAI SDK sends, from the same environment variables."""
-    key = (endpoint.api_key or "").strip()
-    headers = {
-        "Accept": "application/json",
-        "Content-Type": "application/json",
-        "User-Agent": f"membench/{__version__}",
-        "Authorization": f"Bearer {key or 'none'}",
-        "api-key": key if azure else None,
-        "OpenAI-Organization": os.environ.get("OPENAI_ORG_ID"),
-        "OpenAI-Project": os.environ.get("OPENAI_PROJECT_ID"),
-    }
-    merged = httpx2.Headers({name: value for name, value in headers.items() if value})
-    for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines():
-        name, colon, value = line.partition(":")
-        if colon:
-            merged[name.strip()] = value.strip()
-    return merged
+def _headers_from_environment() -> list[str]:
+    """The headers that the SDK fills from `OPENAI_` variables, whichever server it calls."""
+    custom = (line.partition(":")[0] for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+    return ["OpenAI-Organization", "OpenAI-Project", *map(str.strip, custom)]
 
 
 class _UntilDeadline(httpx2.SyncByteStream):
@@ -125,7 +104,6 @@ def _enforce_deadline(response: httpx2.Response) -> None:
 
 
 def _read(response: httpx2.Response) -> dict[str, Any]:
-    response.raise_for_status()
     try:
         body = json.loads(response.content.decode("utf-8-sig", errors="replace"))
     except ValueError:

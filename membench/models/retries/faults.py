@@ -46,6 +46,7 @@ _LOST = re.compile(
 )
 # What a body says outranks its status: servers disagree about which status goes with which cause.
 _WORDINGS = {
+    Kind.THROTTLED: r"in_flight_budget_exhausted|after in-flight requests settle",
     Kind.QUOTA: r"insufficient_quota|billing_hard_limit|credit balance is too low|"
     r"reached your specified [\w ]{0,20}usage limits",
     Kind.DAILY_QUOTA: r"quotaId\W+\w*PerDay",
@@ -53,11 +54,13 @@ _WORDINGS = {
     Kind.OUT_OF_TOKENS: r"max_tokens or model output limit was reached",
     Kind.KEY: r"invalid_api_key|API_KEY_INVALID|API key not valid",
     Kind.OVERFLOW: r"context_length_exceeded|maximum context length|exceed\w* [\w' ]{0,30}context|"
-    r"(prompt|input) is too long|request too large|input token count.{0,30}exceeds",
+    r"(prompt|input) is too long|request too large|input token count.{0,30}exceeds|"
+    r"longer than the context length|is too large to process",
     Kind.FILTERED: r"content_filter|content_policy|content management policy|requires moderation|was flagged",
     Kind.NO_MODEL: r"model_not_found|DeploymentNotFound|(unknown|invalid|no such) model|not a valid model|"
     r"\bmodel\b\W*\S*\W*(does not exist|not found|is not found)",
 }
+_OUT_OF_CREDIT = re.compile(r"\bcredits?\b|usage limit", re.IGNORECASE)
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 _PATTERNS = {kind: re.compile(wording, re.IGNORECASE) for kind, wording in _WORDINGS.items()}
 
@@ -151,16 +154,17 @@ def _kind(status: int, text: str) -> Kind:
         if status == 429 and said[0] is Kind.OVERFLOW:  # A rate limit, whatever it says of the context.
             return Kind.OVER_RATE_LIMIT if "too large" in text.lower() else Kind.THROTTLED
         return said[0]
+    if status == 403 and _OUT_OF_CREDIT.search(text):  # As Zep says it.
+        return Kind.QUOTA
     if status in {408, 425} or status >= 500:
         return Kind.SERVER
     return {402: Kind.QUOTA, 403: Kind.KEY, 429: Kind.THROTTLED}.get(status, Kind.OTHER)
 
 
 def _body(error: BaseException) -> Any:
-    body = getattr(error, "body", None)
-    if body is None:
-        with suppress(Exception):  # There may be no response, or a streamed one that was never read.
-            body = error.response.text  # type: ignore[attr-defined]
+    body = getattr(error, "body", None)  # Which may be only a part of the response.
+    with suppress(Exception):  # There may be no response, or a streamed one that was never read.
+        body = error.response.text or body  # type: ignore[attr-defined]
     if body is None:
         return str(error)
     if isinstance(body, bytes):

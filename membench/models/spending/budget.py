@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from membench.errors import BudgetReached, Cancelled, InputError, StoreError
+from membench.errors import BudgetReached, Cancelled, Halt, StoreError
 from membench.models.spending.ledger_file import LedgerFile, read_liability
 
-_CEILING_STEP = 0.01  # Of the cap: the most by which a power cut overstates what is unsettled.
+# The most by which a power cut overstates what is unsettled: a share of the cap, up to an amount.
+_CEILING_SHARE = 0.01
+_CEILING_USD = 1.0
 
 
 class Budget:
@@ -25,11 +25,16 @@ class Budget:
         self._file: LedgerFile | None = None
         self._closed = False
         self._refusal = ""
+        self._fault = ""
 
     def liability_usd(self) -> float:
         """The most that can have been spent, calls in flight included."""
         with self._settled:
             return self.spent_usd + self._reserved_usd
+
+    def refuse(self, fault: str) -> None:
+        """Take no more calls, because of a fault that would waste them."""
+        self._fault = fault
 
     def reserve(self, usd: float) -> None:
         self._take(usd)
@@ -39,6 +44,9 @@ class Budget:
         except OSError as error:
             self.settle(usd, 0.0)
             raise BudgetReached(f"The budget cannot be recorded, so no call is sent ({error}).") from None
+        if self._fault:
+            self.settle(usd, 0.0)
+            raise Halt(self._fault)
         if self._closed:
             self.settle(usd, 0.0)
             raise Cancelled("The job has stopped, and its budget takes no more calls.")
@@ -55,7 +63,8 @@ class Budget:
 
     def record_in(self, path: Path, accounts: Sequence[str]) -> None:
         try:
-            self._file = LedgerFile(path, accounts, self.liability_usd, self.cap_usd * _CEILING_STEP)
+            step_usd = min(self.cap_usd * _CEILING_SHARE, _CEILING_USD)
+            self._file = LedgerFile(path, accounts, self.liability_usd, step_usd)
         except OSError as error:
             raise StoreError(f"Cannot record the budget in {path} ({error}). Nothing was sent.") from None
 
@@ -86,17 +95,9 @@ def durable_budget(
     """A budget for any job, to pass to `Gateway` as its `ledger`. No kind of stop makes it forget a call.
 
     Each reservation is in the file at `path` before its call is sent. Opening that file again goes on
-    from the amount in it, or from `spent_usd` if that is more. Delete the file to start afresh.
+    from the amount in it, or from `spent_usd` if that is more. The caller owns the job, and so the file.
     """
-    lock = FileLock(f"{path}.lock", thread_local=False)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Another job is spending the budget in {path}. Wait for it to end.") from None
-    try:
-        earlier = read_liability(path)
-        with closing(Budget(cap_usd, max(spent_usd, earlier.usd if earlier else 0.0))) as budget:
-            budget.record_in(path, accounts)
-            yield budget
-    finally:
-        lock.release()
+    earlier = read_liability(path)
+    with closing(Budget(cap_usd, max(spent_usd, earlier.usd if earlier else 0.0))) as budget:
+        budget.record_in(path, accounts)
+        yield budget

@@ -66,7 +66,10 @@ class LedgerFile:
                 self._ceiling_usd = usd + self._step_usd
 
     def lower(self) -> None:
-        """Note a settlement, if that takes no waiting. Missing one only overstates the liability."""
+        """Write the liability after a call has settled, unless another thread is writing.
+
+        Skipping a write is safe, since the file then only overstates the liability.
+        """
         if self._lock.acquire(blocking=False):
             try:
                 with suppress(OSError, ValueError):

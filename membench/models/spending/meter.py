@@ -1,15 +1,22 @@
 """Books every attempt that may be billed: to the budget before it is sent, and to the run's usage after."""
 
+import logging
+import shlex
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from membench.errors import BudgetReached
 from membench.models.interface import Ledger
+from membench.models.names import is_substitute
 from membench.models.retries.waiting import WaitClock
 from membench.models.spending.prices import Prices
 from membench.records import Phase, Usage
 from membench.redaction import mask_embedded
-from membench.spec import is_local_program
+from membench.spec import Spending, is_local_program
+
+log = logging.getLogger(__name__)
 
 # No tokenizer makes more tokens than there are bytes. This covers what a chat template adds.
 _TEMPLATE_TOKENS = 256
@@ -33,6 +40,8 @@ class Bill:
     output_tokens: int = 0
     cost_usd: float | None = 0.0
     discounted_tokens: int = 0  # The part of the input that the provider's prompt cache served.
+    written_tokens: int = 0  # The part that was written to that cache.
+    served: str = ""  # The model that the reply names.
     charged: bool = False
     estimated: bool = False
     lost: bool = False  # No usable reply came, so the server may have billed anything up to the limit.
@@ -45,35 +54,72 @@ class Bill:
 class Meter:
     """Prices each attempt, charges it to the budget and reports its usage."""
 
-    def __init__(self, prices: Prices, ledger: Ledger | None, on_usage: Callable[[Usage], None]) -> None:
-        self.prices, self._ledger, self._on_usage = prices, ledger, on_usage
+    def __init__(self, spending: Spending, ledger: Ledger | None, on_usage: Callable[[Usage], None]) -> None:
+        self.prices, self._spending = Prices(spending.prices), spending
+        self._ledger, self._on_usage = ledger, on_usage
+        self._served: dict[str, frozenset[str]] = {}
+        self._lock = threading.Lock()
 
     def is_capped(self, model: str) -> bool:
-        return self._ledger is not None and self.prices.cost(model, 0, 0) is not None
+        capped = self._ledger is not None and self._spending.cap_usd is not None
+        return capped and self._worst_usd(model, 0, 0) is not None
+
+    def expect(self, model: str, served: str) -> bool:
+        """From now on, a call to `model` reserves enough for an answer from `served`. True if that is new."""
+        with self._lock:
+            known = self._served.get(model, frozenset())
+            self._served[model] = known | {served}
+        return served not in known
 
     @contextmanager
     def attempt(self, payer: Payer, model: str, request_bytes: int, max_tokens: int) -> Iterator[Bill]:
-        worst_usd = None
         with payer.clock:  # The first look-up of a price is slow, and no part of any latency.
-            if self.is_capped(model) and self._ledger:
-                worst_usd = self.prices.cost(model, request_bytes + _TEMPLATE_TOKENS, max_tokens) or 0.0
-                self._ledger.reserve(worst_usd)
+            worst_usd = self._reserve(model, request_bytes + _TEMPLATE_TOKENS, max_tokens)
         bill = Bill()
         try:
             yield bill
         finally:
-            if bill.charged:
-                tokens = bill.input_tokens, bill.output_tokens
-                with payer.clock:
-                    bill.cost_usd = self.prices.cost(model, *tokens, bill.discounted_tokens)
-            if self._ledger and worst_usd is not None:
-                with payer.clock:
+            with payer.clock:
+                if bill.charged:
+                    bill.cost_usd = self._cost(model, bill)
+                if self._ledger:
                     self._ledger.settle(worst_usd, worst_usd if bill.lost else bill.cost_usd or 0.0)
             if bill.charged:
                 self._on_usage(self._usage(payer, model, bill))
 
+    def _reserve(self, model: str, input_tokens: int, max_tokens: int) -> float:
+        if self._ledger is None:
+            return 0.0
+        known = self._served.get(model)
+        usd = self._worst_usd(model, input_tokens, max_tokens)
+        if usd is None and self._spending.needs_prices:
+            raise BudgetReached(unpriced_refusal(model))
+        self._ledger.reserve(usd or 0.0)
+        if self._served.get(model) == known:
+            return usd or 0.0
+        self._ledger.settle(usd or 0.0, 0.0)  # While the call waited, a dearer model may have answered.
+        return self._reserve(model, input_tokens, max_tokens)
+
+    def _worst_usd(self, model: str, input_tokens: int, max_tokens: int) -> float | None:
+        costs = (
+            self.prices.cost(name, input_tokens, max_tokens, written=written)
+            for name in {model, *(self.prices.billed_as(model, each) for each in self._served.get(model, ()))}
+            for written in (0, input_tokens)
+        )
+        return max((cost for cost in costs if cost is not None), default=None)
+
+    def _cost(self, model: str, bill: Bill) -> float | None:
+        if bill.served and self.expect(model, bill.served) and is_substitute(model, bill.served):
+            log.warning("%s was asked for, but %s answered.", model, bill.served)
+        tokens = bill.input_tokens, bill.output_tokens, bill.discounted_tokens, bill.written_tokens
+        return self.prices.cost(self.prices.billed_as(model, bill.served), *tokens)
+
+    def _list_cost(self, model: str, bill: Bill) -> float | None:
+        """Without the provider's prompt cache, which favours whichever system sends a prompt second."""
+        return self._cost(model, replace(bill, discounted_tokens=0, written_tokens=0))
+
     def _usage(self, payer: Payer, model: str, bill: Bill) -> Usage:
-        listed = 0.0 if payer.probing else bill.cost_usd
+        listed = 0.0 if payer.probing else self._list_cost(model, bill)
         return Usage(
             payer.system,
             payer.phase,
@@ -85,14 +131,29 @@ class Meter:
             estimated=bill.estimated,
             discounted_tokens=bill.discounted_tokens,
             saved_usd=None if listed is None or bill.cost_usd is None else listed - bill.cost_usd,
+            list_tokens=0 if payer.probing else bill.input_tokens + bill.output_tokens,
+            served_model=bill.served,
         )
 
-    def cache_hit(
-        self, payer: Payer, model: str, input_tokens: int, output_tokens: int, discounted_tokens: int = 0
-    ) -> None:
+    def cache_hit(self, payer: Payer, model: str, bill: Bill) -> None:
+        """`bill` is what the reply was charged when it was paid for."""
         with payer.clock:
-            saved = self.prices.cost(model, input_tokens, output_tokens, discounted_tokens)
-        self._on_usage(Usage(payer.system, payer.phase, shown_model(model), cached_calls=1, saved_usd=saved))
+            saved = self._list_cost(model, bill)
+        account = payer.system, payer.phase, shown_model(model)
+        tokens = bill.input_tokens + bill.output_tokens
+        self._on_usage(
+            Usage(*account, cached_calls=1, saved_usd=saved, list_tokens=tokens, served_model=bill.served)
+        )
+
+
+def unpriced_refusal(model: str) -> str:
+    name = shown_model(model)
+    flag = f"--price {shlex.quote(f'{name}=INPUT,OUTPUT')}"
+    return (
+        f"The budget cannot be kept, because {name} has no known price. Give it one in dollars a million "
+        f"tokens, such as 0,0 if it is free ({flag}), or lift the cap (--budget none). "
+        'In the dashboard, both are under "Budget, prices and model options".'
+    )
 
 
 def shown_model(model: str) -> str:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from membench.models.names import plain_name
 from membench.spec import is_local_program
 
 _MILLION = 1_000_000
@@ -32,6 +34,7 @@ class _ModelPrice:
     output: _Rate
     per_call: float = 0.0
     cached_input: _Rate | None = None
+    written_input: _Rate | None = None
 
 
 class Prices:
@@ -42,17 +45,31 @@ class Prices:
             model: _ModelPrice(_Rate(sent), _Rate(made)) for model, (sent, made) in (overrides or {}).items()
         }
 
-    def cost(self, model: str, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float | None:
-        """Dollars for one call, or None if the price is unknown. `cached_tokens` are part of the input."""
+    def cost(
+        self, model: str, input_tokens: int, output_tokens: int, cached: int = 0, written: int = 0
+    ) -> float | None:
+        """Dollars for one call, or None if the price is unknown.
+
+        `cached` and `written` are the input tokens read from the provider's prompt cache, and written to it.
+        """
         price = self._overrides.get(model) or _listed(model)
         if price is None:
             return None
         tokens = (
-            (input_tokens - cached_tokens) * price.input.at(input_tokens)
-            + cached_tokens * (price.cached_input or price.input).at(input_tokens)
+            (input_tokens - cached - written) * price.input.at(input_tokens)
+            + cached * (price.cached_input or price.input).at(input_tokens)
+            + written * (price.written_input or price.input).at(input_tokens)
             + output_tokens * price.output.at(input_tokens)
         )
         return tokens / _MILLION + price.per_call
+
+    def billed_as(self, asked: str, served: str) -> str:
+        """The name that prices a reply: the served model's, unless it has none or the user priced `asked`."""
+        if served in self._overrides:
+            return served
+        if not served or asked in self._overrides or plain_name(served) == plain_name(asked):
+            return asked
+        return served if _listed(served) else asked
 
     def assumption(self, model: str) -> str | None:
         """For a model on this machine that may be free: the hosted price that it is given all the same."""
@@ -61,7 +78,8 @@ class Prices:
             return None
         return (
             f"{model} is served from this machine, but is priced as if hosted: ${price.input.base:g} in and "
-            f"${price.output.base:g} out per million tokens. If it is free, set `--price {model}=0,0`."
+            f"${price.output.base:g} out per million tokens. If it is free, give it a price of 0 "
+            f"(`--price {model}=0,0` in a terminal)."
         )
 
 
@@ -78,8 +96,22 @@ def _listed(model: str) -> _ModelPrice | None:
             continue
         if listed.input_mtok is not None:
             per_call = float(_rate(listed.requests_kcount).base) / 1000
-            cached = None if listed.cache_read_mtok is None else _rate(listed.cache_read_mtok)
-            return _ModelPrice(_rate(listed.input_mtok), _rate(listed.output_mtok), per_call, cached)
+            caching = listed.cache_read_mtok, listed.cache_write_mtok
+            cached, written = (None if rate is None else _rate(rate) for rate in caching)
+            return _ModelPrice(_rate(listed.input_mtok), _rate(listed.output_mtok), per_call, cached, written)
+    return None
+
+
+@cache
+def listed_window(model: str) -> int | None:
+    """Return a model's context window in tokens, or None if it is not listed."""
+    import genai_prices
+
+    for name, provider in _listings(model):
+        with suppress(LookupError):
+            return genai_prices.calc_price(
+                genai_prices.Usage(), name, provider_id=provider
+            ).model.context_window
     return None
 
 

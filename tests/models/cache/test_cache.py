@@ -34,7 +34,8 @@ def test_everything_but_the_key_tells_requests_apart(gateway, model_server, repl
     changes = [{}, {"prompt": "Hi"}, {"model": "gpt-4o"}, {"max_tokens": 9}, {"salt": "pass 2"}]
     assert not any(ask(models, **change).cached for change in changes)
     with ModelServer() as other:
-        assert not ask(gateway(replies=replies, OPENAI_BASE_URL=other.url).client("s")).cached
+        elsewhere = gateway(replies=replies, OPENAI_BASE_URL=other.url, OPENAI_API_KEY=other.key)
+        assert not ask(elsewhere.client("s")).cached
     assert ask(gateway(replies=replies, OPENAI_API_KEY="sk-rotated").client("s")).cached
     assert not ask(gateway(replies=replies).client("s", cached=False)).cached
     assert not ask(gateway(replies=replies, cache=False).client("s")).cached

@@ -20,7 +20,7 @@ def test_a_call_is_sent_plainly_priced_and_booked_once(models, model_server, usa
     ]
     cost = pytest.approx((3 * 0.15 + 3 * 0.6) / 1e6)
     assert (reply.value, reply.raw, reply.cost_usd, reply.cached) == (4, "It is 4", cost, False)
-    assert usage == [Usage("bm25", "answer", MODEL, 1, 0, 3, 3, cost)]
+    assert usage == [Usage("bm25", "answer", MODEL, 1, 0, 3, 3, cost, list_tokens=6, served_model=MODEL)]
 
 
 def test_a_judge_may_have_a_keyless_server_of_its_own(gateway, model_server):

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from membench.errors import CallFailed, Cancelled, InputError, KeyRejected
+from membench.models.cache.storage import SqliteCache
 from membench.models.providers.command import command_line
 from tests.models.helpers import ask
 
@@ -30,6 +31,13 @@ def test_the_prompt_goes_to_standard_input_and_no_shell_sees_it(models, usage):
     reply = ask(models, prompt, program(echo, "--api-key hunter2222"))
     assert (reply.value, reply.cost_usd, usage[0].estimated) == (prompt, None, True)
     assert usage[0].model.endswith("--api-key ***")
+
+
+def test_a_changed_script_is_asked_again(gateway, tmp_path):
+    models = gateway(replies=SqliteCache(tmp_path / "cache.db")).client("s")
+    first = program("print('one')")
+    assert [ask(models, model=first).cached for _ in range(2)] == [False, True]
+    assert ask(models, model=program("print('another')")).value == "another"
 
 
 def test_windows_paths_and_shell_characters_survive():

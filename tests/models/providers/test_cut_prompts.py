@@ -1,4 +1,3 @@
-import json
 import random
 from contextlib import closing
 
@@ -66,16 +65,13 @@ def test_a_server_with_one_count_for_everything_raises_no_alarm(models, model_se
     assert len(model_server.calls) == 2 + 2
 
 
-def test_a_reply_that_an_earlier_release_cached_for_a_cut_prompt_is_not_reused(
-    gateway, model_server, tmp_path
-):
+def test_a_reply_that_was_cached_before_cuts_were_checked_is_not_reused(gateway, tmp_path, monkeypatch):
     with closing(SqliteCache(tmp_path / "cache.db")) as cache:
-        ask(gateway(replies=cache).client("s"), prose(9000))
-        ((key, value),) = cache.execute("SELECT key, value FROM replies")
-        earlier = json.loads(value) | {"input_tokens": 2050}
-        del earlier["prompt_checked"]
-        cache.put(key, json.dumps(earlier))
-        assert not ask(gateway(replies=cache).client("s"), prose(9000)).cached
+        with monkeypatch.context() as earlier:
+            earlier.setattr("membench.models.cache.keys._FORMAT", 1)
+            ask(gateway(replies=cache).client("s"), prose(9000))
+        models = gateway(replies=cache).client("s")
+        assert [ask(models, prose(9000)).cached for _ in range(2)] == [False, True]
 
 
 FORGIVING = """

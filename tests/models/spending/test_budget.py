@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from membench.errors import BudgetReached, Cancelled, InputError
+from membench.errors import BudgetReached, Cancelled
 from membench.models.interface import Reply
 from membench.models.spending import ledger_file
 from membench.models.spending.budget import Budget, durable_budget
@@ -101,8 +101,6 @@ def test_a_reservation_is_on_disk_before_its_call_arrives(gateway, model_server,
 def test_a_job_goes_on_from_what_its_last_attempt_left_unsettled(tmp_path):
     with durable_budget(tmp_path / "job.budget", 1.0) as budget:
         together(lambda number: budget.reserve(0.1), 7)
-        with pytest.raises(InputError, match="Another job"), durable_budget(tmp_path / "job.budget", 1.0):
-            pass
     with pytest.raises(Cancelled):
         budget.reserve(0.1)
     with durable_budget(tmp_path / "job.budget", 1.0) as again:

@@ -11,6 +11,7 @@ class HindsightServer(Vendor):
         super().__init__()
         self.banks, self.consolidations, self.chunks = {}, {}, {}
         self.consolidation_fails, self.most_source_facts = False, 10**6
+        self.extraction_errors = self.unconsolidated = 0  # Failures within operations that complete.
 
     def names(self):
         return set(self.banks)
@@ -75,7 +76,16 @@ class HindsightServer(Vendor):
         return {
             "operation_id": operation,
             "status": found(self.jobs, operation).poll("pending", "failed", "completed"),
+            "result_metadata": {"extraction_errors_count": self.extraction_errors},
         }
+
+    @route("GET", "/*/stats")
+    def get_stats(self, request, bank):
+        totals = ("total_nodes", "total_links", "total_documents", "pending_operations", "failed_operations")
+        tables = ("nodes_by_fact_type", "links_by_link_type", "links_by_fact_type", "links_breakdown")
+        failed = self.unconsolidated if request.query.get("refresh") == "true" else 0  # Or from its cache.
+        unused = dict.fromkeys(totals, 0) | {name: {} for name in tables}
+        return {"bank_id": bank, "failed_consolidation": failed, **unused}
 
     @route("GET", "/*/operations")
     def list_operations(self, request, bank):

@@ -18,6 +18,9 @@ class Mem0Server(Vendor):
         require("user_id" not in request.body, "user_id belongs in filters")
         return self.users.get(request.body["filters"]["user_id"], [])
 
+    def unhidden(self, request, memories):
+        return [each for each in memories if request.body.get("include_merged") or not each.get("merged")]
+
     @route("GET", "/v1/ping/")
     def ping(self, request):
         return {"org_id": "org", "project_id": "project", "user_email": "user@example.com"}
@@ -42,13 +45,15 @@ class Mem0Server(Vendor):
 
     @route("POST", "/v3/memories/search/")
     def search(self, request):
-        best = ranked(request.body["query"], self.indexed(self.memories(request)), "memory")
+        """Without `replaced_by`, which Mem0 documents only for listings."""
+        held = self.unhidden(request, self.indexed(self.memories(request)))
+        best = [{**each, "replaced_by": None} for each in ranked(request.body["query"], held, "memory")]
         return {"results": page_of(best, 0, request.body.get("top_k", 10), 1000)}
 
     @route("POST", "/v3/memories/")
     def list_memories(self, request):
         memories, page, size = (
-            self.memories(request),
+            self.unhidden(request, self.memories(request)),
             int(request.query["page"]),
             int(request.query["page_size"]),
         )

@@ -70,11 +70,11 @@ class Job:
 
     def __init__(self, server, publish):
         self.id, self._publish = new_id(), publish
-        self._polls_left, self._fails = server.polls_needed, server.jobs_fail
+        self.polls_left, self._fails = server.polls_needed, server.jobs_fail
 
     def poll(self, running, failed, succeeded):
-        self._polls_left -= 1
-        if self._polls_left > 0:
+        self.polls_left -= 1
+        if self.polls_left > 0:
             return running
         if self._fails:
             return failed

@@ -11,6 +11,7 @@ class ZepServer(Vendor):
         super().__init__()
         self.users, self.threads, self.batches, self.replies = {}, {}, {}, {}
         self.has_batch_api, self.failure = True, "failed"
+        self.most_ranked = 10**6  # Zep does not say how large the set that a search ranks is.
 
     def names(self):
         drafts = [batch for batch in self.batches.values() if batch["status"] == "draft"]
@@ -185,7 +186,7 @@ class ZepServer(Vendor):
         items, field = (
             (self.indexed(self.edges(graph)), "fact") if kind == "edges" else (self.nodes(graph), "name")
         )
-        return self.page(request, ranked(request.body["query"], items, field), most=50)
+        return self.page(request, ranked(request.body["query"], items, field)[: self.most_ranked], most=50)
 
     @route("POST", "/graphs/*/context")
     def get_context(self, request, graph):
