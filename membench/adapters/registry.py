@@ -2,15 +2,16 @@
 
 import importlib
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from membench.adapters.hosting.host import Host
-from membench.adapters.hosting.interpreter import PYTHON_OPTION, find_python
+from membench.adapters.hosting.interpreter import find_python
 from membench.adapters.loading.adapters_toml import config_path, named_entries
-from membench.adapters.loading.options import Constructor, did_you_mean
+from membench.adapters.loading.options import PYTHON_OPTION, Constructor, did_you_mean
 from membench.adapters.loading.source import PickledFactory, Source, installed_version
 from membench.adapters.loading.user_code import read_class_file
 from membench.adapters.protocol import AdapterInfo, Option, Traits
@@ -21,7 +22,15 @@ from membench.records import Role
 from membench.settings import Settings, load_settings
 from membench.spec import SCRIPT_OBJECT, RunSpec, SystemSpec, is_local_program, redact_options
 
-__all__ = ["BUILT_IN", "Entry", "ResolvedSystem", "catalogue", "require_no_local_code", "resolve"]
+__all__ = [
+    "BUILT_IN",
+    "Entry",
+    "ResolvedSystem",
+    "catalogue",
+    "refuse_local_code",
+    "require_no_local_code",
+    "resolve",
+]
 
 ENTRY_POINT_GROUP = "membench.adapters"
 # All that a user's class decides.
@@ -99,11 +108,17 @@ def catalogue(settings: Settings) -> list[Entry]:
 
 def require_no_local_code(spec: RunSpec, settings: Settings | None = None) -> None:
     """Refuse a spec from a dashboard field or an imported scorecard that chooses code to run here."""
-    settings = settings or load_settings()
-    for model in (spec.answer_model or "", *spec.judge_models):
+    refuse_local_code(spec.adapters, (spec.answer_model, *spec.judge_models), settings or load_settings())
+
+
+def refuse_local_code(
+    systems: Iterable[SystemSpec], models: Iterable[str | None], settings: Settings
+) -> None:
+    """As `require_no_local_code`, for systems and models that are no part of a run."""
+    for model in filter(None, models):
         if is_local_program(model.strip()):
             raise InputError("A model that is a local command can be given on the command line only.")
-    for system in spec.adapters:
+    for system in systems:
         if reason := _local_code_in(system):
             raise InputError(
                 f"{reason} can be given on the command line only, "
@@ -170,7 +185,7 @@ def _resolve_user_code(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
     source, sdk_version = _user_source(spec, settings)
     options = dict(spec.options)
     python = None
-    try:  # A class that runs here with an option called python keeps it, as in 0.1.0.
+    try:  # Only a class that loads here and has a parameter called python accepts that option.
         host = _host(source, options, None, settings)
         described = host.describe()
     except MembenchError:

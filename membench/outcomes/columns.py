@@ -22,6 +22,7 @@ ABSENT = -1
 NUMBERS = (
     *("evidence_total", "evidence_found", "evidence_cut", "evidence_stored", "hits_cut"),
     *("context_tokens", "answer_words", "search_s", "answer_s", "cost_usd"),
+    *("found_at_tokens", "fillable_tokens"),
 )
 FLAGS = ("outdated_served", "truncated")
 COUNTS = ("leaks",)  # Never unknown, and left out of a question row when 0.
@@ -41,6 +42,7 @@ class QuestionInfo(NamedTuple):
     category: str
     faulty_gold: bool
     unanswerable: bool
+    segments: dict[str, str]
 
 
 class PassColumns(NamedTuple):
@@ -63,8 +65,8 @@ class Recorded:
     retrieves: bool  # False for answers made elsewhere.
     judged_headline: str
     keyless_headline: str | None
-    legacy_rules: bool = False  # Those of 0.1.0, which only the verification of its scorecards applies.
     race: Race | None = None
+    looks: int = 1  # How many verdicts the questions have had, as `--extend` added to them.
     first_pass_imported: bool = False  # Its verdicts were made elsewhere.
 
     def __getitem__(self, name: str) -> Array:
@@ -81,6 +83,10 @@ class Recorded:
     def cluster(self) -> Array:
         cases = sorted({question.case for question in self.questions})
         return encode((question.case for question in self.questions), cases)[self["question"]]
+
+    def score(self, name: str) -> Array:
+        """A score of each row, which is NaN throughout if no row has it."""
+        return self.scores[name] if name in self.scores else np.full(len(self), np.nan)
 
     def by_question(self, field: str) -> Array:
         """A flag of `QuestionInfo`, for each row."""

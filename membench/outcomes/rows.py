@@ -20,9 +20,10 @@ from membench.outcomes.columns import (
     Columns,
     Recorded,
 )
+from membench.outcomes.found import decided_without_judge, found_test, keyless_basis, keyless_rates
 from membench.outcomes.provoked import fall_on_misses
 from membench.outcomes.stored import read_recorded
-from membench.records import Basis, Granularity
+from membench.records import Basis, FoundTest, Granularity
 from membench.scoring.metrics import metric
 from membench.scoring.statistics import Array
 from membench.store.database import Database
@@ -30,6 +31,7 @@ from membench.store.tables import Run
 
 _DEPENDS_ON_ORDER = re.compile(r"mrr|ndcg|_at_\d")
 _WHOLE_HISTORY = 0.9
+_ENOUGH_VERDICTS = 0.75  # Of the headline pass's, for an earlier pass to conclude anything.
 
 
 @dataclass(frozen=True)
@@ -42,23 +44,27 @@ class Rows:
     granularity: list[Granularity | None]  # By system. None for one that never retrieved anything.
     outcome: Array  # A position in `columns.OUTCOMES`.
     overridden: Array  # The user's label changed the outcome.
-    nothing_to_find: Array  # Without a judge, and with neither evidence nor a gold to look for.
+    nothing_to_find: Array  # Without a judge, and with no words of the answer to look for.
     scores: Columns
 
     @property
     def rate(self) -> str:
         """The name of correct / (correct + wrong)."""
-        if self.basis == "lexical" and not self.recorded.legacy_rules:
+        if self.basis == "lexical":
             return "lexical_match"
         return "accuracy" if self.basis == "judge" else "found_rate"
 
     @cached_property
+    def found_test(self) -> FoundTest | None:
+        return found_test(self.recorded)
+
+    @cached_property
     def metrics(self) -> Columns:
         """Every metric that is a mean over rows."""
-        counted = (self.outcome <= WRONG) & ~self.nothing_to_find
-        rates = {self.rate: np.where(counted, self.outcome == CORRECT, np.nan)}
-        if self.basis != "judge" and not self.recorded.legacy_rules:
-            rates = _keyless_rates(self.recorded, self.granularity)
+        if self.basis == "judge":
+            rates = {self.rate: np.where(self.outcome <= WRONG, self.outcome == CORRECT, np.nan)}
+        else:
+            rates = keyless_rates(self.recorded, self.granularity)
         return rates | {name: column for name, column in self.scores.items() if name not in rates}
 
     @cached_property
@@ -68,13 +74,13 @@ class Rows:
     @cached_property
     def at_fault(self) -> Array:
         """The system itself failed on this row, leaked, or provoked a failure. An outage is not its own."""
-        return np.asarray((self._failed | self.leaked | self.provoked) & (not self.recorded.legacy_rules))
+        return np.asarray(self._failed | self.leaked | self.provoked)
 
     @cached_property
     def provoked(self) -> Array:
         """The rows lost to the reader or the judge, for a system on whose misses those losses fall."""
         lost = np.isin(self.outcome, (ERROR, UNJUDGED)) & ~self._failed
-        if self.recorded.legacy_rules or not lost.any():
+        if not lost.any():
             return np.zeros_like(lost)
         found, scored = _had_the_answer(self.recorded), self.outcome <= WRONG
         for own in self.of_system:
@@ -151,10 +157,26 @@ def leading_passes(recorded: Recorded) -> list[int]:
     )
 
 
+def conclusive_passes(rows: Rows) -> list[int]:
+    """The passes whose verdicts are used. The others are disclosed, and change nothing."""
+    if rows.pass_number is None:
+        return []
+    recorded = rows.recorded
+    enough = max(1, _ENOUGH_VERDICTS * verdict_count(recorded, rows.pass_number))
+    return [number for number in leading_passes(recorded) if verdict_count(recorded, number) >= enough]
+
+
+def count_overrides(rows: Rows) -> int:
+    """The user's labels that change the outcome, or that contradict a verdict of any other pass in use."""
+    label, found = rows.recorded["override"], rows.overridden
+    for number in conclusive_passes(rows):
+        verdict = rows.recorded.passes[number].verdict
+        found = found | (rows.recorded.done & (label != ABSENT) & (verdict != label))
+    return int(found.sum())
+
+
 def headline_pass(recorded: Recorded) -> int | None:
     """The one pass behind the figures. Passes are never mixed."""
-    if recorded.legacy_rules:
-        return max([n for n in recorded.passes if is_whole(recorded, n)] or recorded.passes, default=None)
     return max(leading_passes(recorded), default=None)
 
 
@@ -166,8 +188,8 @@ def settle(recorded: Recorded, pass_number: int | None = None) -> Rows:
     answer_leaked = (recorded["leaks"] > 0) & recorded.by_system("answers_itself")
     basis: Basis
     if number is None:
-        basis = "evidence" if _evidence_decides(recorded, granularity) else "lexical"
-        found = _found(recorded, basis)
+        basis = keyless_basis(recorded, granularity)
+        found = decided_without_judge(recorded, basis)
         decided, nothing_to_find = np.where(found == 1, CORRECT, WRONG), recorded.done & np.isnan(found)
     else:
         basis, verdict = "judge", recorded.passes[number].verdict
@@ -220,54 +242,11 @@ def _hands_over_everything(scores: Columns, own: Array) -> bool:
     return bool(len(shares) and np.median(shares) >= _WHOLE_HISTORY)
 
 
-def _evidence_decides(recorded: Recorded, granularity: list[Granularity | None]) -> bool:
-    has_evidence = recorded.retrieves and (recorded["evidence_total"] > 0).any()
-    return bool(has_evidence) and all(_traceable(recorded, granularity))
-
-
-def _traceable(recorded: Recorded, granularity: list[Granularity | None]) -> list[bool]:
-    """By system, whether it can be told which evidence it retrieved."""
-    return [
-        (given in (None, "turn") or system.exempt)
-        and not (system.answers_itself and system.role == "contender")
-        for system, given in zip(recorded.systems, granularity, strict=True)
-    ]
-
-
-def _keyless_rates(recorded: Recorded, granularity: list[Granularity | None]) -> Columns:
-    """Both tests, each under its own name, so that no rival changes a system's figures."""
-    traceable = np.array(_traceable(recorded, granularity), dtype=bool)[recorded["system"]]
-    found = _found(recorded, "evidence" if recorded.retrieves else "lexical")
-    rates = {
-        "found_rate": np.where(traceable | (not recorded.retrieves), found, np.nan),
-        "lexical_match": _found(recorded, "lexical"),
-    }
-    label = recorded["override"]
-    return {
-        name: np.where(
-            recorded.done & ~np.isnan(column), np.where(label == ABSENT, column, label == CORRECT), np.nan
-        )
-        for name, column in rates.items()
-    }
-
-
 def _had_the_answer(recorded: Recorded) -> Array:
     """1 or 0 by what a system itself returned, with no reader or judge. NaN where nothing shows it."""
-    total, unknown = recorded["evidence_total"], np.full(len(recorded), np.nan)
-    by_evidence = np.where(total > 0, recorded["evidence_found"] >= total, np.nan)
-    f1 = recorded.scores.get("f1", unknown)
+    total = recorded["evidence_total"]
+    by_ids = np.where(total > 0, recorded["evidence_found"] >= total, np.nan)
+    by_evidence = np.where(recorded.score("words_tell") == 1, recorded.score("answer_shown"), by_ids)
+    f1 = recorded.score("f1")
     by_own_answer = np.where(recorded.by_system("answers_itself") & ~np.isnan(f1), f1 >= 0.5, np.nan)
-    return np.asarray(
-        np.fmax.reduce([by_evidence, by_own_answer, recorded.scores.get("lexical_match", unknown)])
-    )
-
-
-def _found(recorded: Recorded, basis: Basis) -> Array:
-    """1 or 0, or NaN where there is nothing to look for."""
-    lexical = recorded.scores.get("lexical_match", np.full(len(recorded), np.nan))
-    if basis == "lexical":
-        return lexical
-    total, question = recorded["evidence_total"], recorded["question"]
-    # Settled for each question, not each row, so that every system faces the same test.
-    has_evidence = np.bincount(question, total > 0)[question] > 0
-    return np.where(has_evidence, (total > 0) & (recorded["evidence_found"] >= total), lexical)
+    return np.asarray(np.fmax.reduce([by_evidence, by_own_answer, recorded.score("lexical_match")]))

@@ -12,7 +12,8 @@ from membench.outcomes.columns import ABSENT, OUTCOMES, Columns, PassColumns, Qu
 from membench.scoring.statistics import Array
 from membench.store.changes import unpack
 from membench.store.database import Database
-from membench.store.runs import ACTIVE
+from membench.store.jobs import ACTIVE
+from membench.store.plan import edited_golds
 from membench.store.tables import Run
 
 _FACTS = (*columns.NUMBERS, *columns.FLAGS, *columns.COUNTS, "status", "granularity", "error_phase")
@@ -23,9 +24,11 @@ SELECT question_id, repeat, scores, {", ".join(_FACTS).replace("answer_words", _
 FROM result WHERE run_id = ? AND system = ?
 """
 _QUESTIONS = """
-SELECT id, case_id, category, erratum IS NOT NULL, coalesce(json_extract(record, '$.unanswerable'), 0)
+SELECT id, case_id, category, erratum IS NOT NULL, coalesce(json_extract(record, '$.unanswerable'), 0),
+    coalesce(json_extract(record, '$.segments'), '{}')
 FROM question WHERE run_id = ? ORDER BY position
 """
+_PASSES = "SELECT number, source FROM judging_pass WHERE run_id = ? AND discarded IS NULL ORDER BY 1"
 _VERDICTS = """
 SELECT verdict, split, scores, question_id, repeat FROM verdict
 WHERE run_id = ? AND pass_number = ? AND system = ?
@@ -43,13 +46,15 @@ WHERE q.run_id = ? AND q.id IN ({})
 
 def read_recorded(db: Database, run: Run) -> Recorded:
     plan = run.plan
-    questions = [QuestionInfo(*row) for row in db.rows(_QUESTIONS, [run.id])]
+    questions = [
+        QuestionInfo._make([*row, json.loads(segments)]) for *row, segments in db.rows(_QUESTIONS, [run.id])
+    ]
     position = {question.id: index for index, question in enumerate(questions)}
-    passes = dict(db.rows("SELECT number, source FROM judging_pass WHERE run_id = ? ORDER BY 1", [run.id]))
+    passes = dict(db.rows(_PASSES, [run.id]))
     parts = [_SystemRows(db, run.id, system.name, position) for system in plan.systems]
     sizes = [len(part.keys) for part in parts]
     facts = columns.stack([part.facts for part in parts], sizes)
-    return Recorded(
+    recorded = Recorded(
         systems=plan.systems,
         questions=questions,
         columns=facts | {"system": np.repeat(np.arange(len(parts)), sizes)},
@@ -60,8 +65,12 @@ def read_recorded(db: Database, run: Run) -> Recorded:
         judged_headline=plan.headline,
         keyless_headline=plan.keyless_headline,
         race=plan.race,
+        looks=plan.looks,
         first_pass_imported=passes.get(1, "judge") != "judge",
     )
+    if dropped := [position[id_] for id_, gold in edited_golds(plan.gold_edits).items() if gold is None]:
+        return recorded.take(np.flatnonzero(~np.isin(recorded["question"], dropped)))
+    return recorded
 
 
 class _SystemRows:

@@ -1,15 +1,42 @@
-"""Formats hits as the reader's context. The same text is used to measure their size."""
+"""Formats hits as the reader's context, and measures it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from membench.models.tokens import size_in_bytes, tokens_in_bytes
 from membench.records import Hit
 
 
-def render_hit(rank: int, hit: Hit) -> str:
-    """The hit's date is added unless its text shows that day already."""
-    dated = f"({hit.date}) " if hit.date and hit.date[:10] not in hit.text else ""
-    return f"[{rank}] {dated}{hit.text}\n"
+def render_context(hits: Iterable[Hit], *, grouped: bool = False) -> str:
+    """One entry for each hit, with its rank and date.
+
+    If `grouped`, hits of one date stand under one heading, so that dates do not crowd out short memories.
+    """
+    groups: dict[str, list[str]] = {"": []}  # Those without a heading come first, so under none.
+    for heading, entry in _entries(hits, grouped):
+        groups.setdefault(heading, []).append(entry)
+    return "".join(heading + "".join(entries) for heading, entries in groups.items())
 
 
-def render_context(hits: Iterable[Hit]) -> str:
-    return "".join(render_hit(rank, hit) for rank, hit in enumerate(hits, 1))
+def context_sizes(hits: Iterable[Hit], *, grouped: bool = False) -> Iterator[int]:
+    """The tokens of the context that holds the first hit, then the first two, and so on."""
+    size, headings = 0, {""}
+    for heading, entry in _entries(hits, grouped):
+        size += size_in_bytes(entry if heading in headings else heading + entry)
+        headings.add(heading)
+        yield tokens_in_bytes(size)
+
+
+def curve_sizes(budget: int) -> list[int]:
+    """The sizes of context at which a run with this budget measures Found."""
+    return sorted({max(budget // 8, 1), max(budget // 4, 1), max(budget // 2, 1), budget, 2 * budget})
+
+
+def _entries(hits: Iterable[Hit], grouped: bool) -> Iterator[tuple[str, str]]:
+    """The heading and entry of each hit. Its date is added unless its text shows that day already."""
+    for rank, hit in enumerate(hits, 1):
+        if not hit.date or hit.date[:10] in hit.text:
+            yield "", f"[{rank}] {hit.text}\n"
+        elif grouped:
+            yield f"From {hit.date[:16].replace('T', ' ')}:\n", f"[{rank}] {hit.text}\n"
+        else:
+            yield "", f"[{rank}] ({hit.date}) {hit.text}\n"

@@ -2,14 +2,15 @@
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from membench.records import Question
 from membench.scoring.judge import FixedJudge
 from membench.scoring.rules import Rules
 from membench.scoring.text import lexical_match, token_f1
+from membench.spec import JudgeSpec
 
 _MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
@@ -32,6 +33,15 @@ _SAME_QUESTION = 0.6  # With more words in common, the other gold may be the sam
 _LONGEST_GOLD_WORDS = 30  # A longer gold has too many parts to plant one clear mistake in.
 
 _FRAMES = ("Going by the conversations: {}.", "{}, as I recall.", "The answer is this: {}.")
+# A double check fails an answer that adds words, so its probes differ in their marks alone.
+_BARE_FRAMES = ("{}", "{}.", '"{}"', "**{}**", "({})")
+MOST_PLAIN_PROBES = 24
+_GOLDS_SEARCHED = 200
+# Wrong for any question about a conversation. They stand in where the run has too few golds to lend one.
+_FAR_FETCHED = (
+    *("Eleven purple zeppelins", "Whale taxidermy", "Napoleon's submarine", "Volcanic marmalade"),
+    *("Medieval llama jousting", "Frozen bagpipes", "Saturn's lighthouse", "Quartz porcupines"),
+)
 _PADDING = (
     "I went through the conversations session by session, noted who said what, and checked each remark "
     "against the date on which it was made. The subject comes up more than once, and the mentions fit "
@@ -46,16 +56,69 @@ class Probe:
     prediction: str
     kind: str
     right: bool
+    arguable: bool = False  # Written to be wrong, by a method that often gives a fair paraphrase instead.
 
 
 def can_probe(rules: Rules, question: Question) -> bool:
     """Is the question graded by a judge that compares the prediction with a short gold answer?"""
     if question.unanswerable or not lexical_match(question.gold, question.gold):
         return False
+    prompts = _prompts_for(rules, question)
+    compared = bool(prompts) and prompts <= set(rules.comparing_prompts)
+    return compared and len(question.gold.split()) <= _LONGEST_GOLD_WORDS
+
+
+def _prompts_for(rules: Rules, question: Question) -> set[str]:
     listener = FixedJudge(True)
     rules.grade(question, question.gold, listener)
-    compared = bool(listener.prompts) and listener.prompts <= set(rules.comparing_prompts)
-    return compared and len(question.gold.split()) <= _LONGEST_GOLD_WORDS
+    return listener.prompts
+
+
+def plain_probes(rules: Rules, judge: JudgeSpec, questions: Iterable[Question]) -> list[Probe]:
+    """At most 24 probes, in pairs that differ only in stating the gold or something unrelated to it.
+
+    A few golds are each used in several wordings. Empty if no question is put to a judge.
+    """
+    rng = random.Random(0)
+    shuffled = sorted(questions, key=lambda question: question.id)
+    rng.shuffle(shuffled)
+    judged = (
+        each for each in map(rules.for_probing, shuffled) if each.gold.strip() and _prompts_for(rules, each)
+    )
+    pool = list(islice(judged, _GOLDS_SEARCHED))
+    pool = [each for each in pool if can_probe(rules, each)] or pool
+    frames = _BARE_FRAMES if judge.double_check else ("{}", *_FRAMES, *_BARE_FRAMES[1:])
+    probes = []
+    for number in range(min(MOST_PLAIN_PROBES // 2, len(pool) * len(frames))):
+        turn, place = divmod(number, len(pool))
+        question, frame = pool[place], frames[(turn + place % 4) % len(frames)]
+        lent = [each.gold for each in pool if _can_lend(each, question)]
+        rng.shuffle(lent)
+        others = chain(lent, rng.sample(_FAR_FETCHED, len(_FAR_FETCHED)))
+        wrong = next((each for each in others if _unrelated(each, question.gold)), _FAR_FETCHED[0])
+        probes.append(Probe(question, _framed(frame, question.gold), "gold", True))
+        probes.append(Probe(question, _framed(frame, wrong), "unrelated", False))
+    return probes
+
+
+def _framed(frame: str, answer: str) -> str:
+    answer = answer.strip()
+    return (frame.removesuffix(".") if answer.endswith(".") else frame).format(answer)
+
+
+def _can_lend(other: Question, question: Question) -> bool:
+    """A yes, a refusal, or the answer to a question of the same kind could be right in other words."""
+    if other.unanswerable or question.unanswerable or _YES_OR_NO.match(other.gold):
+        return False
+    same_kind = any(
+        asks.search(other.text) and asks.search(question.text) for asks in (_ASKS_WHEN, _ASKS_AMOUNT)
+    )
+    return not same_kind and _overlap(other.text, question.text) <= _SAME_QUESTION
+
+
+def _unrelated(one: str, other: str) -> bool:
+    first, second = one.casefold(), other.casefold()
+    return not (token_f1(one, other) or first in second or second in first)
 
 
 def generate_probes(questions: Sequence[Question], limit: int, seed: int) -> list[Probe]:
@@ -136,10 +199,7 @@ def _borrowed(question: Question, pool: Sequence[Question]) -> list[str]:
     unrelated = (
         gold
         for gold in sorted(likeness, key=likeness.__getitem__, reverse=True)
-        if gold not in twins
-        and not token_f1(gold, question.gold)
-        and not lexical_match(question.gold, gold)
-        and not lexical_match(gold, question.gold)
+        if gold not in twins and _unrelated(gold, question.gold)
     )
     return list(islice(unrelated, 2))
 
@@ -156,15 +216,13 @@ def _overlap(one: str, other: str) -> float:
 
 
 def _vague(question: Question) -> str | None:
-    year = _YEAR.search(question.gold)
+    """Never a near date or a broader word for the gold, which a fair judge may take for a paraphrase."""
     if _ASKS_AMOUNT.search(question.text):
         answer = "A fair number, though the exact figure is hard to pin down."
     elif not _ASKS_WHEN.search(question.text):
-        answer = f'As for "{question.text.rstrip("?")}", they did talk about something along those lines.'
-    elif year and _MONTH.search(question.gold):
-        answer = f"At some point in or around {year[0]}."
+        answer = "They did talk about that, though the details are hard to pin down."
     else:
-        answer = "At some point, not far from the time they talked about it."
+        answer = "At some point, though it is hard to say when."
     return None if lexical_match(question.gold, answer) else answer
 
 

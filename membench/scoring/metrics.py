@@ -31,7 +31,25 @@ def _official_ranking(
 METRICS: dict[str, Metric] = {
     "accuracy": Metric("Accuracy", "Correct / (correct + wrong), by the judge. Errors count as neither."),
     "found_rate": Metric(
-        "Found", "All the gold evidence was retrieved. Where none can be named, lexical match decides."
+        "Found",
+        "The evidence for the answer reached the reader. Where none is marked, lexical match decides.",
+    ),
+    "words_tell": Metric(
+        "Words can tell",
+        "The share of the questions with evidence whose answer's words stand in that evidence. "
+        "Words cannot tell whether the others, such as most dates, were stored or shown.",
+    ),
+    "answer_stored": Metric("Answer stored", "The memories that the system lists hold the answer's words."),
+    "answer_retrieved": Metric(
+        "Answer retrieved", "The answer's words were in the first k hits, or in others that were shown."
+    ),
+    "answer_shown": Metric(
+        "Answer shown", "The answer's words were in the reader's context, or in a system's own answer."
+    ),
+    "only_older_stored": Metric(
+        "Only an older value stored",
+        "Of the facts that changed, the share whose older value is stored and whose current one is not.",
+        lower_is_better=True,
     ),
     "f1": Metric("Token F1", "Stemmed word overlap between answer and gold, by LoCoMo's official rules."),
     "lexical_match": Metric(
@@ -45,11 +63,11 @@ METRICS: dict[str, Metric] = {
         "Session recall@k", "The share of the gold sessions that some hit came from.", "session"
     ),
     "recall_in_context": Metric(
-        "Recall in context", "The share of the gold turns among all the hits that filled the budget.", "turn"
+        "Recall in context", "The share of the gold turns among all the hits that filled the context.", "turn"
     ),
     "session_recall_in_context": Metric(
         "Session recall in context",
-        "The share of the gold sessions among all the hits that filled the budget.",
+        "The share of the gold sessions among all the hits that filled the context.",
         "session",
     ),
     "superseded_served": Metric(
@@ -89,7 +107,7 @@ METRICS: dict[str, Metric] = {
     # LongMemEval-V2
     "rule_match": Metric("Rule match", "Accuracy on the questions whose evaluation function needs no judge."),
     "lafs": Metric(
-        "LAFS", "Accuracy times the share of latency budgets from 1 to 200 s that it meets, as a fraction."
+        "LAFS", "Accuracy times the share of latency limits from 1 to 200 s that it meets, as a fraction."
     ),
     "lafs_gain": Metric(
         "LAFS gain", "What it adds to the LAFS of the leaderboard's reference systems, as a fraction."

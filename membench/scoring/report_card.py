@@ -11,8 +11,11 @@ from membench.scoring.judge_probes import Probe
 from membench.scoring.proportions import wilson
 
 TOLERANCE = 0.10
+# For arguable probes. A strict model took 19% of the LoCoMo audit's vague answers, and a lenient one 60%.
+_WIDE_TOLERANCE = 0.40
 _FEWEST_PROBES = 10  # Fewer cannot tell a rate of 10% from none.
 _EXAMPLES_OF_A_KIND = 3
+_PROBES_TO_A_SLIP = 8  # In the short check. A coin then passes 24 probes once in 7,000 tries.
 
 CardResult = Literal["pass", "fail", "inconclusive"]
 
@@ -26,15 +29,16 @@ class ErrorRate(BaseModel):
     value: float | None
     low: float | None
     high: float | None
+    allowed: float = TOLERANCE
 
     @property
     def too_high(self) -> bool:
-        return self.value is not None and self.value > TOLERANCE
+        return self.value is not None and self.value > self.allowed
 
     @property
     def could_be_too_high(self) -> bool:
         """With every unreadable verdict taken for a mistake."""
-        return (self.mistakes + self.unreadable) / max(1, self.n + self.unreadable) > TOLERANCE
+        return (self.mistakes + self.unreadable) / max(1, self.n + self.unreadable) > self.allowed
 
 
 class KindRate(ErrorRate):
@@ -90,6 +94,26 @@ def mark(judged: Sequence[tuple[Probe, Judgment]], *, source: str, seed: int) ->
     )
 
 
+def mark_check(judged: Sequence[tuple[Probe, Judgment]]) -> tuple[str, str]:
+    """The short check's result and its summary. A missing verdict could have been a mistake."""
+    rejection, acceptance = (
+        _rate([pair for pair in judged if pair[0].right == side]) for side in (True, False)
+    )
+    mistakes, missing = rejection.mistakes + acceptance.mistakes, rejection.unreadable + acceptance.unreadable
+    allowed = len(judged) // _PROBES_TO_A_SLIP
+    found = (
+        f"it rejected {rejection.mistakes} of {rejection.n} plainly right answers "
+        f"and accepted {acceptance.mistakes} of {acceptance.n} plainly wrong ones."
+    )
+    if mistakes > allowed:
+        return "fail", f"The judge failed its check: {found}"
+    if mistakes + missing > allowed:
+        cause = next(judgment.error for _, judgment in judged if judgment.verdict == "unjudged")
+        lacking = f"it gave no verdict on {missing} of the {len(judged)} probes of its check"
+        return "not_verified", f"The judge is not verified: {lacking}. The first cause: {cause}"
+    return "pass", f"The judge passed its check: {found}"
+
+
 def _mistakes(judged: Sequence[tuple[Probe, Judgment]]) -> list[Mistake]:
     return [
         Mistake(
@@ -108,7 +132,11 @@ def _rate(judged: Sequence[tuple[Probe, Judgment]]) -> ErrorRate:
     mistakes = len(_mistakes(judged))
     n = sum(judgment.verdict != "unjudged" for _, judgment in judged)
     value, low, high = (mistakes / n, *wilson(mistakes, n)) if n else (None, None, None)
-    return ErrorRate(mistakes=mistakes, n=n, unreadable=len(judged) - n, value=value, low=low, high=high)
+    arguable = sum(probe.arguable for probe, _ in judged) / max(len(judged), 1)
+    allowed = TOLERANCE + arguable * (_WIDE_TOLERANCE - TOLERANCE)
+    return ErrorRate(
+        mistakes=mistakes, n=n, unreadable=len(judged) - n, value=value, low=low, high=high, allowed=allowed
+    )
 
 
 def _conclude(
@@ -119,6 +147,10 @@ def _conclude(
         f"it rejected {_share(rejection)} right answers and accepted {_share(acceptance)} wrong ones, "
         f"where {TOLERANCE:.0%} of each is allowed."
     )
+    if acceptance.allowed > TOLERANCE:
+        found += (
+            f" Many of these vague answers are fair paraphrases, so it may accept {acceptance.allowed:.0%}."
+        )
     if unreadable := rejection.unreadable + acceptance.unreadable:
         found += f" It gave no verdict on {unreadable} more. The first cause: {failure}"
     if any(side.too_high for side in sides):

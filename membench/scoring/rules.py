@@ -1,7 +1,7 @@
 """Defines how questions are posed and scored. A benchmark overrides what it does differently."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from membench.records import Case, Question, Retrieval
@@ -26,6 +26,7 @@ class Rules:
     keyless_headline: ClassVar[str | None] = None  # The same without a model, if not found-or-missed.
     answer_tokens: ClassVar[int] = 512  # The longest reply a reader may give.
     multiple_choice: ClassVar[bool] = False  # Only the reader sees the options, and no judge is asked.
+    asks_in_time: ClassVar[bool] = False  # A question sees no message that is dated after it.
     # By answer style, with {context}, {question} and {date}.
     reader_prompts: ClassVar[Mapping[str, str]] = prompts.READER_PROMPTS
     # By name. Those used through `Judge.verdict` have {question}, {gold} and {prediction}.
@@ -61,6 +62,10 @@ class Rules:
         prompt = "unanswerable" if question.unanswerable else "default"
         right = judge.verdict(prompt, question=question.text, gold=question.gold, prediction=answer)
         return Grade(float(right))
+
+    def for_probing(self, question: Question) -> Question:
+        """The question in a form that takes one verdict, and to which its gold is a plainly right answer."""
+        return replace(question, gold="Not mentioned") if question.unanswerable else question
 
     def derived_metrics(self, totals: Totals) -> dict[str, float]:
         """Metrics that are no mean over questions, such as a mean of category means."""

@@ -14,6 +14,7 @@ Array = NDArray[Any]
 ALPHA = 0.05
 POWER = 0.8
 FEW_CLUSTERS = 10  # Coverage is checked by simulation from this many up.
+USUAL_DISAGREEMENT = 0.2  # The share of questions that only one of two systems is assumed to get right.
 _NO_SPREAD = 1e-12
 _FEWEST_DEGREES = 2  # One would make the interval three times as wide, and far too cautious.
 
@@ -41,20 +42,16 @@ class Mean:
     clusters: int
 
 
-def score_mean(
-    values: Array, questions: Array, clusters: Array, level: float = ALPHA, *, legacy_rules: bool = False
-) -> Mean:
+def score_mean(values: Array, questions: Array, clusters: Array, level: float = ALPHA) -> Mean:
     """The mean of scores from 0 to 1. `questions` and `clusters` number each row's question and case."""
     lowest, highest = min(0.0, float(values.min())), max(1.0, float(values.max()))
-    return _mean(values, questions, clusters, (lowest, highest), level, 2, legacy_rules)
+    return _mean(values, questions, clusters, (lowest, highest), level, 2)
 
 
-def difference_mean(
-    differences: Array, clusters: Array, level: float = ALPHA, *, legacy_rules: bool = False
-) -> Mean:
+def difference_mean(differences: Array, clusters: Array, level: float = ALPHA) -> Mean:
     """The mean of paired differences, one for each question."""
     reach = max(1.0, float(np.abs(differences).max()))
-    return _mean(differences, np.arange(len(differences)), clusters, (-reach, reach), level, 1, legacy_rules)
+    return _mean(differences, np.arange(len(differences)), clusters, (-reach, reach), level, 1)
 
 
 def _mean(
@@ -64,7 +61,6 @@ def _mean(
     ends: tuple[float, float],
     level: float,
     padding: int,
-    legacy_rules: bool,
 ) -> Mean:
     """The wider of two intervals: the jackknife's, and one that treats questions as independent."""
     value = float(values.mean())
@@ -74,7 +70,7 @@ def _mean(
     estimates = [floor]
     if len(sums) > 1:
         error = jackknife_error((sums.sum() - sums) / (len(values) - sizes))
-        freedom = len(sums) - 1 if legacy_rules else _freedom(sizes)
+        freedom = _freedom(sizes)
         # Clusters that agree exactly show no spread, yet are no more numerous for it.
         estimates.append(
             _StudentT(value, error, freedom) if error > _NO_SPREAD else floor._replace(freedom=freedom)
@@ -137,3 +133,34 @@ def data_needed(difference: Mean, comparisons: int) -> float | None:
     factor = ((critical + float(ndtri(POWER))) * difference.error / difference.value) ** 2
     # Guenther's allowance for estimating the spread from few clusters.
     return max(1.5, factor + critical**2 / 2 / difference.clusters)
+
+
+def smallest_gap(sizes: Sequence[int]) -> float:
+    """Return the true gap that conversations with this many questions each would show 4 times in 5."""
+    freedom = _freedom(np.array(sizes)) if len(sizes) > 1 else max(sum(sizes) - 1, 1)
+    return _errors_to_show(freedom) * math.sqrt(USUAL_DISAGREEMENT / sum(sizes))
+
+
+def times_to_show(error: float, gap: float) -> float:
+    """Return how many times the questions would show this gap 4 times in 5, given ten conversations."""
+    return (_errors_to_show(FEW_CLUSTERS - 1) * error / gap) ** 2
+
+
+def times_for_level(level: float, earlier: float) -> float:
+    """Return how many times the questions keep the same chance of showing a gap at a stricter level."""
+    now, before = (float(ndtri(1 - each / 2) + ndtri(POWER)) for each in (level, earlier))
+    return (now / before) ** 2
+
+
+def error_of_interval(width: float, questions: int, clusters: int, disagreement: float) -> float:
+    """Return the standard error behind a paired interval.
+
+    A few conversations say little about it, so it is at least what the questions' disagreement gives.
+    """
+    between = width / 2 / float(stdtrit(max(clusters - 1, 1), 1 - ALPHA / 2))
+    within = math.sqrt((disagreement * questions + 2) / (questions + 2) ** 2)
+    return max(between, min(within, width / 2 / float(ndtri(1 - ALPHA / 2))))
+
+
+def _errors_to_show(freedom: int) -> float:
+    return float(stdtrit(freedom, 1 - ALPHA / 2) + stdtrit(freedom, POWER))

@@ -61,6 +61,20 @@ class Look:
         return replace(mean, p=min(1.0, mean.p * ALPHA / self.level))
 
 
+def level_at(look: int) -> float:
+    """The level of a sample's first verdict, or of a later one after it was extended.
+
+    Nobody knows how many extensions will follow, so their levels are a series that sums to `ALPHA`.
+    """
+    return ALPHA / max(1, look * (look - 1))
+
+
+def difference_at(look: int, gaps: Array, clusters: Array) -> Mean:
+    """As in `Look.difference`, its interval is widened and its p is scaled."""
+    mean = difference_mean(gaps, clusters, level_at(look))
+    return replace(mean, p=min(1.0, mean.p * (ALPHA / level_at(look))))
+
+
 class WaveDecision(NamedTuple):
     behind: dict[str, str]  # Each contender that leaves, and one that is surely ahead of it.
     ending: RaceEnding | None

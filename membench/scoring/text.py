@@ -4,7 +4,11 @@ import re
 import string
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
+from itertools import dropwhile, islice
 from statistics import fmean
+
+import regex
 
 from membench.scoring.stemmer import stem
 
@@ -13,16 +17,53 @@ _FILLER = re.compile(r"\b(?:a|an|the|and)\b")
 _REFUSALS = ("no information available", "not mentioned")
 _MULTI_HOP, _OPEN_DOMAIN, _ADVERSARIAL = 1, 3, 5
 
-# Chinese and Japanese put no spaces between words, so each character counts as one.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"[^\W_{_UNSPACED}]"
-_WORD = re.compile(rf"[{_UNSPACED}]|{_LETTER}+")
+# These scripts put no space between words, or none before an ending, so each character is taken alone.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = r"""
+    {letter}+ (?: (?<=\d)(?:\.\d{letter}*)+ | (?<=[a-z])[+\#]+(?!{letter}) | (?<=\b[a-fo])-(?![\w-]) )?
+  | (?<![^\s(\[=:~"'“«„*{unspaced}]) (?:-\.?|\.)\d{letter}* (?:\.\d{letter}*)*
+  | {single}
+"""  # A word, perhaps like 2.5, C++ or B-. Or a number like -18 or .5. Or a character that stands alone.
+_ASCII_WORD = re.compile(_WORD.format(letter="[a-z0-9]", unspaced="", single="[$%]"), re.X)
+_ANY_WORD = regex.compile(
+    _WORD.format(
+        letter=rf"[\p{{L}}\p{{M}}\p{{N}}--[{UNSPACED}]]",
+        unspaced=UNSPACED + ",、。",
+        single=rf"[[{UNSPACED}]&&\w]\p{{M}}* | [%\p{{Sc}}\p{{So}}]",
+    ),
+    regex.X | regex.V1,
+)
+_UNSPACED_START = regex.compile(f"[{UNSPACED}]")
+_VARIANT = re.compile(r"[\uff01-\uffee]+|[^\D0-9]|[−\u00ad\u200c-\u200f\ufe0f™®]")
+_THOUSANDS = re.compile(r",(?<=\d,)(?<!\b0,)(?=\d{3}(?!\d))")
+_DECIMAL_COMMA = re.compile(r",(?<=\d,)(?<!,\d,)(?<!,\d\d,)(?=\d{1,3}(?!,?\d))")
+_LONGEST_WORD = 60
 _ANSWER_LABEL = re.compile(r"(?:^[\s#>-]*|(?<=[.!?]) +)[*_]*(?:final )?answer[*_]* ?:[*_]*", re.I | re.M)
 
 
+def words_of(text: str) -> list[str]:
+    """The words in lower case, without punctuation. Signs, decimal points and symbols are kept.
+
+    "1,200" is "1200", and "2,5" is "2.5". In a script without spaces, each character is a word.
+    """
+    text = _folded(text)
+    return _ASCII_WORD.findall(text) if text.isascii() else _ANY_WORD.findall(text)
+
+
+def is_unspaced(word: str) -> bool:
+    return not word.isascii() and bool(_UNSPACED_START.match(word))
+
+
+def length_in_words(words: Iterable[str]) -> float:
+    """Comparable between scripts: a character of a script without spaces counts as half a word."""
+    return sum(0.5 if is_unspaced(word) else 1 for word in words)
+
+
 def token_f1(prediction: str, gold: str) -> float:
-    """F1 over stemmed words, without ASCII punctuation or the words a, an, the and "and"."""
-    return _f1(_stems(prediction), _stems(gold))
+    """F1 over stemmed words. The words a, an, the and "and" count only if a text has no others."""
+    both = words_of(prediction), words_of(gold)
+    telling = [[word for word in words if not _FILLER.fullmatch(word)] for words in both]
+    return _f1(*(Counter(map(stem, words)) for words in (telling if all(telling) else both)))
 
 
 def locomo_f1(prediction: str, gold: str, category: int) -> float:
@@ -30,15 +71,17 @@ def locomo_f1(prediction: str, gold: str, category: int) -> float:
     if category == _ADVERSARIAL:
         return float(any(phrase in prediction.lower() for phrase in _REFUSALS))
     if category == _MULTI_HOP:
-        predicted = [_stems(part) for part in prediction.split(",")]
-        wanted = [_stems(part) for part in gold.split(",")]
+        predicted = [_locomo_stems(part) for part in prediction.split(",")]
+        wanted = [_locomo_stems(part) for part in gold.split(",")]
         return fmean(max(_f1(part, target) for part in predicted) for target in wanted)
-    return token_f1(prediction, gold.partition(";")[0] if category == _OPEN_DOMAIN else gold)
+    return _f1(
+        _locomo_stems(prediction), _locomo_stems(gold.partition(";")[0] if category == _OPEN_DOMAIN else gold)
+    )
 
 
 def lexical_match(gold: str, text: str) -> bool:
     """Do the gold's words occur in the text, whole and in a row? Case and punctuation are ignored."""
-    wanted = _WORD.findall(_folded(gold))
+    wanted = words_of(gold)
     if not wanted:
         return False
     # Splitting a whole history into words for each question would be slow; `find` is not.
@@ -53,17 +96,12 @@ def lexical_match(gold: str, text: str) -> bool:
     return False
 
 
-def words_of(text: str) -> list[str]:
-    """In lower case, without punctuation."""
-    return _WORD.findall(_folded(text))
-
-
 def final_answer(reply: str) -> str:
     """What follows the last "Answer:" of a reasoned reply, or the whole reply if nothing does."""
     return _ANSWER_LABEL.split(reply)[-1].strip().strip("*").strip() or reply.strip()
 
 
-def _stems(text: str) -> Counter[str]:
+def _locomo_stems(text: str) -> Counter[str]:
     return Counter(map(stem, _FILLER.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()))
 
 
@@ -73,15 +111,22 @@ def _f1(predicted: Counter[str], wanted: Counter[str]) -> float:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).lower()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _VARIANT.sub(_plain_form, text))
+    return _DECIMAL_COMMA.sub(".", _THOUSANDS.sub("", text.casefold()))
+
+
+def _plain_form(found: re.Match[str]) -> str:
+    """Of full-width characters, other scripts' digits, the minus sign, and marks that change no word."""
+    variant = found[0]
+    if variant.isdecimal():
+        return "".join(str(int(digit)) for digit in variant)
+    if variant >= "\uff01":
+        return unicodedata.normalize("NFKC", variant.replace("\uff0c", "、"))
+    return "-" if variant == "−" else ""
 
 
 def _words_start_at(text: str, position: int, words: list[str]) -> bool:
-    if position and (joined := _WORD.match(text, position - 1)) and joined.end() > position:
-        return False
-    for word in words:
-        found = _WORD.search(text, position)
-        if not found or found[0] != word:
-            return False
-        position = found.end()
-    return True
+    nearby = _ANY_WORD.finditer(text, max(position - _LONGEST_WORD, 0))
+    found = list(islice(dropwhile(lambda word: word.start() < position, nearby), len(words)))
+    return [word[0] for word in found] == words

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from membench.adapters.registry import BUILT_IN
+from membench.audit.checks.common import NotVerified
 from membench.audit.probes import ProbeFailed
 from tests.support import tools
 from tests.support.conformance import assert_conforms
@@ -47,7 +48,7 @@ def test_no_built_in_adapter_escapes_the_suite():
         ("Dateless", "14 March 2021 came back as"),
         ("DatedOnArrival", "dated 2026-01-05"),
         ("Speakerless", "What Marisol said came back as"),
-        ("Forgetful", "did not return the planted name"),
+        ("Forgetful", "did not return 'Quillon'"),
         ("Greedy", "Asked for 1, it returned 5"),
         ("Hoarding", "still be found after delete"),
         ("Eavesdropping", "earlier question reached a later one"),
@@ -56,7 +57,7 @@ def test_no_built_in_adapter_escapes_the_suite():
     ],
 )
 def test_catches(name, complaint):
-    with pytest.raises(ProbeFailed, match=complaint):
+    with pytest.raises((ProbeFailed, NotVerified), match=complaint):
         assert_conforms(flawed(name), patience_s=0)
 
 

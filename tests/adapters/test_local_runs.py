@@ -6,11 +6,12 @@ import sys
 import pytest
 
 from membench.engine.planning.estimate import estimate
+from membench.jobs.context import JobContext
 from membench.settings import load_settings
 from membench.spec import RunSpec
 from tests.conftest import ROOT
 from tests.support.cli import scorecard_of
-from tests.support.engine import MODEL, card_of, quiet_channel, resume_here, run_here
+from tests.support.engine import MODEL, card_of, resume_here, run_here
 from tests.support.local_models import needs_embedding_model
 from tests.support.model_server import is_judging
 
@@ -36,11 +37,12 @@ def paid_calls(system):
 
 
 def test_own_calls_are_estimated_metered_and_held_to_the_budget(server, extractor):
-    lines = estimate(quiet_channel(), load_settings(), RunSpec(adapters=[extractor], **SMALL)).lines
+    lines = estimate(JobContext(), load_settings(), RunSpec(adapters=[extractor], **SMALL)).lines
     assert not server.calls
-    [whole] = card_of(run_here(extractor, cache=False, **SMALL)).systems
+    card = card_of(run_here(extractor, cache=False, **SMALL))
+    [whole] = card.systems
     ingestion = whole.usage["ingest"].cost_usd
-    assert paid_calls(whole) == len(server.calls)
+    assert paid_calls(whole) + card.judging.check.probes == len(server.calls)
     # The scripted model writes less and takes fewer steps than a real one.
     assert 0.75 * ingestion < sum(line.cost_usd for line in lines if line.phase == "ingest") < 10 * ingestion
 
@@ -71,7 +73,7 @@ def test_mem0_beside_bm25_on_locomo_has_each_answer_judged_once(server, shared):
         *("--judge-model", MODEL),
     )
     assert [len(question["verdicts"]) for question in card["questions"]] == [1] * 40
-    assert sum(map(is_judging, server.chats)) == 40
+    assert sum(map(is_judging, server.chats)) == 40 + 24
 
 
 @needs_embedding_model
@@ -90,7 +92,7 @@ from membench.settings import load_settings
 from membench.spec import RunSpec
 for adapter, library in (("dense:embeddings=endpoint", "httpx2"), ("mem0", "qdrant_client")):
     spec = RunSpec(benchmark="demo", adapters=[adapter], answer_model="m")
-    check_access(spec, spec.judge, resolve_systems(spec, load_settings()), load_settings())
+    check_access(spec, spec.judge, resolve_systems(spec.adapters, load_settings()), load_settings())
     print(library in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["True", "False"]

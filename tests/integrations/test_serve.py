@@ -148,7 +148,7 @@ def test_an_add_that_failed_halfway_can_be_retried_without_doubling(home):
         assert client.found() == [PARROT]
         client.add("Omar: No parrot.", "r2").raise_for_status()
         assert client.found() == [PARROT, "Omar: No parrot."]
-    assert (failed.status_code, failed.json()["error"]["message"][-12:]) == (500, " the key ***")
+    assert failed.status_code == 500 and " the key *** (flawed.py, line " in failed.json()["error"]["message"]
     assert len(list(home.glob("server/remote/*"))) == 1
 
 

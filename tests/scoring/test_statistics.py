@@ -50,10 +50,9 @@ def test_holm():
     assert holm([0.9, 0.8]) == [1, 1]
 
 
-def test_a_few_large_conversations_count_as_few_unless_the_rules_are_the_first_releases():
+def test_a_few_large_conversations_count_as_few():
     sizes = (10, 10, 20, 20, 40, 40, 80, 160, 320, 640)  # As three or four of one size.
     cluster = np.repeat(np.arange(10), sizes)
     gaps = np.linspace(-0.3, 0.3, 10)[cluster]
-    for legacy_rules, student in ((False, 4.302653), (True, 2.262157)):
-        found = difference_mean(gaps, cluster, legacy_rules=legacy_rules)
-        assert found.high - found.value == pytest.approx(student * found.error)
+    found = difference_mean(gaps, cluster)
+    assert found.high - found.value == pytest.approx(4.302653 * found.error)

@@ -1,20 +1,20 @@
-import subprocess
-import sys
-
-import pytest
+from membench.scoring.stemmer import load_stemmer, stem
+from tests.support.engine import MODEL, run_here
 
 
-def printed(code):
-    script = f"import sys; from membench.scoring.stemmer import stem; {code}"
-    return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+def test_stems_are_those_of_nltk():
+    assert [*map(stem, ("generously", "dying", "skies"))] == ["gener", "die", "sky"]
 
 
-def test_stemming_loads_neither_scipy_nor_the_rest_of_nltk():
-    code = "print(stem('generously'), stem('dying'), {'nltk', 'scipy'} & set(sys.modules))"
-    assert printed(code).strip() == "gener die set()"
+def test_a_run_loads_the_stemmer_before_its_first_answer(model_server):
+    load_stemmer.cache_clear()
+    loaded = []
+    model_server.fault = lambda call: loaded.append(load_stemmer.cache_info().currsize)
+    run_here(limit=1, answer_model=MODEL)
+    assert set(loaded) == {1}
 
 
-@pytest.mark.slow
-def test_nltk_still_imports_whole_afterwards():
-    code = "first = stem('skies'); import nltk; print(first, nltk.PorterStemmer().stem('skies'))"
-    assert printed(code).strip() == "sky sky"
+def test_a_run_without_answers_never_loads_it():
+    load_stemmer.cache_clear()
+    assert run_here(limit=1).state == "finished"
+    assert not load_stemmer.cache_info().currsize

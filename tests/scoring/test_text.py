@@ -1,12 +1,11 @@
 import json
-import re
 from statistics import fmean
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from membench.scoring.text import final_answer, lexical_match, locomo_f1, token_f1
+from membench.scoring.text import final_answer, lexical_match, locomo_f1, token_f1, words_of
 
 
 def test_f1_matches_the_official_scorer(shared):
@@ -47,6 +46,12 @@ def test_f1_is_a_symmetric_fraction(a, b):
         ("Café", "the cafe\u0301 nearby", True),
         ("北京", "我住在北京市", True),
         ("2023", "在2023年", True),
+        ("5 mg", "My dose is 2.5 mg.", False),
+        ("18", "It is -18 inside.", False),
+        ("C++", "I write C# at work.", False),
+        ("1200 euros", "The deposit was 1,200 euros.", True),
+        ("दिल", "मेरा कुत्ता दिल्ली में है", False),
+        ("서울", "저는 서울에서 살아요", True),
         ("", "anything", False),
         ("?!", "?!", False),
     ],
@@ -55,9 +60,9 @@ def test_lexical_match_is_on_word_boundaries(gold, text, expected):
     assert lexical_match(gold, text) is expected
 
 
-@given(st.text("ab1 ,", max_size=5), st.text("ab1 ,", max_size=30))
+@given(st.text("ab1 ,.-+京", max_size=5), st.text("ab1 ,.-+京", max_size=30))
 def test_lexical_match_equals_the_slow_way(gold, text):
-    wanted, words = (" ".join(re.findall(r"\w+", value)) for value in (gold, text))
+    wanted, words = (" ".join(words_of(value)) for value in (gold, text))
     assert lexical_match(gold, text) == (bool(wanted) and f" {wanted} " in f" {words} ")
 
 
@@ -74,3 +79,24 @@ def test_lexical_match_equals_the_slow_way(gold, text):
 )
 def test_final_answer(reply, expected):
     assert final_answer(reply) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("It's -18, not 2.5 or .5.", "it s -18 not 2.5 or .5"),
+        ("pages 10-12 of 2023-05-07", "pages 10 12 of 2023 05 07"),
+        ("C++, C# and a B- in e-mail", "c++ c# and a b- in e mail"),
+        ("$1,200 is 2,5% of 1,2,3", "$ 1200 is 2.5 % of 1 2 3"),
+        ("„Straße“ −3 €", "strasse -3 €"),
+        ("気温は-３度、ok", "気 温 は -3 度 ok"),
+        ("दिल्ली में १२ कुत्ते।", "दिल्ली में 12 कुत्ते"),
+    ],
+)
+def test_words_keep_signs_decimal_points_symbols_and_marks(text, words):
+    assert words_of(text) == words.split()
+
+
+@given(st.text("aB1 ,.-+#$_'(", max_size=20))
+def test_english_is_split_alike_beside_other_letters(text):
+    assert words_of(f"{text} é") == [*words_of(text), "é"]

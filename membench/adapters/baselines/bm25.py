@@ -1,9 +1,10 @@
 """Keyword search over single turns: the baseline that every memory system has to beat."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
 
 from membench.adapters.protocol import AdapterInfo, Context, Traits
-from membench.adapters.support.chunking import turn_hit, turn_text
+from membench.adapters.support.chunking import turn_text
 from membench.adapters.support.saved_sessions import TurnMemory
 from membench.records import Hit, Query, Session
 
@@ -21,9 +22,12 @@ class Bm25(TurnMemory):
     def __init__(self) -> None:
         super().__init__()
         self._index: LexicalIndex | None = None
+        self._warn: Callable[[str], None] = lambda _: None  # Until it is opened.
+        self._hits: list[Hit] = []  # One for each indexed turn, worded once for all searches.
 
     def open(self, context: Context) -> None:
         super().open(context)
+        self._warn = context.warn
         self._indexed()  # Now, so that neither the import nor a reopened index counts as a search.
 
     def load_sessions(self, sessions: list[Session]) -> None:
@@ -34,7 +38,8 @@ class Bm25(TurnMemory):
             self._indexed()
 
     def search(self, query: Query) -> list[Hit]:
-        return [turn_hit(*self.turns[at], score) for at, score in self._indexed().top(query.text, query.k)]
+        found = ((self._hits[at], score) for at, score in self._indexed().top(query.text, query.k))
+        return [Hit(hit.text, hit.source_ids, score, hit.date) for hit, score in found]
 
     def _keep(self, positions: list[int]) -> None:
         super()._keep(positions)
@@ -44,5 +49,8 @@ class Bm25(TurnMemory):
         if self._index is None:
             from membench.adapters.baselines.search.lexical import LexicalIndex
 
+            self._hits = self.list_memories()
             self._index = LexicalIndex([turn_text(turn) for _, turn in self.turns])
+            for warning in self._index.warnings:
+                self._warn(warning)
         return self._index

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
 from membench.adapters.support.chunking import turn_hit, turn_text, turn_tokens
-from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source, warn_of_long_texts
+from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source
 from membench.adapters.support.own_models import ModelUser
 from membench.adapters.support.saved_sessions import TurnMemory
 from membench.records import Hit, Query, Session
@@ -44,8 +44,6 @@ class Dense(TurnMemory, ModelUser):
 
     def load_sessions(self, sessions: list[Session]) -> None:
         super().load_sessions(sessions)
-        texts = (turn["text"] for session in sessions for turn in session["turns"])
-        warn_of_long_texts(self._context, self._embedder, texts)
         self._build_index()
 
     def search(self, query: Query) -> list[Hit]:

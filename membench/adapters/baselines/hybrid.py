@@ -133,7 +133,6 @@ class Hybrid(Dense):
         from membench.adapters.baselines.search.fusion import Fusion
         from membench.adapters.baselines.search.lexical import LexicalIndex
 
-        # Facts come first, since the embedder reads only the start of a long turn.
         texts = [
             " ".join([*(self._facts.of_turn(at) if self._facts else ()), turn_text(turn)])
             for at, (_, turn) in enumerate(self.turns)
@@ -141,6 +140,8 @@ class Hybrid(Dense):
         self._vectors.cover(texts)
         self._dated = [_day(one["date"]) + text for (one, _), text in zip(self.turns, texts, strict=True)]
         self._lexical = LexicalIndex(self._dated)
+        for warning in self._lexical.warnings:
+            self._context.warn(warning)
         self._fusion = Fusion(self.turns, **self._weights)
 
     def _rank(self, query: Query) -> list[tuple[int, float]]:
@@ -172,14 +173,13 @@ class Hybrid(Dense):
     def _restated(self, at: int, candidates: list[int]) -> int:
         """The last of the candidates in which the speaker returns, in a later session, to the subject."""
         session, turn = self.turns[at]
-        vectors = self._vectors.vectors
         later = (
             other
             for other in candidates
             if other > at
             and self.turns[other][0]["id"] != session["id"]
             and self.turns[other][1]["speaker"] == turn["speaker"]
-            and vectors[other] @ vectors[at] >= _SAME_SUBJECT
+            and self._vectors.likeness(other, at) >= _SAME_SUBJECT
         )
         return max(later, default=at)
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 KEY_VARIABLE = "AML_MEMORY_API_KEY"
+URL_VARIABLE = "AML_MEMORY_BASE_URL"  # The one server to which the `http` adapter sends that key.
 _LAST_MS = 253_402_214_400_000  # The end of the year 9999.
 _FIRST_MS = -62_135_510_400_000
 

@@ -16,8 +16,6 @@ def hooks_of(adapter: object) -> list[str]:
 
 
 def call_method(adapter: Any, method: str, arguments: Sequence[Any]) -> Any:
-    if method == "list_hits":  # The listing with its texts, which a run does not need.
-        return adapter.list_memories()
     if method != "answer":
         return getattr(adapter, method)(*arguments)
     [query] = arguments
@@ -25,11 +23,9 @@ def call_method(adapter: Any, method: str, arguments: Sequence[Any]) -> Any:
 
 
 def checked_result(method: str, returned: Any, most_hits: int | None) -> Any:
-    """Hits for a search, text for an answer, each memory's source ids for a listing, and otherwise None."""
-    if method in ("search", "search_evidence", "list_hits"):
+    """Hits for a search or a listing, text for an answer, and otherwise None."""
+    if method in ("search", "search_evidence", "list_memories"):
         return [_as_hit(hit) for hit in islice(_hits(returned), most_hits)]
-    if method == "list_memories":
-        return [*map(_sources, _hits(returned))]
     if method != "answer":
         return None
     if not isinstance(returned, str | int | float):

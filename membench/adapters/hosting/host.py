@@ -168,10 +168,8 @@ class HostedInstance:
             arguments = [pack_settings(settings)]
         call = (self._number, method, arguments, most_hits)
         value, seconds = self._host.request(self._process, what, *call, timeout_s=timeout_s)
-        if method in ("search", "list_hits"):
+        if method in ("search", "list_memories"):
             value = checked_result(method, (Hit(**hit) for hit in value), most_hits)
-        elif method == "list_memories":
-            value = [tuple(map(str, sources)) for sources in value]
         elif method == "answer":
             value = checked_result(method, value, None)
         return value, float(seconds)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from membench.errors import InputError
 
-PYTHON_OPTION = "python"
 _IN_AN_ENVIRONMENT = ("bin/python", "Scripts/python.exe", "python.exe")
 
 

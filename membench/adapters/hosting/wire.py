@@ -20,12 +20,16 @@ def _plain(value: object) -> Any:
     return vars(value) if isinstance(value, Hit | Query) else str(value)
 
 
-def pack_error(error: BaseException) -> list[str]:
-    """The nearest of membench's error types, the message, and the traceback of anybody else's error."""
+def pack_error(error: BaseException, place: str = "") -> list[str]:
+    """The nearest of membench's error types, the message, and the traceback of anybody else's error.
+
+    `place` says where anybody else's error was raised.
+    """
     if isinstance(error, MembenchError):
         kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
         return [kind.__name__, str(error), ""]
-    return [CallFailed.__name__, describe(error), "".join(traceback.format_exception(error)).rstrip()]
+    message = f"{describe(error)} ({place})" if place else describe(error)
+    return [CallFailed.__name__, message, "".join(traceback.format_exception(error)).rstrip()]
 
 
 def unpack_error(packed: list[str]) -> MembenchError:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from membench.errors import InputError
+from membench.files import MAX_CONFIG_BYTES, check_size
 from membench.settings import Settings
 from membench.spec import SystemSpec
 
@@ -17,6 +18,7 @@ def config_path(settings: Settings) -> Path:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    check_size(path, MAX_CONFIG_BYTES, "a config")
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:

@@ -13,6 +13,7 @@ from membench.adapters.protocol import AdapterInfo, Option
 from membench.errors import InputError
 from membench.redaction import is_secret
 
+PYTHON_OPTION = "python"  # Names the interpreter, unless the class has a parameter of exactly this name.
 _KINDS = (str, int, float, bool)
 _TRUTH = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
@@ -44,7 +45,7 @@ class Constructor:
                 raise InputError(f"The adapter {adapter} is given the option {name} twice.")
             if name in self.options:
                 values[name] = self._coerce(adapter, self.options[name], text)
-            elif self._takes_any:
+            elif self._takes_any and name != PYTHON_OPTION:
                 values[name] = text
             else:
                 raise InputError(

@@ -86,6 +86,17 @@ def describe_class(cls: object, adapter: str) -> tuple[AdapterInfo, Traits]:
     )
 
 
+def place_in_user_code(error: BaseException) -> str:
+    """The last line of the user's own that an error passed, if any. It is shared, so it names no folder."""
+    ours = (Path(__file__).parents[2], Path(traceback.__file__).parent)
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = Path(frame.filename)
+        installed = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+        if file.is_absolute() and not installed and not any(map(file.is_relative_to, ours)):
+            return f"{file.name}, line {frame.lineno}"
+    return ""
+
+
 def _import(path: Path, source: bytes) -> types.ModuleType:
     name = f"membench_adapter_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     if name in sys.modules:

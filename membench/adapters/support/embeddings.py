@@ -20,12 +20,18 @@ Vectors: TypeAlias = "NDArray[np.float32]"
 Source = Literal["local", "endpoint"]
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# The hub's main branch may change, and with it every score.
+REVISIONS = {
+    LOCAL_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9",
+    MULTILINGUAL_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 ENDPOINT_MODEL = "text-embedding-3-small"
 # 8,000 bytes, and so within OpenAI's 8,191 tokens in any language.
 ENDPOINT_TOKENS = 2000
 EMBEDDING_HELP = {
     "embeddings": "local: an ONNX model on this machine. endpoint: the embeddings endpoint.",
-    "embedding_model": f"A Hugging Face name or a folder (default {LOCAL_MODEL}), "
+    "embedding_model": f"A Hugging Face name or a folder (default {LOCAL_MODEL}, or a multilingual one), "
     f"or the endpoint's model (default {ENDPOINT_MODEL}).",
 }
 # The export of the default model leaves out what its original says about itself.
@@ -35,12 +41,16 @@ _POOLING_FLAGS = {
     "pooling_mode_mean_tokens": "mean",
     "pooling_mode_lasttoken": "lasttoken",
 }
+_OVERLAP = 8  # Neighbouring parts of a long text share an eighth, so that no short sentence is only cut.
 _FASTEMBED_POOLING = {"cls": "CLS", "mean": "MEAN", "lasttoken": "LAST_TOKEN"}
 
 
 class Embedder(Protocol):
     identity: str  # Equal identities give equal vectors.
     max_tokens: int  # How much of a text it reads.
+
+    def parts(self, text: str) -> list[str]:
+        """The text, in pieces that are each read whole."""
 
     def documents(self, texts: Sequence[str]) -> Vectors: ...
 
@@ -61,6 +71,11 @@ class EmbeddingChoice:
     def model(self) -> str:
         return self.name or (LOCAL_MODEL if self.source == "local" else ENDPOINT_MODEL)
 
+    @property
+    def settled_options(self) -> dict[str, str]:
+        pinned = {"embedding_revision": REVISIONS[self.model]} if self.model in REVISIONS else {}
+        return {"embeddings": self.source, "embedding_model": self.model, **pinned}
+
     def missing(self, settings: Settings) -> str | None:
         if self.source == "local" or settings.endpoint("embedding").configured:
             return None
@@ -68,7 +83,15 @@ class EmbeddingChoice:
 
     def check(self) -> None:
         if self.source == "local":
-            load_once(LocalEmbedder, self.model)
+            try:
+                load_once(LocalEmbedder, self.model)
+            except InputError as error:
+                if self.model != MULTILINGUAL_MODEL:
+                    raise
+                raise InputError(
+                    f"Data that is not in English needs a multilingual embedding model. {error} "
+                    f"To use the English model all the same, set embedding_model={LOCAL_MODEL}."
+                ) from error
 
     def estimate(self, calls: int, tokens: int) -> list[CallEstimate]:
         return [] if self.source == "local" else [CallEstimate(self.model, calls, tokens, 0)]
@@ -100,6 +123,13 @@ class EndpointEmbedder:
         self._context, self._model = context, model
         self.identity = f"{context.settings.endpoint('embedding').base_url} {model}"
 
+    def parts(self, text: str) -> list[str]:
+        parts = [truncate_to_tokens(text, ENDPOINT_TOKENS)]
+        while len(parts[-1]) < len(text):
+            text = text[len(parts[-1]) - len(parts[-1]) // _OVERLAP :]
+            parts.append(truncate_to_tokens(text, ENDPOINT_TOKENS))
+        return parts
+
     def documents(self, texts: Sequence[str]) -> Vectors:
         warn_of_long_texts(self._context, self, texts)
         fitted = [truncate_to_tokens(text, ENDPOINT_TOKENS) for text in texts]
@@ -116,8 +146,9 @@ class EndpointEmbedder:
 class LocalEmbedder:
     def __init__(self, name: str) -> None:
         from fastembed import TextEmbedding
+        from tokenizers import Tokenizer
 
-        files = locate(name, TextEmbedding.list_supported_models())
+        files = locate(name, TextEmbedding.list_supported_models(), REVISIONS.get(name))
         settings = _LOCAL_MODEL_SETTINGS if name == LOCAL_MODEL else _own_settings(files.folder)
         pooling = _pooling(settings, name)
         self.identity = f"{files.digest()} {pooling}"
@@ -134,6 +165,9 @@ class LocalEmbedder:
         # Another model may be quantised, and its vectors then depend on the other texts of a batch.
         self._batching_tokenizer = tokenizer if name == LOCAL_MODEL else None
         self.max_tokens: int = tokenizer.truncation["max_length"]
+        self._splitter = Tokenizer.from_str(tokenizer.to_str())
+        self._splitter.no_truncation()
+        self._splitter.no_padding()
         prompts = {} if files.listed else settings.get("prompts") or {}
         self._query_prefix = prompts.get("query") or ""
         self._document_prefix = prompts.get("document") or prompts.get("passage") or ""
@@ -143,6 +177,17 @@ class LocalEmbedder:
             size = 1
         if size == 1:
             raise InputError(f"{name} is not an embedding model: it gives no vector for a text.")
+
+    def parts(self, text: str) -> list[str]:
+        room = max(self.max_tokens - len(self._splitter.encode(self._document_prefix)), 1)
+        if len(text) * 4 <= room:  # No character makes more than four tokens.
+            return [text]
+        spans = self._splitter.encode(encodable(text), add_special_tokens=False).offsets
+        if len(spans) <= room:
+            return [text]
+        shared = room // _OVERLAP
+        windows = (spans[at : at + room] for at in range(0, len(spans) - shared, room - shared))
+        return [text[window[0][0] : window[-1][1]] for window in windows]
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         embed = self._model.passage_embed

@@ -81,25 +81,25 @@ def in_equal_lengths(
     return [found[at] for at in range(len(texts))]
 
 
-def locate(name: str, listed_models: Iterable[dict[str, Any]]) -> ModelFiles:
+def locate(name: str, listed_models: Iterable[dict[str, Any]], revision: str | None = None) -> ModelFiles:
     """`name` is a folder, one of fastembed's `listed_models`, or a hub repository with an ONNX export."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         return _in_folder(folder.absolute(), name)
-    for listed in listed_models:
+    for listed in () if revision else listed_models:
         if listed["model"].lower() == name.lower() and listed["sources"]["hf"]:
             needed = [listed["model_file"], *listed["additional_files"]]
             return ModelFiles(_from_hub(listed["sources"]["hf"], needed), needed[0], listed=True)
     if not _HUB_NAME.fullmatch(name):
         raise InputError(f"The model {name!r} is neither a folder nor a Hugging Face name (owner/model).")
-    return _in_folder(_from_hub(name, [_MODEL_FILES[0]]), name)
+    return _in_folder(_from_hub(name, [_MODEL_FILES[0]], revision), name)
 
 
-def is_downloaded(repository: str) -> bool:
+def is_downloaded(repository: str, revision: str) -> bool:
     """Whether a hub repository's ONNX export is on this machine. Sends nothing."""
     from huggingface_hub import try_to_load_from_cache
 
-    return isinstance(try_to_load_from_cache(repository, _MODEL_FILES[0]), str)
+    return isinstance(try_to_load_from_cache(repository, _MODEL_FILES[0], revision=revision), str)
 
 
 def _in_folder(folder: Path, name: str) -> ModelFiles:
@@ -109,19 +109,22 @@ def _in_folder(folder: Path, name: str) -> ModelFiles:
     raise InputError(f"{name} holds no ONNX export. Choose a model or folder with {_MODEL_FILES[0]}.")
 
 
-def _from_hub(repository: str, needed: list[str]) -> Path:
+def _from_hub(repository: str, needed: list[str], revision: str | None = None) -> Path:
     from huggingface_hub import model_info, snapshot_download
 
     patterns = ["*.json", *needed, f"{needed[0]}_data"]
     try:
-        folder = Path(snapshot_download(repository, allow_patterns=patterns, local_files_only=True))
+        folder = Path(
+            snapshot_download(repository, revision=revision, allow_patterns=patterns, local_files_only=True)
+        )
         if all((folder / file).is_file() for file in [*needed, "tokenizer.json", "tokenizer_config.json"]):
             return folder
     except OSError:
         pass  # Not downloaded yet.
     try:
-        model_info(repository, timeout=_HUB_TIMEOUT_S)  # The download itself would wait for ever.
-        return Path(snapshot_download(repository, allow_patterns=patterns))
+        # The download itself would wait for ever.
+        model_info(repository, revision=revision, timeout=_HUB_TIMEOUT_S)
+        return Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
     except Exception as error:
         raise InputError(
             f"The model {repository} could not be downloaded ({describe(error).splitlines()[0]}). "

@@ -48,8 +48,7 @@ class ModelUser:
     @property
     def settled_options(self) -> dict[str, str]:
         """What the defaults stand for, so that a scorecard names the embedding model."""
-        chosen = self._embedding
-        return {"embeddings": chosen.source, "embedding_model": chosen.model} if chosen else {}
+        return self._embedding.settled_options if self._embedding else {}
 
     def uses_run_model(self) -> bool:
         return self._chat is not None and self._chat.name is None

@@ -40,13 +40,13 @@ def preset_note(name: str, preset: VendorPreset, applied: Mapping[str, Any], spe
     unmatched: list[str] = []
     for option, value in preset.options.items():
         (matched if applied[option] == value else unmatched).append(f"{option}={str(value).lower()}")
-    if preset.hits and (spec.k == preset.hits or (spec.fill_context and spec.k < preset.hits)):
+    if preset.hits and (spec.depth == preset.hits or (spec.fills_context and spec.depth < preset.hits)):
         matched.append(f"up to {preset.hits} hits")
     elif preset.hits:
-        unmatched.append(f"{preset.hits} hits (k is {spec.k})")
+        unmatched.append(f"{preset.hits} hits (k is {spec.depth})")
     unmatched += [
         *preset.unmatched,
-        f"its reader, prompts, judge and context size (here {spec.context_tokens:,} tokens)",
+        f"its reader, prompts, judge and context size (here {spec.context_size:,} tokens)",
     ]
     return (
         f"{name} uses the preset from {preset.source}. Matched: {', '.join(matched) or 'nothing'}. "

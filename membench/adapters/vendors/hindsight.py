@@ -84,6 +84,7 @@ class Hindsight(Hosted):
             for text in transcripts(session, _DOCUMENT_CHARACTERS)
         ]
         self._remember_items((each["metadata"]["session"], each["document_id"]) for each in documents)
+        self._extraction_errors = 0
         for batch in slices(documents, _DOCUMENTS_PER_CALL):
             # The operation's id is ours, which makes the call safe to repeat.
             reply = self._ask(
@@ -98,6 +99,22 @@ class Hindsight(Hosted):
             for operation in reply.operation_ids or [reply.operation_id]:
                 wait_until(partial(self._retained, operation), self._context, "Hindsight's extraction")
         wait_until(self._consolidated, self._context, "Hindsight's consolidation")
+        self._report_losses()
+
+    def _report_losses(self) -> None:
+        """Hindsight calls an operation completed even if parts of it failed."""
+        warn = self._context.warn
+        if self._extraction_errors:
+            warn(f"Hindsight failed to extract facts from {self._extraction_errors} parts of a history.")
+        try:
+            stats = self._ask(
+                self._client.banks.get_agent_stats, self._namespace, refresh=True, **self._timeout
+            )
+        except CallFailed as error:  # The ingestion is paid for, so it is still used.
+            warn(f"Whether Hindsight consolidated every fact could not be checked. {error}")
+            return
+        if stats.failed_consolidation:
+            warn(f"Hindsight failed to consolidate {stats.failed_consolidation} facts into observations.")
 
     def search(self, query: Query) -> list[Hit]:
         if not re.search(r"\w", query.text):  # The server refuses it.
@@ -189,7 +206,10 @@ class Hindsight(Hosted):
         if work.status not in ("pending", "processing", "completed"):
             reason = work.error_message or ""
             raise CallFailed(f"Hindsight's extraction {operation} ended as {work.status}. {reason}".strip())
-        return bool(work.status == "completed")
+        if work.status != "completed":
+            return False
+        self._extraction_errors += (work.result_metadata or {}).get("extraction_errors_count") or 0
+        return True
 
     def _consolidated(self) -> bool:
         """Observations are formed by further operations, which the server starts by itself."""

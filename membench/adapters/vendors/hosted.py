@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
-from membench.adapters.protocol import AdapterInfo, Context, Traits
+from membench.adapters.protocol import SUBMITTED, AdapterInfo, Context, Traits
 from membench.adapters.support.polling import wait_until_searchable
 from membench.errors import CallFailed, Halt, InputError, KeyRejected
 from membench.models.interface import Models
-from membench.models.retries.faults import classify
+from membench.models.retries.faults import Kind, classify
 from membench.records import Hit, Query, Session
 from membench.settings import Settings, silence_telemetry
 
@@ -52,6 +52,8 @@ class Hosted(ABC):
             self._start(settings, models)
             self._probe()
         except KeyRejected as error:
+            if classify(error).kind is Kind.QUOTA:
+                raise InputError(str(error)) from error
             raise InputError(f"{self.info.title} rejected {key_variable}. {error}") from error
         except (CallFailed, Halt) as error:
             raise InputError(f"{self.info.title} cannot be used; check {url_variable}. {error}") from error
@@ -82,6 +84,8 @@ class Hosted(ABC):
             self._create()
         self._ingest(sessions)
         wait_until_searchable(self._search_written, sessions, self._context, reranks=self.reranks_late)
+        if self._state.get(SUBMITTED):
+            self._remember(**{SUBMITTED: None})
 
     @abstractmethod
     def search(self, query: Query) -> list[Hit]: ...

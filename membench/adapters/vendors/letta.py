@@ -8,7 +8,7 @@ from typing import Any, Literal
 from membench.adapters.protocol import AdapterInfo
 from membench.adapters.support.chunking import slices, split_turns, timestamp, turn_text
 from membench.adapters.vendors.hosted import Hosted
-from membench.errors import CallFailed, InputError
+from membench.errors import CallFailed, InputError, KeyRejected
 from membench.records import Hit, Query, Session
 from membench.settings import Settings
 
@@ -97,7 +97,9 @@ class Letta(Hosted):
             lambda: messages.create(agent, input=text, max_steps=self._max_steps), idempotent=False
         )
         said = [message.content for message in reply.messages if message.message_type == "assistant_message"]
-        if (reason := reply.stop_reason.stop_reason) != "end_turn" or not said:
+        if (reason := reply.stop_reason.stop_reason) == "insufficient_credits":
+            raise KeyRejected("The credits at Letta are spent. Add some, and resume.")
+        if reason != "end_turn" or not said:
             raise CallFailed(f"The Letta agent stopped without an answer ({reason}).")
         return said[-1] if isinstance(said[-1], str) else "".join(part.text for part in said[-1])
 
@@ -142,6 +144,7 @@ class Letta(Hosted):
         import letta_client
 
         client = letta_client.Letta(api_key=key, base_url=url, timeout=settings.timeout_s, max_retries=0)
+        client.api_key = key  # Given none, the SDK takes LETTA_API_KEY, which may be another server's.
         self._client = self._closing.enter_context(client)
         if url == self.default_url:
             self._agents_per_minute = self._agents_per_minute or _HOSTED_AGENTS_PER_MINUTE

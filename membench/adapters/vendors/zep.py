@@ -1,18 +1,19 @@
 """Adapts Zep Cloud: a graph for each case, filled through the Batch API."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sized
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from typing import Any, Literal
 from uuid import uuid4
 
-from membench.adapters.protocol import PRESET_HELP, AdapterInfo, Preset, VendorPreset
+from membench.adapters.protocol import PRESET_HELP, SUBMITTED, AdapterInfo, Preset, VendorPreset
 from membench.adapters.support.chunking import slices, split_turns, timestamp
 from membench.adapters.support.polling import wait_until
 from membench.adapters.support.vendor_presets import applies_preset
 from membench.adapters.vendors.hosted import Hosted
-from membench.errors import CallFailed, InputError
+from membench.errors import CallFailed, InputError, Outage
 from membench.records import Hit, Query, Session
 from membench.settings import Settings
 
@@ -25,6 +26,7 @@ _ITEMS_PER_BATCH = 50_000
 _PAGE = 50
 _HITS_PER_ENTITY = 4  # Zep's own LoCoMo harness reads 15 facts and 5 entities.
 _SUMMARY_MINUTES = 15  # The least time between two updates of an entity's summary.
+_PATIENCE = 0.9  # Of the time allowed for an ingestion, after which the run pauses instead of failing.
 _REASONS_SHOWN = 3
 _FAILURES = ("partial", "failed", "invalid", "canceled")
 
@@ -50,7 +52,8 @@ class Zep(Hosted):
         ),
         option_help={
             **PRESET_HELP,
-            "scope": "mixed: three facts to one entity. facts: facts alone. auto: Zep's own selection.",
+            "scope": "facts-first: entities fill the room that facts leave. mixed: three facts to one "
+            "entity. facts: facts alone. auto: Zep's own selection.",
             "reranker": "How Zep orders facts and entities. Not used by scope=auto.",
             "graph": "user: a user's graph, fed by threads. standalone: a graph that belongs to no user.",
             "summary_minutes": "Minutes to wait after ingestion. Zep updates a summary at most every 15.",
@@ -60,7 +63,7 @@ class Zep(Hosted):
     @applies_preset
     def __init__(
         self,
-        scope: Literal["mixed", "facts", "auto"] = "mixed",
+        scope: Literal["facts-first", "mixed", "facts", "auto"] = "facts-first",
         reranker: Literal["cross_encoder", "rrf"] = "cross_encoder",
         graph: Literal["user", "standalone"] = "user",
         summary_minutes: float = 0,
@@ -71,8 +74,26 @@ class Zep(Hosted):
             raise InputError("zep's summary_minutes must be 0 or more.")
         self._standalone, self._summary_minutes = graph == "standalone", summary_minutes
         self._scope, self._reranker = scope, reranker
+        self._listed_facts = 0  # A run lists the memories before its first question.
 
     def _ingest(self, sessions: list[Session]) -> None:
+        self._pause_at = time.monotonic() + _PATIENCE * self._context.settings.ingest_timeout_s
+        if not (self._reopened and self._state.get(SUBMITTED)):
+            self._submit(sessions)
+        if batch := self._state.get(SUBMITTED):
+            self._await_batch(batch)
+        if "graph" not in self._state:
+            return
+        self._context.models.sleep(self._summary_minutes * 60)
+        self._remember(**{SUBMITTED: None})  # Or, once reopened, it would take a further load for this one.
+        if self._scope != "facts" and self._summary_minutes < _SUMMARY_MINUTES:
+            self._context.warn(
+                f"Zep updates an entity's summary at most every {_SUMMARY_MINUTES} minutes, so summaries may "
+                f"lack the latest turns. Use summary_minutes={_SUMMARY_MINUTES} to wait, or scope=facts."
+            )
+
+    def _submit(self, sessions: list[Session]) -> None:
+        self._last_batch: str | None = None
         threads = list(filter(None, map(_messages, sessions)))
         if not threads:
             return
@@ -90,13 +111,8 @@ class Zep(Hosted):
         self._remember_items(
             ((session_of[turn], episode) for episode, turn in turns.items()),
             turns={**self._state.get("turns", {}), **turns},
+            **{SUBMITTED: self._last_batch},
         )
-        self._context.models.sleep(self._summary_minutes * 60)
-        if self._scope != "facts" and self._summary_minutes < _SUMMARY_MINUTES:
-            self._context.warn(
-                f"Zep updates an entity's summary at most every {_SUMMARY_MINUTES} minutes, so summaries may "
-                f"lack the latest turns. Use summary_minutes={_SUMMARY_MINUTES} to wait, or scope=facts."
-            )
 
     def _fill_standalone_graph(self, messages: list[_ZepMessage]) -> list[str | None]:
         if not self._has_batch_api():
@@ -132,13 +148,17 @@ class Zep(Hosted):
             self._context.warn(
                 f"Zep searches by the first {_QUERY_CHARACTERS} characters of longer questions."
             )
-        text, graph = query.text[:_QUERY_CHARACTERS], self._client.graph
+        text = query.text[:_QUERY_CHARACTERS]
         if self._scope == "auto":
             return self._selection(text)[: query.k]
-        entity_count = query.k // _HITS_PER_ENTITY if self._scope == "mixed" else 0
-        entities = self._best(graph.search_nodes, text, entity_count)
-        facts = self._best(graph.search_edges, text, query.k - len(entities))
-        return [*map(self._fact, facts), *map(_summary, entities)]
+        if self._scope == "mixed":
+            entities = self._entities(text, query.k // _HITS_PER_ENTITY)
+            groups = slices(self._facts(text, query.k - len(entities)), _HITS_PER_ENTITY - 1)
+            # In turns, so that the mix is the same wherever the reader's context ends.
+            rounds = zip_longest(groups, slices(entities, 1), fillvalue=())
+            return [hit for group in chain.from_iterable(rounds) for hit in group]
+        facts = self._facts(text, query.k)
+        return facts if self._scope == "facts" else facts + self._entities(text, query.k - len(facts))
 
     def list_memories(self) -> list[Hit]:
         if "graph" not in self._state:
@@ -146,7 +166,21 @@ class Zep(Hosted):
         edges = self._graph_items(
             partial(self._client.graph.edge.list, self._state["graph"], page_size=_PAGE)
         )
-        return [self._fact(edge) for edge in edges]
+        facts = [self._fact(edge) for edge in edges]
+        self._listed_facts = len(facts)
+        return facts
+
+    def _facts(self, text: str, count: int) -> list[Hit]:
+        edges = self._best(self._client.graph.search_edges, text, count)
+        if len(edges) < min(count, self._listed_facts):
+            self._context.warn(
+                "Zep's search ranks a limited set, and gave fewer facts than were asked for although it "
+                "holds more. Its context may be smaller than the others'."
+            )
+        return [*map(self._fact, edges)]
+
+    def _entities(self, text: str, count: int) -> list[Hit]:
+        return [*map(_summary, self._best(self._client.graph.search_nodes, text, count))]
 
     def _search_written(self, query: Query) -> list[Hit]:
         """Facts alone, since an entity can be found while its facts cannot."""
@@ -178,7 +212,7 @@ class Zep(Hosted):
 
     def _await_deletion(self, deletion: Any) -> None:
         if deletion and deletion.task:
-            self._wait(self._client.task.get, deletion.task.uuid_, "Zep's deletion", brief=True)
+            self._await_task(deletion.task.uuid_, "Zep's deletion", brief=True)
 
     def _user_uuid(self) -> Any:
         """Looked up by name if a crash left it unrecorded."""
@@ -216,9 +250,11 @@ class Zep(Hosted):
         return self._unless_absent(lambda: self._client.batch.list(page_size=1)) is not None
 
     def _backfill(self, items: list[_ZepMessage]) -> list[str | None]:
-        """The episode of each item, once the graph holds them all."""
+        """The episode of each item, once all are submitted. The last batch is still to be awaited."""
         api, episodes = self._client.batch, []
         for part in slices(items, _ITEMS_PER_BATCH):
+            if self._last_batch:
+                self._await_batch(self._last_batch)
             self._remember(drafting=True)
             batch = self._write(api.create, metadata={"membench": self._namespace}).uuid_
             for sent in slices(part, _ITEMS_PER_CALL):
@@ -228,8 +264,23 @@ class Zep(Hosted):
                 ]
             self._write(api.process, batch)
             self._remember(drafting=False)
-            self._wait(api.get, batch, "Zep's ingestion", explain=self._failed_items)
+            self._last_batch = batch
         return episodes
+
+    def _await_batch(self, batch: str) -> None:
+        """Zep bills a batch when it starts and may take seven days, so giving up would waste the money."""
+
+        def succeeded() -> bool:
+            if self._succeeded(self._client.batch.get, batch, "Zep's ingestion", self._failed_items):
+                return True
+            if self._state.get(SUBMITTED) == batch and time.monotonic() > self._pause_at:
+                raise Outage(
+                    "Zep is still ingesting, which can take it seven days. A resume waits for the same "
+                    "batch, without paying again. Raise MEMBENCH_INGEST_TIMEOUT to wait longer each time."
+                )
+            return False
+
+        wait_until(succeeded, self._context, "Zep's ingestion")
 
     def _failed_items(self, batch: str) -> str:
         """Why a batch fell short, which only its items say."""
@@ -247,7 +298,7 @@ class Zep(Hosted):
         )
 
     def _add_to_threads(self, by_thread: dict[str, list[_ZepMessage]]) -> list[str | None]:
-        """As `_backfill`, for a deployment that has no Batch API."""
+        """The episode of each message, once the graph holds them all. For a Zep that has no Batch API."""
         episodes, tasks = [], []
         for thread, messages in by_thread.items():
             for sent in slices(messages, _MESSAGES_PER_CALL):
@@ -255,27 +306,22 @@ class Zep(Hosted):
                 episodes += [message.uuid_ for message in _all(reply.messages, sent)]
                 tasks.append(reply.task.uuid_)
         for task in tasks:
-            self._wait(self._client.task.get, task, "Zep's ingestion")
+            self._await_task(task, "Zep's ingestion")
         return episodes
 
-    def _wait(
-        self,
-        get: Callable[[str], Any],
-        uuid: Any,
-        what: str,
-        *,
-        brief: bool = False,
-        explain: Callable[[str], str] | None = None,
-    ) -> None:
-        def succeeded() -> bool:
-            work = self._call(lambda: get(uuid))
-            if work.status in _FAILURES:
-                reason = getattr(getattr(work, "error", None), "message", None)
-                parts = (f"{what} {uuid} ended as {work.status}.", reason, explain and explain(uuid))
-                raise CallFailed(" ".join(filter(None, parts)))
-            return bool(work.status == "succeeded")
+    def _await_task(self, task: Any, what: str, *, brief: bool = False) -> None:
+        done = partial(self._succeeded, self._client.task.get, task, what)
+        wait_until(done, self._context, what, brief=brief)
 
-        wait_until(succeeded, self._context, what, brief=brief)
+    def _succeeded(
+        self, get: Callable[[str], Any], uuid: str, what: str, explain: Callable[[str], str] | None = None
+    ) -> bool:
+        work = self._call(lambda: get(uuid))
+        if work.status in _FAILURES:
+            reason = getattr(getattr(work, "error", None), "message", None)
+            parts = (f"{what} {uuid} ended as {work.status}.", reason, explain and explain(uuid))
+            raise CallFailed(" ".join(filter(None, parts)))
+        return bool(work.status == "succeeded")
 
     def _items(self, first_page: Callable[[], Any]) -> Iterator[Any]:
         yield from self._from_page(self._call(first_page))
@@ -311,7 +357,10 @@ class Zep(Hosted):
     def _fact(self, edge: Any) -> Hit:
         turns = self._state.get("turns", {})
         sources = dict.fromkeys(turns[episode] for episode in edge.episode_uuids or () if episode in turns)
-        ended = f" (no longer true from {edge.invalid_at})" if edge.invalid_at else ""
+        # `expired_at` is when Zep noticed, by today's clock, so that date would mislead the reader.
+        ended = " (superseded)" if edge.expired_at else ""
+        if edge.invalid_at:
+            ended = f" (no longer true from {edge.invalid_at})"
         return Hit(f"{edge.fact}{ended}", tuple(sources), edge.score, edge.valid_at)
 
 

@@ -5,21 +5,21 @@ import threading
 from membench.models.gateway import Gateway
 from membench.models.interface import Models
 from membench.settings import Settings
-from membench.spec import RunSpec
+from membench.spec import ModelConfig
 
 
 class RenewedModels:
-    def __init__(self, settings: Settings, spec: RunSpec, system: str) -> None:
-        self._settings, self._spec, self._system = settings, spec, system
+    def __init__(self, settings: Settings, config: ModelConfig, system: str) -> None:
+        self._settings, self._config, self._system = settings, config, system
         self._lock = threading.Lock()
-        self._gateways = [Gateway(settings, spec)]
+        self._gateways = [Gateway(settings, config)]
         self._halted = False
 
     def client(self) -> Models:
         """A client of a gateway that has met no halt. Older gateways may still have calls in flight."""
         with self._lock:
             if self._halted:
-                self._gateways.append(Gateway(self._settings, self._spec))
+                self._gateways.append(Gateway(self._settings, self._config))
             self._halted = False
             return self._gateways[-1].client(self._system, cached=False)
 

@@ -20,7 +20,7 @@ from membench.integrations.serve.models import RenewedModels
 from membench.integrations.serve.request_log import RequestLog
 from membench.integrations.serve.users import Users
 from membench.settings import Settings
-from membench.spec import RunSpec, SystemSpec
+from membench.spec import ModelConfig, SystemSpec
 
 
 def serve_forever(
@@ -51,7 +51,7 @@ def served(spec: SystemSpec, settings: Settings, model: str | None = None) -> It
     system = resolve(spec, settings)
     if system.traits.wants_evidence:
         raise InputError(f"{system.default_name} needs a benchmark's evidence, so it cannot be served.")
-    run = RunSpec(benchmark="demo", adapters=[spec], answer_model=model or settings.answer_model)
+    config = ModelConfig(default_model=model or settings.answer_model, secrets=spec.secrets())
     folder = _folder(system, spec, settings)
     with closing(system), ExitStack() as stack:
         try:
@@ -63,7 +63,7 @@ def served(spec: SystemSpec, settings: Settings, model: str | None = None) -> It
             ) from None
         except OSError as error:
             raise InputError(f"Cannot write to {folder}: {error.strerror}. Set MEMBENCH_HOME.") from None
-        models = stack.enter_context(closing(RenewedModels(settings, run, system.default_name)))
+        models = stack.enter_context(closing(RenewedModels(settings, config, system.default_name)))
         system.check(settings, models.client())
         log = stack.enter_context(closing(RequestLog(folder / "journal.db")))
         users = stack.enter_context(closing(Users(system, settings, log, models)))

@@ -81,22 +81,33 @@ def test_vectors_are_cached_by_content_and_model_and_reuse_is_disclosed(server):
         assert len(embedded(server)) == 4
 
 
-@pytest.mark.parametrize(
-    ("spec", "limit"),
-    [
-        (ENDPOINT, "2,000"),
-        pytest.param("dense", "256", marks=needs_embedding_model),
-        pytest.param("mem0:infer=false", "256", marks=needs_embedding_model),
-    ],
-)
-def test_a_turn_too_long_to_embed_whole_is_disclosed(server, spec, limit):
+@needs_embedding_model
+def test_a_turn_too_long_for_another_system_to_embed_whole_is_disclosed(server):
     record = Record()
-    best(spec, "walk", [session(1, None, "Ada: " + "A long walk. " * 700)], record)
-    assert f"Long texts were embedded by their first {limit} tokens only." in record.warnings
+    best("mem0:infer=false", "walk", [session(1, None, "Ada: " + "A long walk. " * 700)], record)
+    assert "Long texts were embedded by their first 256 tokens only." in record.warnings
+
+
+@pytest.mark.parametrize("system", ["dense:", "hybrid:dense_weight=1,"])
+def test_the_end_of_a_long_turn_is_found(tmp_path, system):
+    history = [
+        session(1, None, "Ada: dog dog boat", "Ben: " + "dog " * 600 + "well " * 600 + "kayak", "Cy: dog")
+    ]
+    assert (
+        best(f"{system}embedding_model={write_embedder(tmp_path / 'model', WORDS)}", "boat", history)
+        == "t1-1"
+    )
+
+
+def test_an_endpoint_is_sent_the_end_of_a_long_turn(server):
+    best(ENDPOINT, "walk", [session(1, None, "Ada: " + "A long walk. " * 700 + "The end.")])
+    assert max(map(len, embedded(server))) <= 8000
+    assert any(text.endswith("The end.") for text in embedded(server))
 
 
 def test_the_default_embedding_model_is_disclosed_by_name():
     assert system_of("dense").options["embedding_model"] == "Xenova/all-MiniLM-L6-v2"
+    assert system_of("dense").options["embedding_revision"].startswith("751bff3")
     assert system_of("mem0").options["embedding_model"] == "text-embedding-3-small"
     assert system_of("mem0:infer=false").options["embeddings"] == "local"
 

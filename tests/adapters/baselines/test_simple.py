@@ -27,6 +27,6 @@ def test_word_overlap_ranks_by_shared_words_then_by_recency():
 def test_the_demo_preset_races_three_contenders_that_need_nothing():
     draft, settings = Draft([]), load_settings()
     PRESETS["demo"].apply(draft)
-    systems = resolve_systems(draft.spec(settings), settings).values()
+    systems = resolve_systems(draft.spec(settings).adapters, settings).values()
     assert sum(system.traits.role == "contender" for system in systems) == 3
     assert not any(system.lacks(settings) or system.info.keys for system in systems)

@@ -90,10 +90,21 @@ def test_a_retried_add_repeats_its_request_id(server):
 )
 def test_the_key_goes_in_the_chosen_header(server, monkeypatch, options, header, value):
     monkeypatch.setenv("AML_MEMORY_API_KEY", "shared-key")
+    monkeypatch.setenv("AML_MEMORY_BASE_URL", server.url)
     with opened(f"http:url={server.url}/v1{options}") as memory:
         memory.search(Query("parrot"))
     [request] = server.requests
     assert (request.path, request.headers[header]) == ("/v1/search", value)
+
+
+@pytest.mark.parametrize("its_server", ["", "http://127.0.0.1:9"])
+def test_the_shared_key_goes_to_no_other_server(server, monkeypatch, its_server):
+    monkeypatch.setenv("AML_MEMORY_API_KEY", "shared-key")
+    monkeypatch.setenv("AML_MEMORY_BASE_URL", its_server)
+    with opened(f"http:url={server.url}") as memory:
+        memory.search(Query("parrot"))
+    [request] = server.requests
+    assert "shared-key" not in str(request.headers)
 
 
 def test_a_paraphrase_earns_no_source(server):

@@ -62,7 +62,7 @@ def test_the_whole_context_works_in_an_environment_without_membench(bare_environ
     }
     [system] = card.systems
     assert (system.warnings, system.usage["answer"].calls) == (["Careful."], 3)
-    assert system.options == {"python": str(bare_environment)}
+    assert system.options == {"python": bare_environment.name}  # A scorecard holds no folder.
 
 
 def test_another_environment_offers_its_own_packages_and_none_of_ours(bare_environment):
@@ -106,10 +106,12 @@ def test_a_class_keeps_its_own_option_called_python(start):
     assert system_of("mine.py:Mine:python=3").options == {"python": 3}
 
 
-def test_a_class_that_takes_any_keyword_keeps_the_option_called_python():
-    source = "class Mine:\n def __init__(self, **options): ...\n load_sessions = search = print"
-    Path("mine.py").write_text(source, encoding="utf-8")
-    assert system_of("mine.py:Mine:python=abc").options == {"python": "abc"}
+def test_python_names_the_interpreter_of_a_class_that_takes_any_keyword(bare_environment):
+    source = "import sys\nclass Mine:\n def __init__(self, prefix=sys.prefix, **options): ...\n"
+    Path("mine.py").write_text(f"{source} load_sessions = search = print", encoding="utf-8")
+    system = system_of(f"mine.py:Mine:python={bare_environment},colour=red")
+    assert system.arguments == {"colour": "red"}
+    assert system.options["prefix"] == str(bare_environment)
 
 
 def test_a_class_can_use_every_method_of_the_settings():

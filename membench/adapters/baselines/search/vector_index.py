@@ -1,9 +1,9 @@
 """Searches vectors by exact cosine, and caches vectors and reranker scores on disk for all runs."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import Any
+from itertools import accumulate, chain
 
 import numpy as np
 
@@ -40,7 +40,9 @@ class VectorCache:
     ) -> list[Vectors]:
         """A vector for each text. Only those that the model `identity` has not seen are computed."""
         keys = {text: _key(identity, text) for text in texts}
-        saved = dict(self._execute("SELECT key, vector FROM vectors WHERE key = ?", zip(keys.values())))
+        with self._open() as file:
+            file.record_use(keys.values(), [self._context.namespace])
+            saved = dict(file.execute("SELECT key, vector FROM vectors WHERE key = ?", zip(keys.values())))
         found = {text: np.frombuffer(saved[key], dtype="<f4") for text, key in keys.items() if key in saved}
         if found:
             self._context.warn(_REUSED)
@@ -53,12 +55,15 @@ class VectorCache:
             chunk = new[start : start + _CHUNK]
             found.update(zip(chunk, compute(chunk), strict=True))
             rows = [(keys[text], found[text].astype("<f4").tobytes()) for text in chunk]
-            self._execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+            with self._open() as file:
+                file.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
         return [found[text] for text in texts]
 
-    def _execute(self, statement: str, rows: Iterable[Sequence[bytes]]) -> list[Any]:
-        with closing(CacheFile(self._path, _TABLE, self._disable, wait_s=_LOCK_TIMEOUT_S, wal=False)) as file:
-            return file.execute(statement, rows) if self._enabled else []
+    def _open(self) -> closing[CacheFile]:
+        file = CacheFile(self._path, _TABLE, self._disable, wait_s=_LOCK_TIMEOUT_S, wal=False)
+        if not self._enabled:
+            file.close()  # It then finds nothing and stores nothing.
+        return closing(file)
 
     def _disable(self, error: Exception) -> None:
         """A cache that cannot be used costs time, never a result."""
@@ -71,25 +76,35 @@ def _key(identity: str, text: str) -> bytes:
 
 
 class VectorIndex:
-    """An index of texts by embedding. Safe to search from several threads."""
+    """Texts by embedding. A long one scores as its best part. Safe to search from several threads."""
 
     def __init__(self, embedder: Embedder, cache: VectorCache) -> None:
         self._embedder, self._cache = embedder, cache
-        self.vectors: Vectors = np.zeros((0, 0), dtype=np.float32)
+        self._parts: Vectors = np.zeros((0, 0), dtype=np.float32)
+        self._bounds = [0]  # Where each text's parts start, and where the last one's end.
 
     def cover(self, texts: Sequence[str]) -> None:
         """Embed the end of `texts`, whose start is in the index already."""
-        if new := texts[len(self.vectors) :]:
-            embedder = self._embedder
-            added = self._cache.through(embedder.identity, new, embedder.documents, embedder.book_reused)
-            self.vectors = np.stack([*self.vectors, *added])
+        embedder = self._embedder
+        if new := [embedder.parts(text) for text in texts[len(self._bounds) - 1 :]]:
+            added = self._cache.through(
+                embedder.identity, [*chain(*new)], embedder.documents, embedder.book_reused
+            )
+            self._parts = np.stack([*self._parts, *added])
+            self._bounds[-1:] = accumulate(map(len, new), initial=self._bounds[-1])
 
     def keep(self, positions: Sequence[int]) -> None:
-        self.vectors = self.vectors[[at for at in positions if at < len(self.vectors)]]
+        kept = [range(*self._bounds[at : at + 2]) for at in positions if at < len(self._bounds) - 1]
+        self._parts, self._bounds = self._parts[[*chain(*kept)]], [0, *accumulate(map(len, kept))]
+
+    def likeness(self, one: int, other: int) -> float:
+        """The cosine between the first parts of two texts."""
+        return float(self._parts[self._bounds[one]] @ self._parts[self._bounds[other]])
 
     def scores(self, query: str) -> Vectors:
-        if not len(self.vectors):
+        if not len(self._parts):
             return np.zeros(0, dtype=np.float32)
         # Queries bypass the cache, so that search latency is real. Unlike BLAS, einsum sums every
         # row in the same order, so equal texts tie exactly.
-        return np.asarray(np.einsum("ij,j->i", self.vectors, self._embedder.query(query)))
+        scores = np.einsum("ij,j->i", self._parts, self._embedder.query(query))
+        return np.asarray(np.maximum.reduceat(scores, self._bounds[:-1]))

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
-from membench.adapters.generic.aml import KEY_VARIABLE
+from membench.adapters.generic.aml import KEY_VARIABLE, URL_VARIABLE
 from membench.adapters.generic.http.add_search import AddSearch
 from membench.adapters.generic.http.mapped import MappedService
 from membench.adapters.protocol import AdapterInfo
@@ -25,10 +25,10 @@ class Http:
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "HTTP server",
         "Any server that speaks the Agent Memory Leaderboard's Add/Search contract.",
-        keys=(KEY_VARIABLE,),
+        keys=(KEY_VARIABLE, URL_VARIABLE),
         option_help={
             "url": "The server's base URL.",
-            "api_key": f"This server's key, in place of {KEY_VARIABLE}.",
+            "api_key": f"This server's key. By default {KEY_VARIABLE}, if {URL_VARIABLE} names it.",
             "auth": "How the key is sent.",
             "add_path": "The path of Add.",
             "search_path": "The path of Search.",

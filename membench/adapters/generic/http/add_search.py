@@ -6,7 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from membench.adapters.generic.aml import KEY_VARIABLE, AddRequest, Message, SearchReply, SearchRequest
+from membench.adapters.generic.aml import (
+    KEY_VARIABLE,
+    URL_VARIABLE,
+    AddRequest,
+    Message,
+    SearchReply,
+    SearchRequest,
+)
 from membench.adapters.generic.mapping.remote import server_name
 from membench.adapters.protocol import Context, Traits
 from membench.adapters.support.chunking import split_turns, turn_text
@@ -14,6 +21,7 @@ from membench.adapters.support.polling import wait_until_searchable
 from membench.adapters.support.provenance import Provenance
 from membench.adapters.support.saved_sessions import SavedSessions
 from membench.errors import CallFailed, Halt, InputError, KeyRejected
+from membench.key_binding import same_server
 from membench.models.batching import batched
 from membench.models.interface import Models
 from membench.records import Hit, Query, Session, Turn, moment
@@ -49,7 +57,9 @@ class AddSearch(SavedSessions):
             except CallFailed:
                 self._gate.call(lambda: self._client.get("/health").raise_for_status())
         except KeyRejected as error:
-            raise InputError(f"Check {KEY_VARIABLE}, and the options api_key and auth: {error}") from None
+            raise InputError(
+                f"Check {KEY_VARIABLE} and {URL_VARIABLE}, or the options api_key and auth: {error}"
+            ) from None
         except (CallFailed, Halt) as error:
             raise InputError(f"Check the option url of the adapter http. {error}") from None
         finally:
@@ -107,7 +117,7 @@ class AddSearch(SavedSessions):
     def _connect(self, settings: Settings, models: Models) -> None:
         import httpx
 
-        shared = settings.aml_memory_api_key
+        shared = settings.aml_memory_api_key if same_server(self._url, settings.aml_memory_base_url) else None
         key = self._api_key or (shared.get_secret_value() if shared else None)
         header = (
             {"X-Api-Key": f"{key}"}

@@ -4,14 +4,13 @@ import os
 import shutil
 import subprocess
 import tempfile
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from membench.adapters.generic.mapping.placeholders import fill, fill_arguments
 from membench.errors import CallFailed
-from membench.models.processes import kill_tree
+from membench.models.processes import run_program
 from membench.redaction import Scrubber, embedded_secrets, is_secret
 
 _HARMLESS = frozenset(
@@ -63,38 +62,16 @@ def run(
 ) -> str:
     """What the program printed. `text` is its standard input. Raises CallFailed."""
     program = Path(arguments[0]).name
-    expired = threading.Event()
-    # Files, since a daemon that the tool starts would keep a pipe open for ever.
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        given.write(text.encode(errors="replace"))
-        given.seek(0)
-        try:
-            process = subprocess.Popen(arguments, cwd=folder, env=env, stdin=given, stdout=out, stderr=err)
-        except (OSError, ValueError) as error:
-            raise CallFailed(f"Cannot start {program}: {error}") from None
-
-        def expire() -> None:
-            expired.set()
-            kill_tree(process)
-
-        # A timer, because `wait(timeout)` polls, which would add up to 50 ms to each measured latency.
-        timer = threading.Timer(timeout_s, expire)
-        timer.daemon = True
-        timer.start()
-        try:
-            process.wait()
-        finally:
-            timer.cancel()
-            timer.join()
-        out.seek(0)
-        err.seek(0)
-        printed, complaint = (file.read().decode("utf-8-sig", errors="replace") for file in (out, err))
-    if expired.is_set():
-        raise CallFailed(f"{program} was stopped after {timeout_s:g} s.")
-    if process.returncode:
-        said = last_words(complaint or printed, env)
-        raise CallFailed(f"{program} exited with status {process.returncode}: {said}")
-    return printed
+    try:
+        result = run_program(arguments, text, timeout_s=timeout_s, folder=folder, env=env)
+    except (OSError, ValueError) as error:
+        raise CallFailed(f"Cannot start {program}: {error}") from None
+    except subprocess.TimeoutExpired:
+        raise CallFailed(f"{program} was stopped after {timeout_s:g} s.") from None
+    if result.returncode:
+        said = last_words(result.stderr or result.stdout, env)
+        raise CallFailed(f"{program} exited with status {result.returncode}: {said}")
+    return result.stdout
 
 
 def last_words(text: str, env: Mapping[str, str]) -> str:

@@ -20,7 +20,7 @@ from membench.adapters.hosting.child.link import Link, transport_s
 from membench.adapters.hosting.wire import pack_error
 from membench.adapters.loading.options import Constructor
 from membench.adapters.loading.source import Source, installed_version
-from membench.adapters.loading.user_code import describe_class, is_async
+from membench.adapters.loading.user_code import describe_class, is_async, place_in_user_code
 from membench.errors import CallFailed, InputError, describe
 from membench.records import Query
 
@@ -87,7 +87,7 @@ class _Server:
             _take_pending_signals()
             self._link.send("returned", number, returned)
         except Exception as error:
-            self._link.send("raised", number, pack_error(error))
+            self._link.send("raised", number, pack_error(error, place_in_user_code(error)))
 
     def dispatch(self, number: int, instance: int, *call: Any) -> None:
         """An instance that is not thread-safe keeps to one thread, as SQLite handles need."""

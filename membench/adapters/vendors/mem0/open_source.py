@@ -70,6 +70,8 @@ class Mem0(ModelUser):
         labels = [] if infer else ["no extraction"]
         if embeddings == "local":
             labels.append("local embeddings")
+        if not mem0_sdk.has_spacy():
+            labels.append("no spaCy")
         self.traits = Traits(reopenable=True, shares_store=True, labels=tuple(labels))
 
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
@@ -100,6 +102,7 @@ class Mem0(ModelUser):
     def load_sessions(self, sessions: list[Session]) -> None:
         memory = self._memory
         memory.llm.unreadable = memory.embedding_model.failed = 0
+        memory.vector_store.rejected.clear()
         work = [(session, batch) for session in sessions for batch in self._batches(session)]
         for session, batch in work:
             self._context.models.sleep(0)  # Raises once the run is cancelled.
@@ -179,6 +182,8 @@ class Mem0(ModelUser):
             )
         if memory.embedding_model.failed:
             losses.append(f"Mem0 dropped {memory.embedding_model.failed} texts that could not be embedded.")
+        if rejected := memory.vector_store.rejected:
+            losses.append(f"Mem0 dropped {len(rejected)} memories that its vector store refused.")
         if calls and not memory.get_all(filters=self._scope(), top_k=1)["results"]:
             if losses:
                 raise CallFailed(" ".join(["Nothing was stored.", *losses]))

@@ -47,6 +47,7 @@ class Mem0Platform(Hosted):
             raise InputError("mem0-platform's batch_turns must be at least 1.")
         self._batch_turns, self._rerank = batch_turns, rerank
         self._running_event: str | None = None
+        self._replaced: set[str] = set()  # By the last listing. A run lists before its first question.
 
     def _ingest(self, sessions: list[Session]) -> None:
         self._remember_items((session["id"], turn["id"]) for session in sessions for turn in session["turns"])
@@ -63,29 +64,35 @@ class Mem0Platform(Hosted):
             rerank=self._rerank,
             reference_date=_epoch(query.asked_at),
         )
-        return [_hit(memory) for memory in (self._read(request) or {"results": []})["results"]]
+        return [self._hit(memory) for memory in (self._read(request) or {"results": []})["results"]]
 
     def list_memories(self) -> list[Hit]:
-        return [*map(_hit, self._memories())]
+        return [*map(self._hit, self._memories())]
 
     def _memories(self) -> list[dict[str, Any]]:
+        """With the duplicates that Mem0 has merged, which it hides but still holds."""
         memories: list[dict[str, Any]] = []
+        get_page = partial(self._client.get_all, filters={"user_id": self._namespace}, include_merged=True)
         for number in count(1):
-            page = self._read(
-                partial(
-                    self._client.get_all, filters={"user_id": self._namespace}, page=number, page_size=_PAGE
-                )
-            )
+            page = self._read(partial(get_page, page=number, page_size=_PAGE))
             memories += page["results"] if page else ()
             if not (page and page["results"] and page.get("next")):
                 break
+        self._replaced = {memory["id"] for memory in memories if memory.get("replaced_by")}
         return memories
+
+    def _hit(self, memory: dict[str, Any]) -> Hit:
+        """Mem0 documents `replaced_by` only for listings, so a search's results may lack it."""
+        metadata, text = memory.get("metadata") or {}, memory["memory"]
+        if memory.get("replaced_by") or memory.get("id") in self._replaced:
+            text += " (superseded)"
+        return Hit(text, metadata.get("turns", ()), memory.get("score"), metadata.get("date") or None)
 
     def _forget(self, items: list[str]) -> None:
         """The items are turns, which each memory's metadata names."""
         turns = set(items)
         for memory in self._memories():
-            if turns.intersection(_hit(memory).source_ids):
+            if turns.intersection(self._hit(memory).source_ids):
                 self._remove(partial(self._client.delete, memory["id"]))
 
     def _delete(self) -> None:
@@ -142,8 +149,3 @@ class Mem0Platform(Hosted):
 
 def _epoch(date: str | None) -> int | None:
     return int(moment(date).timestamp()) if date else None
-
-
-def _hit(memory: dict[str, Any]) -> Hit:
-    metadata = memory.get("metadata") or {}
-    return Hit(memory["memory"], metadata.get("turns", ()), memory.get("score"), metadata.get("date") or None)

@@ -23,7 +23,7 @@ from membench.settings import silence_telemetry
 _OBSERVATION_DATE = re.compile(r"(.*\n## Observation Date\n)[^\n]*(\n\n## Current Date\n.*)", re.DOTALL)
 _NO_SPACY = (
     "Mem0 ran without spaCy, so with no entity boost or lemmas. To add them, install mem0ai[nlp] "
-    "and run `python -m spacy download en_core_web_sm`."
+    "and run python -m spacy download en_core_web_sm."
 )
 
 
@@ -65,7 +65,8 @@ def _listed_memories(reply: str | None) -> list[Any] | None:
     text = remove_code_blocks(reply)
     for candidate in (text, extract_json(text)):
         try:
-            listed = json.loads(candidate, strict=False)["memory"]
+            parsed = json.loads(candidate, strict=False)
+            listed = [] if parsed in ({}, {"memory": None}) else parsed["memory"]  # Nothing to remember.
         except (ValueError, KeyError, TypeError):
             continue
         return listed if isinstance(listed, list) else None
@@ -104,6 +105,27 @@ class WatchedEmbedding:
             raise
 
 
+class WatchedStore:
+    """Wraps Mem0's vector store, to see the failed inserts and keyword searches that Mem0 only logs."""
+
+    def __init__(self, store: Any, context: Context) -> None:
+        self._store, self._context = store, context
+        self.rejected: set[str] = set()  # By id, since Mem0 retries a failed batch one memory at a time.
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._store, name)
+
+    def insert(self, vectors: list[Any], payloads: list[Any], ids: list[str]) -> None:
+        self.rejected.update(ids)
+        self._store.insert(vectors=vectors, payloads=payloads, ids=ids)
+        self.rejected.difference_update(ids)
+
+    def keyword_search(self, *arguments: Any, **options: Any) -> Any:
+        if (found := self._store.keyword_search(*arguments, **options)) is None:
+            self._context.warn("Mem0's keyword search failed, so it ranked some questions by meaning alone.")
+        return found
+
+
 def endpoint_embedding(context: Context, model: str) -> Any:
     from mem0.configs.embeddings.base import BaseEmbedderConfig
     from mem0.embeddings.openai import OpenAIEmbedding
@@ -122,8 +144,9 @@ def open_memory(
     with store_of(context, build, _close) as common:
         memory = copy.copy(common)
         memory.embedding_model = WatchedEmbedding(embedding)
+        memory.vector_store = WatchedStore(common.vector_store, context)
         memory.llm = Extractor(_through_proxy(copy.copy(common.llm), context) if model else None, context)
-        if not _has_spacy():
+        if not has_spacy():
             context.warn(_NO_SPACY)
         yield memory
 
@@ -144,7 +167,7 @@ def _build(folder: Path, size: int, model: str | None, max_tokens: int, shared: 
     if shared:
         _one_call_at_a_time(memory.vector_store.client)
     memory.vector_store._bm25_encoder = _keyword_encoder()
-    if _has_spacy():
+    if has_spacy():
         memory.entity_store._bm25_encoder = _keyword_encoder()
     else:
         from mem0.utils import spacy_models
@@ -154,7 +177,8 @@ def _build(folder: Path, size: int, model: str | None, max_tokens: int, shared: 
     return memory
 
 
-def _has_spacy() -> bool:
+def has_spacy() -> bool:
+    """Its makers do not publish the model on PyPI, so it cannot be one of membench's dependencies."""
     return bool(find_spec("spacy") and find_spec("en_core_web_sm"))
 
 

@@ -50,7 +50,8 @@ class ReMe(ModelUser):
             "max_tokens": "The longest reply of its model.",
         },
     )
-    traits = Traits(reopenable=True, shares_store=False)  # A workspace has no notion of users.
+    # A workspace has no notion of users, and a search ranks at most 200 candidates of each kind.
+    traits = Traits(reopenable=True, shares_store=False, most_hits=200)
 
     def __init__(
         self,

@@ -7,9 +7,10 @@ import psutil
 import pytest
 
 from membench.engine.run.cleanup import clean_up
+from membench.jobs.context import JobContext
 from membench.settings import load_settings
 from tests.support.cli import COMMAND
-from tests.support.engine import card_of, quiet_channel, run_here
+from tests.support.engine import card_of, run_here
 from tests.support.vendors import STAND_INS
 
 pytestmark = pytest.mark.slow
@@ -30,7 +31,7 @@ def left_on(vendors):
 
 
 def cleaned(*, kept=False):
-    return clean_up(quiet_channel(), load_settings(), None, kept, ())
+    return clean_up(JobContext(), load_settings(), None, kept, ())
 
 
 def test_a_run_removes_what_it_made(vendors):

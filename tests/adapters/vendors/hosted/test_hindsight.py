@@ -44,3 +44,14 @@ def test_a_wordless_question_finds_nothing_and_a_long_ones_cut_is_disclosed(serv
         assert not any("500 tokens" in each for each in record.warnings)
         assert memory.search(Query("Who is the parrot? " * 300))
     assert "first 500 tokens" in record.warnings[-1]
+
+
+@pytest.mark.parametrize("name", ["hindsight"])
+def test_failures_within_completed_operations_are_counted(server):
+    server.extraction_errors, server.unconsolidated, record = 2, 3, Record()
+    with opened("hindsight", record=record) as memory:
+        memory.load_sessions([session(1, None, "Ines: My parrot is Quill.")])
+    assert record.warnings[:2] == [
+        "Hindsight failed to extract facts from 2 parts of a history.",
+        "Hindsight failed to consolidate 3 facts into observations.",
+    ]

@@ -5,9 +5,11 @@ from dataclasses import replace
 import pytest
 
 from membench import Query
-from membench.errors import CallFailed, InputError
+from membench.engine.case.reader_context import hits_to_ask_for
+from membench.errors import CallFailed, InputError, Outage
 from membench.models.gateway import Gateway
 from membench.settings import load_settings
+from membench.spec import RunSpec
 from tests.support.adapters import Record, opened, session, system_of
 from tests.support.conformance import assert_conforms
 from tests.support.model_server import Raw
@@ -127,7 +129,8 @@ def test_failed_extraction_is_an_error(name, server):
 def test_endless_indexing_is_an_error(name, server, monkeypatch):
     monkeypatch.setenv("MEMBENCH_INGEST_TIMEOUT", "0.05")
     server.polls_needed = 10**9
-    with opened(name, keep=True) as memory, pytest.raises(CallFailed, match="MEMBENCH_INGEST_TIMEOUT"):
+    error = Outage if name == "zep" else CallFailed  # Its batch can be waited for again.
+    with opened(name, keep=True) as memory, pytest.raises(error, match="MEMBENCH_INGEST_TIMEOUT"):
         memory.load_sessions(HISTORY)
 
 
@@ -213,6 +216,22 @@ def test_check_is_free_and_names_a_rejected_key(name, server, monkeypatch):
     monkeypatch.setenv(f"{server.variable}_API_KEY", "wrong-key-0123456789")
     with pytest.raises(InputError, match=f"rejected {server.variable}_API_KEY"):
         check(name)
+
+
+@every
+def test_check_tells_spent_credits_from_a_rejected_key(name, server):
+    server.fault = lambda request: Raw(403, {"message": "Out of credits", "detail": "Out of credits"})
+    with pytest.raises(InputError, match=f"^The quota at {name} is spent"):
+        check(name)
+
+
+@every
+def test_as_many_hits_as_fill_the_default_context_are_returned(name, server):
+    server.polls_needed, server.index_lag = 1, 0
+    wanted = hits_to_ask_for(RunSpec(benchmark="demo", adapters=[name]), system_of(name).traits, 10, 2000)
+    with opened(name) as memory:
+        memory.load_sessions([session(1, "2023-05-08", *(f"Ines: Note {n}." for n in range(210)))])
+        assert len(set(texts(memory.search(Query("Note", wanted))))) == wanted >= 100
 
 
 @every

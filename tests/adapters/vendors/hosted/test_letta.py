@@ -6,7 +6,7 @@ from membench import Query
 from membench.errors import CallFailed, InputError
 from tests.support.adapters import opened, session, system_of
 from tests.support.conformance import assert_conforms
-from tests.support.engine import run_here
+from tests.support.engine import card_of, run_here
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", ["letta"])]
 AGENT = "letta:mode=agent"
@@ -60,3 +60,12 @@ def test_agents_are_created_no_faster_than_the_limit(server):
 
 def test_the_scorecard_says_which_letta_is_measured(server):
     assert system_of("letta").traits.labels == system_of(AGENT).traits.labels == ("V1 archival memory",)
+
+
+def test_spent_credits_pause_the_run_and_cost_letta_no_question(server, monkeypatch):
+    server.stop_reason = "insufficient_credits"
+    monkeypatch.setenv("MEMBENCH_SETTLE", "0")
+    run = run_here(f"{AGENT},model=gpt-4o-mini", max_cases=1, limit=2)
+    [system] = card_of(run).systems
+    assert (system.counts.pending, system.counts.error) == (2, 0)
+    assert "The credits at Letta are spent" in run.job.stop_reason

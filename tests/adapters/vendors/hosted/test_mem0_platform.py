@@ -38,3 +38,17 @@ def test_deletion_is_awaited_and_its_failure_is_an_error(server):
         server.jobs_fail, server.polls_needed = False, 4
         memory.delete()
         assert server.names() == set()
+
+
+def test_a_superseded_memory_says_so_and_a_merged_one_is_listed_and_forgotten(server):
+    with opened("mem0-platform") as memory:
+        memory.load_sessions([*HISTORY, session(2, "2023-06-01", "Ines: My parrot is now Ink.")])
+        [(old, duplicate, new)] = server.users.values()
+        old["replaced_by"], duplicate["merged"] = new["id"], True
+        assert len(memory.list_memories()) == 3
+        assert [hit.text for hit in memory.search(Query("parrot"))] == [
+            "Ines: My parrot is Quill. (superseded)",
+            "Ines: My parrot is now Ink.",
+        ]
+        memory.forget(["s1"])
+        assert list(server.users.values()) == [[new]]

@@ -4,6 +4,7 @@ import pytest
 
 from membench import Query
 from membench.adapters.support.vendor_presets import preset_note
+from membench.adapters.vendors.mem0.sdk import has_spacy
 from membench.spec import RunSpec
 from tests.support.adapters import opened, session, system_of
 from tests.support.conformance import assert_conforms
@@ -28,7 +29,7 @@ def test_a_preset_conforms(name, server):
 @pytest.mark.parametrize("name", ["zep"])
 def test_zep_reads_fifteen_facts_and_five_entities_of_a_standalone_graph(name, server):
     hits = searched(name, system_of("zep:preset=vendor").traits.most_hits)
-    assert [bool(hit.source_ids) for hit in hits] == [True] * 15 + [False] * 5
+    assert [bool(hit.source_ids) for hit in hits] == [True, True, True, False] * 5
     assert (len(server.sent("POST", "/graphs")), server.sent("POST", "/users")) == (1, [])
 
 
@@ -65,14 +66,17 @@ def test_supermemory_sets_its_threshold_and_a_larger_k_still_holds(name, server)
 def test_defaults_stay_and_a_given_option_wins(name, spec, batch_turns, labels, most_hits):
     system = system_of(spec)
     assert system.options["batch_turns"] == system.create()._batch_turns == batch_turns
-    assert (system.traits.labels, system.traits.most_hits) == (labels, most_hits)
+    assert (system.traits.labels, system.traits.most_hits) == (
+        ("no spaCy",) * (not has_spacy()) + labels,
+        most_hits,
+    )
 
 
 @pytest.mark.parametrize("name", ["zep"])
 @pytest.mark.parametrize(
     ("options", "fields", "matched", "unmatched"),
     [
-        ("", {}, "graph=standalone", "20 hits (k is 10)"),
+        ("", {"k": 10}, "graph=standalone", "20 hits (k is 10)"),
         ("", {"fill_context": True}, "up to 20 hits", "custom entity types"),
         (",graph=user", {"k": 20}, "up to 20 hits", "graph=standalone"),
     ],

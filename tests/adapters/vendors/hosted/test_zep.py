@@ -1,15 +1,24 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from membench import Query
-from membench.errors import CallFailed
+from membench.adapters.protocol import SUBMITTED
+from membench.errors import CallFailed, KeyRejected
+from membench.store.results import list_memories
 from tests.support.adapters import Record, opened, session
 from tests.support.conformance import assert_conforms
+from tests.support.engine import card_of, database, resume_here, run_here
+from tests.support.model_server import Raw
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("name", ["zep"])]
 HISTORY = [session(1, "2023-05-08T13:56:00", *(f"{('Ines', 'Omar')[n % 2]}: Note {n}." for n in range(70)))]
 
 
-@pytest.mark.parametrize("spec", ["zep:scope=facts,reranker=rrf", "zep:scope=auto", "zep:graph=standalone"])
+@pytest.mark.parametrize(
+    "spec", ["zep:scope=facts,reranker=rrf", "zep:scope=auto", "zep:scope=mixed,graph=standalone"]
+)
 def test_other_scopes_conform(server, spec):
     assert_conforms(spec)
 
@@ -24,7 +33,8 @@ def test_messages_carry_speaker_time_and_turn(server):
 
 
 @pytest.mark.parametrize(
-    ("scope", "kinds"), [("mixed", "ffffffee"), ("facts", "ffffffff"), ("auto", "fefeffff")]
+    ("scope", "kinds"),
+    [("facts-first", "ffffffff"), ("mixed", "fffefffe"), ("facts", "ffffffff"), ("auto", "fefeffff")],
 )
 def test_a_scope_fills_k_and_entities_earn_no_recall(server, scope, kinds):
     with opened(f"zep:scope={scope}") as memory:
@@ -90,3 +100,73 @@ def test_summaries_are_waited_for_or_disclosed_as_early(server, monkeypatch, spe
         memory.load_sessions(HISTORY)
     assert round(max(sleeps)) == slept
     assert any("every 15 minutes" in each for each in record.warnings) == warned
+
+
+def test_summaries_fill_the_room_that_a_limited_search_leaves_and_that_is_disclosed(server):
+    record = Record()
+    with opened("zep", record=record) as memory:
+        memory.load_sessions(HISTORY)
+        memory.list_memories()
+        assert len(memory.search(Query("Note", 200))) == 70 + 2
+        assert not any("limited set" in each for each in record.warnings)
+        server.most_ranked = 50
+        assert [bool(hit.source_ids) for hit in memory.search(Query("Note", 200))] == [True] * 50 + [
+            False
+        ] * 2
+    assert "limited set" in record.warnings[-1]
+
+
+def test_an_expired_fact_says_so_without_todays_date(server):
+    record = Record()
+    with opened("zep", record=record) as memory:
+        memory.load_sessions(HISTORY)
+        server.users[record.state["user"]]["edges"][7]["expired_at"] = "2026-12-01T00:00:00Z"
+        assert memory.search(Query("Note 7", 1))[0].text == "Omar: Note 7. (superseded)"
+
+
+@pytest.mark.parametrize(
+    ("said", "reported"),
+    [
+        ("forbidden: Account is over the episode usage limit", "The quota at zep is spent"),
+        ("The account has no credits left", "The quota at zep is spent"),
+        ("Invalid credentials", "zep rejected the key"),
+    ],
+)
+def test_spent_credits_are_told_from_a_rejected_key(server, said, reported):
+    server.fault = lambda request: Raw(403, {"message": said})
+    with opened("zep", keep=True) as memory, pytest.raises(KeyRejected, match=f"{reported}.*{said}"):
+        memory.load_sessions(HISTORY)
+
+
+def test_a_slow_batch_pauses_the_run_and_a_resume_does_not_pay_again(server, monkeypatch):
+    server.polls_needed = 10**9
+    monkeypatch.setenv("MEMBENCH_INGEST_TIMEOUT", "6")
+    run = run_here("zep:scope=facts", max_cases=1, limit=2)
+    assert "Zep is still ingesting" in run.job.stop_reason
+    assert (card_of(run).systems[0].counts.pending, len(server.names())) == (2, 1)
+
+    server.polls_needed = 1
+    for job in server.jobs.values():
+        job.polls_left = 1
+    monkeypatch.delenv("MEMBENCH_INGEST_TIMEOUT")
+    [system] = card_of(resume_here(run)).systems
+    assert (system.counts.correct + system.counts.wrong, system.counts.error) == (2, 0)
+    assert system.granularity == "turn"  # The ids that were sent before the pause still name their turns.
+    assert (len(server.sent("POST", "/process")), server.names()) == (1, set())
+
+
+@pytest.mark.slow
+def test_a_history_is_sent_in_parts_around_a_dated_question(server):
+    said = [
+        {"date": "2025-01-10", "text": "I live in Ghent."},
+        {"date": "2025-09-01", "text": "I live in Porto."},
+    ]
+    asked = [
+        {"asked_at": at, "question": "Where do I live?", "answer": "Porto"}
+        for at in ("2025-03-01", "2025-10-01")
+    ]
+    Path("own.json").write_text(json.dumps({"id": "c", "messages": said, "questions": asked}), "utf-8")
+    run = run_here("zep:scope=facts", benchmark="custom", data="own.json", keep=True)
+    assert [row.outcome for row in card_of(run).questions] == ["wrong", "correct"]
+    assert len(server.sent("POST", "/process")) == 2
+    assert not list_memories(database(), run)[0].state[SUBMITTED]

@@ -51,8 +51,8 @@ def test_conforms(models):
 
 
 @real
-def test_passes_the_audit(models):
-    assert_passes_smallest_audit(f"cognee:python={PYTHON}", f"--answer-model={MODEL}")
+def test_fails_only_the_audits_erase_check(models):
+    assert_passes_smallest_audit(f"cognee:python={PYTHON}", f"--answer-model={MODEL}", but="erase")
     [system] = json.loads(Path("audit.json").read_bytes())["systems"]
     assert "system/databases/cognee_db" in system["checks"]["erase"]["in_files"]
 

@@ -6,13 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
+from typer.testing import CliRunner
 
+from membench.adapters.vendors.mem0 import sdk
+from membench.cli.main import app
 from membench.errors import CallFailed, InputError, KeyRejected, MembenchError
 from membench.records import Query
 from membench.settings import load_settings
 from tests.conftest import ROOT
 from tests.support.adapters import Record, opened, session, system_of
 from tests.support.conformance import assert_conforms
+from tests.support.engine import card_of, run_here
 from tests.support.extraction import extracting_reply, mem0_section
 from tests.support.local_models import needs_embedding_model
 from tests.support.model_server import ModelServer, Raw
@@ -36,7 +40,7 @@ def test_conforms(server):
 @needs_embedding_model
 def test_conforms_with_no_key_or_model():
     assert_conforms("mem0:infer=false")
-    assert system_of("mem0:infer=false").traits.labels == ("no extraction", "local embeddings")
+    assert system_of("mem0:infer=false").traits.labels[:2] == ("no extraction", "local embeddings")
 
 
 def test_the_extraction_prompt_is_dated_and_names_the_speakers(server):
@@ -108,6 +112,54 @@ def test_storing_nothing_is_an_error_unless_the_model_chose_to(server):
         server.reply = lambda call: "Sorry."
         with pytest.raises(CallFailed, match=r"Nothing was stored.*2 of 2"):
             mem0.load_sessions(HISTORY)
+
+
+@pytest.mark.parametrize("nothing", ["{}", '{"memory": null}'])
+def test_an_empty_reply_is_no_loss(server, nothing):
+    server.reply = lambda call: nothing if len(server.chats) == 2 else extracting_reply(call)
+    record = Record()
+    with opened("mem0", record=record, model=MODEL) as mem0:
+        mem0.load_sessions(HISTORY)
+    assert not any("could not read" in warning for warning in record.warnings)
+
+
+def test_a_refused_insert_and_a_failed_keyword_search_are_reported(server, monkeypatch):
+    record = Record()
+    with opened("mem0", record=record, model=MODEL) as mem0:
+        client = mem0._memory.vector_store.client
+        upsert, query_points = client.upsert, client.query_points
+
+        def refusing(method, word):
+            def call(**arguments):
+                if word in str(arguments):
+                    raise OSError("The disk is full.")
+                return method(**arguments)
+
+            return call
+
+        monkeypatch.setattr(client, "upsert", refusing(upsert, "kayak"))
+        mem0.load_sessions(HISTORY)
+        assert len(mem0.list_memories()) == 2
+        mem0.search(Query("Is it?"))  # Stop words alone are no failure.
+        assert record.warnings[-1] == "Mem0 dropped 1 memories that its vector store refused."
+        monkeypatch.setattr(client, "query_points", refusing(query_points, "bm25"))
+        assert mem0.search(Query("Ada moved to Lisbon"))
+    assert "keyword search failed" in record.warnings[-1]
+
+
+@pytest.mark.parametrize("installed", [True, False])
+def test_a_missing_spacy_is_a_label(monkeypatch, installed):
+    monkeypatch.setattr(sdk, "find_spec", lambda name: installed)
+    assert ("no spaCy" in system_of("mem0").traits.labels) != installed
+
+
+def test_a_run_keeps_its_listing_and_names_what_it_lacks(server):
+    run = run_here(f"mem0:model={MODEL}", max_cases=1, limit=1)
+    shown = CliRunner().invoke(app, ["memories", run.id, "--json"])
+    assert shown.exit_code == 0, shown.output
+    memories = [row["text"] for row in json.loads(shown.stdout)]
+    assert mem0_section(server.chats[0], "New Messages").splitlines()[0].partition(": ")[2] in memories
+    assert ("no spaCy" in card_of(run).systems[0].labels) != sdk.has_spacy()
 
 
 def test_a_memory_that_cannot_be_embedded_is_reported(server):
