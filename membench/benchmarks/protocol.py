@@ -8,6 +8,8 @@ from typing import NamedTuple, Protocol
 from membench.records import Case, Progress, Question, ignore_progress
 from membench.scoring.rules import Rules
 
+OWN_DATA = "custom"  # The one benchmark whose golds the user may change. Others have errata.
+
 # Opens a note that scorecards repeat as a warning.
 SPLIT_HISTORIES = "A person's conversations have separate memories, so earlier ones cannot be recalled."
 

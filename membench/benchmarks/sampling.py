@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -48,14 +48,18 @@ def select(benchmark: Benchmark, dataset: Dataset, spec: RunSpec, repeat: int = 
     if spec.start >= len(cases):
         raise InputError(f"A start index of {spec.start} skips every case: there are {len(cases):,}.")
     questions = keep_cases(cases[spec.start :], "a start index")
+    included = set(spec.include)
     if spec.max_cases:
-        drawn = sorted(_cases(questions), key=lambda case: _draw_key(seed, "case", case))
+        first = {ref.case for ref in questions if ref.id in included}
+        drawn = sorted(_cases(questions), key=lambda case: (case not in first, _draw_key(seed, "case", case)))
         questions = keep_cases(drawn[: spec.max_cases], "a cap on cases")
     if not questions:
         raise InputError(f"No question passes the filters. The data's categories are: {_listed(available)}.")
     if spec.limit and spec.limit < len(questions):
         narrowed.append(f"a limit: {spec.limit:,} of {len(questions):,} questions")
-        questions = stratified(questions, spec.limit, seed)
+        questions = stratified(questions, spec.limit, seed, included)
+    if lacking := included - {ref.id for ref in questions}:
+        raise InputError(f"Cannot include {min(lacking)!r}: the data, a filter or the limit leaves it out.")
     return Selection(questions, categories, narrowed)
 
 
@@ -80,9 +84,12 @@ def categories_of(benchmark: Benchmark, dataset: Dataset) -> list[str]:
     return [name for name in dict.fromkeys([*benchmark.categories, *present]) if name in present]
 
 
-def stratified(questions: Sequence[QuestionRef], limit: int, seed: int) -> list[QuestionRef]:
+def stratified(
+    questions: Sequence[QuestionRef], limit: int, seed: int, first: Collection[str] = ()
+) -> list[QuestionRef]:
     """The start of one seeded order, so a larger limit contains a smaller."""
-    chosen = set(stratified_order(((ref.id, ref.category) for ref in questions), seed, "question")[:limit])
+    order = stratified_order(((ref.id, ref.category) for ref in questions), seed, "question")
+    chosen = set(sorted(order, key=lambda id_: id_ not in first)[:limit])
     return [ref for ref in questions if ref.id in chosen]
 
 

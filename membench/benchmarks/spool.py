@@ -11,7 +11,7 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
@@ -29,7 +29,6 @@ from membench.spec import repeated
 
 KEPT_FILES = 12
 _KEPT_SECONDS = 30 * 86_400
-_ABANDONED_SECONDS = 86_400
 _OFFSET_BYTES = 8
 _TUPLE_FIELDS = ("evidence", "evidence_sessions", "outdated")
 
@@ -53,7 +52,7 @@ def spool(
     with suppress(OSError, ValueError, KeyError, TypeError):  # Absent or damaged: prepare it again.
         os.utime(path)
         return SpooledDataset(path)
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.part")
+    draft = path.with_suffix(f".{os.getpid()}.{uuid.uuid4().hex}.part")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
@@ -70,15 +69,24 @@ def spool(
     return dataset
 
 
-def remove_prepared(home: Path, sha256_prefix: str) -> None:
-    """Removes every prepared copy of the source with that hash."""
+def remove_prepared(home: Path, in_use: Collection[str]) -> None:
+    """Remove the prepared copies of all data but the public benchmarks and those with these hashes."""
     for path in (home / "prepared").glob("*.cases"):
-        try:
-            sha256 = SpooledDataset(path).identity.sha256
-        except (OSError, ValueError, KeyError, TypeError):
-            continue
-        if sha256.startswith(sha256_prefix):
-            path.unlink(missing_ok=True)
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            identity = SpooledDataset(path).identity
+            if identity.pinned or identity.sha256 in in_use:
+                continue
+        path.unlink(missing_ok=True)
+    for path in _abandoned(home / "prepared"):
+        path.unlink(missing_ok=True)
+
+
+def _abandoned(folder: Path) -> list[Path]:
+    """The unfinished copies whose process has ended."""
+    import psutil
+
+    alive = {f".{pid}" for pid in psutil.pids()}
+    return [path for path in folder.glob("*.part") if not alive & set(path.suffixes)]
 
 
 class SpooledDataset:
@@ -190,9 +198,7 @@ def _prune(folder: Path) -> None:
     with suppress(OSError):  # Another process may be pruning too; the next pass finishes the job.
         ages = sorted((time.time() - path.stat().st_mtime, path) for path in folder.glob("*.cases"))
         old = [path for rank, (age, path) in enumerate(ages) if rank >= KEPT_FILES or age > _KEPT_SECONDS]
-        old += [
-            path for path in folder.glob("*.part") if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS
-        ]
+        old += _abandoned(folder)
         for path in old:
             with suppress(OSError):
                 path.unlink()

@@ -4,6 +4,7 @@ Its first line says where the questions came from. The questions follow, each wi
 evidence, and then one line for each person's history.
 """
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterable, Iterator
@@ -60,14 +61,20 @@ def question_line(question: DraftQuestion) -> bytes:
     return _line(row | {key: listed for key, listed in turns.items() if listed})
 
 
-def history_line(person: str, sessions: list[Session]) -> bytes:
-    return _line({"conversation_id": person, "sessions": sessions})
+def history_line(person: str, sessions: list[Session], segments: dict[str, str]) -> bytes:
+    return _line(
+        {"conversation_id": person, **({"segments": segments} if segments else {}), "sessions": sessions}
+    )
 
 
 def write_draft(path: Path, header: Header, *parts: BinaryIO) -> None:
     """`parts` are copied from where they stand: lines of questions, then lines of histories."""
+    starts = [part.tell() for part in parts]
+    sha256 = _sha256(header, *parts)
+    for part, start in zip(parts, starts, strict=True):
+        part.seek(start)
     with replacing(path) as file:
-        file.write(_line({"data_notes": header.notes, "draft": asdict(header)}))
+        file.write(_first_line(header, sha256))
         for part in parts:
             shutil.copyfileobj(part, file)
 
@@ -81,7 +88,7 @@ def open_draft(path: Path) -> Iterator[tuple[Header, list[DraftQuestion], Binary
         raise unreadable(path, error) from None
     with file:
         try:
-            header = Header(**json.loads(file.readline(1 << 20))["draft"])
+            header = _header(file.readline(1 << 20))
             questions = list(map(_question, _question_lines(file)))
         except (ValueError, KeyError, TypeError):
             raise InputError(
@@ -94,6 +101,32 @@ def is_draft(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         return file.read(64).startswith(f'{{"data_notes": ["{DRAFTED}'.encode())
     return False
+
+
+def is_as_drafted(path: Path) -> bool:
+    """Whether nobody has reviewed or edited it. Of a draft with no checksum, that cannot be known."""
+    with suppress(OSError, ValueError, KeyError, TypeError), path.open("rb") as file:
+        header = _header(first := file.readline(1 << 20))
+        return not header.reviewed and first == _first_line(header, _sha256(header, file))
+    return False
+
+
+def _first_line(header: Header, sha256: str) -> bytes:
+    return _line({"data_notes": header.notes, "draft": asdict(header) | {"sha256": sha256}})
+
+
+def _header(line: bytes) -> Header:
+    fields = dict(json.loads(line)["draft"])
+    fields.pop("sha256", None)
+    return Header(**fields)
+
+
+def _sha256(header: Header, *parts: BinaryIO) -> str:
+    digest = hashlib.sha256(_line(asdict(header)))
+    for part in parts:
+        while block := part.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def _question_lines(file: BinaryIO) -> Iterable[bytes]:

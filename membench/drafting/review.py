@@ -36,8 +36,7 @@ class DraftReview:
         self.path = path
         with open_draft(path) as (self.header, self.questions, _):
             self._by_id = {question.id: question for question in self.questions}
-        # Another draft under the same name must not inherit these decisions.
-        self._file = path.with_name(f".{sha256_of(path)[:16]}.review")
+        self._file = _decisions_file(path)
 
     def decisions(self) -> dict[str, ReviewDecision]:
         """By question id."""
@@ -93,6 +92,16 @@ class DraftReview:
             with open_draft(self.path) as (_, _, histories):
                 write_draft(target, header, io.BytesIO(lines), histories)
         return target
+
+
+def has_decisions(draft: Path) -> bool:
+    """Whether a review has begun, which replacing the draft would lose."""
+    return draft.is_file() and _decisions_file(draft).exists() and bool(DraftReview(draft).decisions())
+
+
+def _decisions_file(draft: Path) -> Path:
+    """Named by content, since another draft under the same name must not inherit the decisions."""
+    return draft.with_name(f".{sha256_of(draft)[:16]}.review")
 
 
 def _edited(question: DraftQuestion, decision: ReviewDecision) -> DraftQuestion:

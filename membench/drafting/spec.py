@@ -1,12 +1,13 @@
 """Defines DraftSpec, the one input of `membench draft` and of the dashboard's drafting."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
+from pydantic import model_validator
+
+from membench.drafting.logs.layout import Layout
 from membench.errors import InputError
-from membench.redaction import embedded_secrets
+from membench.spec import Spending
 
 DEFAULT_PLANTED = 30
 DEFAULT_QUESTIONS = 50
@@ -14,8 +15,7 @@ MOST_PLANTED = 1000  # Beyond it, the invented names would run short.
 MOST_QUESTIONS = 100_000
 
 
-@dataclass(frozen=True)
-class DraftSpec:
+class DraftSpec(Spending):
     """A bad value raises `InputError`."""
 
     logs: Path
@@ -24,16 +24,15 @@ class DraftSpec:
     model: str | None = None
     questions: int | None = None  # For the model to write, in all.
     group_by: str | None = None
-    redact: bool = False
+    layout: Layout = Layout()
+    redact: bool = True
     seed: int = 0
-    budget: float | None = None
-    prices: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     workers: int = 8
 
-    def __post_init__(self) -> None:
-        for flag, value in (("--questions", self.questions), ("--budget", self.budget)):
-            if value is not None and not self.model:
-                raise InputError(f"{flag} needs --model. With no model, --plant N sets how many questions.")
+    @model_validator(mode="after")
+    def _check_counts(self) -> Self:
+        if self.questions is not None and not self.model:
+            raise InputError("--questions needs --model. With no model, --plant N sets how many questions.")
         for flag, count, least, most in (
             ("--plant", self.plant, 0 if self.model else 1, MOST_PLANTED),
             ("--questions", self.questions, 1, MOST_QUESTIONS),
@@ -41,8 +40,7 @@ class DraftSpec:
         ):
             if count is not None and not least <= count <= most:
                 raise InputError(f"{flag} must be from {least} to {most:,} (got {count}).")
-        if self.budget is not None and not (math.isfinite(self.budget) and self.budget >= 0):
-            raise InputError(f"--budget must be 0 or more dollars (got {self.budget}).")
+        return self
 
     @property
     def planted_each(self) -> int:
@@ -51,6 +49,3 @@ class DraftSpec:
     @property
     def wanted_from_model(self) -> int:
         return (self.questions or DEFAULT_QUESTIONS) if self.model else 0
-
-    def secrets(self) -> list[str]:
-        return list(embedded_secrets(self.model or ""))

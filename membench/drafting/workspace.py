@@ -4,20 +4,17 @@ import hashlib
 import json
 import re
 import secrets
-import shutil
 import threading
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from membench.benchmarks.reading.files import sha256_of
-from membench.benchmarks.spool import remove_prepared
+from membench.drafting.logs.layout import Layout
 from membench.drafting.spec import DEFAULT_PLANTED, DEFAULT_QUESTIONS, DraftSpec
 from membench.errors import InputError
 from membench.files import replacing
-from membench.store.database import Database
-from membench.store.runs import list_runs
+from membench.spec import BudgetChoice, ModelOptions, Spending, redact_model_options
 
 _ID = re.compile(r"[0-9a-f]{12}")
 _writing = threading.Lock()
@@ -27,15 +24,30 @@ _writing = threading.Lock()
 class Choices:
     logs: str = ""
     group_by: str = ""
-    redact: bool = False
+    columns: dict[str, str] = field(default_factory=dict)
+    roles: dict[str, str] = field(default_factory=dict)
+    segments: list[str] = field(default_factory=list)
+    redact: bool = True
     with_model: bool = False
     plant: int = DEFAULT_PLANTED
     model: str | None = None
     questions: int = DEFAULT_QUESTIONS
-    budget: float | None = None
+    budget: BudgetChoice = None
+    prices: dict[str, list[float]] = field(default_factory=dict)
+    model_options: ModelOptions = field(default_factory=dict)
     seed: int = 0
-    # By kind of job: the `inputs` of the last one, and its `result` or `error`.
+    # By kind of step: the `inputs` of the last one, its `job` if it has one, and its `result` or `error`.
     outcomes: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.columns, self.roles, tuple(self.segments))
+
+    @property
+    def spending(self) -> Spending:
+        """Only the chosen model's price counts."""
+        prices = {model: price for model, price in self.prices.items() if model == self.model}
+        return Spending(budget=self.budget, prices=prices, model_options=self.model_options)
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,16 @@ class Workspace:
         with _writing:
             self._save(replace(self.choices(), **changes))
 
+    def change_spending(self, spending: Spending) -> None:
+        """Save the budget, the prices, and those model options that hold no key."""
+        masked = redact_model_options(spending.model_options)
+        options = {
+            model: {name: value for name, value in fields.items() if value == masked[model][name]}
+            for model, fields in spending.model_options.items()
+        }
+        if (saved := spending.model_copy(update={"model_options": options})) != self.choices().spending:
+            self.change(**saved.model_dump(mode="json"))
+
     def record(self, kind: str, outcome: dict[str, Any] | None) -> None:
         with _writing:
             choices = self.choices()
@@ -87,22 +109,12 @@ class Workspace:
             if not chosen.model:
                 raise InputError("Choose the model that writes the questions.")
             making = {"model": chosen.model, "questions": chosen.questions}
+            making |= {"model_options": chosen.model_options} if chosen.model_options else {}
         making |= {"group_by": chosen.group_by or None, "redact": chosen.redact, "seed": chosen.seed}
         deciding = json.dumps([making, chosen.outcomes.get("overview")], sort_keys=True)
         output = self.folder / f"questions-{hashlib.sha256(deciding.encode()).hexdigest()[:8]}.jsonl"
-        return DraftSpec(
-            Path(chosen.logs), output, budget=chosen.budget if chosen.with_model else None, **making
-        )
-
-    def delete(self, db: Database) -> None:
-        if any(self.id in (run.spec.data or "") for run in list_runs(db)):
-            raise InputError("A run uses these questions. Delete the run first.")
-        try:
-            for file in self.folder.glob("*.jsonl"):
-                remove_prepared(db.home, sha256_of(file))
-            shutil.rmtree(self.folder)
-        except OSError as error:
-            raise InputError(f"Cannot remove {error.filename}: {error.strerror}.") from None
+        spending = chosen.spending.model_dump() if chosen.with_model else {}
+        return DraftSpec(logs=Path(chosen.logs), output=output, layout=chosen.layout, **spending | making)
 
     def _save(self, choices: Choices) -> None:
         with replacing(self.folder / "choices.json") as file:

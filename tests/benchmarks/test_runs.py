@@ -82,7 +82,7 @@ def values_sent(folder):
 @pytest.mark.parametrize("benchmark", benchmark_names())
 def test_a_judged_run_shows_a_memory_system_nothing_but_the_history(benchmark, model_server):
     data = OWN_DATA[benchmark]()
-    run = run_here("bm25", spy_spec("spy"), benchmark=benchmark, data=data, limit=10, judge_model=MODEL)
+    run = run_here("bm25", spy_spec("spy"), benchmark=benchmark, data=data, limit=10, judge_models=[MODEL])
     for system in systems_of(run):
         assert judged(system) == system.counts.selected > 0
         assert OWN_METRICS[benchmark] in system.metrics
@@ -109,7 +109,7 @@ def test_no_gold_field_is_copied_into_a_history(benchmark):
 
 
 def test_the_reader_is_told_the_questions_date_and_hypotheses_are_exported(model_server):
-    run = run_here(benchmark="longmemeval", data=OWN_DATA["longmemeval"](), judge_model=MODEL)
+    run = run_here(benchmark="longmemeval", data=OWN_DATA["longmemeval"](), judge_models=[MODEL])
     assert "2023-05-30" in next(call.prompt for call in model_server.chats if "Memories" in call.prompt)
     membench("export", run.id, "--format", "hypotheses", "--output", "hypotheses.jsonl")
     rows = [json.loads(line) for line in Path("hypotheses.jsonl").read_text(encoding="utf-8").splitlines()]
@@ -131,7 +131,7 @@ def test_the_demo_is_labelled_and_tells_systems_apart():
     assert len({question.category for question in questions}) == 5
     assert all(question.evidence for question in questions)
     run = run_here("no-memory", "bm25", "oracle")
-    nothing, bm25, oracle = (system.counts.correct / system.counts.selected for system in systems_of(run))
+    nothing, bm25, oracle = (system.metrics["found_rate"].value for system in systems_of(run))
     assert nothing == 0 and 0.3 < bm25 < 0.7 and oracle == 1
     card = card_of(run)
     assert card.systems[0].counts.selected == 64 and card.coverage == "smoke"
@@ -155,7 +155,14 @@ def test_real_locomo_on_the_command_line(shared):
 @pytest.mark.parametrize("model", [None, MODEL])
 def test_real_longmemeval(shared, model_server, model):
     data = shared / "data/longmemeval/s_sample_part1.json"
-    run = run_here("bm25", "oracle", spy_spec("spy"), benchmark="longmemeval", data=data, judge_model=model)
+    run = run_here(
+        "bm25",
+        "oracle",
+        spy_spec("spy"),
+        benchmark="longmemeval",
+        data=data,
+        judge_models=[model] if model else [],
+    )
     bm25, oracle, _ = systems_of(run)
     assert (bm25.counts.selected, bm25.counts.retrieval_scored) == (6, 5)
     assert bm25.metrics["accuracy" if model else "found_rate"].n == (6 if model else 5)
@@ -168,7 +175,7 @@ def test_real_longmemeval(shared, model_server, model):
 def test_real_beam(shared, model_server, model):
     model_server.reply = lambda call: "0.5" if "Rubric item:" in call.prompt else plausible_reply(call)
     data = shared / "data/beam/chats/100K/15"
-    (bm25,) = systems_of(run_here(benchmark="beam", data=data, judge_model=model))
+    (bm25,) = systems_of(run_here(benchmark="beam", data=data, judge_models=[model] if model else []))
     assert (bm25.counts.selected, bm25.counts.retrieval_scored) == (20, 18)
     assert any(map(is_judging, model_server.chats)) == bool(model)
     if model:

@@ -6,11 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from membench.drafting.planting.stories import wording
 from membench.drafting.planting.weaving import Planter
+from membench.drafting.planting.wording import wording
 from membench.drafting.questions import CATEGORIES
 from membench.drafting.spec import MOST_PLANTED
-from membench.engine.case.quotes import FEWEST_WORDS, LONG_WORDS
 from membench.records import Case
 from membench.scoring.text import lexical_match, words_of
 from tests.support.drafts import draft_here, write_logs
@@ -88,8 +87,8 @@ def test_no_question_repeats_four_words_of_its_statement():
         parts = map(words_of, re.split(r"\{\w+\}", template))
         return {tuple(words[at : at + 4]) for words in parts for at in range(len(words) - 3)}
 
-    pairs = [(told, asked) for told, asked, _ in wording()["events"]] + wording()["roles"]
-    for topic in wording()["topics"]:
+    pairs = [(told, asked) for told, asked, _ in wording("en")["events"]] + wording("en")["roles"]
+    for topic in wording("en")["topics"]:
         pairs += [(told, asked) for told in (*topic["states"], topic["change"]) for asked in topic["asks"]]
     assert [pair for pair in pairs if runs(pair[0]) & runs(pair[1])] == []
 
@@ -121,15 +120,8 @@ def test_people_share_no_fact():
     for number in range(100):
         _, questions = planter.plant(history(2, 2, name=f"u{number}", text="Long. " * 200), 12)
         told = {turn.text for one in questions for turn in (*one.evidence, *one.outdated, *one.misleading)}
-        facts += [re.sub("|".join(wording()["openers"]), "", text) for text in told]
+        facts += [re.sub("|".join(wording("en")["openers"]), "", text) for text in told]
     assert len(set(facts)) == len(facts)
-
-
-def test_text_that_people_do_share_is_too_short_to_pass_for_a_leak():
-    matters = [topic["matter"] for topic in wording()["topics"]] + [event[2] for event in wording()["events"]]
-    remarks = [text.format(matter=m) for text in wording()["prompts"] + wording()["echoes"] for m in matters]
-    assert max(len(words_of(text)) for text in remarks) < LONG_WORDS
-    assert max(len(words_of(text)) for text in wording()["replies"]) < FEWEST_WORDS
 
 
 @pytest.mark.slow

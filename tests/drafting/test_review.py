@@ -60,9 +60,22 @@ def test_a_reviewed_copy_cannot_be_reviewed_to_hide_its_drops(review):
         DraftReview(review.data_set()).decide(second, ReviewDecision("keep"))
 
 
-def test_a_new_draft_under_the_same_name_starts_unreviewed(review):
+def test_drafting_again_keeps_a_review_and_another_draft_does_not_inherit_it(review):
     review.decide(review.questions[0].id, ReviewDecision("drop"))
+    again = draft_here(plant=6, seed=1)
+    assert "it was kept" in again.warnings[0]
+    assert DraftReview(again.path).current() == review.current()
+    review.path.unlink()
     assert DraftReview(draft_here(plant=6, seed=1).path).decisions() == {}
+
+
+@pytest.mark.parametrize("field", ["question", "answer", "text"])
+def test_a_draft_that_was_reworded_in_an_editor_is_not_replaced(review, field):
+    edited = review.path.read_bytes().replace(f'"{field}": "'.encode(), f'"{field}": "So, '.encode(), 1)
+    review.path.write_bytes(edited)
+    with pytest.raises(InputError, match="is not replaced"):
+        draft_here(plant=6)
+    assert review.path.read_bytes() == edited
 
 
 def test_two_tabs_lose_no_decision(review):

@@ -1,18 +1,22 @@
 """The model path, against a scripted stand-in."""
 
+import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from membench.drafting.job import Drafting, start_draft, start_estimate
-from membench.drafting.logs import open_logs
-from membench.drafting.questions import CATEGORIES
+from membench.drafting.job import preview_draft, start_draft, start_estimate
+from membench.drafting.questions import CATEGORIES, DraftQuestion, Evidence
 from membench.drafting.review import DraftReview
 from membench.drafting.spec import DraftSpec
 from membench.drafting.writing.checks import Drop
+from membench.drafting.writing.estimate import destination
+from membench.drafting.writing.later import LATER_TOKENS, later_prompt
 from membench.drafting.writing.prompt import Proposal, read_proposal
-from membench.drafting.writing.spending import destination
 from membench.errors import InputError, MembenchError
+from membench.models.tokens import estimate_tokens
+from membench.records import Case
 from membench.settings import load_settings
 from tests.support.drafts import draft_here, is_writing, write_logs, writing_reply
 from tests.support.engine import MODEL, card_of, run_here
@@ -35,6 +39,7 @@ def test_kept_questions_have_real_evidence_and_the_scorecard_names_the_model(ser
     assert len(questions) == 12
     assert set(result.categories) == set(CATEGORIES)
     assert all(any(q.answer in turn.text for turn in q.evidence) for q in questions if not q.unanswerable)
+    assert all(bool(q.outdated) == (q.category == "changed") for q in questions)
     assert result.calls == len(server.chats)
     card = card_of(run_here("oracle", benchmark="custom", data=str(result.path)))
     assert f"12 are model-written, by {MODEL}" in card.disclosure.dataset.notes[0]
@@ -70,8 +75,9 @@ def test_each_fault_drops_the_question_and_is_counted(server, written, reader, r
 
     server.reply = reply
     result = draft_here(write_logs(1, 1), model=MODEL, questions=1, plant=1, prices=PRICES)
-    assert result.dropped == {reason: 3}
-    assert f"dropped: 3 of 3 (3 because {reason})" in " ".join(result.notes)
+    # The second try is about a change, and these replies cite no old value.
+    assert result.dropped in ({reason: 3}, {reason: 2, Drop.NO_OLD_VALUE: 1})
+    assert f"dropped: 3 of 3 ({result.dropped[reason]} because {reason}" in " ".join(result.notes)
     assert "Only 0 of the 1" in " ".join(result.warnings)
 
 
@@ -84,7 +90,28 @@ def test_repeats_and_one_step_and_answerable_questions_are_dropped(server):
     server.reply = reply
     result = draft_here(write_logs(1, 1), model=MODEL, questions=6, prices=PRICES)
     assert result.categories == {"fact": 1}
-    assert result.dropped == {Drop.DUPLICATE: 3, Drop.ONE_STEP: 1, Drop.HAS_ANSWER: 1}
+    assert result.dropped == {Drop.DUPLICATE: 2, Drop.NO_OLD_VALUE: 1, Drop.ONE_STEP: 1, Drop.HAS_ANSWER: 1}
+
+
+@pytest.mark.parametrize("reply", ["CHANGED", "It stands, or it changed.", ""])
+def test_a_gold_that_a_far_later_message_corrects_is_dropped(server, reply):
+    correction = "Sorry, crate p0s0m0 was relabelled 9999."
+    with write_logs(1, 12, 40).open("a") as file:
+        for date, said in (("2024-06-20", correction), ("2025-01-01", "Thanks, that is all for today.")):
+            row = {"user_id": "u0", "date": date, "messages": [{"role": "user", "content": said}]}
+            print(json.dumps(row), file=file)
+    history = draft_here(plant=1, output="history.jsonl")
+    sessions = json.loads(history.path.read_text().splitlines()[-1])["sessions"]
+    session, turn = next((s, t) for s in sessions for t in s["turns"] if "p0s0m0 reads" in t["text"])
+    question = DraftQuestion("", "", "fact", "model", "What marks box p0s0m0?", "7000")
+    prompt = later_prompt(Case("", sessions, []), replace(question, evidence=(Evidence.of(session, turn),)))
+    assert correction in prompt
+    assert estimate_tokens(prompt) < 1.2 * LATER_TOKENS
+
+    server.reply = lambda call: reply + "." if "CHANGED or STANDS" in call.prompt else writing_reply(call)
+    result = draft_here(write_logs(2, 3), model=MODEL, questions=6, prices=PRICES)
+    assert result.dropped[Drop.CORRECTED] > 0
+    assert set(result.categories) == {"unanswerable"}
 
 
 def test_with_nothing_kept_nothing_is_written(server):
@@ -112,13 +139,11 @@ def test_a_budget_stops_the_draft_and_a_resume_pays_for_nothing_twice(server, mo
 
 
 def test_the_estimate_sends_nothing_and_brackets_the_bill(server):
-    spec = DraftSpec(Path("logs.jsonl"), Path("draft.jsonl"), model=MODEL, questions=12, prices=PRICES)
-    with open_logs(spec.logs) as logs:
-        drafting = Drafting(spec, load_settings(), logs)
-        estimate = drafting.estimate()
-        assert not server.calls
-        result = drafting.run()
-    assert f"not redacted, will be sent to {MODEL} at {server.url}, on this machine" in estimate.destination
+    spec = DraftSpec(logs="logs.jsonl", output="draft.jsonl", model=MODEL, questions=12, prices=PRICES)
+    _, estimate = preview_draft(spec, load_settings())
+    assert not server.calls
+    result = draft_here(**spec.model_dump())
+    assert f"logs, redacted, will be sent to {MODEL} at {server.url}, on this machine" in estimate.destination
     assert estimate.calls[0] <= result.calls <= estimate.calls[1]
     assert estimate.cost_usd[0] / 2 <= result.cost_usd <= estimate.cost_usd[1]
 
@@ -139,7 +164,7 @@ def test_a_rejected_key_stops_the_draft_before_any_excerpt_is_sent(server):
 
 @pytest.mark.slow
 def test_the_dashboard_can_estimate_and_draft_in_the_background(server):
-    spec = DraftSpec(Path("logs.jsonl"), Path("draft.jsonl"), model=MODEL, questions=4, prices=PRICES)
+    spec = DraftSpec(logs="logs.jsonl", output="draft.jsonl", model=MODEL, questions=4, prices=PRICES)
     estimating, drafting, seen = start_estimate(spec, load_settings()), start_draft(spec, load_settings()), []
     assert estimating.result().cost_usd[0] > 0
     assert sum(drafting.result(lambda *step: seen.append(step)).categories.values()) == 4
@@ -157,4 +182,4 @@ def test_the_dashboard_can_estimate_and_draft_in_the_background(server):
     ],
 )
 def test_replies_are_read_as_models_write_them(reply):
-    assert read_proposal(reply) == Proposal("Who?", "Dana", [2, 3])
+    assert read_proposal(reply) == Proposal("Who?", "Dana", [2, 3], [])

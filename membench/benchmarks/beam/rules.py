@@ -1,6 +1,7 @@
 """BEAM's rubric judging: a call for each item, and Kendall's tau for event ordering."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import ClassVar, NamedTuple
 
@@ -68,6 +69,12 @@ class BeamRules(Rules):
         items = [(item, judge.score("rubric", "rubric", item=item, prediction=answer)) for item in rubric]
         score = fmean(score for _, score in items)
         return Grade(score, {"rubric_score": score}, items)
+
+    def for_probing(self, question: Question) -> Question:
+        """A gold need not meet every item of its rubric, so it becomes the only item."""
+        # A sentence may describe a good reply without being one, so the item asks for its words.
+        item = f"Says this: {question.gold}" if len(question.gold.split()) > 4 else question.gold
+        return replace(question, category="probe", details={"rubric": [item]})
 
 
 def _grade_order(events: list[str], answer: str, judge: Judge) -> Grade:

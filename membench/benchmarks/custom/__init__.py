@@ -20,6 +20,10 @@ TEMPLATE_FORMATS = ("json", "jsonl", "csv")
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 
 
+class _OwnRules(Rules):
+    asks_in_time = True
+
+
 def template(file_format: str) -> bytes:
     """A small working example to copy from."""
     if file_format not in TEMPLATE_FORMATS:
@@ -38,13 +42,15 @@ def open_custom(request: DataRequest) -> Dataset:
         files, sha256 = {path: "conversation"}, sha256_of(path)
     order = request.options["date_order"]
     group_by = request.options["group_by"].strip()
-    # Absent unless it is set, so that runs from before the option resume and compare.
-    options = {"date_order": order} | ({"group_by": group_by} if group_by else {})
+    segments = tuple(filter(None, map(str.strip, request.options["segment"].split(","))))
+    # Absent unless they are set, so that runs from before these options resume and compare.
+    chosen = {"group_by": group_by, "segment": ",".join(segments)}
+    options = {"date_order": order} | {name: value for name, value in chosen.items() if value}
     tally = Tally()
     return spool(
         request,
         Identity("custom", None, None, sha256, pinned=False, licence=LICENCE, options=options),
-        lambda: read_cases(files, None if order == "auto" else order, tally, group_by),
+        lambda: read_cases(files, None if order == "auto" else order, tally, group_by, segments),
         tally.noted,
     )
 
@@ -69,7 +75,7 @@ BENCHMARK = Benchmark(
     licence=LICENCE,
     citation="",
     open=open_custom,
-    rules=Rules(),
+    rules=_OwnRules(),
     options=(
         BenchmarkOption(
             "date_order",
@@ -81,6 +87,9 @@ BENCHMARK = Benchmark(
             "group_by",
             "",
             "A field such as user_id. Each of its values gets one memory, with conversations as sessions.",
+        ),
+        BenchmarkOption(
+            "segment", "", "A field such as plan, or several with commas. Each of its values gets a score."
         ),
     ),
     needs_data=True,

@@ -2,18 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from membench.benchmarks.custom.shapes import CustomQuestion, MessageRow
 from membench.benchmarks.reading.fields import Record
+from membench.benchmarks.reading.mending import unique_id
 from membench.errors import InputError
-from membench.records import Case, Question, Session, Turn, moment
+from membench.records import Case, Question, Session, Turn, is_after, moment
 from membench.spec import repeated
 
 UNCATEGORISED = "uncategorised"
-_ROLES = dict.fromkeys(["user", "human", "customer"], "user") | dict.fromkeys(
-    ["assistant", "ai", "bot", "gpt", "model", "agent"], "assistant"
-)
+_PAUSE = timedelta(minutes=30)
 
 
 @dataclass
@@ -33,21 +34,55 @@ def build_case(
     sessions = []
     for name, group in zip(names, groups, strict=True):
         turns = []
-        for position, (_, message) in enumerate(group.dated, 1):
+        for position, (date, message) in enumerate(group.dated, 1):
             turn_id = message.id if message.id and not ids_restart else f"{name}:{message.id or position}"
             if turn_id in seen:
                 raise InputError(f"{message.where}: its id is also that of {seen[turn_id].where}.")
             seen[turn_id] = message
-            role = _stated_role(message) or ("user" if likeness(_speaker(message)) == user else "assistant")
-            turns.append(Turn(id=turn_id, speaker=_speaker(message), role=role, text=message.text))
+            role = message.role or ("user" if likeness(message.speaker) == user else "assistant")
+            turns.append(Turn(id=turn_id, speaker=message.speaker, role=role, text=message.text))
+            if date:
+                turns[-1]["date"] = date
         sessions.append(Session(id=name, date=next((d for d, _ in group.dated if d), None), turns=turns))
     if not seen.keys().isdisjoint(names):  # Session 1 and message 1, say.
         for session in sessions:
             session["id"] = f"session_{session['id']}"
+    taken = {*seen, *(session["id"] for session in sessions)}
+    asked_on = {_iso(row, date_order) for row in asked}
+    sittings = {session["id"]: list(_sittings(session, taken, asked_on)) for session in sessions}
     session_of = {turn["id"]: session["id"] for session in sessions for turn in session["turns"]}
+    latest = {
+        name: value for group in groups for _, m in group.dated for name, value in (m.segments or {}).items()
+    }
     asked = [_with_case_ids(row, seen) if row.thread else row for row in asked]
-    questions = [_question(row, f"{case_id}#{at}", session_of, date_order) for at, row in enumerate(asked)]
-    return Case(case_id, sessions, questions)
+    asked = [row._replace(segments=latest | (row.segments or {})) for row in asked]
+    questions = [
+        _question(row, f"{case_id}#{at}", session_of, sittings, date_order) for at, row in enumerate(asked)
+    ]
+    return Case(case_id, [sitting for parts in sittings.values() for sitting in parts], questions)
+
+
+def _sittings(session: Session, taken: set[str], asked_on: set[str | None]) -> Iterator[Session]:
+    """A session, cut wherever it resumes on another day or a question is asked.
+
+    A turn keeps a date that is not its sitting's.
+    """
+    sitting = Session(id=session["id"], date=session["date"], turns=[])
+    previous = session["date"]
+    for turn in session["turns"]:
+        date = turn.pop("date", None) or previous
+        is_other_day = date and sitting["date"] and date[:10] != sitting["date"][:10]
+        resumes = is_other_day and date and previous and abs(moment(date) - moment(previous)) >= _PAUSE
+        if resumes or (
+            date != previous and any(is_after(date, at) != is_after(previous, at) for at in asked_on)
+        ):
+            yield sitting
+            sitting = Session(id=unique_id(session["id"], taken), date=date, turns=[])
+        if date and date != sitting["date"]:
+            turn["date"] = date
+        sitting["turns"].append(turn)
+        previous = date
+    yield sitting
 
 
 def _with_case_ids(row: CustomQuestion, turns: dict[str, MessageRow]) -> CustomQuestion:
@@ -90,23 +125,19 @@ def likeness(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()).rstrip(".")
 
 
-def _speaker(message: MessageRow) -> str:
-    return message.speaker or message.role or "user"
-
-
-def _stated_role(message: MessageRow) -> str | None:
-    return _ROLES.get(likeness(message.role)) or _ROLES.get(likeness(_speaker(message)))
-
-
 def _user_among(messages: list[MessageRow]) -> str:
     """Where roles are not given, the first person to speak is the user."""
-    stated = (_speaker(message) for message in messages if _stated_role(message) == "user")
-    unstated = (_speaker(message) for message in messages if not _stated_role(message))
+    stated = (message.speaker for message in messages if message.role == "user")
+    unstated = (message.speaker for message in messages if not message.role)
     return likeness(next(stated, None) or next(unstated, ""))
 
 
 def _question(
-    row: CustomQuestion, auto_id: str, session_of: dict[str, str], date_order: str | None
+    row: CustomQuestion,
+    auto_id: str,
+    session_of: dict[str, str],
+    sittings: dict[str, list[Session]],
+    date_order: str | None,
 ) -> Question:
     known = {*session_of, *session_of.values()} if row.evidence else set()
     named = list(dict.fromkeys(name for entry in row.evidence for name in _split(entry, known)))
@@ -117,7 +148,21 @@ def _question(
             f"Its messages' ids begin {', '.join(list(session_of)[:5])}."
         )
     turns = tuple(name for name in named if name in session_of)
-    sessions = dict.fromkeys(session_of.get(name, name) for name in named)
+    asked_at = _iso(row, date_order)
+    sessions: dict[str, None] = {}
+    for name in named:
+        earlier = [
+            sitting["id"]
+            for sitting in sittings[session_of.get(name, name)]
+            if not is_after(sitting["date"], asked_at)
+            and (name not in session_of or any(turn["id"] == name for turn in sitting["turns"]))
+        ]
+        if not earlier:
+            raise InputError(
+                f"{row.where}: the evidence {name[:60]!r} is dated after the question, which sees no later "
+                "message. Correct the question's date, or leave it out."
+            )
+        sessions |= dict.fromkeys(earlier)
     return Question(
         id=row.id or auto_id,
         text=row.text,
@@ -126,8 +171,9 @@ def _question(
         evidence=turns,
         evidence_sessions=tuple(sessions) if len(turns) < len(named) else (),
         outdated=tuple(name for entry in row.outdated for name in _split(entry, known)),
-        asked_at=_iso(row, date_order),
+        asked_at=asked_at,
         unanswerable=row.unanswerable,
+        segments=row.segments or {},
     )
 
 

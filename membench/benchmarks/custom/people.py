@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from membench.benchmarks.custom.shapes import CustomQuestion, MessageRow
 from membench.benchmarks.protocol import SPLIT_HISTORIES
+from membench.benchmarks.reading.ids import spellings_of_people
 from membench.benchmarks.reading.mending import Tally
 
 # A row that names nobody belongs to the person last named in its conversation.
@@ -21,7 +22,7 @@ _INHERIT = """
 """
 
 
-def group_by_person(db: sqlite3.Connection, file_names: Collection[str]) -> None:
+def group_by_person(db: sqlite3.Connection, file_names: Collection[str], tally: Tally) -> None:
     """Conversations become sessions. One that names no person stays a case of its own."""
 
     def as_session(is_message: bool, fields: str) -> str:
@@ -35,10 +36,15 @@ def group_by_person(db: sqlite3.Connection, file_names: Collection[str]) -> None
             message._replace(session="/".join(filter(None, [message.conversation, message.session])))
         )
 
+    ids = db.execute("SELECT person FROM rows WHERE person != '' GROUP BY 1 ORDER BY min(rowid)")
+    merged, warnings = spellings_of_people(person for (person,) in ids)
+    tally.own_notes += tuple(warnings)
+    db.create_function("first_spelling", 1, lambda person: merged.get(person, person))
     db.executescript(_INHERIT)
     db.create_function("as_session", 2, as_session)
     db.execute(
-        "UPDATE rows SET conversation = person, fields = as_session(is_message, fields) WHERE person != ''"
+        "UPDATE rows SET conversation = first_spelling(person), fields = as_session(is_message, fields) "
+        "WHERE person != ''"
     )
 
 

@@ -4,13 +4,16 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from membench.benchmarks.custom.assembly import build_case, likeness
 from membench.benchmarks.custom.people import group_by_person, note_split_people
 from membench.benchmarks.custom.shapes import CustomQuestion, Flattener, MessageRow
 from membench.benchmarks.reading.dates import settle_order
+from membench.benchmarks.reading.ids import refuse_rounded
 from membench.benchmarks.reading.mending import Tally
+from membench.benchmarks.reading.segments import SegmentValues
 from membench.errors import InputError
 from membench.records import Case
 
@@ -21,10 +24,14 @@ _TABLES = """
 
 
 def read_cases(
-    files: dict[Path, str], date_order: str | None, tally: Tally, group_by: str = ""
+    files: dict[Path, str],
+    date_order: str | None,
+    tally: Tally,
+    group_by: str = "",
+    segments: tuple[str, ...] = (),
 ) -> Iterator[Case]:
     """`files` gives for each file the id of a conversation that names none."""
-    flatteners = [Flattener(path, name, tally, group_by) for path, name in files.items()]
+    flatteners = [Flattener(path, name, tally, group_by, segments) for path, name in files.items()]
     try:
         with closing(sqlite3.connect("")) as db:
             db.executescript(_TABLES)
@@ -37,12 +44,20 @@ def read_cases(
             if group_by and not person_field:
                 raise InputError(f"No conversation or message has the field {group_by!r} to group by.")
             if group_by:
-                group_by_person(db, set(files.values()))
+                group_by_person(db, set(files.values()), tally)
             elif person_field:
                 note_split_people(db, person_field, tally)
-            yield from _cases(db, date_order)
+            yield from _with_every_segment(_cases(db, date_order), segments)
     except sqlite3.OperationalError as error:
         raise InputError(f"Cannot sort the data in the system's temporary folder: {error}.") from None
+
+
+def _with_every_segment(cases: Iterator[Case], wanted: tuple[str, ...]) -> Iterator[Case]:
+    values = SegmentValues()
+    for case in cases:
+        questions = [replace(each, segments=values.spelled(each.segments)) for each in case.questions]
+        yield replace(case, questions=questions)
+    values.require(wanted)
 
 
 def _insert_rows(db: sqlite3.Connection, flattener: Flattener) -> None:
@@ -71,6 +86,7 @@ def _cases(db: sqlite3.Connection, date_order: str | None) -> Iterator[Case]:
     )
     if stray := next(column(strays), None):
         raise _no_conversation_error(CustomQuestion(*json.loads(stray)), names)
+    refuse_rounded(names)
     _refuse_misspelt_ids(db, names)
     date_order = date_order or settle_order(column("SELECT date FROM rows"))
     shared_ids = "SELECT id FROM rows WHERE NOT is_message AND id != '' GROUP BY 1 HAVING count(*) > 1"

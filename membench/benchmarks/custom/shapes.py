@@ -5,26 +5,30 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from membench.benchmarks.reading.chat import (
+    CONVERSATION,
+    PERSON,
+    ROLE,
+    SESSION,
+    SPEAKER,
+    TEXT,
+    USUAL_TEXT,
+    Fields,
+    read_message,
+)
 from membench.benchmarks.reading.fields import Record, field_key
 from membench.benchmarks.reading.files import file_format, open_json, read_records
 from membench.benchmarks.reading.mending import Tally
 from membench.errors import InputError
 
-CONVERSATION = ("conversation_id", "conversation", "case_id", "case", "chat_id", "thread_id")
-PERSON = ("user_id", "customer_id", "person_id")
-SESSION = ("session_id", "session")
-DATE = ("date", "timestamp", "date_time", "created_at", "asked_at", "time")
-SPEAKER = ("speaker", "name", "author", "sender", "from")
-TEXT = ("text", "content", "message", "value")
 MESSAGE_ID = ("id", "message_id", "turn_id")
 MESSAGES = ("messages", "turns", "dialog", "dialogue")
 QUESTIONS = ("questions", "qa")
 QUESTION = ("question", "query")
 ANSWER = ("answer", "gold", "gold_answer", "expected_answer", "expected")
 EVIDENCE = ("evidence", "evidence_ids")
-_COLUMNS = (CONVERSATION[0], *DATE[:1], "speaker", "text", *QUESTION, *ANSWER, *SPEAKER, *TEXT, "role")
+_COLUMNS = (CONVERSATION[0], "date", "speaker", "text", *QUESTION, *ANSWER, *SPEAKER, *TEXT, "role")
 _READ_LISTS = {*QUESTIONS, *MESSAGES, "conversations", "conversation", "sessions"}
-_NOT_SPOKEN = {"system", "developer", "tool", "function"}
 _LONGEST_NOTE = 1000
 _YES, _NO = {"true", "yes", "y", "1"}, {"false", "no", "n", "0"}
 
@@ -37,9 +41,10 @@ class MessageRow(NamedTuple):
     date: str
     id: str
     speaker: str
-    role: str
+    role: str  # "user" or "assistant". Empty if the file has no usual name for either.
     text: str
     person: str = ""
+    segments: dict[str, str] | None = None
 
 
 class CustomQuestion(NamedTuple):
@@ -55,6 +60,7 @@ class CustomQuestion(NamedTuple):
     outdated: list[str]
     person: str = ""
     thread: str = ""  # Its own conversation, where the case is a person's.
+    segments: dict[str, str] | None = None
 
 
 Row = MessageRow | CustomQuestion
@@ -63,7 +69,10 @@ Row = MessageRow | CustomQuestion
 class Flattener:
     """Reads one file. `name` stands in for a conversation id where the file gives none."""
 
-    def __init__(self, path: Path, name: str, tally: Tally, group_by: str = "") -> None:
+    def __init__(
+        self, path: Path, name: str, tally: Tally, group_by: str = "", segments: tuple[str, ...] = ()
+    ) -> None:
+        self._segment_fields = segments
         self._path = path
         self._name = name
         self._tally = tally
@@ -111,9 +120,18 @@ class Flattener:
     def _flatten(self, record: Record) -> Iterator[Row]:
         if isinstance(record.value, list):
             record = Record({"messages": record.value}, record.where)
-        person = self._person(record)
+        person, segments = self._person(record), self._segments(record)
         for row in self._rows_of(record):
-            yield row._replace(person=person) if person and not row.person else row
+            yield row._replace(person=row.person or person, segments=segments | (row.segments or {}))
+
+    def _segments(self, record: Record) -> dict[str, str]:
+        """The values in a `segments` object, and those of the fields that the user named."""
+        listed = Fields(record.get("segments"))
+        values = {name: listed.word(name) for name in listed.names}
+        if self._segment_fields:
+            fields = Fields(record.value, record.get("metadata"))
+            values |= {name: word for name in self._segment_fields if (word := fields.word(name))}
+        return {name: _composed(value) for name, value in values.items() if value}
 
     def _person(self, record: Record) -> str:
         metadata = [record.child("metadata")] if isinstance(record.get("metadata"), dict) else []
@@ -137,9 +155,9 @@ class Flattener:
         elif record.has(*QUESTIONS, "conversations"):
             for question in record.items(*QUESTIONS, required=False):
                 row = _question_row(question, _conversation_id(question) or _conversation_id(record))
-                yield row._replace(person=self._person(question))
+                yield row._replace(person=self._person(question), segments=self._segments(question))
         elif record.has(*QUESTION, *ANSWER):
-            if record.has(*QUESTION) and record.has(*TEXT):
+            if record.has(*QUESTION) and record.has(*USUAL_TEXT):
                 raise record.error(
                     "it has both a message and a question. Give each a row of its own. "
                     "In a CSV file, an unquoted comma in the message has this effect."
@@ -148,7 +166,9 @@ class Flattener:
         elif _is_message(record):
             conversation = _conversation_id(record)
             self._loose.setdefault(bool(conversation), record)
-            yield from self._message(record, conversation or self._name, _word(record, *SESSION), "", "")
+            yield from self._message(
+                record, conversation or self._name, _word(record, *SESSION), "", _date(record)
+            )
         elif record.has("data_notes"):
             self._tally.own_notes += tuple(note[:_LONGEST_NOTE] for note in record.texts("data_notes"))
         elif record.value:
@@ -183,35 +203,28 @@ class Flattener:
         for source, session, messages in sources:
             date, place = _date(source), source.where
             for message in messages:
+                date = _date(message) or date  # An undated message follows the one before it.
                 yield from self._message(message, name, session or _word(message, *SESSION), place, date)
         for question in record.items(*QUESTIONS, required=False):
-            yield _question_row(question, name)
+            yield _question_row(question, name)._replace(segments=self._segments(question))
         if record.has(*QUESTION):
             yield _question_row(record, name)._replace(date=_word(record, "asked_at", "question_date"))
 
     def _message(
         self, record: Record, conversation: str, session: str, place: str, date: str
     ) -> Iterator[Row]:
-        role, speaker = _word(record, "role"), _word(record, *SPEAKER)
-        if (role or speaker).casefold() in _NOT_SPOKEN:
+        said = read_message(Fields(record.value))
+        self._tally["Images and other parts without text left out"] += said.parts_left_out
+        if said.role == "tool":
             self._tally["System and tool messages left out"] += 1
-        elif text := self._text(record):
-            date, turn = _date(record) or date, _word(record, *MESSAGE_ID)
-            yield MessageRow(record.where, conversation, session, place, date, turn, speaker, role, text)
+        elif said.text:
+            speaker, turn = _composed(said.speaker or said.stated_role or "user"), _word(record, *MESSAGE_ID)
+            place_and_date = (record.where, conversation, session, place, date)
+            yield MessageRow(*place_and_date, turn, speaker, said.role or "", _composed(said.text))
         elif record.has("tool_calls") or record.names(*TEXT):
             self._tally["Messages without text left out"] += 1
         else:
             record.child(*TEXT)  # Raises, naming the fields that it does have.
-
-    def _text(self, record: Record) -> str:
-        if not isinstance(record.get(*TEXT), list):
-            return _word(record, *TEXT)
-        parts = [
-            _word(part, "text") if isinstance(part.value, dict) else part.as_text()
-            for part in record.items(*TEXT)
-        ]
-        self._tally["Images and other parts without text left out"] += parts.count("")
-        return "\n".join(filter(None, parts))
 
 
 def _question_row(record: Record, conversation: str) -> CustomQuestion:
@@ -251,7 +264,8 @@ def _is_question(record: Record) -> bool:
 def _is_message(record: Record) -> bool:
     if not isinstance(record.value, dict) or record.has(*MESSAGES, "sessions"):
         return False
-    return record.has(*TEXT) or (record.has("role", *SPEAKER) and record.names(*TEXT))
+    has_text = Fields(record.value).content() is not None
+    return has_text or (record.has(*ROLE, *SPEAKER) and record.names(*TEXT))
 
 
 def _conversation_id(record: Record) -> str:
@@ -259,9 +273,7 @@ def _conversation_id(record: Record) -> str:
 
 
 def _date(record: Record) -> str:
-    if record.has("date") and record.has("time"):
-        return f"{_word(record, 'date')} {_word(record, 'time')}"
-    return _word(record, *DATE)
+    return _composed(Fields(record.value).date())
 
 
 def _word(record: Record, *names: str) -> str:

@@ -57,9 +57,9 @@ def _load_split(name: str, home: Path, repository: str, revision: str | None, sp
     datasets.config.USE_PARQUET_EXPORT = False  # It would ask a second host, even where HF_ENDPOINT is set.
     datasets.disable_progress_bars()
     try:
-        splits = datasets.load_dataset(
-            repository, revision=revision, cache_dir=str(home / "downloads" / "hub")
-        )
+        # Offline, the library takes its newest cached copy, so each revision has a cache of its own.
+        cache = home / "downloads" / "hub" / f"@{revision or 'main'}"
+        splits = datasets.load_dataset(repository, revision=revision, cache_dir=str(cache))
     except Exception as error:  # The library raises many unrelated types.
         raise InputError(
             f"Cannot load {name} ({describe(error)}). Check the name and the network, or download the "

@@ -72,6 +72,10 @@ class LongMemEvalV2Rules(Rules):
             )
         return Grade(float(right), {"abstention_accuracy": float(right)} if question.unanswerable else {})
 
+    def for_probing(self, question: Question) -> Question:
+        """A false premise must be named, as its gold does. Declining is not enough."""
+        return question
+
     def derived_metrics(self, totals: Totals) -> dict[str, float]:
         if totals.mean_search_s is None or totals.variant is None or totals.variant not in REFERENCE:
             return {}

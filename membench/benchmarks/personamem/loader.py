@@ -134,9 +134,10 @@ def _before(end: int, sessions: list[Session]) -> list[Session]:
 def _chance(questions: list[Question]) -> str:
     chance = fmean(1 / len(question.details["options"]) for question in questions)
     letter, count = Counter(question.details["letter"] for question in questions).most_common(1)[0]
+    longest = fmean(question.gold == max(question.details["options"], key=len) for question in questions)
     return (
-        f"{MULTIPLE_CHOICE} the chance level is {chance:.0%}, and always choosing ({letter}) scores "
-        f"{count / len(questions):.1%} on the whole data set."
+        f"{MULTIPLE_CHOICE} the chance level is {chance:.0%}. On the whole data set, always choosing "
+        f"({letter}) scores {count / len(questions):.1%}, and choosing the longest option {longest:.1%}."
     )
 
 

@@ -16,6 +16,13 @@ _WEEKDAY = re.compile(r"\s*\([A-Za-z]{3,9}\)")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 # A part that the text lacks is taken from the default, so it differs between these two.
 _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
+# Hours ahead of UTC. A name such as CST or IST stands for several zones, and is refused.
+_ZONES = {
+    **{"HST": -10, "AKST": -9, "AKDT": -8, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5},
+    **{"EST": -5, "EDT": -4, "BRT": -3, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "MEZ": 1, "CEST": 2},
+    **{"MESZ": 2, "EET": 2, "SAST": 2, "EEST": 3, "MSK": 3, "SGT": 8, "HKT": 8, "AWST": 8, "JST": 9},
+    **{"KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+}
 
 
 class BadDate(InputError):
@@ -108,7 +115,13 @@ def _from_words(text: str) -> datetime:
     from dateutil import parser, tz
 
     def zone(name: str | None, offset: int | None) -> object:
-        # A name such as CST stands for several zones, so the clock time is kept as written.
+        if name and offset is None:
+            if name not in _ZONES:
+                raise BadDate(
+                    f"the time zone {name!r} in {text[:60]!r} is unknown or ambiguous. "
+                    "Replace it with its offset, such as -06:00."
+                )
+            offset = 3600 * _ZONES[name]
         return None if offset is None else tz.tzoffset(None, offset)
 
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text)  # dateutil would read GMT+2 as two hours behind.

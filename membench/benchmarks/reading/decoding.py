@@ -1,24 +1,28 @@
 """Decodes bytes to text that is valid for every later stage."""
 
-import codecs
 import io
 import math
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
+
+import chardet
 
 from membench.errors import InputError
 
 MAX_RECORD_CHARACTERS = 160_000_000  # The largest real record, a BEAM 10M chat, has about 50 million.
 MAX_DEPTH = 64
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+_BLOCK = 1 << 18
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "cp1252"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
 )
+# Nearly any bytes pass for Windows-1252. These are another alphabet or damaged UTF-8, which it would garble.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{5}|\xc3[\x80-\xbf]|\xe2\x80")
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an old Office file. Save the sheet as CSV",
@@ -34,18 +38,6 @@ class TooDeep(ValueError):
         super().__init__(f"it is nested more than {MAX_DEPTH} levels deep")
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    """Western text has few accented letters in a row; many mean another alphabet, which would be garbled."""
-    assert isinstance(error, UnicodeDecodeError)
-    run = error.object[error.start : error.start + 5]
-    if len(run) == 5 and min(run) >= 0x80:
-        raise error
-    return run[:1].decode("cp1252"), error.start + 1
-
-
-codecs.register_error("membench-windows-1252", _as_windows_1252)
-
-
 def unreadable(path: Path, error: OSError) -> InputError:
     if path.is_dir():
         return InputError(f"{path} is a folder, but a file is needed.")
@@ -58,14 +50,11 @@ def unreadable(path: Path, error: OSError) -> InputError:
 def open_text(path: Path) -> Iterator[TextIO]:
     """UTF-8, UTF-16, UTF-32 or Windows-1252, with every kind of line end read as a newline."""
     try:
-        with path.open("rb") as raw:
-            head = raw.peek(64)[:64]
+        with io.BufferedReader(io.FileIO(path), _BLOCK) as raw:
             for signature, kind in _NOT_TEXT.items():
-                if head.lstrip().startswith(signature):
+                if raw.peek()[:64].lstrip().startswith(signature):
                     raise InputError(f"{path} is {kind}.")
-            encoding = _encoding(head)
-            errors = "membench-windows-1252" if encoding == "utf-8-sig" else "replace"
-            with io.TextIOWrapper(raw, encoding, errors) as text:
+            with io.TextIOWrapper(raw, _encoding(_sample(raw))) as text:
                 yield text
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.") from None
@@ -73,14 +62,23 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise unreadable(path, error) from None
 
 
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    for high_bytes, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
-        if high_bytes.count(0) > len(high_bytes) / 2:
-            return encoding
-    return "utf-8-sig"
+def _sample(raw: "io.BufferedReader[io.FileIO]") -> bytes:
+    """The first block that is not plain ASCII, since a long file's only accent may be on its last line."""
+    head = raw.peek()
+    if not (size := os.fstat(raw.fileno()).st_size) or not raw.seekable():
+        return head
+    blocks = (raw.read(_BLOCK) for _ in range(0, size, _BLOCK))
+    # Four more bytes complete a character that starts at the block's end.
+    sample = next((block + raw.read(4) for block in blocks if not block.isascii()), head)
+    raw.seek(0)
+    return sample
+
+
+def _encoding(sample: bytes) -> str:
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=2 * _BLOCK, compat_names=False)
+    if found["encoding"] == "cp1252" and _NOT_WESTERN.search(sample):
+        raise UnicodeError
+    return "utf-8-sig" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
 
 def clean(value: Any, depth: int = 0) -> Any:

@@ -11,6 +11,7 @@ from membench.benchmarks.reading.decoding import clean, open_text, unreadable
 from membench.benchmarks.reading.fields import Record
 from membench.benchmarks.reading.json_stream import JsonStream
 from membench.benchmarks.reading.tables import table_records
+from membench.benchmarks.reading.unpacking import Allowance
 from membench.errors import InputError
 
 _TABLES = {".csv", ".tsv"}
@@ -121,8 +122,14 @@ def _parquet_records(path: Path) -> Iterator[Record]:
 
     try:
         with parquet.ParquetFile(path) as file:
-            rows = (row for batch in file.iter_batches(batch_size=1) for row in batch.to_pylist())
-            for number, row in enumerate(rows, 1):
-                yield Record(clean(json.loads(json.dumps(row, default=str))), f"{path}, row {number}")
+            allowance = Allowance(path, path.stat().st_size)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+            allowance.require(sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks))
+            for number, batch in enumerate(file.iter_batches(batch_size=1), 1):
+                # A dictionary stores a value once, however many rows repeat it.
+                row = json.dumps(batch.to_pylist()[0], default=str, ensure_ascii=False)
+                allowance.use(len(row))
+                yield Record(clean(json.loads(row)), f"{path}, row {number}")
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from None

@@ -1,4 +1,7 @@
-"""Walks a JSON file one value at a time, at the speed of the standard library's decoder."""
+"""Walks a JSON file one value at a time, at the speed of the standard library's decoder.
+
+`ijson` would not do: it gives the line of neither a record nor an error, and it refuses NaN.
+"""
 
 import json
 import re
@@ -11,6 +14,7 @@ from membench.errors import InputError
 from membench.spec import repeated
 
 _CHUNK = 1 << 20
+_MOST_CONTAINERS = 1_000_000  # In one record. Each takes some 150 bytes of memory, even if it is empty.
 _LONGEST_TOKEN = 16  # An error this near the buffer's end may only be a token cut in two.
 _CONTENT = re.compile(r"[^\s\ufeff\x1a\x1e]")  # Joined files leave byte-order marks between records.
 
@@ -116,6 +120,9 @@ class JsonStream:
             held = len(self._buffer) - self._at
             self._check_size(held - _LONGEST_TOKEN)
             self._read(max(_CHUNK, min(2 * held, decoding.MAX_RECORD_CHARACTERS - held)))
+            # Only what is known to be part of this record counts, so at most three times as many are decoded.
+            if self._buffer.count("[", 0, held) + self._buffer.count("{", 0, held) > _MOST_CONTAINERS:
+                raise ValueError("the record holds over a million lists and objects. Split it up")
 
     def _check_size(self, characters: int) -> None:
         if characters > decoding.MAX_RECORD_CHARACTERS:

@@ -14,6 +14,10 @@ _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 30
 
 
+class NoHeader(InputError):
+    """A table in which no row names any of the expected columns."""
+
+
 def table_records(text: TextIO, name: str, columns: Collection[str]) -> Iterator[Record]:
     """The header is the first row that names the most of `columns`; without any, the first widest row."""
     csv.field_size_limit(max(csv.field_size_limit(), decoding.MAX_RECORD_CHARACTERS))
@@ -67,14 +71,23 @@ def _rows(lines: Iterator[str], delimiter: str, name: str, skipped: int) -> Iter
 def _find_header(head: list[str], name: str, columns: Collection[str]) -> tuple[int, str]:
     wanted = {field_key(column) for column in columns}
 
-    def fitness(candidate: tuple[int, str]) -> int:
-        row, delimiter = candidate
-        cells = next(csv.reader([head[row][:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-        keys = {field_key(cell) for cell in cells} - {""}
-        return len(keys & wanted if wanted else keys)
+    def cells(row: int, delimiter: str) -> set[str]:
+        found = next(csv.reader([head[row][:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+        return {field_key(cell) for cell in found} - {""}
 
-    best = max(itertools.product(range(len(head)), _DELIMITERS), key=fitness, default=None)
-    if best is None or not fitness(best):
+    def has_numbers(row: int, delimiter: str) -> bool:
+        return any(cell[0].isdigit() for cell in cells(row, delimiter))
+
+    candidates = list(itertools.product(range(len(head)), _DELIMITERS))
+    best = max(candidates, key=lambda place: len(cells(*place) & wanted), default=None)
+    if best and cells(*best) & wanted:
+        row, delimiter = best
+        if has_numbers(row, delimiter):  # It may be data, with a cell such as "customer", under odd names.
+            wide = (at for at in range(row) if len(cells(at, delimiter)) >= len(cells(row, delimiter)))
+            row = next((at for at in wide if not has_numbers(at, delimiter)), row)
+        return row, delimiter
+    widest = max(candidates, key=lambda place: len(cells(*place)), default=None)
+    if widest is None or not cells(*widest) or wanted:
         expected = f" with columns such as {', '.join(list(columns)[:6])}" if columns else ""
-        raise InputError(f"{name} is neither JSON nor a table that has a header row{expected}.")
-    return best
+        raise NoHeader(f"{name} is neither JSON nor a table that has a header row{expected}.")
+    return widest

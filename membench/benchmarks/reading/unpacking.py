@@ -1,4 +1,4 @@
-"""Unpacks compressed files, up to a limit, so that a small file cannot fill the disk."""
+"""Unpacks compressed files, up to one limit, so that a small file cannot fill the disk or the memory."""
 
 import gzip
 import zlib
@@ -11,10 +11,52 @@ from typing import IO
 from membench.benchmarks.reading.decoding import unreadable
 from membench.errors import InputError
 
+# Logs that repeat their history pack to a hundredth or so; a zip bomb to a thousandth.
+MAX_PACKING_RATIO = 500
+MAX_UNPACKED_BYTES = 8_000_000_000
+_ALWAYS_ALLOWED_BYTES = 10_000_000
 _CHUNK = 1 << 20
-_ALWAYS_ALLOWED_BYTES = 50_000_000
-_NEVER_EXCEEDED_BYTES = 2_000_000_000
-_MOST_TIMES_ITS_SIZE = 200
+
+
+class TooLarge(InputError):
+    """An input that unpacks to more than the limit."""
+
+
+class Allowance:
+    """The bytes that one input may unpack to, however many layers of packing it has."""
+
+    def __init__(self, name: object, size: int) -> None:
+        self._name = name
+        self._limit = max(_ALWAYS_ALLOWED_BYTES, size, min(MAX_PACKING_RATIO * size, MAX_UNPACKED_BYTES))
+        self._used = 0
+
+    def require(self, size: int) -> None:
+        """Raise `TooLarge` unless `size` more bytes would fit."""
+        if self._used + size > self._limit:
+            raise TooLarge(
+                f"{self._name} unpacks to more than {self._limit // 10**6:,} MB. An input may unpack to "
+                f"{MAX_PACKING_RATIO} times its size, and to {MAX_UNPACKED_BYTES // 10**9} GB at most. "
+                "If you trust it, unpack it yourself, or save it as JSON Lines."
+            )
+
+    def use(self, size: int) -> None:
+        self.require(size)
+        self._used += size
+
+    def copy(self, source: IO[bytes] | gzip.GzipFile, target: Path) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("wb") as file:
+            while chunk := source.read(_CHUNK):
+                self.use(len(chunk))
+                file.write(chunk)
+
+    def gunzip(self, path: Path, name: str, target: Path) -> None:
+        """`name` is what errors call the file."""
+        try:
+            with gzip.open(path) as packed:
+                self.copy(packed, target)
+        except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+            raise InputError(f"{name} is not a readable gzip file ({error}).") from None
 
 
 @contextmanager
@@ -23,7 +65,7 @@ def unpacked(path: Path) -> Iterator[Path]:
     try:
         with path.open("rb") as raw:
             is_packed = raw.read(2) == b"\x1f\x8b"
-        allowed = max(_ALWAYS_ALLOWED_BYTES, _MOST_TIMES_ITS_SIZE * path.stat().st_size)
+        allowance = Allowance(path, path.stat().st_size)
     except OSError as error:
         raise unreadable(path, error) from None
     if not is_packed:
@@ -32,31 +74,9 @@ def unpacked(path: Path) -> Iterator[Path]:
     with TemporaryDirectory(prefix="membench-") as folder:
         copy = Path(folder) / f"unpacked{Path(path.name.lower().removesuffix('.gz')).suffix}"
         try:
-            gunzip(path, str(path), copy, min(allowed, _NEVER_EXCEEDED_BYTES))
+            allowance.gunzip(path, str(path), copy)
             yield copy
         except InputError as error:
             raise InputError(str(error).replace(str(copy), str(path))) from None
         except OSError as error:
             raise InputError(f"Cannot unpack {path}: {error.strerror or error}.") from None
-
-
-def gunzip(path: Path, name: str, target: Path, limit: int) -> int:
-    """Returns the bytes written. `name` is what errors call the file."""
-    try:
-        with gzip.open(path) as packed:
-            size = copy_up_to(packed, target, limit)
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise InputError(f"{name} is not a readable gzip file ({error}).") from None
-    if size > limit:
-        raise InputError(f"{name} unpacks to more than {limit // 10**6:,} MB. If you trust it, unpack it.")
-    return size
-
-
-def copy_up_to(source: IO[bytes] | gzip.GzipFile, target: Path, limit: int) -> int:
-    """Stops soon after `limit`, and returns the bytes written."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    size = 0
-    with target.open("wb") as file:
-        while size <= limit and (chunk := source.read(_CHUNK)):
-            size += file.write(chunk)
-    return size

@@ -11,6 +11,11 @@ from membench.errors import InputError
 
 LICENCE = "Part of membench"
 _NOTE = "Generated from model-written templates; the people and businesses are fictional."
+# Named one by one, since a new field of `Question` must not make stored runs' data look changed.
+_HASHED = (
+    *("id", "text", "category", "gold", "evidence"),
+    *("evidence_sessions", "outdated", "asked_at", "unanswerable", "details"),
+)
 
 
 def open_staleness(request: DataRequest) -> Dataset:
@@ -19,7 +24,8 @@ def open_staleness(request: DataRequest) -> Dataset:
     size, seed = _whole_number(request, "size", 1, 10_000), _whole_number(request, "seed", 0, 2**53)
     digest = hashlib.sha256()
     for case in generate(seed, size):
-        digest.update(json.dumps([case.id, case.sessions, list(map(vars, case.questions))]).encode())
+        questions = [{name: getattr(each, name) for name in _HASHED} for each in case.questions]
+        digest.update(json.dumps([case.id, case.sessions, questions]).encode())
     options = {"size": str(size), "seed": str(seed)}
     identity = Identity(
         "staleness", None, None, digest.hexdigest(), False, LICENCE, options=options, notes=(_NOTE,)

@@ -2,31 +2,49 @@
 
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from membench.benchmarks.reading.segments import SegmentValues
+from membench.benchmarks.reading.unpacking import Allowance
 from membench.drafting.logs.excerpts import LogState
 from membench.drafting.logs.files import LogFiles
 from membench.drafting.logs.gathering import GatheredSession, Gathering
 from membench.drafting.logs.histories import MAX_HISTORY_CHARACTERS, UNNAMED, Histories
+from membench.drafting.logs.layout import Layout, listed
 from membench.drafting.logs.redacting import NOT_REDACTED, Redactor
 from membench.drafting.logs.sources import data_files
-from membench.drafting.logs.summary import LogSummary
+from membench.drafting.logs.summary import LogSummary, first_messages
 from membench.errors import InputError
 from membench.records import Case, Progress, ignore_progress
 from membench.reports.wording import counted
 
-__all__ = ["NOT_REDACTED", "LogSummary", "Logs", "open_logs"]
+__all__ = ["NOT_REDACTED", "Layout", "LogSummary", "Logs", "UnreadLogs", "open_logs"]
+
+Segments = dict[str, dict[str, str]]  # Each history's value of each field.
+
+
+class UnreadLogs(InputError):
+    """Logs that were refused. The columns and roles that were seen let the user describe them."""
+
+    columns: Sequence[str] = ()
+    role_values: Sequence[str] = ()
 
 
 class Logs:
     """Logs that have been read. People come in the order of their first appearance."""
 
-    def __init__(self, histories: Histories, summary: LogSummary) -> None:
+    def __init__(
+        self, histories: Histories, summary: LogSummary, segments: Segments, reading: LogState
+    ) -> None:
+        self.segments = segments
+        self.columns, self.role_values = reading.columns.names, list(reading.roles.values)
         self._histories = histories
         self.summary = summary
         self.person_ids = histories.ids
+        self.real_ids = histories.real_ids
 
     def people(self) -> Iterator[Case]:
         """One history at a time. It can be called again."""
@@ -39,14 +57,25 @@ class Logs:
 
 @contextmanager
 def open_logs(
-    path: Path, group_by: str | None = None, *, redact: bool = False, progress: Progress = ignore_progress
+    path: Path,
+    group_by: str | None = None,
+    *,
+    layout: Layout | None = None,
+    redact: bool = False,
+    progress: Progress = ignore_progress,
 ) -> Iterator[Logs]:
     """Reads a file, a folder or a zip. Raises `InputError` if it holds no message."""
+    layout = layout or Layout()
+    reading = LogState(layout.columns.get("person") or group_by or None, layout)
     with closing(sqlite3.connect("", check_same_thread=False)) as db:
         try:
-            logs = _read(db, path, LogState(group_by or None), Redactor() if redact else None, progress)
+            logs = _read(db, path, reading, Redactor() if redact else None, progress)
         except sqlite3.OperationalError as error:
             raise InputError(f"Cannot sort the logs in the system's temporary folder: {error}.") from None
+        except InputError as error:
+            refusal = UnreadLogs(str(error))
+            refusal.columns, refusal.role_values = reading.columns.names, list(reading.roles.values)
+            raise refusal from None
         yield logs
 
 
@@ -55,10 +84,13 @@ def _read(
 ) -> Logs:
     gathering = Gathering(db, reading.left_out)
     with tempfile.TemporaryDirectory(prefix="membench-logs-") as scratch:
-        files = LogFiles(data_files(path, Path(scratch), reading.left_out), reading)
-        for excerpt, place in files.excerpts(progress):
+        names, size = data_files(path, Path(scratch), reading.left_out)
+        files = LogFiles(names, reading)
+        for excerpt, place in files.excerpts(Allowance(path, size), progress):
             gathering.add(excerpt, place)
-    histories = Histories(db, _reported(gathering.sessions(), progress), redactor or str)
+    reading.columns.refuse_missing()
+    reading.roles.refuse_unclear(reading.columns.unread)
+    histories = Histories(db, _reported(gathering.sessions(), progress), redactor)
     left_out = {what: count for what, count in reading.left_out.most_common() if count}
     if not histories.people:
         reasons = "".join(f" Left out: {what} ({count:,})." for what, count in left_out.items())
@@ -71,6 +103,8 @@ def _read(
             f"No record of {path} has {reading.group_by!r} to group by. Its fields are: {fields}."
         )
     grouped_by = f"each {' or '.join(reading.person_fields)}" if reading.person_fields else "the whole export"
+    segments = _segments(histories, gathering, reading, redactor)
+    of_roles = [] if files.has_exports else reading.roles.warnings()
     summary = LogSummary(
         files.formats,
         grouped_by,
@@ -78,9 +112,30 @@ def _read(
         *histories.totals(),
         left_out=left_out,
         redacted=dict(redactor.counts) if redactor else None,
-        warnings=[*files.warnings, *_warnings(histories)],
+        warnings=[*files.warnings, *gathering.warnings, *_warnings(histories), *of_roles],
+        first_messages=first_messages(histories.case(histories.ids[0])),
+        unread_columns=reading.columns.unread,
+        segments={
+            name: dict(Counter(own.get(name, "no value") for own in segments.values()).most_common())
+            for name in reading.layout.segments
+        },
     )
-    return Logs(histories, summary)
+    return Logs(histories, summary, segments, reading)
+
+
+def _segments(
+    histories: Histories, gathering: Gathering, reading: LogState, redactor: Redactor | None
+) -> Segments:
+    values, rewrite = SegmentValues(), redactor or str
+    segments = {
+        history: values.spelled(
+            {name: rewrite(value) for name, value in gathering.segments.get(owner, {}).items()}
+        )
+        for history, owner in histories.owners.items()
+    }
+    fields = listed(reading.columns.names or reading.seen_fields)
+    values.require(reading.layout.segments, f" The fields are: {fields}.")
+    return segments
 
 
 def _reported(sessions: Iterable[GatheredSession], progress: Progress) -> Iterator[GatheredSession]:

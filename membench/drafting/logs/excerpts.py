@@ -1,25 +1,23 @@
 """Defines what every log format provides: excerpts of conversations, each with its person and thread."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from membench.benchmarks.reading import chat
+from membench.benchmarks.reading.chat import Fields
 from membench.benchmarks.reading.decoding import clean
-from membench.benchmarks.reading.fields import field_key
 from membench.benchmarks.reading.mending import Tally
+from membench.drafting.logs.layout import Columns, Layout, Roles
 
 PERSON = (
-    *("user_id", "customer_id", "person_id", "end_user_id", "langfuse_user_id", "contact_id", "member_id"),
-    *("visitor_id", "user_email", "customer_email", "customer", "user", "username", "email", "account_id"),
+    *chat.PERSON,
+    *("user_email", "customer_email", "customer", "user", "username", "email", "account_id"),
     "safety_identifier",
 )
-THREAD = ("thread_id", "conversation_id", "session_id", "chat_id", "ticket_id", "thread", "session", "chat")
-DATE = (
-    *("timestamp", "created_at", "date_time", "date", "start_time", "create_time", "sent_at", "created"),
-    *("time", "ts"),
-)
+FINEST_DATE = ("timestamp", "created_at", "date_time")  # A `date` beside one of these is only its day.
 _MOST_FIELD_NAMES = 30
 
 
@@ -27,6 +25,7 @@ class LogMessage(NamedTuple):
     role: str  # "user" or "assistant".
     speaker: str
     text: str
+    date: str = ""  # As the file spells it. Empty if only the excerpt has one.
 
 
 @dataclass
@@ -41,44 +40,7 @@ class Excerpt:
     # outermost step of a trace, and a "call" is a model call inside it.
     kind: Literal["row", "conversation", "request", "call"] = "conversation"
     trace: str = ""
-
-
-class Fields:
-    """The filled fields of JSON objects, under any spelling of their names. An earlier object wins."""
-
-    __slots__ = ("_values", "names")
-
-    def __init__(self, *objects: Any) -> None:
-        self._values: dict[str, Any] = {}
-        self.names: list[str] = []
-        for fields in objects:
-            for name, value in fields.items() if isinstance(fields, dict) else ():
-                if value is not None and value != "":
-                    self._values.setdefault(field_key(name), value)
-                    self.names.append(name)
-
-    def get(self, *names: str) -> Any:
-        return next((self._values[key] for key in map(field_key, names) if key in self._values), None)
-
-    def find(self, *names: str) -> tuple[str, str]:
-        """The first of `names` that holds text, a number or an object with an id, and that value."""
-        for name in names:
-            value = self._values.get(field_key(name))
-            if isinstance(value, dict):
-                value = value.get("id") or value.get("uuid") or value.get("name")
-            if isinstance(value, float) and value.is_integer():
-                value = int(value)
-            if isinstance(value, str | int | float) and (text := str(value).strip()):
-                return name, text
-        return "", ""
-
-    def word(self, *names: str) -> str:
-        return self.find(*names)[1]
-
-    def date(self) -> str:
-        if self.word("date") and self.word("time"):
-            return f"{self.word('date')} {self.word('time')}"
-        return self.word(*DATE)
+    segments: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -86,27 +48,39 @@ class LogState:
     """The state that the formats share while logs are read."""
 
     group_by: str | None
+    layout: Layout = field(default_factory=Layout)
     file: Path = Path()
     left_out: Tally = field(default_factory=Tally)
     person_fields: dict[str, None] = field(default_factory=dict)  # Those that named a person, in order.
     seen_fields: dict[str, None] = field(default_factory=dict)  # For the error about an unknown `group_by`.
-    slack_names: dict[Path, Mapping[str, str]] = field(default_factory=dict)  # By the export's folder.
+    slack_names: dict[Path, dict[str, str]] = field(default_factory=dict)  # By the list of users.
+    segments: dict[str, str] = field(default_factory=dict)  # Of the record that is being read.
+
+    def __post_init__(self) -> None:
+        self.columns = Columns(self.layout, self.group_by)
+        self.roles = Roles(self.layout)
+
+    def note_segments(self, fields: Fields) -> None:
+        self.segments |= {name: found for name in self.layout.segments if (found := self._at(fields, name))}
 
     def person(self, fields: Fields, usual: Iterable[str] = PERSON) -> str:
         """Whose memory a record belongs to. Empty if it does not say."""
-        name, person = fields.find(*usual) if self.group_by is None else self._chosen(fields, self.group_by)
+        self.note_segments(fields)  # What describes a person is found beside their id.
+        name, person = fields.find(*usual) if self.group_by is None else (self.group_by, "")
+        person = self._at(fields, name) if self.group_by else person
         if person:
             self.person_fields[name] = None
         return person
 
-    def _chosen(self, fields: Fields, path: str) -> tuple[str, str]:
+    def _at(self, fields: Fields, path: str) -> str:
+        """The value of a field that the user named, such as `plan` or `metadata.tenant`."""
         if len(self.seen_fields) < _MOST_FIELD_NAMES:
             self.seen_fields.update(dict.fromkeys(fields.names[:_MOST_FIELD_NAMES]))
         rest = path
         while not fields.word(rest) and "." in rest:
             outer, _, rest = rest.partition(".")
             fields = Fields(decoded(fields.get(outer)))
-        return path, fields.word(rest)
+        return fields.word(rest)
 
 
 @dataclass(frozen=True)

@@ -29,26 +29,33 @@ _IN_ORDER = """
 
 
 class Histories:
-    """`rewrite` is applied to every text, speaker and person's id."""
+    """`redact` is applied to every text and speaker. With it, people get numbers in place of their ids."""
 
     def __init__(
-        self, db: sqlite3.Connection, sessions: Iterable[GatheredSession], rewrite: Callable[[str], str]
+        self, db: sqlite3.Connection, sessions: Iterable[GatheredSession], redact: Callable[[str], str] | None
     ) -> None:
         self._db = db
         db.executescript(_TABLES)
         for session in sessions:
-            self._store(session, rewrite)
+            self._store(session, redact or str)
         self._sessions: dict[str, list[int]] = {}
         self.people = self.split = 0
+        self.real_ids: dict[str, str] = {}  # By the id that replaced each.
+        self.owners: dict[str, str] = {}  # Each history's person, as the logs name them.
         taken: set[str] = set()
         person, name, size, current = None, "", 0, []
         for number, owner, characters in db.execute(_IN_ORDER):
             if owner != person:
                 self.people += 1
-                name = rewrite(owner) or UNNAMED
+                name = owner or UNNAMED
+                if redact and owner:
+                    name = f"person-{len(self.real_ids) + 1}"
+                    self.real_ids[name] = owner
             if owner != person or size + characters > MAX_HISTORY_CHARACTERS:
                 self.split += owner == person
-                person, size, current = owner, 0, self._sessions.setdefault(unique_id(name, taken), [])
+                history = unique_id(name, taken)
+                self.owners[history] = owner
+                person, size, current = owner, 0, self._sessions.setdefault(history, [])
             current.append(number)
             size += characters
 
@@ -73,8 +80,10 @@ class Histories:
         def final(text: str) -> str:
             return rewrite(unicodedata.normalize("NFC", text))
 
-        messages = [(role, final(speaker), final(text)) for role, speaker, text in session.messages]
-        size = sum(len(text) for _, _, text in messages)
+        messages = [
+            (role, final(speaker), final(text), date) for role, speaker, text, date in session.messages
+        ]
+        size = sum(len(text) for _, _, text, _ in messages)
         number = self._db.execute(
             "INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?)", (*session[:4], len(messages), size)
         ).lastrowid
@@ -84,8 +93,9 @@ class Histories:
         query = "SELECT date, messages FROM sessions JOIN session_texts USING (id) WHERE id = ?"
         for position, number in enumerate(self._sessions[history_id], 1):
             date, messages = self._db.execute(query, [number]).fetchone()
-            turns = [
-                Turn(id=f"s{position}:{at}", speaker=speaker, role=role, text=text)
-                for at, (role, speaker, text) in enumerate(json.loads(messages), 1)
-            ]
+            turns = []
+            for at, (role, speaker, text, said_at) in enumerate(json.loads(messages), 1):
+                turns.append(Turn(id=f"s{position}:{at}", speaker=speaker, role=role, text=text))
+                if said_at and said_at != date:
+                    turns[-1]["date"] = said_at
             yield Session(id=f"s{position}", date=date, turns=turns)

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from membench.benchmarks.reading.fields import field_key
-from membench.benchmarks.reading.mending import Tally
-from membench.drafting.logs.excerpts import Fields, LogMessage, decoded
+from membench.benchmarks.reading.chat import ROLE, SPEAKER, TEXT, Fields, read_message, role_named, text_of
+from membench.drafting.logs.excerpts import LogMessage, LogState, decoded, objects
 
 TOOLS = "system and tool messages"
 PARTS = "images, files and other parts without text"
@@ -13,22 +12,7 @@ EMPTY = "messages without text"
 BRANCHES = "messages on abandoned branches"
 HIDDEN = "hidden messages"
 
-SPEAKER = ("speaker", "author", "sender", "from", "sender_name", "author_name", "name")
-ROLE = ("role", "sender_type", "author_type", "direction")
-TEXT = (
-    *("content", "parts", "text", "message", "value", "body", "utterance"),
-    *("message_text", "message_content", "message_body", "msg", "comment"),
-)
-_ROLES = {
-    **dict.fromkeys(["user", "human", "customer", "client", "visitor", "prompter", "inbound"], "user"),
-    **dict.fromkeys(["assistant", "ai", "bot", "gpt", "chatgpt", "model", "agent", "chatbot"], "assistant"),
-    **dict.fromkeys(["bard", "bing", "support", "outbound"], "assistant"),
-    **dict.fromkeys(["system", "developer", "tool", "function", "observation", "ipython"], "tool"),
-    **dict.fromkeys(["function_call", "function_call_output", "function_response", "reasoning"], "tool"),
-    **dict.fromkeys(["tool_call", "tool_use", "tool_result"], "tool"),
-}
-_ROLES_BY_KEY = {field_key(name): role for name, role in _ROLES.items()}
-_TEXT_PARTS = {"text", "input_text", "output_text", "audio_transcription"}
+_AUTHOR = tuple(name for name in SPEAKER if name != "name")  # Tools and files have a `name` too.
 # Where a request or a reply keeps its messages, likeliest first.
 _HOLDERS = {
     "user": (
@@ -43,82 +27,93 @@ _HOLDERS = {
 _ALTERNATIVES = ("choices", "generations", "candidates")  # Only the first was shown to the user.
 
 
-def role_named(name: str) -> str | None:
-    """ "user", "assistant" or "tool", for any of their usual names."""
-    return _ROLES_BY_KEY.get(field_key(name).removesuffix("chunk").removesuffix("message"))
+def text_in(content: Any, reading: LogState) -> str:
+    text, parts_left_out = text_of(content)
+    reading.left_out[PARTS] += parts_left_out
+    return text
 
 
-def text_of(content: Any, left_out: Tally) -> str:
-    """The text of a message's content: a string, a part, or a list of parts."""
-    if isinstance(content, list):
-        return "\n".join(filter(None, (text_of(part, left_out) for part in content)))
-    if not isinstance(content, dict):
-        return "" if content is None else str(content).strip()
-    kind = content.get("type") or content.get("content_type") or "text"
-    text = content.get("text", content.get("content", content.get("parts")))
-    if text is None or str(kind) not in _TEXT_PARTS or content.get("thought"):
-        left_out[PARTS] += 1
-        return ""
-    return text_of(text.get("value") if isinstance(text, dict) else text, left_out)
-
-
-def message_of(fields: Fields, left_out: Tally, stated: str = "") -> list[LogMessage]:
+def message_of(fields: Fields, reading: LogState, stated: str = "") -> list[LogMessage]:
     """One message, or none if nobody said anything in it. Whoever is not the assistant is a user."""
-    stated, speaker = stated or fields.word(*ROLE), fields.word(*SPEAKER)
-    role = role_named(stated) or role_named(speaker) or "user"
-    if role == "tool":
-        left_out[TOOLS] += 1
-    elif text := text_of(fields.get(*TEXT), left_out):
-        name = speaker or stated
-        return [LogMessage(role, name if name and not role_named(name) else role, text)]
+    said = read_message(fields, stated)
+    role = reading.roles.named(said.stated_role, said.speaker) or said.role
+    text = said.text
+    if said.role == "tool" and role != "tool":  # The user says that "system" is their assistant, say.
+        text = text_in(fields.content(), reading)
+    reading.left_out[PARTS] += said.parts_left_out
+    if role == "tool" or (role == "assistant" and _is_tool_call(text)):
+        reading.left_out[TOOLS] += 1
+    elif text:
+        reading.roles.note(said, role)
+        role = role or "user"
+        name = said.speaker if said.speaker and not role_named(said.speaker) else role
+        if fields.word("timestamp_ms") and fields.word("sender_name"):
+            name, text = _as_utf8(name), _as_utf8(text)
+        return [LogMessage(role, name, text, said.date)]
     else:
-        left_out[TOOLS if fields.get("tool_calls", "function_call") else EMPTY] += 1
+        reading.left_out[TOOLS if fields.get("tool_calls", "function_call") else EMPTY] += 1
     return []
 
 
-def exchange(request: Any, reply: Any, left_out: Tally) -> list[LogMessage]:
+def _is_tool_call(text: str) -> bool:
+    """Whether a reply is only its tool calls, saved as JSON."""
+    calls = decoded(text) if text.startswith(("[", "{")) else None
+    calls = objects(calls if isinstance(calls, list) else [calls])
+    return bool(calls) and all("id" in call and role_named(str(call.get("type"))) == "tool" for call in calls)
+
+
+def _as_utf8(text: str) -> str:
+    """Messenger's export writes each byte of UTF-8 as a character of its own."""
+    try:
+        return text.encode("latin-1").decode()
+    except UnicodeError:
+        return text
+
+
+def exchange(request: Any, reply: Any, reading: LogState) -> list[LogMessage]:
     """The messages of a request, then those that its reply adds."""
-    asked = list(messages_in(decoded(request), "user", left_out))
-    answered = list(messages_in(decoded(reply), "assistant", left_out))
+    asked = list(messages_in(decoded(request), "user", reading))
+    answered = list(messages_in(decoded(reply), "assistant", reading))
     # An agent's reply is often its whole state, with the request in it.
     repeats = asked and any(asked[-1].text == m.text for m in answered if m.role == "user")
     return answered if repeats else asked + answered
 
 
-def messages_in(value: Any, role: str, left_out: Tally) -> Iterator[LogMessage]:
+def messages_in(value: Any, role: str, reading: LogState) -> Iterator[LogMessage]:
     """`role` is that of text which names none."""
     if isinstance(value, str):
         if value.strip():
+            reading.roles.has_assistant |= role == "assistant"
             yield LogMessage(role, role, value.strip())
     elif isinstance(value, list):
         if len(value) == 2 and isinstance(value[0], str) and role_named(value[0][:40]):
             value = [{"role": value[0], "content": value[1]}]
         for item in value:
-            yield from messages_in(item, role, left_out)
+            yield from messages_in(item, role, reading)
     elif isinstance(value, dict):
-        yield from _messages_in_object(value, role, left_out)
+        yield from _messages_in_object(value, role, reading)
 
 
-def _messages_in_object(value: dict[str, Any], role: str, left_out: Tally) -> Iterator[LogMessage]:
+def _messages_in_object(value: dict[str, Any], role: str, reading: LogState) -> Iterator[LogMessage]:
     fields = Fields(value)
-    stated = fields.word("role")
+    stated = fields.word("role") or (fields.word(*ROLE) if fields.get(*TEXT) is not None else "")
     if "lc" in value and isinstance(value.get("id"), list) and value["id"]:  # A serialised LangChain object.
         fields = Fields(value.get("kwargs"))
         stated = str(value["id"][-1]) if role_named(str(value["id"][-1])) else fields.word("role")
     elif not stated and role_named(fields.word("type")):
         fields, stated = Fields(value.get("data"), value), fields.word("type")
-    if stated or (fields.word(*SPEAKER[:4]) and fields.get(*TEXT) is not None):
-        yield from message_of(fields, left_out, stated)
+    if stated or (fields.word(*_AUTHOR) and (fields.get(*TEXT) is not None or fields.date())):
+        yield from message_of(fields, reading, stated)
     elif fields.word("type") not in ("", "ChatGeneration", "ChatGenerationChunk", "Generation", "LLMResult"):
-        yield from messages_in(text_of(value, left_out), role, left_out)
+        yield from messages_in(text_in(value, reading), role, reading)
     else:
         if role == "user":
-            yield from messages_in(fields.get("chat_history", "history"), role, left_out)
+            yield from messages_in(fields.get("chat_history", "history"), role, reading)
         for name in _HOLDERS[role]:
             held = fields.get(name)
             held = held[:1] if name in _ALTERNATIVES and isinstance(held, list) else held
             if isinstance(held, dict) and held.get("parts") and not held.get("role"):
                 held = held | {"role": role}
-            if found := list(messages_in(held, role, left_out)):
+            if found := list(messages_in(held, role, reading)):
                 yield from found
                 return

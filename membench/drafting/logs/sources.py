@@ -1,49 +1,47 @@
 """Lists the data files of a file, a folder or a zip, and unpacks those that are compressed."""
 
-import shutil
 import stat
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from membench.benchmarks.reading.decoding import unreadable
 from membench.benchmarks.reading.mending import Tally
-from membench.benchmarks.reading.unpacking import copy_up_to, gunzip
+from membench.benchmarks.reading.unpacking import Allowance
 from membench.errors import InputError
 
-MAX_UNPACKED_BYTES = 8_000_000_000
 MAX_FILES = 200_000
-# Logs that repeat their history pack to a hundredth or so; a zip bomb to a thousandth.
-MAX_PACKING_RATIO = 500
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 OTHER_FILES = "files that hold no messages"
-_HARMLESS_BYTES = 50_000_000
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 
 
-def data_files(path: Path, scratch: Path, left_out: Tally) -> dict[Path, str]:
-    """Each file to read, with its name for messages. Compressed ones are unpacked into `scratch`."""
+def data_files(path: Path, scratch: Path, left_out: Tally) -> tuple[dict[Path, str], int]:
+    """Each file to read, with its name for messages, and the input's size. Unpacks into `scratch`."""
     try:
-        if path.is_dir():
-            files = {file: str(file) for file in _in_folder(path, left_out)}
-        elif _starts_with(path, b"PK\x03\x04", b"PK\x05\x06"):
-            files = _unzip(path, scratch / "zip", left_out)
-        else:
-            files = {path: str(path)}
+        given = _wanted(_in_folder(path), left_out) if path.is_dir() else [str(path)]
+        size = sum(Path(name).stat().st_size for name in given)
+        allowance = Allowance(path, size)
+        files = {Path(name): name for name in given}
+        for depth in range(2):  # An export may be a zip of zips.
+            for number, file in enumerate([file for file in files if _starts_with(file, *_ZIP)]):
+                files |= _unzip(file, files.pop(file), scratch / f"zip{depth}-{number}", allowance, left_out)
+                if len(files) > MAX_FILES:
+                    raise InputError(f"{path} holds more than {MAX_FILES:,} files. Export a shorter period.")
         ordered = sorted(files, key=lambda file: (file.parent, len(file.name), file.name))
-        room = MAX_UNPACKED_BYTES
         plain = {}
         for number, file in enumerate(ordered):
             target = file
             if _starts_with(file, b"\x1f\x8b"):
                 target = scratch / str(number) / file.parent.name / file.name.removesuffix(".gz")
-                room -= gunzip(file, files[file], target, min(_limit(file), room))
+                allowance.gunzip(file, files[file], target)
             plain[target] = files[file]
     except OSError as error:
         raise unreadable(Path(error.filename or path), error) from None
     if not plain:
         raise InputError(f"{path} has no file that ends in {', '.join(SUFFIXES)}.")
-    return plain
+    return plain, size
 
 
 def _starts_with(path: Path, *signatures: bytes) -> bool:
@@ -55,45 +53,45 @@ def _is_hidden(parts: tuple[str, ...]) -> bool:
     return any(part.startswith((".", "~$", "__MACOSX")) for part in parts)
 
 
-def _is_data(name: str) -> bool:
-    return name.lower().removesuffix(".gz").endswith(SUFFIXES)
+def _wanted(names: Iterable[str], left_out: Tally) -> list[str]:
+    """The data files, and the zips that are part of the export rather than somebody's attachments."""
+    names = list(names)
+    data = [name for name in names if name.lower().removesuffix(".gz").endswith(SUFFIXES)]
+    zips = [name for name in names if name.lower().endswith(".zip")]
+    wanted = data + [name for name in zips if not data or "conversations" in Path(name).name.lower()]
+    left_out[OTHER_FILES] += len(names) - len(wanted)
+    return wanted
 
 
-def _in_folder(folder: Path, left_out: Tally) -> Iterator[Path]:
+def _in_folder(folder: Path) -> Iterator[str]:
     for number, file in enumerate(folder.rglob("*")):
         if number >= MAX_FILES:
             raise InputError(f"{folder} has more than {MAX_FILES:,} files. Give the export's own folder.")
         if file.is_file() and not _is_hidden(file.relative_to(folder).parts):
-            if _is_data(file.name):
-                yield file
-            else:
-                left_out[OTHER_FILES] += 1
+            yield str(file)
 
 
-def _unzip(path: Path, folder: Path, left_out: Tally) -> dict[Path, str]:
+def _unzip(path: Path, name: str, folder: Path, allowance: Allowance, left_out: Tally) -> dict[Path, str]:
     try:
         with zipfile.ZipFile(path) as archive:
-            members = [member for member in archive.infolist() if not member.is_dir()]
-            _refuse_unsafe(path, archive.infolist())
+            _refuse_unsafe(name, archive.infolist())
             if "[Content_Types].xml" in archive.namelist():
-                raise InputError(f"{path} is a workbook or another Office file. Save the sheet as CSV.")
-            visible = [member for member in members if not _is_hidden(_parts(member))]
-            wanted = [member for member in visible if _is_data(member.filename)]
-            left_out[OTHER_FILES] += len(visible) - len(wanted)
-            folder.mkdir(parents=True)
-            _refuse_oversized(path, wanted, shutil.disk_usage(folder).free)
+                raise InputError(f"{name} is a workbook or another Office file. Save the sheet as CSV.")
+            visible = (m.filename for m in archive.infolist() if not (m.is_dir() or _is_hidden(_parts(m))))
+            wanted = list(map(archive.getinfo, _wanted(visible, left_out)))
+            allowance.require(sum(member.file_size for member in wanted))
             files = {}
             for member in wanted:
                 target = folder.joinpath(*_parts(member))
                 if target in files:
-                    raise InputError(f"{path} holds {member.filename[:80]!r} twice.")
-                with archive.open(member) as packed:  # It ends at the size that was checked.
-                    copy_up_to(packed, target, member.file_size)
-                files[target] = f"{path}: {'/'.join(_parts(member))}"
+                    raise InputError(f"{name} holds {member.filename[:80]!r} twice.")
+                with archive.open(member) as packed:
+                    allowance.copy(packed, target)
+                files[target] = f"{name}: {'/'.join(_parts(member))}"
             return files
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError) as error:
         raise InputError(
-            f"{path} is not a readable zip ({error}). Download it again, or unpack it."
+            f"{name} is not a readable zip ({error}). Download it again, or unpack it."
         ) from None
 
 
@@ -101,7 +99,7 @@ def _parts(member: zipfile.ZipInfo) -> tuple[str, ...]:
     return PurePosixPath(member.filename.replace("\\", "/")).parts
 
 
-def _refuse_unsafe(path: Path, members: list[zipfile.ZipInfo]) -> None:
+def _refuse_unsafe(path: str, members: list[zipfile.ZipInfo]) -> None:
     if len(members) > MAX_FILES:
         raise InputError(f"{path} holds more than {MAX_FILES:,} files. Export a shorter period.")
     for member in members:
@@ -111,16 +109,3 @@ def _refuse_unsafe(path: Path, members: list[zipfile.ZipInfo]) -> None:
             raise InputError(f"{path} has an unsafe path, {member.filename[:80]!r}, so it was not unpacked.")
         if member.flag_bits & 1:
             raise InputError(f"{path} is protected by a password. Unpack it, and give the folder.")
-
-
-def _refuse_oversized(path: Path, members: list[zipfile.ZipInfo], free_bytes: int) -> None:
-    size = sum(member.file_size for member in members)
-    if size > (limit := min(_limit(path), free_bytes)):
-        raise InputError(
-            f"{path} would unpack to {size // 10**6:,} MB, which is over the limit of {limit // 10**6:,} MB "
-            "for this file and this disk. If you trust it, unpack it and give the folder."
-        )
-
-
-def _limit(path: Path) -> int:
-    return min(MAX_UNPACKED_BYTES, max(_HARMLESS_BYTES, MAX_PACKING_RATIO * path.stat().st_size))

@@ -1,16 +1,14 @@
 """Invents, for one person, the statements to plant and a question about each set of them."""
 
 import random
-import tomllib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from membench.drafting.planting.wording import Subject, Wording
 from membench.drafting.questions import CATEGORIES, NO_ANSWER
-from membench.scoring.text import words_of
+from membench.scoring.text import is_unspaced, words_of
 
 T = TypeVar("T")
 Topic = dict[str, Any]
@@ -19,11 +17,6 @@ _TRIES = 1000
 _REMEMBERED = 1000  # Half of the fewest values that a topic has, so that a free one stays quick to find.
 _ABOUT_SELF, _ABOUT_RELATIVE = 0.6, 0.25  # The rest are about somebody with an invented name.
 _LOOKALIKES = 2
-
-
-@cache
-def wording() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("wording.toml").read_text(encoding="utf-8"))
 
 
 class Draws:
@@ -59,13 +52,37 @@ class Story:
 UsedValues = defaultdict[str, set[str]]
 
 
-class Storyteller:
-    """Tells `count` stories for a history whose words are `known`. No two settle the same thing."""
+class Vocabulary:
+    """What a history says already."""
 
-    def __init__(self, draws: Draws, known: set[str], used: UsedValues, count: int) -> None:
-        self._repeats_roles = count > len(CATEGORIES) * len(wording()["roles"])
-        self._draws, self._known, self._used = draws, set(known), used
-        self._relations = [name for name in wording()["relations"] if name not in known]
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._words: set[str] = set()
+        unspaced = []
+        for text in texts:
+            self._words.update(words_of(text))
+            unspaced += [] if text.isascii() else [text]
+        self._unspaced = "\n".join(unspaced)
+
+    def __contains__(self, phrase: str) -> bool:
+        """Goes by the last word or, in a script without spaces, by the whole phrase."""
+        last = words_of(phrase)[-1]
+        if is_unspaced(last):
+            return phrase in self._words or phrase in self._unspaced
+        return last in self._words
+
+    def add(self, word: str) -> None:
+        self._words.add(word)
+
+
+class Storyteller:
+    """Tells `count` stories for a history that says `known`. No two settle the same thing."""
+
+    def __init__(
+        self, wording: Wording, draws: Draws, known: Vocabulary, used: UsedValues, count: int
+    ) -> None:
+        self._repeats_roles = count > len(CATEGORIES) * len(wording["roles"])
+        self._wording, self._draws, self._known, self._used = wording, draws, known, used
+        self._relations = [name for name in wording["relations"] if name not in known]
         self._settled: set[tuple[str | None, str, str]] = set()
         self._decks: dict[str, list[Any]] = {}
 
@@ -77,7 +94,7 @@ class Storyteller:
         if category == "two_step":
             return self._two_step(topic, speaker)
         subject = self._subject(speaker, topic["change"], topic["cues"])
-        question = _asked(self._draws.pick(topic["asks"]), subject, speaker)
+        question = self._worded(self._draws.pick(topic["asks"]), subject, speaker)
         others = {"distractor": _LOOKALIKES, "unanswerable": 1}.get(category, 0)
         template = self._draws.pick(topic["states"])
         statements = [
@@ -97,40 +114,44 @@ class Storyteller:
     def _event(self, speaker: str | None) -> Story:
         told, asked, matter = self._next("events")
         subject, place = self._subject(speaker, told, ()), self._value("{place}", told)
-        text = told.format(who=f"my {subject}" if subject else "I", place=place, when="{when}")
-        return Story([Statement(text, "evidence")], _asked(asked, subject, speaker, place=place), "", matter)
+        text = self._worded(told, subject, place=place, when="{when}")
+        return Story(
+            [Statement(text, "evidence")], self._worded(asked, subject, speaker, place=place), "", matter
+        )
 
     def _two_step(self, topic: Topic, speaker: str | None) -> Story:
         introduction, role = self._next("roles")
-        if self._repeats_roles or role.split()[-1] in self._known:  # The role alone could mean two people.
-            place = self._value("{place}", role)
-            introduction, role = f"over in {place}, {introduction}", f"{place} {role}"
-        name = self._value("{first} {surname}", introduction)
+        if self._repeats_roles or role in self._known:  # The role alone could mean two people.
+            parts = {"place": self._value("{place}", role), "told": introduction, "role": role}
+            introduction, role = (each.format(**parts) for each in self._wording["elsewhere"])
+        name = self._value(self._wording["person"], introduction)
         value = self._value(topic["value"], topic["change"])
-        fact = self._draws.pick(topic["states"]).format(who=name, v=value)
+        fact = self._wording.fill(self._draws.pick(topic["states"]), name, v=value)
         statements = [
-            Statement(introduction.format(name=name), "evidence", on_topic=False),
+            Statement(self._worded(introduction, Subject(), name=name), "evidence", on_topic=False),
             Statement(fact, "evidence"),
         ]
-        return Story(
-            statements, _asked(self._draws.pick(topic["asks"]), role, speaker), value, topic["matter"]
-        )
+        question = self._worded(self._draws.pick(topic["asks"]), Subject(role), speaker)
+        return Story(statements, question, value, topic["matter"])
 
-    def _stated(self, template: str, topic: Topic, subject: str) -> tuple[str, str]:
+    def _stated(self, template: str, topic: Topic, subject: Subject) -> tuple[str, str]:
         value = self._value(topic["value"], topic["change"])
-        return template.format(who=f"my {subject}" if subject else "I", v=value), value
+        return self._worded(template, subject, v=value), value
 
-    def _subject(self, speaker: str | None, key: str, cues: Sequence[str]) -> str:
-        """What follows "my", or nothing for the speaker."""
-        wants_self = self._draws.fraction() < _ABOUT_SELF and self._known.isdisjoint(cues)
-        return "" if wants_self and self._settle(speaker, "", key) else self._other(speaker, key)
+    def _worded(self, template: str, subject: Subject, speaker: str | None = None, **values: str) -> str:
+        return self._wording.fill(template, self._wording.called(subject, speaker), **values)
 
-    def _other(self, speaker: str | None, key: str) -> str:
+    def _subject(self, speaker: str | None, key: str, cues: Sequence[str]) -> Subject:
+        wants_self = self._draws.fraction() < _ABOUT_SELF and not any(cue in self._known for cue in cues)
+        return Subject() if wants_self and self._settle(speaker, "", key) else self._other(speaker, key)
+
+    def _other(self, speaker: str | None, key: str) -> Subject:
         if self._relations and self._draws.fraction() < _ABOUT_RELATIVE / (1 - _ABOUT_SELF):
             relation = self._draws.pick(self._relations)
             if self._settle(speaker, relation, key):
-                return str(relation)
-        return f"{self._draws.pick(wording()['acquaintances'])} {self._value('{first} {surname}', 'name')}"
+                return Subject(relation)
+        acquaintance = self._draws.pick(self._wording["acquaintances"])
+        return Subject(acquaintance, self._value(self._wording["person"], "name"))
 
     def _settle(self, speaker: str | None, subject: str, key: str) -> bool:
         is_new = (speaker, subject, key) not in self._settled
@@ -140,7 +161,7 @@ class Storyteller:
     def _next(self, kind: str) -> Any:
         """Each is used once before any is used again."""
         if not self._decks.get(kind):
-            self._decks[kind] = self._draws.shuffled(wording()[kind])
+            self._decks[kind] = self._draws.shuffled(self._wording[kind])
         return self._decks[kind].pop()
 
     def _value(self, pattern: str, key: str) -> str:
@@ -149,8 +170,10 @@ class Storyteller:
         if len(taken) >= _REMEMBERED:
             taken.clear()
         for _ in range(_TRIES):
-            value = pattern.format_map(_Invented(self._draws))
+            invented = _Invented(self._wording, self._draws)
+            value = pattern.format_map(invented)
             marker = [word for word in words_of(value) if word not in fixed][-1]
+            marker = "".join(invented.values()) if is_unspaced(marker) else marker
             if marker not in self._known and value not in taken:
                 break
         self._known.add(marker)
@@ -159,28 +182,18 @@ class Storyteller:
 
 
 class _Invented(dict[str, str]):
-    """Fills a pattern's placeholders with invented names and numbers."""
+    """Fills a pattern's placeholders with invented names and numbers, and keeps them."""
 
-    def __init__(self, draws: Draws) -> None:
+    def __init__(self, wording: Wording, draws: Draws) -> None:
         super().__init__()
-        self._pick: Callable[[Sequence[Any]], Any] = draws.pick
+        self._wording, self._draws = wording, draws
 
     def __missing__(self, kind: str) -> str:
-        pick, parts = self._pick, wording()["parts"]
+        pick, parts = self._draws.pick, self._wording["parts"]
         if kind == "code":
-            return str(pick(range(10_000, 100_000)))
-        if kind == "bay":
-            return f"{pick('BCDFGHJKLM')}{pick(range(100, 1000))}"
-        return "".join(
-            pick(parts[part]) for part in ([kind] if kind == "first" else ["start", "middle", kind])
-        )
-
-
-def _asked(template: str, subject: str, speaker: str | None, **more: str) -> str:
-    owner = f"{speaker}'s" if speaker else "my"
-    if subject or speaker:
-        who = f"{owner} {subject}" if subject else str(speaker)
-        forms = {"who": who, "whom": who, "whose": f"{who}'s", "do": "does", "is": "is"}
-    else:
-        forms = {"who": "I", "whom": "me", "whose": "my", "do": "do", "is": "am"}
-    return template.format(**forms, **more)
+            self[kind] = str(pick(range(10_000, 100_000)))
+        elif kind == "bay":
+            self[kind] = f"{pick('BCDFGHJKLM')}{pick(range(100, 1000))}"
+        else:
+            self[kind] = "".join(pick(parts[part]) for part in self._wording["names"][kind])
+        return self[kind]

@@ -5,17 +5,15 @@ from collections import defaultdict
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from membench.drafting.planting.stories import Draws, Storyteller, UsedValues, wording
+from membench.drafting.planting.stories import Draws, Storyteller, UsedValues, Vocabulary
+from membench.drafting.planting.wording import Wording, wording
 from membench.drafting.questions import CATEGORIES, DraftQuestion, Evidence
 from membench.drafting.speakers import named_speakers
 from membench.records import Case, Session, Turn
-from membench.scoring.text import words_of
 
-_MONTHS = "January February March April May June July August September October November December"
-_DAYS_AGO = {1: "yesterday", 2: "the day before yesterday", 3: "three days ago", 7: "a week ago today"}
 _UNDATED_END = date(2024, 12, 31)
 _MOSTLY = 0.7
-_LONGEST_HOST = 500  # Characters. A longer turn is often pasted text, and embedders read only its start.
+_LONGEST_HOST = 500  # Characters. A longer turn is often pasted text.
 _PROMPTED = 0.5
 
 
@@ -32,16 +30,15 @@ class Planter:
     def __init__(self, seed: int) -> None:
         self._seed, self._used = seed, UsedValues(set)
 
-    def plant(self, history: Case, count: int) -> tuple[list[Session], list[DraftQuestion]]:
+    def plant(
+        self, history: Case, count: int, language: str = "en"
+    ) -> tuple[list[Session], list[DraftQuestion]]:
         """The history with `count` facts in it, and a question on each. No real text is removed."""
-        weaver = _Weaver(history, Draws(f"{self._seed}:{history.id}"))
+        weaver = _Weaver(history, wording(language), Draws(f"{self._seed}:{history.id}"))
         if not weaver.spots:
             return history.sessions, []
-        known: set[str] = set()
-        for session in history.sessions:
-            for turn in session["turns"]:
-                known.update(words_of(turn["text"]))
-        teller = Storyteller(weaver.draws, known, self._used, count)
+        known = Vocabulary(turn["text"] for session in history.sessions for turn in session["turns"])
+        teller = Storyteller(wording(language), weaver.draws, known, self._used, count)
         categories = weaver.draws.shuffled(CATEGORIES)
         if count < len(CATEGORIES):  # One with no answer gives a keyless run nothing to score.
             categories.remove("unanswerable")
@@ -55,8 +52,8 @@ class Planter:
 
 
 class _Weaver:
-    def __init__(self, history: Case, draws: Draws) -> None:
-        self._history, self.draws = history, draws
+    def __init__(self, history: Case, words: Wording, draws: Draws) -> None:
+        self._history, self._wording, self.draws = history, words, draws
         self.spots = [
             _Spot(number, at)
             for number, session in enumerate(history.sessions)
@@ -124,18 +121,23 @@ class _Weaver:
         """How the speaker gives an event's day, and the day itself."""
         today = date.fromisoformat(session_date[:10]) if session_date else _UNDATED_END
         relative = bool(session_date) and self.draws.fraction() < 0.5
-        ago = self.draws.pick(list(_DAYS_AGO) if relative else range(2, 60 if session_date else 700))
+        words = self._wording
+        days = list(map(int, words["days_ago"])) if relative else range(2, 60 if session_date else 700)
+        ago = self.draws.pick(days)
         day = max(today, date.min + timedelta(ago)) - timedelta(ago)
-        written = f"{day.day} {_MONTHS.split()[day.month - 1]} {day.year}"
-        return _DAYS_AGO[ago] if relative else f"on {written}", written
+        written = words["date"].format(day=day.day, month=words["months"][day.month - 1], year=day.year)
+        return words["days_ago"][str(ago)] if relative else words["on_date"].format(date=written), written
+
+    def _sentence(self, openers: str, statement: str) -> str:
+        return f"{self.draws.pick(self._wording[openers])}{statement}{self._wording['stop']}"
 
     def _say_apart(self, spot: _Spot, statement: str) -> Evidence:
         """In a new turn before the real one, with a reply if somebody is there to give one."""
         session, real, pick = self._history.sessions[spot.session], self._turn(spot), self.draws.pick
-        said = self._add(spot, real, self._styled(real, f"{pick(wording()['openers'])}{statement}."))
+        said = self._add(spot, real, self._styled(real, self._sentence("openers", statement)))
         nearby = session["turns"][max(spot.turn - 1, 0) : spot.turn + 3]
         if listener := next((turn for turn in nearby if turn["speaker"] != real["speaker"]), None):
-            self._add(spot, listener, self._styled(listener, pick(wording()["replies"])))
+            self._add(spot, listener, self._styled(listener, pick(self._wording["replies"])))
         return Evidence.of(session, said)
 
     def _say_in_passing(self, spot: _Spot, statement: str, matter: str | None) -> Evidence:
@@ -147,11 +149,11 @@ class _Weaver:
         openers = "openers"
         before, after = (spot._replace(turn=spot.turn + step) for step in (-1, 1))
         if matter and self.draws.fraction() < _PROMPTED and self._is_free_listener(before, real):
-            self._reword(before, pick(wording()["prompts"]).format(matter=matter))
+            self._reword(before, pick(self._wording["prompts"]).format(matter=matter))
             openers = "prompted_openers"
         elif matter and self._is_free_listener(after, real):
-            self._reword(after, pick(wording()["echoes"]).format(matter=matter), at_start=True)
-        return Evidence.of(session, self._reword(spot, f"{pick(wording()[openers])}{statement}."))
+            self._reword(after, pick(self._wording["echoes"]).format(matter=matter), at_start=True)
+        return Evidence.of(session, self._reword(spot, self._sentence(openers, statement)))
 
     def _is_free(self, spot: _Spot, longest: float = math.inf) -> bool:
         text = self._turn(spot)["text"]
@@ -164,8 +166,9 @@ class _Weaver:
     def _reword(self, spot: _Spot, sentence: str, *, at_start: bool = False) -> Turn:
         turn = self._turn(spot)
         real, added = turn["text"], self._styled(turn, sentence)
-        stop = "." if real[-1:].isalnum() else ""
-        self._reworded[spot] = turn | {"text": f"{added} {real}" if at_start else f"{real}{stop} {added}"}
+        stop = self._wording["stop"] if real[-1:].isalnum() else ""
+        parts = (added, real) if at_start else (real + stop, added)
+        self._reworded[spot] = turn | {"text": self._wording["space"].join(parts)}
         return self._reworded[spot]
 
     def _styled(self, like: Turn, sentence: str) -> str:

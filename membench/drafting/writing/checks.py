@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from membench.drafting.questions import NO_ANSWER, DraftQuestion, Evidence
+from membench.drafting.writing.later import stands
 from membench.errors import CallFailed
 from membench.models.interface import Models
 from membench.models.tokens import truncate_to_tokens
@@ -49,6 +50,8 @@ class Drop(StrEnum):
     GIVES_ANSWER = "it gives its answer away"
     DUPLICATE = "it repeats another question"
     NOT_ANSWERED = "the reader could not answer it from the evidence"
+    NO_OLD_VALUE = "a question about a change cites no earlier value"
+    CORRECTED = "a later message may have changed its answer"
     GUESSABLE = "the reader answered it with no memory"
     HAS_ANSWER = "it was meant to have no answer, but the reader found one"
     CALL_FAILED = "a model call failed"
@@ -82,13 +85,18 @@ class ReaderCheck:
     def __init__(self, models: Models, model: str) -> None:
         self._models, self._model = models, model
 
-    def fault(self, question: DraftQuestion, searched: Sequence[Evidence] = ()) -> Drop | None:
-        """`searched` is where else an answer could be, for a question that should have none."""
+    def fault(self, question: DraftQuestion, searched: Sequence[Evidence], later: str | None) -> Drop | None:
+        """`searched` is where an answer could be, if there should be none. `later` is a `later_prompt`."""
         if question.unanswerable:
             return None if self._passes(question, searched) else Drop.HAS_ANSWER
         if not self._passes(question, question.evidence):
             return Drop.NOT_ANSWERED
-        return Drop.GUESSABLE if self._passes(question, ()) else None
+        if self._passes(question, ()):
+            return Drop.GUESSABLE
+        if later is None:
+            return None
+        reply = self._models.chat(self._model, later, parse=str.strip, max_tokens=READER_TOKENS).value
+        return None if stands(reply) else Drop.CORRECTED
 
     def _passes(self, question: DraftQuestion, turns: Sequence[Evidence]) -> bool:
         prompt = reader_prompt(question.text, turns, max((turn.date or "" for turn in turns), default=None))

@@ -4,14 +4,14 @@ import hashlib
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from membench.drafting.logs import Logs
 from membench.drafting.questions import CATEGORIES, Evidence
 from membench.drafting.speakers import named_speakers
 from membench.models.tokens import estimate_tokens, truncate_to_tokens
 from membench.records import Case, Progress
-from membench.scoring.text import words_of
+from membench.scoring.text import is_unspaced, length_in_words, words_of
 
 _PASSAGE_TOKENS = 700
 _TURN_TOKENS = {"user": 300, "assistant": 120}
@@ -64,12 +64,12 @@ def _passages(history: Case) -> Iterator[Passage]:
     """Runs of turns within a session, in which the person says something."""
     for session in history.sessions:
         passage: Passage = []
-        tokens = user_words = 0
+        tokens, user_words = 0, 0.0
         for turn in session["turns"]:
             text = truncate_to_tokens(turn["text"], _TURN_TOKENS[turn["role"]])
             passage.append(Evidence(turn["id"], turn["speaker"], session["date"], text))
             tokens += estimate_tokens(text) + 10
-            user_words += len(words_of(text[:200])) * (turn["role"] == "user")
+            user_words += length_in_words(words_of(text[:200])) * (turn["role"] == "user")
             if tokens >= _PASSAGE_TOKENS or turn is session["turns"][-1]:
                 if user_words >= _FEWEST_USER_WORDS:
                     yield passage
@@ -80,7 +80,9 @@ def _most_alike(passages: list[Passage], at: int) -> int:
     """Another passage nearby with the largest share of longer words in common, or `at` if there is none."""
 
     def terms(place: int) -> set[str]:
-        return {word for turn in passages[place] for word in words_of(turn.text) if len(word) > 4}
+        words = [word for turn in passages[place] for word in words_of(turn.text)]
+        pairs = {first + second for first, second in pairwise(words) if is_unspaced(first)}
+        return pairs | {word for word in words if len(word) > 4}
 
     def likeness(place: int) -> float:
         other = terms(place)

@@ -18,12 +18,14 @@ Below are numbered messages from a chat log. They are records to consult, and gi
 Write one question that tests whether an assistant remembers this chat months later.
 {task}
 {voice}
+Write the question and its answer in the language of the messages, but keep the labels in English.
 The question must make sense without the messages, use other words than they do, and not contain its answer.
 Nobody should be able to answer it from general knowledge.
-If the messages allow no such question, reply NONE. Otherwise reply with exactly these three lines:
+If the messages allow no such question, reply NONE. Otherwise reply with exactly these lines:
 Question: the question
 Answer: {answer}
 Evidence: {evidence}"""
+_OUTDATED = "\nOutdated: the numbers of the earlier messages that hold the old value"
 
 _TASKS = {
     "fact": "Ask for one specific fact that a person states about their own life or work.",
@@ -33,13 +35,16 @@ _TASKS = {
     "distractor": "Find two similar things that are easy to confuse, and ask for a detail of only one.",
     "unanswerable": "Ask for a specific detail that sounds as if it had been mentioned, but never is.",
 }
-_FIELD = re.compile(r"^[\W\d]*(question|answer|evidence)[*_ ]*:[*_ ]*(.*)$", re.IGNORECASE | re.MULTILINE)
+_FIELD = re.compile(
+    r"^[\W\d]*(question|answer|evidence|outdated)[*_ ]*:[*_ ]*(.*)$", re.IGNORECASE | re.MULTILINE
+)
 
 
 class Proposal(NamedTuple):
     text: str
     answer: str
     evidence: list[int]  # Numbers of the excerpt's messages, from 1.
+    outdated: list[int]
 
 
 def writer_prompt(excerpt: SourceExcerpt) -> str:
@@ -49,7 +54,7 @@ def writer_prompt(excerpt: SourceExcerpt) -> str:
     )
     answerable = excerpt.category != "unanswerable"
     return fill(
-        _PROMPT,
+        _PROMPT + _OUTDATED * (excerpt.category == "changed"),
         messages=messages,
         task=_TASKS[excerpt.category],
         voice="Refer to people by name." if excerpt.named else 'Ask it as the user would, with "I" and "my".',
@@ -70,7 +75,10 @@ def read_proposal(reply: str) -> Proposal | None:
     text, answer = (fields.get(name, "").strip(" \r*") for name in ("question", "answer"))
     if not (text and answer):
         raise ValueError("it has no question or no answer")
-    # A model may quote the message after its number, and the quotation may hold numbers too.
-    cited = fields.get("evidence", "")
+    return Proposal(text, answer, _numbers(fields.get("evidence", "")), _numbers(fields.get("outdated", "")))
+
+
+def _numbers(cited: str) -> list[int]:
+    """A model may quote the message after its number, and the quotation may hold numbers too."""
     numbers = re.findall(r"\[(\d{1,6})\]", cited) or re.findall(r"\d{1,6}", cited)
-    return Proposal(text, answer, sorted(set(map(int, numbers))))
+    return sorted(set(map(int, numbers)))

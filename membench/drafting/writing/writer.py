@@ -9,6 +9,7 @@ from membench.drafting.logs import Logs
 from membench.drafting.questions import NO_ANSWER, DraftQuestion, Evidence
 from membench.drafting.writing.checks import Drop, ReaderCheck, gives_answer_away, likeliest_turns, repeats
 from membench.drafting.writing.excerpts import SourceExcerpt
+from membench.drafting.writing.later import later_prompt
 from membench.drafting.writing.prompt import WRITER_TOKENS, read_proposal, writer_prompt
 from membench.errors import CallFailed
 from membench.models.interface import Models
@@ -47,8 +48,8 @@ class QuestionWriter:
                 elif any(repeats(proposed, other) for other in (*kept, *(each for each, _ in checks))):
                     self._written.dropped[Drop.DUPLICATE] += 1
                 else:
-                    searched = self._searched(proposed, excerpt)
-                    checks.append((proposed, self._pool.submit(self._fault, proposed, searched).result))
+                    against = self._rest_of_history(proposed, excerpt)
+                    checks.append((proposed, self._pool.submit(self._fault, proposed, *against).result))
             for question, result in checks:
                 if fault := result():
                     self._written.dropped[fault] += 1
@@ -81,17 +82,27 @@ class QuestionWriter:
             return Drop.NO_EVIDENCE
         if question.category == "two_step" and len(cited) < 2:
             return Drop.ONE_STEP
+        if question.category == "changed":
+            # A model may cite the old value as evidence too.
+            old = [number for number in proposal.outdated if 1 <= number < proposal.evidence[-1]]
+            if not old:
+                return Drop.NO_OLD_VALUE
+            question = replace(question, outdated=tuple(excerpt.turns[number - 1] for number in old))
+            cited = tuple(turn for turn in cited if turn not in question.outdated)
         return Drop.GIVES_ANSWER if gives_answer_away(question) else replace(question, evidence=cited)
 
-    def _searched(self, question: DraftQuestion, excerpt: SourceExcerpt) -> list[Evidence]:
+    def _rest_of_history(
+        self, question: DraftQuestion, excerpt: SourceExcerpt
+    ) -> tuple[list[Evidence], str | None]:
+        history = self._logs.person(question.person)
         if not question.unanswerable:
-            return []
-        found = likeliest_turns(self._logs.person(question.person), question.text)
-        return list({turn.id: turn for turn in (*excerpt.turns, *found)}.values())
+            return [], later_prompt(history, question)
+        found = likeliest_turns(history, question.text)
+        return list({turn.id: turn for turn in (*excerpt.turns, *found)}.values()), None
 
-    def _fault(self, question: DraftQuestion, searched: list[Evidence]) -> Drop | None:
+    def _fault(self, question: DraftQuestion, searched: list[Evidence], later: str | None) -> Drop | None:
         try:
-            return self._check.fault(question, searched)
+            return self._check.fault(question, searched, later)
         except CallFailed as failure:
             return self._failed(failure)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from membench.benchmarks.custom import TEMPLATE_FORMATS, template
+from membench.benchmarks.reading import decoding
 from membench.benchmarks.reading.dates import to_iso
 from membench.errors import InputError
 from tests.support.samples import (
@@ -62,6 +63,37 @@ def test_encodings_and_line_ends(source):
             for file, text in texts.items():
                 file.write_text(text, encoding=encoding, newline=newline)
             assert cases_of(opened(benchmark, path)) == expected, (encoding, newline)
+
+
+WESTERN = ["Café", "Zoë", "5 €", "it’s", "Größe", "£5", "ÆØÅ æøå", "SÃO PAULO, não", "¿Qué?", "°C ½", "plain"]
+OTHERS = ["Привет всем", "日本語のテキスト", "😀"]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+
+
+def decoded(content):
+    Path("text.txt").write_bytes(content)
+    with decoding.open_text(Path("text.txt")) as text:
+        return text.read()
+
+
+@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
+def test_a_short_file_is_read_letter_for_letter(encoding):
+    for word in WESTERN + OTHERS * (encoding in UNICODE):
+        texts = [f"text,question\n{word},\n", f'{{"text": "{word}"}}']
+        if not encoding.endswith(("-le", "-be")):  # A lone word with no byte-order mark is ambiguous.
+            texts.append(word)
+        assert [decoded(text.encode(encoding)) for text in texts] == texts
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le"])
+def test_the_only_accent_may_lie_anywhere_in_a_long_file(encoding):
+    for before in (decoding._BLOCK - 1, decoding._BLOCK, 3 * decoding._BLOCK + 7):
+        text = ("Some words.\n" * before)[:before] + "é, said Ann.\n"
+        assert decoded(text.encode(encoding)) == text
+
+
+def test_control_characters_do_not_stop_utf_8_from_being_read():
+    assert decoded("\x1b[0mé\0\x1a".encode()) == "\x1b[0mé\0\x1a"
 
 
 TABLES = {
@@ -160,6 +192,7 @@ def test_the_wrong_benchmark_hints_at_the_right_one(source):
         (b"version https://git-lfs.github.com/spec/v1", "Git LFS pointer"),
         (b"PAR1 and no more", "not a readable Parquet file"),
         ("text,question\nПривет всем,".encode("cp1251"), "Save it as UTF-8"),
+        ("text,question\nZoë,".encode() + "Café\n".encode("cp1252"), "Save it as UTF-8"),
     ],
 )
 def test_what_is_no_data_is_named(content, cause):

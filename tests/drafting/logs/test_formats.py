@@ -69,7 +69,7 @@ def test_calls_that_send_only_the_latest_messages(tmp_path, window):
 def test_lists_of_one_thread_that_share_a_greeting_lose_nothing(tmp_path):
     chats = [Chat("u1", "t1", on(day), ["Hi", f"Day {day}?", "Thanks", "Welcome"]) for day in range(2)]
     texts, _ = read(write(tmp_path / "logs.jsonl", logs.message_lists(chats)))
-    assert texts == {"u1": [chats[0].texts + chats[1].texts]}
+    assert texts == {"u1": [chats[0].texts, chats[1].texts]}
 
 
 def test_a_request_stands_for_the_model_calls_inside_it(tmp_path):

@@ -7,10 +7,10 @@ from tests.support.logs import Chat, message_lists, on, read, write
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Mail a.b+c@mail.example.org.", "Mail person1@example.com."),
+        ("Mail a.b+c@mail.example.org.", "Mail email1@example.com."),
         (
             "a@x.example, b@x.example, A@X.example",
-            "person1@example.com, person2@example.com, person1@example.com",
+            "email1@example.com, email2@example.com, email1@example.com",
         ),
         ("+1 (415) 555-0123 or 415.555.0123.", "[phone 1] or [phone 1]."),
         ("+44 20 7946 0958, 020 7946 0958, +442079460958", "[phone 1], [phone 1], [phone 1]"),
@@ -22,6 +22,14 @@ from tests.support.logs import Chat, message_lists, on, read, write
             "4111 1111 1111 1111 12/27, 4111111111111111, 3782-822463-10005",
             "[card 1] 12/27, [card 1], [card 2]",
         ),
+        ("邮箱ada@example.com谢谢，josé@bücher.example", "邮箱email1@example.com谢谢，email2@example.com"),
+        ("是138-0013-8000请回电，手机13800138000，１２元", "是[phone 1]请回电，手机[phone 1]，１２元"),
+        (
+            "電話は０９０－１２３４－５６７８です。パスワード：abcd1234ef",
+            "電話は[phone 1]です。パスワード：[key 1]",
+        ),
+        ("मेरा फ़ोन ९८७६५ ४३२१० है, कार्ड ४१११ ११११ ११११ ११११।", "मेरा फ़ोन [phone 1] है, कार्ड [card 1]।"),
+        ("Mi teléfono es 612 345 678, o (11) 91234-5678", "Mi teléfono es [phone 2], o [phone 1]"),
         ("use sk-proj-" + "aB3" * 10 + " or AKIA" + "A" * 16, "use [key 1] or [key 2]"),
         ('{"api_key": "abcd1234efgh"} Bearer abcd1234efgh.', '{"api_key": "[key 1]"} Bearer [key 1].'),
         ("-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY----- ok", "[key 1] ok"),
@@ -47,5 +55,5 @@ def test_leaves_other_numbers_and_words(text):
 def test_logs_are_redacted_in_texts_and_ids_alike(tmp_path):
     chats = [Chat("a@x.example", "t1", on(0), ["I am a@x.example", "Ring 415-555-0123"])]
     texts, summary = read(write(tmp_path / "logs.jsonl", message_lists(chats)), redact=True)
-    assert texts == {"person1@example.com": [["I am person1@example.com", "Ring [phone 1]"]]}
-    assert summary.redacted == {"e-mail addresses": 2, "phone numbers": 1}
+    assert texts == {"person-1": [["I am email1@example.com", "Ring [phone 1]"]]}
+    assert summary.redacted == {"e-mail addresses": 1, "phone numbers": 1}

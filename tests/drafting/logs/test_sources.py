@@ -1,9 +1,10 @@
 import gzip
 import zipfile
 
+import pyarrow
 import pytest
+from pyarrow import parquet
 
-from membench.drafting.logs import sources
 from membench.errors import InputError
 from tests.support.drafts import draft_here
 from tests.support.logs import CHATS, message_lists, read, write, zipped
@@ -40,19 +41,32 @@ def test_a_zip_with_a_link_is_refused(tmp_path):
         read(zipped(tmp_path / "logs.zip", {link: "b.json"}))
 
 
-def test_what_unpacks_to_far_more_than_its_size_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "_HARMLESS_BYTES", 1_000_000)
-    with pytest.raises(InputError, match="would unpack to 5 MB"):
-        read(zipped(tmp_path / "logs.zip", {"a.json": b" " * 5_000_000}))
-    (tmp_path / "a.json.gz").write_bytes(gzip.compress(b" " * 5_000_000))
-    with pytest.raises(InputError, match="unpacks to more than 2 MB"):
-        read(tmp_path / "a.json.gz")
+def test_what_unpacks_to_far_more_than_its_size_is_refused(tmp_path):
+    each = gzip.compress(b" " * 4_000_000)
+    (tmp_path / "a.json.gz").write_bytes(gzip.compress(b"[" + b"[]," * 4_000_000 + b"[]]"))
+    column = pyarrow.DictionaryArray.from_arrays([0] * 100, ["x" * 1_000_000])
+    parquet.write_table(pyarrow.table({"text": column}), tmp_path / "a.parquet", compression="zstd")
+    for path in (
+        zipped(tmp_path / "plain.zip", {"a.json": b" " * 11_000_000}),
+        zipped(tmp_path / "gzips.zip", {f"{n}.json.gz": each for n in range(9)}),
+        tmp_path / "a.json.gz",
+        tmp_path / "a.parquet",
+    ):
+        with pytest.raises(InputError, match=f"{path.name} unpacks to more than 10 MB"):
+            read(path)
+
+
+def test_an_export_may_be_a_zip_of_zips(tmp_path):
+    inner = zipped(tmp_path / "inner.zip", {"a.json": RECORDS}).read_bytes()
+    files = {"Conversations-0001.zip": inner, "profile.json": {}, "upload.zip": b"PK\x03\x04"}
+    assert read(zipped(tmp_path / "logs.zip", files))[1].messages == 14
 
 
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
         ({"a.jsonl": '{"text": "a"}\n{"text": '}, r"logs\.zip: a\.jsonl, line 2: the JSON ends"),
+        ({"manifest-1.json": {"files": []}}, "manifest of a Claude export, it only holds links"),
         ({"a.png": "x"}, "has no file that ends in .json"),
         (
             {"a.json": [{"sku": 1}]},

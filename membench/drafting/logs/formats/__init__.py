@@ -4,18 +4,33 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from membench.benchmarks.reading.chat import DATE, ROLE, SPEAKER, TEXT, Fields
+from membench.benchmarks.reading.chat import role_named as role_named
 from membench.benchmarks.reading.fields import Record
 from membench.benchmarks.reading.files import file_format, open_json, read_records
 from membench.benchmarks.reading.json_stream import JsonStream
-from membench.drafting.logs.excerpts import DATE, PERSON, THREAD, Fields, LogFormat
+from membench.benchmarks.reading.tables import NoHeader
+from membench.drafting.logs.excerpts import PERSON, LogFormat
+from membench.drafting.logs.formats.apps import CLAUDE_CODE, CODEX, LIBRECHAT, OPEN_WEBUI
 from membench.drafting.logs.formats.chat import MESSAGE_LISTS, PAIRS, SHAREGPT, TABLE
 from membench.drafting.logs.formats.opentelemetry import OPENTELEMETRY
 from membench.drafting.logs.formats.personal import CHATGPT, CLAUDE
 from membench.drafting.logs.formats.slack import SLACK
 from membench.drafting.logs.formats.traces import LANGFUSE, LANGSMITH
-from membench.drafting.logs.messages import ROLE, SPEAKER, TEXT
+from membench.drafting.logs.layout import THREAD, Columns
 
-EXPORTS = (CHATGPT, CLAUDE, LANGSMITH, OPENTELEMETRY, LANGFUSE, SLACK)
+EXPORTS = (
+    CHATGPT,
+    CLAUDE,
+    LIBRECHAT,
+    OPEN_WEBUI,
+    CLAUDE_CODE,
+    CODEX,
+    LANGSMITH,
+    OPENTELEMETRY,
+    LANGFUSE,
+    SLACK,
+)
 FORMATS = (*EXPORTS, SHAREGPT, MESSAGE_LISTS, TABLE)  # The first that recognises a record reads it.
 
 _COLUMNS = (
@@ -33,23 +48,33 @@ _DECODED_WHOLE_BYTES = 8_000_000
 class DetectedRecord(NamedTuple):
     format: LogFormat | None  # None for a record of no known shape.
     record: Record
+    fields: Any  # The record's value, with the columns that the user named under their default names.
     outer: dict[str, Any]  # The fields of the objects round it.
 
 
-def find_records(path: Path) -> Iterator[DetectedRecord]:
+def find_records(path: Path, columns: Columns) -> Iterator[DetectedRecord]:
     """Every record of a file, also those inside a wrapper such as `{"data": [...]}`."""
     large = path.stat().st_size > _DECODED_WHOLE_BYTES
     if large and file_format(path) == "{" and path.suffix.lower() == ".json":
         with open_json(path) as stream:
-            yield from _streamed(stream, str(path), {})
+            yield from _streamed(stream, str(path), {}, columns)
             while stream.peek():
-                yield from _unwrapped(stream.record(), {})
+                yield from _unwrapped(stream.record(), {}, columns)
     else:
-        for record in read_records(path, _COLUMNS):
-            yield from _unwrapped(record, {})
+        for record in _records(path, columns):
+            yield from _unwrapped(record, {}, columns)
 
 
-def _streamed(stream: JsonStream, where: str, outer: dict[str, Any]) -> Iterator[DetectedRecord]:
+def _records(path: Path, columns: Columns) -> Iterator[Record]:
+    try:
+        yield from read_records(path, (*_COLUMNS, *columns.chosen))
+    except NoHeader:  # Its columns can still be listed, for the user to name.
+        yield from read_records(path)
+
+
+def _streamed(
+    stream: JsonStream, where: str, outer: dict[str, Any], columns: Columns
+) -> Iterator[DetectedRecord]:
     rest: dict[str, Any] = {}
     wraps = False
     for key in stream.keys():  # noqa: SIM118
@@ -59,25 +84,30 @@ def _streamed(stream: JsonStream, where: str, outer: dict[str, Any]) -> Iterator
         wraps = True
         if key in _SPAN_GROUPS:
             for _ in stream.members("[", "]", "a list"):
-                yield from _streamed(stream, where, outer)
+                yield from _streamed(stream, where, outer, columns)
         else:
             for item in stream.items():
-                yield from _unwrapped(item, outer | rest)
-    yield from (found for found in _unwrapped(Record(rest, where), outer) if found.format or not wraps)
+                yield from _unwrapped(item, outer | rest, columns)
+    yield from (
+        found for found in _unwrapped(Record(rest, where), outer, columns) if found.format or not wraps
+    )
 
 
-def _unwrapped(record: Record, outer: dict[str, Any]) -> Iterator[DetectedRecord]:
+def _unwrapped(record: Record, outer: dict[str, Any], columns: Columns) -> Iterator[DetectedRecord]:
     if isinstance(record.value, list):
         record = Record({"messages": record.value}, record.where)
     if not isinstance(record.value, dict):
-        yield DetectedRecord(None, record, outer)
+        yield DetectedRecord(None, record, record.value, outer)
         return
-    fields = Fields(record.value)
+    renamed = columns.renamed(record.value)
+    fields = Fields(renamed)
     known = next((candidate for candidate in FORMATS if candidate.recognises(fields)), None)
     wrappers = [] if known else [key for key in _WRAPPERS if isinstance(record.value.get(key), list | dict)]
     if not wrappers:
-        yield DetectedRecord(known, record, outer)
+        yield DetectedRecord(known, record, renamed, outer)
     for key in wrappers:
         held = record.child(key)
         for item in held.elements() if isinstance(held.value, list) else [held]:
-            yield from _unwrapped(item, outer | {k: v for k, v in record.value.items() if k not in wrappers})
+            yield from _unwrapped(
+                item, outer | {k: v for k, v in record.value.items() if k not in wrappers}, columns
+            )

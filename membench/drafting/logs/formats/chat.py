@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
+from membench.benchmarks.reading.chat import DATE, ROLE, SPEAKER, TEXT, Fields, role_named
 from membench.drafting.logs.excerpts import (
+    FINEST_DATE,
     PERSON,
-    THREAD,
     Excerpt,
-    Fields,
     LogFormat,
     LogState,
     decoded,
     inside,
     objects,
 )
-from membench.drafting.logs.messages import ROLE, SPEAKER, TEXT, exchange, message_of, role_named
+from membench.drafting.logs.layout import THREAD
+from membench.drafting.logs.messages import exchange, message_of
 
 # Columns that hold a user's message and the reply to it.
 PAIRS = (
@@ -23,7 +24,10 @@ PAIRS = (
     *(("user_message", "assistant_response"), ("query", "response"), ("request", "response")),
 )
 _LISTS = ("messages", "conversation", "turns", "dialog", "dialogue", "chat_messages", "transcript")
+_ROW_THREAD = (*THREAD, "conversation", "channel_id")
+_DATES = (*FINEST_DATE, *DATE)
 _REQUESTS = ("request", "body")
+_MESSAGES_TO_SURVEY = 3
 _AUTHORS = ("user", "username")  # They name a row's speaker if nothing else does, and otherwise its person.
 
 
@@ -40,11 +44,18 @@ def _read_list(record: dict[str, Any], outer: dict[str, Any], reading: LogState)
     metadata = decoded(own.get("metadata")), inside(request, "metadata")
     fields = Fields(record, request, *metadata, outer)
     person = reading.person(fields) or reading.person(Fields(first), PERSON[:3])
-    messages = exchange(
-        listed, own.get("response", "completion") or {"choices": own.get("choices")}, reading.left_out
-    )
-    date = fields.date() or Fields(first).date() or Fields(decoded(own.get("response"))).date()
+    messages = exchange(listed, own.get("response", "completion") or {"choices": own.get("choices")}, reading)
+    date = fields.date(*FINEST_DATE) or Fields(first).date() or Fields(decoded(own.get("response"))).date()
+    lists = (*_LISTS, *_REQUESTS), ("response", "completion", "choices")
+    _mark_read(own, reading, PERSON, THREAD, *lists)
+    for message in objects(listed)[:_MESSAGES_TO_SURVEY]:
+        _mark_read(Fields(message), reading, PERSON[:3], TEXT, ROLE, SPEAKER)
     yield Excerpt(messages, person, fields.word(*THREAD), date)
+
+
+def _mark_read(fields: Fields, reading: LogState, person: tuple[str, ...], *others: tuple[str, ...]) -> None:
+    dates = [("date",), ("time",)] if fields.word("date") and fields.word("time") else [_DATES]
+    reading.columns.mark_read(fields, () if reading.group_by else person, ("metadata",), *dates, *others)
 
 
 def _is_sharegpt(fields: Fields) -> bool:
@@ -55,8 +66,19 @@ def _is_sharegpt(fields: Fields) -> bool:
 def _read_sharegpt(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
     fields = Fields(record, decoded(record.get("metadata")), outer)
     listed = objects(decoded(fields.get("conversations", "items")))
-    messages = [message for item in listed for message in message_of(Fields(item), reading.left_out)]
-    yield Excerpt(messages, reading.person(fields), fields.word(*THREAD, "id"), fields.date())
+    messages = [message for item in listed for message in message_of(Fields(item), reading)]
+    _mark_read(fields, reading, PERSON, (*THREAD, "id"), ("conversations", "items"))
+    for message in listed[:_MESSAGES_TO_SURVEY]:
+        _mark_read(Fields(message), reading, (), TEXT, ROLE, SPEAKER)
+    yield Excerpt(messages, reading.person(fields), fields.word(*THREAD, "id"), fields.date(*FINEST_DATE))
+
+
+def survey(record: Any, reading: LogState) -> None:
+    """Note the columns of a record and of its first messages, so that the unread ones can be listed."""
+    reading.columns.see(record)
+    fields = Fields(record)
+    for message in objects(_message_list(fields) or fields.get("conversations"))[:_MESSAGES_TO_SURVEY]:
+        reading.columns.see(message)
 
 
 def _pair(fields: Fields) -> tuple[str, str] | None:
@@ -72,20 +94,27 @@ def _read_row(record: dict[str, Any], outer: dict[str, Any], reading: LogState) 
     own = Fields(record)
     fields = Fields(record, decoded(own.get("metadata")), outer)
     usual: tuple[str, ...] = PERSON
-    if pair := _pair(own) or (own.get(*TEXT) is None and own.word("prompt", "user_message") and ("", "")):
-        asked = own.get(pair[0], "prompt", "user_message")
-        messages = exchange(_cell(asked), _cell(own.get(pair[1])), reading.left_out)
+    pair = None if "text" in reading.layout.columns else _pair(own)
+    if not pair and own.get(*TEXT) is None and own.word("prompt", "user_message"):
+        pair = ("", "")  # A prompt that got no reply.
+    if pair:
+        read: list[tuple[str, ...]] = [(pair[0], "prompt", "user_message"), (pair[1],)]
+        messages = exchange(_cell(own.get(*read[0])), _cell(own.get(pair[1])), reading)
         usual = tuple(name for name in PERSON if name not in pair)
     elif own.word(*ROLE, *SPEAKER):
-        messages = message_of(Fields(_enveloped(own), record), reading.left_out)
+        read = [TEXT, ROLE, SPEAKER]
+        messages = message_of(Fields(_enveloped(own), record), reading)
     else:
-        messages = message_of(
-            Fields(_enveloped(own), record, {"speaker": own.word(*_AUTHORS)}), reading.left_out
-        )
+        read = [TEXT, _AUTHORS]
+        messages = message_of(Fields(_enveloped(own), record, {"speaker": own.word(*_AUTHORS)}), reading)
         usual = tuple(name for name in PERSON if name not in _AUTHORS)
-    thread = fields.word(*THREAD, "conversation", "channel_id")
-    person, has_history = reading.person(fields, usual), len(messages) > 2
-    yield Excerpt(messages, person, thread, fields.date(), "conversation" if has_history else "row")
+    _mark_read(own, reading, usual, _ROW_THREAD, *read)
+    thread, person, date = fields.word(*_ROW_THREAD), reading.person(fields, usual), fields.date(*FINEST_DATE)
+    if not pair and not own.word(*ROLE):
+        reading.roles.note_unlabelled(record, thread or person)
+    if len(messages) == 1 and date:
+        messages = [messages[0]._replace(date="")]
+    yield Excerpt(messages, person, thread, date, "conversation" if len(messages) > 2 else "row")
 
 
 def _enveloped(row: Fields) -> Any:

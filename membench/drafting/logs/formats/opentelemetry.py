@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from membench.benchmarks.reading.chat import Fields
 from membench.drafting.logs.excerpts import (
     PERSON,
-    THREAD,
     Excerpt,
-    Fields,
     LogFormat,
     LogState,
     decoded,
@@ -16,6 +15,7 @@ from membench.drafting.logs.excerpts import (
     objects,
 )
 from membench.drafting.logs.formats.traces import Step, step_excerpt
+from membench.drafting.logs.layout import THREAD
 
 _THREAD = ("gen_ai.conversation.id", *THREAD)
 _PERSON = (*PERSON[:5], "user.hash", "user.email")

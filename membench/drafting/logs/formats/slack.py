@@ -2,11 +2,13 @@
 
 import html
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from membench.benchmarks.reading.chat import Fields
 from membench.benchmarks.reading.files import read_records
-from membench.drafting.logs.excerpts import Excerpt, Fields, LogFormat, LogMessage, LogState, inside, objects
+from membench.drafting.logs.excerpts import Excerpt, LogFormat, LogMessage, LogState, inside, objects
 from membench.drafting.logs.messages import EMPTY, PARTS
 
 _NOTICES = "notices, such as who joined"
@@ -35,19 +37,20 @@ def _read(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> I
         Fields({"user": speaker, "user_id": user}, record, {"channel": channel}), ["channel"]
     )
     thread = f"{fields.word('channel')}/{fields.word('thread_ts') or reading.file.stem}"
-    message = LogMessage("assistant" if is_bot else "user", speaker, text)
+    message = LogMessage(reading.roles.named(speaker) or ("assistant" if is_bot else "user"), speaker, text)
     yield Excerpt([message], person, thread, fields.word("ts"), "row")
 
 
 def _names(reading: LogState) -> Mapping[str, str]:
+    """The names that the export's lists of users give. Each list is read once."""
     folder = reading.file.absolute().parent
-    if folder not in reading.slack_names:
-        lists = (root / name for root in (folder.parent, folder) for name in ("users.json", "org_users.json"))
-        users = (record.value for path in lists if path.is_file() for record in read_records(path))
-        known = {str(inside(user, "id")): _name_in(inside(user, "profile"), user) for user in users}
-        reading.slack_names.clear()  # Files come folder by folder.
-        reading.slack_names[folder] = known
-    return reading.slack_names[folder]
+    lists = [root / name for root in (folder, folder.parent) for name in ("org_users.json", "users.json")]
+    for path in lists:
+        if path not in reading.slack_names:
+            users = (record.value for record in read_records(path)) if path.is_file() else ()
+            known = {str(inside(user, "id")): _name_in(inside(user, "profile"), user) for user in users}
+            reading.slack_names[path] = known
+    return ChainMap(*(reading.slack_names[path] for path in lists))
 
 
 def _name_in(*profiles: Any) -> str:

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from membench.benchmarks.reading.chat import TEXT, Fields
 from membench.drafting.logs.excerpts import (
-    THREAD,
     Excerpt,
-    Fields,
     LogFormat,
     LogState,
     decoded,
     inside,
     objects,
 )
-from membench.drafting.logs.messages import TEXT, exchange
+from membench.drafting.logs.layout import THREAD
+from membench.drafting.logs.messages import exchange
 
 OTHER_STEPS = "steps of a trace that are not model calls"
 Step = Literal["request", "call"] | None
@@ -23,8 +23,8 @@ def step_excerpt(step: Step, request: Any, reply: Any, reading: LogState, **plac
     """`place` is the excerpt's person, thread, date and trace."""
     if step is None:
         reading.left_out[OTHER_STEPS] += 1
-    messages = exchange(request, reply, reading.left_out) if step else []
-    return Excerpt(messages, kind=step or "call", **place)
+    messages = exchange(request, reply, reading) if step else []
+    return Excerpt(messages, place["person"], place["thread"], place["date"], step or "call", place["trace"])
 
 
 def _is_langfuse(fields: Fields) -> bool:
@@ -44,7 +44,7 @@ def _read_langfuse(record: dict[str, Any], outer: dict[str, Any], reading: LogSt
     step: Step = "request"
     if own.word("type").upper() == "GENERATION":
         step = "call"
-    elif own.word("parent_observation_id"):
+    elif own.word("parent_observation_id") and own.word("is_root_observation").lower() != "true":
         step = None
     yield step_excerpt(
         step,
@@ -64,10 +64,11 @@ def _read_langsmith(record: dict[str, Any], outer: dict[str, Any], reading: LogS
     own = Fields(record)
     # A run's own `session_id` is its project, so only the metadata can name a thread.
     metadata = inside(decoded(own.get("extra")), "metadata"), decoded(own.get("metadata", "custom_metadata"))
-    step: Step = None if own.word("parent_run_id") else "request"
-    if own.word("run_type") == "llm":
+    has_parent = own.word("parent_run_id") or decoded(own.get("parent_run_ids"))
+    step: Step = None if has_parent or own.word("is_root").lower() == "false" else "request"
+    if (kind := own.word("run_type").lower()) == "llm":
         step = "call"
-    elif own.word("run_type") not in ("chain", "agent"):
+    elif kind not in ("chain", "agent"):
         step = None
     trace = own.word("trace_id", "parent_run_id", "id")
     yield step_excerpt(
