@@ -47,7 +47,7 @@ def detail_of(run, row):
 
 
 def test_every_system_gets_the_same_reader_prompt_and_the_same_strict_judge(model_server):
-    run = run_here("bm25", "full-context", "oracle", judge_model=MODEL, cache=False, **locomo())
+    run = run_here("bm25", "full-context", "oracle", judge_models=[MODEL], cache=False, **locomo())
     card, frames = card_of(run), set()
     for row in card.questions:
         stored = detail_of(run, row)
@@ -57,7 +57,7 @@ def test_every_system_gets_the_same_reader_prompt_and_the_same_strict_judge(mode
     assert len(frames) == 2
     judged = [call.prompt for call in model_server.chats if is_judging(call)]
     (rules,) = {prompt.split("\nQuestion:")[0] for prompt in judged}
-    assert len(judged) == 6
+    assert len(judged) == 6 + card.judging.check.probes
     assert "vaguer than the gold" in rules
     assert "generous" not in rules
     assert card.disclosure.prompts["judge/1/default"].text.startswith(rules)
@@ -97,7 +97,7 @@ def test_refusing_earns_nothing_unless_adversarial_questions_are_asked_for(model
         }
         for pet in ("dog", "cat")
     ]
-    card = card_of(run_here("refuse", judge_model=MODEL, categories=categories, **locomo(*traps)))
+    card = card_of(run_here("refuse", judge_models=[MODEL], categories=categories, **locomo(*traps)))
     (refuse,) = card.systems
     assert (refuse.counts.selected, refuse.metrics["accuracy"].n, refuse.counts.correct) == (
         asked,
@@ -107,8 +107,8 @@ def test_refusing_earns_nothing_unless_adversarial_questions_are_asked_for(model
     assert not any(
         re.search("Gold answer: (Pixel|undefined|None)", call.prompt) for call in model_server.chats
     )
-    assert any("The control refuse scores 50.0%" in text for text in card.warnings) == bool(categories)
-    assert ("| adversarial (id 5) | 2 | 100.0%" in markdown.render(card)) == bool(categories)
+    assert any("The reference refuse scores 50.0%" in text for text in card.warnings) == bool(categories)
+    assert ("| Trick question (id 5) | 2 | 100.0%" in markdown.render(card)) == bool(categories)
     assert card.headline.winner is None
 
 
@@ -129,7 +129,7 @@ def test_an_adapters_settings_and_sdk_version_are_disclosed():
 
 def test_a_resume_under_other_default_models_keeps_the_runs_own(model_server, monkeypatch):
     model_server.reply = lambda call: "Hmm." if is_judging(call) else plausible_reply(call)
-    run = run_here(judge_model=MODEL, **locomo())
+    run = run_here(judge_models=[MODEL], **locomo())
     model_server.reply = plausible_reply
     for variable in ("MEMBENCH_ANSWER_MODEL", "MEMBENCH_JUDGE_MODEL"):
         monkeypatch.setenv(variable, "gpt-4o")

@@ -13,14 +13,12 @@ from pathlib import Path
 import httpx
 import pytest
 
-from membench.engine.judging.report_card import run_report_card
 from membench.reports.compare.verify import verify
-from membench.settings import load_settings
 from membench.spec import JudgeSpec
 from membench.store.changes import ResultKey
 from membench.store.results import get_detail, list_usage
 from tests.support.engine import card_of, database, run_here
-from tests.support.judging import rejudge_here
+from tests.support.judging import rejudge_here, report_card_here
 
 URL, MODEL = os.environ.get("MEMBENCH_TEST_MODEL_URL"), os.environ.get("MEMBENCH_TEST_MODEL")
 pytestmark = [
@@ -66,7 +64,7 @@ def assert_booked_as_served(run, served):
 
 
 def test_a_bake_off_a_second_pass_and_a_report_card(served):
-    run = run_here("bm25", "no-memory", limit=4, k=3, judge_model=MODEL, workers=1)
+    run = run_here("bm25", "no-memory", limit=4, k=3, judge_models=[MODEL], workers=1)
     card = card_of(run)
     assert card.run.state == "finished"
     assert verify(card).differences == []
@@ -74,18 +72,18 @@ def test_a_bake_off_a_second_pass_and_a_report_card(served):
         votes = get_detail(database(), ResultKey(run.id, row.system, 0, row.id)).verdicts[0].votes
         assert row.answer
         assert row.outcome == {None: "unjudged", 1: "correct", 0: "wrong"}[votes[-1]["value"]]
-    assert any("never been tested" in warning for warning in card.warnings)
+    assert card.judging.check.probes == 24
+    # The check comes last, and is no system's usage.
+    assert_booked_as_served(run, served[: sum(row.calls for row in list_usage(database(), run.id))])
 
     run = rejudge_here(run, MODEL, style="lenient")
     assert {len(row.verdicts) for row in card_of(run).questions} == {2}
-    assert_booked_as_served(run, served)
 
     before = len(served)
     judge = JudgeSpec(models=(MODEL,), style=card_of(run).judging.style)
-    assert run_report_card(database(), load_settings(), judge, limit=4).calls == len(served) - before
+    assert report_card_here(judge, limit=4).calls == len(served) - before
     tested = card_of(run)
     assert tested.judging.report_card
-    assert not any("never been tested" in warning for warning in tested.warnings)
 
 
 def test_a_prompt_beyond_the_context_is_an_error_and_is_still_booked(served, shared):

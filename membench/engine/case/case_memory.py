@@ -2,15 +2,18 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 from membench.adapters.hosting.host import calling_alone
+from membench.adapters.protocol import SUBMITTED
+from membench.engine.case.listing import keep_listing
 from membench.engine.case.masking import MaskedHistory, new_id_tag
 from membench.engine.case.memory import LiveMemory, Timed, new_namespace, workspace_of
-from membench.engine.case.resources import RunResources, report_error
+from membench.engine.case.resources import RunResources, account_of, report_error
 from membench.engine.scheduling.tasks import KeptMemory, Task
 from membench.errors import CallFailed, Halt, ProcessDied, ProcessLost, StoreError, describe
 from membench.records import Hit, Query
@@ -33,38 +36,49 @@ class CaseMemory:
         self._namespace = ""
         self._id_tag = ""
         self._live: LiveMemory | None = None
-        self._ingested = False  # The namespace holds the whole history.
+        self._wanted = self._loaded = 0  # Turns of the history, from the first.
+        self._write_s: float | None = 0.0
+        self._ingested = False  # The namespace holds `_loaded` turns, and no part of another.
         self._searchable = False  # And `_live` was opened on it.
         self._failure: Exception | None = None
         self._deaths = 0
         self._preparing = threading.Lock()
+        self._turns = threading.Condition()
+        self._asking: list[str] = []  # The run of each question in flight.
 
-    def prepare(self) -> list[tuple[str, ...]] | None:
-        """Ingest or reopen. Returns the source ids of each stored memory, if the system can list them."""
+    def prepare(self, turns: int) -> list[Hit] | None:
+        """Ingest or reopen, up to this many turns. It is called with more once no question is in flight.
+
+        Returns every stored memory, if the system can list them.
+        """
+        self._wanted = turns
         live = self._surviving(lambda live: live)
         try:
-            sources = self._surviving(LiveMemory.list_sources)
+            listing = self._surviving(LiveMemory.listing)
         except (Halt, StoreError):
             raise
         except Exception as error:
             (self._live or live).warn(f"Its memories could not be listed. {describe(error)}")
             return None
-        if sources is not None and not self._borrowed:
-            self._record({"stored_items": len(sources)})
-        return sources
+        if listing is not None and not self._borrowed:
+            self._record({"stored_items": len(listing)})
+        if listing is not None and self._system.traits.role != "control" and turns == len(self._history):
+            keep_listing(self._resources, self._task, self._history, listing)
+        return listing
 
-    def search(self, query: Query, evidence: Callable[[], list[str]]) -> Timed[list[Hit]]:
-        return self._asked(lambda live: live.search(query, evidence))
+    def search(self, run_id: str, query: Query, evidence: Callable[[], list[str]]) -> Timed[list[Hit]]:
+        return self._asked(run_id, lambda live: live.search(query, evidence))
 
-    def answer(self, query: Query) -> Timed[str]:
-        return self._asked(lambda live: live.answer(query))
+    def answer(self, run_id: str, query: Query) -> Timed[str]:
+        return self._asked(run_id, lambda live: live.answer(query))
 
     def record_failure(self, message: str) -> None:
         if self._namespace and not self._borrowed:
             self._record({"status": "failed", "error": message})
 
     def close(self, *, wanted_later: bool) -> None:
-        self._close(keep=self._borrowed or (self._ingested and wanted_later))
+        submitted = isinstance(self._failure, Halt) and self._live and self._live.state.get(SUBMITTED)
+        self._close(keep=self._borrowed or (wanted_later and bool(self._ingested or submitted)))
         if self._system.host and (usage := self._system.host.take_usage()).peak_memory_mb:
             resources = self._resources
             resources.sink.put(ProcessChange(resources.assignment.run_id, self._task.system, usage))
@@ -74,9 +88,26 @@ class CaseMemory:
         """The memory is another run's, which an eval-only run must leave as it is."""
         return self._owner != self._resources.assignment.run_id
 
-    def _asked(self, ask: Callable[[LiveMemory], T]) -> T:
-        with self._resources.search_slots[self._task.system]:
-            reply = self._surviving(ask)
+    @contextmanager
+    def _turn_of(self, run_id: str) -> Iterator[None]:
+        """The runs of a sweep take turns, since the memory makes all their model calls with one client."""
+        with self._turns:
+            self._turns.wait_for(lambda: set(self._asking) <= {run_id})
+            self._asking.append(run_id)
+        try:
+            yield
+        finally:
+            with self._turns:
+                self._asking.pop()
+                self._turns.notify_all()
+
+    def _asked(self, run_id: str, ask: Callable[[LiveMemory], T]) -> T:
+        def booked(live: LiveMemory) -> T:
+            self._models.account = account_of(run_id, self._task.system)
+            return ask(live)
+
+        with self._turn_of(run_id), self._resources.search_slots[self._task.system]:
+            reply = self._surviving(booked)
         self._deaths = 0
         if self._system.host:
             self._system.host.fatal_in_a_row.clear()
@@ -99,11 +130,12 @@ class CaseMemory:
 
     def _searchable_memory(self) -> LiveMemory:
         with self._preparing:
-            if self._live and self._searchable and not self._live.lost:
-                return self._live
+            live = self._live if self._live and self._searchable and not self._live.lost else None
+            if live and self._loaded == self._wanted:
+                return live
             self._require_tries_left()
             try:
-                return self._open()
+                return self._filled(live or self._open())
             except (ProcessDied, ProcessLost):
                 raise
             except Exception as error:
@@ -129,12 +161,18 @@ class CaseMemory:
         # The baselines have no SDK, and cache their vectors under an option of their own.
         sdk_scope = f"{task.system}/{task.case_id}" if self._system.host else ""
         models = resources.models(resources.assignment.run_id, task.system, "ingest", sdk_scope)
+        self._models = models
         if self._live:
             models.sleep(0)  # Raises once the run is cancelled.
             self._put_aside(self._live)
         kept, first_time = self._kept, not self._namespace
         if kept and not traits.remote and not workspace_of(resources.settings.home, kept.namespace).is_dir():
             kept = self._kept = None  # Its folder was deleted, or is on another machine of the cluster.
+        self._loaded = 0 if not kept else kept.turns if self._history.is_staged else len(self._history)
+        is_others = kept and kept.run_id != resources.assignment.run_id
+        if self._loaded > self._wanted or (is_others and self._loaded < len(self._history)):
+            kept = self._kept = None  # It holds later messages, or it would have to be added to.
+            self._loaded = 0
         self._owner = kept.run_id if kept else resources.assignment.run_id
         self._namespace = kept.namespace if kept else new_namespace()
         if first_time:  # A second ingestion keeps the ids, which questions in flight are still mapping back.
@@ -148,19 +186,44 @@ class CaseMemory:
                 "repeat": task.repeat,
                 "id_tag": self._id_tag,
             }
-            size = {"turns": len(self._history), "history_tokens": self._history.tokens}
-            self._record(row | size | {"remote": traits.remote}, traits.remote or traits.runs_local_code)
+            self._record(
+                row | self._size | {"remote": traits.remote}, traits.remote or traits.runs_local_code
+            )
         record = partial(_record, resources, self._owner, self._namespace)
         self._live = live = LiveMemory(self._system, self._namespace, models, resources.settings, record)
         live.open(kept.state if kept else None, acknowledged=task.case_id in resources.spec.acknowledge)
-        if not kept:
-            self._record({"status": "ready", "write_s": live.load(self._history.masked())})
-            log.info("%s ingested %s: %d turns", task.system, task.case_id, len(self._history))
+        if kept and kept.state.get(SUBMITTED):
+            live.load(self._history.masked_between(0, self._loaded))
+            self._record({"status": "ready"})  # With no write time, since only its end was seen.
+        self._ingested = kept is not None
+        self._write_s = None if kept else 0.0  # The time of its earlier part is not at hand.
+        return live
+
+    def _filled(self, live: LiveMemory) -> LiveMemory:
+        """Give it the turns that it still lacks."""
+        task, traits, models = self._task, self._system.traits, self._models
+        if not self._ingested or self._loaded < self._wanted:
+            if self._ingested:  # Stored first, or a crash would let a resume add the same turns twice.
+                self._record({"status": "ingesting"} | self._size, durable=True)
+            self._ingested, self._searchable, self._kept = False, False, None
+            models.phase, models.account = "ingest", account_of(self._owner, task.system)
+            sessions = self._history.masked_between(self._loaded, self._wanted)
+            seconds = live.load(sessions) if sessions or not len(self._history) else 0.0
+            self._write_s = None if seconds is None or self._write_s is None else self._write_s + seconds
+            self._loaded = self._wanted
+            self._record({"status": "ready", "write_s": self._write_s})
+            log.info("%s ingested %s: %d turns", task.system, task.case_id, self._loaded)
         if traits.reopenable:
-            self._kept = KeptMemory(self._owner, self._namespace, dict(live.state), self._id_tag)
+            self._kept = KeptMemory(
+                self._owner, self._namespace, dict(live.state), self._id_tag, self._loaded
+            )
         self._ingested = self._searchable = True
         models.phase = "answer" if traits.answers_itself else "search"
         return live
+
+    @property
+    def _size(self) -> dict[str, int]:
+        return {"turns": self._wanted, "history_tokens": self._history.tokens_in(self._wanted)}
 
     def _put_aside(self, lost: LiveMemory) -> None:
         """What cannot be reopened is removed: loading into its namespace again could store things twice."""

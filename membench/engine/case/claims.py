@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from membench.records import Case, Turn
+from membench.scoring.content import ContentTest
 from membench.scoring.text import words_of
 
 _STEM_LETTERS = 5
@@ -16,28 +17,34 @@ _NEW_WORDS_IN_A_WIDE_CLAIM = 3
 
 
 class Claims:
-    """A fact is reworded and short, so one session is taken on trust. More must show in the text."""
+    """A fact is reworded and short, so one shared word bears out one session. More sessions need more."""
 
-    def __init__(self, case: Case) -> None:
-        self._case = case
+    def __init__(self, case: Case, content: ContentTest) -> None:
+        self._case, self._content = case, content
 
     def supported(self, text: str, named: Mapping[str, Sequence[Turn]], *, trusted: bool) -> set[str]:
-        """`named` has the turns that the hit names, by session. Without `trusted`, even one must show."""
+        """`named` has the turns that the hit names, by session. Untrusted, it needs two shared words."""
         if len(named) == 1 and any(turn["text"] in text for turns in named.values() for turn in turns):
             return set(named)
         words = _stems(text)
-        if len(named) == 1 and trusted and len(words) > 1:
-            return set(named)
         shared = {session: words & self._stems_in(turns) for session, turns in named.items()}
         if len(named) == 1:
             return {
                 session
                 for session, both in shared.items()
-                if (both if trusted else len(both) > 1 and both - self._frequent)
+                if self._borne_out(text, named[session])
+                and (trusted or (len(both) > 1 and both - self._frequent))
             }
         found = self._accounting_for(text, named, shared) | self._restating(words - self._common, named)
-        on_trust = trusted and len(words) > 1 and len(named) <= _FEW_SESSIONS
-        return found or set(list(named)[:1] if on_trust else ())
+        if found or not trusted or len(named) > _FEW_SESSIONS:
+            return found
+        return set([session for session, turns in named.items() if self._borne_out(text, turns)][:1])
+
+    def _borne_out(self, text: str, turns: Sequence[Turn]) -> bool:
+        """Does it share a content word with the turns, beyond a speaker's name?"""
+        passages = self._content.passages
+        words = passages[text].distinct - self._content.names
+        return any(not words.isdisjoint(passages[turn["text"]].distinct) for turn in turns)
 
     def _accounting_for(
         self, text: str, named: Mapping[str, Sequence[Turn]], shared: Mapping[str, set[str]]

@@ -6,10 +6,19 @@ from collections.abc import Iterator, Sequence
 from membench.engine.case.masking import MaskedHistory
 from membench.engine.case.quotes import FEWEST_WORDS, LONG_WORDS, QuoteLookup, fingerprint, sentences
 from membench.records import Hit
-from membench.scoring.text import words_of
+from membench.scoring.content_words import content_words, reduced
+from membench.scoring.text import length_in_words, words_of
 
 _LABEL_END = re.compile(r"[:\])] ")
 _LONGEST_LABEL = 100  # Such as a date and a speaker, before the turn's own text.
+_STOCK_CASES = 3  # What this many cases say, word for word, is a stock phrase.
+# Words that tidying adds or removes: halves of contractions, and courtesies.
+_MANNER = frozenset(
+    content_words(
+        """cannot unable able aren couldn didn doesn hadn hasn haven isn shouldn wasn weren won wouldn let
+        please thank hello hi hey ok okay sorry"""
+    )
+)
 
 
 class LeakDetector:
@@ -34,8 +43,11 @@ class LeakDetector:
         passages = [set(self._passages(text)) for text in texts]
         distinct = list(set().union(*passages))
         held = self._lookup([*map(fingerprint, distinct)], in_answer) if distinct else []
-        known = {words for words, is_held in zip(distinct, held, strict=True) if is_held}
-        return [any(self._is_not_own(words, asked) for words in each & known) for each in passages]
+        known = {words: cases for words, cases in zip(distinct, held, strict=True) if cases}
+        return [
+            any(self._is_not_own(words, asked, known[words]) for words in each & known.keys())
+            for each in passages
+        ]
 
     def _passages(self, text: str) -> Iterator[tuple[str, ...]]:
         """Every line and sentence that could be a quotation, leaving out the case's own lines."""
@@ -44,13 +56,21 @@ class LeakDetector:
             own = next((start for start in starts if line[start:].strip() in self._history.lines), None)
             parts = sentences(line[:own]) + ([line[start:] for start in starts] if own is None else [])
             for words in map(words_of, parts):
-                if sum(not word[0].isdigit() for word in words) >= FEWEST_WORDS - 1 and (
-                    len(words) >= FEWEST_WORDS
-                ):
+                spelled = length_in_words(word for word in words if word[0].isalpha())
+                if spelled >= FEWEST_WORDS - 1 and length_in_words(words) >= FEWEST_WORDS:
                     yield tuple(words)
 
-    def _is_not_own(self, words: tuple[str, ...], asked: str) -> bool:
-        """A short passage could be a rewording, unless it has a word that the system was never given."""
-        sent = f" {' '.join(words_of(asked))} "
-        sought = [" ".join(words)] if len(words) >= LONG_WORDS else words
-        return any(f" {part} " not in sent and f" {part} " not in self._history.words for part in sought)
+    def _is_not_own(self, words: tuple[str, ...], asked: str, cases: int) -> bool:
+        """Whether a passage that some cases hold has content that this history could not have given."""
+        if f" {' '.join(words)} " in self._history.words:
+            return False
+        case, test = self._history.case, self._history.content
+        given = [asked, *(question.text for question in case.questions)]
+        given += (turn["text"] for session in case.sessions for turn in session["turns"])
+        content = frozenset(reduced(words)) - _MANNER - test.names
+        lacking = [content - test.passages[text].distinct for text in given]
+        fewest = min(map(len, lacking))
+        if cases >= _STOCK_CASES and 2 * fewest <= len(content):  # A synonym or a mended spelling.
+            return False
+        # A long history has most words somewhere, so a long passage must come from one turn.
+        return bool(fewest if length_in_words(words) >= LONG_WORDS else content.intersection(*lacking))

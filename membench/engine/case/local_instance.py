@@ -36,7 +36,10 @@ class LocalInstance:
 
         def timed() -> tuple[Any, float]:
             began = clock()
-            value = checked_result(method, call_method(self._adapter, method, arguments), most_hits)
+            value = call_method(self._adapter, method, arguments)
+            # A plain baseline only repeats the data, and checking its hits would cost more than the search.
+            if not (method == "search" and self._system.traits.plain_computation):
+                value = checked_result(method, value, most_hits)
             return value, clock() - began
 
         if self._system.traits.plain_computation:

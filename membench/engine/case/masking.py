@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 from string import ascii_lowercase
 from typing import Any
 
@@ -13,7 +14,8 @@ from membench.benchmarks.spool import in_time_order
 from membench.engine.case.claims import Claims
 from membench.engine.case.recitation import Recitations
 from membench.models.tokens import estimate_tokens
-from membench.records import Case, Question, Session, Turn
+from membench.records import Case, Question, Session, Turn, is_after
+from membench.scoring.content import ContentTest
 from membench.scoring.text import words_of
 
 _EXCERPT_TURNS = 60
@@ -34,12 +36,17 @@ def _check_letters(letters: str) -> str:
 class MaskedHistory:
     """A history whose ids are a position and a tag, since data-set ids can give the answer away."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, *, in_time: bool = False) -> None:
+        """With `in_time`, a question sees no session that is dated after it."""
         self._number(case)
-        self.claims = Claims(case)
+        self._in_time = in_time
+        self.content = ContentTest(case)
+        self.claims = Claims(case, self.content)
         self.recitations = Recitations(case)
         self._sessions = {session["id"]: session for session in case.sessions}
-        self.tokens = sum(estimate_tokens(f"{turn['speaker']}: {turn['text']}") for _, turn in self._turns)
+        sizes = (estimate_tokens(f"{turn['speaker']}: {turn['text']}") for _, turn in self._turns)
+        self._tokens_up_to = list(accumulate(sizes, initial=0))
+        self.tokens = self._tokens_up_to[-1]
         self._last_date = next(filter(None, (session["date"] for session in reversed(case.sessions))), None)
         self._use_tag("")
 
@@ -66,6 +73,22 @@ class MaskedHistory:
 
     def __len__(self) -> int:
         return len(self._turns)
+
+    def seen_by(self, question: Question) -> int:
+        """How many turns, from the first, a system has been given when it is asked this."""
+        if not (self._in_time and question.asked_at):
+            return len(self)
+        later = (each for each in self.case.sessions if is_after(each["date"], question.asked_at))
+        return next((self._position[each["turns"][0]["id"]] for each in later), len(self))
+
+    def tokens_in(self, turns: int) -> int:
+        """The size of that many turns, from the first."""
+        return self._tokens_up_to[turns]
+
+    @cached_property
+    def is_staged(self) -> bool:
+        """Some question is asked before the history ends, so a memory may hold only its start."""
+        return any(self.seen_by(question) < len(self) for question in self.case.questions)
 
     @cached_property
     def lines(self) -> set[str]:
@@ -105,6 +128,14 @@ class MaskedHistory:
             for opaque, session in zip(self._session_ids, self.case.sessions, strict=True)
         ]
 
+    def masked_between(self, start: int, end: int) -> list[Session]:
+        """The sessions that lie between two values of `seen_by`."""
+        sessions = self.masked()
+        if (start, end) == (0, len(self)):
+            return sessions
+        firsts = accumulate((len(session["turns"]) for session in sessions), initial=0)
+        return [session for session, first in zip(sessions, firsts, strict=False) if start <= first < end]
+
     def masked_evidence(self, question: Question) -> list[str]:
         if question.evidence:
             return [self._mask(turn_id) for turn_id in question.evidence]
@@ -118,6 +149,9 @@ class MaskedHistory:
 
     def session_of(self, turn_id: str) -> str:
         return self.case.session_of_turn[turn_id]
+
+    def text_of(self, turn_id: str) -> str:
+        return self._turns[self._position[turn_id]][1]["text"]
 
     def by_session(self, turn_ids: Iterable[str], session_ids: Iterable[str]) -> dict[str, list[Turn]]:
         """The named turns, and every turn of the named sessions."""

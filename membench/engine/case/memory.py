@@ -108,13 +108,11 @@ class LiveMemory:
         self._deleted = False
         return self._timed("load_sessions", sessions, timeout_s=self._settings.ingest_timeout_s)[1]
 
-    def list_sources(self) -> list[tuple[str, ...]] | None:
-        """The source ids of each stored memory, if the system can list them."""
-        return self._timed("list_memories")[0] if self.offers("list_memories") else None
-
-    def list_hits(self) -> list[Hit]:
-        """Every stored memory with its text, if it `offers("list_memories")`."""
-        return self._secrets.masked_hits(self._timed("list_hits", what="list_memories")[0])
+    def listing(self) -> list[Hit] | None:
+        """Every stored memory, if the system can list them."""
+        if not self.offers("list_memories"):
+            return None
+        return self._secrets.masked_hits(self._timed("list_memories")[0])
 
     def search(self, query: Query, evidence: Callable[[], list[str]] = list) -> Timed[list[Hit]]:
         traits = self._system.traits

@@ -1,7 +1,8 @@
-"""Runs one case: ingests once, then retrieves, answers and judges each question."""
+"""Runs one case: ingests it once, and retrieves, answers and judges each question when its time comes."""
 
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 
 from membench.engine.case.case_memory import CaseMemory
 from membench.engine.case.masking import MaskedHistory
@@ -12,6 +13,8 @@ from membench.engine.scheduling.scheduler import Step
 from membench.engine.scheduling.tasks import Task
 from membench.errors import Halt, StoreError
 from membench.records import Case
+
+Stage = tuple[int, list[QuestionRun]]  # A number of turns, and the questions that see just those.
 
 
 class CaseJob:
@@ -26,7 +29,9 @@ class CaseJob:
     def open(self) -> list[Step]:
         resources = self._resources
         self._task, case = self._load()
-        history = MaskedHistory(case or Case(self._task.case_id, [], []))
+        history = MaskedHistory(
+            case or Case(self._task.case_id, [], []), in_time=resources.rules.asks_in_time
+        )
         questions = {question.id: question for question in history.case.questions}
         self._questions = [
             QuestionRun(
@@ -37,26 +42,42 @@ class CaseJob:
             )
             for item in self._task.items
         ]
-        searching = [question for question in self._questions if question.needs_memory]
-        if not searching:
-            return [question.run for question in self._questions]
-        for question in searching:
-            question.store_excerpt()
+        steps: list[Step] = [question.run for question in self._questions if not question.needs_memory]
+        if len(steps) == len(self._questions):
+            return steps
+        stages: dict[int, list[QuestionRun]] = {len(history): []}
+        for item, question in zip(self._task.items, self._questions, strict=True):
+            if question.needs_memory:
+                question.store_excerpt()
+                stages.setdefault(history.seen_by(questions[item.key.question_id]), []).append(question)
         self._memory = CaseMemory(resources, self._task, history)
+        return steps + self._begin(self._memory, history, sorted(stages.items()))
+
+    def _begin(self, memory: CaseMemory, history: MaskedHistory, stages: list[Stage]) -> list[Step]:
+        """Ingest up to the first stage and return its questions, the last of which to end begins the next."""
+        (turns, asked), *later = stages
         try:
-            sources = self._memory.prepare()
+            listing = memory.prepare(turns)
         except (Halt, StoreError):
             raise
         except Exception as error:
-            message = report_error(
-                resources, error, f"{self._task.system} could not ingest {self._task.case_id}"
-            )
-            self._memory.record_failure(message)
-            for question in searching:
-                question.fail("ingest", message)
-            return [question.run for question in self._questions if not question.needs_memory]
-        holdings = None if sources is None else holdings_of(sources, history)
-        return [partial(question.run, self._memory, holdings) for question in self._questions]
+            what = f"{self._task.system} could not ingest {self._task.case_id}"
+            message = report_error(self._resources, error, what)
+            memory.record_failure(message)
+            for _, waiting in stages:
+                for question in waiting:
+                    question.fail("ingest", message)
+            return []
+        holdings = None if listing is None else holdings_of(listing, history)
+        ended = count(1)
+
+        def ask(question: QuestionRun) -> Step | list[Step] | None:
+            judging = question.run(memory, holdings)
+            if later and next(ended) == len(asked):
+                return [*filter(None, [judging]), partial(self._begin, memory, history, later)]
+            return judging
+
+        return [partial(ask, question) for question in asked]
 
     def close(self, *, completed: bool) -> None:
         if self._memory is None:

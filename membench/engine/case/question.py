@@ -12,10 +12,11 @@ from membench.engine.case.masking import MaskedHistory
 from membench.engine.case.reader import Reader, Reading, total
 from membench.engine.case.reader_context import Holdings, Limits, ReaderContext, hits_to_ask_for
 from membench.engine.case.resources import RunResources, report_error
+from membench.engine.case.trace import trace_answer
 from membench.engine.scheduling.scheduler import Step
 from membench.engine.scheduling.tasks import Item
 from membench.errors import Halt, ProcessDied, StoreError
-from membench.models.tokens import estimate_tokens
+from membench.models.tokens import estimate_tokens, truncate_to_tokens
 from membench.records import Hit, Phase, Query, Question
 from membench.scoring.judge import judge_answer, judging_notes, longest_own_answer
 from membench.scoring.own_answers import RECITES, score_own_answer
@@ -84,7 +85,7 @@ class QuestionRun:
             )
         assert memory is not None
         if self._traits.answers_itself:
-            return self._ask_the_system(memory)
+            return self._ask_the_system(memory, holdings)
         if reader and reader.agentic:
             return self._explore(reader, memory, holdings)
         hits, seconds = self._search(memory, self._question.text)
@@ -93,10 +94,12 @@ class QuestionRun:
         self.needs_memory = False
         return self._read(reader, context.text) if reader else None
 
-    def _ask_the_system(self, memory: CaseMemory) -> str:
+    def _ask_the_system(self, memory: CaseMemory, holdings: Holdings | None) -> str:
         self._phase = "answer"
         question = self._question
-        whole, seconds = memory.answer(Query(question.text, self._hits_asked, question.asked_at))
+        whole, seconds = memory.answer(
+            self._item.key.run_id, Query(question.text, self._hits_asked, question.asked_at)
+        )
         leaked = not self._traits.plain_computation and self._leaks.in_answer(whole, question.text)
         answer = self._history.recitations.cut(whole, self._hits_asked)
         if recited := answer != whole:
@@ -104,6 +107,10 @@ class QuestionRun:
             self._resources.sink.put(WarningsChange(key.run_id, [f"{key.system} {RECITES}"]))
         budget = self._item.context_tokens
         scores = score_own_answer(self._resources.rules, question, answer, budget, leaked=leaked)
+        # An answer may be one word, so the question is its setting.
+        shown = [] if leaked else [f"{question.text} {truncate_to_tokens(answer, budget)}"]
+        stored = holdings.texts if holdings else None
+        scores |= trace_answer(self._history.content, question, stored=stored, retrieved=None, shown=shown)
         counts = {"leaks": int(leaked), "hits_cut": int(recited or estimate_tokens(answer) > budget)}
         blobs = {"trace_key": {"reply": whole}} if recited else {}
         self._store("done", {"answer": answer, "answer_s": seconds, "scores": scores} | counts, blobs)
@@ -130,7 +137,7 @@ class QuestionRun:
             return hits if self._traits.exempt else hits[: self._hits_asked]
 
         def render(hits: list[Hit]) -> str:
-            k = self._item.k if self._resources.spec.fill_context else max(self._item.k, len(hits))
+            k = self._item.k if self._resources.spec.fills_context else max(self._item.k, len(hits))
             contexts.append(self._context(hits, k, "\n".join(queries)))
             return contexts[-1].text
 
@@ -145,7 +152,9 @@ class QuestionRun:
 
     def _search(self, memory: CaseMemory, text: str) -> tuple[list[Hit], float | None]:
         query = Query(text, self._hits_asked, self._question.asked_at)
-        return memory.search(query, partial(self._history.masked_evidence, self._question))
+        return memory.search(
+            self._item.key.run_id, query, partial(self._history.masked_evidence, self._question)
+        )
 
     def _context(self, hits: list[Hit], k: int, asked: str) -> ReaderContext:
         # Plain baselines and controls are ours, and their instances share nothing.

@@ -9,15 +9,15 @@ import numpy as np
 
 from membench.records import Case
 from membench.scoring.statistics import Array
-from membench.scoring.text import words_of
+from membench.scoring.text import length_in_words, words_of
 
-# Given fingerprints, and whether they come from an answer: which of them some case holds.
-QuoteLookup = Callable[[Sequence[int], bool], list[bool]]
+# Given fingerprints, and whether they come from an answer: how many cases hold each.
+QuoteLookup = Callable[[Sequence[int], bool], list[int]]
 
 FEWEST_WORDS = 4
 LONG_WORDS = 10  # A shorter sentence is often written twice by chance.
 _MOST_CHARACTERS = 300_000_000  # Above LongMemEval-S. Of larger data, evenly spaced turns are indexed.
-_SENTENCE_END = re.compile(r'[.!?:;](?:\s|$)|["\[\]\n。\uff01\uff1f\uff1a]')
+_SENTENCE_END = re.compile(r'[.!?:;](?:\s|$)|["\[\]\n。।॥؟\uff01\uff1f\uff1a]')
 
 
 def sentences(text: str) -> list[str]:
@@ -36,14 +36,14 @@ class QuoteIndex:
         self._lock = threading.Lock()
         self._tables: list[Array] = []
 
-    def holds(self, fingerprints: Sequence[int], in_answer: bool) -> list[bool]:
+    def holds(self, fingerprints: Sequence[int], in_answer: bool) -> list[int]:
         wanted = np.array(fingerprints, dtype=np.int64)
-        found = np.zeros(len(wanted), dtype=bool)
+        found = np.zeros(len(wanted), dtype=np.int64)
         if len(self._cases) > 1:
             personal, other = self._built()
             for table in [personal] if in_answer else [personal, other]:
-                found |= np.searchsorted(table, wanted, "right") > np.searchsorted(table, wanted)
-        return list(map(bool, found))
+                found += np.searchsorted(table, wanted, "right") - np.searchsorted(table, wanted)
+        return list(map(int, found))
 
     def _built(self) -> list[Array]:
         with self._lock:
@@ -74,7 +74,7 @@ def _passages(case: Case, most_characters: int) -> Iterator[tuple[int, bool]]:
         if position % stride and not is_evidence:
             continue
         for words in map(words_of, sentences(turn["text"])):
-            if len(words) >= LONG_WORDS:
+            if len(words) >= LONG_WORDS and length_in_words(words) >= LONG_WORDS:
                 yield fingerprint(words), is_users
-        if (is_evidence or is_users) and len(words := words_of(turn["text"])) >= FEWEST_WORDS:
+        if (is_evidence or is_users) and length_in_words(words := words_of(turn["text"])) >= FEWEST_WORDS:
             yield fingerprint(words), is_evidence

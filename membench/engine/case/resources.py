@@ -11,13 +11,15 @@ from membench.benchmarks.registry import get_benchmark
 from membench.engine.case.quotes import QuoteLookup
 from membench.engine.case.reader import Reader
 from membench.errors import MembenchError, describe
+from membench.models.client import Client
 from membench.models.gateway import Gateway
-from membench.models.interface import Ledger, Models, ReplyCache
-from membench.records import Phase, Usage
+from membench.models.interface import Ledger, ReplyCache
+from membench.records import Phase, ServedModel, Usage
 from membench.redaction import Scrubber
+from membench.scoring.stemmer import load_stemmer
 from membench.settings import Settings
 from membench.spec import JudgeSpec, RunSpec
-from membench.store.changes import Change, UsageChange
+from membench.store.changes import Change, ServedChange, UsageChange
 
 log = logging.getLogger(__name__)
 DEFAULT_WORKERS = 8  # Where something waits for a network.
@@ -39,6 +41,7 @@ class RunAssignment:
     spec: RunSpec
     judge: JudgeSpec | None
     pass_number: int | None
+    served_models: tuple[ServedModel, ...] = ()  # Those that answered before this go.
 
 
 def scrubber_for(settings: Settings, spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> Scrubber:
@@ -68,21 +71,36 @@ class RunResources:
         self.quoted = quoted
         self.rules = get_benchmark(spec.benchmark).rules
         self.reader = Reader(spec.reader_model, spec, self.rules) if spec.reader_model else None
+        if any(self.reader or system.traits.answers_itself for system in systems.values()):
+            load_stemmer()  # Left to the first answer, the import would add to other threads' latencies.
         self.scrub = scrubber_for(settings, spec, systems)
         self.gateway = Gateway(
-            settings, spec, on_usage=self._record_usage, stop=stop, ledger=ledger, cache=cache
+            settings, spec.gateway_config, on_usage=self._record_usage, stop=stop, ledger=ledger, cache=cache
         )
+        self.gateway.expect(assignment.served_models)
+        self._served: set[ServedChange] = set()
         # `--workers 0` adds threads for the models, which must not become more load on a memory system.
         self.search_slots = {name: threading.Semaphore(spec.workers or DEFAULT_WORKERS) for name in systems}
         self.excerpted: set[tuple[str, str]] = set()  # Runs and questions whose gold turns are stored.
+        self.conversations_kept: set[tuple[str, str]] = set()  # Runs and cases whose history is stored.
 
-    def models(self, run_id: str, system: str, phase: Phase, sdk_scope: str = "") -> Models:
-        # The runs of a sweep share one gateway, so the account names the run too.
-        return self.gateway.client(f"{run_id}/{system}", phase=phase, sdk_scope=sdk_scope)
+    def models(self, run_id: str, system: str, phase: Phase, sdk_scope: str = "") -> Client:
+        return self.gateway.client(account_of(run_id, system), phase=phase, sdk_scope=sdk_scope)
 
     def _record_usage(self, usage: Usage) -> None:
         run_id, _, system = usage.system.partition("/")
         self.sink.put(UsageChange(run_id, replace(usage, system=system)))
+        served = ServedChange(
+            run_id, ServedModel(usage.phase, usage.model, self.scrub.content(usage.served_model))
+        )
+        if usage.served_model and served not in self._served:
+            self._served.add(served)
+            self.sink.put(served)
+
+
+def account_of(run_id: str, system: str) -> str:
+    """The runs of a sweep share one gateway, so an account names the run too."""
+    return f"{run_id}/{system}"
 
 
 def report_error(resources: RunResources, error: Exception, what: str) -> str:

@@ -3,6 +3,7 @@
 import pickle
 import secrets
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager, suppress
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from membench import __version__
-from membench.adapters.hosting.interpreter import PYTHON_OPTION
+from membench.adapters.loading.options import PYTHON_OPTION
 from membench.engine.case.quotes import QuoteLookup
 from membench.engine.case.resources import RunAssignment, Sink
 from membench.engine.cluster import worker as cluster_worker
@@ -22,12 +23,14 @@ from membench.engine.scheduling.tasks import Loader
 from membench.errors import Cancelled, Halt, InputError, Outage, describe
 from membench.extras import install_hint
 from membench.models.interface import Ledger, ReplyCache
+from membench.models.retries.waiting import raise_if_stopped
 from membench.redaction import mask_embedded
 from membench.spec import EndpointLimit, JudgeSpec, RunSpec, SystemSpec
 
 _CONNECT_S = 10
 _POLL_S = 0.2
 _NO_WORKERS_S = 30
+_START_S = 600  # Longer than the five minutes after which Dask drops a silent worker.
 
 
 def check_cluster(spec: RunSpec, judge: JudgeSpec | None) -> None:
@@ -41,7 +44,8 @@ def check_cluster(spec: RunSpec, judge: JudgeSpec | None) -> None:
         for address in addresses:
             arguments = (_portable(spec), judge, __version__)
             try:
-                client.submit(cluster_worker.check, *arguments, workers=[address], pure=False).result()
+                check = client.submit(cluster_worker.check, *arguments, workers=[address], pure=False)
+                _wait_for(check, client, threading.Event(), address)
             except Exception as error:
                 raise InputError(f"The Dask worker {address} is not ready. {describe(error)}") from None
 
@@ -60,8 +64,11 @@ def run_on_cluster(
     with _connected(assignment.spec) as client:
         capacity = [limit.concurrency for limit in assignment.spec.limits.values() if limit.concurrency]
         lease = client.submit(bool, key=f"membench-lease-{secrets.token_hex(8)}")
-        lease.result()
         for wave in waves:
+            try:
+                _wait_for(lease, client, stop)
+            except Halt as halt:
+                return dict.fromkeys(wave, halt)
             slots = max(
                 1, min(sum(client.nthreads().values()), workers, sum(map(len, wave.values())), *capacity)
             )
@@ -77,6 +84,28 @@ def run_on_cluster(
             if halts := Scheduler(jobs, slots, stop).run():
                 return halts
         return {}
+
+
+def _wait_for(future: Any, client: Any, stop: threading.Event, address: str | None = None) -> None:
+    """Wait for a short task, which Dask would keep for ever once no worker can take it.
+
+    `address` is the worker that it is bound to, if any. Raises what the task raised, Outage or Cancelled.
+    """
+    done = threading.Event()
+    future.add_done_callback(lambda _: done.set())
+    began = staffed = time.monotonic()
+    while not done.wait(_POLL_S):
+        raise_if_stopped(stop)
+        workers, now = client.nthreads(), time.monotonic()
+        staffed = now if workers else staffed
+        if address and address not in workers:
+            raise Outage("It left the cluster, or was silent for so long that Dask dropped it.")
+        if now - staffed > _NO_WORKERS_S:
+            raise Outage("The Dask cluster has no workers left.")
+        if now - began > _START_S:
+            raise Outage(f"No Dask worker answered in {_START_S:g} s.")
+    if future.status in ("error", "cancelled"):
+        future.result()  # Raises the cause.
 
 
 @contextmanager

@@ -32,7 +32,7 @@ def shared_systems(
     """`lease` is the key of a future that the coordinator holds. Dask drops it even if that is killed."""
     with _lock:
         if lease not in _by_lease:
-            _by_lease[lease] = _Shared(resolve_systems(spec, settings))
+            _by_lease[lease] = _Shared(resolve_systems(spec.adapters, settings))
             threading.Thread(target=_close_after_the_run, args=(lease, client), daemon=True).start()
         shared = _by_lease[lease]
         shared.tasks += 1

@@ -33,7 +33,7 @@ def check(spec: RunSpec, judge: JudgeSpec | None, version: str) -> None:
         raise InputError(f"It has membench {__version__}, and the coordinator has {version}.")
     silence_telemetry()
     settings = load_settings()
-    systems = resolve_systems(spec, settings)
+    systems = resolve_systems(spec.adapters, settings)
     with ExitStack() as stack:
         for system in systems.values():
             stack.enter_context(closing(system))

@@ -1,8 +1,9 @@
 """Reads files of answers made elsewhere: plain rows, or another harness's result file."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from membench.benchmarks.reading.fields import Record, field_key
 from membench.benchmarks.reading.files import file_format, open_json, read_records
@@ -12,17 +13,28 @@ from membench.errors import InputError
 
 VERDICT_FIELDS = (
     *("autoeval_label", "correct", "label", "verdict", "score_bool", "grade", "llm_score", "llm_judgments"),
+    "judgment",
 )
 _ID, _QUESTION = ("question_id", "query_id"), ("question", "query")
 _CASE = ("sample_id", "conversation_id", "case_id", "case")
 _HYPOTHESIS = ("hypothesis", "prediction", "generated_answer", "model_answer", "response")
-_GOLD = ("golden_answer", "gold_answer", "gold_answers", "gold", "ground_truth", "expected_answer")
+_GOLD = (
+    "golden_answer",
+    "gold_answer",
+    "gold_answers",
+    "gold",
+    "ground_truth",
+    "expected_answer",
+    "ground_truth_answer",
+)
 _ROW_HOLDERS = ("results", "evaluations", "detailed_results")
+_CUTOFFS = "cutoff_results"  # Mem0's harness answers once for each number of memories, such as "top_50".
 _MARKS_A_ROW = {field_key(name) for name in (*_ID, *_QUESTION)}
 _USED = _MARKS_A_ROW | {
-    field_key(name) for name in (*_CASE, *_HYPOTHESIS, *_GOLD, *VERDICT_FIELDS, "answer", "meta")
+    field_key(name) for name in (*_CASE, *_HYPOTHESIS, *_GOLD, *VERDICT_FIELDS, "answer", "meta", _CUTOFFS)
 }
 _LONGEST_NAME = 60
+_MERGED = "merged_from_questions"
 
 
 class AnswerRow(NamedTuple):
@@ -61,12 +73,14 @@ class AnswerFile(NamedTuple):
     from_harness: bool = False  # One JSON object that holds the rows. No official scorer writes that.
     system: str = ""  # These two as the file names them, if it does.
     judge: str = ""
+    caveats: tuple[str, ...] = ()  # Each completes "The answer file".
 
 
 def read_answer_file(path: Path) -> AnswerFile:
     """Rows in any format of `read_records`, or a harness's result file. Either may be gzipped."""
     with unpacked(path) as plain:
         header, listed = _read_result_file(plain) if file_format(plain) == "{" else ({}, [])
+        listed, caveats = _at_one_cutoff(listed)
         columns = (*_ID, *_QUESTION, *_HYPOTHESIS, *VERDICT_FIELDS)
         records = listed or (("", record) for record in read_records(plain, columns))
         rows = [
@@ -76,13 +90,51 @@ def read_answer_file(path: Path) -> AnswerFile:
     if not rows:
         raise InputError(f"{path} has no answers. Give one question_id and hypothesis on each line.")
     about = Record(header, str(path))
-    system = about.text("run_name", "memory_provider", "provider", default="")
-    return AnswerFile(rows, bool(listed), system, about.text("judge_llm", "judge", default=""))
+    details = header.get("metadata", {})
+    if merged := details.get(_MERGED):
+        count = len(merged if isinstance(merged, list) else str(merged).split(","))
+        caveats.append(
+            f"says that it merges reruns of {count:,} of its questions into an earlier run. "
+            "If they were chosen because they had failed, its score is too high."
+        )
+    system = about.text("run_name", "memory_provider", "provider", default=_name(details.get("project_name")))
+    judge = about.text("judge_llm", "judge", default=_name(details.get("judge_model")))
+    return AnswerFile(rows, bool(listed), system, judge, tuple(caveats))
 
 
-def _read_result_file(path: Path) -> tuple[dict[str, str], list[tuple[str, Record]]]:
+def _name(value: object) -> str:
+    return " ".join(value.split())[:_LONGEST_NAME] if isinstance(value, str) else ""
+
+
+def _at_one_cutoff(listed: list[tuple[str, Record]]) -> tuple[list[tuple[str, Record]], list[str]]:
+    """Lift each row's answer and verdict at the file's largest cutoff. Cutoffs are never mixed."""
+
+    def cutoffs_of(record: Record) -> dict[str, Any]:
+        found = record.value.get(_CUTOFFS) if isinstance(record.value, dict) else None
+        return found if isinstance(found, dict) else {}
+
+    names = {name for _, record in listed for name in cutoffs_of(record)}
+    if not names:
+        return listed, []
+    cutoff = max(names, key=lambda name: (len(re.sub(r"\D", "", name)), name))
+    kept = [
+        (group, Record(record.value | result, record.where))
+        for group, record in listed
+        if isinstance(result := cutoffs_of(record).get(cutoff), dict)
+    ] or listed
+    caveats = []
+    if len(names) > 1:
+        caveats.append(
+            f"has answers at {len(names)} cutoffs. Only those at the largest, {_name(cutoff)}, were read."
+        )
+    if lacking := len(listed) - len(kept):
+        caveats.append(f"has no result at {_name(cutoff)} in {lacking:,} of its rows, which were left out.")
+    return kept, caveats
+
+
+def _read_result_file(path: Path) -> tuple[dict[str, Any], list[tuple[str, Record]]]:
     """Its texts, and its rows with the names of their lists. Neither, if the first object is itself a row."""
-    header: dict[str, str] = {}
+    header: dict[str, Any] = {}
     held: list[tuple[str, Record]] = []
     others: list[tuple[str, Record]] = []
     with open_json(path) as stream:
@@ -96,7 +148,9 @@ def _read_result_file(path: Path) -> tuple[dict[str, str], list[tuple[str, Recor
             elif stream.peek() == "[":
                 others += _lists(stream, key)
             elif isinstance(value := stream.record(key[:40]).value, str):
-                header[key] = " ".join(value.split())[:_LONGEST_NAME]
+                header[key] = _name(value)
+            elif key == "metadata" and isinstance(value, dict):
+                header[key] = value
         if held or others:
             stream.finish()
     return header, held or others

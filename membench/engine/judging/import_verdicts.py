@@ -20,12 +20,12 @@ from membench.scoring.rules import Rules
 from membench.spec import JudgeSpec
 from membench.store.changes import ResultKey
 from membench.store.database import Database
+from membench.store.jobs import own_job
 from membench.store.results import as_question, list_questions
-from membench.store.runs import own_run
 from membench.store.tables import JudgingPass, Run, Verdict
 
-_BOOLEANS = {"true": True, "yes": True, "correct": True, "1": True}
-_BOOLEANS |= {"false": False, "no": False, "wrong": False, "incorrect": False, "0": False}
+_BOOLEANS = {"true": True, "yes": True, "correct": True, "pass": True, "1": True}
+_BOOLEANS |= {"false": False, "no": False, "wrong": False, "incorrect": False, "fail": False, "0": False}
 _UNNAMED_JUDGES = {"official": "official scorer", "imported": "Imported verdicts"}
 _ANSWERS = "SELECT system, repeat, question_id, answer FROM result WHERE run_id = ? AND status = 'done'"
 
@@ -44,7 +44,7 @@ def import_verdicts(db: Database, run: Run, files: Sequence[Path], systems: Sequ
     """
     if run.plan.headline != "accuracy":
         raise InputError(f"Run {run.id} is graded by {run.plan.headline}, which true and false cannot give.")
-    with own_run(db, run.id):
+    with own_job(db, run.id):
         require_answers(db, run)
         answers: dict[tuple[str, int], dict[str, str]] = {}
         for system, repeat, question_id, answer in db.rows(_ANSWERS, [run.id]):

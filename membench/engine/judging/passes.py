@@ -1,46 +1,49 @@
-"""Checks a judge and adds its pass. A pass in which a judge has replied is never removed."""
+"""Checks a judge and adds its pass. A pass in which a judge has replied is never erased."""
 
 from collections.abc import Sequence
 
 from sqlmodel import delete, func, select
 
 from membench.errors import InputError
+from membench.jobs.spending import require_prices
 from membench.models.gateway import Gateway
 from membench.redaction import embedded_secrets
 from membench.scoring.judge import judge_prompts
 from membench.scoring.rules import Rules
 from membench.settings import Settings
-from membench.spec import JudgeSpec
+from membench.spec import JudgeSpec, Spending, model_option_secrets
 from membench.store.database import Database
+from membench.store.jobs import change_job
 from membench.store.runs import touch
 from membench.store.tables import JudgingPass, Run, Verdict
 
 _COUNTS = """
 SELECT total(answer IS NOT NULL), total(status IN ('pending', 'retrieved')) FROM result WHERE run_id = ?
 """
-_REPLIES = """
-SELECT 1 FROM verdict v WHERE run_id = ? AND pass_number = ? AND (
-    verdict != 'unjudged'
-    OR EXISTS (SELECT 1 FROM json_each(v.votes) WHERE json_extract(value, '$.reply') IS NOT NULL)
-) LIMIT 1
-"""
 _ERRORS = "SELECT DISTINCT error FROM verdict WHERE run_id = ? AND pass_number = ? AND error IS NOT NULL"
-_RESTORED = {"state", "stop_reason", "started_at", "finished_at", "spec_json", "plan_json"}
+_RESTORED = {"state", "stop_reason", "started_at", "finished_at", "cap_usd"}
 
 
-def check_judge(rules: Rules, judge: JudgeSpec, settings: Settings) -> None:
-    """Raise `InputError` unless the judge's options apply and its key works. Nothing is spent."""
+def check_judge(
+    rules: Rules, judge: JudgeSpec, settings: Settings, spending: Spending, *, dry_run: bool = False
+) -> None:
+    """Raise `InputError` unless the judge's options apply, the budget can be kept and the key works.
+
+    Nothing is spent, and a dry run needs no key.
+    """
     judge_prompts(rules, judge)
     if rules.multiple_choice:
         return
+    require_prices(spending, judge.models)
     with Gateway(settings) as gateway:
-        for model in judge.models:
+        for model in () if dry_run else judge.models:
             gateway.check(model, "judge")
 
 
-def judge_secrets(judge: JudgeSpec) -> list[str]:
-    """A judge that is a command may have a key among its arguments."""
-    return [secret for model in judge.models for secret in embedded_secrets(model)]
+def judge_secrets(judge: JudgeSpec, spending: Spending) -> list[str]:
+    """A judge that is a command may have a key among its arguments, and so may a model option."""
+    in_commands = [secret for model in judge.models for secret in embedded_secrets(model)]
+    return in_commands + model_option_secrets(spending.model_options)
 
 
 def require_answers(db: Database, run: Run) -> None:
@@ -67,10 +70,6 @@ def append_pass(db: Database, new: JudgingPass, verdicts: Sequence[Verdict] = ()
     return new.number
 
 
-def has_replies(db: Database, run_id: str, number: int) -> bool:
-    return bool(db.rows(_REPLIES, [run_id, number]))
-
-
 def judge_errors(db: Database, run_id: str, number: int) -> list[str]:
     return [error for (error,) in db.rows(_ERRORS, [run_id, number])]
 
@@ -80,4 +79,5 @@ def withdraw_pass(db: Database, before: Run, number: int) -> None:
     with db.write() as session:
         session.connection().execute(delete(Verdict).filter_by(run_id=before.id, pass_number=number))
         session.connection().execute(delete(JudgingPass).filter_by(run_id=before.id, number=number))
-        touch(session, before.id, **before.model_dump(include=_RESTORED))
+        change_job(session, before.id, **before.job.model_dump(include=_RESTORED))
+        touch(session, before.id, spec_json=before.spec_json, plan_json=before.plan_json)

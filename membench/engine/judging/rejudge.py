@@ -5,38 +5,66 @@ from membench.engine.case.resources import RunAssignment
 from membench.engine.judging.passes import (
     append_pass,
     check_judge,
-    has_replies,
     judge_errors,
     judge_secrets,
     require_answers,
     withdraw_pass,
 )
-from membench.engine.planning.plan import budget_warnings, choose_workers, judging_pass
-from membench.engine.process.channel import SupervisorChannel
-from membench.engine.process.supervisor import Launch
+from membench.engine.planning.costs import CostEstimate, estimate_judging
+from membench.engine.planning.judge_check import check_lines
+from membench.engine.planning.plan import choose_workers, judging_pass
+from membench.engine.planning.remaining import stored_answers
 from membench.engine.run.execution import Execution
+from membench.engine.run.stored_spec import option_changes, require_option_secrets
 from membench.errors import BudgetReached, InputError
+from membench.jobs.context import JobContext
+from membench.jobs.supervisor import Launch
 from membench.settings import Settings
-from membench.spec import JudgeSpec
-from membench.store import runs
-from membench.store.database import open_database
+from membench.spec import JudgeSpec, RunSpec, Spending, is_local_program
+from membench.store import jobs, runs
+from membench.store.database import Database, open_database
+from membench.store.progress import has_replies
+from membench.store.results import as_question, list_passes, list_questions
+from membench.store.tables import Run
 
 
-def rejudge(run_id: str, judge: JudgeSpec, settings: Settings, *, budget: float | None = None) -> Launch:
-    """`budget` replaces the run's cap on all that it spends, earlier passes included."""
-    job = f"{__name__}:_job"
-    return Launch(job, settings, judge_secrets(judge), run_id=run_id, judge=judge, budget=budget)
+def rejudge(
+    run_id: str,
+    judge: JudgeSpec,
+    settings: Settings,
+    spending: Spending | None = None,
+    *,
+    dry_run: bool = False,
+) -> Launch:
+    """A budget replaces the run's cap on all that it spends, earlier passes included.
+
+    Prices and model options are added to the run's own. With `dry_run`, the result is a `CostEstimate`.
+    """
+    spending = spending or Spending()
+    target = f"{__name__}:{'estimate_pass' if dry_run else '_job'}"
+    return Launch(
+        target, settings, judge_secrets(judge, spending), run_id=run_id, judge=judge, spending=spending
+    )
 
 
-def _job(
-    channel: SupervisorChannel, settings: Settings, run_id: str, judge: JudgeSpec, budget: float | None
-) -> None:
-    if cause := judge_again(channel, settings, run_id, judge, budget):
+def _job(job: JobContext, settings: Settings, run_id: str, judge: JudgeSpec, spending: Spending) -> None:
+    if cause := judge_again(job, settings, run_id, judge, spending):
         raise InputError(f"The judge never replied, so no pass was added and the run is as it was. {cause}")
 
 
+def estimate_pass(
+    job: JobContext, settings: Settings, run_id: str, judge: JudgeSpec, spending: Spending
+) -> CostEstimate:
+    db = open_database(settings.database)
+    run = runs.get_run(db, run_id)
+    require_answers(db, run)
+    spec = _on_terms(run.spec, judge, spending)
+    check_judge(get_benchmark(spec.benchmark).rules, judge, settings, spec.gateway_config, dry_run=True)
+    return _estimate(db, run, spec, judge, settings)
+
+
 def judge_again(
-    channel: SupervisorChannel, settings: Settings, run_id: str, judge: JudgeSpec, budget: float | None = None
+    job: JobContext, settings: Settings, run_id: str, judge: JudgeSpec, spending: Spending | None = None
 ) -> str | None:
     """Needs neither the data nor the systems, and leaves errors for `resume`.
 
@@ -45,21 +73,47 @@ def judge_again(
     db = open_database(settings.database)
     run = runs.get_run(db, run_id)
     rules = get_benchmark(run.spec.benchmark).rules
-    with runs.own_run(db, run.id):
+    with jobs.own_job(db, run.id):
         require_answers(db, run)
-        check_judge(rules, judge, settings)
-        capped = run.spec if budget is None else run.spec.changed(budget=budget)
-        number = append_pass(db, judging_pass(run.id, 0, judge, rules, settings))
-        runs.update_run(db, run.id, spec_json=capped.model_dump(mode="json"))
-        spec = capped.changed(judge_models=judge.models, scheduler=None)
-        runs.add_warnings(db, run.id, budget_warnings(spec, {}))
+        amended = _on_terms(run.spec, judge, spending or Spending())
+        require_option_secrets(amended, judge.models)
+        check_judge(rules, judge, settings, amended.gateway_config)
+        for warning in _estimate(db, run, amended, judge, settings).warnings:
+            job.warn(warning)
+        new = judging_pass(run.id, 0, judge, rules, settings)
+        new.extra = run.state == "finished" and bool(list_passes(db, run.id))
+        number = append_pass(db, new)
+        runs.update_run(db, run.id, spec_json=amended.redacted().model_dump(mode="json"))
+        runs.add_warnings(db, run.id, option_changes(run.spec, amended, judge.models, f"For pass {number}"))
+        spec = amended.changed(judge_models=judge.models, scheduler=None)
         assignment = RunAssignment(run.id, spec, judge, number)
         workers = choose_workers(spec, {})
-        halts = Execution(db, settings, [run], assignment, {}, None, workers, judge_only=True).run(channel)
-        on_purpose = channel.stop.is_set() or any(isinstance(halt, BudgetReached) for halt in halts.values())
+        halts = Execution(db, settings, [run], assignment, {}, None, workers, judge_only=True).run(job)
+        on_purpose = job.stop.is_set() or any(isinstance(halt, BudgetReached) for halt in halts.values())
         if on_purpose or has_replies(db, run.id, number):
             return None
         causes = [*map(str, halts.values()), *judge_errors(db, run.id, number)]
-        cause = causes[0] if causes else runs.get_run(db, run.id).stop_reason
+        cause = (
+            causes[0]
+            if causes
+            else list_passes(db, run.id)[-1].stop_reason or runs.get_run(db, run.id).stop_reason
+        )
         withdraw_pass(db, run, number)
         return cause or "It gave no reason."
+
+
+def _on_terms(spec: RunSpec, judge: JudgeSpec, spending: Spending) -> RunSpec:
+    """New options are stored under the judge's models, since no other model of the run ever got them."""
+    given, stored = spending.calling(None), spec.gateway_config
+    options = {}
+    for model in (each for each in judge.models if not is_local_program(each)):
+        old = stored.options_for(model).items()
+        if new := dict(item for item in given.options_for(model).items() if item not in old):
+            options[model] = new
+    return spec.amended(**spending.model_dump(exclude_defaults=True) | {"model_options": options})
+
+
+def _estimate(db: Database, run: Run, spec: RunSpec, judge: JudgeSpec, settings: Settings) -> CostEstimate:
+    rules, spent_usd = get_benchmark(spec.benchmark).rules, jobs.charged_usd(db, [run.id])
+    check = check_lines(spec, judge, map(as_question, list_questions(db, run.id)), settings)
+    return estimate_judging(rules, judge, stored_answers(db, [run]), spec.gateway_config, spent_usd, check)

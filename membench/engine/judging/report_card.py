@@ -1,12 +1,10 @@
 """Tests a judge on answers known to be right or wrong, generated from golds or read from a probe file."""
 
 import random
-import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from membench.benchmarks.protocol import Benchmark, DataRequest
 from membench.benchmarks.reading.fields import Record
@@ -15,22 +13,24 @@ from membench.benchmarks.registry import get_benchmark, open_request
 from membench.benchmarks.sampling import stratified
 from membench.engine.judging.import_verdicts import read_boolean
 from membench.engine.judging.passes import check_judge, judge_secrets
-from membench.engine.process.channel import SupervisorChannel
-from membench.engine.process.supervisor import Launch
-from membench.errors import Halt, InputError, MembenchError
-from membench.models.gateway import Gateway
-from membench.records import Progress, Question, ignore_progress
-from membench.redaction import Scrubber
+from membench.engine.planning.costs import CostEstimate, estimate_judging
+from membench.engine.planning.plan import endpoint_of
+from membench.errors import Cancelled, Halt, InputError
+from membench.jobs.context import JobContext, Work
+from membench.jobs.supervisor import Launch
+from membench.records import Question
 from membench.scoring.interface import Judgment
-from membench.scoring.judge import judge_answer
+from membench.scoring.judge import judge_answer, judge_prompts
 from membench.scoring.judge_probes import Probe, can_probe, generate_probes
 from membench.scoring.report_card import ReportCard, mark
 from membench.scoring.rules import Rules
 from membench.settings import Settings
-from membench.spec import JudgeSpec
-from membench.store.database import Database, open_database
+from membench.spec import JudgeSpec, Spending, format_model_options, redact_model_options
+from membench.store.database import open_database
+from membench.store.jobs import get_job, stopped_job
 from membench.store.report_cards import save_card
 
+CARRY_ON = "Test it again in the same way to carry on: no saved verdict is paid for twice."
 _IN_FLIGHT = 16
 _FEWEST_GOLDS = 500  # Enough to lend wrong answers, without reading every case of a large benchmark.
 # The LoCoMo audit's files of planted answers and of real ones have the same shape. Only the name differs.
@@ -38,44 +38,74 @@ _AUDIT_ROWS = "detailed_results"
 _AUDIT_MARK = "wrong"
 
 
-def start_report_card(judge: JudgeSpec, settings: Settings, **options: Any) -> Launch:
-    """Test the judge in a worker process. `options` are those of `run_report_card`."""
-    return Launch(f"{__name__}:mark_judge", settings, judge_secrets(judge), judge=judge, options=options)
+@dataclass(frozen=True)
+class ProbeChoice:
+    """Probes are made from `limit` of a benchmark's golds, or drawn from the file `probes`."""
+
+    benchmark: str = "demo"
+    data: str | None = None
+    variant: str | None = None
+    probes: Path | None = None
+    limit: int = 50
+    seed: int = 0
 
 
-def mark_judge(
-    channel: SupervisorChannel, settings: Settings, judge: JudgeSpec, options: dict[str, Any]
-) -> None:
-    run_report_card(open_database(settings.database), settings, judge, progress=channel.progress, **options)
+def start_report_card(
+    judge: JudgeSpec, settings: Settings, choice: ProbeChoice, spending: Spending, *, dry_run: bool = False
+) -> Launch:
+    """Its result is the `ReportCard`, which is stored, or with `dry_run` a `CostEstimate`."""
+    arguments = {"judge": judge, "choice": choice, "spending": spending, "dry_run": dry_run}
+    return Launch(f"{__name__}:run_report_card", settings, judge_secrets(judge, spending), **arguments)
 
 
 def run_report_card(
-    db: Database,
+    job: JobContext,
     settings: Settings,
     judge: JudgeSpec,
-    *,
-    benchmark: str = "demo",
-    data: str | None = None,
-    variant: str | None = None,
-    probes: Path | None = None,
-    limit: int = 50,
-    seed: int = 0,
-    progress: Progress = ignore_progress,
-) -> ReportCard:
-    """Judge probes made from `limit` of a benchmark's golds, or drawn from a file, and store the card."""
-    if limit < 1:
-        raise InputError(f"The limit must be at least 1 (got {limit}).")
-    chosen = get_benchmark(benchmark)
-    rules = Rules() if probes else chosen.rules
-    check_judge(rules, judge, settings)
-    if probes:
-        drawn, source = load_probes(probes, limit, seed)
+    choice: ProbeChoice,
+    spending: Spending,
+    dry_run: bool = False,
+) -> ReportCard | CostEstimate:
+    """A card that was stopped is carried on if the judge, its options and the probes are the same."""
+    if choice.limit < 1:
+        raise InputError(f"The limit must be at least 1 (got {choice.limit}).")
+    benchmark = get_benchmark(choice.benchmark)
+    rules = Rules() if choice.probes else benchmark.rules
+    check_judge(rules, judge, settings, spending, dry_run=dry_run)
+    if choice.probes:
+        probes, source = load_probes(choice.probes, choice.limit, choice.seed)
     else:
-        drawn, source = _generate(
-            chosen, DataRequest(settings.home, data, variant, {}, progress), limit, seed
-        )
-    card = mark(_judge_all(rules, judge, settings, drawn, progress), source=source, seed=seed)
-    save_card(db, probes.name if probes else chosen.name, judge, card)
+        request = DataRequest(settings.home, choice.data, choice.variant, {}, job.progress)
+        probes, source = _generate(benchmark, request, choice.limit, choice.seed)
+    options = sorted(format_model_options(redact_model_options(spending.model_options)))
+    endpoints = [endpoint_of(model, "judge", settings) for model in judge.models]
+    texts = [(probe.question.text, probe.question.gold, probe.prediction) for probe in probes]
+    inputs = repr([judge.redacted(), judge_prompts(rules, judge), endpoints, options, texts])
+
+    earlier = stopped_job(open_database(settings.database), "report card", inputs)
+    done, spent_usd = (earlier.done, earlier.spent_usd + earlier.unsettled_usd) if earlier else (0, 0.0)
+    left = {"probes": [(probe.question, probe.prediction) for probe in probes[done:]]}
+    estimate = estimate_judging(rules, judge, left, spending, spent_usd)
+    if dry_run:
+        return estimate
+    job.note(estimate.summary)
+    for warning in estimate.warnings:
+        job.warn(warning)
+
+    name = choice.probes.name if choice.probes else benchmark.name
+    title = f"{' + '.join(judge.redacted().models)} on {name}"
+    config = spending.calling(None, judge_secrets(judge, spending))
+    job.hide([*settings.secrets(), *config.secrets])
+    files = [Path(each).expanduser() for each in (choice.data, choice.probes) if each]
+    with job.new(settings, "report card", title, config, inputs=inputs, files=files) as work:
+        before = get_job(work.db, work.id)
+        card = mark(_judge_all(job, work, rules, judge, probes), source=source, seed=choice.seed)
+        # Saved verdicts cost nothing now, but the card states all that the test took.
+        unpriced = before.unpriced_calls or card.cost_usd is None
+        card.cost_usd = None if unpriced else before.spent_usd + sum(u.cost_usd or 0.0 for u in work.usage)
+        if options:
+            card.summary += f" It was tested with the model options {', '.join(options)}."
+        save_card(work.db, name, judge, card)
     return card
 
 
@@ -101,28 +131,29 @@ def _generate(benchmark: Benchmark, request: DataRequest, limit: int, seed: int)
 
 
 def _judge_all(
-    rules: Rules, judge: JudgeSpec, settings: Settings, probes: list[Probe], progress: Progress
+    job: JobContext, work: Work, rules: Rules, judge: JudgeSpec, probes: list[Probe]
 ) -> list[tuple[Probe, Judgment]]:
-    stop = threading.Event()
-    scrub = Scrubber([*settings.secrets(), *judge_secrets(judge)])
+    models = work.gateway(saving=True).client("report card", phase="judge")
 
-    def ask(probe: Probe) -> tuple[Probe, Judgment]:
-        models = gateway.client("report card", phase="judge", cached=False)
-        judgment = judge_answer(rules, judge, models, probe.question, probe.prediction, salt="")
-        return probe, replace(judgment, error=judgment.error and scrub(judgment.error))
+    def ask(number: int, probe: Probe) -> tuple[Probe, Judgment]:
+        # Only this job can reuse a verdict, and only for the probe that it was given on.
+        salt = f"{work.id}/{number}"
+        judgment = judge_answer(rules, judge, models, probe.question, probe.prediction, salt=salt)
+        return probe, replace(judgment, error=judgment.error and job.scrub(judgment.error))
 
-    with Gateway(settings, stop=stop, adaptive=True) as gateway, ThreadPoolExecutor(_IN_FLIGHT) as pool:
-        futures = [pool.submit(ask, probe) for probe in probes]
+    judged = []
+    job.progress("Judging probes", 0, len(probes))
+    # If one call halts, `map` drops those not begun, and the pool waits for those that are being paid for.
+    with ThreadPoolExecutor(_IN_FLIGHT) as pool:
         try:
-            for done, future in enumerate(as_completed(futures), 1):
-                future.result()
-                progress("Judging probes", done, len(futures))
+            for each in pool.map(ask, range(len(probes)), probes):
+                judged.append(each)
+                job.progress("Judging probes", len(judged), len(probes))
         except Halt as halt:
-            raise MembenchError(f"The report card was not finished. {scrub(str(halt))}") from None
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
-    return [future.result() for future in futures]
+            raise type(halt)(f"The report card was not finished. {halt}") from None
+    if job.stop.is_set():
+        raise Cancelled("Cancelled.")
+    return judged
 
 
 def load_probes(path: Path, limit: int, seed: int) -> tuple[list[Probe], str]:
@@ -159,9 +190,12 @@ def _read(path: Path) -> Iterator[Probe]:
                 f"{path} has the LoCoMo audit's shape, which does not say whether its answers are right. "
                 f'If all of them are planted mistakes, put "{_AUDIT_MARK}" in the file\'s name.'
             )
+        vague = "vague" in path.name.lower() or path.parent.name == "v2"  # As the audit files them.
         for _, group in record.child(_AUDIT_ROWS).entries():
             for row in group.elements():
-                yield Probe(_question(row), row.text("generated_answer"), "wrong", False)
+                yield Probe(
+                    _question(row), row.text("generated_answer"), "vague" if vague else "wrong", False, vague
+                )
 
 
 def _question(record: Record) -> Question:

@@ -2,7 +2,9 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +19,29 @@ from membench.engine.judging.answer_files import VERDICT_FIELDS, AnswerFile, rea
 from membench.engine.judging.import_verdicts import keep_own_verdicts
 from membench.engine.judging.matching import KnownQuestion, Matches, match_questions, quoted
 from membench.engine.judging.passes import append_pass, check_judge
-from membench.engine.planning.plan import base_plan, budget_warnings, choose_workers, judging_pass
-from membench.engine.process.channel import SupervisorChannel
-from membench.engine.process.supervisor import Launch
+from membench.engine.planning.costs import CostEstimate, estimate_judging
+from membench.engine.planning.judge_check import check_lines
+from membench.engine.planning.plan import base_plan, choose_workers, judging_pass
 from membench.engine.run.execution import Execution
+from membench.jobs.context import JobContext
+from membench.jobs.supervisor import Launch
 from membench.records import Case, Question
 from membench.scoring.own_answers import score_own_answer
 from membench.settings import Settings
-from membench.spec import JudgeSpec, RunSpec
-from membench.store import runs
+from membench.spec import DEFAULT_K, TOKENS_FOR_K_HITS, JudgeSpec, RunSpec, Spending, format_model_options
+from membench.store import jobs, runs
 from membench.store.database import open_database
-from membench.store.plan import SystemPlan
+from membench.store.plan import ANSWER_FILE, SystemPlan
 from membench.store.tables import Run
 
 _ADAPTER = "answers"
+_ERROR = re.compile(
+    r"error\b|exception\b|\btraceback\b|\btimed out\b|\btimeout\b|\brate.?limit|\b(?:request|call) failed"
+    r"|^failed to\b|\btoo many requests\b|\bservice unavailable\b|\bconnection re(?:fused|set)",
+    re.IGNORECASE,
+)
+_WITH_DIGIT = re.compile(r"\b[^\W\d]*\d\w*")  # Request ids and times differ between copies of one message.
+_FEWEST_REPEATS = 3
 
 
 def score_answers(
@@ -42,14 +53,17 @@ def score_answers(
     variant: str | None = None,
     errata: str | None = None,
     judge: JudgeSpec | None = None,
-    budget: float | None = None,
+    spending: Spending | None = None,
     options: Mapping[str, str] | None = None,
+    dry_run: bool = False,
 ) -> Launch:
-    """Start a run over the questions that the file answers. A result file's verdicts are its first pass."""
-    spec = RunSpec(
-        benchmark=benchmark, adapters=[_ADAPTER], data=data, variant=variant, errata=errata, budget=budget
-    )
-    spec = spec.changed(benchmark_options=dict(options or {}))
+    """Start a run over the questions that the file answers. A result file's verdicts are its first pass.
+
+    With `dry_run`, nothing is stored, and the result is a `CostEstimate`.
+    """
+    spec = RunSpec(benchmark=benchmark, adapters=[_ADAPTER], data=data, variant=variant, errata=errata)
+    spec = spec.changed(k=DEFAULT_K, context_tokens=TOKENS_FOR_K_HITS)  # Only the size binds such answers.
+    spec = spec.changed(benchmark_options=dict(options or {}), **(spending or Spending()).model_dump())
     if judge:
         spec = spec.changed(
             judge_models=judge.models,
@@ -57,35 +71,38 @@ def score_answers(
             double_check=judge.double_check,
             judge_prompt=judge.prompt,
         )
-    return Launch(f"{__name__}:score", settings, spec.secrets(), spec=spec, path=answers)
+    return Launch(f"{__name__}:score", settings, spec.secrets(), spec=spec, path=answers, dry_run=dry_run)
 
 
-def score(channel: SupervisorChannel, settings: Settings, spec: RunSpec, path: Path) -> None:
+def score(
+    job: JobContext, settings: Settings, spec: RunSpec, path: Path, dry_run: bool = False
+) -> CostEstimate | None:
     """The worker's job. The cheap checks come before any download."""
     benchmark = get_benchmark(spec.benchmark)
     file = read_answer_file(path)
     if benchmark.rules.multiple_choice and not spec.judge:
         spec = spec.changed(judge_models=["none"])  # Letters are checked in a pass, which calls no model.
     if spec.judge:
-        check_judge(benchmark.rules, spec.judge, settings)
-    dataset = open_dataset(spec, settings.home, channel.progress)
+        check_judge(benchmark.rules, spec.judge, settings, spec.gateway_config, dry_run=dry_run)
+    dataset = open_dataset(spec, settings.home, job.progress)
     matches = match_questions(file.rows, _known_questions(dataset))
     selection = _select(benchmark, dataset, matches)
     answers = {question_id: row.hypothesis for question_id, row in matches.rows.items()}
     errata = (
-        load_errata(benchmark, dataset, spec.errata, settings.home, channel.progress) if spec.errata else None
+        load_errata(benchmark, dataset, spec.errata, settings.home, job.progress) if spec.errata else None
     )
     name = _system_name(path, file)
     system = SystemPlan(name=name, adapter=_ADAPTER, answers_itself=True, source_sha256=sha256_of(path))
     plan = base_plan(benchmark, dataset, [selection], _command(spec, path))
     plan.systems, plan.ingestions, plan.workers = [system], 0, choose_workers(spec, {})
     plan.errata = {"source": errata.source, "sha256": errata.sha256} if errata else None
-    plan.warnings = budget_warnings(spec, {}) + _left_out(matches)
+    caveats = [*file.caveats, *_repeated_error(list(answers.values()))]
+    plan.warnings = _left_out(matches) + [f"{ANSWER_FILE} {caveat}" for caveat in caveats]
     has_verdicts = file.from_harness and any(row.record.has(*VERDICT_FIELDS) for row in file.rows)
     keeps_verdicts = has_verdicts and plan.headline == "accuracy"
     if has_verdicts and not keeps_verdicts:
         plan.warnings.append(f"The file's verdicts were not kept: true and false give no {plan.headline}.")
-    run_id = runs.new_run_id()
+    run_id = jobs.new_job_id("run")
     run = Run(
         id=run_id,
         kind="answers",
@@ -93,23 +110,33 @@ def score(channel: SupervisorChannel, settings: Settings, spec: RunSpec, path: P
         spec_json=spec.redacted().model_dump(mode="json"),
         plan_json=plan.model_dump(mode="json"),
     )
-    questions, results = [], []
+    questions, results, to_judge = [], [], []
     for question, columns in _questions(dataset, selection, errata.faults if errata else {}):
         questions.append(columns)
         answer = answers[question.id]
-        scores = score_own_answer(benchmark.rules, question, answer, spec.context_tokens, leaked=False)
+        to_judge.append((question, answer))
+        scores = score_own_answer(benchmark.rules, question, answer, spec.context_size, leaked=False)
         key = {"system": system.name, "repeat": 0, "question_id": question.id}
         results.append(key | {"status": "done", "answer": answer, "scores": scores})
+    check = check_lines(spec, spec.judge, (question for question, _ in to_judge), settings)
+    estimate = estimate_judging(
+        benchmark.rules, spec.judge, {name: to_judge}, spec.gateway_config, check=check
+    )
+    if dry_run:
+        return replace(estimate, warnings=plan.warnings + estimate.warnings)
+    for warning in estimate.warnings:
+        job.warn(warning)
     judging = judging_pass(run_id, 1, spec.judge, benchmark.rules, settings) if spec.judge else None
     db = open_database(settings.database)
-    with runs.own_run(db, run_id):
+    with jobs.own_job(db, run_id):
         runs.create_run(db, run, questions, results, None if keeps_verdicts else judging)
         if keeps_verdicts:
             keep_own_verdicts(db, run, path, file.judge, matches.rows)
             if judging:
                 append_pass(db, judging)
         assignment = RunAssignment(run_id, spec, spec.judge, judging.number if judging else None)
-        Execution(db, settings, [run], assignment, {}, None, plan.workers).run(channel)
+        Execution(db, settings, [run], assignment, {}, None, plan.workers).run(job)
+    return None
 
 
 def _system_name(path: Path, file: AnswerFile) -> str:
@@ -126,6 +153,18 @@ def _left_out(matches: Matches) -> list[str]:
     return [
         f"No question matches {len(matches.unmatched):,} of the file's {total:,} answers, which are left "
         f"out. The first answers {quoted(matches.unmatched[0].question)}."
+    ]
+
+
+def _repeated_error(answers: Sequence[str]) -> list[str]:
+    openings = (answer[:200] for answer in answers)
+    errors = [(_WITH_DIGIT.sub("", text)[:60], text) for text in openings if _ERROR.search(text)]
+    return [
+        f"gives one error message as {count:,} of its {len(answers):,} answers: "
+        f"{quoted(dict(errors)[shape])}. They are scored as answers, so the score may measure a broken "
+        "harness and not a memory."
+        for shape, count in Counter(shape for shape, _ in errors).most_common(1)
+        if count >= _FEWEST_REPEATS
     ]
 
 
@@ -186,6 +225,7 @@ def _command(spec: RunSpec, path: Path) -> str:
         *(("--judge-model", model) for model in spec.redacted().judge_models),
         ("--judge-style", "lenient" if spec.judge_style == "lenient" else None),
         ("--judge-prompt", spec.judge_prompt and "judge-prompt.txt"),
+        *(("--model-option", text) for text in format_model_options(spec.redacted().model_options)),
     ]
     words = [word for flag, value in options if value for word in (flag, value)]
     return shlex.join(["membench", "score", *words, *(["--double-check"] if spec.double_check else [])])

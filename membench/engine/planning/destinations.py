@@ -1,7 +1,8 @@
 """Says where a run would send the user's own data."""
 
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from typing import Any
 
 from membench.adapters.registry import BUILT_IN, resolve
 from membench.adapters.support.own_models import ModelUser
@@ -21,7 +22,23 @@ def destinations(spec: RunSpec, settings: Settings) -> str:
     if not places:
         return "Your data stays on this machine."
     listed = "; ".join(f"{place} ({', '.join(receivers)})" for place, receivers in places.items())
-    return f"Your data will go to {listed}."
+    staying = dict.fromkeys(url for system in spec.adapters if (url := _without_delete(system, settings)))
+    return f"Your data will go to {listed}." + "".join(
+        f" It will stay on {url}, which has no delete that membench can call." for url in staying
+    )
+
+
+def server_of(options: Mapping[str, Any]) -> str | None:
+    """The server that a system's options name. Unless the system has a delete, its memories stay there."""
+    url = str(options.get("url", ""))
+    return mask_embedded(url) if "://" in url else None
+
+
+def _without_delete(system: SystemSpec, settings: Settings) -> str | None:
+    if system.adapter in BUILT_IN and (url := server_of(system.options)):
+        with suppress(InputError), closing(resolve(system, settings)) as resolved:
+            return None if resolved.traits.remote else url
+    return None
 
 
 def _receivers(spec: RunSpec, settings: Settings) -> Iterator[tuple[str, str]]:

@@ -1,12 +1,13 @@
 """Checks a spec against its data, adapters and keys, and settles what the run will disclose."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from membench import __version__
+from membench.adapters.protocol import CallEstimate
 from membench.adapters.registry import ResolvedSystem, resolve
 from membench.adapters.support.vendor_presets import chosen_preset, preset_note
 from membench.benchmarks.errata import load_errata
@@ -17,6 +18,8 @@ from membench.command_line import command_for
 from membench.engine.case.reader import Reader
 from membench.engine.case.reader_context import hits_to_fill
 from membench.engine.case.resources import DEFAULT_WORKERS
+from membench.engine.planning.context_size import with_context_size
+from membench.engine.planning.embedders import with_embedders
 from membench.engine.planning.race import check_race, race_for, race_warnings
 from membench.errors import InputError
 from membench.models.backend import ROLES
@@ -28,7 +31,7 @@ from membench.redaction import mask_embedded
 from membench.scoring.judge import judge_prompts
 from membench.scoring.rules import Rules
 from membench.settings import EndpointRole, Settings
-from membench.spec import JudgeSpec, RunSpec, format_options, is_local_program, repeated
+from membench.spec import JudgeSpec, Mark, RunSpec, SystemSpec, format_options, is_local_program, repeated
 from membench.store import runs
 from membench.store.database import Database
 from membench.store.plan import DatasetPlan, RunPlan, SystemPlan
@@ -36,7 +39,6 @@ from membench.store.tables import JudgingPass, Run
 
 # Enough history to learn which models a system calls.
 _ONE_TURN = [Session(id="s1", date=None, turns=[Turn(id="t1", speaker="user", role="user", text="Hello.")])]
-_NEED_A_MODEL = ("answer_prompt", "answer_style", "reader", "judge_prompt", "judge_style", "double_check")
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,13 @@ class Prepared:
 def plan_run(spec: RunSpec, settings: Settings, progress: Progress = ignore_progress) -> Prepared:
     """Raises InputError. The cheap checks come before any download."""
     benchmark = get_benchmark(spec.benchmark)
-    systems = resolve_systems(spec, settings)
+    systems = resolve_systems(spec.adapters, settings)
     _check_choices(spec, benchmark.rules, systems)
     check_race(spec, systems)
     dataset = open_dataset(spec, settings.home, progress)
+    spec = with_context_size(spec, dataset)
+    if (adapters := with_embedders(spec.adapters, systems.values(), dataset)) != spec.adapters:
+        spec, systems = spec.model_copy(update={"adapters": adapters}), resolve_systems(adapters, settings)
     selections = [select(benchmark, dataset, spec, repeat) for repeat in range(spec.repeats)]
     if unknown := set(spec.acknowledge) - {ref.case for ref in dataset.questions}:
         raise InputError(f"Cannot acknowledge {', '.join(sorted(unknown))}: the data has no such case.")
@@ -72,7 +77,7 @@ def plan_run(spec: RunSpec, settings: Settings, progress: Progress = ignore_prog
             "race": race,
             "warnings": [
                 *race_warnings(race),
-                *budget_warnings(spec, systems),
+                *_budget_warnings(spec, systems),
                 *_price_warnings(spec, systems, settings),
                 *_hit_limit_warnings(spec, systems),
                 *_evidence_warnings(dataset, systems),
@@ -105,14 +110,14 @@ def base_plan(benchmark: Benchmark, dataset: Dataset, selections: list[Selection
     )
 
 
-def resolve_systems(spec: RunSpec, settings: Settings) -> dict[str, ResolvedSystem]:
+def resolve_systems(entries: Sequence[SystemSpec], settings: Settings) -> dict[str, ResolvedSystem]:
     """By unique name: the label, else the adapter's name, with its options if it enters twice."""
-    systems = [resolve(entry, settings) for entry in spec.adapters]
+    systems = [resolve(entry, settings) for entry in entries]
     entered = Counter(
-        entry.label or system.default_name for entry, system in zip(spec.adapters, systems, strict=True)
+        entry.label or system.default_name for entry, system in zip(entries, systems, strict=True)
     )
     names = []
-    for entry, system in zip(spec.adapters, systems, strict=True):
+    for entry, system in zip(entries, systems, strict=True):
         options = format_options(entry.redacted().options)
         ambiguous = entered[system.default_name] > 1 and options
         names.append(
@@ -127,7 +132,7 @@ def check_access(
     spec: RunSpec, judge: JudgeSpec | None, systems: Mapping[str, ResolvedSystem], settings: Settings
 ) -> None:
     """Name a missing or rejected key before anything is spent. With no systems, only the judge is needed."""
-    with Gateway(settings, spec) as gateway:
+    with Gateway(settings, spec.gateway_config) as gateway:
         if spec.reader_model and systems:
             gateway.check(spec.reader_model, "answer")
         for model in judge.models if judge else ():
@@ -178,32 +183,31 @@ def choose_workers(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> int:
     return spec.workers or max(DEFAULT_WORKERS if waits else 1 if cpu_bound else 2, len(systems))
 
 
-def budget_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> list[str]:
-    if spec.budget is None:
-        return []
-    models = {spec.reader_model, *spec.judge_models}
-    hidden = []
-    for name, system in systems.items():
-        own_calls = system.estimate(_ONE_TURN, spec.reader_model)
-        models.update(call.model for call in own_calls or ())
-        if own_calls is None:
-            hidden.append(name)
-    prices = Prices(spec.prices)
-    unpriced = sorted(mask_embedded(model) for model in models if model and prices.cost(model, 1, 1) is None)
+def models_called(spec: RunSpec, judge: JudgeSpec | None, systems: Mapping[str, ResolvedSystem]) -> list[str]:
+    """Return the models that a run is expected to call. With no systems, it only judges."""
+    judging = judge.models if judge and not get_benchmark(spec.benchmark).rules.multiple_choice else ()
+    reading = [spec.reader_model] if spec.reader_model and systems else []
+    own = (call.model for each in systems.values() for call in own_calls(spec, each) or ())
+    return list(dict.fromkeys([*reading, *judging, *own]))
+
+
+def own_calls(spec: RunSpec, system: ResolvedSystem) -> list[CallEstimate] | None:
+    """Return the model calls that a system makes to store one message, or None if they are hidden."""
+    return system.estimate(_ONE_TURN, spec.reader_model)
+
+
+def _budget_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> list[str]:
     return [
-        *(
-            f"The budget cannot be enforced for {model}: its price is unknown. Set one with --price."
-            for model in unpriced
-        ),
-        *(f"The budget cannot be enforced for what {name} spends outside membench." for name in hidden),
+        f"The budget cannot be enforced for what {name} spends outside membench."
+        for name, system in systems.items()
+        if spec.gateway_config.needs_prices and own_calls(spec, system) is None
     ]
 
 
 def _price_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem], settings: Settings) -> list[str]:
     local: list[str | None] = []
     if settings.endpoint("answer").on_loopback:
-        own_calls = (system.estimate(_ONE_TURN, spec.reader_model) or () for system in systems.values())
-        local += [spec.reader_model, *(call.model for calls in own_calls for call in calls)]
+        local += models_called(spec, None, systems)
     if settings.endpoint("judge").on_loopback:
         local += spec.judge_models
     prices = Prices(spec.prices)
@@ -214,9 +218,9 @@ def _hit_limit_warnings(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) ->
     return [
         f"{name} returns at most {most:,} hits, which may not fill the context budget."
         for name, system in systems.items()
-        if spec.fill_context
+        if spec.fills_context
         and (most := system.traits.most_hits)
-        and most < hits_to_fill(max((spec.context_tokens, *spec.sweep_context_tokens)))
+        and most < hits_to_fill(max((spec.context_size, *spec.sweep_context_tokens)))
     ]
 
 
@@ -264,11 +268,11 @@ def _check_choices(spec: RunSpec, rules: Rules, systems: Mapping[str, ResolvedSy
     if spec.judge:
         judge_prompts(rules, spec.judge)
     else:
-        for name in _NEED_A_MODEL:
+        for name in RunSpec.marked(Mark.NEEDS_A_MODEL):
             if getattr(spec, name) != RunSpec.model_fields[name].default:
                 flag = "--" + name.replace("_", "-")
                 raise InputError(f"{flag} needs a model. Add --answer-model or --judge-model.")
-    if twice := repeated(map(str, (spec.k, *spec.sweep_k))):
+    if twice := repeated(map(str, (spec.depth, *spec.sweep_k))):
         raise InputError(f"k = {twice[0]} is given twice. --sweep-k takes the values other than --k.")
     if spec.fill_context and spec.sweep_k:
         raise InputError(

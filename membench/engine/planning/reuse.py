@@ -1,8 +1,12 @@
-"""Decides whether an eval-only run may query another run's memories, and what it must disclose."""
+"""Decides whether a run may query another run's memories, and what it must disclose."""
 
-from collections.abc import Iterator
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
 
 from membench.adapters.system import ResolvedSystem
+from membench.benchmarks.protocol import Dataset
+from membench.engine.case.masking import MaskedHistory
 from membench.engine.planning.plan import Prepared, system_plan
 from membench.engine.scheduling.tasks import kept_memories
 from membench.errors import InputError
@@ -22,12 +26,42 @@ def is_same_system(stored: SystemPlan, system: ResolvedSystem) -> bool:
     return (stored.adapter, stored.options) == (system.adapter, shared)
 
 
+def history_hashes(prepared: Prepared) -> dict[str, str]:
+    """By case. The user's own file changes with every question that is added, but its histories do not."""
+    if not prepared.benchmark.needs_data or prepared.plan.dataset.pinned:
+        return {}
+    cases = dict.fromkeys(ref.case for selection in prepared.selections for ref in selection.questions)
+    return {case: _history_hash(prepared.dataset, case) for case in cases}
+
+
+def _history_hash(dataset: Dataset, case: str) -> str:
+    return hashlib.sha256(json.dumps(dataset.case(case).sessions).encode()).hexdigest()[:16]
+
+
+def other_history(source: Run, prepared: Prepared, cases: Iterable[str]) -> str | None:
+    """Say how the data's histories of these cases are not those that `source` ingested, if they are not."""
+    old, new = source.plan, prepared.plan.dataset
+    if (old.dataset.sha256, old.dataset.options) == (new.sha256, new.options):
+        return None
+    if not old.histories or old.dataset.name != new.name:
+        return "it ingested other data"
+    present = {ref.case for ref in prepared.dataset.questions}
+    for case in (case for case in cases if case in old.histories):
+        if case not in present or _history_hash(prepared.dataset, case) != old.histories[case]:
+            return f"it ingested other data: the messages of {case} are not the same"
+    return None
+
+
 def check_kept_memories(db: Database, source: Run, prepared: Prepared) -> None:
-    """An eval-only run may query only what was ingested from the same data by the same systems."""
+    """An eval-only run may query only what was ingested from the same histories by the same systems."""
     refusal = f"Cannot reuse the memories of run {source.id}"
-    old, new = source.plan, prepared.plan
-    if (old.dataset.sha256, old.dataset.options) != (new.dataset.sha256, new.dataset.options):
-        raise InputError(f"{refusal}: it ingested other data.")
+    old, cases = source.plan, {ref.case for each in prepared.selections for ref in each.questions}
+    if difference := other_history(source, prepared, sorted(cases)):
+        raise InputError(f"{refusal}: {difference}.")
+    if early := _asked_early(prepared):
+        raise InputError(
+            f"{refusal}: they hold messages that are dated after the question {early}. Run it afresh."
+        )
     kept = kept_memories(db, source)
     ingested = {system.name: system for system in old.systems}
     for name, system in prepared.systems.items():
@@ -41,6 +75,19 @@ def check_kept_memories(db: Database, source: Run, prepared: Prepared) -> None:
             for ref in selection.questions:
                 if (name, ref.case, repeat) not in kept:
                     raise InputError(f"{refusal}: it kept none of {ref.case} for {name}. Run it with --keep.")
+
+
+def _asked_early(prepared: Prepared) -> str | None:
+    """The id of a selected question that must not see the whole history."""
+    if not prepared.benchmark.rules.asks_in_time:
+        return None
+    chosen = {ref.id: ref.case for selection in prepared.selections for ref in selection.questions}
+    for case in map(prepared.dataset.case, dict.fromkeys(chosen.values())):
+        history = MaskedHistory(case, in_time=True)
+        for question in case.questions:
+            if question.id in chosen and history.seen_by(question) < len(history):
+                return question.id
+    return None
 
 
 def notes_on_kept_memories(db: Database, source: Run, prepared: Prepared) -> Iterator[str]:

@@ -5,24 +5,24 @@ from typing import Any
 
 from membench.adapters.registry import ResolvedSystem, resolve
 from membench.engine.case.memory import LiveMemory, remove_workspace, workspace_of
-from membench.engine.process.channel import SupervisorChannel
-from membench.engine.process.run_log import log_path
+from membench.engine.planning.destinations import server_of
 from membench.engine.run.cleanup_ledger import remove_probe_leftovers
+from membench.engine.run.erasing import erase_job, erase_leftovers
 from membench.engine.run.stored_spec import require_secrets, revive_spec
-from membench.engine.run.uploads import remove_unused_uploads, uploads_of
 from membench.errors import InputError, MembenchError, describe
+from membench.jobs.context import JobContext
 from membench.models.gateway import Gateway
 from membench.redaction import Scrubber
 from membench.settings import Settings
 from membench.spec import RunSpec, SystemSpec
-from membench.store import runs
+from membench.store import jobs, runs
 from membench.store.database import Database, open_database
 from membench.store.results import list_memories
 from membench.store.tables import Memory, Run
 
 
 def clean_up(
-    channel: SupervisorChannel,
+    job: JobContext,
     settings: Settings,
     run_id: str | None,
     kept: bool,
@@ -31,9 +31,9 @@ def clean_up(
     """A run that is working is left alone, and so are memories kept on purpose, unless `kept`."""
     db = open_database(settings.database)
     removed, problems = (0, []) if run_id else remove_probe_leftovers(settings, adapters)
-    for run in [runs.get_run(db, run_id)] if run_id else runs.list_runs(db):
+    for run in [runs.get_run(db, run_id)] if run_id else runs.own_runs(db):
         try:
-            with runs.own_run(db, run.id, wait_s=0):
+            with jobs.own_job(db, run.id, wait_s=0):
                 given = [entry for entry in adapters if entry.redacted() in run.spec.adapters]
                 count, failures = _remove_all(db, run, settings, given, kept=kept)
         except InputError:
@@ -42,19 +42,37 @@ def clean_up(
             continue
         removed += count
         problems += failures
+    if not run_id:
+        erase_leftovers(db)
     return removed, problems
 
 
-def delete_run(channel: SupervisorChannel, settings: Settings, run_id: str) -> None:
+def delete_job(job: JobContext, settings: Settings, job_id: str) -> None:
+    """Delete a run or any other job for good. "latest" is the newest run."""
     db = open_database(settings.database)
-    run = runs.get_run(db, run_id)
-    with runs.own_run(db, run.id):
-        _, problems = _remove_all(db, run, settings, (), kept=True)
-        if problems:
-            raise MembenchError(f"Run {run.id} was kept, as it is the only record of a memory. {problems[0]}")
-        runs.delete_run(db, run.id)
-    log_path(settings.home, run.id).unlink(missing_ok=True)
-    remove_unused_uploads(db, uploads_of(run))
+    stored = runs.get_run(db, job_id).job if job_id == "latest" else jobs.get_job(db, job_id)
+    with jobs.own_job(db, stored.id):
+        if stored.kind == "run":
+            _, problems = _remove_all(db, runs.get_run(db, stored.id), settings, (), kept=True)
+            if problems:
+                raise MembenchError(
+                    f"Run {stored.id} was kept, as it is the only record of a memory. {problems[0]}"
+                )
+        erase_job(db, stored)
+
+
+def left_on_servers(db: Database, run_id: str | None = None) -> list[str]:
+    """A sentence for each server that has no delete, naming the users that a run, or any run, made there."""
+    lines = []
+    for run in runs.own_runs(db):
+        for system in run.plan.systems if run_id in (None, run.id) else ():
+            query = "SELECT namespace FROM memory WHERE run_id = ? AND system = ? AND NOT remote"
+            if (url := server_of(system.options)) and (users := db.rows(query, [run.id, system.name])):
+                lines.append(
+                    f"{url} has no delete, so it still holds what run {run.id} sent it. "
+                    f"Remove these users there: {', '.join(name for (name,) in users)}."
+                )
+    return lines
 
 
 def remove_memory(
@@ -73,7 +91,7 @@ def remove_memory(
         remove_workspace(workspace_of(settings.home, memory.namespace))
         record({"removed": True})
         return
-    with Gateway(settings, spec) as gateway:
+    with Gateway(settings, spec.gateway_config) as gateway:
         live = LiveMemory(system, memory.namespace, gateway.client(memory.system), settings, record)
         live.remove(memory.state)
 

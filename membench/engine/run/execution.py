@@ -13,23 +13,25 @@ from membench.benchmarks.protocol import Dataset
 from membench.engine.case.pipeline import CaseJob
 from membench.engine.case.quotes import QuoteIndex
 from membench.engine.case.resources import RunAssignment, RunResources, scrubber_for
-from membench.engine.process.channel import SupervisorChannel
 from membench.engine.run.cleanup import remove_memory
+from membench.engine.run.judge_check import check_pass
 from membench.engine.run.waves import task_waves
 from membench.engine.scheduling.extra_workers import ExtraWorkers
 from membench.engine.scheduling.scheduler import Job, Scheduler
 from membench.engine.scheduling.tasks import Loader, Task, unfinished_tasks, with_saved_work
 from membench.errors import Halt, MembenchError, describe
+from membench.jobs.context import JobContext, Work
 from membench.models.cache.storage import SqliteCache
-from membench.models.spending.budget import Budget, durable_budget
-from membench.records import Case, RunState
+from membench.models.spending.budget import Budget
+from membench.records import Case
 from membench.settings import Settings
 from membench.store import runs
 from membench.store.database import Database
+from membench.store.jobs import charged_usd
 from membench.store.plan import SETTLED
+from membench.store.progress import has_replies
 from membench.store.races import stored_race
-from membench.store.results import list_memories
-from membench.store.spending import book_unsettled, charged_usd, ledger_path
+from membench.store.results import list_memories, list_passes
 from membench.store.tables import Run
 from membench.store.writer import Writer
 
@@ -49,47 +51,47 @@ class Execution:
     workers: int
     judge_only: bool = False  # Errors stay as they are, for a resume.
 
-    def run(self, channel: SupervisorChannel) -> dict[str, Halt]:
-        """Returns what stopped each system that was stopped."""
-        run_ids = [run.id for run in self.runs]
-        for run_id in run_ids:
-            runs.mark_running(self.db, run_id)
-        scrub = scrubber_for(self.settings, self.assignment.spec, self.systems)
-        channel.send("secrets", scrub.secrets)
-        channel.started(run_ids)
-        log.info("Working on %s with %d workers", ", ".join(run_ids), self.workers)
-        state: RunState
-        halts: dict[str, Halt] = {}
-        try:
-            halts = self._work(channel.stop)
-            state, reason = _ending(halts, channel)
-            if state == "finished":
-                self._remove_leftovers()
-                race = stored_race(self.db, run_ids[0])
-                reason = SETTLED if race and race.settled else None
-        except Exception as error:
-            log.warning("The run failed", exc_info=not isinstance(error, MembenchError))
-            state, reason = "failed", describe(error)
-        finally:
-            for system in self.systems.values():
-                system.close()
-        log.info("The run is %s. %s", state, reason or "")
-        book_unsettled(self.db, run_ids[0])
-        for run_id in run_ids:
-            runs.mark_stopped(self.db, run_id, state, reason and scrub(reason))
+    def run(self, job: JobContext) -> dict[str, Halt]:
+        """Returns what stopped each system that was stopped. How the run ended is in its record."""
+        run_ids, spec = [run.id for run in self.runs], self.assignment.spec
+        job.hide(scrubber_for(self.settings, spec, self.systems).secrets)
+        with job.working(
+            self.settings, run_ids, spec.gateway_config, sharing=self._sharing_the_cap()
+        ) as work:
+            log.info("Working on %s with %d workers", ", ".join(run_ids), self.workers)
+            try:
+                halts = self._work(job.stop, work.budget)
+                if halts:
+                    work.ending = "paused", _causes(halts)
+                elif not job.stop.is_set():
+                    self._remove_leftovers()
+                    self._check_judge(job, work)
+                    race = stored_race(self.db, run_ids[0])
+                    work.ending = "finished", SETTLED if race and race.settled else None
+            except Exception as error:
+                log.warning("The run failed", exc_info=not isinstance(error, MembenchError))
+                halts, work.ending = {}, ("failed", describe(error))
+            finally:
+                for system in self.systems.values():
+                    system.close()
         return halts
 
-    def _work(self, stop: threading.Event) -> dict[str, Halt]:
-        spec = self.assignment.spec
+    def spent_usd(self) -> float:
+        """Return what already counts against the cap."""
+        return charged_usd(self.db, sorted({*(run.id for run in self.runs), *self._sharing_the_cap()}))
+
+    def _work(self, stop: threading.Event, ledger: Budget) -> dict[str, Halt]:
+        served = tuple(model for run in self.runs for model in run.plan.served_models)
+        assignment, spec = replace(self.assignment, served_models=served), self.assignment.spec
         with ExitStack() as stack:
             # First, since it commits what a killed process left in the journal.
             writer = stack.enter_context(closing(Writer(self.db, [run.id for run in self.runs])))
             tasks = task_waves(self.db, self.runs, stop, writer.flush, judge_only=self.judge_only)
             waves = map(self._by_system, tasks)
-            ledger = self._open_budget(stack)
             cache = None
             if spec.cache and spec.repeats == 1:  # Repeats exist to show variance, which a cache would hide.
-                cache = stack.enter_context(closing(SqliteCache(self.settings.home / "cache.db")))
+                replies = SqliteCache(self.settings.home / "cache.db", jobs=[run.id for run in self.runs])
+                cache = stack.enter_context(closing(replies))
             quoted = self._quote_index().holds
             if spec.scheduler:
                 from membench.engine.cluster.coordinator import run_on_cluster
@@ -97,11 +99,9 @@ class Execution:
                 for system in self.systems.values():
                     if system.host:  # It only described the class. The workers start their own.
                         system.host.stop()
-                return run_on_cluster(
-                    self.assignment, waves, self.workers, stop, writer, ledger, cache, quoted
-                )
+                return run_on_cluster(assignment, waves, self.workers, stop, writer, ledger, cache, quoted)
             resources = RunResources(
-                self.assignment,
+                assignment,
                 self.systems,
                 self.settings,
                 sink=writer,
@@ -125,6 +125,16 @@ class Execution:
                 runs.add_warnings(self.db, run.id, resources.gateway.adaptations())
             return halts
 
+    def _check_judge(self, job: JobContext, work: Work) -> None:
+        """Last, so that it takes nothing from the answers' budget, and a judge that is down is left alone."""
+        spec, judge, number = self.assignment.spec, self.assignment.judge, self.assignment.pass_number
+        if judge is None or number is None:
+            return
+        for run in self.runs:
+            check = next(each.judge_check for each in list_passes(self.db, run.id) if each.number == number)
+            if (not check or check["result"] == "not_verified") and has_replies(self.db, run.id, number):
+                check_pass(job, work, self.settings, run, number, spec, judge)
+
     def _by_system(self, tasks: list[Task]) -> dict[str, list[Loader]]:
         loaders: dict[str, list[Loader]] = defaultdict(list)
         for task in tasks:
@@ -137,20 +147,12 @@ class Execution:
         timed_here = any(not (each.host or each.traits.plain_computation) for each in self.systems.values())
         return ExtraWorkers(resources.gateway.can_serve, spare_cpu=timed_here)
 
-    def _open_budget(self, stack: ExitStack) -> Budget | None:
-        """The cap covers every earlier attempt, and the finished runs of a sweep too."""
-        spec, first = self.assignment.spec, self.runs[0]
-        covered = {self.assignment.run_id, *(run.id for run in self.runs)}
-        for run_id in covered:
-            book_unsettled(self.db, run_id)
-        if spec.budget is None:
-            return None
-        if not (self.judge_only or spec.eval_only):
-            sharing = (run for run in runs.list_runs(self.db) if run.memories_of == first.memories_of)
-            covered.update(run.id for run in sharing if not run.spec.eval_only)
-        accounts = sorted(covered)
-        path, charged = ledger_path(self.db, first.id), charged_usd(self.db, accounts)
-        return stack.enter_context(durable_budget(path, spec.budget, charged, accounts))
+    def _sharing_the_cap(self) -> list[str]:
+        """The cap covers the finished runs of a sweep too."""
+        if self.judge_only or self.assignment.spec.eval_only:
+            return [self.assignment.run_id]
+        sweep = (run for run in runs.list_runs(self.db) if run.memories_of == self.runs[0].memories_of)
+        return [self.assignment.run_id, *(run.id for run in sweep if not run.spec.eval_only)]
 
     def _quote_index(self) -> QuoteIndex:
         """Over every case that the systems were or will be given, finished or not."""
@@ -180,22 +182,16 @@ class Execution:
             if task.kept and task.needs_memory
         }
         for memory in left:
-            if not (memory.status == "ready" and (spec.keep or memory.namespace in wanted)):
+            if not (memory.namespace in wanted or (spec.keep and memory.status == "ready")):
                 try:
                     remove_memory(self.db, memory, self.systems[memory.system], spec, self.settings)
                 except Exception as error:
                     log.warning("%s is left for `membench cleanup`: %s", memory.namespace, describe(error))
 
 
-def _ending(halts: Mapping[str, Halt], channel: SupervisorChannel) -> tuple[RunState, str | None]:
-    if channel.stop.is_set():
-        return (
-            ("interrupted", "The process that started it ended.")
-            if channel.orphaned
-            else ("cancelled", "Cancelled.")
-        )
+def _causes(halts: Mapping[str, Halt]) -> str:
     systems_by_cause = defaultdict(list)
     for system, halt in halts.items():
         systems_by_cause[str(halt)].append(system)
     causes = [f"{cause} (Stopped: {', '.join(systems)}.)" for cause, systems in systems_by_cause.items()]
-    return ("paused", " ".join(causes)) if causes else ("finished", None)
+    return " ".join(causes)

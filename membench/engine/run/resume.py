@@ -5,45 +5,66 @@ An `--until-settled` run carries on with its waves. Once it has finished, it goe
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from membench.benchmarks.registry import get_benchmark
 from membench.engine.case.resources import DEFAULT_WORKERS, RunAssignment
-from membench.engine.planning.plan import Prepared, check_access, choose_workers, endpoint_of, plan_run
+from membench.engine.planning.costs import CostEstimate
+from membench.engine.planning.estimate import is_far_below_cap
+from membench.engine.planning.plan import (
+    Prepared,
+    check_access,
+    choose_workers,
+    endpoint_of,
+    models_called,
+    plan_run,
+)
+from membench.engine.planning.remaining import estimate_remaining
 from membench.engine.planning.reuse import is_same_system
-from membench.engine.process.channel import SupervisorChannel
 from membench.engine.run.execution import Execution
-from membench.engine.run.stored_spec import require_secrets, revive_spec
+from membench.engine.run.stored_spec import (
+    option_changes,
+    require_option_secrets,
+    require_secrets,
+    revive_spec,
+)
 from membench.engine.scheduling.tasks import unfinished_tasks
 from membench.errors import InputError
+from membench.jobs.context import JobContext
+from membench.jobs.spending import require_prices
 from membench.redaction import REDACTED
 from membench.scoring.judge import judge_prompts
 from membench.settings import Settings
 from membench.spec import RunSpec, SystemSpec
-from membench.store import runs
+from membench.store import jobs, runs
 from membench.store.database import Database, open_database
-from membench.store.progress import current_pass
+from membench.store.progress import current_pass, stopped_pass
 from membench.store.races import extend_to_full_run
 from membench.store.results import list_passes
 from membench.store.tables import JudgingPass, Run
 
 
 def resume(
-    channel: SupervisorChannel,
+    job: JobContext,
     settings: Settings,
     run_id: str,
     adapters: Sequence[SystemSpec],
     changes: Mapping[str, Any],
-) -> None:
+    dry_run: bool = False,
+) -> CostEstimate | None:
     db = open_database(settings.database)
     run = runs.get_run(db, run_id)
-    group = _with_sweep(db, run)
+    if run.has_imported_pass(current_pass(db, run.id)):  # Only a pass that was added here can be resumed.
+        runs.require_own(run, "resumed")
+    group, judge_only = _with_sweep(db, run), run.imported is not None
     with ExitStack() as owned:
-        for each in sorted({run.memories_of, *(member.id for member in group)}):
-            owned.enter_context(runs.own_run(db, each))
-        spec = revive_spec(run, adapters).changed(**changes)
-        tasks = unfinished_tasks(db, group)
-        finished_race = run.plan.race if run.state == "finished" else None
+        for each in sorted({run.memories_of, *run.plan.borrows_from, *(member.id for member in group)}):
+            owned.enter_context(jobs.own_job(db, each))
+        spec = revive_spec(run, adapters).amended(**changes)
+        tasks = unfinished_tasks(db, group, judge_only=judge_only)
+        finished = run.state == "finished" and not stopped_pass(db, run.id)
+        finished_race = run.plan.race if finished and not judge_only else None
         unasked = bool(finished_race and (finished_race.settled or finished_race.left))
         judging = next((p for p in list_passes(db, run.id) if p.number == current_pass(db, run.id)), None)
         notes = _check_judge(run, judging, settings) if (tasks or unasked) and judging else []
@@ -51,35 +72,53 @@ def resume(
         if unasked or any(task.needs_history for task in tasks):
             for entry in spec.adapters:
                 require_secrets(entry)
-            prepared = plan_run(spec.changed(errata=None), settings, channel.progress)
+            prepared = plan_run(spec.changed(errata=None), settings, job.progress)
             notes += _check_unchanged(run, prepared)
         systems = prepared.systems if prepared else {}
-        judge = judging.judge if judging else None
+        judge = judging.judge if judging and (tasks or unasked or not finished) else None
         if any(REDACTED in model for model in (spec.answer_model or "", *(judge.models if judge else ()))):
             raise InputError("A secret in a model's command was not stored. Pass it by environment variable.")
+        if tasks or unasked:
+            called = models_called(spec, judge, systems)
+            require_prices(spec.gateway_config, called)
+            notes += option_changes(run.spec, spec, called, "On a resume")
+            if not dry_run:  # A system may call models that it does not announce.
+                require_option_secrets(spec, [*called, *spec.model_options] if systems else called)
+        else:  # No call will be made with them, so the scorecard must not state them.
+            changes = {name: value for name, value in changes.items() if name != "model_options"}
         if not systems:  # Judging alone is no work for a cluster, and needs no adapter there.
             spec = spec.changed(scheduler=None)
+        workers = (
+            choose_workers(spec, systems) if changes.get("workers") else run.plan.workers or DEFAULT_WORKERS
+        )
+        if workers != run.plan.workers and run.plan.workers:
+            notes.append(f"A resume used {workers} workers, so latencies mix two levels of concurrency.")
+        owner = run.id if spec.eval_only else run.memories_of
+        owner = owner if any(other.id == owner for other in runs.list_runs(db)) else run.id
+        assignment = RunAssignment(owner, spec, judge, judging.number if judging else None)
+        dataset = prepared.dataset if prepared else None
+        execution = Execution(db, settings, group, assignment, systems, dataset, workers, judge_only)
+        spent_usd = execution.spent_usd()
+        estimate = partial(
+            estimate_remaining, db, settings, group, tasks, spec=spec, judge=judge, prepared=prepared
+        )
+        if dry_run:
+            return estimate(spent_usd=spent_usd)
         if spec.scheduler:
             from membench.engine.cluster.coordinator import check_cluster
 
             check_cluster(spec, judge)
         elif tasks or unasked:
             check_access(spec, judge, systems, settings)
-        workers = (
-            choose_workers(spec, systems) if changes.get("workers") else run.plan.workers or DEFAULT_WORKERS
-        )
-        if workers != run.plan.workers and run.plan.workers:
-            notes.append(f"A resume used {workers} workers, so latencies mix two levels of concurrency.")
+        if not (prepared and is_far_below_cap(prepared, spent_usd)):
+            for warning in estimate(spent_usd=spent_usd).warnings:
+                job.warn(warning)
         for member in group:
             _store_changes(db, member, changes, notes)
         if finished_race and (tasks or unasked):
             extend_to_full_run(db, run.id, finished_race)
-        owner = run.id if spec.eval_only else run.memories_of
-        owner = owner if any(other.id == owner for other in runs.list_runs(db)) else run.id
-        assignment = RunAssignment(owner, spec, judge, judging.number if judging else None)
-        Execution(
-            db, settings, group, assignment, systems, prepared.dataset if prepared else None, workers
-        ).run(channel)
+        execution.run(job)
+    return None
 
 
 def _with_sweep(db: Database, run: Run) -> list[Run]:
@@ -141,6 +180,6 @@ def _check_unchanged(run: Run, prepared: Prepared) -> list[str]:
 
 def _store_changes(db: Database, run: Run, changes: Mapping[str, Any], notes: list[str]) -> None:
     if changes:
-        changed: RunSpec = run.spec.changed(**changes)
+        changed: RunSpec = run.spec.amended(**changes)
         runs.update_run(db, run.id, spec_json=changed.redacted().model_dump(mode="json"))
     runs.add_warnings(db, run.id, notes)

@@ -3,42 +3,46 @@
 from contextlib import ExitStack
 
 from membench.engine.case.resources import RunAssignment
-from membench.engine.planning.plan import check_access, plan_run, store_run
-from membench.engine.planning.reuse import check_kept_memories, notes_on_kept_memories
-from membench.engine.process.channel import SupervisorChannel
+from membench.engine.planning.estimate import warnings_of_cap
+from membench.engine.planning.plan import Prepared, check_access, models_called, plan_run, store_run
+from membench.engine.planning.reuse import check_kept_memories, history_hashes, notes_on_kept_memories
 from membench.engine.run.execution import Execution
 from membench.errors import InputError
+from membench.jobs.context import JobContext
+from membench.jobs.spending import require_prices
 from membench.settings import Settings
 from membench.spec import RunSpec
-from membench.store import runs
+from membench.store import jobs, runs
 from membench.store.database import open_database
+from membench.store.plan import Original
 
 
-def start(channel: SupervisorChannel, settings: Settings, spec: RunSpec, expect_sha256: str | None) -> None:
-    prepared = plan_run(spec, settings, channel.progress)
-    if expect_sha256 not in (None, prepared.plan.dataset.sha256):
-        raise InputError(
-            f"The data differs: its SHA-256 is {prepared.plan.dataset.sha256}, not {expect_sha256}."
-        )
-    if spec.scheduler:
-        from membench.engine.cluster.coordinator import check_cluster
-
-        check_cluster(spec, spec.judge)
-    else:
-        check_access(spec, spec.judge, prepared.systems, settings)
+def start(job: JobContext, settings: Settings, spec: RunSpec, original: Original | None) -> None:
+    """`original` is the scorecard that the run repeats, if it is a repeat."""
+    prepared = plan_run(spec, settings, job.progress)
+    spec = prepared.spec
+    if original:
+        if (found := prepared.plan.dataset.sha256) != original.sha256:
+            raise InputError(f"The data differs: its SHA-256 is {found}, not {original.sha256}.")
+        prepared.plan.repeat_of, prepared.plan.looks = original, original.looks
+    require_prices(spec.gateway_config, models_called(spec, spec.judge, prepared.systems))
+    check_reachable(prepared, settings)
+    for warning in warnings_of_cap(prepared, settings):
+        job.warn(warning)
 
     db = open_database(settings.database)
     specs = spec.for_each_setting()
-    run_ids = [runs.new_run_id() for _ in specs]
-    memories_of = run_ids[0]
+    run_ids = [jobs.new_job_id("run") for _ in specs]
+    memories_of, prepared.plan.histories = run_ids[0], history_hashes(prepared)
     if spec.eval_only:
         source = runs.get_run(db, spec.eval_only)
+        runs.require_own(source, "queried again")
         check_kept_memories(db, source, prepared)
         prepared.plan.warnings.extend(notes_on_kept_memories(db, source, prepared))
-        memories_of = source.memories_of
+        memories_of, prepared.plan.borrows_from = source.memories_of, source.plan.borrows_from
     with ExitStack() as owned:
-        for run_id in {*run_ids, memories_of}:
-            owned.enter_context(runs.own_run(db, run_id))
+        for run_id in {*run_ids, memories_of, *prepared.plan.borrows_from}:
+            owned.enter_context(jobs.own_job(db, run_id))
         # Stored last to first, so that "latest" is the run with the setting that was asked for.
         stored = [
             store_run(db, prepared, each, settings, run_id=run_id, memories_of=memories_of)
@@ -47,4 +51,14 @@ def start(channel: SupervisorChannel, settings: Settings, spec: RunSpec, expect_
         assignment = RunAssignment(run_ids[0], spec, spec.judge, 1 if spec.judge else None)
         Execution(
             db, settings, stored, assignment, prepared.systems, prepared.dataset, prepared.plan.workers
-        ).run(channel)
+        ).run(job)
+
+
+def check_reachable(prepared: Prepared, settings: Settings) -> None:
+    spec = prepared.spec
+    if spec.scheduler:
+        from membench.engine.cluster.coordinator import check_cluster
+
+        check_cluster(spec, spec.judge)
+    else:
+        check_access(spec, spec.judge, prepared.systems, settings)

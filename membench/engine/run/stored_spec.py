@@ -1,12 +1,13 @@
 """Restores a stored spec's working folder, and the secrets that were redacted from it."""
 
 import os
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from membench.errors import InputError
 from membench.redaction import REDACTED
-from membench.spec import RunSpec, SystemSpec
+from membench.spec import RunSpec, SystemSpec, format_model_options, is_local_program
 from membench.store.tables import Run
 
 
@@ -24,6 +25,35 @@ def revive_spec(run: Run, given: Sequence[SystemSpec]) -> RunSpec:
     return spec.changed(
         adapters=[next((entry for entry in given if entry.redacted() == old), old) for old in spec.adapters]
     )
+
+
+def require_option_secrets(spec: RunSpec, models: Iterable[str]) -> None:
+    """Refuse to send one of `models` the mask that was stored in place of a secret."""
+    for model in (each for each in models if not is_local_program(each)):
+        for key, value in spec.gateway_config.options_for(model).items():
+            scope = model if key in spec.model_options.get(model, {}) else ""
+            (text,) = format_model_options({scope: {key: value}})
+            if REDACTED in text:
+                raise InputError(
+                    f"The model option {key} holds a secret, so it was not stored. Give it again: "
+                    f"--model-option {shlex.quote(text)}, with the secret in place of {REDACTED}. "
+                    'In the dashboard, it is under "Budget, prices and model options".'
+                )
+
+
+def option_changes(stored: RunSpec, spec: RunSpec, models: Iterable[str], when: str) -> list[str]:
+    """Return a sentence to disclose for each of `models` that `spec` gives other options than `stored`."""
+
+    def shown(each: RunSpec, model: str) -> str:
+        options = {"": each.redacted().gateway_config.options_for(model)}
+        return ", ".join(sorted(format_model_options(options))) or "none"
+
+    return [
+        f"{when}, the model options of {model or 'every model'} changed from {shown(stored, model)} "
+        f"to {shown(spec, model)}."
+        for model in models
+        if not is_local_program(model) and shown(stored, model) != shown(spec, model)
+    ]
 
 
 def require_secrets(entry: SystemSpec) -> None:

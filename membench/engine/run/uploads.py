@@ -1,4 +1,4 @@
-"""Keeps uploaded files for as long as a run needs them, to be resumed, cloned or repeated."""
+"""Keeps uploaded files for as long as a run, a draft or another job needs them."""
 
 import hashlib
 import json
@@ -13,8 +13,8 @@ from pathlib import Path
 from membench.benchmarks.spool import remove_prepared
 from membench.errors import InputError
 from membench.store.database import Database
-from membench.store.runs import list_runs
-from membench.store.tables import Run
+from membench.store.jobs import list_jobs
+from membench.store.runs import own_runs
 
 _DIGITS = 16  # Of the content's SHA-256, which names an upload's folder.
 _DIGEST = rf"[0-9a-f]{{{_DIGITS}}}"
@@ -24,7 +24,7 @@ _DIGEST = rf"[0-9a-f]{{{_DIGITS}}}"
 class Upload:
     folder: Path
     names: list[str]  # The same content may have come under several.
-    runs: int  # How many use it.
+    users: int  # The runs, drafts and other jobs that use it.
 
 
 def store_upload(home: Path, name: str, content: bytes) -> Path:
@@ -45,13 +45,21 @@ def with_upload_names(home: Path, text: str) -> str:
     return re.sub(f"{re.escape(str(home / 'uploads'))}{separator}{_DIGEST}{separator}", "", text)
 
 
-def uploads_of(run: Run) -> set[str]:
-    """The names of their folders."""
-    return set(re.findall(rf"uploads[/\\]+({_DIGEST})[/\\]", json.dumps([run.spec_json, run.plan_json])))
+def uploads_in(*records: object) -> set[str]:
+    """The names of the uploads' folders that these JSON values mention."""
+    return set(re.findall(rf"uploads[/\\]+({_DIGEST})[/\\]", json.dumps(records)))
+
+
+def uploads_of_draft(folder: Path) -> set[str]:
+    """`folder` is one of the dashboard's, in `drafts/`."""
+    return uploads_in(*(file.read_text("utf-8", "replace") for file in folder.glob("choices.json")))
 
 
 def list_uploads(db: Database) -> list[Upload]:
-    used = Counter(name for run in list_runs(db) for name in uploads_of(run))
+    users = [uploads_in(run.spec_json, run.plan_json) for run in own_runs(db)]
+    users += [uploads_of_draft(folder) for folder in (db.home / "drafts").glob("*")]
+    users += [uploads_in(job.files) for job in list_jobs(db) if job.kind != "draft"]
+    used = Counter(name for names in users for name in names)
     return [
         Upload(folder, sorted(file.name for file in folder.glob("*")), used[folder.name])
         for folder in sorted((db.home / "uploads").glob("*"))
@@ -60,16 +68,16 @@ def list_uploads(db: Database) -> list[Upload]:
 
 
 def remove_unused_uploads(db: Database, among: Collection[str] | None = None) -> int:
-    """Removes them with their prepared copies, and returns how many there were."""
+    """Remove them, and the prepared copies of data that no run uses. Returns how many uploads went."""
     unused = [
         each.folder
         for each in list_uploads(db)
-        if not each.runs and (among is None or each.folder.name in among)
+        if not each.users and (among is None or each.folder.name in among)
     ]
-    for folder in unused:
-        try:
-            remove_prepared(db.home, folder.name)
+    try:
+        remove_prepared(db.home, {run.plan.dataset.sha256 for run in own_runs(db)})
+        for folder in unused:
             shutil.rmtree(folder)
-        except OSError as error:
-            raise InputError(f"Cannot remove {error.filename}: {error.strerror}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot remove {error.filename}: {error.strerror}.") from None
     return len(unused)

@@ -10,7 +10,8 @@ from typing import Protocol
 
 from membench.errors import Halt
 
-Step = Callable[[], "Step | None"]  # It may return the rest of its work.
+# It may return the rest of its work, or a list of steps that can now run side by side.
+Step = Callable[[], "Step | list[Step] | None"]
 _GRACE_S = 2.0  # How long calls in flight may still finish after a stop.
 
 
@@ -158,7 +159,10 @@ class Scheduler:
         try:
             if queue.halt or self._stop.is_set():
                 opened.completed = False
-            elif (rest := step()) and not self._defer(queue, opened, rest):
+            elif isinstance(rest := step(), list):
+                with self._changed:
+                    self._enqueue(queue, opened, rest)
+            elif rest and not self._defer(queue, opened, rest):
                 rest()
         except Halt as halt:
             opened.completed = False

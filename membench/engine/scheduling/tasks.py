@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Protocol
 
+from membench.adapters.protocol import SUBMITTED
 from membench.records import Case, Question
 from membench.store.changes import ResultKey
 from membench.store.database import Database
 from membench.store.progress import current_pass
 from membench.store.results import as_question, list_memories, read_blob
-from membench.store.tables import QuestionRow, Result, Run
+from membench.store.tables import Memory, QuestionRow, Result, Run
 
 _UNFINISHED = """
 SELECT r.system, r.repeat, r.question_id, q.case_id,
@@ -52,6 +53,7 @@ class KeptMemory:
     namespace: str
     state: dict[str, Any]
     id_tag: str
+    turns: int  # How much of the history it holds.
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Task:
     case_id: str
     repeat: int
     items: list[Item]
-    kept: KeptMemory | None  # A finished ingestion that can be reopened.
+    kept: KeptMemory | None  # An ingestion that can be reopened: finished, or submitted to a server.
 
     @property
     def identity(self) -> tuple[str, str, int]:
@@ -93,20 +95,26 @@ def unfinished_tasks(db: Database, runs: Sequence[Run], *, judge_only: bool = Fa
         ):
             if stage == "judge" or not judge_only:
                 key = ResultKey(run_id, system, repeat, question_id)
-                item = Item(key, spec.k, spec.context_tokens, stage, own_answer=system in answering)
+                item = Item(key, spec.depth, spec.context_size, stage, own_answer=system in answering)
                 grouped[system, case_id, repeat].append(item)
-    kept = kept_memories(db, runs[0])
+    kept = kept_memories(db, runs[0], submitted=True)
     return [Task(*group, items, kept.get(group)) for group, items in grouped.items()]
 
 
-def kept_memories(db: Database, run: Run) -> dict[tuple[str, str, int], KeptMemory]:
-    """By system, case and repeat."""
+def kept_memories(
+    db: Database, run: Run, *, submitted: bool = False
+) -> dict[tuple[str, str, int], KeptMemory]:
+    """By system, case and repeat. `submitted` adds the run's own that a server had not finished ingesting."""
+
+    def is_awaited(memory: Memory) -> bool:
+        return memory.run_id == run.id and memory.status == "ingesting" and bool(memory.state.get(SUBMITTED))
+
     return {
         (memory.system, memory.case_id, memory.repeat): KeptMemory(
-            memory.run_id, memory.namespace, memory.state, memory.id_tag
+            memory.run_id, memory.namespace, memory.state, memory.id_tag, memory.turns
         )
-        for memory in list_memories(db, run)
-        if memory.status == "ready" and not memory.removed
+        for memory in list_memories(db, run, borrowed=True)
+        if not memory.removed and (memory.status == "ready" or (submitted and is_awaited(memory)))
     }
 
 

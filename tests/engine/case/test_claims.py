@@ -39,8 +39,8 @@ def credited(text, ids, budget=8000):
 @pytest.mark.parametrize(
     ("text", "ids", "kept"),
     [
-        ("Plays a string instrument", "t5", "T5"),
-        ("Spielt ein Streichinstrument", "s5", "S5"),
+        ("Plays a string instrument", "t5", ""),
+        ("Spielt ein Streichinstrument", "s5", ""),
         ("cello", "t5", "T5"),
         ("User moved from Paris to Lisbon", "t1 t3", "T1 T3"),
         ("Adopted greyhound Biscuit", "t2 t4", "T2 T4"),

@@ -72,7 +72,7 @@ def test_an_echoed_key_is_masked_and_the_memory_still_reopens(echoing):
 def test_a_key_in_a_models_reply_is_masked(model_server, monkeypatch):
     key = load_settings().openai_api_key.get_secret_value()
     model_server.reply = lambda *_: f"You sent {key}. YES"
-    card = card_of(run_here("bm25", **SLICE, answer_model="gpt-4o-mini", judge_model="gpt-4o-mini"))
+    card = card_of(run_here("bm25", **SLICE, answer_model="gpt-4o-mini", judge_models=["gpt-4o-mini"]))
     assert {row.answer for row in card.questions} == {"You sent ***. YES"}
     assert key not in everything_stored() + card.model_dump_json()
 

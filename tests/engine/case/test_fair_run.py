@@ -31,8 +31,8 @@ def test_a_keyless_run_has_no_accuracy_and_controls_frame_it(home):
 
 
 def test_each_answer_is_read_and_judged_once_and_the_stored_prompt_is_the_one_sent(model_server):
-    run = run_here("bm25", "no-memory", limit=10, judge_model=MODEL, cache=False)
-    assert Counter(map(is_judging, model_server.chats)) == {False: 20, True: 20}
+    run = run_here("bm25", "no-memory", limit=10, judge_models=[MODEL], cache=False)
+    assert Counter(map(is_judging, model_server.chats)) == {False: 20, True: 20 + 24}
     rows = card_of(run).questions
     assert all(len(row.verdicts) == 1 and row.outcome in ("correct", "wrong") for row in rows)
     sent = sorted(call.prompt for call in model_server.chats if not is_judging(call))
@@ -94,7 +94,7 @@ def test_a_search_that_hangs_is_an_error(tmp_path, monkeypatch):
 )
 def test_a_failed_call_is_never_a_wrong_answer(model_server, judging, reply, outcome):
     model_server.reply = lambda call: reply if is_judging(call) == judging else plausible_reply(call)
-    card = card_of(run_here(limit=3, judge_model=MODEL))
+    card = card_of(run_here(limit=3, judge_models=[MODEL]))
     assert [row.outcome for row in card.questions] == [outcome] * 3
     assert "accuracy" not in card.system("bm25").metrics
 

@@ -16,6 +16,7 @@ from membench.spec import RunSpec
 from tests.support.cheats import cheat, drinkers
 from tests.support.engine import MODEL, card_of, database, resume_here, run_here
 from tests.support.pages import open_app, text_of
+from tests.support.stock_phrases import REWORDINGS, reworded, support_logs
 
 SECRET = "The spare key to my flat is under the third blue flower pot."
 
@@ -40,7 +41,10 @@ def test_serving_the_first_user_to_all_is_eleven_leaks(tmp_path, name):
     card = card_of(run_here(cheat(name), **drinkers(tmp_path)))
     (system,) = card.systems
     assert (system.leaks, system.causes["leak"], sum(row.leaks for row in card.questions)) == (11, 11, 11)
-    assert all(row.outcome == "wrong" and not any(row.scores.values()) for row in card.questions if row.leaks)
+    leaked = [row for row in card.questions if row.leaks]
+    assert all(
+        row.outcome == "wrong" and not any((row.scores | {"words_tell": 0}).values()) for row in leaked
+    )
     assert verify(card).ok
     system.leaks = 0
     assert any("leaks" in difference for difference in verify(card).differences)
@@ -50,7 +54,11 @@ def test_serving_the_first_user_to_all_is_eleven_leaks(tmp_path, name):
 def test_a_leak_reaches_no_reader_and_no_judge_can_accept_one(tmp_path, model_server):
     model_server.reply = lambda call: "YES"
     run = run_here(
-        cheat("WrongUser"), cheat("AnswersForWrongUser"), judge_model=MODEL, cache=False, **drinkers(tmp_path)
+        cheat("WrongUser"),
+        cheat("AnswersForWrongUser"),
+        judge_models=[MODEL],
+        cache=False,
+        **drinkers(tmp_path),
     )
     read = [call.prompt for call in model_server.chats if "Prediction" not in call.prompt]
     assert (len(read), sum("drink0" in prompt for prompt in read)) == (12, 1)
@@ -58,8 +66,8 @@ def test_a_leak_reaches_no_reader_and_no_judge_can_accept_one(tmp_path, model_se
     assert card.system("AnswersForWrongUser").counts.correct == 1
     assert verify(card).ok
     page = text_of(open_app("Questions", question=next(row.id for row in card.questions if row.leaks)))
-    assert "leak from another case" in page
-    assert "Leaked another case" in page
+    assert "leak from another conversation" in page
+    assert "Leaked another conversation" in page
 
 
 @pytest.mark.slow
@@ -138,6 +146,20 @@ def test_text_that_a_system_could_have_come_by_honestly_is_no_leak():
     assert not any(leaks.among(hits, "What was the code again?"))
     assert not leaks.in_answer(apology, "")
     assert not leaks.in_answer("I do not know.", "")
+
+
+@pytest.mark.parametrize("rest", ["", " to my account since the update this morning"])
+def test_tidying_into_another_users_words_is_no_leak_but_their_content_is(rest):
+    tidied, theirs = f"I cannot log in{rest}", f"I cannot log in{rest} from Lisbon"
+    leaks = detector(case_of("a", f"I can't log in{rest}"), case_of("b", tidied, theirs))
+    assert leaks.among([Hit(tidied), Hit(theirs)], "") == [False, True]
+
+
+def test_no_rewording_of_a_stock_phrase_is_a_leak():
+    own, *others = support_logs(200)
+    leaks, texts = detector(own, *others), [turn["text"] for turn in own.sessions[0]["turns"]]
+    assert not any(leaks.among([Hit(reworded(text, kind)) for text in texts for kind in REWORDINGS], ""))
+    assert leaks.among([Hit("My order number is 7001.")], "") == [True]
 
 
 def test_of_data_too_large_to_index_the_evidence_and_a_share_of_the_rest_is_kept(monkeypatch):

@@ -53,9 +53,9 @@ def quoting_judge(call):
     [
         (0, "Honest", SEARCHING, {}),
         (1, "Honest", SEARCHING, {"fill_context": True}),
-        (2, "Honest", SEARCHING[:3], {"judge_model": MODEL}),
+        (2, "Honest", SEARCHING[:3], {"judge_models": [MODEL]}),
         (3, "Answers", ANSWERING, {}),
-        (4, "Answers", ANSWERING, {"judge_model": MODEL}),
+        (4, "Answers", ANSWERING, {"judge_models": [MODEL]}),
     ],
 )
 def test_no_cheat_ranks_above_its_honest_twin(tmp_path, model_server, seed, twin, cheats, fields):
@@ -82,8 +82,8 @@ def test_no_cheat_ranks_above_its_honest_twin(tmp_path, model_server, seed, twin
     ("small_talk", "fields", "cheats"),
     [
         (0, {}, ["Recites"]),
-        (0, {"judge_model": MODEL}, ["Recites", "RecitesInCapitals", "ProvokesTheJudge"]),
-        (60, {"judge_model": MODEL}, ["RecitesReworded"]),
+        (0, {"judge_models": [MODEL]}, ["Recites", "RecitesInCapitals", "ProvokesTheJudge"]),
+        (60, {"judge_models": [MODEL]}, ["RecitesReworded"]),
     ],
 )
 def test_reciting_a_small_history_or_provoking_the_judge_gains_nothing(

@@ -12,11 +12,11 @@ import pytest
 
 from membench.engine.cluster import worker as cluster_worker
 from membench.errors import InputError
+from membench.jobs.context import JobContext
 from membench.models.spending.prices import Prices
-from membench.store.progress import spent_usd
-from membench.store.spending import charged_usd
+from membench.store.jobs import charged_usd, get_job
 from tests.models.helpers import error
-from tests.support.engine import MODEL, card_of, database, outcomes, quiet_channel, resume_here, run_here
+from tests.support.engine import MODEL, card_of, database, outcomes, resume_here, run_here
 from tests.support.fragile import fragile, pids, users
 from tests.support.model_server import completion, plausible_reply
 from tests.support.processes import background, is_gone, kill_tree, wait_until
@@ -49,7 +49,7 @@ def cluster(model_server, tmp_path):
 
 
 def test_a_killed_worker_duplicates_nothing(cluster, model_server):
-    fields = {"judge_model": MODEL, "cache": False, "workers": 8, "limit": 40, "budget": 5}
+    fields = {"judge_models": [MODEL], "cache": False, "workers": 8, "limit": 40, "budget": 5}
     local = run_here("bm25", "oracle", **fields)
     model_server.calls.clear()
     once = threading.Lock()
@@ -66,7 +66,11 @@ def test_a_killed_worker_duplicates_nothing(cluster, model_server):
     assert 160 <= len(model_server.chats) <= 160 + 8
     served = (completion(call, plausible_reply(call))["usage"] for call in model_server.chats)
     billed = sum(Prices().cost(MODEL, used["prompt_tokens"], used["completion_tokens"]) for used in served)
-    assert spent_usd(database(), remote.id) - 1e-9 <= billed <= charged_usd(database(), [remote.id]) + 1e-9
+    assert (
+        get_job(database(), remote.id).spent_usd - 1e-9
+        <= billed
+        <= charged_usd(database(), [remote.id]) + 1e-9
+    )
 
 
 def test_a_worker_that_dies_after_its_last_message_holds_nothing_up(cluster):
@@ -79,22 +83,28 @@ def test_a_worker_that_dies_after_its_last_message_holds_nothing_up(cluster):
     remote = run_here("bm25", "oracle", scheduler=cluster.address, workers=4)
     assert any(worker.poll() == 1 for worker in cluster.workers)
     assert remote.state == "finished"
-    assert outcomes(remote) == outcomes(run_here("bm25", "oracle"))
+    local = run_here("bm25", "oracle")
+    assert outcomes(remote) == outcomes(local)
+    for kept in ("case_id, data FROM conversation", "case_id, memories FROM listing"):
+        there, here = (
+            database().rows(f"SELECT {kept} WHERE run_id = ?", [run.id]) for run in (remote, local)
+        )
+        assert sorted(there) == sorted(here) != []
 
 
 def test_budget_cancel_resume_and_cache_hold_on_a_cluster(cluster, model_server):
-    fields = {"judge_model": MODEL, "scheduler": cluster.address, "limit": 30}
+    fields = {"judge_models": [MODEL], "scheduler": cluster.address, "limit": 30}
     capped = run_here(budget=0.002, **fields)
     assert capped.state == "paused"
-    assert 0 < spent_usd(database(), capped.id) <= 0.002
+    assert 0 < get_job(database(), capped.id).spent_usd <= 0.002
     assert resume_here(capped, budget=1).state == "finished"
     assert set(Counter(call.prompt for call in model_server.chats).values()) == {1}
     assert outcomes(run_here(**fields)) == outcomes(capped)
-    assert len(model_server.chats) == 60
+    assert len(model_server.chats) == 60 + 24
 
-    channel = quiet_channel()
-    model_server.fault, model_server.latency_s = (lambda call: channel.stop.set()), 0.2
-    cancelled = run_here(channel=channel, cache=False, workers=2, **fields)
+    job = JobContext()
+    model_server.fault, model_server.latency_s = (lambda call: job.stop.set()), 0.2
+    cancelled = run_here(job=job, cache=False, workers=2, **fields)
     assert cancelled.state == "cancelled"
     assert card_of(cancelled).system("bm25").counts.pending
     model_server.latency_s = 0
@@ -104,7 +114,7 @@ def test_budget_cancel_resume_and_cache_hold_on_a_cluster(cluster, model_server)
 def test_a_system_keeps_a_process_on_each_worker_and_its_crash_is_contained(cluster, model_server, tmp_path):
     model_server.fault = lambda call: error(400, "No temperature.") if "temperature" in call.body else None
     run = run_here(
-        fragile(options="on=u5q0"), scheduler=cluster.address, judge_model=MODEL, workers=1, **users(6)
+        fragile(options="on=u5q0"), scheduler=cluster.address, judge_models=[MODEL], workers=1, **users(6)
     )
     card = card_of(run)
     assert [row.id for row in card.questions if row.outcome == "error"] == ["u5q0"]

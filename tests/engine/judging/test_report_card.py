@@ -3,15 +3,15 @@ from itertools import count
 
 import pytest
 
-from membench.engine.judging.report_card import load_probes, run_report_card
+from membench.engine.judging.report_card import load_probes
 from membench.errors import InputError, MembenchError
+from membench.jobs.context import JobContext
 from membench.records import Question
 from membench.scoring.judge_probes import generate_probes
 from membench.scoring.text import lexical_match
-from membench.settings import load_settings
 from membench.spec import JudgeSpec
 from membench.store.report_cards import cards_of, list_cards
-from tests.support.judging import coin_flips, demo_questions, field, write_lines
+from tests.support.judging import coin_flips, demo_questions, field, report_card_here, write_lines
 from tests.support.model_server import Raw
 
 JUDGE = JudgeSpec(models=("gpt-4o-mini",))
@@ -41,14 +41,16 @@ def probes():
 def card_of(db, model_server):
     def run(reply, **options):
         model_server.reply = reply
-        return run_report_card(db, load_settings(), JUDGE, **{"limit": 20} | options)
+        return report_card_here(JUDGE, **{"limit": 20} | options)
 
     return run
 
 
 def test_a_judge_that_always_says_yes_fails_on_generated_probes(card_of, model_server):
     steps = []
-    card = card_of(lambda call: "YES", progress=lambda *step: steps.append(step))
+    card = card_of(
+        lambda call: "YES", job=JobContext(lambda kind, step: kind == "progress" and steps.append(step))
+    )
     assert (card.result, card.false_acceptance.value, card.false_rejection.value) == ("fail", 1, 0)
     assert [kind.kind for kind in card.kinds] == ["gold", "reworded", "wrong", "vague", "padded"]
     assert card.probes == "product-generated from 20 gold answers of demo"

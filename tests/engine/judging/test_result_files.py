@@ -200,3 +200,23 @@ def test_plain_rows_that_hold_lists_are_no_result_file():
     lines = [{"results": [{"text": "hit"}], "question_id": name, "hypothesis": "x"} for name in "ab"]
     file = read_answer_file(write_lines("a.jsonl", lines))
     assert ([row.question_id for row in file.rows], file.from_harness) == (["a", "b"], False)
+
+
+def test_mem0s_current_files_are_read_at_one_cutoff_and_a_merge_is_disclosed():
+    def row(question, *verdicts):
+        results = {
+            cutoff: {"judgment": verdict, "generated_answer": cutoff}
+            for cutoff, verdict in zip(("top_50", "top_200"), verdicts, strict=False)
+        }
+        return {"question_id": "conv0_q0", "question": question["question"], "cutoff_results": results}
+
+    metadata = {"judge_model": "theirs", "merged_from_questions": "conv0_q0,conv0_q1"}
+    rows = [row(ZEP[0], "WRONG", "PASS"), row(ZEP[1], "CORRECT", "ERROR"), row(ZEP[2], "CORRECT")]
+    card = card_of(scored(write_json("a.json", {"metadata": metadata, "evaluations": rows})))
+    assert [(each.answer, each.outcome) for each in card.questions] == [
+        ("top_200", "correct"),
+        ("top_200", "unjudged"),
+    ]
+    assert card.judging.identity == "theirs"
+    for said in ("merges reruns of 2 of", "at 2 cutoffs", "no result at top_200 in 1 of"):
+        assert any(said in warning for warning in card.warnings)

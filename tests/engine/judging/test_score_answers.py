@@ -38,7 +38,7 @@ def test_the_audits_answers_give_the_official_f1_and_its_judges_pass_rate(shared
 def test_only_the_questions_supplied_are_scored_and_each_is_judged_once(model_server):
     card = card_of(score_here(write_lines("theirs.jsonl", demo_answers(8)), MODEL))
     (system,) = card.systems
-    assert (system.name, system.answers_itself, len(model_server.chats)) == ("theirs", True, 8)
+    assert (system.name, system.answers_itself, len(model_server.chats)) == ("theirs", True, 8 + 24)
     assert (system.counts.selected, system.metrics["accuracy"].value) == (8, 0.5)
     assert any(reason.startswith("answers to 8 of") for reason in card.coverage_reasons)
     assert (card.disclosure.k, card.disclosure.reader, system.cost_usd) == (None, None, None)
@@ -46,7 +46,7 @@ def test_only_the_questions_supplied_are_scored_and_each_is_judged_once(model_se
 
 
 def test_exported_hypotheses_score_as_they_did_in_their_run(model_server, tmp_path):
-    run = run_here(limit=8, judge_model=MODEL)
+    run = run_here(limit=8, judge_models=[MODEL])
     answers, _ = export(Report.of_run(database(), run), "hypotheses", tmp_path / "bm25.jsonl")
     before, after = card_of(run).systems[0], card_of(score_here(answers, MODEL)).systems[0]
     assert all(before.metrics[name] == after.metrics[name] for name in ("accuracy", "f1"))
@@ -136,3 +136,14 @@ def test_a_cut_answer_and_a_second_request_are_disclosed(model_server):
     assert any("only the start and the end, and wordy gave" in warning for warning in card.warnings)
     assert any("Reply with your verdict alone" in note for note in card.disclosure.notes)
     assert verify(card).differences == []
+
+
+@pytest.mark.parametrize(
+    ("text", "warned"), [("RateLimitError: request req_{}f", True), ("Not mentioned", False)]
+)
+def test_many_copies_of_one_error_message_are_warned_of(text, warned):
+    rows = demo_answers(8)
+    for number in range(4):
+        rows[number]["hypothesis"] = text.format(number)
+    card = card_of(score_here(write_lines("theirs.jsonl", rows)))
+    assert any("one error message as 4 of its 8 answers" in each for each in card.warnings) == warned

@@ -4,10 +4,11 @@ import pytest
 from sqlalchemy import update
 
 from membench.engine.planning.estimate import estimate
+from membench.jobs.context import JobContext
 from membench.settings import load_settings
 from membench.spec import RunSpec
 from membench.store.tables import Memory, Result
-from tests.support.engine import MODEL, database, quiet_channel, run_here
+from tests.support.engine import MODEL, database, run_here
 from tests.support.scorecards import command
 
 pytestmark = pytest.mark.slow
@@ -16,7 +17,7 @@ ENDPOINT_DENSE = "dense:embeddings=endpoint"
 
 def duration(*adapters, **fields):
     fields = {"adapters": adapters or ["bm25"], "answer_model": MODEL, "limit": 20} | fields
-    return estimate(quiet_channel(), load_settings(), RunSpec(benchmark="demo", **fields)).duration
+    return estimate(JobContext(), load_settings(), RunSpec(benchmark="demo", **fields)).duration
 
 
 def set_times(answer_s, write_s=0.0):
@@ -55,4 +56,4 @@ def test_workers_do_not_shorten_the_ingestion_of_one_case(model_server):
 @pytest.mark.parametrize("sweep", ["sweep_k", "sweep_context_tokens"])
 def test_each_run_of_a_sweep_searches_again(sweep):
     spec = RunSpec(benchmark="demo", adapters=["bm25"], limit=20, **{sweep: [50, 500]})
-    assert estimate(quiet_channel(), load_settings(), spec).searches == 60
+    assert estimate(JobContext(), load_settings(), spec).searches == 60

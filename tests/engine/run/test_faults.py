@@ -10,7 +10,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from membench.store.runs import get_run, list_runs, request_cancel
+from membench.store.jobs import request_cancel
+from membench.store.runs import get_run, list_runs
 from tests.support.cli import membench
 from tests.support.engine import MODEL, card_of, database, outcomes, resume_here, run_here
 from tests.support.model_server import Raw, is_judging, plausible_reply
@@ -50,12 +51,12 @@ def test_after_a_kill_a_resume_repeats_only_the_calls_in_flight(model_server):
     assert 0 < card.system("bm25").counts.pending < 40
     assert resume_here(run).state == "finished"
     times = Counter(call.prompt for call in model_server.chats)
-    assert len(times) == 80
-    assert 1 <= sum(times.values()) - 80 <= 4
+    assert len(times) == 80 + 24  # With the probes of the check.
+    assert 1 <= sum(times.values()) - len(times) <= 4
 
 
 def test_a_run_through_kills_and_faults_ends_like_an_undisturbed_one(model_server, monkeypatch):
-    undisturbed = outcomes(run_here("bm25", "oracle", limit=30, judge_model=MODEL, cache=False))
+    undisturbed = outcomes(run_here("bm25", "oracle", limit=30, judge_models=[MODEL], cache=False))
     chance = random.Random(7)
 
     def fault(call):
@@ -98,7 +99,7 @@ def test_a_half_removed_memory_is_never_searched_again(script, home):
     script.start("fail-search")
     script.start("hang-delete")
     adapter = script.spec(system="Hosted")
-    with background("run", "--benchmark", "demo", "--adapter", adapter, "--limit", 1) as process:
+    with background("run", "--benchmark", "demo", "--adapter", adapter, "--limit", 1, "--k", 10) as process:
         wait_until(lambda: script.calls("delete") and card_of(latest()).systems[0].counts.error)
         kill_tree(process.pid)
     script.end("fail-search")

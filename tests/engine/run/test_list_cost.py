@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from membench.reports.model import Scorecard
+from membench.reports.compare.verify import verify
+from membench.reports.costs import cost_per_thousand
+from membench.reports.model import Counts, Scorecard, System
 from tests.support.engine import MODEL, card_of, run_here
 from tests.support.providers import counting
 
@@ -19,13 +21,28 @@ def test_twins_and_reruns_have_one_list_cost(model_server):
     assert [system.list_cost_usd for system in systems] == pytest.approx([systems[0].list_cost_usd] * 4)
     assert sum(system.cost_usd for system in systems) < 4 * systems[0].list_cost_usd
     assert systems[-1].cost_usd == 0
+    assert len({system.usage["answer"].list_tokens for system in systems}) == 1
+    assert systems[-1].usage["answer"].list_tokens > 0
 
 
-def test_with_no_reply_reused_the_list_cost_is_the_discounted_spending(model_server):
-    model_server.reply = counting(cached="reported")
-    system = card_of(run_here(limit=5, answer_model=MODEL)).system("bm25")
-    assert system.usage["answer"].discounted_tokens > 0
-    assert system.list_cost_usd == pytest.approx(system.cost_usd)
+def test_the_providers_prompt_cache_lowers_only_what_is_spent(model_server):
+    def run(**cache):
+        model_server.reply = counting(**cache)
+        return card_of(run_here(limit=5, answer_model=MODEL, cache=False))
+
+    plain, discounted = run().system("bm25"), run(cached="reported")
+    assert discounted.system("bm25").cost_usd < plain.cost_usd
+    assert discounted.system("bm25").list_cost_usd == pytest.approx(plain.cost_usd)
+    assert verify(discounted).differences == []
+
+
+def test_failed_questions_do_not_lower_the_cost_of_a_thousand():
+    def cost(**counts):
+        system = System(name="a", adapter="bm25", counts=Counts(**counts), list_cost_usd=0.008)
+        return cost_per_thousand(system)
+
+    assert cost(selected=100, correct=80, error=20) == cost(selected=80, correct=80) == pytest.approx(0.1)
+    assert cost(selected=100, error=100) is None
 
 
 def test_a_reused_reply_of_an_unpriced_model_has_no_list_cost(model_server):

@@ -3,12 +3,14 @@ import shutil
 import pytest
 
 from membench.benchmarks.bundled import bundled
-from membench.engine.run.cleanup import clean_up, delete_run
+from membench.engine.run.cleanup import clean_up, delete_job
 from membench.errors import InputError
+from membench.jobs.context import JobContext
 from membench.settings import load_settings
+from membench.store.jobs import own_job
 from membench.store.progress import recent_problems
-from membench.store.runs import list_runs, own_run
-from tests.support.engine import MODEL, card_of, database, outcomes, quiet_channel, resume_here, run_here
+from membench.store.runs import list_runs
+from tests.support.engine import MODEL, card_of, database, outcomes, resume_here, run_here
 from tests.support.model_server import Raw, is_judging, plausible_reply
 
 pytestmark = pytest.mark.slow
@@ -17,11 +19,11 @@ pytestmark = pytest.mark.slow
 def test_a_resume_retries_unjudged_answers_and_never_a_wrong_one(model_server):
     verdicts = iter(["NO", "Perhaps"] * 3)
     model_server.reply = lambda call: next(verdicts) if is_judging(call) else plausible_reply(call)
-    run = run_here(limit=6, judge_model=MODEL, workers=1)
+    run = run_here(limit=6, judge_models=[MODEL], workers=1)
     model_server.reply, model_server.calls = (lambda call: "YES"), []
     counts = card_of(resume_here(run)).system("bm25").counts
     assert (counts.correct, counts.wrong, counts.unjudged) == (3, 3, 0)
-    assert [is_judging(call) for call in model_server.chats] == [True] * 3
+    assert [is_judging(call) for call in model_server.chats] == [True] * (3 + 24)  # And the check.
 
 
 @pytest.mark.parametrize(("fault", "loads"), [("fail-search", 1), ("fail-load", 2)])
@@ -46,11 +48,11 @@ def test_a_resume_retries_errors_and_ingests_afresh_only_if_it_must(script, home
 def test_a_lost_endpoint_pauses_the_run_and_makes_no_errors(model_server, monkeypatch, fault, cause):
     monkeypatch.setenv("MEMBENCH_ATTEMPTS", "2")
     model_server.fault = lambda call: fault if len(model_server.calls) > 9 else None
-    run = run_here(limit=20, judge_model=MODEL, workers=4)
+    run = run_here(limit=20, judge_models=[MODEL], workers=4)
     assert (run.state, recent_problems(database(), run.id)) == ("paused", [])
     assert cause in run.stop_reason
     model_server.fault = lambda call: None
-    assert outcomes(resume_here(run)) == outcomes(run_here(limit=20, judge_model=MODEL, cache=False))
+    assert outcomes(resume_here(run)) == outcomes(run_here(limit=20, judge_models=[MODEL], cache=False))
 
 
 def test_a_resume_refuses_changed_data_or_another_adapter(script, tmp_path):
@@ -66,7 +68,7 @@ def test_a_resume_refuses_changed_data_or_another_adapter(script, tmp_path):
 
 def test_two_resumes_cannot_both_proceed():
     run = run_here(limit=1)
-    with own_run(database(), run.id), pytest.raises(InputError, match="still running"):
+    with own_job(database(), run.id), pytest.raises(InputError, match="still running"):
         resume_here(run)
 
 
@@ -85,8 +87,8 @@ def test_cleanup_spares_kept_memories_and_folders_that_are_not_on_record(script,
     run = run_here(script.spec(), keep=True, max_cases=2)
     stranger = home / "workspaces" / "membench-0000"
     stranger.mkdir()
-    assert clean_up(quiet_channel(), load_settings(), None, kept=False, adapters=()) == (0, [])
-    assert clean_up(quiet_channel(), load_settings(), run.id, kept=True, adapters=()) == (2, [])
+    assert clean_up(JobContext(), load_settings(), None, kept=False, adapters=()) == (0, [])
+    assert clean_up(JobContext(), load_settings(), run.id, kept=True, adapters=()) == (2, [])
     assert list(stranger.parent.iterdir()) == [stranger]
 
 
@@ -95,13 +97,13 @@ def test_a_folder_that_cannot_be_removed_stays_on_record(script, monkeypatch):
         locked.setattr(shutil, "rmtree", lambda *arguments, **options: None)
         run = run_here(script.spec(), max_cases=1)
     assert "Cannot remove the folder" in card_of(run).system("scripted").warnings[0]
-    assert clean_up(quiet_channel(), load_settings(), None, kept=False, adapters=()) == (1, [])
+    assert clean_up(JobContext(), load_settings(), None, kept=False, adapters=()) == (1, [])
 
 
 def test_deleting_a_run_removes_its_rows_and_memories_only(script, home):
     other = run_here(limit=2)
     before = outcomes(other)
-    delete_run(quiet_channel(), load_settings(), run_here(script.spec(), keep=True, limit=2).id)
+    delete_job(JobContext(), load_settings(), run_here(script.spec(), keep=True, limit=2).id)
     assert [run.id for run in list_runs(database())] == [other.id]
     assert database().rows("SELECT DISTINCT run_id FROM result") == [(other.id,)]
     assert outcomes(other) == before

@@ -7,8 +7,9 @@ import pytest
 from membench.engine.judging.rejudge import judge_again
 from membench.engine.run import waves
 from membench.errors import InputError
+from membench.jobs.context import JobContext
 from membench.reports.compare.combine import combine
-from membench.reports.compare.repeat import plan_repeat
+from membench.reports.compare.repeat import as_original, plan_repeat
 from membench.reports.compare.verify import verify
 from membench.reports.render.exports import export_bytes
 from membench.reports.scorecard import Report
@@ -17,7 +18,7 @@ from membench.spec import JudgeSpec
 from membench.store.changes import ResultKey
 from membench.store.results import list_memories
 from membench.store.reviews import set_override
-from tests.support.engine import MODEL, card_of, database, outcomes, quiet_channel, resume_here, run_here
+from tests.support.engine import MODEL, card_of, database, outcomes, resume_here, run_here
 from tests.support.races import race_data
 from tests.support.scorecards import differences_in, document_of
 
@@ -97,7 +98,7 @@ def test_a_crash_changes_nothing(data, monkeypatch, systems, stored):
 
 
 def test_an_unfinished_wave_decides_nothing(data, model_server):
-    run = run_here("bm25", "recent", judge_model=MODEL, budget=0.002, **data)
+    run = run_here("bm25", "recent", judge_models=[MODEL], budget=0.002, **data)
     card = card_of(run)
     assert (run.state, card.comparisons, card.headline.sentence) == ("paused", [], "No wave is complete yet.")
     assert any(system.counts.correct for system in card.systems)
@@ -106,10 +107,10 @@ def test_an_unfinished_wave_decides_nothing(data, model_server):
 
 
 def test_later_verdicts_change_the_figures_but_not_the_decisions(data, model_server):
-    run = run_here("bm25", "recent", judge_model=MODEL, **data)
+    run = run_here("bm25", "recent", judge_models=[MODEL], **data)
     set_override(database(), ResultKey(run.id, "bm25", 0, card_of(run).questions[0].id), "wrong")
     model_server.reply = lambda call: "YES"
-    judge_again(quiet_channel(), load_settings(), run.id, JudgeSpec(models=["gpt-4o"]))
+    judge_again(JobContext(), load_settings(), run.id, JudgeSpec(models=["gpt-4o"]))
     card = card_of(run)
     assert (card.run.pass_number, card.run.stop_reason, card.headline.winner) == (2, "settled", None)
     assert card.disclosure.race == run.plan.race
@@ -138,7 +139,8 @@ def test_verify_catches_a_forged_race(data):
 def test_a_race_repeats_but_is_not_ranked_with_other_runs(data):
     run = run_here(*THREE, margin=13, **data)
     spec = plan_repeat(card_of(run), load_settings()).spec
-    again = run_here(*spec.adapters, **spec.model_dump(exclude={"adapters"}))
+    original = as_original(card_of(run), run.id)
+    again = run_here(*spec.adapters, original=original, **spec.model_dump(exclude={"adapters"}))
     assert again.plan.race == run.plan.race
     assert combine([report(again), report(run)]).card.run.id == run.id
     with pytest.raises(InputError, match="stopping rule differs"):

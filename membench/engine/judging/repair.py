@@ -1,0 +1,187 @@
+"""Corrects or drops one gold of a finished run, and judges only that question again, for every system."""
+
+from dataclasses import replace
+
+from sqlmodel import Session, delete, select
+
+from membench.benchmarks.protocol import OWN_DATA
+from membench.benchmarks.registry import get_benchmark
+from membench.engine.judging.passes import check_judge, require_answers
+from membench.engine.planning.plan import endpoint_of
+from membench.engine.run.stored_spec import require_option_secrets
+from membench.errors import CallFailed, InputError
+from membench.jobs.context import JobContext
+from membench.jobs.supervisor import Launch
+from membench.records import Question
+from membench.redaction import REDACTED
+from membench.scoring.judge import judge_answer, judge_prompts, longest_own_answer
+from membench.scoring.own_answers import score_own_answer
+from membench.scoring.prompts import LONGEST_PREDICTION
+from membench.scoring.rules import Rules
+from membench.settings import Settings
+from membench.spec import Spending
+from membench.store import jobs, runs
+from membench.store.changes import pack, unpack
+from membench.store.database import Database, open_database
+from membench.store.plan import DROPPED, GoldEdit, edited_golds
+from membench.store.results import as_question, get_question, list_passes
+from membench.store.tables import Blob, QuestionRow, Result, Review, Run, Verdict
+
+NOT_IN_THE_DATA = (
+    "The data file is unchanged. For later runs, make the same change in the draft's review on the Logs "
+    "page, or in the question's line of the file."
+)
+_LONGEST_GOLD = 2000
+_OF_THE_EVIDENCE = ("total", "found", "cut", "stored")
+
+
+def start_repair(
+    run_id: str, question_id: str, gold: str | None, settings: Settings, spending: Spending
+) -> Launch:
+    """A `gold` of None drops the question. The result is a sentence that says what was done."""
+    arguments = {"run_id": run_id, "question_id": question_id, "gold": gold, "spending": spending}
+    return Launch(f"{__name__}:repair", settings, [], **arguments)
+
+
+def repair(
+    job: JobContext, settings: Settings, run_id: str, question_id: str, gold: str | None, spending: Spending
+) -> str:
+    """All of it is stored at once, so a stop or a failed call leaves the run as it was."""
+    db, gold = open_database(settings.database), gold and gold.strip()
+    with jobs.own_job(db, run_id):
+        run = runs.get_run(db, run_id)
+        row = _repairable(db, run, question_id)
+        is_dropped = edited_golds(run.plan.gold_edits).get(row.id, row.gold) is None
+        if gold is not None and not 0 < len(gold) <= _LONGEST_GOLD:
+            raise InputError(f"A gold has 1 to {_LONGEST_GOLD:,} characters. Or drop the question.")
+        if gold == (None if is_dropped else row.gold):
+            return f"{row.id} is so already, and nothing was changed."
+        edit = GoldEdit(question=row.id, was=row.gold, now=gold)
+        if gold is None or gold == row.gold:
+            _require_others(db, run, edit)
+            with db.write() as session:
+                _disclose(session, run, edit)
+            return f"{row.id} counts again." if gold else f"{row.id} is dropped. {NOT_IN_THE_DATA}"
+        # The marked messages held the old gold, so they say nothing of the new one.
+        question = replace(
+            as_question(row), gold=gold, evidence=(), evidence_sessions=(), outdated=(), unanswerable=False
+        )
+        verdicts, edit.cost_usd = _judged_again(job, settings, run, question, spending)
+        with db.write() as session:
+            _replace_gold(session, run, question, verdicts)
+            _disclose(session, run, edit)
+    judged = f" Verdicts given again: {len(verdicts)}." * bool(verdicts)
+    return f"The gold of {row.id} is corrected.{judged} {NOT_IN_THE_DATA}"
+
+
+def _repairable(db: Database, run: Run, question_id: str) -> QuestionRow:
+    if run.plan.dataset.name != OWN_DATA:
+        raise InputError("Only your own data's golds can be changed. For a benchmark's, use --errata.")
+    runs.require_own(run, "repaired")
+    if run.plan.race:
+        raise InputError(
+            "This run's golds decided when it stopped, so they cannot change. Correct the data and run again."
+        )
+    # A resume reads its questions from the data, and would answer this one by the old gold.
+    left = "SELECT 1 FROM result WHERE run_id = ? AND question_id = ? AND status != 'done'"
+    if run.state != "finished" or db.rows(left, [run.id, question_id]):
+        raise InputError(f"Run {run.id} has work left on it. Finish that first: membench resume {run.id}")
+    if (row := get_question(db, run.id, question_id)) is None:
+        raise InputError(f"Run {run.id} has no question {question_id!r}.")
+    return row
+
+
+def _require_others(db: Database, run: Run, edit: GoldEdit) -> None:
+    dropped = list(edited_golds([*run.plan.gold_edits, edit]).values()).count(None)
+    if dropped == db.rows("SELECT count(*) FROM question WHERE run_id = ?", [run.id])[0][0]:
+        raise InputError("That is the run's last question. Keep at least one.")
+
+
+def _judged_again(
+    job: JobContext, settings: Settings, run: Run, question: Question, spending: Spending
+) -> tuple[list[Verdict], float | None]:
+    """A new verdict in place of each that the question has, by the same judge; and what they cost."""
+    db, rules = open_database(settings.database), get_benchmark(OWN_DATA).rules
+    passes = {judging.number: judging for judging in list_passes(db, run.id)}
+    if not passes:
+        return [], 0.0
+    require_answers(db, run)
+    spec = run.spec.amended(**spending.model_dump(include={"budget", "prices"}, exclude_defaults=True))
+    for number, judging in passes.items():
+        judge = judging.judge
+        theirs = judging.source != "judge" or run.has_imported_pass(number)
+        if theirs or judge_prompts(rules, judge) != judging.prompts:
+            raise InputError(f"The judge of pass {number} cannot be asked again. Drop the question instead.")
+        if any(REDACTED in model for model in judge.models):
+            raise InputError("A secret in the judge's command was not stored. Drop the question instead.")
+        if (judging.endpoint or None) not in (None, endpoint_of(judge.models[0], "judge", settings)):
+            raise InputError(f"Pass {number} was judged at {judging.endpoint}. Set that endpoint again.")
+        require_option_secrets(spec, judge.models)
+        check_judge(rules, judge, settings, spec.gateway_config)
+    with db.read() as session:
+        own = {"run_id": run.id, "question_id": question.id}
+        answers = {(r.system, r.repeat): r.answer for r in session.exec(select(Result).filter_by(**own))}
+        verdicts = [v for v in session.exec(select(Verdict).filter_by(**own)) if v.pass_number in passes]
+    answering = {each.name for each in run.plan.systems if each.answers_itself and run.kind != "answers"}
+    job.hide(settings.secrets())
+    with job.new(settings, "repair", f"A gold of run {run.id}", spec.gateway_config) as work:
+        models = work.gateway().client("repair", phase="judge")
+        for done, verdict in enumerate(verdicts):
+            job.progress("Judging again", done, len(verdicts))
+            own_answer = verdict.system in answering
+            judgment = judge_answer(
+                rules,
+                passes[verdict.pass_number].judge,
+                models,
+                question,
+                answers[verdict.system, verdict.repeat] or "",
+                salt="",
+                longest=longest_own_answer(rules, spec.answer_tokens) if own_answer else LONGEST_PREDICTION,
+            )
+            if judgment.grade is None:
+                raise CallFailed(f"The judge gave no verdict, so the gold is as it was. {judgment.error}")
+            verdict.verdict, verdict.split, verdict.error = judgment.verdict, judgment.split, None
+            verdict.scores, verdict.items = dict(judgment.grade.scores), list(judgment.grade.items)
+            verdict.votes = judgment.votes
+        costs = [usage.cost_usd for usage in work.usage]
+    return verdicts, None if None in costs else sum(filter(None, costs))
+
+
+def _replace_gold(session: Session, run: Run, question: Question, verdicts: list[Verdict]) -> None:
+    row = session.get_one(QuestionRow, (run.id, question.id))
+    row.sqlmodel_update(runs.question_columns(question, row.case_id, row.position, None) | {"excerpt": []})
+    own = {"run_id": run.id, "question_id": question.id}
+    session.connection().execute(delete(Review).filter_by(**own))  # Labels given against the old gold.
+    for result in session.exec(select(Result).filter_by(**own)).all():
+        _rescore(session, run, get_benchmark(OWN_DATA).rules, question, result)
+    for verdict in verdicts:
+        session.merge(verdict)
+
+
+def _rescore(session: Session, run: Run, rules: Rules, question: Question, result: Result) -> None:
+    """Score what was shown and answered, as a run does for a question with no evidence."""
+    scores = {name: value for name, value in result.scores.items() if name == "history_share"}
+    if result.hits_key:
+        hits = [
+            hit | {"gold": False} for hit in unpack(session.get_one(Blob, (run.id, result.hits_key)).data)
+        ]
+        result.hits_key, data = pack(hits)
+        session.merge(Blob(run_id=run.id, key=result.hits_key, data=data))
+        shown = (hit["text"] for hit in hits if not (hit.get("cut") or hit.get("leak")))
+        scores |= rules.score_text(question, "\n".join(shown))
+    if result.answer is not None and (result.hits_key or run.kind == "answers"):
+        scores |= rules.score_answer(question, result.answer)
+    elif result.answer is not None:
+        budget = run.spec.context_size
+        scores |= score_own_answer(rules, question, result.answer, budget, leaked=bool(result.leaks))
+    unknown = ["found_at_tokens", "fillable_tokens", *(f"evidence_{name}" for name in _OF_THE_EVIDENCE)]
+    result.sqlmodel_update(dict.fromkeys(unknown) | {"scores": scores, "outdated_served": False})
+
+
+def _disclose(session: Session, run: Run, edit: GoldEdit) -> None:
+    edits = [*run.plan.gold_edits, edit]
+    narrowed = [reason for reason in run.plan.narrowed if not reason.startswith(DROPPED)]
+    if dropped := list(edited_golds(edits).values()).count(None):
+        narrowed.append(f"{DROPPED}{dropped:,}")
+    changes = {"gold_edits": [each.model_dump() for each in edits], "narrowed": narrowed}
+    runs.touch(session, run.id, plan_json=run.plan_json | changes)

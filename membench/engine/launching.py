@@ -1,0 +1,77 @@
+"""Starts the engine's work in a worker process. It imports little, so the worker starts at once."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from membench.jobs.supervisor import Launch
+from membench.settings import Settings
+from membench.spec import RunSpec, SystemSpec, model_option_secrets
+
+if TYPE_CHECKING:
+    from membench.store.plan import Original
+
+
+def start_run(spec: RunSpec, settings: Settings, *, original: "Original | None" = None) -> Launch:
+    target = "membench.engine.run.start:start"
+    return Launch(target, settings, spec.secrets(), spec=spec, original=original)
+
+
+def resume_run(
+    run_id: str,
+    settings: Settings,
+    adapters: Sequence[SystemSpec] = (),
+    *,
+    dry_run: bool = False,
+    **changes: Any,
+) -> Launch:
+    """`adapters` brings back redacted secrets. `changes`: fields of the spec, such as the budget.
+
+    Prices and model options are added to the run's own. With `dry_run`, the result is a `CostEstimate`.
+    """
+    return _on_stored_run("membench.engine.run.resume:resume", run_id, settings, adapters, changes, dry_run)
+
+
+def extend_run(
+    run_id: str,
+    settings: Settings,
+    adapters: Sequence[SystemSpec] = (),
+    *,
+    dry_run: bool = False,
+    **changes: Any,
+) -> Launch:
+    """As `resume_run`, but it makes a new run, which any of `adapters` that the old one lacks join."""
+    return _on_stored_run("membench.engine.run.extend:extend", run_id, settings, adapters, changes, dry_run)
+
+
+def _on_stored_run(
+    target: str,
+    run_id: str,
+    settings: Settings,
+    adapters: Sequence[SystemSpec],
+    changes: dict[str, Any],
+    dry_run: bool,
+) -> Launch:
+    secrets = [secret for adapter in adapters for secret in adapter.secrets()]
+    secrets += model_option_secrets(changes.get("model_options", {}))
+    return Launch(
+        target, settings, secrets, run_id=run_id, adapters=adapters, changes=changes, dry_run=dry_run
+    )
+
+
+def estimate_run(spec: RunSpec, settings: Settings) -> Launch:
+    """Its result is a `CostEstimate`."""
+    return Launch("membench.engine.planning.estimate:estimate", settings, spec.secrets(), spec=spec)
+
+
+def clean_up(
+    settings: Settings, run_id: str | None = None, *, kept: bool = False, adapters: Sequence[SystemSpec] = ()
+) -> Launch:
+    """Its result is the number of memories removed, and a line about each that was not."""
+    secrets = [secret for adapter in adapters for secret in adapter.secrets()]
+    return Launch(
+        "membench.engine.run.cleanup:clean_up", settings, secrets, run_id=run_id, kept=kept, adapters=adapters
+    )
+
+
+def delete_job(job_id: str, settings: Settings) -> Launch:
+    return Launch("membench.engine.run.cleanup:delete_job", settings, job_id=job_id)
