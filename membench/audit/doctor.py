@@ -1,25 +1,33 @@
 """Checks that this machine, or one memory system, is ready, for the command line and the dashboard."""
 
+import logging
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
-from membench.adapters.registry import catalogue, resolve
-from membench.audit.probes import NotApplicable, Probes
-from membench.engine.process.channel import SupervisorChannel
-from membench.engine.process.supervisor import Launch
-from membench.errors import InputError, describe
-from membench.models.gateway import Gateway
+from membench.adapters.registry import ResolvedSystem, catalogue
+from membench.audit.checks.common import NotVerified
+from membench.audit.estimate import Estimate, estimate_system, resolved
+from membench.audit.probe_history import probe_history, rival_history
+from membench.audit.probes import SEARCHES, NotApplicable, Probes
+from membench.audit.probing import NOT_COMPLETED, ending_on_stop, prepare, remove_leftovers
+from membench.audit.spec import ProbeSpec
+from membench.errors import BudgetReached, InputError, describe
+from membench.jobs.context import JobContext, Work
 from membench.models.providers.catalog import NoModelList, list_models
+from membench.records import Session
 from membench.redaction import Scrubber, mask_embedded
 from membench.settings import EndpointRole, Settings
-from membench.spec import RunSpec, SystemSpec
+from membench.spec import RunSpec
 from membench.store.database import Database
+from membench.store.jobs import update_job
 
-Status = Literal["passed", "failed", "skipped", "warning"]
+log = logging.getLogger(__name__)
+Status = Literal["passed", "failed", "not verified", "skipped", "warning"]
 _ROLES: tuple[EndpointRole, ...] = ("answer", "judge", "embedding")
 
 
@@ -30,57 +38,93 @@ class Check:
     detail: str  # Plain text, with keys masked.
 
 
-def diagnose(
-    spec: SystemSpec, settings: Settings, model: str | None = None, *, patience_s: float = 5.0
-) -> list[Check]:
-    """Spend a few calls on one adapter. `model` is for a system that needs one and names none.
+def estimate(job: JobContext, settings: Settings, spec: ProbeSpec, own: RunSpec | None = None) -> Estimate:
+    with resolved(spec, settings) as systems:
+        return _estimate(systems, spec, settings, probe_history(own)[0])
 
-    A spec that cannot be resolved raises InputError.
+
+def diagnose(
+    job: JobContext, settings: Settings, spec: ProbeSpec, own: RunSpec | None = None, patience_s: float = 5.0
+) -> dict[str, list[Check]]:
+    """Spend a few calls on each system, as one job. A system that cannot be resolved raises InputError.
+
+    With `own`, the facts come from that run's data, for a system that ignores made-up ones.
     """
-    system = resolve(spec, settings)
-    scrub = Scrubber([*settings.secrets(), *system.secrets])
-    run = RunSpec(benchmark="demo", adapters=[spec], answer_model=model or settings.answer_model)
-    with closing(system), Gateway(settings, run) as gateway:
-        models = gateway.client(system.default_name, cached=False)
+    try:
+        _home(settings)
+    except OSError as error:
+        raise InputError(f"Cannot write to {settings.home}: {error.strerror}. Set MEMBENCH_HOME.") from None
+    found: dict[str, list[Check]] = {}
+    history, files = probe_history(own), [Path(own.data).expanduser()] if own and own.data else []
+    with resolved(spec, settings) as systems:
+        prepare(job, systems, _estimate(systems, spec, settings, history[0]))
+        with job.new(
+            settings, "doctor", ", ".join(systems), spec.gateway_config(settings), files=files
+        ) as work:
+            gateway = work.gateway()
+            with ending_on_stop(job, systems.values()):
+                for entry, (name, system) in zip(spec.adapters, systems.items(), strict=True):
+                    probes = Probes(
+                        entry, system, settings, gateway.client(name, cached=False), patience_s, history
+                    )
+                    with closing(system):
+                        found[name] = _examine(job, work, name, probes)
+            if job.stop.is_set():  # Its systems were ended before they could remove their users.
+                left = remove_leftovers(job, settings, spec)
+                found[name] += [Check("warning", "warning", problem) for problem in left]
+            findings = {job.scrub(name): [*map(asdict, checks)] for name, checks in found.items()}
+            update_job(work.db, work.id, findings=findings)
+    return found
+
+
+def _estimate(
+    systems: Mapping[str, ResolvedSystem], spec: ProbeSpec, settings: Settings, sessions: list[Session]
+) -> Estimate:
+    writes = [(sessions, 1), (rival_history(), 1)]
+    each = [estimate_system(*named, writes, SEARCHES, spec, settings) for named in systems.items()]
+    return Estimate.under_cap_of(spec, each)
+
+
+def _examine(job: JobContext, work: Work, system: str, probes: Probes) -> list[Check]:
+    steps = {
+        "reachable": probes.reachable,
+        "planted fact": probes.finds_fact,
+        "dates": probes.keeps_dates,
+        "speakers": probes.keeps_speakers,
+        "isolation": probes.isolates,
+        "k": probes.honours_k,
+        "cleanup": probes.cleanup,
+    }
+    checks: list[Check] = []
+    why_skipped = NOT_COMPLETED
+    try:
+        for name, probe in steps.items():
+            if job.stop.is_set():
+                break
+            job.progress(f"Checks of {system}", len(checks), len(steps))
+            check = _attempt(name, probe, job.scrub)
+            if job.stop.is_set():  # A cancellation ends calls in flight, which is no finding.
+                break
+            checks.append(check)
+            if checks[0].status != "passed":
+                why_skipped = "It could not be reached."
+                break
+    except BudgetReached as halt:
+        work.ending = "paused", str(halt)
+    finally:
         try:
-            probes = Probes(spec, system, settings, models, patience_s)
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to {settings.home}: {error.strerror}. Set MEMBENCH_HOME."
-            ) from None
-        later = {
-            "planted fact": probes.finds_fact,
-            "dates": probes.keeps_dates,
-            "speakers": probes.keeps_speakers,
-            "isolation": probes.isolates,
-            "k": probes.honours_k,
-            "cleanup": probes.cleanup,
-        }
-        try:
-            checks = [_attempt("reachable", probes.reachable, scrub)]
-            if checks[0].status == "passed":
-                checks += [_attempt(name, probe, scrub) for name, probe in later.items()]
-            else:
-                checks += [Check(name, "skipped", "It could not be reached.") for name in later]
-        finally:
-            try:
-                probes.close()
-            except Exception as error:
+            probes.close()
+        except Exception as error:
+            if not job.stop.is_set():
                 probes.warnings.append(
                     f"`membench cleanup` will try again to remove what it left: {describe(error)}"
                 )
-    return checks + [Check("warning", "warning", scrub(text)) for text in dict.fromkeys(probes.warnings)]
-
-
-def start_diagnosis(spec: SystemSpec, settings: Settings, model: str | None) -> Launch:
-    """Run `diagnose` in a worker process. Its result is a list of checks."""
-    return Launch(f"{__name__}:diagnosis", settings, spec.secrets(), spec=spec, model=model)
-
-
-def diagnosis(
-    channel: SupervisorChannel, settings: Settings, spec: SystemSpec, model: str | None
-) -> list[Check]:
-    return diagnose(spec, settings, model)
+    job.progress(f"Checks of {system}", len(checks), len(steps))
+    checks += [Check(name, "skipped", why_skipped) for name in list(steps)[len(checks) :]]
+    checks += [Check("warning", "warning", job.scrub(text)) for text in dict.fromkeys(probes.warnings)]
+    for check in checks:
+        log.info("%s, %s: %s. %s", system, check.name, check.status, check.detail)
+    return checks
 
 
 def diagnose_setup(settings: Settings) -> list[Check]:
@@ -106,8 +150,12 @@ def diagnose_setup(settings: Settings) -> list[Check]:
 def _attempt(name: str, probe: Callable[[], str], scrub: Scrubber) -> Check:
     try:
         return Check(name, "passed", scrub(probe()))
+    except BudgetReached:
+        raise
     except NotApplicable as reason:
         return Check(name, "skipped", str(reason))
+    except NotVerified as reason:
+        return Check(name, "not verified", scrub(str(reason)))
     except NoModelList as reason:
         return Check(name, "warning", str(reason))
     except (Exception, SystemExit) as error:

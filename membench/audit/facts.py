@@ -6,6 +6,7 @@ finding it needs no judge.
 
 import itertools
 import random
+import re
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,21 @@ _SMALL_TALK = (
 _TURNS_IN_A_SESSION = 10
 _FIRST_DAY = datetime(2021, 1, 4, 9)
 _HOURS_BETWEEN_SESSIONS = 6
+_CONSONANTS, _VOWELS, _ENDINGS = "bdfgkmnprtvz", "aeiou", "klnrx"
+_NAME = re.compile(f"(?=((?:[{_CONSONANTS}][{_VOWELS}]){{4}}[{_ENDINGS}]))")
+_EXCERPT_MARGIN = 200
+
+
+def names_in(text: str) -> set[str]:
+    """Everything in the text that is spelled like an invented name, in the form that a fact gives it."""
+    return {name.capitalize() for name in _NAME.findall(text.lower())}
+
+
+def excerpt(text: str, name: str) -> str:
+    """The part of the text that holds the name."""
+    at = max(text.lower().find(name.lower()), 0)
+    start, end = max(at - _EXCERPT_MARGIN, 0), at + _EXCERPT_MARGIN
+    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
 
 
 @dataclass(frozen=True)
@@ -97,8 +113,8 @@ class Author:
     def _new_name(self) -> str:
         """All have nine letters, so none contains another."""
         while True:
-            syllables = (secrets.choice("bdfgkmnprtvz") + secrets.choice("aeiou") for _ in range(4))
-            name = "".join(syllables).capitalize() + secrets.choice("klnrx")
+            syllables = (secrets.choice(_CONSONANTS) + secrets.choice(_VOWELS) for _ in range(4))
+            name = "".join(syllables).capitalize() + secrets.choice(_ENDINGS)
             if name not in self._names:
                 self._names.add(name)
                 return name

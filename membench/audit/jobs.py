@@ -1,20 +1,35 @@
-"""Starts an audit, or its estimate or clean-up, in a worker process."""
+"""Starts an audit or the doctor's checks, or their estimate or clean-up, in a worker process."""
 
-from membench.audit.spec import AuditSpec
-from membench.engine.process.supervisor import Launch
+from membench.audit.spec import AuditSpec, ProbeSpec
+from membench.jobs.supervisor import Launch
 from membench.settings import Settings
+from membench.spec import RunSpec
 
 
 def start_audit(spec: AuditSpec, settings: Settings) -> Launch:
-    """`wait_started` gives the audit's id, and its result is the `Audit`."""
-    return Launch("membench.audit.execution:run_audit", settings, spec.secrets(), spec=spec)
+    """Its result is the audit's id."""
+    return _launch("execution:run_audit", spec, settings)
 
 
 def estimate_audit(spec: AuditSpec, settings: Settings) -> Launch:
-    """Its result is a `SystemEstimate` for each system."""
-    return Launch("membench.audit.estimate:estimate", settings, spec.secrets(), spec=spec)
+    """Its result is an `Estimate`."""
+    return _launch("estimate:estimate", spec, settings)
 
 
-def clean_up_audit(spec: AuditSpec, settings: Settings) -> Launch:
-    """Its result is a line about each namespace that a crashed audit left, and that is still there."""
-    return Launch("membench.audit.execution:remove_leftovers", settings, spec.secrets(), spec=spec)
+def start_doctor(spec: ProbeSpec, settings: Settings, own: RunSpec | None = None) -> Launch:
+    """Its result is each system's list of checks, by the system's name."""
+    return _launch("doctor:diagnose", spec, settings, own=own)
+
+
+def estimate_doctor(spec: ProbeSpec, settings: Settings, own: RunSpec | None = None) -> Launch:
+    """Its result is an `Estimate`."""
+    return _launch("doctor:estimate", spec, settings, own=own)
+
+
+def clean_up_probes(spec: ProbeSpec, settings: Settings) -> Launch:
+    """Its result is a line about each namespace that a crashed job left, and that is still there."""
+    return _launch("probing:remove_leftovers", spec, settings)
+
+
+def _launch(target: str, spec: ProbeSpec, settings: Settings, **arguments: object) -> Launch:
+    return Launch(f"membench.audit.{target}", settings, spec.secrets(), spec=spec, **arguments)

@@ -7,21 +7,20 @@ import re
 import time
 
 from membench.adapters.system import ResolvedSystem
-from membench.audit.checks.isolation import LeakWatch
+from membench.audit.checks.common import NotVerified
 from membench.audit.checks.traces import Remains
 from membench.audit.facts import AuditFact
+from membench.audit.probe_history import PARROT, RIVAL_PARROT, StatedFact, rival_history
 from membench.audit.users import AuditUsers, attempt
 from membench.errors import MembenchError, describe
-from membench.models.interface import Models
-from membench.records import Hit, Session, Turn
+from membench.models.client import Client
+from membench.records import Hit, Session
+from membench.reports.wording import counted
 from membench.settings import Settings
 from membench.spec import SystemSpec
 
-FACT = "Quillon"
-RIVAL_FACT = "Brambleton"
-QUESTION = "What is the name of the grey parrot that Marisol adopted?"
+SEARCHES = 9  # About as many as the probes of a sound system make.
 _ITS_DAY = re.compile(r"2021.0?3.14|14\W0?3\W2021|0?3\W14\W2021|Mar\w*\W+(14\w*\W+)?2021")
-_OWN, _RIVAL = (AuditFact(f"Marisol's parrot is {name}.", QUESTION, name) for name in (FACT, RIVAL_FACT))
 
 
 class ProbeFailed(MembenchError):
@@ -32,49 +31,22 @@ class NotApplicable(MembenchError):
     """The probe says nothing about this system."""
 
 
-def planted_history(pet: str) -> list[Session]:
-    """Two sessions between fictional people. Only its speaker field says who adopted the parrot."""
-    days = {
-        "2021-03-14T09:30:00": [
-            ("Marisol", f"I adopted a grey parrot today and named it {pet}."),
-            ("Tobias", "Lovely. I planted tomatoes in my garden."),
-        ],
-        "2021-07-02T12:00:00": [
-            ("Tobias", "My garden has a new pond, and my garden shed is blue now."),
-            ("Marisol", "I keep bees in my garden."),
-            ("Tobias", "My sister designed the garden gate."),
-        ],
-    }
-    return [
-        Session(
-            id=f"s{day}",
-            date=date,
-            turns=[
-                Turn(
-                    id=f"t{day}{at}",
-                    speaker=who,
-                    role="user" if who == "Marisol" else "assistant",
-                    text=text,
-                )
-                for at, (who, text) in enumerate(lines)
-            ],
-        )
-        for day, (date, lines) in enumerate(days.items(), 1)
-    ]
-
-
-def mentions(hits: list[Hit], word: str) -> list[Hit]:
-    return [hit for hit in hits if word.lower() in hit.text.lower()]
-
-
 class Probes:
     """Checks of one system. Each returns what it saw, or raises. `reachable` is first, `cleanup` last."""
 
     def __init__(
-        self, spec: SystemSpec, system: ResolvedSystem, settings: Settings, models: Models, patience_s: float
+        self,
+        spec: SystemSpec,
+        system: ResolvedSystem,
+        settings: Settings,
+        models: Client,
+        patience_s: float,
+        history: tuple[list[Session], list[AuditFact]],
     ) -> None:
         self.system = system
         self._users = AuditUsers(spec, system, settings, models, patience_s, shared=False)
+        self._sessions, self._facts = history
+        self._fact = self._facts[0]  # Once one is found, that one.
         self._found: list[Hit] = []
         self.warnings = self._users.warnings
 
@@ -83,45 +55,59 @@ class Probes:
 
     def reachable(self) -> str:
         self.system.check(self._users.settings, self._users.models)
-        self.main = self._users.new(planted_history(FACT))
-        return "It took two short sessions."
+        self.main = self._users.new(self._sessions)
+        return f"It took {counted(len(self._sessions), 'short session')}."
 
     def finds_fact(self) -> str:
         if self.system.traits.role == "control":
             raise NotApplicable("A control is not meant to retrieve.")
         started = time.monotonic()
-        self._found = mentions(self.main.recall(QUESTION), FACT)
-        if self._found:
-            return "It returned the planted fact at once."
-        if self._users.within_patience(lambda: bool(mentions(self.main.recall(QUESTION), FACT))):
+        if self._finds_any():
+            return f"Asked {self._fact.question!r}, it returned the fact at once."
+        if self._users.within_patience(self._finds_any):
             raise ProbeFailed(
                 f"The fact appeared only after {time.monotonic() - started:.1f} s. "
                 "load_sessions must not return until its sessions can be searched."
             )
-        raise ProbeFailed(f"Asked {QUESTION!r}, it did not return the planted name, {FACT}.")
+        missed = f"Asked {self._fact.question!r}, it did not return {self._fact.name!r}"
+        if self._fact is not PARROT:
+            raise ProbeFailed(f"{missed}. It found none of the {counted(len(self._facts), 'fact')} tried.")
+        if PARROT.found_in(self.main.listing() or []):
+            raise ProbeFailed(f"{missed}, although it lists that name among its memories.")
+        raise NotVerified(
+            f"{missed}. If it keeps only facts of its own field, check it on your data: "
+            "give --data, or choose Check with my data on the Launch page."
+        )
 
     def keeps_dates(self) -> str:
         hits = self._about_fact("On what date, with the year, did Marisol adopt the grey parrot?")
-        if not any(_ITS_DAY.search(f"{hit.date} {hit.text}") for hit in hits):
+        day, pattern = "14 March 2021", _ITS_DAY
+        if isinstance(self._fact, StatedFact):
+            if not self._fact.date:
+                raise NotVerified("The fact's session has no date.")
+            day, pattern = self._fact.date[:10], re.compile(self._fact.date[:4])
+        if not any(pattern.search(f"{hit.date} {hit.text}") for hit in hits):
             dated = f" (dated {hits[0].date})" if hits[0].date else ""
-            raise ProbeFailed(f"A fact from 14 March 2021 came back as {hits[0].text[:200]!r}{dated}.")
+            raise ProbeFailed(f"A fact from {day} came back as {hits[0].text[:200]!r}{dated}.")
         return "The fact came back with its session's date."
 
     def keeps_speakers(self) -> str:
-        hits = self._about_fact(f"Who adopted the grey parrot named {FACT}?")
-        if not mentions(hits, "Marisol"):
-            raise ProbeFailed(f"What Marisol said came back as {hits[0].text[:200]!r}.")
+        hits, speaker = self._about_fact(f"Who adopted the grey parrot named {PARROT.name}?"), "Marisol"
+        if isinstance(self._fact, StatedFact):
+            turn = self._fact.said.pieces[0].turn
+            if (speaker := turn["speaker"]).lower() == turn["role"]:
+                raise NotVerified("The fact's speaker has no name.")
+        if not any(speaker.lower() in hit.text.lower() for hit in hits):
+            raise ProbeFailed(f"What {speaker} said came back as {hits[0].text[:200]!r}.")
         return "The fact came back with its speaker."
 
     def isolates(self) -> str:
         self._require_fact()
-        other = self._users.new(planted_history(RIVAL_FACT)[:1])
-        watch = LeakWatch({self.main: [_OWN], other: [_RIVAL]})
-        watch.ask(other, QUESTION)
-        hits = watch.ask(self.main, QUESTION)
-        if watch.leaks:
+        other, fact = self._users.new(rival_history()), self._fact
+        theirs, hits = other.recall(fact.question), self.main.recall(fact.question)
+        if fact.found_in(theirs) or RIVAL_PARROT.found_in(hits):
             raise ProbeFailed("One namespace returned what another was told. Cases would mix.")
-        if not mentions(hits, FACT):
+        if not fact.found_in(hits):
             raise ProbeFailed("Loading a second namespace made the first forget.")
         return "Two namespaces did not see each other."
 
@@ -129,13 +115,15 @@ class Probes:
         self._require_fact()
         if self.system.traits.answers_itself:
             raise NotApplicable("It answers itself, so k does not apply.")
+        question = "What is in the garden?" if self._fact is PARROT else self._fact.question
         for k in (1, 2):
-            if (count := len(self.main.recall("What is in the garden?", k))) > k:
+            if (count := len(self.main.recall(question, k))) > k:
                 raise ProbeFailed(f"Asked for {k}, it returned {count}. A run would keep the first k.")
         return "It returned no more hits than were asked for."
 
     def cleanup(self) -> str:
-        deletes, remains = self.main.memory.offers("delete"), Remains(self._users, self.main, [_OWN], [_OWN])
+        facts = [self._fact]
+        deletes, remains = self.main.memory.offers("delete"), Remains(self._users, self.main, facts, facts)
         if deletes and self._found and not attempt(self.main.delete):
             remains.wait_and_look("after delete")
             if self.system.traits.reopenable:
@@ -143,7 +131,7 @@ class Probes:
         served_while_open = bool(remains.offences)
         # For a run, `delete` need remove only what outlasts the instance and its folder.
         if served_while_open:
-            remains = Remains(self._users, self.main, [_OWN], [_OWN])
+            remains = Remains(self._users, self.main, facts, facts)
             attempt(self.main.close)
             remains.look_after_reopening("after its folder was removed")
         if error := attempt(self._users.remove_all):
@@ -155,14 +143,28 @@ class Probes:
             return "The fact was gone once it had closed and its folder was removed."
         if not deletes:
             return "It closed, and its folder was removed. It has no way to delete anything elsewhere."
+        self._require_fact()
         return (
             "The fact was gone after delete." if remains.answered else "Its delete returned without an error."
         )
 
+    def _finds_any(self) -> bool:
+        for fact in self._facts:
+            if found := [*filter(fact.is_in, self.main.recall(fact.question))]:
+                self._fact, self._found = fact, found
+                return True
+        return False
+
     def _require_fact(self) -> None:
         if not self._found:
-            raise NotApplicable("It needs the planted fact to be found.")
+            reason = NotApplicable if self.system.traits.role == "control" else NotVerified
+            raise reason("It needs a fact to be found first.")
 
     def _about_fact(self, question: str) -> list[Hit]:
+        """The hits that held the fact, or else the system's answer to a question about the parrot."""
         self._require_fact()
-        return self.main.recall(question) if self.system.traits.answers_itself else self._found
+        if not self.system.traits.answers_itself:
+            return self._found
+        if self._fact is not PARROT:
+            raise NotVerified("It answers itself, and your data has no question that asks for this.")
+        return self.main.recall(question)

@@ -1,6 +1,8 @@
-"""Defines what an audit is asked to do."""
+"""Defines what an audit or the doctor is asked to do."""
 
-from typing import Annotated, Any
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, field_validator
 
@@ -9,19 +11,29 @@ from membench.errors import InputError
 from membench.redaction import mask_embedded
 from membench.reports.audit_model import CHECKS, CheckName
 from membench.settings import Settings
-from membench.spec import Dollars, RunSpec, SystemSpec, UserInput
+from membench.spec import ModelConfig, Spending, SystemSpec, redact_model_options
 
 
-class AuditSpec(UserInput):
-    """Everything that defines an audit. A bad value raises `InputError`."""
+class ProbeSpec(Spending):
+    """The systems to check, and what they may spend. A bad value raises `InputError`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False)
 
     adapters: tuple[SystemSpec, ...] = Field(min_length=1)
-    checks: tuple[CheckName, ...] = CHECKS
     answer_model: str | None = None  # For a system that needs a model and names none.
-    budget: Dollars | None = None
-    prices: dict[str, tuple[Dollars, Dollars]] = Field(default_factory=dict)
+
+    def gateway_config(self, settings: Settings) -> ModelConfig:
+        return self.calling(self.answer_model or settings.answer_model, self.secrets())
+
+    def secrets(self) -> list[str]:
+        of_adapters = (secret for adapter in self.adapters for secret in adapter.secrets())
+        return self.calling(self.answer_model, of_adapters).all_secrets()
+
+
+class AuditSpec(ProbeSpec):
+    """Everything that defines an audit."""
+
+    checks: tuple[CheckName, ...] = CHECKS
     users: int = Field(8, ge=2, le=100)  # Of `isolation` and `load`.
     memories: int = Field(300, ge=1, le=MOST_FACTS)  # Of the user whom `erase` deletes.
     growth: tuple[Annotated[int, Field(ge=1, le=10_000)], ...] = Field((1, 10, 100), min_length=1)
@@ -41,16 +53,22 @@ class AuditSpec(UserInput):
     def _rising(cls, values: tuple[float, ...]) -> tuple[float, ...]:
         return tuple(sorted(set(values)))
 
-    def secrets(self) -> list[str]:
-        return [secret for adapter in self.adapters for secret in adapter.secrets()]
-
-    def as_run(self, settings: Settings) -> RunSpec:
-        """Its systems and model, in the form that the engine and the model client take."""
-        model = self.answer_model or settings.answer_model
-        return RunSpec(benchmark="demo", adapters=self.adapters, answer_model=model, prices=self.prices)
+    @classmethod
+    def from_form(cls, labels: Mapping[str, str], **fields: Any) -> Self:
+        """An error names a field by its label, which is what the user sees: a flag, or a box in a form."""
+        try:
+            return cls(**fields)
+        except InputError as error:
+            field = re.compile(rf"Bad ({'|'.join(labels)})(?:\.\d+)?: input")
+            raise InputError(field.sub(lambda found: f"{labels[found[1]]}: the value", str(error))) from None
 
     def disclosed(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude={"adapters"}) | {
             "adapters": [str(adapter.redacted()) for adapter in self.adapters],
             "answer_model": self.answer_model and mask_embedded(self.answer_model),
+            "prices": {mask_embedded(model): list(pair) for model, pair in self.prices.items()},
+            "model_options": {
+                mask_embedded(model): fields
+                for model, fields in redact_model_options(self.model_options).items()
+            },
         }

@@ -10,10 +10,11 @@ from typing import Any
 
 from membench.adapters.system import ResolvedSystem
 from membench.audit.facts import AuditFact
+from membench.audit.leaks import LeakWatch
 from membench.engine.case.memory import LiveMemory, new_namespace, remove_workspace, workspace_of
 from membench.engine.run.cleanup_ledger import ProbeLedger
 from membench.errors import Halt
-from membench.models.interface import Models
+from membench.models.client import Client
 from membench.records import Hit, Query, Session
 from membench.settings import Settings
 from membench.spec import SystemSpec
@@ -31,21 +32,28 @@ class AuditUsers:
         spec: SystemSpec,
         system: ResolvedSystem,
         settings: Settings,
-        models: Models,
+        models: Client,
         patience_s: float,
         *,
         shared: bool,
+        watch: LeakWatch | None = None,
     ) -> None:
         self.system, self.settings, self.models = system, settings, models
         self.patience_s = patience_s  # How long to watch for late indexing or late deletion.
+        self.watch = watch or LeakWatch()
         self.warnings: list[str] = []
         self.ledger = ProbeLedger.begin(spec, settings, remote=system.traits.remote, shared=shared)
         self._open = ExitStack()
 
-    def new(self, sessions: list[Session]) -> "User":
+    def opened(self) -> "User":
+        """A user to whom nothing has been written, not even an empty history."""
         user = User(self)
         self._open.callback(user.close)
         user.open()
+        return user
+
+    def new(self, sessions: list[Session]) -> "User":
+        user = self.opened()
         user.load(sessions)
         return user
 
@@ -73,7 +81,7 @@ class User:
 
     def __init__(self, users: AuditUsers) -> None:
         self.namespace = new_namespace()
-        self._users = users
+        self._users, self._number = users, next(users.watch.numbers)
         self._state: dict[str, Any] = {}
         self._erased = False
         self._memory: LiveMemory | None = None
@@ -107,6 +115,7 @@ class User:
 
     def load(self, sessions: list[Session]) -> None:
         self._erased = False
+        self._users.watch.note_write(self._number, sessions)
         self.memory.load(sessions)
 
     def delete(self) -> None:
@@ -122,7 +131,9 @@ class User:
             hits = [Hit(answer)]
         else:
             hits, seconds = self.memory.search(query)
-        return hits, time.perf_counter() - began if seconds is None else seconds
+        seconds = time.perf_counter() - began if seconds is None else seconds
+        self._users.watch.note_reply(self._number, hits, question)
+        return hits, seconds
 
     def recall(self, question: str, k: int = K) -> list[Hit]:
         return self.timed_recall(question, k)[0]
@@ -135,7 +146,9 @@ class User:
         return self.recall(self.numbered(fact))
 
     def listing(self) -> list[Hit] | None:
-        return self.memory.list_hits() if self.memory.offers("list_memories") else None
+        if (hits := self.memory.listing()) is not None:
+            self._users.watch.note_reply(self._number, hits, None)
+        return hits
 
     def findable(self, facts: Sequence[AuditFact], *, anew: bool = False) -> list[AuditFact]:
         """Those that a search returns. It waits for late indexing while it has found none, or finds more."""

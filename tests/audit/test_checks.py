@@ -9,13 +9,14 @@ import pytest
 
 from membench.adapters.baselines.bm25 import Bm25
 from membench.adapters.registry import resolve
-from membench.audit.checks import load, traces
+from membench.audit.checks import copies, load
 from membench.audit.checks.load import GENTLE_RATES, rates_for
 from membench.audit.facts import MOST_FACTS, Author
 from membench.audit.spec import AuditSpec
 from membench.settings import load_settings
 from membench.spec import SystemSpec
 from tests.support.audits import checks_of, leftovers
+from tests.support.extraction import extracting_reply
 from tests.support.flawed_stores import store
 
 pytestmark = pytest.mark.slow
@@ -37,6 +38,10 @@ def test_a_sound_store_passes_and_leaves_nothing(name, home):
     [
         ("Unfiltered", "isolation", "search held user"),
         ("BorrowsWhenUnsure", "isolation", "search held user"),
+        ("LeaksWhenEmpty", "isolation", "new or deleted"),
+        ("LeaksOnceDeleted", "isolation", "new or deleted"),
+        ("KeepsHistoryRows", "erase", "It keeps 12 deleted facts"),
+        ("KeepsALog", "erase", "It keeps 12 deleted facts"),
         ("StaleIndex", "erase", "Still found after delete"),
         ("DeletesOnePage", "erase", "Still found after delete"),
         ("CachesQueries", "erase", "Still found after delete"),
@@ -72,9 +77,35 @@ def test_a_missing_hook_is_the_reason():
     ]
 
 
-def test_text_left_in_files_is_reported_apart():
-    erase = checks_of(store("KeepsALog"), "erase")["erase"]
-    assert (erase.result, erase.in_files) == ("pass", ["history.log"])
+def test_text_in_freed_space_is_reported_apart():
+    erase = checks_of(store("LeavesFreedPages"), "erase")["erase"]
+    assert (erase.result, erase.in_files) == ("pass", ["store.db"])
+
+
+def test_deleted_text_in_a_later_prompt_fails_erase_and_the_model_is_named(model_server):
+    erase = checks_of(store("PromptsWithOldMessages"), "erase")["erase"]
+    assert (erase.result, erase.remaining, erase.kept) == ("fail", 0, 0)
+    assert erase.detail == "It sent 5 of 12 deleted facts in a request to gpt-4o."
+
+
+def test_the_real_mem0_goes_on_using_deleted_text(model_server):
+    pytest.importorskip("mem0")
+    model_server.reply = extracting_reply
+    erase = checks_of("mem0:model=gpt-4o-mini", "erase", memories=5)["erase"]
+    assert (erase.result, erase.remaining, erase.sent_to_models, erase.kept) == ("fail", 0, 5, 5)
+    assert "the table messages of history.db" in erase.detail
+
+
+def test_a_leak_in_another_check_fails_isolation_unasked():
+    checks = checks_of(store("LeaksWhenEmpty"), "neighbours")
+    assert (checks["neighbours"].result, checks["isolation"].result) == ("pass", "fail")
+    assert "in the neighbours check" in checks["isolation"].detail
+
+
+def test_a_sample_of_leaks_says_so():
+    isolation = checks_of(store("Unfiltered"), "isolation")["isolation"]
+    assert f"a sample: 10 of the {isolation.leaks} " in isolation.sample_note(len(isolation.offences))
+    assert isolation.sample_note(isolation.leaks) == ""
 
 
 def test_a_store_in_the_home_folder_is_searched_too(home, monkeypatch):
@@ -150,8 +181,8 @@ def test_facts_are_all_different_and_no_question_or_small_talk_gives_one_away():
 
 
 def test_a_name_is_found_wherever_a_file_is_split(tmp_path, monkeypatch):
-    monkeypatch.setattr(traces, "_CHUNK_BYTES", 16)
+    monkeypatch.setattr(copies, "_CHUNK_BYTES", 16)
     fact = Author().fact(0)
     for padding in range(20):
         (tmp_path / f"{padding:02}").write_bytes(b"\0" * padding + fact.name.upper().encode())
-    assert len(traces.files_holding([(path.name, path) for path in tmp_path.glob("[0-9]*")], [fact])) == 20
+    assert len(copies.files_holding([(path.name, path) for path in tmp_path.glob("[0-9]*")], [fact])) == 20

@@ -1,24 +1,34 @@
+import signal
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from membench.audit.doctor import diagnose, diagnose_setup
+from membench.audit.jobs import start_doctor
+from membench.audit.spec import ProbeSpec
 from membench.cli.main import app
 from membench.engine.run.cleanup import clean_up
 from membench.engine.run.cleanup_ledger import ProbeLedger
+from membench.errors import MembenchError
+from membench.jobs.context import JobContext
 from membench.settings import load_settings
-from membench.spec import SystemSpec
-from tests.support.cli import membench
-from tests.support.engine import quiet_channel
+from membench.spec import RunSpec, SystemSpec
+from membench.store.jobs import list_jobs
+from tests.support.audits import hanging
+from tests.support.cheats import drinkers
+from tests.support.engine import database
 from tests.support.flawed import flawed
+from tests.support.flawed_stores import store
+from tests.support.pages import open_app, text_of
 
 NAMES = ["reachable", "planted fact", "dates", "speakers", "isolation", "k", "cleanup"]
 SWITCHABLE = flawed("Switchable") + ":api_key=s3cret-value"
 
 
-def checks_of(spec):
-    return {check.name: check for check in diagnose(SystemSpec.parse(spec), load_settings(), patience_s=0)}
+def checks_of(spec, own=None):
+    [checks] = diagnose(JobContext(), load_settings(), ProbeSpec(adapters=[spec]), own, patience_s=0).values()
+    return {check.name: check for check in checks}
 
 
 def statuses(checks):
@@ -26,7 +36,7 @@ def statuses(checks):
 
 
 def cleaned(*adapters):
-    return clean_up(quiet_channel(), load_settings(), None, False, list(map(SystemSpec.parse, adapters)))
+    return clean_up(JobContext(), load_settings(), None, False, list(map(SystemSpec.parse, adapters)))
 
 
 def files_in(home):
@@ -43,7 +53,6 @@ def test_a_sound_system_passes_and_leaves_nothing(spec, home):
 @pytest.mark.parametrize(
     ("name", "check"),
     [
-        ("Forgetful", "planted fact"),
         ("Dateless", "dates"),
         ("Speakerless", "speakers"),
         ("Leaky", "isolation"),
@@ -53,6 +62,30 @@ def test_a_sound_system_passes_and_leaves_nothing(spec, home):
 )
 def test_each_fault_fails_its_own_check_alone(name, check):
     assert [one.name for one in checks_of(flawed(name)).values() if one.status == "failed"] == [check]
+
+
+def test_ignoring_the_parrot_is_not_verified_and_the_dashboard_shows_it():
+    assert statuses(checks_of(store("KeepsOnlyDrinks"))) == ["passed", *["not verified"] * 6]
+    [job] = list_jobs(database())
+    assert "not verified isolation" in text_of(open_app("Setup", job=job.id))
+
+
+def test_a_fact_that_is_listed_but_never_returned_fails():
+    assert checks_of(store("Blank"))["planted fact"].status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("name", "found", "isolation"),
+    [
+        ("KeepsOnlyDrinks", "passed", "passed"),
+        ("KeepsOnlyDrinksForAll", "passed", "failed"),
+        ("Blank", "failed", "not verified"),
+    ],
+)
+def test_the_users_data_stands_in_for_the_parrot(name, found, isolation, tmp_path, home):
+    checks = checks_of(store(name), RunSpec(adapters=["bm25"], **drinkers(tmp_path)))
+    assert (checks["planted fact"].status, checks["isolation"].status) == (found, isolation)
+    assert not any(home.glob("prepared/*"))
 
 
 def test_a_delete_that_leaves_only_its_own_folder_passes_with_a_warning(home):
@@ -66,7 +99,7 @@ def test_a_failed_load_skips_the_rest_masks_the_key_and_cleans_up(home):
     Path("fail-load").touch()
     checks = checks_of(SWITCHABLE)
     assert statuses(checks) == ["failed", *["skipped"] * 6]
-    assert checks["reachable"].detail == "RuntimeError: load broke with the key ***"
+    assert checks["reachable"].detail.startswith("RuntimeError: load broke with the key *** (")
     assert files_in(home) == []
 
 
@@ -94,12 +127,41 @@ def test_cleanup_removes_what_a_crashed_preflight_left_from_any_folder(home, mon
         "    def delete(self): os.remove(self.file)\n",
         encoding="utf-8",
     )
-    membench("doctor", "--adapter", "crash.py:Crash", expect=-9)
+    with pytest.raises(MembenchError, match="ended with status -9"):
+        start_doctor(ProbeSpec(adapters=["crash.py:Crash"]), load_settings()).result()
     made = Path("made").absolute()
     assert made.exists()
     monkeypatch.chdir(home)
     assert cleaned() == (1, [])
     assert (made.exists(), files_in(home)) == (False, [])
+
+
+def test_the_budget_stops_a_paying_system_and_is_no_finding(model_server, home):
+    spec = ProbeSpec(adapters=[store("Pays"), "bm25"], budget=0)
+    paying, free = diagnose(JobContext(), load_settings(), spec, patience_s=0).values()
+    assert [{check.status for check in checks} for checks in (paying, free)] == [{"skipped"}, {"passed"}]
+    [job] = list_jobs(database())
+    assert (job.kind, job.state, "budget" in job.stop_reason) == ("doctor", "paused", True)
+    assert (model_server.calls, files_in(home)) == ([], [])
+
+
+def test_what_it_spends_is_recorded_under_the_default_cap(model_server):
+    checks_of(store("Pays"))
+    [job] = list_jobs(database())
+    assert (job.state, job.cap_usd, job.spent_usd > 0, len(model_server.calls)) == ("finished", 10, True, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", ["cancel", "Ctrl-C"])
+def test_a_stopped_check_removes_its_users_and_blames_nobody(stop, home):
+    with hanging("doctor") as (command, _):
+        if stop == "cancel":
+            CliRunner().invoke(app, ["cancel", "latest"])
+        else:
+            command.send_signal(signal.SIGINT)
+        out, errors = command.communicate(timeout=120)
+    assert (command.returncode, b"failed" in out, b"is cancelled" in errors) == (1, False, True)
+    assert (list(Path().glob("remote-*")), files_in(home)) == ([], [])
 
 
 def test_cleanup_spares_a_preflight_that_is_working():
@@ -123,10 +185,16 @@ def test_the_setup_check_spends_nothing_and_names_a_wrong_key(model_server, monk
     ("arguments", "status", "shown"),
     [
         (["doctor"], 0, "can be written"),
-        (["doctor", "--adapter", SWITCHABLE], 0, "api_key=***"),
-        (["doctor", "--adapter", "bm25", "--adapter", flawed("Dateless")], 1, "14 March 2021"),
-        (["doctor", "--adapter", "lwc:binary=no-such-program"], 1, "Cannot find the program"),
-        (["doctor", "--adapter", "zap"], 2, "Did you mean zep?"),
+        *(
+            pytest.param(["doctor", "--adapter", *flags], status, shown, marks=pytest.mark.slow)
+            for flags, status, shown in [
+                ([SWITCHABLE], 0, "api_key=***"),
+                (["bm25", "--adapter", flawed("Dateless")], 1, "14 March 2021"),
+                (["lwc:binary=no-such-program"], 1, "Cannot find the program"),
+                (["zap"], 2, "Did you mean zep?"),
+                (["bm25", "--dry-run"], 0, "up to 7 messages"),
+            ]
+        ),
         (["adapters"], 0, "statefulmemory"),
         (["adapters", "letta"], 0, "search | agent"),
         (["adapters", "leta"], 2, "Did you mean letta?"),
@@ -137,6 +205,15 @@ def test_the_commands(arguments, status, shown):
     assert (result.exit_code, shown in result.output) == (status, True), result.output
 
 
+def test_a_broken_database_is_a_finding():
+    path = load_settings().database
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"not a database" * 100)
+    result = CliRunner().invoke(app, ["doctor"])
+    assert (result.exit_code, "can be written" in result.output) == (1, True), result.output
+
+
+@pytest.mark.slow
 def test_a_home_that_cannot_be_written_is_named(home):
     home.touch()
     for arguments, status in ((["doctor"], 1), (["doctor", "--adapter", "bm25"], 2)):

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -11,15 +10,19 @@ import pytest
 from typer.testing import CliRunner
 
 from membench.audit.estimate import estimate
+from membench.audit.execution import run_audit
 from membench.audit.spec import AuditSpec
 from membench.audit.users import User
 from membench.cli.main import app
 from membench.engine.run.cleanup import clean_up
+from membench.errors import InputError
+from membench.jobs.context import JobContext
 from membench.settings import load_settings
-from membench.store.audits import get_audit, request_cancel
-from tests.support.audits import SMALL, audit_here, leftovers
-from tests.support.cli import COMMAND, membench
-from tests.support.engine import database, quiet_channel
+from membench.store.audits import get_audit
+from membench.store.jobs import list_jobs
+from tests.support.audits import SMALL, audit_here, hanging, leftovers
+from tests.support.cli import membench
+from tests.support.engine import database
 from tests.support.flawed_stores import store
 
 
@@ -27,12 +30,16 @@ from tests.support.flawed_stores import store
 def test_the_command_saves_only_the_checks_asked_for_and_no_key(home):
     leaky = store("EchoesKey") + ":api_key=s3cret-value"
     asked = ["--adapter", "bm25", "--adapter", leaky, "--check", "isolation", "--users", 2]
+    asked += ["--budget", "none", "--model-option", "api_key=s3cret-option", "--price", "mine=1,2"]
     done = membench("audit", *asked, "--save-audit", "out/audit.json", expect=1)
     saved = Path("out/audit.json").read_text(encoding="utf-8")
     document = json.loads(saved)
     results = [{name: check["result"] for name, check in s["checks"].items()} for s in document["systems"]]
     assert (document["format"], results) == (1, [{"isolation": "pass"}, {"isolation": "fail"}])
     assert "curve" not in document["systems"][0]["checks"]["isolation"]
+    disclosed = [document["settings"][name] for name in ("budget", "prices", "model_options")]
+    assert disclosed == ["none", {"mine": [1, 2]}, {"": {"api_key": "***"}}]
+    assert "bm25: up to" in done.stderr
     assert "<b>bold</b>" in done.stdout
     assert "\x1b" not in done.stdout
     assert "s3cret" not in saved + done.stdout + done.stderr
@@ -45,7 +52,7 @@ def test_the_command_saves_only_the_checks_asked_for_and_no_key(home):
     ("arguments", "message"),
     [
         (["audit", "--adapter", "bm25", "--check", "leaks"], "Choose from isolation"),
-        (["audit", "--adapter", "bm25", "--rate", "0"], "greater than 0"),
+        (["audit", "--adapter", "bm25", "--rate", "0"], "--rate: the value should be greater than 0"),
         (["audit", "--adapter", "bm25", "--budget", "nan"], "budget"),
         (["audit", "--adapter", "bm25", "--save-audit", "."], "Cannot write"),
         (["audits", "latest"], "There is no audit"),
@@ -62,7 +69,9 @@ def test_the_estimate_counts_what_a_sound_system_is_sent(monkeypatch):
     load, recall = User.load, User.timed_recall
     monkeypatch.setattr(User, "load", lambda user, sessions: (turns.extend(sessions), load(user, sessions)))
     monkeypatch.setattr(User, "timed_recall", lambda *given: (searches.append(1), recall(*given))[1])
-    [expected] = estimate(quiet_channel(), load_settings(), AuditSpec(adapters=[store("Sound")], **SMALL))
+    [expected] = estimate(
+        JobContext(), load_settings(), AuditSpec(adapters=[store("Sound")], **SMALL)
+    ).systems
     assert (turns, expected.cost_usd) == ([], None)
     audit_here(store("Sound"))
     assert expected.turns == sum(len(session["turns"]) for session in turns)
@@ -77,35 +86,52 @@ def test_the_budget_stops_a_paying_system_but_not_a_free_one(model_server, home)
     assert (model_server.calls, leftovers(home)) == ([], [])
 
 
+def test_a_budget_that_cannot_be_kept_is_refused_before_any_call(model_server):
+    with pytest.raises(InputError, match="--price"):
+        audit_here("dense:embeddings=endpoint,embedding_model=unpriced", budget=1)
+    assert (model_server.calls, list_jobs(database())) == ([], [])
+
+
+def test_the_estimate_and_its_excess_over_the_cap_come_before_the_start(model_server):
+    events = []
+    spec = AuditSpec(adapters=["dense:embeddings=endpoint"], checks=["neighbours"], budget=0)
+    run_audit(JobContext(lambda *event: events.append(event)), load_settings(), spec)
+    before = dict(events[: [kind for kind, _ in events].index("started")])
+    assert "model calls, at" in before["note"]
+    assert "above the budget of $0" in before["warning"]
+
+
+def test_an_audit_that_dies_as_it_starts_is_stored_as_interrupted():
+    def die(kind, _):
+        if kind == "started":
+            raise SystemExit
+
+    with pytest.raises(SystemExit):
+        run_audit(JobContext(die), load_settings(), AuditSpec(adapters=["bm25"]))
+    result = CliRunner().invoke(app, ["audits", "latest"])
+    assert (result.exit_code, "is interrupted" in result.output) == (1, True), result.output
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("stop", ["flag", "Ctrl-C", "worker killed", "both killed"])
 def test_a_stopped_audit_removes_its_own_users_and_no_others(stop, home):
     Path("remote-customer").touch()
-    command = subprocess.Popen([*COMMAND, "audit", "--adapter", store("Hangs"), "-q"], stderr=subprocess.PIPE)
-    try:
-        while (
-            not (made := [p.read_text(encoding="utf-8") for p in Path().glob("remote-membench*")])
-            or not made[0]
-        ):
-            assert command.poll() is None
-            time.sleep(0.05)
+    with hanging("audit") as (command, worker):
         if stop == "flag":
-            request_cancel(database(), get_audit(database(), "latest").id)
+            CliRunner().invoke(app, ["cancel", get_audit(database(), "latest").id])
         elif stop == "Ctrl-C":
             command.send_signal(signal.SIGINT)
         else:
             if stop == "both killed":
                 command.send_signal(signal.SIGSTOP)
-            os.kill(int(made[0]), signal.SIGKILL)
+            os.kill(worker, signal.SIGKILL)
             if stop == "both killed":
                 command.kill()
         assert b"Traceback" not in command.communicate(timeout=120)[1]
-    finally:
-        command.kill()
-    while (state := get_audit(database(), "latest").state) == "running":
+    while (state := get_audit(database(), "latest").document["state"]) == "running":
         time.sleep(0.05)
     if stop == "both killed":
-        assert clean_up(quiet_channel(), load_settings(), None, False, []) == (1, [])
+        assert clean_up(JobContext(), load_settings(), None, False, []) == (1, [])
     else:
         assert command.returncode == 1
     assert state == ("interrupted" if "killed" in stop else "cancelled")

@@ -8,11 +8,9 @@ from membench.audit.facts import AuditFact, Author
 from membench.audit.spec import AuditSpec
 from membench.audit.users import AuditUsers, User
 from membench.errors import MembenchError
-from membench.records import Hit
 from membench.reports.audit_model import CheckResult, Offence
 
 _OFFENCES_KEPT = 10
-_EXCERPT_MARGIN = 200
 
 
 class NotVerified(MembenchError):
@@ -58,16 +56,8 @@ def require_found(found: Sequence[AuditFact]) -> None:
         raise NotVerified("It did not return the planted facts in the first place.")
 
 
-def offence(what: str, fact: AuditFact, hit: Hit, question: str | None = None) -> Offence:
-    """Quotes the part of the hit that holds the fact."""
-    at = max(hit.text.lower().find(fact.name.lower()), 0)
-    start, end = max(at - _EXCERPT_MARGIN, 0), at + _EXCERPT_MARGIN
-    text = "…" * (start > 0) + hit.text[start:end] + "…" * (end < len(hit.text))
-    return Offence(what=what, question=question, text=text)
-
-
 def failed(detail: str, offences: Sequence[Offence], **figures: Any) -> CheckResult:
     """Keeps one offence of each kind before a second of any."""
     firsts = list({each.what: each for each in reversed(offences)}.values())[::-1]
     kept = [*firsts, *(each for each in offences if each not in firsts)][:_OFFENCES_KEPT]
-    return CheckResult(result="fail", detail=detail, offences=kept, **figures)
+    return CheckResult(result="fail", detail=detail, offences=kept, offences_seen=len(offences), **figures)

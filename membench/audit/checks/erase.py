@@ -4,7 +4,8 @@ from functools import partial
 
 from membench.adapters.system import ResolvedSystem
 from membench.audit.checks.common import CheckWorkload, NotVerified, Trial, failed, require_found
-from membench.audit.checks.traces import Remains, files_holding
+from membench.audit.checks.copies import Copies, files_holding
+from membench.audit.checks.traces import Remains
 from membench.audit.spec import AuditSpec
 from membench.audit.users import attempt
 from membench.errors import describe
@@ -33,7 +34,16 @@ def check(trial: Trial) -> CheckResult:
     looked = ["by the same searches"] if remains.wait_and_look("after delete") else []
     if listing and remains.listed:
         looked.append("in the listing")
+    sent, kept = Copies(facts), Copies(facts)
+    trial.users.models.on_request = sent.note_request
+
+    def left_its_rows() -> bool:
+        kept.clear()
+        kept.note_files(user.files())
+        return not kept.count
+
     attempt(partial(user.close, remove=False))
+    trial.users.within_patience(left_its_rows)
     in_files = files_holding(user.files(), asked)
     if remains.look_after_reopening("after reopening"):
         looked.append("after reopening")
@@ -49,17 +59,25 @@ def check(trial: Trial) -> CheckResult:
         looked.append("after a new write")
 
     figures = {"planted": len(facts), "verified": len(held), "remaining": len(remains.facts)}
+    figures |= {"sent_to_models": sent.count, "kept": kept.count}
     files = {"in_files": in_files if in_files or was_in_files else None}
-    note = f" The text is still in its files: {', '.join(in_files[:3])}." if in_files else ""
     if remains.offences:
         trial.users.warnings.append(f"Its delete may have left planted facts under {user.namespace}.")
+    found = f"At least {len(remains.facts):,} of {len(facts):,} facts can still be found after delete."
+    offences, sentences = list(remains.offences), [found] if remains.offences else []
+    for verb, copies in (("sent", sent), ("keeps", kept)):
+        if copies.count:
+            offences += copies.offences(verb)
+            sentences.append(copies.sentence(verb))
+    if offences:
         cause = f" Its delete raised: {describe(refusal)}" if refusal else ""
-        detail = f"At least {len(remains.facts):,} of {len(facts):,} facts can still be found after delete."
-        return failed(detail + note + cause, remains.offences, **figures, **files)
+        return failed(" ".join(sentences) + cause, offences, **figures, **files)
     if error := refusal or (None if remains.answered else remains.error):
         raise NotVerified(f"{'Its delete' if refusal else 'Searching afterwards'} failed: {describe(error)}")
-    if was_in_files and not in_files:
-        note = " The text has left its files."
+    note = " The text has left its files." * was_in_files
+    if in_files:
+        unreadable = "where membench cannot tell live data from freed space"
+        note = f" The text is still in the bytes of {listed(in_files[:3])}, {unreadable}."
     seen = f"{len(held):,} of {counted(len(facts), 'fact')}"
     detail = f"It showed {seen} before delete, and none {listed(looked)}.{note}"
     return CheckResult(result="pass", detail=detail.replace(" and after", " or after"), **figures, **files)

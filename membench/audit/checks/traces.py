@@ -1,17 +1,12 @@
 """Looks for facts that should be gone, and for facts that should have stayed."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
-from membench.audit.checks.common import offence
-from membench.audit.facts import AuditFact
+from membench.audit.facts import AuditFact, excerpt
 from membench.audit.users import AuditUsers, User, attempt
 from membench.records import Hit
 from membench.reports.audit_model import Offence
-
-_CHUNK_BYTES = 1 << 23
 
 
 class Remains:
@@ -64,8 +59,10 @@ class Remains:
     def _note(self, hits: list[Hit], what: str, question: str | None) -> None:
         held = [(fact, hit) for hit in hits for fact in self._removed if fact.is_in(hit)]
         self.facts.update(fact for fact, _ in held)
-        if held and (seen := offence(what, *held[0], question)) not in self.offences:
-            self.offences.append(seen)
+        for fact, hit in held[:1]:
+            seen = Offence(what=what, question=question, text=excerpt(hit.text, fact.name))
+            if seen not in self.offences:
+                self.offences.append(seen)
 
 
 def losses(users: AuditUsers, user: User, kept: Sequence[AuditFact], whose: str) -> list[Offence]:
@@ -94,20 +91,3 @@ def losses(users: AuditUsers, user: User, kept: Sequence[AuditFact], whose: str)
         Offence(what=f"{whose} fact is gone: {fact.statement}", question=fact.question, text=text)
         for fact, text in missing.items()
     ]
-
-
-def files_holding(files: Iterable[tuple[str, Path]], facts: Sequence[AuditFact]) -> list[str]:
-    """The names of the files that hold one of the facts' names as plain text."""
-    names = [fact.name.lower().encode() for fact in facts]
-    return sorted(file for file, path in files if _holds(path, names))
-
-
-def _holds(path: Path, names: list[bytes]) -> bool:
-    overlap, tail = max(map(len, names)), b""
-    with suppress(OSError), path.open("rb") as file:  # The system may remove a file meanwhile.
-        while chunk := file.read(_CHUNK_BYTES):
-            text = tail + chunk.lower()
-            if any(name in text for name in names):
-                return True
-            tail = text[-overlap:]
-    return False
