@@ -20,7 +20,13 @@ class Offence(_Part):
 
     what: str
     question: str | None = None
-    text: str | None = Field(None, description="What the system returned.")
+    text: str | None = Field(None, description="What the system returned, sent or kept.")
+    place: str | None = Field(None, description="Where the text was, if not in a search or the listing.")
+
+    @property
+    def where(self) -> str:
+        reply = f"the reply to “{self.question}”" if self.question else "its listing"
+        return f"In {self.place or reply}"
 
 
 class GrowthPoint(_Part):
@@ -54,15 +60,18 @@ class CheckResult(_Part):
     detail: str
     audit_id: str | None = None
     checked_at: str | None = None
-    offences: list[Offence] | None = Field(None, description="The first few.")
+    offences: list[Offence] | None = Field(None, description="A sample, with one of each kind first.")
+    offences_seen: int | None = Field(None, description="How many the sample was taken from.")
     users: int | None = None
     planted: int | None = Field(None, description="Facts that were written.")
     verified: int | None = Field(None, description="Those that were shown to be there beforehand.")
     leaks: int | None = Field(None, description="isolation: replies that held another user's fact.")
     remaining: int | None = Field(None, description="erase, forget: facts still served afterwards.")
+    sent_to_models: int | None = Field(None, description="erase: deleted facts in later model requests.")
+    kept: int | None = Field(None, description="erase: deleted facts in live SQLite rows or in text files.")
     lost: int | None = Field(None, description="neighbours, forget: facts that went, but should stay.")
     in_files: list[str] | None = Field(
-        None, description="erase: files that still hold deleted text. It does not change the result."
+        None, description="erase: files whose bytes still hold deleted text, if only in freed space."
     )
     visible_s: float | None = Field(None, description="freshness: from the start of a write until found.")
     displaced_s: float | None = Field(None, description="freshness: until a change outranks the old fact.")
@@ -71,6 +80,11 @@ class CheckResult(_Part):
     steps: list[LoadStep] | None = None
     limit_s: float | None = Field(None, description="load: the p95 up to which a rate holds.")
     highest_rate: float | None = Field(None, description="load: the highest rate tried that held.")
+
+    def sample_note(self, shown: int) -> str:
+        """What to say beside that many of its offences. Nothing, if they are all."""
+        seen = self.offences_seen or self.leaks or 0
+        return f"This is a sample: {shown} of the {seen:,} that were seen." if shown < seen else ""
 
     @model_serializer(mode="wrap")
     def _without_absent_figures(self, serialize: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:

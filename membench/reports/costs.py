@@ -2,26 +2,54 @@
 
 from membench.reports.model import PhaseUsage, Scorecard, System
 from membench.reports.wording import dollars
+from membench.store.tables import Job
+
+
+def answered(system: System) -> int:
+    """The questions that a cost is shared among. Failed ones are left out, or failing would look cheap."""
+    return system.counts.selected - system.counts.pending - system.counts.error
+
+
+def per_thousand(system: System, usd: float | None) -> float | None:
+    """Scales a cost of the system's whole run to 1,000 questions. None if unknown."""
+    return None if usd is None or not answered(system) else 1000 * usd / answered(system)
 
 
 def cost_per_thousand(system: System) -> float | None:
-    """At list cost, so that neither a cache nor the order of systems changes it. None if unknown."""
-    asked = system.counts.selected - system.counts.pending
-    return None if system.list_cost_usd is None or not asked else 1000 * system.list_cost_usd / asked
+    """At list cost, so that neither a cache nor the order of systems changes it."""
+    return per_thousand(system, system.list_cost_usd)
 
 
 def metered_cost_per_thousand(system: System) -> float | None:
     """The same for only the calls that membench made. None if one of them has no price."""
-    own = [used for phase, used in system.usage.items() if phase != "judge"]
-    costs = [None if used.unpriced_calls else priced_usd(used) for used in own]
-    asked = system.counts.selected - system.counts.pending
-    return None if None in costs or not asked else 1000 * sum(filter(None, costs)) / asked
+    costs = [None if used.unpriced_calls else priced_usd(used) for used in _own_usage(system)]
+    return None if None in costs else per_thousand(system, sum(filter(None, costs)))
+
+
+def least_cost_per_thousand(system: System) -> float:
+    """The same for only the calls whose price is known."""
+    known = sum(priced_usd(used) or used.known_cost_usd for used in _own_usage(system))
+    return per_thousand(system, known) or 0.0
+
+
+def _own_usage(system: System) -> list[PhaseUsage]:
+    return [used for phase, used in system.usage.items() if phase != "judge"]
 
 
 def settings_searched(card: Scorecard) -> int:
-    """How many settings' searches a run is charged with. A sweep's first run pays for them all."""
+    """How many settings' searches a run is charged with. Before 0.3, a sweep's first run paid for all."""
     further = ((card.disclosure.spec or {}).get(name) for name in ("sweep_k", "sweep_context_tokens"))
-    return 1 + sum(len(values) for values in further if isinstance(values, list))
+    return 1 + _books_sweeps_together(card) * sum(len(each) for each in further if isinstance(each, list))
+
+
+def searches_booked_elsewhere(card: Scorecard) -> bool:
+    """Whether this is a later run of such a sweep."""
+    later = card.run.ingested_by and not (card.disclosure.spec or {}).get("eval_only")
+    return bool(later) and _books_sweeps_together(card)
+
+
+def _books_sweeps_together(card: Scorecard) -> bool:
+    return card.disclosure.membench_version.startswith(("0.1.", "0.2."))
 
 
 def search_usage(system: System) -> PhaseUsage:
@@ -37,6 +65,19 @@ def priced_usd(used: PhaseUsage) -> float | None:
     return None if used.cached_calls else used.known_cost_usd
 
 
+def spent_by(job: Job) -> str:
+    """Word what a job has spent, with what it may have spent on calls whose cost was never learnt."""
+    spent = dollars(job.spent_usd)
+    if job.unpriced_calls:
+        spent = f"over {spent}" if job.spent_usd else "unknown"
+    return f"{spent}, and up to {dollars(job.unsettled_usd)} unsettled" if job.unsettled_usd else spent
+
+
+def checks_usd(card: Scorecard) -> float:
+    """What the run is known to have paid for checking its judges. It is part of no system's cost."""
+    return sum(each.check.cost_usd or 0.0 for each in card.disclosure.judges if each.check)
+
+
 def run_cost(card: Scorecard) -> str:
     """A sentence on what was spent. Empty for a comparison of runs, which spent nothing itself."""
     if card.disclosure.spec is None:
@@ -47,8 +88,8 @@ def run_cost(card: Scorecard) -> str:
         for phase, used in system.usage.items()
         if not (card.run.ingested_by and phase == "ingest")
     ]
-    spent = sum(used.known_cost_usd for _, used in usage)
-    judging = sum(used.known_cost_usd for phase, used in usage if phase == "judge")
+    spent = sum(used.known_cost_usd for _, used in usage) + checks_usd(card)
+    judging = sum(used.known_cost_usd for phase, used in usage if phase == "judge") + checks_usd(card)
     share = f", of which {dollars(judging)} for judging" if judging else ""
     unsettled = ""
     if card.run.unsettled_usd:

@@ -1,13 +1,26 @@
 """Builds the part of a scorecard that says how a stored run was set up."""
 
 from dataclasses import asdict
+from typing import Any
 
-from membench.reports.analysis.figures import sha256
+from membench.reports.analysis.figures import known_benchmark, sha256
 from membench.reports.analysis.usage import metered
+from membench.reports.audit_model import SystemAudit
 from membench.reports.data.audits import latest_audits
 from membench.reports.data.review import review_agreement
-from membench.reports.model import Dataset, Disclosure, Judging, Prompt, RunInfo, Scorecard, System
+from membench.reports.folders import FolderHider
+from membench.reports.model import (
+    Dataset,
+    Disclosure,
+    JudgeCheck,
+    Judging,
+    Prompt,
+    RunInfo,
+    Scorecard,
+    System,
+)
 from membench.reports.wording import timestamp
+from membench.spec import RunSpec
 from membench.store.database import Database
 from membench.store.plan import RunPlan
 from membench.store.report_cards import cards_of
@@ -27,12 +40,15 @@ def read_header(db: Database, run: Run) -> Scorecard:
         "kind": run.kind,
         "name": run.name,
         "note": run.note,
-        "ingested_by": None if run.memories_of == run.id else run.memories_of,
-        "created_at": timestamp(run.created_at),
+        "ingested_by": run.ingested_by,
+        "imported": plan.imported is not None,
+        "recording": plan.recording,
+        "repeat_of": plan.repeat_of and plan.repeat_of.id,
+        "created_at": timestamp(run.began_at),
         "unsettled_usd": run.unsettled_usd,
     }
-    audits = latest_audits(db, plan.systems)
-    return Scorecard(
+    audits = cited_audits(db, run)
+    card = Scorecard(
         format=1,
         run=RunInfo.model_validate(info),
         coverage="partial",
@@ -44,10 +60,38 @@ def read_header(db: Database, run: Run) -> Scorecard:
         comparisons=[],
         questions=[],
     )
+    # A system's name finds its rows, so only an export can change it.
+    return folder_hider(db, run)(card, keep={"name"})
+
+
+def folder_hider(db: Database, run: Run) -> FolderHider:
+    spec, plan = run.spec, run.plan
+    given = [text for each in plan.systems for text in (each.adapter, *each.options.values())]
+    return FolderHider(plan.directory, [db.path, spec.data, spec.errata, *given])
+
+
+def disclosed_spec(run: Run) -> RunSpec:
+    """For showing only. That of an imported run is the bundle's, with the model options given here."""
+    spec, origin = run.spec.redacted(), run.imported
+    return RunSpec(**origin.spec).amended(model_options=spec.model_options) if origin else spec
+
+
+def cited_audits(db: Database, run: Run) -> dict[str, SystemAudit]:
+    """By system. Audits made here and audits in a bundle never speak for each other's systems."""
+    if origin := run.imported:
+        return {name: SystemAudit.model_validate(audit) for name, audit in origin.audits.items()}
+    return latest_audits(db, run.plan.systems)
+
+
+def cited_cards(db: Database, run: Run, judging: JudgingPass) -> list[dict[str, Any]]:
+    """The report cards of a pass's judge, the newest first. An imported pass has only its bundle's."""
+    if (origin := run.imported) and run.has_imported_pass(judging.number):
+        return origin.report_cards.get(judging.number, [])
+    return [row.card for row in cards_of(db, judging.judge)] if judging.source == "judge" else []
 
 
 def _disclosure(db: Database, run: Run, plan: RunPlan) -> Disclosure:
-    spec, passes = run.spec.redacted(), list_passes(db, run.id)
+    spec, passes = disclosed_spec(run), list_passes(db, run.id)
     prompts = {f"reader/{name}": text for name, text in plan.reader_prompts.items()} | {
         f"judge/{judging.number}/{name}": text for judging in passes for name, text in judging.prompts.items()
     }
@@ -57,9 +101,9 @@ def _disclosure(db: Database, run: Run, plan: RunPlan) -> Disclosure:
         categories=plan.categories,
         limit=spec.limit,
         seed=spec.seed,
-        k=spec.k if retrieves else None,
-        context_tokens=spec.context_tokens if retrieves else None,
-        fill_context=spec.fill_context,
+        k=spec.depth if retrieves else None,
+        context_tokens=spec.context_size if retrieves else None,
+        fill_context=spec.fills_context,
         reader=plan.reader,
         judges=[_judging(db, run, judging) for judging in passes],
         prompts={name: Prompt(text=text, sha256=sha256(text)) for name, text in prompts.items()},
@@ -75,7 +119,12 @@ def _disclosure(db: Database, run: Run, plan: RunPlan) -> Disclosure:
         keyless_headline=plan.keyless_headline,
         token_estimate=plan.token_estimate,
         errata=plan.errata,
+        gold_edits=plan.gold_edits,
         race=plan.race,
+        extensions=plan.extensions,
+        looks=plan.looks,
+        model_options=spec.model_options,
+        served_models=sorted(plan.served_models),
         notes=plan.warnings,
         spec=spec.model_dump(mode="json"),
     )
@@ -83,7 +132,7 @@ def _disclosure(db: Database, run: Run, plan: RunPlan) -> Disclosure:
 
 def _judging(db: Database, run: Run, judging: JudgingPass) -> Judging:
     judge = judging.judge
-    cards = [row.card for row in cards_of(db, judge)] if judging.source == "judge" else []
+    cards = cited_cards(db, run, judging)
     review = review_agreement(db, run, judging.number)
     return Judging(
         pass_number=judging.number,
@@ -94,6 +143,7 @@ def _judging(db: Database, run: Run, judging: JudgingPass) -> Judging:
         endpoint=judging.endpoint,
         prompts={name: sha256(text) for name, text in judging.prompts.items()},
         own_prompt=judge.prompt,
+        check=_check(run, judging, cards[0] if cards else None),
         # The examples quote whatever data the judge was tested on, which may not be this run's.
         report_card={name: value for name, value in cards[0].items() if name != "examples"}
         if cards
@@ -101,3 +151,15 @@ def _judging(db: Database, run: Run, judging: JudgingPass) -> Judging:
         failed_report_cards=sum(card["result"] == "fail" for card in cards),
         review=None if review is None else asdict(review) | {"summary": str(review)},
     )
+
+
+def _check(run: Run, judging: JudgingPass, card: dict[str, Any] | None) -> JudgeCheck | None:
+    """A full report card is the harder test: a failed one overrules the check, a passed one stands in."""
+    if (benchmark := known_benchmark(run.spec.benchmark)) and benchmark.rules.multiple_choice:
+        return JudgeCheck(result="not_needed", summary="Letters are compared by rule, and no judge is asked.")
+    check = JudgeCheck.model_validate(judging.judge_check) if judging.judge_check else None
+    undecided = check is None or check.result == "not_verified"
+    if card and (card["result"] == "fail" or (card["result"] == "pass" and undecided)):
+        finding = {"result": card["result"], "summary": f"By its full report card: {card['summary']}"}
+        return check.model_copy(update=finding) if check else JudgeCheck(**finding)
+    return check

@@ -6,15 +6,17 @@ from membench.outcomes.rows import successive_headlines
 from membench.reports.analysis.warnings import coverage
 from membench.reports.model import Counts
 from membench.reports.wording import timestamp
+from membench.spec import DEFAULT_K
 from membench.store.database import Database
-from membench.store.runs import ACTIVE, list_runs
+from membench.store.jobs import ACTIVE
+from membench.store.runs import list_runs
 from membench.store.tables import Run
 
 _STATUSES = "SELECT count(*), total(status = 'done'), total(status = 'error') FROM result WHERE run_id = ?"
 _PASSES = """
 SELECT p.number, p.source, count(v.verdict), total(v.verdict = 'unjudged') FROM judging_pass p
 LEFT JOIN verdict v ON v.run_id = p.run_id AND v.pass_number = p.number
-WHERE p.run_id = ? GROUP BY p.number
+WHERE p.run_id = ? AND p.discarded IS NULL GROUP BY p.number
 """
 
 
@@ -32,9 +34,9 @@ def list_summaries(db: Database) -> list[dict[str, Any]]:
                 "created_at": timestamp(run.created_at),
                 "benchmark": plan.dataset.name,
                 "systems": [system.name for system in plan.systems],
-                "k": None if run.kind == "answers" else run.spec_json["k"],
+                "k": None if run.kind == "answers" else run.spec_json["k"] or DEFAULT_K,
                 "context_tokens": None if run.kind == "answers" else run.spec_json["context_tokens"],
-                "coverage": coverage(plan, run.state, [counts])[0],
+                "coverage": coverage(plan, run.state, [counts], recording=plan.recording)[0],
                 "selected": counts.selected,
                 "settled": counts.selected - counts.pending,
             }

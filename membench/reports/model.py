@@ -4,12 +4,12 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from membench.records import Basis, Granularity, Outcome, RunState
+from membench.records import Basis, FoundTest, Granularity, JobState, Outcome, ServedModel
 from membench.reports.audit_model import SystemAudit
-from membench.store.plan import DatasetPlan, Race, SystemPlan
+from membench.store.plan import DatasetPlan, Extension, GoldEdit, Race, SystemPlan
 
 FORMAT = 1
-Coverage = Literal["smoke", "partial", "complete"]
+Coverage = Literal["recording", "smoke", "partial", "complete"]
 
 
 class _Part(BaseModel):
@@ -20,7 +20,7 @@ class _Part(BaseModel):
 
 class RunInfo(_Part):
     id: str
-    state: RunState
+    state: JobState
     stop_reason: str | None
     pass_number: int | None = Field(alias="pass", description="The judging pass behind the figures.")
     scored: bool = Field(description="A complete run with the official scorer's verdicts.")
@@ -28,7 +28,10 @@ class RunInfo(_Part):
     name: str | None = None
     note: str = ""
     created_at: str | None = None
+    imported: bool = Field(False, description="It came in a bundle, whose records are taken as stated.")
+    recording: bool = Field(False, description="It is a recorded example, which ranks nothing.")
     ingested_by: str | None = Field(None, description="The other run that paid for its memories, if one did.")
+    repeat_of: str | None = Field(None, description="The run whose scorecard this one repeats.")
     unsettled_usd: float = Field(0.0, description="The worst case of calls whose cost was never learnt.")
 
 
@@ -39,6 +42,15 @@ class Dataset(_Part, DatasetPlan):
 class Prompt(_Part):
     text: str
     sha256: str
+
+
+class JudgeCheck(_Part):
+    """A short test of a judge, on plainly right and plainly wrong answers made from a run's golds."""
+
+    result: Literal["pass", "fail", "not_verified", "not_needed"]
+    summary: str
+    probes: int = 0
+    cost_usd: float | None = Field(0.0, description="What this run paid for it; null if unknown.")
 
 
 class Judging(_Part):
@@ -52,6 +64,7 @@ class Judging(_Part):
     endpoint: str | None = None
     prompts: dict[str, str] = Field({}, description="Each prompt's SHA-256, by name.")
     own_prompt: str | None = Field(None, description="The text of the user's prompt file.")
+    check: JudgeCheck | None = Field(None, description="Null if the judge has not been checked.")
     report_card: dict[str, Any] | None = Field(None, description="The judge's latest test.")
     failed_report_cards: int = Field(0, description="How many of all its tests the judge has failed.")
     review: dict[str, Any] | None = Field(None, description="Agreement with the user's blind labels.")
@@ -72,6 +85,7 @@ class Disclosure(_Part):
     judges: list[Judging]
     prompts: dict[str, Prompt]
     outcome_basis: Basis
+    found_test: FoundTest | None = Field(None, description="How evidence was looked for, if any is marked.")
     workers: int
     membench_version: str
     command: str
@@ -85,8 +99,13 @@ class Disclosure(_Part):
     keyless_headline: str | None = None
     token_estimate: str = ""
     errata: dict[str, Any] | None = None
-    overrides: int = Field(0, description="Outcomes that the user's own labels changed.")
+    gold_edits: list[GoldEdit] = Field([], description="Oldest first. A dropped question has no rows.")
+    overrides: int = Field(0, description="The user's own labels that differ from a verdict in use.")
     race: Race | None = Field(None, description="With --until-settled. Unasked questions have no rows.")
+    extensions: list[Extension] = Field([], description="With --extend: what was added, oldest first.")
+    looks: int = Field(1, ge=1, le=10**4, description="Verdicts as the sample grew. Each tightens the test.")
+    model_options: dict[str, dict[str, Any]] = Field({}, description='By model, with "" for every model.')
+    served_models: list[ServedModel] = Field([], description="The models that really answered.")
     notes: list[str] = []
     spec: dict[str, Any] | None = Field(None, description="The run's settings, secrets redacted.")
 
@@ -140,14 +159,17 @@ class PhaseUsage(_Part):
     known_cost_usd: float = 0.0
     hidden: bool = Field(False, description="The system may use models that membench cannot meter.")
     discounted_tokens: int = Field(0, description="Input tokens served from the provider's prompt cache.")
-    list_cost_usd: float | None = Field(None, description="Had no reply been reused; null if unknown.")
+    list_cost_usd: float | None = Field(None, description="Had nothing been cached; null if unknown.")
+    list_tokens: int | None = Field(None, description="Sent and made, had no reply been reused.")
     metered_list_usd: float | None = Field(None, description="The list cost of only its priced calls.")
-    unlisted_usd: float = Field(0.0, description="Spent above the list cost, on tests of the server.")
+    unlisted_usd: float = Field(0.0, description="Spent above the list cost, as on tests of the server.")
 
     @model_validator(mode="after")
     def _default_list_cost(self) -> Self:
         if "list_cost_usd" not in self.model_fields_set and not self.cached_calls:
             self.list_cost_usd = self.cost_usd
+        if self.list_tokens is None and not self.cached_calls:
+            self.list_tokens = self.input_tokens + self.output_tokens
         return self
 
 
@@ -156,6 +178,17 @@ class Written(_Part):
 
     messages: int = Field(ge=0, le=10**15)
     items: int | None = Field(ge=0, le=10**15, description="Memories stored; null if it does not list them.")
+
+
+class Stored(_Part):
+    """A system's listings, over all conversations and repeats. A flag is a suspicion, from words alone."""
+
+    listings: int = Field(ge=0, le=10**15, description="One for each conversation and repeat that it listed.")
+    memories: int = Field(ge=0, le=10**15)
+    tokens: int = Field(ge=0, le=10**15, description="The size of the memories' text.")
+    history_tokens: int = Field(ge=0, le=10**15, description="The size of those conversations.")
+    unsupported: int = Field(ge=0, le=10**15, description="With a name or number that nobody said.")
+    duplicate: int = Field(ge=0, le=10**15, description="With the same words as an earlier memory.")
 
 
 class Bounds(_Part):
@@ -175,14 +208,19 @@ class Spread(_Part):
 
 class System(Figures, SystemPlan):
     categories: dict[str, Figures] = {}
+    segments: dict[str, dict[str, Figures]] = Field({}, description="By a field of the data, then by value.")
     granularity: Granularity | None = None
     left_after: int | None = Field(None, description="Its conversations, if it left while others went on.")
     causes: dict[str, int] = {}
+    funnel: dict[str, int] = Field(
+        {}, description="Of the questions that words can tell, how many passed each stage and all before it."
+    )
     bounds: Bounds | None = None
     spread: Spread | None = None
     without_errata: Figures | None = None
     latency: dict[str, Distribution] = Field({}, description="Seconds to write, search and answer.")
     context_tokens: Distribution | None = None
+    found_by_context: dict[int, Estimate] = Field({}, description="answer_shown at each size of context.")
     answer_words: Distribution | None = None
     leaks: int = Field(0, description="Hits, or its own answers, that came from another case.")
     rows_cut: int = Field(0, description="Rows with hits cut for k or the context budget.")
@@ -192,6 +230,7 @@ class System(Figures, SystemPlan):
     process_deaths: int = Field(0, description="Crashes and time-outs that ended its process.")
     usage: dict[str, PhaseUsage] = {}
     written: Written | None = None
+    stored: Stored | None = Field(None, description="Null if it did not list its memories.")
     cost_usd: float | None = Field(None, description="Spent to ingest, search and answer; null if unknown.")
     list_cost_usd: float | None = Field(None, description="The same with no reply reused. Compare by this.")
     warnings: list[str] = []
@@ -282,6 +321,7 @@ class PassResult(_Part):
     whole: bool
     values: dict[str, float]
     leader: str | None
+    level: list[str] = Field([], description="Those that share the top score exactly.")
     winner: str | None
     compared: int
     agreement: float | None
@@ -327,6 +367,7 @@ class QuestionResult(_Part):
     gold: str = ""
     evidence: list[str] = []
     unanswerable: bool = False
+    segments: dict[str, str] = {}
     erratum: str | None = None
     flagged: bool = False
     note: str = Field("", description="The user's own note on the question.")
@@ -342,10 +383,21 @@ class QuestionResult(_Part):
     hits_cut: float | None = None
     truncated: bool = False
     context_tokens: float | None = None
+    found_at_tokens: float | None = Field(None, description="The curve's least size that shows the evidence.")
+    fillable_tokens: float | None = Field(None, description="How far along the curve its hits speak for.")
     answer_words: float | None = None
     search_s: float | None = None
     answer_s: float | None = None
     cost_usd: float | None = None
+
+
+class Reproduction(_Part):
+    """Whether a repeat reproduced its original. It takes both, so `verify` cannot check it."""
+
+    original: str
+    repeat: str
+    result: Literal["reproduced", "partly_reproduced", "not_reproduced", "not_verified"]
+    sentence: str
 
 
 class Scorecard(_Part):
@@ -357,6 +409,7 @@ class Scorecard(_Part):
     coverage: Coverage
     coverage_reasons: list[str] = []
     headline: Headline = Field(default_factory=Headline)
+    reproductions: list[Reproduction] = Field([], description="Of its own original, and by its repeats.")
     warnings: list[str] = []
     disclosure: Disclosure
     systems: list[System]
@@ -376,6 +429,17 @@ class Scorecard(_Part):
     def judging(self) -> Judging | None:
         """The pass behind the headline figures."""
         return next((j for j in self.disclosure.judges if j.pass_number == self.run.pass_number), None)
+
+    @property
+    def judge_standing(self) -> Literal["trusted", "fail", "not_verified", "unchecked"]:
+        """Only "trusted" verdicts may decide a pick. So are those that no judge of ours gave."""
+        judging = self.judging
+        if judging is None or judging.source != "judge":
+            return "trusted"
+        if judging.check is None:
+            return "unchecked"
+        result = judging.check.result
+        return "trusted" if result == "pass" or result == "not_needed" else result
 
     @property
     def ranked_systems(self) -> list[System]:

@@ -5,18 +5,20 @@ Stored data, JSON, CSV and URLs keep the full name, which is the one that identi
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
 
 from membench.errors import InputError
 from membench.reports.model import Scorecard, System
+from membench.reports.wording import listed
 from membench.spec import SystemSpec
 from membench.store.plan import SystemPlan
 
 LONGEST = 32  # Letters. A longer name leaves out options for as long as the rest tell it apart.
 _LONGEST_VALUE = 20
+_LONGEST_IN_A_SENTENCE = 51
 # The adapter's name, its options if it entered twice, and its run if a leaderboard has it twice.
 _NAME = re.compile(r"(?P<base>.+?)(?: \((?P<options>[\w.-]+=.*)\))?(?P<run> \[.*\])?", re.DOTALL)
 _Options = Mapping[str, str]
@@ -36,6 +38,12 @@ def shortened(text: str, longest: int) -> str:
     """Cut in the middle, since variants of one thing differ at the end."""
     half = (longest - 1) // 2
     return text if len(text) <= longest else f"{text[:half]}…{text[-half:]}"
+
+
+def few(names: Sequence[str]) -> str:
+    """List names within a sentence, however many and however long they are."""
+    shown = [shortened(name, _LONGEST_IN_A_SENTENCE) for name in names]
+    return listed(shown if len(shown) <= 3 else [*shown[:2], f"{len(shown) - 2} others"])
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:

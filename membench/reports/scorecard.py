@@ -27,18 +27,25 @@ class Report:
     card: Scorecard  # Without its question rows, which `results` streams.
     rows: Rows
     texts: Texts
+    stored: bool = False  # It is a run in this home folder, and not a file or a comparison.
+    db: Database | None = None  # Where a stored run's hits and evidence are read.
 
     @classmethod
     def of_run(cls, db: Database, run: Run) -> Self:
         # Rows first: a pass that begins in between is then disclosed, not missing.
         rows = load_rows(db, run)
-        return cls(analyse(read_header(db, run), rows), rows, partial(read_texts, db, run.id))
+        return cls(
+            analyse(read_header(db, run), rows), rows, partial(read_texts, db, run.id), stored=True, db=db
+        )
 
     @classmethod
-    def of_scorecard(cls, card: Scorecard, *, legacy_rules: bool = False) -> Self:
+    def of_scorecard(cls, card: Scorecard) -> Self:
         """The figures stay as the scorecard states them; `verify` checks them."""
-        rows = settle(replace(recorded_in(card), legacy_rules=legacy_rules))
-        return cls(card.model_copy(update={"questions": []}), rows, texts_in(card))
+        return cls(card.model_copy(update={"questions": []}), settle(recorded_in(card)), texts_in(card))
+
+    def recomputed(self) -> Self:
+        """The same report, with the figures and sentences that its rows give."""
+        return replace(self, card=analyse(self.card, self.rows))
 
     def results(self, wanted: Array | None = None) -> Iterator[dict[str, Any]]:
         """The scorecard's question rows as JSON: all, or those with these numbers."""

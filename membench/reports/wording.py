@@ -8,7 +8,23 @@ from datetime import UTC, datetime
 from membench.reports.model import Estimate
 
 ABSENT = "–"
-KEYLESS_WORDS = {"correct": "found", "wrong": "missed"}
+FOUND_TESTS = {
+    "content": "the answer's words in the text shown",
+    "ids": "the ids that hits name, as before membench 0.3",
+}
+_CATEGORY_NAMES = {
+    "single_hop": "One fact",
+    "multi_hop": "Several facts",
+    "temporal": "Dates and times",
+    "open_domain": "Needs general knowledge",
+    "adversarial": "Trick question",
+    "abstention": "Should decline",
+    "single-session-user": "Said by the user",
+    "single-session-assistant": "Said by the assistant",
+    "single-session-preference": "A preference",
+    "multi-session": "Several sessions",
+}
+_IDENTIFIER = re.compile(r"[a-z]+(?:[_-][a-z]+)*")
 _CODE = r"`((?:membench|python|dask|uv) [^`]+|--[a-z][^`]*|[A-Z_]{4,}(?:=[^`]*)?|\w+=[^`]*)`"
 
 
@@ -28,6 +44,18 @@ def with_interval(estimate: Estimate | None) -> str:
 
 def with_n(estimate: Estimate | None) -> str:
     return ABSENT if estimate is None else f"{with_interval(estimate)} n={estimate.n:,}"
+
+
+def category_name(category: str) -> str:
+    """Return a category's name in plain words, for display. One that is no identifier stays as typed."""
+    if not _IDENTIFIER.fullmatch(category):
+        return category
+    return _CATEGORY_NAMES.get(category) or re.sub("[_-]", " ", category).capitalize()
+
+
+def stop_cause(state: str, reason: str | None) -> str:
+    """Return why a job stopped, to follow its state. It is empty where the state says it all."""
+    return "" if state == "cancelled" else reason or ""
 
 
 def dollars(amount: float | None) -> str:

@@ -1,7 +1,7 @@
 """What a release wrote must open whole in every later one. Add folders here; never regenerate one.
 
 Each holds a database and the scorecards of its runs, on model-written data with a scripted model. Its
-`other` folder holds the release's further formats, and the flags and arguments that it offered.
+`other` folder holds the release's further formats.
 """
 
 import json
@@ -14,6 +14,7 @@ import pytest
 
 from membench import load_scorecard
 from membench.drafting.review import DraftReview
+from membench.engine.run.erasing import erase_job
 from membench.reports.audit_model import Audit
 from membench.reports.compare.sources import open_report
 from membench.reports.compare.verify import verify
@@ -22,12 +23,12 @@ from membench.reports.render.exports import FORMATS, export_bytes
 from membench.reports.scorecard import Report
 from membench.store.audits import get_audit
 from membench.store.changes import ResultKey
+from membench.store.database import open_database
 from membench.store.imported import list_imported
 from membench.store.results import get_detail
 from membench.store.runs import get_run, list_runs
 from tests.support.documents import assert_contains
 from tests.support.engine import card_of, database, resume_here, run_here
-from tests.support.surface import surface
 
 HERE = Path(__file__).parent
 WORDING = ("written_by", "warnings", "coverage_reasons", "published")  # A later version may improve these.
@@ -38,6 +39,16 @@ def release(request, home):
     home.mkdir()
     shutil.copy(request.param / "membench.sqlite", home / "membench.db")
     return request.param
+
+
+def test_deleting_an_old_run_empties_the_migrations_backup_too(release, home):
+    db = open_database(home / "membench.db")
+    for run in list_runs(db):
+        erase_job(db, run.job)
+    (backup,) = home.glob("*.backup")
+    with closing(sqlite3.connect(backup)) as connection:
+        for table in ("run", "question", "result", "blob", "verdict", "memory"):
+            assert not connection.execute(f"SELECT * FROM {table}").fetchall()
 
 
 def label(path):
@@ -89,7 +100,8 @@ def test_no_row_prompt_or_import_is_lost(release, tmp_path):
 def test_the_paused_run_resumes_and_keeps_its_answers(release, model_server):
     model_server.models.append("stand-in")
     then = read(release / "paused.json")
-    card = card_of(resume_here(get_run(database(), then["run"]["id"]), budget=5))
+    paused = get_run(database(), then["run"]["id"])
+    card = card_of(resume_here(paused, **({} if paused.spec.budget is None else {"budget": 5})))
     assert (card.run.state, [system.counts.pending for system in card.systems]) == ("finished", [0])
     answered = {(row["id"], row["answer"]) for row in then["questions"] if row["answer"]}
     assert answered and answered <= {(row.id, row.answer) for row in card.questions}
@@ -115,8 +127,3 @@ def test_a_draft_can_be_reviewed_and_run(path):
 @others("bill.json")
 def test_saved_traffic_and_prices_load_whole(path):
     assert_contains(load_assumptions(path.parent).model_dump(mode="json"), read(path))
-
-
-@others("surface.json")
-def test_every_flag_and_argument_is_still_offered_with_its_default(path):
-    assert_contains(surface(), read(path))

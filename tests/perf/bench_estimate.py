@@ -8,9 +8,10 @@ import sys
 from tempfile import TemporaryDirectory
 
 from membench.engine.planning.estimate import estimate
+from membench.jobs.context import JobContext
 from membench.settings import load_settings
 from tests.perf.bench_run import LOCOMO
-from tests.support.engine import MODEL, card_of, quiet_channel, run_here
+from tests.support.engine import MODEL, card_of, run_here
 from tests.support.extraction import extracting_reply, thorough_reply
 from tests.support.model_server import ModelServer
 
@@ -22,7 +23,7 @@ def compare(adapters, reply):
             server.calls.clear()
             data = {"benchmark": "locomo", "data": str(LOCOMO), "cases": ["conv-30"], "limit": 1}
             run = run_here(f"{adapter}:model={MODEL}", **data)
-            lines = estimate(quiet_channel(), load_settings(), run.spec).lines
+            lines = estimate(JobContext(), load_settings(), run.spec).lines
             estimated = sum(line.cost_usd for line in lines if line.phase == "ingest")
             metered = card_of(run).systems[0].cost_usd
             costs = f"metered ${metered:.4f}, estimated ${estimated:.4f}: {estimated / metered:.2f} x"

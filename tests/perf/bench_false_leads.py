@@ -21,11 +21,8 @@ SHAPES = {
 if __name__ == "__main__":
     for shape, sizes in SHAPES.items():
         rng, cluster = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
-        called = np.zeros(2)
+        called = 0
         for _ in range(TRIALS):
             one, other = draw(rng, (0.7, 0.7), sizes)
-            called += [
-                difference_mean(1.0 * one - other, cluster, legacy_rules=legacy).p < ALPHA
-                for legacy in (False, True)
-            ]
-        print(f"{shape}: {called[0] / TRIALS:.1%}, and {called[1] / TRIALS:.1%} by the rules of 0.1.0")
+            called += difference_mean(1.0 * one - other, cluster).p < ALPHA
+        print(f"{shape}: {called / TRIALS:.1%}")

@@ -103,7 +103,7 @@ def compare_cpu(case):
                 for question in scored_questions(case)
             ]
             seconds = f"ingest {loaded - began:.2f} s, search {time.process_time() - loaded:.2f} s"
-            vectors = zlib.crc32(hybrid._vectors.vectors.tobytes())
+            vectors = zlib.crc32(hybrid._vectors._parts.tobytes())
             print(f"{grouped=!s:5}  {seconds}  recall {np.mean(found):.4f}  vectors {vectors:08x}")
 
 

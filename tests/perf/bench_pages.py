@@ -17,7 +17,7 @@ import psutil
 from playwright.sync_api import sync_playwright
 
 from membench.engine.judging.rejudge import rejudge
-from membench.engine.process.supervisor import start_run
+from membench.engine.launching import start_run
 from membench.settings import load_settings
 from membench.spec import JudgeSpec, RunSpec
 from membench.store.database import open_database

@@ -2,7 +2,8 @@
 
 python -m tests.perf.bench_report_pages
 
-The Leaderboard ranks the large run together with one of 12,500 judgments that changes before every rerun.
+Every fold of the Scorecard is open. The Leaderboard ranks the large run together with one of
+12,500 judgments that changes before every rerun.
 """
 
 import logging
@@ -11,11 +12,12 @@ import statistics
 import tempfile
 import time
 
-from membench.store.runs import mark_running, own_run, update_run
+from membench.store.jobs import mark_running, own_job
+from membench.store.runs import update_run
 from membench.ui.state import database
 from tests.support.pages import drawn, open_app
 from tests.support.runs import store_run
-from tests.ui.test_report_pages import TABS
+from tests.ui.test_report_pages import TABS, UNFOLDED
 
 RERUNS = 9
 
@@ -23,6 +25,8 @@ RERUNS = 9
 def measure(title, tab, live, **parameters):
     app, times = open_app(title, tab=tab, **parameters), []
     for _ in range(RERUNS):
+        for name, value in UNFOLDED.items():
+            app.session_state[name] = value
         update_run(database(), live.id)  # As its worker would, between any two reruns.
         wall, cpu = time.perf_counter(), time.process_time()
         drawn(app.run())
@@ -41,7 +45,7 @@ def main():
         large = store_run(db, {f"system-{n}": 0.4 + n / 20 for n in range(8)}, questions=12_500)
         live = store_run(db, {"newcomer": 0.7}, questions=12_500)
         print(f"{'Seconds for a rerun':32}{'median':>8}{'worst':>8}{'CPU':>8}{'worst':>8}")
-        with own_run(db, live.id):
+        with own_job(db, live.id):
             mark_running(db, live.id)
             for title, tabs in TABS.items():
                 for tab in tabs:

@@ -15,6 +15,7 @@ from tests.support.cli import COMMAND
 
 LOCOMO = SHARED / "data/locomo/locomo10.json"
 QUESTIONS = 1540
+JUDGE_PROBES = 24
 ROUNDS = range(3)
 BARE_LOOP = """
 import json, sys, openai
@@ -30,7 +31,7 @@ def median(costs):
 
 
 def locomo(*arguments, data=LOCOMO, **environment):
-    return timed_run("--benchmark", "locomo", "--data", data, *arguments, **environment)[0]
+    return timed_run("--benchmark", "locomo", "--data", data, "--k", 10, *arguments, **environment)[0]
 
 
 def judged(workers, environment, data=LOCOMO):
@@ -58,7 +59,7 @@ def _beside_a_bare_loop(folder, workers):
             ours.append(judged(workers, environment))
             file.write_text(json.dumps(take_requests()), encoding="utf-8")
             bare.append(timed([sys.executable, "-c", BARE_LOOP, file, workers], **environment))
-            assert len(take_requests()) == 2 * QUESTIONS
+            assert len(take_requests()) == 2 * QUESTIONS + JUDGE_PROBES
     ours, bare = median(ours), median(bare)
     print(f"50 ms, {workers} workers: {ours}, {QUESTIONS / ours.wall_s:.0f} questions/s")
     print(f"The same calls in a bare loop: {bare}; ratio {ours.wall_s / bare.wall_s:.2f}")

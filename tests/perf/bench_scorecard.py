@@ -12,8 +12,9 @@ from tests.support.runs import store_run
 
 # The peak is read from Linux, where this script is run.
 _MEASURED = """
-import json, resource, sys, time
+import gc, json, resource, sys, time
 from membench.cli.main import app
+gc.set_threshold(50_000)  # As the command does.
 started = time.perf_counter()
 app(sys.argv[1:], standalone_mode=False)
 used = resource.getrusage(resource.RUSAGE_SELF)

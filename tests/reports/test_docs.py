@@ -29,7 +29,7 @@ def commands(name):
 
 
 def test_the_scorecard_commands_work(model_server):
-    run_here("bm25", "oracle", limit=2, judge_model=MODEL)
+    run_here("bm25", "oracle", limit=2, judge_models=[MODEL])
     assert all(command(*words) for words in commands("scorecard.md"))
     assert {"scorecard.md", "answers.jsonl", "together.json"} <= {path.name for path in Path().iterdir()}
 
@@ -42,7 +42,7 @@ def test_the_bill_commands_and_file_work():
 
 
 def test_the_judging_commands_work(model_server):
-    run_here(limit=2, judge_model=MODEL)
+    run_here(limit=2, judge_models=[MODEL])
     write_lines("answers.jsonl", demo_answers(4))
     write_lines("verdicts.jsonl", [row | {"label": True} for row in demo_answers(4)])
     # The stand-in judges by shared words, so it deserves to fail its report card.

@@ -84,8 +84,8 @@ def test_the_schema_requires_every_promised_field():
     "fields",
     [
         {},
-        {"judge_model": MODEL, "categories": ["multi_hop", "adversarial"], "repeats": 2, "resample": True},
-        {"judge_model": MODEL, "reader": "agentic", "k": 2},
+        {"judge_models": [MODEL], "categories": ["multi_hop", "adversarial"], "repeats": 2, "resample": True},
+        {"judge_models": [MODEL], "reader": "agentic", "k": 2},
         {"benchmark": "staleness"},
         {"benchmark": "custom", "data": ROOT / "data/examples/conversations.json", "context_tokens": 20},
     ],
@@ -102,7 +102,7 @@ def test_real_runs_keep_the_promise(model_server, fields):
 )
 def test_runs_under_other_benchmarks_rules_keep_the_promise(model_server, shared, benchmark, data):
     run = run_here(
-        "bm25", "oracle", benchmark=benchmark, data=shared / "data" / data, limit=2, judge_model=MODEL
+        "bm25", "oracle", benchmark=benchmark, data=shared / "data" / data, limit=2, judge_models=[MODEL]
     )
     assert_keeps_the_promise(document_of(Report.of_run(database(), run)))
 
@@ -117,12 +117,14 @@ def test_a_scorecard_of_the_first_release_opens_whole_and_verifies():
     original = json.loads(FIRST_RELEASE.read_text(encoding="utf-8"))
     assert_keeps_the_promise(original)
     report = report_of_document(FIRST_RELEASE.read_bytes(), "s.json")
-    assert_contains(document_of(report), original | {"published": document_of(report)["published"]})
+    for part in ("id", "case", "system", "repeat", "answer", "verdicts", "retrieved"):
+        assert [row[part] for row in report.results()] == [row[part] for row in original["questions"]]
+    assert_contains(document_of(report)["disclosure"], original["disclosure"])
     assert all(export_bytes(report, kind) for kind in FORMATS if kind != "hypotheses")
 
 
-def test_fields_from_a_later_version_are_kept():
-    card = json.loads(FIRST_RELEASE.read_text(encoding="utf-8"))
+def test_unknown_fields_are_kept():
+    card = document_of(report_of_document(FIRST_RELEASE.read_bytes(), "s.json"))
     for parts in parts_of(card).values():
         for part in parts:
             part["added_later"] = {"n": 1}

@@ -8,8 +8,9 @@ import numpy as np
 from membench import __version__
 from membench.benchmarks.protocol import Benchmark
 from membench.benchmarks.registry import benchmark_names, get_benchmark
-from membench.outcomes.rows import Rows
+from membench.outcomes.rows import Rows, count_overrides
 from membench.reports.analysis import warnings
+from membench.reports.analysis.context_curve import found_by_context
 from membench.reports.analysis.passes import pass_results
 from membench.reports.analysis.race import saving
 from membench.reports.analysis.ranking import Ranking
@@ -38,10 +39,11 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
     ids = sorted(recorded.questions[index].id for index in np.unique(recorded["question"]).tolist())
     disclosed: dict[str, object] = {
         "outcome_basis": rows.basis,
-        "overrides": int(rows.overridden.sum()),
+        "found_test": rows.found_test,
+        "overrides": count_overrides(rows),
         "questions_sha256": sha256(json.dumps(ids, separators=(",", ":"))),
     }
-    if benchmark and not benchmark.has_official_verdicts and not recorded.legacy_rules:
+    if benchmark and not benchmark.has_official_verdicts:
         # 0.1.0 stored every imported pass as official.
         disclosed["judges"] = [
             each.model_copy(update={"source": "imported"}) if each.source == "official" else each
@@ -49,7 +51,7 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
         ]
     card = header.model_copy(
         update={
-            "written_by": header.written_by if recorded.legacy_rules else __version__,
+            "written_by": __version__,
             "run": header.run.model_copy(update={"pass_number": rows.pass_number}),
             "disclosure": header.disclosure.model_copy(update=disclosed),
             "systems": [summary.fill(system, index) for index, system in enumerate(header.systems)],
@@ -57,17 +59,21 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
             "comparisons": ranking.comparisons,
             "control_comparisons": ranking.control_comparisons,
             "passes": pass_results(rows, header.disclosure.judges),
-            "without_errata": sound.headline(verdict(sound, header.disclosure)) if sound else None,
+            "without_errata": sound.headline(verdict(sound)) if sound else None,
             "published": _published(benchmark, dataset.variant) if benchmark else header.published,
             "questions": [],
         }
     )
+    for system, own in zip(card.systems, rows.of_system, strict=True):
+        system.found_by_context = found_by_context(rows, own, card.disclosure)
     card.saved = saving(card)
     counts = [system.counts for system in card.systems]
-    card.coverage, card.coverage_reasons = warnings.coverage(card.disclosure, card.run.state, counts)
+    card.coverage, card.coverage_reasons = warnings.coverage(
+        card.disclosure, card.run.state, counts, recording=card.run.recording
+    )
     official = card.judging is not None and card.judging.source == "official"
-    card.run.scored = official and card.coverage == "complete" and not card.disclosure.overrides
-    card.headline.sentence = verdict(ranking, card.disclosure, warnings.doubts(card))
+    card.run.scored = official and card.coverage == "complete" and not rows.overridden.any()
+    card.headline.sentence = verdict(ranking, warnings.doubts(card))
     card.warnings = warnings.warnings(card, rows)
     return card
 

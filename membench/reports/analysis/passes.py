@@ -1,19 +1,21 @@
 """Works out what each judging pass concludes, and whether the passes agree."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
+from math import isclose
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from membench.outcomes.columns import CORRECT, WRONG
-from membench.outcomes.rows import Rows, is_whole, leading_passes, settle, verdict_count
+from membench.outcomes.columns import ABSENT, CORRECT, WRONG
+from membench.outcomes.rows import Rows, conclusive_passes, is_whole, settle
 from membench.reports.analysis.ranking import Ranking
 from membench.reports.analysis.summary import mean_of
 from membench.reports.model import Judging, PassResult, Scorecard, Survival
 from membench.reports.wording import listed, percent
 from membench.scoring.proportions import cohens_kappa
 
-ENOUGH_VERDICTS = 0.75  # Of the headline pass's, for an earlier pass to conclude anything.
 ENOUGH_AGREEMENT = 0.8
 
 
@@ -27,12 +29,15 @@ def pass_results(rows: Rows, judges: Sequence[Judging]) -> list[PassResult]:
     if rows.pass_number is None or len(recorded.passes) < 2:
         return []
     reference = recorded.passes[rows.pass_number].verdict
-    enough = max(1, ENOUGH_VERDICTS * verdict_count(recorded, rows.pass_number))
-    conclusive = [number for number in leading_passes(recorded) if verdict_count(recorded, number) >= enough]
+    conclusive = conclusive_passes(rows)
+    # An override that the headline pass agrees with changes no figure, so it moves no other pass either.
+    in_force = np.where(rows.overridden, recorded["override"], ABSENT)
+    overridden = replace(recorded, columns=recorded.columns | {"override": in_force})
     results = []
     for number, (verdict, _, _) in recorded.passes.items():
-        ranking = Ranking(rows if number == rows.pass_number else settle(recorded, number))
-        concludes = number in conclusive or recorded.legacy_rules
+        ranking = Ranking(settle(overridden, number))
+        concludes = number in conclusive
+        top = _at_the_top(ranking) if concludes else []
         both = np.isin(reference, (CORRECT, WRONG)) & np.isin(verdict, (CORRECT, WRONG))
         pairs = list(zip(reference[both].tolist(), verdict[both].tolist(), strict=True))
         result = PassResult(
@@ -40,7 +45,8 @@ def pass_results(rows: Rows, judges: Sequence[Judging]) -> list[PassResult]:
             whole=is_whole(recorded, number),
             conclusive=concludes,
             values=ranking.values,
-            leader=next(iter(ranking.order), None) if concludes else None,
+            leader=next(iter(top), None),
+            level=top if len(top) > 1 else [],
             winner=ranking.winner if concludes else None,
             compared=len(pairs),
             agreement=mean_of((reference[both] == verdict[both]).astype(float)),
@@ -49,6 +55,11 @@ def pass_results(rows: Rows, judges: Sequence[Judging]) -> list[PassResult]:
         )
         results.append(result)
     return results
+
+
+def _at_the_top(ranking: Ranking) -> list[str]:
+    scores, order = ranking.strict_values, ranking.order
+    return list(takewhile(lambda name: isclose(scores[name], scores[order[0]]), order))
 
 
 def _survival(rows: Rows, judges: Sequence[Judging], number: int) -> Survival | None:
@@ -72,8 +83,9 @@ def across_passes(card: Scorecard) -> Finding:
     if len({each.winner for each in passes}) > 1:
         named = [f"pass {each.pass_number} names {each.winner or 'no winner'}" for each in passes]
         return Finding(f"The winner changes with the judging pass: {listed(named)}.", "warning")
-    if len({each.leader for each in passes}) > 1:
-        named = [f"{each.leader or 'nobody'} in pass {each.pass_number}" for each in passes]
+    tops = {each.pass_number: each.level or [each.leader or "nobody"] for each in passes}
+    if not set.intersection(*map(set, tops.values())):
+        named = [f"{' level with '.join(top)} in pass {number}" for number, top in tops.items()]
         return Finding(f"The leader changes with the judging pass: {listed(named)}.", "warning")
     least = min(passes, key=lambda each: each.agreement or 0.0)
     if (agreement := least.agreement or 0.0) < ENOUGH_AGREEMENT:

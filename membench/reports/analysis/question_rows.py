@@ -9,9 +9,10 @@ from membench.outcomes import columns
 from membench.outcomes.columns import ABSENT, OUTCOMES, Columns, PassColumns, QuestionInfo, Recorded
 from membench.outcomes.rows import Rows
 from membench.reports.analysis.causes import CAUSES, classify
+from membench.reports.folders import FolderHider
 from membench.reports.model import QuestionResult, Scorecard
 from membench.scoring.statistics import Array
-from membench.store.runs import ACTIVE
+from membench.store.jobs import ACTIVE
 
 # Given a system, a repeat and question ids: the TEXT_FIELDS of each.
 Texts = Callable[[str, int, Sequence[str]], list[dict[str, Any]]]
@@ -49,6 +50,7 @@ def _batch(
         **{name: recorded[name][batch].tolist() for name in (*columns.FLAGS, *columns.COUNTS)},
     }
     numbers = known_scores({name: recorded[name] for name in columns.NUMBERS}, batch)
+    hide_folders = FolderHider()
     found = texts(system, repeat, [question.id for question in questions])
     for at, question in enumerate(questions):
         row = {
@@ -57,10 +59,12 @@ def _batch(
             "system": system,
             "repeat": repeat,
             "category": question.category,
+            "segments": question.segments,
             "unanswerable": bool(question.unanswerable),
             **{name: values[at] for name, values in fields.items()},
             **found[at],
         }
+        row["error"] = hide_folders(row.get("error"))
         said = {name: value for name, value in row.items() if value or name in _REQUIRED}
         yield said | {
             name: int(value) if value.is_integer() else value for name, value in numbers[at].items()
@@ -101,7 +105,9 @@ def recorded_in(card: Scorecard) -> Recorded:
     """What a scorecard's question rows say was recorded. Their outcomes and causes are not read."""
     results = card.questions
     questions = {
-        row.id: QuestionInfo(row.id, row.case, row.category, row.erratum is not None, row.unanswerable)
+        row.id: QuestionInfo(
+            row.id, row.case, row.category, row.erratum is not None, row.unanswerable, row.segments
+        )
         for row in reversed(results)
     }
     ids = list(dict.fromkeys(row.id for row in results))
@@ -126,6 +132,7 @@ def recorded_in(card: Scorecard) -> Recorded:
         retrieves=card.run.kind != "answers",
         judged_headline=card.disclosure.judged_headline,
         keyless_headline=card.disclosure.keyless_headline,
+        looks=card.disclosure.looks,
         race=card.disclosure.race,
         first_pass_imported=any(each.source != "judge" for each in card.disclosure.judges[:1]),
     )

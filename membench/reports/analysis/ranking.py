@@ -16,7 +16,7 @@ from membench.reports.model import Comparison, Gap, Headline, WaveGap
 from membench.scoring import statistics
 from membench.scoring.metrics import metric
 from membench.scoring.statistics import ALPHA, Array
-from membench.scoring.stopping import Look
+from membench.scoring.stopping import Look, difference_at
 
 Side = Literal["a", "b", "too_close"]
 
@@ -53,7 +53,7 @@ class Ranking:
         # A leak counts wherever it happened, even on a question that is left out.
         self.leaking = [name for name in self.contenders if rows.leaked[own[name]].any()]
         self.order = sorted((name for name in self.contenders if name in self.values), key=self._place)
-        self.legacy_rules = recorded.legacy_rules
+        self._difference = partial(difference_at, recorded.looks)
         self._clusters = question_clusters(rows)
         self._scores = question_means(rows, scores)
         self._strict = question_means(rows, strict) if any(self.failures.values()) else None
@@ -91,9 +91,7 @@ class Ranking:
             ranking=self.order,
             winner=self.winner,
             sentence=sentence,
-            failures_as_misses={}
-            if self.legacy_rules
-            else {name: self.strict_values[name] for name in self.order},
+            failures_as_misses={name: self.strict_values[name] for name in self.order},
         )
 
     def _place(self, name: str) -> tuple[bool, int, float, int]:
@@ -141,13 +139,12 @@ class Ranking:
     ) -> dict[tuple[str, str], _Test]:
         """One Holm family, of the pairs that share a scored question. A look has its own allowance."""
         tested = {}
-        single_look = partial(statistics.difference_mean, legacy_rules=self.legacy_rules)
         for a, b in pairs:
             gaps = scores[a] - scores[b]
             both = ~np.isnan(gaps)
             if both.any():
                 looks = self._looks(a, b, family)
-                difference = looks[-1].difference if looks else single_look
+                difference = looks[-1].difference if looks else self._difference
                 tested[a, b] = gaps[both], difference(gaps[both], self._clusters[both])
         p_values = [mean.p for _, mean in tested.values()]
         adjusted = p_values if self.race else statistics.holm(p_values)

@@ -1,14 +1,16 @@
 """Computes each system's figures from its rows."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from membench.benchmarks.protocol import Benchmark
-from membench.outcomes.columns import ABSENT, OUTCOMES, WRONG, encode
+from membench.outcomes.columns import ABSENT, OUTCOMES, WRONG, QuestionInfo, encode
 from membench.outcomes.rows import Rows
 from membench.reports.analysis.causes import CAUSES, classify
+from membench.reports.analysis.funnel import funnel
 from membench.reports.analysis.race import left_after
 from membench.reports.model import Bounds, Counts, Distribution, Estimate, Figures, Spread, System
 from membench.scoring.metrics import metric
@@ -16,6 +18,7 @@ from membench.scoring.rules import Totals
 from membench.scoring.statistics import ALPHA, Array, jackknife_margin, score_mean
 from membench.scoring.stopping import Look
 
+_NO_VALUE = "(no value)"
 _MOST_GROUPS = 200  # A derived metric is recomputed once for each, so further cases share a group.
 
 
@@ -32,6 +35,17 @@ def mean_of(values: Array) -> float | None:
     return float(known.mean()) if len(known) else None
 
 
+def _questions_by_segment(questions: Sequence[QuestionInfo]) -> dict[str, dict[str, list[int]]]:
+    """For each field and value, in alphabetical order, the positions of its questions."""
+    segments = {}
+    for name in sorted({name for question in questions for name in question.segments}):
+        values = defaultdict(list)
+        for position, question in enumerate(questions):
+            values[question.segments.get(name, _NO_VALUE)].append(position)
+        segments[name] = dict(sorted(values.items()))
+    return segments
+
+
 class Summary:
     def __init__(
         self, rows: Rows, categories: Sequence[str], benchmark: Benchmark | None, variant: str | None
@@ -41,6 +55,7 @@ class Summary:
         own_categories = [question.category for question in recorded.questions]
         self._categories = list(dict.fromkeys([*categories, *own_categories]))
         self._category = encode(own_categories, self._categories)[recorded["question"]]
+        self._segments = _questions_by_segment(recorded.questions)
         self._cause = classify(rows)
         self._faulty = recorded.by_question("faulty_gold")
         self._retrieval_scored = np.zeros(len(recorded), dtype=bool)
@@ -65,8 +80,12 @@ class Summary:
             "categories": {
                 name: self._figures(part, level) for name, part in in_category.items() if len(part)
             },
+            "segments": {
+                name: self._of_values(own, values, level) for name, values in self._segments.items()
+            },
             "granularity": self._rows.granularity[index],
             "causes": {name: count for name, count in zip(CAUSES, causes.tolist(), strict=True) if count},
+            "funnel": funnel(self._rows, own),
             "left_after": left_after(race, system.name),
             "bounds": self._bounds(own),
             "spread": self._spread(own),
@@ -94,16 +113,17 @@ class Summary:
             scored = part[~np.isnan(column[part])]
             if len(scored):
                 mean = score_mean(
-                    column[scored],
-                    self._recorded["question"][scored],
-                    self._recorded.cluster[scored],
-                    level,
-                    legacy_rules=self._recorded.legacy_rules,
+                    column[scored], self._recorded["question"][scored], self._recorded.cluster[scored], level
                 )
                 metrics[name] = Estimate(
                     value=mean.value, n=len(scored), low=mean.low, high=mean.high, clusters=mean.clusters
                 )
         return Figures(counts=counts, metrics=metrics)
+
+    def _of_values(self, own: Array, values: dict[str, list[int]], level: float) -> dict[str, Figures]:
+        asked = self._recorded["question"][own]
+        parts = {value: own[np.isin(asked, questions)] for value, questions in values.items()}
+        return {value: self._figures(part, level) for value, part in parts.items() if len(part)}
 
     def _bounds(self, own: Array) -> Bounds | None:
         values = self._rows.metrics[self._rows.headline][own]

@@ -9,7 +9,7 @@ import numpy as np
 
 from membench.records import Phase
 from membench.reports.analysis.summary import distribution
-from membench.reports.model import PhaseUsage, Written
+from membench.reports.model import PhaseUsage, Stored, Written
 from membench.store.database import Database
 from membench.store.plan import SystemPlan
 from membench.store.tables import Run
@@ -21,6 +21,7 @@ _TOTALS = (
 # A run on kept memories is charged with the ingestion it stands on, or it would look cheaper than it is.
 _USAGE = f"""
 SELECT phase, sum(cost_usd), CASE WHEN count(saved_usd) = count(*) THEN sum(saved_usd) END,
+       CASE WHEN count(list_tokens) = count(*) THEN sum(list_tokens) END,
        {", ".join(f"sum({name})" for name in _TOTALS)} FROM usage
 WHERE system = ? AND (run_id = ? OR (run_id = ? AND phase = 'ingest')) GROUP BY phase
 """
@@ -28,6 +29,10 @@ _MEMORIES = "SELECT status, write_s, warnings FROM memory WHERE system = ? AND r
 _WRITTEN = """
 SELECT sum(turns), CASE WHEN count(stored_items) = count(*) THEN sum(stored_items) END FROM memory
 WHERE system = ? AND run_id IN (?, ?) AND status IN ('ready', 'discarded')
+"""
+_STORED = ("memories", "tokens", "history_tokens", "unsupported", "duplicate")
+_LISTINGS = f"""
+SELECT count(*), {", ".join(f"sum({name})" for name in _STORED)} FROM listing WHERE run_id = ? AND system = ?
 """
 _MOST_WARNINGS = 10
 
@@ -38,12 +43,12 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
     memories = db.rows(_MEMORIES, keys)
     booked = {phase: rest for phase, *rest in db.rows(_USAGE, keys)}
     hidden = _hidden_phases(run, system)
-    if run.memories_of != run.id and not memories:
+    if run.ingested_by and not memories:
         hidden.add("ingest")  # The run that ingested has been deleted.
     usage = {}
     for phase in get_args(Phase):
         if phase in booked or phase in hidden:
-            cost, saved, *totals = booked.get(phase, [0] * (2 + len(_TOTALS)))
+            cost, saved, tokens, *totals = booked.get(phase, [0] * (3 + len(_TOTALS)))
             counts = dict(zip(_TOTALS, totals, strict=True))
             unknown = phase in hidden or counts["unpriced_calls"]
             usage[phase] = PhaseUsage(
@@ -51,6 +56,7 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
                 list_cost_usd=None if unknown or saved is None else cost + saved,
                 metered_list_usd=None if saved is None else cost + saved,
                 unlisted_usd=max(0.0, -(saved or 0.0)),
+                list_tokens=tokens,
                 known_cost_usd=cost,
                 hidden=phase in hidden,
                 **counts,
@@ -58,6 +64,7 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
     ready = [memory for memory in memories if memory[0] in ("ready", "discarded")]
     write = distribution(np.array([write_s for _, write_s, _ in ready], dtype=float))
     messages, items = db.rows(_WRITTEN, keys)[0]
+    listings, *sums = db.rows(_LISTINGS, [run.id, system.name])[0]
     process = run.plan.processes.get(system.name)
     return {
         "peak_memory_mb": process and process.peak_memory_mb,
@@ -65,6 +72,7 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
         "process_deaths": process.deaths if process else 0,
         "usage": usage,
         "written": Written(messages=messages, items=items) if messages else None,
+        "stored": Stored(listings=listings, **dict(zip(_STORED, sums, strict=True))) if listings else None,
         "cost_usd": own_cost(usage),
         "list_cost_usd": own_list_cost(usage),
         "latency": {"write": write} if write else {},

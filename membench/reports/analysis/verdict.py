@@ -1,11 +1,10 @@
-"""Words a ranking as a verdict of at most two lines, however many systems there are."""
+"""Words what the scores alone show, in at most two lines. The pick and the next step are the brief's."""
 
 from collections.abc import Sequence
 
-from membench.reports.analysis.advice import more_data
 from membench.reports.analysis.race import progress
 from membench.reports.analysis.ranking import Ranking
-from membench.reports.model import Comparison, Disclosure
+from membench.reports.model import Comparison
 from membench.reports.names import renamer, short_names
 from membench.reports.wording import counted, listed, percent, points
 from membench.scoring.metrics import metric
@@ -13,7 +12,7 @@ from membench.scoring.metrics import metric
 TWO_LINES = 220  # Characters.
 
 
-def verdict(ranking: Ranking, disclosure: Disclosure, doubts: Sequence[str] = ()) -> str:
+def verdict(ranking: Ranking, doubts: Sequence[str] = ()) -> str:
     """It is quoted without the warnings, so it carries the `doubts` that void it, and any leak."""
     if not ranking.contenders:
         return "There is no winner: the run has only controls, which frame a result and never win it."
@@ -21,14 +20,14 @@ def verdict(ranking: Ranking, disclosure: Disclosure, doubts: Sequence[str] = ()
     if not ranking.order:
         waiting = ranking.race and not ranking.race.done
         return f"{'No wave is complete' if waiting else 'No contender has a score'} yet. {leak}".strip()
-    finding, advice = _finding(ranking, disclosure)
+    finding, ending = _finding(ranking)
     winner, leakers = ranking.winner, counted(len(ranking.leaking), "system")
     brief_finding = f"{winner} wins with {_score(ranking)}." if winner else "No winner."
     brief_leak = f"{leakers} leaked another user's memory and cannot win." if leak else ""
     as_shown = renamer(short_names(ranking.contenders))
     # The warnings and tables repeat what is left out for length.
     for shown, *parts in (
-        (doubts, finding, leak, advice),
+        (doubts, finding, leak, ending),
         (doubts, finding, leak),
         (doubts[:1], finding, leak),
         (doubts[:1], brief_finding, leak),
@@ -41,8 +40,8 @@ def verdict(ranking: Ranking, disclosure: Disclosure, doubts: Sequence[str] = ()
     return sentence
 
 
-def _finding(ranking: Ranking, disclosure: Disclosure) -> tuple[str, str]:
-    """What the ranking shows, and what to do about it."""
+def _finding(ranking: Ranking) -> tuple[str, str]:
+    """What the ranking shows, and how the run ended if it stopped early."""
     leader = ranking.order[0]
     scores = f"{leader} scores {_score(ranking)}"
     if leader in ranking.leaking:
@@ -67,11 +66,10 @@ def _finding(ranking: Ranking, disclosure: Disclosure) -> tuple[str, str]:
     if close := [each for each in clean if each.verdict == "too_close" and not each.withheld]:
         if race and not race.ending:
             return f"Not settled {progress(race)}: {scores}, but is not surely ahead of {_rivals(close)}.", ""
-        finding = f"Too close to call: {scores}, but cannot be told apart from {_rivals(close)}."
-        return finding, more_data(close, disclosure, unlimited=ranking.legacy_rules)
+        return f"Too close to call: {scores}, but cannot be told apart from {_rivals(close)}.", ""
     if failed := [each for each in clean if each.withheld]:
         finding = f"No winner: {scores}, but whether it beats {_rivals(failed)} depends on failed questions."
-        return finding, "Resume the run to retry them."
+        return finding, ""
     if clean:
         return f"No winner: {scores}, but trails {_rivals(clean)} on the questions they share.", ""
     if undecided:

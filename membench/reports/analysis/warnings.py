@@ -3,19 +3,23 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from membench.benchmarks.protocol import DRAFTED, MULTIPLE_CHOICE, SPLIT_HISTORIES
 from membench.outcomes.columns import ABSENT, UNJUDGED
 from membench.outcomes.rows import Rows
+from membench.reports.analysis.context_curve import order_warnings
+from membench.reports.analysis.extensions import extension_warnings
 from membench.reports.analysis.passes import across_passes
 from membench.reports.analysis.race import coverage_reasons, race_warnings
+from membench.reports.analysis.served_models import served_model_warnings
 from membench.reports.costs import search_usage, settings_searched
 from membench.reports.model import Counts, Coverage, Disclosure, Scorecard, System
 from membench.reports.wording import counted, listed, percent
 from membench.scoring.judge import ANSWERS_CUT
 from membench.scoring.own_answers import RECITES
 from membench.scoring.statistics import FEW_CLUSTERS
-from membench.store.plan import RunPlan
+from membench.store.plan import ANSWER_FILE, DISCARDED, RunPlan, edited_golds
 
 MOST_OF_THE_HISTORY = 0.5
 BLIND_SCORES_WELL = 0.25
@@ -23,13 +27,16 @@ MANY_FAILURES = 0.05
 TOO_MANY_FAILURES = 0.25
 LONGER_ANSWERS = 3
 SWEEP_PAYER = "This run is charged with the searches of"
+SEPARATE_RUNS = "Latencies come from separate runs, whose machines, load and workers may differ."
 FIRST_RELEASE = re.compile(r"0\.[01](?!\d)")
 _TUNED = re.compile(r"(?:(\S+): )?(The defaults of (.+) were tuned on this benchmark.*)")
 _TIMES = re.compile(r" \([\d,]+ times\)$")
 _UNSETTLED = {"error": "error", "unjudged": "unjudged answer", "pending": "pending question"}
 
 
-def coverage(plan: Disclosure | RunPlan, state: str, counts: Sequence[Counts]) -> tuple[Coverage, list[str]]:
+def coverage(
+    plan: Disclosure | RunPlan, state: str, counts: Sequence[Counts], *, recording: bool
+) -> tuple[Coverage, list[str]]:
     reasons = [*plan.narrowed, *coverage_reasons(plan.race)]
     if plan.dataset.differs_from_pin:
         reasons.append("the data differs from the benchmark's pinned file")
@@ -38,6 +45,8 @@ def coverage(plan: Disclosure | RunPlan, state: str, counts: Sequence[Counts]) -
     for outcome, noun in _UNSETTLED.items():
         if total := sum(getattr(each, outcome) for each in counts):
             reasons.append(counted(total, noun))
+    if recording:
+        return "recording", ["an example with model-written replies, which ranks nothing", *reasons]
     if plan.smoke:
         return "smoke", ["the bundled demo shows that things work, not which system is best", *reasons]
     return ("partial" if reasons else "complete"), reasons
@@ -45,26 +54,47 @@ def coverage(plan: Disclosure | RunPlan, state: str, counts: Sequence[Counts]) -
 
 def doubts(card: Scorecard) -> list[str]:
     """What voids the verdict, gravest first."""
+    if card.run.recording:
+        return ["this is a recording with model-written replies"]
     if not card.headline.ranking:
         return []
-    found = ["the judge failed its report card"] if _judge_failed(card) else []
+    found = [f"the judge failed its {_failed_test(card)}"] if _judge_failed(card) else []
     leader = card.system(card.headline.ranking[0])
     if _lacks_verdicts(leader, TOO_MANY_FAILURES):
         found.append(_missing_verdicts([leader]))
     if any(score >= _share_right(card, leader) for score in _blind_high_scores(card).values()):
-        found.append("a control with no memory does at least as well")
+        found.append("a reference with no memory does at least as well")
     return found
 
 
 def warnings(card: Scorecard, rows: Rows) -> list[str]:
-    """One for each kind. Those that could change the decision come first, as a page shows only a few."""
+    """One for each kind. Those that could change the decision come first, each with its remedy."""
     return [
         *_about_validity(card, rows),
+        *(note for note in card.disclosure.notes if DISCARDED in note or ANSWER_FILE in note),
+        *served_model_warnings(card),
         *_about_the_lead(card),
+        *order_warnings(card, rows),
+        *([_lexical_fallback(card)] if card.disclosure.outcome_basis == "lexical" else []),
+        *_about_systems(card),
+        *_caveats(card, rows),
+    ]
+
+
+def decisive_count(card: Scorecard, rows: Rows) -> int:
+    """Return how many of the first warnings could change the decision. An import may prefix any warning."""
+    caveats = (*_caveats(card, rows), SEPARATE_RUNS)  # A comparison's own caveats start with that one.
+    return len(list(takewhile(lambda text: not text.endswith(caveats), card.warnings)))
+
+
+def _caveats(card: Scorecard, rows: Rows) -> list[str]:
+    """The warnings that say how to read the figures, or that the verdict already allows for."""
+    return [
         *race_warnings(card),
+        *extension_warnings(card.disclosure),
+        *_needing_a_reader(card, rows),
         *_about_certainty(card),
         *_about_fairness(card),
-        *_about_systems(card),
         *_about_passes(card),
         *_about_judge(card),
     ]
@@ -82,7 +112,15 @@ def unchecked_by_first_release(cards: Sequence[Scorecard]) -> list[str]:
 
 
 def _judge_failed(card: Scorecard) -> bool:
-    return card.judging is not None and (card.judging.report_card or {}).get("result") == "fail"
+    return card.judge_standing == "fail" or _failed_test(card) == "report card"
+
+
+def _failed_test(card: Scorecard) -> str:
+    return (
+        "report card"
+        if card.judging and (card.judging.report_card or {}).get("result") == "fail"
+        else "check"
+    )
 
 
 def _share_right(card: Scorecard, system: System) -> float:
@@ -109,15 +147,20 @@ def _missing_verdicts(systems: Sequence[System]) -> str:
 
 def _about_validity(card: Scorecard, rows: Rows) -> Iterator[str]:
     if leaks := [f"{s.name} ({counted(s.leaks, 'leak')})" for s in card.ranked_systems if s.leaks]:
-        yield f"Another user's memory was served by {listed(leaks)}. A system that leaks ranks last."
+        yield (
+            f"Another user's memory was served by {listed(leaks)}. A system that leaks ranks last. "
+            "Find the cause: `membench audit`."
+        )
     for system, own in zip(rows.recorded.systems, rows.of_system, strict=True):
         if provoked := int(rows.provoked[own].sum()):
             yield (
                 f"The reader or the judge failed on {counted(provoked, 'question')} of {system.name}, mostly "
-                "where it had not found the answer. That is no outage, so they are ranked as misses."
+                "where it had not found the answer. That is no outage, so they are ranked as misses. "
+                "Resume the run to retry them."
             )
     if card.judging and _judge_failed(card):
-        yield f"The judge {card.judging.identity} failed its report card, so these verdicts are unreliable."
+        failed = f"The judge {card.judging.identity} failed its {_failed_test(card)}"
+        yield f"{failed}, so these verdicts are unreliable. Judge them again with a stronger model."
     if rows.pass_number is not None:
         given = rows.recorded.passes[rows.pass_number].verdict
         unclear, asked = int((given == UNJUDGED).sum()), int((given != ABSENT).sum())
@@ -132,8 +175,8 @@ def _about_validity(card: Scorecard, rows: Rows) -> Iterator[str]:
     if blind := _blind_high_scores(card):
         scores = listed([f"{name} scores {percent(score)}" for name, score in blind.items()])
         yield (
-            f"The control {scores} with no memory at all: "
-            "the questions can be guessed or declined, or the judge is too lenient."
+            f"The reference {scores} with no memory at all: the questions can be guessed or declined, "
+            "or the judge is too lenient. Read its answers to see which."
         )
 
 
@@ -141,7 +184,7 @@ def _about_the_lead(card: Scorecard) -> Iterator[str]:
     headline = card.headline
     sign = -1 if headline.lower_is_better else 1
     if (passes := across_passes(card)).tone == "warning":
-        yield passes.text
+        yield f"{passes.text} Label some answers to see which judge is right: `membench review`."
     if lacking := [system for system in card.ranked_systems if _lacks_verdicts(system, MANY_FAILURES)]:
         whose = "its score" if len(lacking) == 1 else "their scores"
         yield (
@@ -149,7 +192,10 @@ def _about_the_lead(card: Scorecard) -> Iterator[str]:
             "The ranking counts a system's own failures as misses. Resume the run to retry them."
         )
     if headline.winner and (rivals := _could_overtake(card, card.system(headline.winner))):
-        yield f"The questions without a score could still put {listed(rivals)} ahead of {headline.winner}."
+        yield (
+            f"The questions without a score could still put {listed(rivals)} ahead of {headline.winner}. "
+            "Resume the run to retry them."
+        )
     yield from _tuned_leader(card)
     spreads = {
         name: spread.values
@@ -162,11 +208,23 @@ def _about_the_lead(card: Scorecard) -> Iterator[str]:
         if all(repeat in values for values in spreads.values())
     }
     if len(leaders) > 1:
-        yield f"The leader changes between repeats: {listed(sorted(leaders))} each led at least one."
+        yield (
+            f"The leader changes between repeats: {listed(sorted(leaders))} each led at least one. "
+            "Ask more questions before you choose."
+        )
     if card.without_errata and card.without_errata.winner != headline.winner:
-        yield f"The verdict changes without the known faulty golds. {card.without_errata.sentence}"
+        yield (
+            f"The verdict changes without the known faulty golds. {card.without_errata.sentence} "
+            "Correct or drop those golds: `membench questions`."
+        )
+    if golds := list(edited_golds(card.disclosure.gold_edits).values()):
+        dropped = golds.count(None)
+        done = [f"corrected {counted(len(golds) - dropped, 'gold')}"] * (len(golds) > dropped)
+        done += [f"dropped {counted(dropped, 'question')}"] * bool(dropped)
+        yield f"With the results in view, the user {listed(done)}. The disclosure lists each."
     if card.disclosure.overrides:
-        yield f"The user overrode {counted(card.disclosure.overrides, 'outcome')} by hand."
+        overridden = counted(card.disclosure.overrides, "outcome")
+        yield f"The user overrode {overridden} by hand. Read them before you rely on the scores."
 
 
 def _tuned_leader(card: Scorecard) -> list[str]:
@@ -176,23 +234,36 @@ def _tuned_leader(card: Scorecard) -> list[str]:
     return [note[2] for note in notes if leader & {note[3], f"{note[3]} [{note[1]}]"}][:1]
 
 
+def _needing_a_reader(card: Scorecard, rows: Rows) -> Iterator[str]:
+    recorded = rows.recorded
+    unanswerable = set(recorded["question"][recorded.by_question("unanswerable")].tolist())
+    if unanswerable and not card.judged and recorded.retrieves:
+        yield (
+            f"The scores leave out {counted(len(unanswerable), 'unanswerable question')}. Declining needs a "
+            "reader, so add a model to test it."
+        )
+
+
 def _about_certainty(card: Scorecard) -> Iterator[str]:
     repeated = (SPLIT_HISTORIES, MULTIPLE_CHOICE)
     yield from (note for note in card.disclosure.dataset.notes if note.startswith(repeated))
     drafted = [note for note in card.disclosure.dataset.notes if note.startswith(DRAFTED)]
     if drafted:
         yield " ".join(drafted)
-    if card.disclosure.outcome_basis == "lexical":
-        yield _lexical_fallback(card)
+    if card.disclosure.outcome_basis == "evidence" and card.disclosure.found_test == "ids":
+        yield (
+            "This run was begun before membench 0.3, so Found trusts the ids that hits name, whatever their "
+            "text says. Run it again to test the text."
+        )
     name = card.headline.metric
     clusters = max((s.metrics[name].clusters for s in card.systems if name in s.metrics), default=0)
     if clusters == 1:
         yield (
-            "Too few clusters: all questions come from one conversation, so the intervals treat questions "
+            "All questions come from one conversation, so the intervals treat questions "
             "as independent and say nothing about other conversations."
         )
     elif 1 < clusters < FEW_CLUSTERS:
-        yield f"Too few clusters: with only {clusters} conversations, the intervals are wide and approximate."
+        yield f"With only {clusters} conversations, the intervals are wide and approximate."
 
 
 def _lexical_fallback(card: Scorecard) -> str:
@@ -239,7 +310,7 @@ def _about_fairness(card: Scorecard) -> Iterator[str]:
         )
         yield f"Granularity differs ({levels}). Compare recall only at the same level, beside context size."
     if card.run.kind != "answers" and (own := [s.name for s in contenders if s.answers_itself]):
-        yield f"The shared reader, k and context budget do not bind what answers itself: {listed(own)}."
+        yield f"The shared reader, k and context size do not bind what answers itself: {listed(own)}."
     yield from (note for note in card.disclosure.notes if RECITES in note)
     if (card.disclosure.reader or {}).get("mode") == "agentic":
         yield (
@@ -263,7 +334,7 @@ def _about_systems(card: Scorecard) -> Iterator[str]:
     ]
     if shares:
         fills = card.disclosure.fill_context
-        limit, lower = ("The context budget", "it") if fills else (f"k={card.disclosure.k}", "k")
+        limit, lower = ("The context size", "it") if fills else (f"k={card.disclosure.k}", "k")
         yield (
             f"{limit} covers most of the history: {listed(shares)} of it, so search is barely tested. "
             f"Lower {lower}."
@@ -272,16 +343,20 @@ def _about_systems(card: Scorecard) -> Iterator[str]:
     if settings > 1 and (paying := [system.name for system in systems if search_usage(system).cost_usd]):
         yield (
             f"{SWEEP_PAYER} all {settings} settings of its sweep, so the cost of {listed(paying)} is "
-            "too high here and too low in the other runs. `membench sweep` shares it out."
+            "too high here and too low in the other runs. To share it out, use `membench sweep`."
         )
     if cut := {system.name: system.truncated_replies for system in systems if system.truncated_replies}:
-        yield f"{listed(list(cut))}: the reader ran out of tokens on {counted(sum(cut.values()), 'answer')}."
+        yield (
+            f"{listed(list(cut))}: the reader ran out of tokens on {counted(sum(cut.values()), 'answer')}. "
+            "Raise its limit in the model options, and run again."
+        )
     alike: dict[str, dict[str, str]] = defaultdict(dict)
     for system in systems:
         for text in system.warnings:
             alike[_TIMES.sub("", text)][system.name] = text
     for text, own in alike.items():
-        yield f"{listed(list(own))}: {text if len(own) > 1 else next(iter(own.values()))}"
+        said = text if len(own) > 1 else next(iter(own.values()))
+        yield f"{listed(list(own))}: {said} Check the options before you go by the score."
 
 
 def _about_passes(card: Scorecard) -> Iterator[str]:
@@ -316,10 +391,13 @@ def _about_judge(card: Scorecard) -> Iterator[str]:
         )
     if judging.style == "lenient":
         yield "The judge is lenient: it accepts vague answers that a strict judge would reject."
-    if judging.report_card is None:
-        yield f"The judge {judging.identity} has never been tested. Test it with `membench report-card`."
-    elif _judge_failed(card):
+    if _judge_failed(card):
         return  # That warning leads the list.
+    if judging.check and judging.check.result == "not_verified":
+        yield judging.check.summary
+    elif judging.report_card is None:
+        if judging.check is None:
+            yield f"The judge {judging.identity} has never been tested. Use `membench report-card --run`."
     elif judging.report_card.get("result") != "pass":
         yield f"The report card of the judge {judging.identity} was inconclusive. Test it again."
     elif judging.failed_report_cards:

@@ -13,19 +13,19 @@ from membench.outcomes.columns import QuestionInfo, Recorded
 from membench.outcomes.rows import settle
 from membench.reports.analysis.figures import analyse
 from membench.reports.analysis.question_rows import TEXT_FIELDS, Texts
-from membench.reports.analysis.warnings import SWEEP_PAYER, unchecked_by_first_release
-from membench.reports.compare import legacy
-from membench.reports.compare.conditions import Mismatch, conditions, mismatches
-from membench.reports.compare.reproduction import Reproduction, reproductions
+from membench.reports.analysis.warnings import SEPARATE_RUNS, SWEEP_PAYER, unchecked_by_first_release
+from membench.reports.compare.conditions import Mismatch, conditions, mismatches, only_in_questions
+from membench.reports.compare.releases import RECOMPUTED
+from membench.reports.compare.reproduction import Repeated, reproductions
 from membench.reports.compare.sources import FAILS_VERIFICATION
 from membench.reports.model import RunInfo, Scorecard, System
 from membench.reports.scorecard import Report
 from membench.reports.wording import listed
 from membench.spec import repeated
-from membench.store.runs import ACTIVE
+from membench.store.jobs import ACTIVE
 
 __all__ = ["Mismatch", "combine", "conditions", "mismatches"]
-_CARRIED = (FAILS_VERIFICATION, legacy.CHANGED, SWEEP_PAYER)  # Warnings that the combined rows cannot give.
+_CARRIED = (FAILS_VERIFICATION, RECOMPUTED, SWEEP_PAYER)  # Warnings that the combined rows cannot give.
 
 
 def combine(reports: Sequence[Report], *, by_run_name: bool = False) -> Report:
@@ -35,8 +35,11 @@ def combine(reports: Sequence[Report], *, by_run_name: bool = False) -> Report:
     # What a document states about its own questions and passes is not taken on trust.
     reports = [_recomputed(report) for report in reports]
     if found := mismatches([report.card for report in reports]):
-        raise InputError("\n".join(["These runs cannot be ranked together.", *map(str, found)]))
-    reports = _distinct(reports)
+        lines = ["These runs cannot be ranked together.", *map(str, found)]
+        if only_in_questions(found) and (shared := len(common_questions(reports))):
+            lines.append(f"Add --common-questions to rank them on the {shared:,} that they share.")
+        raise InputError("\n".join(lines))
+    reports = _distinct(without_extended(reports))
     repeats = list(reproductions(reports))
     doubts = [each.sentence for each in repeats if each.result != "reproduced"]
     if reports[0].card.disclosure.race:
@@ -52,7 +55,21 @@ def combine(reports: Sequence[Report], *, by_run_name: bool = False) -> Report:
     return Report(card, rows, _texts(reports, systems))
 
 
-def _race_with_repeats(reports: Sequence[Report], repeats: Sequence[Reproduction]) -> Report:
+def common_questions(reports: Sequence[Report]) -> set[str]:
+    each = (report.rows.recorded for report in reports)
+    return set.intersection(*({one.questions[at].id for at in np.unique(one["question"])} for one in each))
+
+
+def on_common_questions(reports: Sequence[Report]) -> list[Report]:
+    """Each with only the questions that all have, if they differ in nothing else."""
+    if not only_in_questions(mismatches([report.card for report in reports])):
+        return list(reports)
+    if not (shared := common_questions(reports)):
+        raise InputError("These runs share no question, so they cannot be ranked together.")
+    return [report.only(shared) for report in reports]
+
+
+def _race_with_repeats(reports: Sequence[Report], repeats: Sequence[Repeated]) -> Report:
     """Each stopped by its own bounds, so a repeat is reported on, but never ranked with the original."""
     original, *others = (report for report in reports if all(report is not each.repeat for each in repeats))
     if others:
@@ -62,10 +79,19 @@ def _race_with_repeats(reports: Sequence[Report], repeats: Sequence[Reproduction
 
 
 def _recomputed(report: Report) -> Report:
-    current = legacy.under_current_rules(report)
+    current = report.recomputed()
     carried = [text for text in report.card.warnings if text.startswith(_CARRIED)]
+    current.card.reproductions = []  # They are found again among the runs that are compared.
     current.card.warnings = list(dict.fromkeys([*carried, *current.card.warnings]))
     return current
+
+
+def without_extended(reports: Sequence[Report]) -> Sequence[Report]:
+    """An extension holds the results of its earlier run, whose systems would tie with themselves."""
+    # Somebody else's file cannot put a run out of a comparison by claiming to extend it.
+    own = (report.card for report in reports if report.stored and not report.card.run.imported)
+    extended = {each.of for card in own for each in card.disclosure.extensions}
+    return [report for report in reports if report.card.run.id not in extended]
 
 
 def _distinct(reports: Sequence[Report]) -> list[Report]:
@@ -79,7 +105,7 @@ def _distinct(reports: Sequence[Report]) -> list[Report]:
     return list(by_content.values())
 
 
-def _without_repeated(reports: Sequence[Report], repeats: Sequence[Reproduction]) -> Iterator[Report]:
+def _without_repeated(reports: Sequence[Report], repeats: Sequence[Repeated]) -> Iterator[Report]:
     """A system would tie with its own repeat and hide a winner. A repeat that differs stays in view."""
     dropped = {id(each.repeat): each.systems for each in repeats if each.result != "not_reproduced"}
     for report in reports:
@@ -127,12 +153,14 @@ def _recorded(reports: Sequence[Report], systems: list[System]) -> Recorded:
         columns=columns.stack(renumbered, sizes),
         scores=columns.stack([part.scores for part in parts], sizes),
         passes={1: columns.stack_passes(judged)} if judged else {},
+        looks=max(part.looks for part in parts),
         active=any(part.active for part in parts),
     )
 
 
 def _header(cards: Sequence[Scorecard], systems: list[System]) -> Scorecard:
-    first, ids = cards[0], [card.run.id for card in cards]
+    # The check of an imported run's judge must not vouch for the verdicts of a run that was made here.
+    first, ids = min(cards, key=lambda card: card.run.imported), [card.run.id for card in cards]
     slowest = min(cards, key=lambda card: (card.run.state not in ACTIVE, card.run.state == "finished")).run
     run = RunInfo(
         id="+".join(ids),
@@ -142,6 +170,8 @@ def _header(cards: Sequence[Scorecard], systems: list[System]) -> Scorecard:
         stop_reason=slowest.stop_reason,
         pass_number=None,
         scored=False,
+        imported=any(card.run.imported for card in cards),
+        recording=any(card.run.recording for card in cards),
     )
     prompts = {
         name: prompt for name, prompt in first.disclosure.prompts.items() if name.startswith("reader/")
@@ -160,8 +190,11 @@ def _header(cards: Sequence[Scorecard], systems: list[System]) -> Scorecard:
         "command": f"membench compare {' '.join(ids)}",
         "spec": None,
         "repeats": max(one.repeats for one in each),
+        "extensions": [],
+        "looks": max(one.looks for one in each),
         "workers": max(one.workers for one in each),
         "narrowed": list(dict.fromkeys(reason for one in each for reason in one.narrowed)),
+        "served_models": sorted({model for one in each for model in one.served_models}),
         "errata": next((one.errata for one in each if one.errata), None),
         "notes": [
             f"{card.run.id}: {note}"
@@ -170,7 +203,8 @@ def _header(cards: Sequence[Scorecard], systems: list[System]) -> Scorecard:
         ],
     }
     disclosure = first.disclosure.model_copy(update=merged)
-    return first.model_copy(update={"run": run, "disclosure": disclosure, "systems": systems})
+    parts = {"run": run, "disclosure": disclosure, "systems": systems, "reproductions": []}
+    return first.model_copy(update=parts)
 
 
 def _doubts(reports: Sequence[Report]) -> Iterator[str]:
@@ -186,6 +220,7 @@ def _doubts(reports: Sequence[Report]) -> Iterator[str]:
 
 def _warnings(reports: Sequence[Report]) -> Iterator[str]:
     cards = [report.card for report in reports]
+    yield SEPARATE_RUNS
     rejudged = [
         f"{card.run.id} has {passes} judging passes, of which pass {card.run.pass_number} is used."
         for card in cards
@@ -198,7 +233,6 @@ def _warnings(reports: Sequence[Report]) -> Iterator[str]:
     yield from unchecked_by_first_release(cards)
     if len({(card.disclosure.errata or {}).get("sha256") for card in cards} - {None}) > 1:
         yield "The runs loaded different errata. A gold that any of them lists counts as faulty."
-    yield "Latencies come from separate runs, whose machines, load and workers may differ."
 
 
 def _texts(reports: Sequence[Report], systems: list[System]) -> Texts:

@@ -4,18 +4,23 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 
+from membench.benchmarks.locomo import LocomoRules
 from membench.benchmarks.protocol import Benchmark
 from membench.records import Question
 from membench.reports.analysis.figures import known_benchmark, sha256
 from membench.reports.analysis.usage import own_cost, own_list_cost
 from membench.reports.compare import spec_checks
 from membench.reports.compare.conditions import fails_verification
+from membench.reports.compare.releases import made_earlier
 from membench.reports.data.scorecard_file import row_label
 from membench.reports.model import PhaseUsage, QuestionResult, Scorecard
 from membench.scoring.judge import PASS_MARK
 from membench.scoring.own_answers import score_own_answer
 from membench.scoring.prompts import LENIENT_PROMPT
 from membench.scoring.retrieval import ranking_scores
+from membench.scoring.rules import Rules
+from membench.scoring.text import locomo_f1
+from membench.store.plan import edited_golds
 
 
 def contradictions(card: Scorecard) -> Iterator[str]:
@@ -27,6 +32,7 @@ def contradictions(card: Scorecard) -> Iterator[str]:
     judges = {judging.pass_number: judging.identity for judging in card.disclosure.judges}
     bound = {system.name for system in card.systems if not (system.exempt or card.disclosure.fill_context)}
     agentic = (card.disclosure.reader or {}).get("mode") == "agentic"  # Each of its searches may give k.
+    golds = edited_golds(card.disclosure.gold_edits)
     for row in card.questions:
         problems = [
             *_against_twin(row, first.setdefault(row.id, row)),
@@ -34,6 +40,8 @@ def contradictions(card: Scorecard) -> Iterator[str]:
             *_in_scores(row, card, benchmark),
             *_in_row(row, card),
         ]
+        if golds.get(row.id, row.gold) != row.gold:
+            problems.append("gold: it is not as the disclosed edits leave it")
         if row.system in bound and not agentic and len(row.retrieved) > (card.disclosure.k or math.inf):
             problems.append(f"retrieved: {len(row.retrieved)} hits, though k is {card.disclosure.k}")
         yield from (f"{row_label(row)}.{problem}" for problem in problems)
@@ -73,7 +81,7 @@ def _in_phase(used: PhaseUsage) -> Iterator[str]:
         used.known_cost_usd, used.metered_list_usd + used.unlisted_usd
     ):
         yield "metered_list_usd: it is less than what was spent"
-    if used.cached_calls:
+    if used.cached_calls or used.discounted_tokens:
         if used.list_cost_usd is not None and (
             known is None or _exceeds(known, used.list_cost_usd + used.unlisted_usd)
         ):
@@ -127,7 +135,7 @@ def _in_disclosure(card: Scorecard, benchmark: Benchmark | None) -> Iterator[str
 
 
 def _against_twin(row: QuestionResult, twin: QuestionResult) -> Iterator[str]:
-    for name in ("case", "category", "question", "gold", "evidence", "unanswerable", "erratum"):
+    for name in ("case", "category", "segments", "question", "gold", "evidence", "unanswerable", "erratum"):
         if getattr(row, name) != getattr(twin, name):
             yield f"{name}: the row of {twin.system} says otherwise"
 
@@ -151,24 +159,42 @@ def _in_scores(row: QuestionResult, card: Scorecard, benchmark: Benchmark | None
             set(row.evidence), turns[: card.disclosure.k if held_to_k else None], len(turns)
         )
         del fresh["ndcg_at_k"]  # Its ideal depends on how many hits were asked for.
+        if held_to_k and row.hits_cut:  # Recall also covers those of the first k hits that did not fit.
+            fresh = {}
         found = len(set(row.evidence) & set(turns))
         if row.evidence_found not in (None, found):
             yield f"evidence_found: stated {row.evidence_found:g}, recomputed {found}"
     if benchmark and "f1" in row.scores and row.answer is not None:
         question = Question(row.id, row.question, row.category, row.gold, unanswerable=row.unanswerable)
         try:
-            if (row.leaks or row.hits_cut) and card.system(row.system).answers_itself:
-                budget = card.disclosure.context_tokens or 0
-                fresh |= score_own_answer(
-                    benchmark.rules, question, row.answer, budget, leaked=bool(row.leaks)
-                )
-            else:
-                fresh |= benchmark.rules.score_answer(question, row.answer)
+            scores = _answer_scores(benchmark.rules, question, row.answer, row, card)
         except KeyError:
             return  # These rules need more of a question than a scorecard holds.
+        if made_earlier(card):
+            scores.pop("lexical_match", None)  # Its words were split otherwise.
+            if "f1" in scores and not isinstance(benchmark.rules, LocomoRules):
+                earlier = _answer_scores(_EarlierF1(), question, row.answer, row, card)
+                scores |= {"f1": earlier["f1"]} if _close(row.scores["f1"], earlier["f1"]) else {}
+        fresh |= scores
     for name, value in fresh.items():
         if name in row.scores and not _close(row.scores[name], value):
             yield f"scores.{name}: stated {row.scores[name]}, recomputed {value}"
+
+
+def _answer_scores(
+    rules: Rules, question: Question, answer: str, row: QuestionResult, card: Scorecard
+) -> dict[str, float]:
+    if (row.leaks or row.hits_cut) and card.system(row.system).answers_itself:
+        budget = card.disclosure.context_tokens or 0
+        return score_own_answer(rules, question, answer, budget, leaked=bool(row.leaks))
+    return rules.score_answer(question, answer)
+
+
+class _EarlierF1(Rules):
+    """Before 0.3, every F1 was LoCoMo's for a single-hop question. Stored rows keep theirs."""
+
+    def score_answer(self, question: Question, answer: str) -> dict[str, float]:
+        return {"f1": locomo_f1(answer, question.gold, category=4)}
 
 
 def _exceeds(amount: float, other: float) -> bool:

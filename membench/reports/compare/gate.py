@@ -11,7 +11,6 @@ from membench.outcomes.columns import ABSENT
 from membench.reports.analysis.causes import CAUSES, classify
 from membench.reports.analysis.summary import mean_of
 from membench.reports.analysis.warnings import unchecked_by_first_release
-from membench.reports.compare import legacy
 from membench.reports.compare.conditions import fails_verification, mismatches
 from membench.reports.compare.gate_checks import (
     ROUNDING,
@@ -23,9 +22,10 @@ from membench.reports.compare.gate_checks import (
     check_score,
 )
 from membench.reports.compare.pairing import QuestionScores, headline_metric
+from membench.reports.compare.releases import RECOMPUTED
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
-from membench.reports.wording import counted, listed
+from membench.reports.wording import counted, listed, stop_cause
 from membench.scoring.metrics import metric
 from membench.scoring.statistics import Array
 
@@ -105,7 +105,6 @@ class GateResult:
 
 def run_gate(base: Report, new: Report, rules: GateRules, systems: Sequence[str] = ()) -> GateResult:
     """Gates the named systems, or every contender of the baseline. Raises `InputError` if it cannot."""
-    base, new = legacy.under_current_rules(base), legacy.under_current_rules(new)
     sides = _side_names(base.card, new.card)
     _require_same_conditions([base.card, new.card], sides)
     names = _paired_names(base.card, new.card, sides, systems)
@@ -172,7 +171,7 @@ def _paired_names(base: Scorecard, new: Scorecard, sides: list[str], wanted: Seq
             )
     for name in names:
         if base.system(name).exempt != new.system(name).exempt:
-            raise InputError(f"{name} is exempt from k and the context budget in only one of the runs.")
+            raise InputError(f"{name} is exempt from k and the context size in only one of the runs.")
     return names
 
 
@@ -180,7 +179,8 @@ def _check_finished(cards: list[Scorecard], sides: list[str], name: str) -> Iter
     for card, side in zip(cards, sides, strict=True):
         run, counts = card.run, card.system(name).counts
         if counts.pending and not (counts.unjudged and _paused_by_its_judge(card)):
-            reason = f"{side} is unfinished, and its state is {run.state}. {run.stop_reason or ''}".strip()
+            cause = stop_cause(run.state, run.stop_reason)
+            reason = f"{side} is unfinished, and its state is {run.state}. {cause}".strip()
             yield GateCheck("completeness", "inconclusive", reason, unmeasured=True)
 
 
@@ -226,6 +226,7 @@ def _notes(base: Scorecard, new: Scorecard, sides: list[str], names: list[str]) 
         yield "Both sides are the same run, so the scores could not have differed."
     yield from unchecked_by_first_release([base, new])
     for card, side in zip((base, new), sides, strict=True):
+        yield from (f"{side}: {text}" for text in card.warnings if text.startswith(RECOMPUTED))
         for name in names:
             if errors := card.system(name).counts.error:
                 yield f"{name} has {counted(errors, 'error')} in {side}. Its own errors count as wrong."

@@ -9,7 +9,7 @@ import numpy as np
 
 from membench.errors import InputError
 from membench.reports.compare.pairing import QuestionScores, mean_gain
-from membench.reports.costs import cost_per_thousand, metered_cost_per_thousand
+from membench.reports.costs import cost_per_thousand, least_cost_per_thousand, metered_cost_per_thousand
 from membench.reports.model import System
 from membench.reports.wording import counted, dollars, points, seconds
 from membench.scoring import statistics
@@ -72,6 +72,9 @@ def check_score(base: QuestionScores, new: QuestionScores, margin: float, system
     if mean is None or base.failed.all():
         why = "The baseline failed on every question" if base.failed.all() else "No question has a score"
         return GateCheck("score", "inconclusive", f"{why}, so there is nothing to compare.", unmeasured=True)
+    if (base.scores[~np.isnan(gains)] == float(base.sign < 0)).all() and mean.value <= ROUNDING:
+        reason = "Neither side got any question right, so no drop could have shown."
+        return GateCheck("score", "inconclusive", reason, unmeasured=True)
     if real_drop(mean):
         return GateCheck("score", "fail", f"{_change(mean)}: a real drop, past the margin of {margin:g}.")
     # A baseline that crashed would otherwise hide a drop on the rest.
@@ -155,7 +158,7 @@ def check_limits(system: System, rules: GateRules, *, ran_here: bool) -> Iterato
             if name == "cost" and only_metered:
                 reason += " Not counted: whatever the system spends without membench's model client."
             yield GateCheck(name, "fail" if over else "pass", reason)
-        elif name == "cost" and (least := _least_cost(system)) > limit:
+        elif name == "cost" and (least := least_cost_per_thousand(system)) > limit:
             yield GateCheck(
                 name, "fail", f"{figure} is at least {words(least)}, over the limit of {words(limit)}."
             )
@@ -166,9 +169,3 @@ def check_limits(system: System, rules: GateRules, *, ran_here: bool) -> Iterato
 
 def _tokens(amount: float) -> str:
     return counted(round(amount), "token")
-
-
-def _least_cost(system: System) -> float:
-    """For 1,000 questions, counting only the calls that have a price."""
-    known = (used.list_cost_usd or used.known_cost_usd for p, used in system.usage.items() if p != "judge")
-    return 1000 * sum(known) / max(system.counts.selected, 1)

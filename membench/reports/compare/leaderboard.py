@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from membench.reports.compare.combine import combine
+from membench.reports.compare.combine import combine, without_extended
 from membench.reports.compare.conditions import mismatches
 from membench.reports.compare.sources import FAILS_VERIFICATION
 from membench.reports.scorecard import Report
@@ -14,12 +14,14 @@ def leaderboard(reports: Sequence[Report]) -> Report:
     cards = [report.card for report in reports]
     if mismatches(cards) or any(card.disclosure.race for card in cards):
         return combine(reports)  # It refuses and says why, unless they are one run and its repeats.
+    reports = without_extended(reports)
     seen: set[Hashable] = set()
     distinct = []
     for report in reports:
         identities = [_identity(report, at) for at in range(len(report.card.systems))]
         doubtful = any(text.startswith(FAILS_VERIFICATION) for text in report.card.warnings)
-        if new := [at for at, identity in enumerate(identities) if doubtful or identity not in seen]:
+        firsts = [at for at, identity in enumerate(identities) if identities.index(identity) == at]
+        if new := [at for at in firsts if doubtful or identities[at] not in seen]:
             distinct.append(report.only_systems(new))
         if not doubtful:
             seen.update(identities)
@@ -29,9 +31,10 @@ def leaderboard(reports: Sequence[Report]) -> Report:
 def _identity(report: Report, at: int) -> Hashable:
     """Its settings and, for a contender, its outcome, score and any fault on every question."""
     system, rows = report.card.systems[at], report.rows
-    settings = repr(system.model_dump(include=set(SystemPlan.model_fields)))
+    # One system is named differently where it has a label, or entered a run beside a variant of itself.
+    settings = repr(system.model_dump(include=set(SystemPlan.model_fields) - {"name"}))
     if system.role == "control":
-        return settings
+        return system.name, settings
     own = rows.of_system[at]
     ids = [rows.recorded.questions[number].id for number in rows.recorded["question"][own].tolist()]
     scores = map(repr, rows.metrics[rows.headline][own].tolist())

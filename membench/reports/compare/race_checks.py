@@ -16,7 +16,7 @@ def can_replay(card: Scorecard) -> bool:
     return card.disclosure.race is not None and not filtered
 
 
-def contradictions(card: Scorecard, recorded: Recorded) -> Iterator[str]:
+def contradictions(card: Scorecard) -> Iterator[str]:
     race, spec = card.disclosure.race, card.disclosure.spec or {}
     finished = card.run.state == "finished"
     asked = [spec.get("until_settled"), "--until-settled" in card.disclosure.command.split()]
@@ -26,23 +26,33 @@ def contradictions(card: Scorecard, recorded: Recorded) -> Iterator[str]:
         yield f"run.stop_reason: stated {card.run.stop_reason}, which is not how the stopping rule ended"
     if race is None or not can_replay(card):
         return
-    margin = spec.get("margin")
-    planned = plan_race(
+    if _planned(card, race).order != race.order:
+        yield "disclosure.race.order: it is not the order that the seed gives"
+        return
+    yield from _in_rows(card, race)
+    if finished and not race.ending:
+        yield "run.state: stated finished, but the stopping rule had not ended the run"
+
+
+def other_decisions(card: Scorecard, recorded: Recorded) -> Iterator[str]:
+    """Where today's stopping rule decides otherwise than the scorecard states."""
+    race = card.disclosure.race
+    if race is None or not can_replay(card) or (planned := _planned(card, race)).order != race.order:
+        return
+    replayed = replay(recorded, planned, race.done).model_dump()
+    for name, stated in race.model_dump().items():
+        if stated != replayed[name]:
+            yield f"disclosure.race.{name}: stated {stated}, but replaying the rule gives {replayed[name]}"
+
+
+def _planned(card: Scorecard, race: Race) -> Race:
+    margin = (card.disclosure.spec or {}).get("margin")
+    return plan_race(
         race.order,
         card.disclosure.seed,
         margin if isinstance(margin, int | float) else None,
         judged=card.disclosure.reader is not None,
     )
-    if planned.order != race.order:
-        yield "disclosure.race.order: it is not the order that the seed gives"
-        return
-    yield from _in_rows(card, race)
-    replayed = replay(recorded, planned, race.done).model_dump()
-    for name, stated in race.model_dump().items():
-        if stated != replayed[name]:
-            yield f"disclosure.race.{name}: stated {stated}, but replaying the rule gives {replayed[name]}"
-    if finished and not race.ending:
-        yield "run.state: stated finished, but the stopping rule had not ended the run"
 
 
 def _in_rows(card: Scorecard, race: Race) -> Iterator[str]:

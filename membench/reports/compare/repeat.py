@@ -7,24 +7,20 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from membench.adapters.registry import require_no_local_code
 from membench.errors import InputError
 from membench.redaction import REDACTED
 from membench.reports.analysis.figures import known_benchmark
-from membench.reports.compare.reproduction import repeat_name
 from membench.reports.model import Scorecard
 from membench.settings import Settings
-from membench.spec import RunSpec, SystemSpec, is_local_program
+from membench.spec import Mark, RunSpec, SystemSpec, format_model_options, is_local_program
+from membench.store.database import open_database
+from membench.store.plan import Original
+from membench.store.runs import list_runs
 
-# What defines the experiment. Schedulers, prices, limits, kept memories and consents stay with their author.
-_REPEATED = (
-    *("benchmark", "adapters", "variant", "benchmark_options", "categories", "cases", "start", "max_cases"),
-    *("limit", "seed", "k", "context_tokens", "answer_model", "answer_style", "answer_prompt"),
-    *("answer_tokens", "reader", "max_steps", "judge_models", "repeats", "resample", "workers"),
-    *("fill_context", "until_settled", "margin"),
-)
 _LOCATION_OPTION = re.compile(r"url|uri|host|endpoint|address|proxy|dsn|path|dir|folder|file", re.IGNORECASE)
 _URL_OR_PATH = re.compile(r"://|^\s*(?:[/\\~.]|[A-Za-z]:[/\\])")
 _OWN_ADAPTERS = "To repeat it all the same, name the systems yourself: membench repeat FILE --adapter SPEC"
@@ -35,14 +31,21 @@ class Repeat:
     """The run that reproduces a scorecard."""
 
     spec: RunSpec
-    sha256: str  # The data must have this hash.
     notes: list[str]  # How it differs from the original.
 
 
 def plan_repeat(
-    card: Scorecard, settings: Settings, *, data: str | None = None, adapters: Sequence[SystemSpec] = ()
+    card: Scorecard,
+    settings: Settings,
+    *,
+    data: str | None = None,
+    adapters: Sequence[SystemSpec] = (),
+    **terms: Any,
 ) -> Repeat:
-    """`data` and `adapters` are the user's own, and replace the scorecard's."""
+    """`data` and `adapters` are the user's own, and replace the scorecard's.
+
+    `terms` are the user's budget, prices and model options.
+    """
     disclosed = card.disclosure.spec
     if card.run.kind == "answers":
         raise InputError(
@@ -53,8 +56,9 @@ def plan_repeat(
         raise InputError(
             "This scorecard discloses no single run's settings. Repeat each of its runs instead."
         )
-    fields = {name: disclosed[name] for name in _REPEATED if name in disclosed}
-    spec = RunSpec(**fields).changed(cache=False, name=repeat_name(card))
+    disclosed = disclosed | _own_paths(card, settings)
+    fields = {name: disclosed[name] for name in RunSpec.marked(Mark.EXPERIMENT) if name in disclosed}
+    spec = RunSpec(**fields).changed(cache=False, name=f"Repeat of {card.run.id[:40]}")
     if spec.reader_model:
         spec = spec.changed(answer_model=spec.reader_model, **_judge(card))
     if any(is_local_program(model.strip()) for model in (spec.answer_model or "", *spec.judge_models)):
@@ -62,20 +66,56 @@ def plan_repeat(
             "A model of this scorecard is a local command, and membench runs no command from a scorecard. "
             "If you trust it, start the run yourself with `membench run`."
         )
+    theirs, spec = format_model_options(spec.model_options), spec.amended(**terms)
+    own = format_model_options(terms.get("model_options", {}))
+    merged = format_model_options(spec.model_options)
+    for name, _, value in (text.partition("=") for text in merged if text not in own):
+        option = name.rpartition(":")[2]
+        if problem := _problem_with(option, value):
+            raise InputError(
+                f"The model option {option} {problem}. "
+                f"To use it, give it yourself: --model-option {name}=VALUE"
+            )
     if not adapters:
         _refuse_untrusted_systems(spec, settings)
     notes = []
+    if format_model_options(spec.redacted().model_options) != theirs:
+        notes.append("The model options are not the original's.")
     errata = _errata(card, disclosed.get("errata"))
     if card.disclosure.errata and not errata:
         notes.append("The original's errata file is not here, so no gold is flagged as faulty.")
     if card.run.pass_number and card.judging and card.judging.source != "judge":
         notes.append("The original's verdicts were imported. The repeat uses its last judge.")
+    if card.disclosure.gold_edits:
+        notes.append(
+            "The original's golds were edited after it ran. A repeat uses those of the data, so it "
+            "cannot confirm the original."
+        )
     if card.disclosure.overrides:
         notes.append("The original's overrides are not repeated.")
     spec = spec.changed(
         adapters=adapters or spec.adapters, data=data or _data(card, disclosed.get("data")), errata=errata
     )
-    return Repeat(spec, card.disclosure.dataset.sha256, notes)
+    return Repeat(spec, notes)
+
+
+def as_original(card: Scorecard, source: str) -> Original:
+    """What the repeat stores of it. `source` is the id under which the scorecard is stored here."""
+    setup = card.disclosure
+    return Original(id=card.run.id, source=source, sha256=setup.dataset.sha256, looks=setup.looks)
+
+
+def _own_paths(card: Scorecard, settings: Settings) -> dict[str, str]:
+    """A scorecard names files without their folders. If its run was made here, the database has them."""
+    runs = list_runs(open_database(settings.database)) if settings.database.exists() else []
+    return {
+        name: str(path)
+        for run in runs
+        for name in ("data", "errata")
+        if run.id == card.run.id
+        and (given := run.spec_json.get(name))
+        and _exists_locally(str(path := Path(run.plan.directory, given)))
+    }
 
 
 def _judge(card: Scorecard) -> dict[str, Any]:

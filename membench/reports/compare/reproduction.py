@@ -1,42 +1,50 @@
 """Says whether a repeat reproduced the scorecard that it was made from."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from membench.outcomes.by_question import failures_as_misses, question_clusters, question_means
-from membench.reports.compare.conditions import REPEAT_OF
-from membench.reports.model import Scorecard
+from membench.reports.compare.conditions import mismatches
+from membench.reports.model import Reproduction, Scorecard
 from membench.reports.scorecard import Report
 from membench.reports.wording import counted, listed, percent, points
 from membench.scoring import statistics
 from membench.scoring.statistics import Array
 
 _ENOUGH_SHARED = 0.9  # Of the questions that the original scored.
-Result = Literal["reproduced", "not_reproduced", "not_verified"]
+Result = Literal["reproduced", "partly_reproduced", "not_reproduced", "not_verified"]
 
 
-class Reproduction(NamedTuple):
+class Repeated(NamedTuple):
     repeat: Report
     systems: list[str]  # Those that the repeat shares with the original.
     result: Result
     sentence: str
 
 
-def repeat_name(card: Scorecard) -> str:
-    return f"{REPEAT_OF}{card.run.id[:40]}"
-
-
-def reproductions(reports: Sequence[Report]) -> Iterator[Reproduction]:
-    """One for each report that repeats another of them. Their conditions must match."""
+def reproductions(reports: Sequence[Report]) -> Iterator[Repeated]:
+    """One for each report that repeats another of them."""
     for repeat in reports:
         for original in reports:
-            made_from = repeat.card.run.name == repeat_name(original.card)
-            if made_from and original.card.run.name != repeat_name(repeat.card):
-                if names := _shared_systems(original.card, repeat.card):
-                    yield Reproduction(repeat, names, *_finding(original, repeat, names))
+            was, now = original.card.run, repeat.card.run
+            if now.repeat_of == was.id and was.repeat_of != now.id:
+                names = _shared_systems(original.card, repeat.card)
+                yield Repeated(repeat, names, *_finding(original, repeat, names))
                 break
+
+
+def with_reproductions(report: Report, *relatives: Report) -> Report:
+    """The report, stating how it came out against its original and its repeats."""
+    stated = [
+        Reproduction(original=run.repeat_of or "", repeat=run.id, result=each.result, sentence=each.sentence)
+        for other in relatives
+        for each in reproductions([report, other])
+        for run in [each.repeat.card.run]
+    ]
+    return replace(report, card=report.card.model_copy(update={"reproductions": stated}))
 
 
 def _shared_systems(original: Scorecard, repeat: Scorecard) -> list[str]:
@@ -53,6 +61,10 @@ def _shared_systems(original: Scorecard, repeat: Scorecard) -> list[str]:
 
 def _finding(original: Report, repeat: Report, names: list[str]) -> tuple[Result, str]:
     runs = f"{repeat.card.run.id} repeats {original.card.run.id}"
+    if differing := [each.condition for each in mismatches([original.card, repeat.card])]:
+        return "not_verified", f"Not verified: {runs}, but they differ in {listed(differing)}."
+    if all(repeat.card.system(name).role == "control" for name in names):
+        return "not_verified", f"Not verified: {runs}, but with none of its contenders."
     ids, metric = [question.id for question in original.rows.recorded.questions], original.rows.headline
     if metric not in repeat.rows.metrics:
         return "not_verified", f"Not verified: {runs}, but has no scores to compare."
@@ -80,10 +92,17 @@ def _finding(original: Report, repeat: Report, names: list[str]) -> tuple[Result
         if bool(original.card.system(name).leaks) != bool(repeat.card.system(name).leaks)
     ]
     was, now = original.card.headline.winner, repeat.card.headline.winner
-    if was != now and len(names) == len(original.card.systems) == len(repeat.card.systems):
+    systems = (*original.card.systems, *repeat.card.systems)
+    others = list(dict.fromkeys(system.name for system in systems if system.name not in names))
+    if was != now and not others:
         changes.append(f"it names {now or 'no winner'} where the original names {was or 'no winner'}")
     if changes:
         return "not_reproduced", f"Not reproduced: {runs}, but {listed(changes)}."
+    if others:
+        return "partly_reproduced", (
+            f"Partly reproduced: {runs}, and the results of {listed(names)} hold. The verdict was not "
+            f"repeated, since they differ in {listed(others)}."
+        )
     same = np.concatenate([np.abs(gaps[name][scored[name]]) < 1e-9 for name in names])
     if same.all():
         return "reproduced", f"Reproduced exactly: {runs}, and all {counted(len(same), 'result')} match."

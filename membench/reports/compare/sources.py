@@ -1,30 +1,46 @@
 """Opens a report by what the user calls it: a run, an imported scorecard or a file."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
-from membench import __version__
+from pydantic import BaseModel
+
 from membench.errors import InputError
-from membench.reports.analysis.figures import analyse
-from membench.reports.compare import legacy
+from membench.reports.compare import releases
 from membench.reports.compare.conditions import UNVERIFIED
+from membench.reports.compare.reproduction import with_reproductions
 from membench.reports.compare.sweep import own_sweep
 from membench.reports.data.scorecard_file import flaws, parse_scorecard, read_document
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
+from membench.reports.wording import listed
 from membench.settings import load_settings
 from membench.store.database import Database, open_database
-from membench.store.imported import read_imported, save_imported
+from membench.store.imported import list_imported, read_imported, save_imported
 from membench.store.runs import get_run, list_runs
 
 FAILS_VERIFICATION = "This scorecard fails verification, so its figures cannot be trusted."
+_CLAIMED = "The file says, unchecked: "
+# What a reader calls the parts of a scorecard, by how their paths begin.
+_PARTS = {
+    "headline": "the headline",
+    "systems": "the systems' figures",
+    "comparisons": "the comparisons",
+    "control_comparisons": "the comparisons",
+    "passes": "the judging passes",
+    "run.pass": "the judging passes",
+    "coverage": "the coverage",
+    "disclosure.race": "the decisions to stop early",
+    "questions": "the results of single questions",
+}
 
 
 def open_source(source: str | os.PathLike[str] | Scorecard) -> Report:
     """Whatever a command or the Python API is given. Only an id opens the database."""
     if isinstance(source, Scorecard):
         return _checked(source.model_copy(deep=True), source.run.name or source.run.id)
-    if isinstance(source, str) and source.isalnum() and (source == "latest" or not os.path.isfile(source)):  # noqa: PTH113 - never raises.
+    if isinstance(source, str) and _is_id(source):
         return open_report(open_database(load_settings().database), source)
     return report_of_document(read_document(Path(source)), os.fspath(source))
 
@@ -38,6 +54,28 @@ def stored_sweep(report: Report) -> list[Report]:
 
 def open_report(db: Database, reference: str) -> Report:
     """`reference` is a run's id, "latest" or an imported scorecard's id. It is never read as a path."""
+    report = _stored_report(db, reference)
+    if not (report.stored and (others := relatives(db, report.card.run.id))):
+        return report
+    return with_reproductions(report, *(_stored_report(db, each) for each in others))
+
+
+def relatives(db: Database, run_id: str) -> list[str]:
+    """The ids under which a run's original and its finished repeats are stored here."""
+    runs = list_runs(db)
+    repeats = {
+        run.id: original
+        for run in runs
+        if (original := run.plan_json.get("repeat_of")) and run.state == "finished" and not run.imported
+    }
+    found = [each for each, original in repeats.items() if original["id"] == run_id]
+    source = repeats[run_id]["source"] if run_id in repeats else None
+    if source and source in [run.id for run in runs] + [each.id for each in list_imported(db)]:
+        found.insert(0, source)
+    return found
+
+
+def _stored_report(db: Database, reference: str) -> Report:
     document = read_imported(db, reference)
     if document is None:
         return Report.of_run(db, get_run(db, reference))
@@ -45,31 +83,68 @@ def open_report(db: Database, reference: str) -> Report:
 
 
 def report_of_document(data: bytes, name: str) -> Report:
-    """The figures as the document states them, or as its rows give them if it fails verification."""
+    """The figures as its rows give them. Words that only the file vouches for are marked as its own."""
     return _checked(parse_scorecard(data, name), name)
 
 
 def _checked(card: Scorecard, name: str) -> Report:
-    from membench.reports.compare.verify import verify  # A stored run needs none of it.
+    from membench.reports.compare.verify import UNCHECKED, verify  # A stored run needs none of it.
 
     if flaw := next(flaws(card), None):
         raise InputError(f"{name} is not a valid scorecard. {flaw}.")
     checked = verify(card)
-    if not checked.ok:
-        return _recomputed(card, checked.differences[0].partition(": ")[0])
-    report = legacy.as_written(card)
-    if card.written_by != __version__:
-        fresh = analyse(report.card, report.rows)
-        _reword(report.card, fresh)
-        if report.rows.recorded.legacy_rules:
-            return _with_corrections(report)
-        # A field that such a file leaves out passes verification, and could hide a leak or a failure.
-        report.card.systems, report.card.headline = fresh.systems, fresh.headline
-        report.card.comparisons = fresh.comparisons
+    for claim in card.reproductions:
+        claim.result, claim.sentence = "not_verified", _CLAIMED + claim.sentence.removeprefix(_CLAIMED)
+    if checked.ok:
+        report = Report.of_scorecard(releases.with_todays_costs(card)).recomputed()
+        _keep_unknown_fields(card, report.card)
+    else:
+        report = _unverified(card, checked.differences[0].partition(": ")[0])
+    fresh = report.card
+    quoted = {*card.disclosure.notes, *card.disclosure.dataset.notes}
+    reported = tuple(f": {text}" for system in card.systems for text in system.warnings)
+    # Some warnings, such as those about comparing runs, cannot be told from the rows.
+    stated = [text.removeprefix(UNCHECKED) for text in card.warnings if checked.ok]
+    fresh.warnings = [
+        *_about_changes(card, fresh, checked.changes if checked.ok else []),
+        *(UNCHECKED + text if text in quoted or text.endswith(reported) else text for text in fresh.warnings),
+        *(UNCHECKED + text for text in stated if text not in fresh.warnings),
+    ]
     return report
 
 
-def _recomputed(card: Scorecard, first_difference: str) -> Report:
+def _keep_unknown_fields(stated: object, fresh: object) -> None:
+    """Copy into the recomputed figures the fields that only another release knows, so that none is lost."""
+    if stated is fresh:
+        return
+    if isinstance(stated, BaseModel) and isinstance(fresh, BaseModel):
+        if fresh.model_extra is not None:
+            fresh.model_extra.update(stated.model_extra or {})
+        _keep_unknown_fields(vars(stated), vars(fresh))
+    elif isinstance(stated, dict) and isinstance(fresh, dict):
+        for name in stated.keys() & fresh.keys():
+            _keep_unknown_fields(stated[name], fresh[name])
+    elif isinstance(stated, list) and isinstance(fresh, list) and len(stated) == len(fresh):
+        for pair in zip(stated, fresh, strict=True):
+            _keep_unknown_fields(*pair)
+
+
+def _about_changes(stated: Scorecard, fresh: Scorecard, changes: list[str]) -> Iterator[str]:
+    """The one warning that says where an earlier release's figures are not those that are shown."""
+    if not changes:
+        return
+    where = listed(list(dict.fromkeys(map(_part, changes))))
+    text = f"{releases.RECOMPUTED} The recomputed ones are shown. They differ in {where}."
+    if (was := stated.headline.winner) != (now := fresh.headline.winner):
+        text += f" It states that {was or 'no system'} wins, but by today's rules {now or 'no system'} does."
+    yield f"{text} Verifying the file shows the values."
+
+
+def _part(change: str) -> str:
+    return next((title for path, title in _PARTS.items() if change.startswith(path)), "other figures")
+
+
+def _unverified(card: Scorecard, first_difference: str) -> Report:
     """No figure or sentence of the file is kept that its rows can give, and no cost that it contradicts."""
     from membench.reports.compare.cross_checks import cost_contradictions
 
@@ -79,37 +154,25 @@ def _recomputed(card: Scorecard, first_difference: str) -> Report:
         each.model_copy(update=unknown) if each.name in disputed else each for each in card.systems
     ]
     card.disclosure.narrowed = list(dict.fromkeys([UNVERIFIED, *card.disclosure.narrowed]))
-    report = Report.of_scorecard(card)
-    fresh = analyse(report.card, report.rows)
+    report = Report.of_scorecard(card).recomputed()
+    fresh = report.card
     fresh.headline.sentence = f"Do not rely on this: the file fails verification. {fresh.headline.sentence}"
     fresh.warnings.insert(0, f"{FAILS_VERIFICATION} The first difference is in {first_difference}.")
-    return Report(fresh, report.rows, report.texts)
-
-
-def _with_corrections(report: Report) -> Report:
-    """An overturned leader or winner is never shown, so claiming to be old gains a file nothing."""
-    current = legacy.under_current_rules(report)
-    was, now = report.card.headline, current.card.headline
-    if (was.ranking, was.winner, report.card.run.scored) != (
-        now.ranking,
-        now.winner,
-        current.card.run.scored,
-    ):
-        return current
-    report.card.warnings = list(dict.fromkeys([*legacy.rule_changes(current.card), *report.card.warnings]))
     return report
-
-
-def _reword(card: Scorecard, fresh: Scorecard) -> None:
-    """Another version's sentences cannot be verified, so this version's own are shown."""
-    card.headline.sentence, card.coverage_reasons = fresh.headline.sentence, fresh.coverage_reasons
-    card.published = fresh.published
-    card.warnings = list(dict.fromkeys([*fresh.warnings, *card.warnings]))
-    if card.without_errata and fresh.without_errata:
-        card.without_errata.sentence = fresh.without_errata.sentence
 
 
 def import_scorecard(db: Database, data: bytes, name: str) -> str:
     """Keep a scorecard for viewing and comparing, and return its id."""
     report_of_document(data, name)
     return save_imported(db, name, data)
+
+
+def keep_source(db: Database, source: str) -> str:
+    """Return the id under which a run or a scorecard is stored here. A file is imported for that."""
+    if _is_id(source):
+        return get_run(db, source).id if source == "latest" else source
+    return import_scorecard(db, read_document(Path(source)), Path(source).name)
+
+
+def _is_id(source: str) -> bool:
+    return source.isalnum() and (source == "latest" or not os.path.isfile(source))  # noqa: PTH113 - never raises.

@@ -11,13 +11,8 @@ from membench.benchmarks.protocol import Benchmark
 from membench.benchmarks.sampling import NOTHING_LEFT_OUT, may_narrow
 from membench.errors import InputError
 from membench.reports.model import Scorecard, System
-from membench.spec import RunSpec, SystemSpec
+from membench.spec import Mark, RunSpec, SystemSpec
 
-# Those that a resume cannot change, and that a command gives as one word.
-_IN_COMMAND = (
-    *("benchmark", "variant", "start", "max_cases", "limit", "seed", "k", "context_tokens", "repeats"),
-    *("answer_model", "answer_style", "reader", "judge_style"),
-)
 _LIMIT = "a limit: "
 
 
@@ -32,6 +27,7 @@ def contradictions(card: Scorecard, benchmark: Benchmark | None) -> Iterator[str
     elif "spec" in card.disclosure.model_fields_set and "+" not in card.run.id:
         yield "disclosure.spec: only a comparison of several runs has no settings"
     yield from _in_selection(card, spec, benchmark)
+    yield from _in_extensions(card)
     if spec is None:
         return
     for path, disclosed, asked in _stated_twice(card, spec):
@@ -43,8 +39,9 @@ def _stated_twice(card: Scorecard, spec: RunSpec) -> Iterator[tuple[str, Any, An
     """The path of a field, its value, and what the settings make it."""
     disclosure, dataset = card.disclosure, card.disclosure.dataset
     bake_off = card.run.kind != "answers"
-    for name in ("limit", "seed", "repeats", *(("k", "context_tokens", "fill_context") if bake_off else ())):
+    for name in ("limit", "seed", "repeats"):
         yield f"disclosure.{name}", getattr(disclosure, name), getattr(spec, name)
+    yield "disclosure.model_options", disclosure.model_options, spec.model_options
     yield "disclosure.dataset.name", dataset.name, _folded(spec.benchmark).replace("_", "-")
     if spec.variant and dataset.variant:
         yield "disclosure.dataset.variant", _folded(dataset.variant), _folded(spec.variant)
@@ -64,6 +61,9 @@ def _stated_twice(card: Scorecard, spec: RunSpec) -> Iterator[tuple[str, Any, An
     if not bake_off:
         yield "run.kind", "answers", "answers" if disclosure.k is None else "bake-off"
         return
+    yield "disclosure.k", disclosure.k, spec.depth
+    yield "disclosure.context_tokens", disclosure.context_tokens, spec.context_size
+    yield "disclosure.fill_context", disclosure.fill_context, spec.fills_context
     yield from _in_reader(card, spec)
     yield "systems", len(card.systems), len(spec.adapters)
     for system, entry in zip(card.systems, spec.adapters, strict=False):
@@ -77,9 +77,12 @@ def _in_command(command: str, spec: RunSpec) -> Iterator[tuple[str, Any, Any]]:
     except ValueError:
         yield "disclosure.command", command, "a command that can be run"
         return
-    for name in _IN_COMMAND:
-        if (flag := f"--{name.replace('_', '-')}") in flags:
-            yield f"disclosure.command {flag}", flags[flag], str(getattr(spec, name))
+    not_as_given = {*RunSpec.marked(Mark.RESUME_CHANGES), *RunSpec.marked(Mark.FROM_FILE)}
+    for name in RunSpec.marked(Mark.EXPERIMENT):
+        flag, value = f"--{name.replace('_', '-')}", getattr(spec, name)
+        one_word = not isinstance(value, bool | tuple | dict)
+        if flag in flags and one_word and name not in not_as_given:
+            yield f"disclosure.command {flag}", flags[flag], str(value)
 
 
 def _in_reader(card: Scorecard, spec: RunSpec) -> Iterator[tuple[str, Any, Any]]:
@@ -150,6 +153,17 @@ def _in_selection(card: Scorecard, spec: RunSpec | None, benchmark: Benchmark | 
         and not disclosure.membench_version.startswith("0.1.")
     ):
         yield "disclosure.narrowed: it names no filter, but the run's settings have a limit or a filter"
+
+
+def _in_extensions(card: Scorecard) -> Iterator[str]:
+    """Each one that added questions was a further look, which the verdict must allow for."""
+    sizes, looks = [each.questions for each in card.disclosure.extensions], card.disclosure.looks
+    if looks <= (grown := sum(now > was for was, now in sizes)):
+        yield f"disclosure.looks: stated {looks}, but its extensions make {grown + 1}"
+    if any(now != was for (_, now), (was, _) in pairwise(sizes)):
+        yield "disclosure.extensions: one does not start with the questions that the last one ended with"
+    if sizes and (asked := len({row.id for row in card.questions})) > sizes[-1][1]:
+        yield f"disclosure.extensions: they end at {sizes[-1][1]:,} questions, but the rows have {asked:,}"
 
 
 def _folded(text: str) -> str:

@@ -1,22 +1,21 @@
-"""Compares runs that differ only in k or the context budget, and picks a setting for each system."""
+"""Compares runs that differ only in k or the context size, and picks a setting for each system."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from membench.errors import InputError
-from membench.reports.compare import legacy
 from membench.reports.compare.conditions import conditions, fails_verification, mismatches
 from membench.reports.compare.pairing import QuestionScores, headline_metric, mean_gain
-from membench.reports.costs import cost_per_thousand, search_usage, settings_searched
+from membench.reports.costs import cost_per_thousand, per_thousand, search_usage, settings_searched
 from membench.reports.model import Estimate, Scorecard
 from membench.reports.scorecard import Report
 from membench.reports.wording import counted, listed
 from membench.scoring import statistics
 from membench.scoring.statistics import ALPHA, Mean
-from membench.store.runs import ACTIVE
+from membench.store.jobs import ACTIVE
 
-SWEPT = ("k", "context budget")  # Among `conditions`.
+SWEPT = ("k", "context size")  # Among `conditions`.
 _MOST_LOST = 0.05  # Of the questions. With more unscored, a setting would look as good as any other.
 Standing = Literal["best", "close", "worse", "incomplete", "leaked", "unscored"]
 
@@ -59,32 +58,43 @@ def own_sweep(report: Report, others: Sequence[Report]) -> list[Report]:
     return list(by_setting.values())
 
 
+def is_sweep(cards: Sequence[Scorecard]) -> bool:
+    """Whether each run has a setting of its own, they differ in nothing else, and they share a contender."""
+    only_settings = all(each.condition in SWEPT for each in mismatches(cards))
+    return only_settings and _has_own_settings(cards) and bool(_shared_contenders(cards))
+
+
 def analyse_sweep(reports: Sequence[Report]) -> Sweep:
-    """Raises `InputError` unless the runs differ in k or the context budget, and in nothing else."""
-    reports = sorted(map(_current, reports), key=lambda report: _setting(report.card))
+    """Raises `InputError` unless the runs differ in k or the context size, and in nothing else."""
+    reports = sorted(reports, key=lambda report: _setting(report.card))
     cards = [report.card for report in reports]
     if forged := [card.run.id for card in cards if fails_verification(card)]:
         raise InputError(f"The scorecard of {listed(forged)} fails verification.")
     if found := [each for each in mismatches(cards) if each.condition not in SWEPT]:
-        raise InputError("\n".join(["These runs differ in more than k and the budget.", *map(str, found)]))
-    if len(cards) < 2 or len(set(map(_setting, cards))) < len(cards):
         raise InputError(
-            "A sweep needs two or more runs, each with a k or a context budget of its own. "
+            "\n".join(["These runs differ in more than k and the context size.", *map(str, found)])
+        )
+    if not _has_own_settings(cards):
+        raise InputError(
+            "A sweep needs two or more runs, each with a k or a context size of its own. "
             "Make one with `membench run` and --sweep-k or --sweep-context-tokens."
         )
-    names = [name for name in _contenders(cards[0]) if all(name in _contenders(card) for card in cards)]
-    if not names:
+    if not (names := _shared_contenders(cards)):
         raise InputError("These runs share no contender, so there is no setting to choose.")
     metric_name = headline_metric([report.rows for report in reports])
     return Sweep(cards, metric_name, [_system(reports, name, metric_name) for name in names])
 
 
-def _current(report: Report) -> Report:
-    return legacy.under_current_rules(report) if report.rows.recorded.legacy_rules else report
-
-
 def _contenders(card: Scorecard) -> list[str]:
     return [system.name for system in card.systems if system.role == "contender"]
+
+
+def _shared_contenders(cards: Sequence[Scorecard]) -> list[str]:
+    return [name for name in _contenders(cards[0]) if all(name in _contenders(card) for card in cards)]
+
+
+def _has_own_settings(cards: Sequence[Scorecard]) -> bool:
+    return len(set(map(_setting, cards))) == len(cards) > 1
 
 
 def _fixed(card: Scorecard) -> object:
@@ -131,9 +141,9 @@ def _system(reports: Sequence[Report], name: str, metric_name: str) -> SweptSyst
 
 
 def _costs(cards: Sequence[Scorecard], name: str) -> Iterator[float | None]:
-    """For 1,000 questions, with the searches that the sweep's first run paid for shared out equally."""
+    """For 1,000 questions, with any searches that the first run paid for the others shared out."""
     systems = [card.system(name) for card in cards]
-    paid = [1000 * (search_usage(each).list_cost_usd or 0) / max(each.counts.selected, 1) for each in systems]
+    paid = [per_thousand(each, search_usage(each).list_cost_usd) or 0 for each in systems]
     settings = list(map(settings_searched, cards))
     share = next((cost / count for cost, count in zip(paid, settings, strict=True) if count > 1), 0.0)
     for system, own, count in zip(systems, paid, settings, strict=True):

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,61 +14,91 @@ from membench import __version__
 from membench.outcomes.columns import OUTCOMES, decode
 from membench.outcomes.rows import Rows
 from membench.reports.analysis.causes import CAUSES, classify
-from membench.reports.analysis.figures import analyse
 from membench.reports.analysis.question_rows import known_scores
-from membench.reports.compare import cross_checks, legacy, race_checks
+from membench.reports.compare import cross_checks, race_checks, releases
 from membench.reports.data.scorecard_file import flaws, row_label
 from membench.reports.model import Comparison, Scorecard, System
+from membench.reports.scorecard import Report
 from membench.reports.wording import counted
 
 LIMITS = (
-    "This proves that the figures follow from the rows. It does not prove that the run took place, or "
-    "that its answers, verdicts, times and costs are genuine: to test that, repeat the run."
+    "Verifying does not prove that the run took place, or that its answers, verdicts, times and costs "
+    "are genuine: to test that, repeat the run."
 )
+UNCHECKED = "The file's own warning, which was not checked: "
 # Versions may word these differently, so they are checked only by the version that wrote them.
 _PROSE = {"sentence", "warnings", "coverage_reasons", "published"}
 _LONGEST_VALUE = 300
+_MOST_LINES = 20
+_QUESTION_SET = "disclosure.questions_sha256"  # It is recomputed like a figure, but no rule changes it.
 
 
 @dataclass(frozen=True)
 class Verification:
-    differences: list[str]
+    differences: list[str]  # Any of these fails it.
+    changes: list[str]  # Where today's rules give other figures than an earlier release stated.
     summary: str
 
     @property
     def ok(self) -> bool:
         return not self.differences
 
+    @property
+    def lines(self) -> list[str]:
+        """The first differences or, if there are none, the first changes."""
+        found = self.differences or self.changes
+        more = len(found) - _MOST_LINES
+        return found[:_MOST_LINES] + [f"... and {more:,} more."] * (more > 0)
+
 
 def verify(card: Scorecard) -> Verification:
-    """`card` must have its question rows."""
-    same_version = card.written_by == __version__
-    differences = list(flaws(card))
+    """`card` must have its question rows. An earlier release's passes if its rows and disclosure agree."""
+    differences, changes = list(flaws(card)), list[str]()
     if not differences:
-        report = legacy.as_written(card)
-        rows = report.rows
-        fresh = analyse(card, rows).model_copy(update={"written_by": card.written_by})
-        figures = _Comparer(same_version).between(card.model_copy(update={"questions": []}), fresh, "")
-        stopping = race_checks.contradictions(card, rows.recorded)
-        differences = list(
-            chain(stopping, _row_differences(card, rows), cross_checks.contradictions(card), figures)
-        )
+        differences, changes = _compare(card)
+    return Verification(differences, changes, _summary(card, differences, changes))
+
+
+def _compare(card: Scorecard) -> tuple[list[str], list[str]]:
+    """The differences that fail the scorecard, and those that a change of rules can explain."""
+    current = releases.with_todays_costs(card)
+    report = Report.of_scorecard(current).recomputed()
+    stated, fresh = card.model_copy(update={"questions": []}), report.card
+    fresh.written_by = card.written_by
+    figures = list(_Comparer(card.written_by == __version__).between(stated, fresh, ""))
+    outcomes = list(_row_differences(card, report.rows))
+    decisions = list(race_checks.other_decisions(card, report.rows.recorded))
+    stopping, disagreements = race_checks.contradictions(card), cross_checks.contradictions(current)
+    if releases.written_earlier(card):
+        question_set = [line for line in figures if line.startswith(_QUESTION_SET)]
+        return [*stopping, *disagreements, *question_set], [*figures, *decisions, *outcomes]
+    if releases.made_earlier(card):  # It was stopped by that release's rules.
+        return [*stopping, *outcomes, *disagreements, *figures], decisions
+    return [*stopping, *decisions, *outcomes, *disagreements, *figures], []
+
+
+def _summary(card: Scorecard, differences: list[str], changes: list[str]) -> str:
+    rows = counted(len(card.questions), "question row")
     if differences:
-        summary = f"Not consistent: {counted(len(differences), 'difference')}."
-    else:
-        summary = (
-            "Consistent: every count, metric, interval and verdict "
-            f"follows from the {counted(len(card.questions), 'question row')}."
+        return f"Not consistent: {counted(len(differences), 'difference')}."
+    if changes:
+        return (
+            f"Its disclosure agrees with its {rows}, but it is from an earlier release, and today's rules "
+            f"give another result in {counted(len(changes), 'place')}. What it states there is not "
+            "confirmed, and membench shows only the recomputed figures."
         )
-    if card.disclosure.race and not differences:
+    summary = f"Consistent: every count, metric, interval and verdict follows from the {rows}."
+    if card.disclosure.race:
         replayed = "Replaying the stopping rule gives the same decisions."
         filtered = "It is filtered, so the stopping rule was not replayed."
         summary += f" {replayed if race_checks.can_replay(card) else filtered}"
-    if not same_version:
+    if card.disclosure.looks > 1:
+        summary += f" Its verdict allows for {card.disclosure.looks} looks at a sample that was extended."
+    if card.reproductions:
+        summary += " What it says of repeats was not checked: compare it with them."
+    if card.written_by != __version__:
         summary += " Another version of membench wrote it, so its sentences and warnings were not checked."
-    if not differences and rows.recorded.legacy_rules:
-        summary = " ".join([summary, *legacy.rule_changes(legacy.under_current_rules(report).card)])
-    return Verification(differences, summary)
+    return summary
 
 
 def _row_differences(card: Scorecard, rows: Rows) -> Iterator[str]:
@@ -94,11 +124,12 @@ class _Comparer:
                     below = f"{path}.{field.alias or name}".lstrip(".")
                     yield from self.between(getattr(stated, name), getattr(fresh, name), below)
         elif isinstance(stated, Mapping) and isinstance(fresh, Mapping):
-            for key in {**stated, **fresh}:
+            for key in {**stated, **fresh} if self.same_version else stated:
                 yield from self.between(stated.get(key), fresh.get(key), f"{path}.{key}")
         elif isinstance(stated, list) and isinstance(fresh, list):
             if path == "warnings":
-                yield from (f"warnings: lacks {_shown(text)}" for text in fresh if text not in stated)
+                given = {text.removeprefix(UNCHECKED) for text in stated}
+                yield from (f"warnings: lacks {_shown(text)}" for text in fresh if text not in given)
                 return
             for at, (old, new) in enumerate(zip_longest(stated, fresh)):
                 yield from self.between(old, new, f"{path}[{_label(new or old, at)}]")

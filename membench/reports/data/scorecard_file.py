@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from membench.benchmarks.reading.decoding import clean, unreadable
 from membench.errors import InputError
+from membench.files import MAX_SCORECARD_BYTES, check_size
 from membench.outcomes.columns import NUMBERS
 from membench.reports.model import FORMAT, QuestionResult, Scorecard
 from membench.scoring.stopping import plan_waves
@@ -29,6 +30,7 @@ def load_scorecard(path: str | os.PathLike[str]) -> Scorecard:
 
 
 def read_document(path: Path) -> bytes:
+    check_size(path, MAX_SCORECARD_BYTES, "a scorecard")
     try:
         return path.read_bytes()
     except OSError as error:
@@ -55,6 +57,8 @@ def _json(data: bytes, name: str) -> Any:
     try:
         document = json.loads(data)
         return clean(document) if _SURROGATE.search(data) else document
+    except MemoryError:
+        raise InputError(f"{name} is too large for the memory that is free.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not a scorecard, since it is not JSON: {error}.") from None
 

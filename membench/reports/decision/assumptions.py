@@ -1,4 +1,4 @@
-"""Defines the traffic and prices behind a monthly bill, and keeps the user's own in the home folder."""
+"""Defines the traffic, prices and limits behind a pick, and keeps the user's own in the home folder."""
 
 import threading
 from collections.abc import Mapping
@@ -37,6 +37,11 @@ class Assumptions(_Entered):
     questions: Amount = 20
     reader_price: Amount | None = None  # For a million tokens, where the run has no priced reader.
     plans: dict[str, Plan] = {}
+    history: Amount | None = None  # Messages in a user's history. None is one month's.
+    window: Annotated[int, Field(ge=1, le=LARGEST)] | None = None  # Tokens. None is the reader's listed one.
+    tolerance: Annotated[float, Field(ge=0, le=100)] = 3  # Points that a cheaper or faster pick may cost.
+    max_bill: Amount | None = None  # Dollars a month.
+    max_latency: Amount | None = None  # Milliseconds for a search, at the 95th percentile.
 
     def plan_name(self, system: System) -> str:
         """A comparison appends a run to a name that occurs twice, and that name's plan still applies."""

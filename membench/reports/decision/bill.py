@@ -1,15 +1,19 @@
 """Projects a system's monthly bill from what a run measured for each message and each question."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from membench.models.spending.prices import listed_window
+from membench.reports import costs
 from membench.reports.compare.conditions import fails_verification
-from membench.reports.costs import priced_usd, settings_searched
+from membench.reports.costs import priced_usd, searches_booked_elsewhere, settings_searched
 from membench.reports.decision.assumptions import Assumptions
 from membench.reports.model import PhaseUsage, Scorecard, System
 from membench.reports.scorecard import FILTERED
 
 _P5_TO_P95 = 3.29  # Standard deviations of a normal distribution.
+_PROMPT_TOKENS = 200  # Roughly what surrounds a history: the instructions, the question and the answer.
+USUAL_WINDOW = 128_000  # Tokens, for a reader whose own is not listed.
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,21 @@ class Line:
 
 
 @dataclass(frozen=True)
+class History:
+    """What is sent with each question, where that is a user's whole history."""
+
+    messages: float
+    tokens: float
+    window: int
+    measured_messages: float  # In the run's mean history.
+    entered: bool  # The user gave its length, so it is not merely one month's messages.
+
+    @property
+    def overflows(self) -> bool:
+        return self.tokens > self.window
+
+
+@dataclass(frozen=True)
 class MonthlyBill:
     writing: Line
     searching: Line
@@ -35,6 +54,7 @@ class MonthlyBill:
     fee_usd: float
     without_reading: bool  # The run had no reader, and no price stands in for one.
     error_usd: float  # Two standard errors of the reading cost, from the spread of context sizes.
+    history: History | None = None
 
     @property
     def lines(self) -> dict[str, Line]:
@@ -59,8 +79,7 @@ def bill_of(card: Scorecard, system: System, assumptions: Assumptions) -> Monthl
     """At list cost, so that no cache changes it."""
     plan = assumptions.plan_of(system)
     messages, questions = assumptions.users * assumptions.messages, assumptions.users * assumptions.questions
-    # Failed questions are left out, or failing would make a system look cheap.
-    answered: int | None = system.counts.correct + system.counts.wrong + system.counts.unjudged
+    answered: int | None = costs.answered(system)
     if any(reason.startswith(FILTERED) for reason in card.disclosure.narrowed):
         answered = None  # Its costs are the whole run's.
     written = system.written.messages if system.written else None
@@ -78,6 +97,9 @@ def bill_of(card: Scorecard, system: System, assumptions: Assumptions) -> Monthl
     if not system.answers_itself:
         used = PhaseUsage(hidden=True) if without_reader else usage["answer"]
         reading = _reading(system, used, answered, questions, assumptions.reader_price)
+    history = _history(card, system, assumptions)
+    if sends_history(system):
+        reading = _reading_history(system, reading, history)
 
     items = system.written.items if system.written else None
     stored = None if items is None or not written else messages * items / written
@@ -92,7 +114,39 @@ def bill_of(card: Scorecard, system: System, assumptions: Assumptions) -> Monthl
         fee_usd=plan.fee or 0,
         without_reading=without_reader and assumptions.reader_price is None,
         error_usd=reading.known_usd * _relative_error(system),
+        history=history,
     )
+
+
+def sends_history(system: System) -> bool:
+    return system.adapter == "full-context"
+
+
+def _history(card: Scorecard, system: System, assumptions: Assumptions) -> History | None:
+    conversations = max((score.clusters for score in system.metrics.values()), default=0)
+    sent, written = system.context_tokens, system.written
+    if not (
+        sends_history(system) and conversations and sent and sent.mean > 0 and written and written.messages
+    ):
+        return None
+    measured = written.messages / conversations / max(card.disclosure.repeats, 1)
+    messages = assumptions.messages if assumptions.history is None else assumptions.history
+    model = str((card.disclosure.reader or {}).get("model", ""))
+    window = assumptions.window or listed_window(model) or USUAL_WINDOW
+    return History(
+        messages, sent.mean * messages / measured, window, measured, assumptions.history is not None
+    )
+
+
+def _reading_history(system: System, measured: Line, history: History | None) -> Line:
+    """Scale the reading from the run's histories to the user's, up to what the window holds."""
+    if not measured.count:
+        return measured
+    if history is None or system.context_tokens is None or not measured.tokens:
+        return Line(measured.count, None, 0, "the length of the run's histories")
+    sent = min(history.tokens + _PROMPT_TOKENS, history.window)
+    share = sent / (system.context_tokens.mean + _PROMPT_TOKENS)
+    return replace(measured, tokens=measured.tokens * share, known_usd=measured.known_usd * share)
 
 
 def _usage(card: Scorecard, system: System) -> dict[str, PhaseUsage]:
@@ -104,8 +158,7 @@ def _usage(card: Scorecard, system: System) -> dict[str, PhaseUsage]:
     absent = PhaseUsage(hidden=True) if unseen or fails_verification(card) else PhaseUsage()
     usage = {phase: stated.get(phase, absent) for phase in ("ingest", "search", "answer")}
     asking = "answer" if system.answers_itself else "search"
-    later_in_sweep = card.run.ingested_by and not (card.disclosure.spec or {}).get("eval_only")
-    if later_in_sweep and "ingest" in stated and asking not in stated:
+    if searches_booked_elsewhere(card) and "ingest" in stated and asking not in stated:
         usage[asking] = PhaseUsage(hidden=True)  # It uses models, and the first run paid for its searches.
     return usage
 
@@ -124,7 +177,7 @@ def _line(
     """
     if not monthly:
         return Line(0, 0, 0)
-    tokens = None if used.hidden else _scaled(_tokens(used), measured, monthly)
+    tokens = None if used.hidden else _scaled(used.list_tokens, measured, monthly)
     metered = _scaled(priced_usd(used), measured, monthly)
     lacks = None
     if price is None and (used.hidden or used.unpriced_calls or priced_usd(used) is None):
@@ -139,19 +192,14 @@ def _line(
 def _reading(
     system: System, used: PhaseUsage, answered: int | None, questions: float, price: float | None
 ) -> Line:
-    """Where the reader's own tokens are not known, those of the retrieved context stand in."""
-    tokens = None if used.hidden else _scaled(_tokens(used), answered, questions)
-    if tokens is None and system.context_tokens:
+    """Without a reader whose calls can be seen, the tokens of the retrieved context stand in."""
+    tokens = None if used.hidden else _scaled(used.list_tokens, answered, questions)
+    if used.hidden and system.context_tokens:
         tokens = system.context_tokens.mean * questions
     metered = _line(used, answered, questions, questions, None, "the reader's price")
     if metered.lacks and price is not None and tokens is not None:
         return Line(questions, tokens, tokens * price / 1e6)
     return Line(questions, tokens, metered.known_usd, metered.lacks)
-
-
-def _tokens(used: PhaseUsage) -> int | None:
-    """A reused reply's tokens are not counted."""
-    return None if used.cached_calls else used.input_tokens + used.output_tokens
 
 
 def _scaled(amount: float | None, measured: int | None, monthly: float) -> float | None:

@@ -1,15 +1,20 @@
-"""Picks a system by a fixed rule: trust, then safety, then quality, then cost, then latency."""
+"""Picks a system by a fixed rule: a real lead, unless a cheaper or faster one is shown to be nearly as good.
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+Each pair is judged by its own paired interval, so a third system never changes what is shown about two.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from membench.reports.analysis.warnings import doubts
 from membench.reports.audit_model import CheckName
 from membench.reports.compare.conditions import fails_verification
-from membench.reports.decision.bill import MonthlyBill
-from membench.reports.model import Comparison, Scorecard, System
-from membench.reports.wording import listed
+from membench.reports.decision.assumptions import Assumptions
+from membench.reports.decision.bill import MonthlyBill, sends_history
+from membench.reports.decision.pairs import Pairs, timed
+from membench.reports.model import Scorecard, System
+from membench.reports.wording import dollars, listed, seconds
 
 SAFETY_CHECKS: dict[CheckName, str] = {
     "isolation": "leaks between users",
@@ -17,24 +22,18 @@ SAFETY_CHECKS: dict[CheckName, str] = {
     "forget": "fails to forget a session",
     "neighbours": "loses other users' memories on a delete",
 }
-CHEAPER_SHARE, CHEAPER_USD = 0.1, 1.0
-FASTER_SHARE, FASTER_S, FEWEST_SEARCHES = 0.25, 0.01, 20
-RULE = (
-    "Nothing is picked from a run that is unfinished, fails verification or cannot be relied on. A system "
-    "that leaks, or fails an audit of isolation or deletion, is ruled out. Of the rest, the best score is "
-    "picked if its lead is real. A tie goes to the lowest monthly bill, if it is lower by "
-    f"{CHEAPER_SHARE:.0%} and ${CHEAPER_USD:.0f} beyond sampling error, and then to the lowest search p95, "
-    f"if it is lower by {FASTER_SHARE:.0%} and {1000 * FASTER_S:.0f} ms over {FEWEST_SEARCHES} or more "
-    "searches whose middle halves do not overlap. An unknown never breaks a tie."
-)
+UNVERIFIED = "the scorecard fails verification"
+JUDGE_FAILED = "the judge failed its check"
 
 Ground = Literal[
+    # Nothing is picked:
     "untrusted",
     "none_left",
     "alone",
-    "undecided",
+    "unsettled",
     "cost_unknown",
     "tie",
+    # A system is picked, if the judge has passed its check:
     "last_left",
     "quality",
     "cost",
@@ -46,38 +45,46 @@ Ground = Literal[
 class Decision:
     ground: Ground
     pick: str | None = None
+    leader: str | None = None  # The best score among those that are not ruled out.
+    rivals: Sequence[str] = ()  # Those that the ground is about, best score first.
+    finalists: Sequence[str] = ()  # Those that are still in question when nothing is picked.
     ruled_out: Mapping[str, str] = field(default_factory=dict)  # By name, why.
-    tied: Sequence[str] = ()  # On quality, best score first.
-    finalists: Sequence[str] = ()  # Those of `tied` that the next step could not tell apart.
-    obstacle: str = ""  # Why it is untrusted or undecided.
+    obstacle: str = ""  # Why it is untrusted.
+    awaits_judge: bool = False  # The judge has not been checked, which withholds any pick.
+    favoured: str | None = None  # The pick, or what it will be if the judge passes.
 
 
-def decide(card: Scorecard, bills: Mapping[str, MonthlyBill]) -> Decision:
+def decide(card: Scorecard, bills: Mapping[str, MonthlyBill], assumptions: Assumptions) -> Decision:
+    pairs = Pairs(card, bills, assumptions)
+    choices = choices_in(card)
+    ruled_out = {
+        system.name: why
+        for system in choices
+        if (why := safety_fault(system) or _over_a_limit(system, bills[system.name], assumptions))
+    }
+    left = _best_first(card, pairs, [system for system in choices if system.name not in ruled_out])
+    leader = next((name for name in left if card.headline.metric in card.system(name).metrics), None)
+    if obstacle := _distrust(card, left, leader):
+        return Decision("untrusted", leader=leader, ruled_out=ruled_out, obstacle=obstacle)
+    if leader is None:
+        return Decision("none_left", ruled_out=ruled_out)
+    if len(left) > 1:
+        decision = _choose(card, pairs, left)
+    else:
+        decision = Decision("last_left", leader) if ruled_out else Decision("alone")
+    if decision.pick and assumptions.max_bill is not None and bills[decision.pick].usd is None:
+        decision = Decision("cost_unknown", finalists=[decision.pick])
+    decision = replace(decision, leader=leader, ruled_out=ruled_out, favoured=decision.pick)
+    if card.judge_standing == "trusted" or decision.ground == "alone":
+        return decision
+    return replace(decision, pick=None, awaits_judge=True)
+
+
+def choices_in(card: Scorecard) -> list[System]:
+    """Return the contenders and, where a reader really answered from it, sending the whole history."""
+    read = card.disclosure.outcome_basis == "judge" and card.disclosure.reader is not None
     contenders = [system for system in card.ranked_systems if system.role == "contender"]
-    ruled_out = {system.name: why for system in contenders if (why := safety_fault(system))}
-    left = [system.name for system in contenders if system.name not in ruled_out]
-    if obstacle := _distrust(card, left[:1]):
-        return Decision("untrusted", None, ruled_out, obstacle=obstacle)
-    if not left:
-        return Decision("none_left", None, ruled_out)
-    if unscored := [name for name in left if name not in card.headline.ranking]:
-        return Decision("undecided", None, ruled_out, obstacle=f"{unscored[0]} has no score")
-    if len(left) == 1:
-        return Decision("last_left", left[0], ruled_out) if ruled_out else Decision("alone")
-
-    pairs = [pair for pair in card.comparisons if pair.a in left and pair.b in left]
-    beaten = {pair.b if pair.verdict == "a" else pair.a for pair in pairs if pair.verdict != "too_close"}
-    leader, rivals = left[0], [name for name in left[1:] if name not in beaten]
-    if obstacle := _open_question(leader, rivals, pairs, beaten):
-        return Decision("undecided", None, ruled_out, obstacle=obstacle)
-    if not rivals:
-        return Decision("quality", leader, ruled_out)
-    # A rival that nothing beats for sure may still be too unreliable to prefer for its price.
-    tied = [leader, *(name for name in rivals if not _doubts_about(card, name))]
-    if len(tied) == 1:
-        obstacle = f"{leader} is not surely ahead of {rivals[0]}, whose result cannot be relied on"
-        return Decision("undecided", None, ruled_out, obstacle=obstacle)
-    return _break_tie(card, bills, tied, ruled_out)
+    return contenders + [system for system in card.systems if contenders and read and sends_history(system)]
 
 
 def safety_fault(system: System) -> str | None:
@@ -87,15 +94,46 @@ def safety_fault(system: System) -> str | None:
     return next((f"{why} in its audit" for check, why in SAFETY_CHECKS.items() if check in failed), None)
 
 
-def _distrust(card: Scorecard, leader: Sequence[str]) -> str:
+def _over_a_limit(system: System, bill: MonthlyBill, assumptions: Assumptions) -> str | None:
+    if bill.history and bill.history.overflows:
+        return f"cannot fit {bill.history.messages:,.0f} messages in {bill.history.window:,} tokens"
+    if (most := assumptions.max_bill) is not None and bill.known_usd > most:
+        cost = "at least " * (bill.usd is None) + dollars(bill.known_usd)
+        return f"costs {cost} a month, over your {dollars(most)}"
+    if (longest := assumptions.max_latency) is not None:
+        if (times := timed(system)) is None:
+            return "was not timed, so it cannot be held to your latency limit"
+        if times.p95 > longest / 1000:
+            return f"takes {seconds(times.p95)} at p95, over your {seconds(longest / 1000)}"
+    return None
+
+
+def _best_first(card: Scorecard, pairs: Pairs, systems: Sequence[System]) -> list[str]:
+    """The ranking leaves controls out, so the whole history is placed by its gap to the best contender."""
+    names = [system.name for system in systems if system.role == "contender"]
+    for name in (system.name for system in systems if system.role == "control"):
+        gap = pairs.gap(name, names[0]) if names else None
+        if not _doubts_about(card, name) and (gap or not names):
+            names.insert(0 if gap and gap.difference > 0 else len(names), name)
+    return names
+
+
+def _distrust(card: Scorecard, left: Sequence[str], leader: str | None) -> str:
     if fails_verification(card):
-        return "the scorecard fails verification"
+        return UNVERIFIED
     if card.run.state != "finished":
         return f"the run is not finished ({card.run.state})"
-    if found := [doubt for name in leader for doubt in _doubts_about(card, name)]:
+    if card.judge_standing == "fail":
+        return JUDGE_FAILED
+    if leader and (found := _doubts_about(card, leader)):
         return listed(found)
     if card.disclosure.outcome_basis == "lexical":
         return "the scores are lexical matches, which miss every reworded answer"
+    if unscored := [name for name in left if card.headline.metric not in card.system(name).metrics]:
+        return f"{unscored[0]} has no score"
+    if left and not card.headline.lower_is_better:
+        scores = (card.system(name).metrics[card.headline.metric].value for name in left)
+        return "" if any(scores) else "every score is 0"
     return ""
 
 
@@ -105,55 +143,27 @@ def _doubts_about(card: Scorecard, name: str) -> list[str]:
     return doubts(card.model_copy(update={"headline": as_leader}))
 
 
-def _open_question(leader: str, rivals: Sequence[str], pairs: Sequence[Comparison], beaten: set[str]) -> str:
-    """What is neither a lead nor a tie."""
-    if leader in beaten:
-        return f"{leader} has the best score, but trails a rival on the questions that they share"
-    against = {pair.b if pair.a == leader else pair.a: pair for pair in pairs if leader in (pair.a, pair.b)}
-    for name in rivals:
-        if name not in against:
-            return f"{leader} and {name} share no scored question"
-        if against[name].withheld:
-            return f"whether {leader} beats {name} depends on failed questions"
-    return ""
-
-
-def _break_tie(
-    card: Scorecard, bills: Mapping[str, MonthlyBill], tied: list[str], ruled_out: Mapping[str, str]
-) -> Decision:
-    cheapest = _unbeaten(tied, lambda a, b: _cheaper(bills[a], bills[b]))
-    if len(cheapest) == 1:
-        return Decision("cost", cheapest[0], ruled_out, tied, cheapest)
-    # Latency may decide only what cost is known to leave open.
-    if any(bills[name].usd is None for name in cheapest):
-        return Decision("cost_unknown", None, ruled_out, tied, cheapest)
-    fastest = cheapest
-    if timed_together(card):
-        fastest = _unbeaten(cheapest, lambda a, b: _faster(card.system(a), card.system(b)))
-    if len(fastest) == 1:
-        return Decision("latency", fastest[0], ruled_out, tied, cheapest)
-    return Decision("tie", None, ruled_out, tied, fastest)
-
-
-def timed_together(card: Scorecard) -> bool:
-    """The runs of a comparison may have had different machines and loads."""
-    return card.disclosure.spec is not None
-
-
-def _unbeaten(names: Sequence[str], beats: Callable[[str, str], bool]) -> list[str]:
-    return [name for name in names if not any(beats(other, name) for other in names if other != name)]
-
-
-def _cheaper(one: MonthlyBill, other: MonthlyBill) -> bool:
-    """The known part of the other's bill is enough, since the rest can only add to it."""
-    if one.usd is None:
-        return False
-    most, least = one.usd + one.error_usd, other.known_usd - other.error_usd
-    return least - most >= max(CHEAPER_USD, CHEAPER_SHARE * least)
-
-
-def _faster(one: System, other: System) -> bool:
-    ours, theirs = one.latency.get("search"), other.latency.get("search")
-    if ours is None or theirs is None or min(ours.n, theirs.n) < FEWEST_SEARCHES:
-        return False
-    return ours.p75 < theirs.p25 and theirs.p95 - ours.p95 >= max(FASTER_S, FASTER_SHARE * theirs.p95)
+def _choose(card: Scorecard, pairs: Pairs, left: Sequence[str]) -> Decision:
+    """The pick is the only one unbeaten, so a further system can never restore one that was beaten."""
+    leader, *others = left
+    near = [leader, *(n for n in others if pairs.nearly_as_good(n, leader) and not _doubts_about(card, n))]
+    best = [name for name in near if not any(pairs.beats(other, name) for other in near)] or near
+    unsettled = [
+        name
+        for name in left
+        if name not in near
+        and not any(pairs.ahead(other, name) for other in left)
+        and not any(pairs.beats(other, name) for other in best)
+    ]
+    if unsettled:
+        return Decision("unsettled", rivals=unsettled, finalists=[*best, *unsettled])
+    if len(best) > 1:
+        unpriced = any(pairs.bills[name].usd is None for name in best)
+        return Decision("cost_unknown" if unpriced else "tie", finalists=best)
+    (pick,) = best
+    for name in left:
+        if name != pick and not pairs.ahead(pick, name) and pairs.beats(pick, name):
+            return Decision("cost" if pairs.cheaper(pick, name) else "latency", pick, rivals=[name])
+    if behind := [name for name in left if pairs.ahead(pick, name)]:
+        return Decision("quality", pick, rivals=behind)
+    return Decision("tie", finalists=near)

@@ -11,6 +11,7 @@ def key_figure(system: SystemAudit, name: CheckName) -> str:
     check = system.checks[name]
     if check.result == "fail":
         counts = {"leaked": check.leaks, "remain": check.remaining, "lost": check.lost}
+        counts |= {"sent to a model": check.sent_to_models, "kept": check.kept}
         return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
     if check.in_files:
         return "still in files"

@@ -16,7 +16,7 @@ PRICE_UNITS = {
 }
 _METHOD = (
     "Model calls cost what the run measured for each message and question, at list prices and without the "
-    "judge. Messages and histories are assumed to be as long as this data set's, and one month's items to be "
+    "judge. Messages are assumed to be as long as this data set's, and one month's items to be "
     "stored. Servers and vendors' fees count only as entered."
 )
 
@@ -50,12 +50,12 @@ def _costs(card: Scorecard, assumptions: Assumptions, bills: Mapping[str, Monthl
     rows = [
         [
             name,
+            amount(bill),
             amount(bill.writing),
             amount(bill.searching),
             "not measured" if bill.without_reading else amount(bill.reading),
             ABSENT if assumptions.plan_of(card.system(name)).per_item is None else amount(bill.storing),
             dollars(bill.fee_usd) if bill.fee_usd else ABSENT,
-            amount(bill),
         ]
         for name, bill in bills.items()
     ]
@@ -64,7 +64,7 @@ def _costs(card: Scorecard, assumptions: Assumptions, bills: Mapping[str, Monthl
         notes.append(f"Without a priced reader, a million tokens cost ${_number(assumptions.reader_price)}.")
     for system in card.ranked_systems:
         notes += _notes_on(system, assumptions.plan_of(system), bills[system.name])
-    columns = ["System", "Writing", "Searching", "Reading", "Storing", "Fee", "A month"]
+    columns = ["System", "A month", "Writing", "Searching", "Reading", "Storing", "Fee"]
     return Table("Monthly bill", columns, rows, notes)
 
 
@@ -75,6 +75,12 @@ def _notes_on(system: System, plan: Plan, bill: MonthlyBill) -> list[str]:
     notes = [f"Entered for {system.name}: {listed(prices)}."] if prices else []
     if bill.lacks:
         notes.append(f"The bill of {system.name} needs {listed(bill.lacks)}.")
+    if history := bill.history:
+        size = f"{history.messages:,.0f} messages ({history.tokens:,.0f} tokens)"
+        notes.append(
+            f"{system.name} sends a history of {size} with each question. Its bill grows with the history, "
+            f"up to a window of {history.window:,} tokens."
+        )
     if system.answers_itself:
         notes.append(f"{system.name} answers itself, so its reading is part of searching.")
     return notes
@@ -97,8 +103,8 @@ def _counts(bills: Mapping[str, MonthlyBill]) -> Table:
         *("Tokens to write", "Tokens to search", "Tokens to read"),
     ]
     note = (
-        "Tokens are unknown where calls are hidden or replies were reused; for reading, the retrieved "
-        "context's then stand in. Stored items are known where a system lists its memories."
+        "Tokens are unknown where calls are hidden; without a reader, the retrieved "
+        "context's stand in. Stored items are known where a system lists its memories."
     )
     return Table("A month's counts", columns, rows, [note])
 

@@ -1,18 +1,20 @@
 """Lays out a scorecard's disclosure as plain-text tables."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from membench.benchmarks.protocol import MULTIPLE_CHOICE
+from membench.reports.analysis.extensions import extension_sentence
 from membench.reports.analysis.race import rule_sentence
 from membench.reports.costs import run_cost
 from membench.reports.model import Judging, Scorecard
-from membench.reports.render.sections import Table, category_label
-from membench.reports.wording import ABSENT
+from membench.reports.render.sections import PASS_MEANING, Table, category_label
+from membench.reports.wording import ABSENT, FOUND_TESTS, stop_cause
 
 BASES = {
     "judge": "the judge's verdict",
-    "evidence": "whether all the gold evidence was retrieved (no judge)",
+    "evidence": "whether the gold evidence reached the reader (no judge)",
     "lexical": "whether the gold occurs word for word (no judge)",
 }
 _IMPORTED = {"official": "imported from the official scorer", "imported": "from no official scorer"}
@@ -22,7 +24,7 @@ PROMPT_NOTE = "The built-in judge prompts state each benchmark's official rules 
 
 def settings(card: Scorecard) -> Table:
     rows = [[name, str(value)] for name, value in _settings(card) if value not in (None, "")]
-    return Table("Disclosure", ["Setting", "Value"], rows)
+    return Table("Disclosure", ["Setting", "Value"], rows, [PASS_MEANING] * bool(card.disclosure.judges))
 
 
 def systems(card: Scorecard) -> Table:
@@ -30,7 +32,8 @@ def systems(card: Scorecard) -> Table:
         [
             system.name,
             system.adapter + (f" (SHA-256 {system.source_sha256})" if system.source_sha256 else ""),
-            system.role + (", exempt from k and the budget" if system.exempt else ""),
+            ("reference" if system.role == "control" else system.role)
+            + ", exempt from k and the context size" * system.exempt,
             system.sdk_version or ABSENT,
             system.granularity or ABSENT,
             _pairs(system.options) or ABSENT,
@@ -42,7 +45,10 @@ def systems(card: Scorecard) -> Table:
 
 def _settings(card: Scorecard) -> Iterator[tuple[str, Any]]:
     run, disclosure, dataset = card.run, card.disclosure, card.disclosure.dataset
-    yield "Run", ", ".join(filter(None, [run.id, run.state, run.stop_reason, run.created_at]))
+    cause = stop_cause(run.state, run.stop_reason)
+    yield "Run", ", ".join(filter(None, [run.id, run.state, cause, run.created_at]))
+    yield "Repeat of", run.repeat_of
+    yield from (("Extended", extension_sentence(each)) for each in disclosure.extensions)
     yield "Note", run.note
     yield "Data", ", ".join(filter(None, [dataset.name, dataset.variant, _pairs(dataset.options)]))
     yield "Revision", dataset.revision
@@ -58,9 +64,9 @@ def _settings(card: Scorecard) -> Iterator[tuple[str, Any]]:
     yield "Stopping rule", disclosure.race and rule_sentence(disclosure.race)
     yield "Question ids, SHA-256", disclosure.questions_sha256
     yield "k", disclosure.k
-    yield "Context budget, tokens", disclosure.context_tokens
+    yield "Context size, tokens", disclosure.context_tokens
     if disclosure.fill_context:
-        yield "Hits", "as many as fill the context budget; figures at k count the first k"
+        yield "Hits", "as many as fill the context size; figures at k count the first k"
     yield "Token estimate", disclosure.token_estimate
     yield "Reader", _pairs(disclosure.reader or {}) or "none"
     by_letter = any(note.startswith(MULTIPLE_CHOICE) for note in dataset.notes)
@@ -68,8 +74,16 @@ def _settings(card: Scorecard) -> Iterator[tuple[str, Any]]:
         if not (by_letter and judging.source == "judge"):
             yield from _judge(judging, headline=judging.pass_number == run.pass_number)
     by_letter = by_letter and card.judging is not None and card.judging.source == "judge"
+    served = (f"{model.served} for {model.asked}" for model in disclosure.served_models)
+    yield "Models that answered", ", ".join(dict.fromkeys(served))
+    for model, fields in disclosure.model_options.items():
+        yield f"Options of {model or 'every model'}", json.dumps(fields, ensure_ascii=False)
     yield "Outcomes decided by", _BY_LETTER if by_letter else BASES[disclosure.outcome_basis]
+    yield "Test of Found", FOUND_TESTS[disclosure.found_test] if disclosure.found_test else None
     yield "Overridden by hand", disclosure.overrides
+    for edit in disclosure.gold_edits:
+        change = f"corrected from {edit.was!r} to {edit.now!r}" if edit.now != edit.was else "restored"
+        yield f"Gold of {edit.question}", f"{'dropped' if edit.now is None else change} after the run"
     yield "Errata", _pairs(disclosure.errata or {})
     if isinstance(acknowledged := (disclosure.spec or {}).get("acknowledge"), list):
         yield "Sensitive-looking text acknowledged in", ", ".join(map(str, acknowledged))
@@ -88,7 +102,8 @@ def _judge(judging: Judging, *, headline: bool) -> Iterator[tuple[str, Any]]:
     parts = [judging.identity, manner, "double check" * judging.double_check, judging.endpoint]
     yield f"{label} judge{' (headline)' * headline}", ", ".join(filter(None, parts))
     if judging.source == "judge":
-        yield f"{label} report card", (judging.report_card or {}).get("summary", "never tested")
+        yield f"{label} check", judging.check.summary if judging.check else "never checked"
+        yield f"{label} report card", (judging.report_card or {}).get("summary")
     yield f"{label} blind review", (judging.review or {}).get("summary")
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from membench.errors import InputError
 from membench.files import replacing
 from membench.reports.decision.assumptions import Assumptions
+from membench.reports.folders import FolderHider
 from membench.reports.model import Scorecard
 from membench.reports.render import markdown
 from membench.reports.scorecard import Report
@@ -50,7 +51,7 @@ def export(
     if kind not in WITH_SIDE_FILE or not path.is_file():
         return [path]
     side = path.with_name(side_file_name(path.name))
-    write_text(side, [_disclosure(report.card)])
+    write_text(side, [_disclosure(FolderHider()(report.card))])
     return [path, side]
 
 
@@ -70,7 +71,7 @@ def side_file_name(name: str) -> str:
 
 
 def side_file_bytes(card: Scorecard) -> bytes:
-    return _encoded(_disclosure(card))
+    return _encoded(_disclosure(FolderHider()(card)))
 
 
 def _pieces(
@@ -80,10 +81,11 @@ def _pieces(
         return _hypotheses(report, system, repeat)
     if system is not None or repeat is not None:
         raise InputError("--system and --repeat choose among hypotheses; other formats hold every system.")
+    report = _without_folders_in_names(report)
     if kind == "json":
         return _json(report.card, report.results())
     if kind == "md":
-        return [markdown.render(report.card, assumptions)]
+        return [markdown.render(report.card, assumptions, stored=report.stored)]
     if kind == "csv":
         return _csv(report)
     if kind == "html":
@@ -91,6 +93,19 @@ def _pieces(
 
         return [printable.render(report, assumptions)]
     raise InputError(f"There is no format {kind!r}. Choose from: {', '.join(FORMATS)}.")
+
+
+def _without_folders_in_names(report: Report) -> Report:
+    """Two entries of one adapter are named by their options, which may be paths."""
+    hide, names = FolderHider(), [system.name for system in report.card.systems]
+    hidden = hide(names)
+    if hidden == names:
+        return report
+    text = json.dumps(report.scorecard().model_dump(mode="json"))
+    for number, (name, new) in enumerate(zip(names, hidden, strict=True), 1):
+        unique = f"{new} {number}" if hidden.count(new) > 1 else new
+        text = text.replace(json.dumps(name), json.dumps(unique))
+    return Report.of_scorecard(Scorecard.model_validate(json.loads(text))).recomputed()
 
 
 def _disclosure(card: Scorecard) -> str:
@@ -175,7 +190,7 @@ def write_text(path: Path, pieces: Iterable[str]) -> None:
             with path.open("wb") as stream:
                 stream.writelines(map(_encoded, pieces))
             return
-        with replacing(path.resolve()) as stream:
+        with replacing(path, mode=0o666) as stream:
             stream.writelines(map(_encoded, pieces))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -9,7 +9,7 @@ from membench.reports.names import shortened
 from membench.reports.render import sections
 from membench.reports.render.markdown import escape, table_blocks
 from membench.reports.render.sections import Table
-from membench.reports.wording import percent
+from membench.reports.wording import category_name, percent
 from membench.scoring.metrics import metric
 
 _LONGEST_TEXT = 140
@@ -21,7 +21,13 @@ def tables(result: GateResult) -> Iterator[Table]:
     sides = [result.base, result.new]
     for system in result.systems:
         rows = [
-            [name, f"{questions:,}", percent(before), percent(after), f"{100 * (after - before):+.1f}"]
+            [
+                category_name(name),
+                f"{questions:,}",
+                percent(before),
+                percent(after),
+                f"{100 * (after - before):+.1f}",
+            ]
             for name, questions, before, after in system.changes
         ]
         if rows:

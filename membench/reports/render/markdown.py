@@ -23,15 +23,16 @@ def escape(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", _UNPRINTABLE.sub(" ", text).strip())
 
 
-def render(card: Scorecard, assumptions: Assumptions | None = None) -> str:
-    return "\n\n".join(_blocks(for_display(card), assumptions or Assumptions())) + "\n"
+def render(card: Scorecard, assumptions: Assumptions | None = None, *, stored: bool = True) -> str:
+    return "\n\n".join(_blocks(for_display(card), assumptions or Assumptions(), stored)) + "\n"
 
 
-def _blocks(card: Scorecard, assumptions: Assumptions) -> Iterator[str]:
-    brief = brief_of(card, assumptions)
+def _blocks(card: Scorecard, assumptions: Assumptions, stored: bool) -> Iterator[str]:
+    brief = brief_of(card, assumptions, stored=stored)
     yield f"# membench scorecard {escape(sections.title(card))}"
-    yield f"**{escape(brief.pick)}** {escape(brief.why)}"
-    yield f"**{_message(card, card.headline.sentence)}**"
+    yield from (f"**{escape(each.sentence)}**" for each in brief.reproductions)
+    yield f"**{escape(brief.headline)}** {escape(brief.why)}"
+    yield f"**Next:** {_message(card, brief.step.text)}"
     yield escape(f"{sections.stamp(card)} {run_cost(card)}")
     yield from table_blocks(brief.table)
     for heading, texts in brief.parts.items():

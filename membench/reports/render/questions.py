@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from membench.reports.analysis.causes import cause
 from membench.reports.render import disclosure, sections
 from membench.reports.render.markdown import escape, table_blocks
+from membench.reports.render.outcomes import outcome_word, shown_results
 from membench.reports.render.sections import Table
 from membench.reports.scorecard import Report
-from membench.reports.wording import KEYLESS_WORDS
+from membench.reports.wording import category_name
 
 _COLUMNS = ("System", "Outcome", "Cause", "Answer")
 _templates = Environment(
@@ -58,16 +60,16 @@ def _blocks(report: Report) -> Iterator[str]:
 
 def _questions(report: Report) -> list[_Asked]:
     recorded = report.rows.recorded
-    repeated, words = recorded["repeat"].any(), {} if report.card.judged else KEYLESS_WORDS
+    repeated, judged = recorded["repeat"].any(), report.card.judged
     position = {question.id: at for at, question in enumerate(recorded.questions)}
     found: dict[tuple[int, int], _Asked] = {}
-    for row in report.results():
+    for row in shown_results(report, np.arange(len(recorded))):
         key = position[row["id"]], row["repeat"]
         if key not in found:
             found[key] = _Asked(
                 row["id"] + (f", repeat {row['repeat'] + 1}" if repeated else ""), _facts(row)
             )
-        outcome = words.get(row["outcome"], row["outcome"]) + " (overridden)" * bool(row.get("override"))
+        outcome = outcome_word(row["outcome"], judged=judged) + " (overridden)" * bool(row.get("override"))
         why = cause(row["cause"]).title if row.get("cause") else ""
         found[key].results.append([row["system"], outcome, why, row.get("answer") or row.get("error") or ""])
     return [found[key] for key in sorted(found)]
@@ -78,7 +80,7 @@ def _facts(row: dict[str, Any]) -> dict[str, str]:
         "Question": row.get("question"),
         "Gold answer": row.get("gold"),
         "Known fault in the gold": row.get("erratum"),
-        "Category": row["category"],
+        "Category": category_name(row["category"]),
         "Flagged": row.get("flagged") and "yes",
         "Note": row.get("note"),
     }

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 
 from membench.reports.analysis.advice import why_undecided
 from membench.reports.analysis.causes import cause
+from membench.reports.analysis.funnel import MEANING, STAGE_METRICS, STAGES
 from membench.reports.analysis.race import rule_sentence, saving_sentence
 from membench.reports.costs import cost_per_thousand
+from membench.reports.data.memories import FLAG_TITLES, SUSPICION
 from membench.reports.model import Comparison, Distribution, Figures, Scorecard, System
 from membench.reports.names import full_name
 from membench.reports.wording import (
     ABSENT,
+    category_name,
     code_spans,
     counted,
     dollars,
@@ -28,6 +31,9 @@ COST_MEANING = (
     "US dollars for 1,000 questions, with ingestion and without the judge, had nothing been cached. "
     "It is unknown where a price or a vendor's usage is hidden."
 )
+REFERENCE_MEANING = "References are never picked: a floor has no memory, and a ceiling needs no search."
+PASS_MEANING = "A judging pass is one judge's verdicts on a run's answers."
+CURVE_NOTE = "The same hits, cut to each size. There is no figure at a size that would need more hits."
 
 
 @dataclass(frozen=True)
@@ -75,11 +81,14 @@ def stamp(card: Scorecard) -> str:
     has_no_pin = not (dataset.pinned or dataset.differs_from_pin or card.disclosure.smoke)
     unpinned = " The data is unpinned." if has_no_pin else ""
     scored = " Scored by the official scorer." if card.run.scored else ""
-    return f"Coverage: {card.coverage}{reasons}.{unpinned}{scored}"
+    imported = (
+        " It rests on an imported bundle, whose records are taken as stated." if card.run.imported else ""
+    )
+    return f"Coverage: {card.coverage}{reasons}.{unpinned}{scored}{imported}"
 
 
 def system_label(system: System) -> str:
-    marks = ", ".join(dict.fromkeys(["control"] * (system.role == "control") + marks_of(system)))
+    marks = ", ".join(dict.fromkeys(["reference"] * (system.role == "control") + marks_of(system)))
     if marks and system.name.endswith(")"):
         return f"{system.name[:-1]}; {marks})"
     return f"{system.name} ({marks})" if marks else system.name
@@ -95,7 +104,7 @@ def marks_of(system: System) -> list[str]:
 
 def category_label(card: Scorecard, name: str) -> str:
     known = card.disclosure.category_ids.get(name)
-    return f"{name} (id {known})" if known else name
+    return category_name(name) + f" (id {known})" * bool(known)
 
 
 def categories_of(card: Scorecard) -> list[str]:
@@ -113,7 +122,7 @@ def leaderboard(card: Scorecard) -> Table:
     }
     for field in ("nothing_to_find", "error", "unjudged", "pending"):
         if any(values := [getattr(s.counts, field) for s in card.ranked_systems]):
-            counts[field.replace("_", " ").capitalize()] = values
+            counts["Cannot tell" if field == "nothing_to_find" else field.capitalize()] = values
     beside = _beside_the_headline(card)
     rows = [
         [
@@ -147,7 +156,8 @@ def _beside_the_headline(card: Scorecard) -> dict[str, list[str]]:
 
 def metrics(card: Scorecard) -> Table:
     systems = card.ranked_systems
-    names = dict.fromkeys(name for s in systems for name in s.metrics if name != card.headline.metric)
+    elsewhere = {card.headline.metric, "words_tell", *STAGE_METRICS.values()}  # The funnel shows these.
+    names = dict.fromkeys(name for s in systems for name in s.metrics if name not in elsewhere)
     rows = [[metric(name).title, *(with_n(s.metrics.get(name)) for s in systems)] for name in names]
     notes = [f"{metric(name).title}: {metric(name).meaning}" for name in names]
     return Table("Other metrics", ["Metric", *(system.name for system in systems)], rows, notes, 1)
@@ -166,6 +176,37 @@ def categories(card: Scorecard) -> Table:
     return Table(f"{metric(name).title} by category", columns, rows, before_systems=2)
 
 
+def segments(card: Scorecard) -> Table:
+    name, systems = card.headline.metric, card.ranked_systems
+    values = dict.fromkeys(
+        (field, value) for s in systems for field in s.segments for value in s.segments[field]
+    )
+    rows = []
+    for field, value in values:
+        parts = [system.segments.get(field, {}).get(value, Figures()) for system in systems]
+        scores = [part.metrics.get(name) for part in parts]
+        asked = max(part.counts.selected for part in parts)
+        conversations = max(score.clusters if score else 0 for score in scores)
+        rows.append([f"{field}: {value}", f"{asked:,}", f"{conversations:,}", *map(with_n, scores)])
+    columns = ["Segment", "Asked", "Conversations", *(system.name for system in systems)]
+    note = "Segments differ in their people and questions, so compare systems within a row."
+    return Table(f"{metric(name).title} by segment", columns, rows, [note], before_systems=3)
+
+
+def context_curve(card: Scorecard) -> Table:
+    systems = [system for system in card.ranked_systems if system.found_by_context]
+    rows = [
+        [
+            f"{size:,}" + " (this run)" * (size == card.disclosure.context_tokens),
+            *(with_n(system.found_by_context.get(size)) for system in systems),
+        ]
+        for size in sorted({size for system in systems for size in system.found_by_context})
+    ]
+    return Table(
+        "Evidence found by context size", ["Tokens", *(s.name for s in systems)], rows, [CURVE_NOTE], 1
+    )
+
+
 def comparisons(card: Scorecard) -> Table:
     note = "Paired on the questions both had scored. Intervals are unadjusted; p is Holm-adjusted."
     if card.disclosure.race:
@@ -174,9 +215,7 @@ def comparisons(card: Scorecard) -> Table:
 
 
 def control_comparisons(card: Scorecard) -> Table:
-    return _pairs(
-        card, "Against the controls", card.control_comparisons, "Controls frame a result and never win it."
-    )
+    return _pairs(card, "Against the references", card.control_comparisons, REFERENCE_MEANING)
 
 
 def _pairs(card: Scorecard, heading: str, pairs: Iterable[Comparison], note: str) -> Table:
@@ -186,7 +225,7 @@ def _pairs(card: Scorecard, heading: str, pairs: Iterable[Comparison], note: str
             f"{points(each.difference)} ({points(each.low)} to {points(each.high)})",
             f"{each.n:,}",
             "<0.001" if each.p_adjusted < 0.001 else f"{each.p_adjusted:.3f}",
-            why_undecided(each, card.disclosure)
+            why_undecided(each)
             if each.verdict == "too_close"
             else f"{getattr(each, each.verdict)} is ahead.",
         ]
@@ -207,7 +246,7 @@ def stopping(card: Scorecard) -> Table:
         if departure := race.left.get(full_name(system)):
             standing = f"Left, surely behind {shown.get(departure.behind, departure.behind)}"
         had = f"{race.had(full_name(system)):,} of {len(race.order):,}"
-        rows.append([system.name, had, "Control" if system.role == "control" else standing])
+        rows.append([system.name, had, "Reference" if system.role == "control" else standing])
     return Table("Until settled", columns, rows, [f"{saving_sentence(card)} {rule_sentence(race)}".strip()])
 
 
@@ -267,8 +306,12 @@ def passes(card: Scorecard) -> Table:
                 ABSENT if each.kappa is None else f"{each.kappa:.2f}",
             ]
         )
+    overrides = " Overrides that change the headline figures apply to every pass."
     return Table(
-        "Judging passes", ["Pass", "Judge", "Scores", "Winner", "Agrees with headline", "Kappa"], rows
+        "Judging passes",
+        ["Pass", "Judge", "Scores", "Winner", "Agrees with headline", "Kappa"],
+        rows,
+        [PASS_MEANING + overrides * bool(card.disclosure.overrides)],
     )
 
 
@@ -283,12 +326,48 @@ def errata(card: Scorecard) -> Table:
     return Table("Known faulty golds", ["System", "With them", "Without them"], rows, notes)
 
 
+def funnel(card: Scorecard) -> Table:
+    systems = [system for system in card.ranked_systems if system.funnel]
+    stages = [stage for stage in STAGES if any(stage in system.funnel for system in systems)]
+    rows = [
+        [
+            system.name,
+            f"{system.counts.selected:,}",
+            *(f"{system.funnel[stage]:,}" if stage in system.funnel else "unknown" for stage in stages),
+        ]
+        for system in systems
+    ]
+    return Table(
+        "Where answers were lost", ["System", "Asked", *map(str.capitalize, stages)], rows, [MEANING]
+    )
+
+
 def causes(card: Scorecard) -> Table:
     systems = card.ranked_systems
     names = dict.fromkeys(name for system in systems for name in system.causes)
     rows = [[cause(name).title, *(f"{s.causes.get(name, 0):,}" for s in systems)] for name in names]
     notes = [f"{cause(name).title}: {cause(name).rule}" for name in names]
     return Table("Why questions failed", ["Cause", *(system.name for system in systems)], rows, notes, 1)
+
+
+def stored(card: Scorecard) -> Table:
+    def share(part: int, whole: int) -> str:
+        return f"{part:,} ({percent(part / whole)})" if part and whole else f"{part:,}"
+
+    rows = [
+        [
+            system.name,
+            f"{held.memories:,}",
+            percent(held.tokens / held.history_tokens) if held.history_tokens else ABSENT,
+            *(share(getattr(held, flag), held.memories) for flag in FLAG_TITLES),
+        ]
+        for system in card.ranked_systems
+        if (held := system.stored)
+    ]
+    columns = ["System", "Memories", "Size against the history", *FLAG_TITLES.values()]
+    return Table(
+        "What was stored", columns, rows, [f"{SUSPICION} Only systems that list their memories are here."]
+    )
 
 
 def speed(card: Scorecard) -> Table:
@@ -313,7 +392,7 @@ def speed(card: Scorecard) -> Table:
     note = (
         f"Times are p50 / p95 with up to {card.disclosure.workers} questions in flight, without queueing, "
         "back-off or cached replies; a write is one whole conversation. Sizes are means. Cut counts the "
-        "questions whose hits exceeded k or the context budget. List cost is without any cache, and "
+        "questions whose hits exceeded k or the context size. List cost is without any cache, and "
         "leaves out the judge."
     )
     notes = [note]
@@ -324,7 +403,7 @@ def speed(card: Scorecard) -> Table:
             row.append(ABSENT if system.cpu_s is None else seconds(system.cpu_s))
         notes.append(
             "Peak memory and CPU time are those of a system's own process and the programs that it started, "
-            "not of a server that it calls. Built-in baselines and controls have no process of their own."
+            "not of a server that it calls. Built-in baselines and references have no process of their own."
         )
     return Table("Speed and size", columns, rows, notes)
 
@@ -367,7 +446,7 @@ def published(card: Scorecard) -> Table:
 def results(card: Scorecard) -> list[Table]:
     """Every table that has something to show, in reading order."""
     makers = (
-        *(leaderboard, stopping, comparisons, bounds, categories, metrics, control_comparisons, causes),
-        *(repeats, passes, survival, errata, speed, usage, published),
+        *(leaderboard, stopping, comparisons, bounds, categories, segments, metrics, control_comparisons),
+        *(context_curve, funnel, causes, stored, repeats, passes, survival, errata, speed, usage, published),
     )
     return [table for make in makers if (table := make(card)).rows]

@@ -28,10 +28,28 @@ MISSED = {"evidence_found": 0}
         ({"evidence_total": None, "scores": {}}, {"judged": False}, "nothing_to_find"),
     ],
 )
-def test_the_cause_follows_from_what_was_recorded(db, result, options, cause):
-    card = card_of(db, {"a": 0}, questions=1, result=lambda *_: result, **options)
+def test_the_cause_follows_from_ids_in_rows_from_before_content_was_tested(db, result, options, cause):
+    card = card_of(db, {"a": 0}, questions=1, result=lambda *_: result, by_content=False, **options)
     assert card.questions[0].cause == cause
     assert card.systems[0].causes == ({cause: 1} if cause else {})
+
+
+@pytest.mark.parametrize(
+    ("scores", "ids", "judged", "cause"),
+    [
+        ({"answer_stored": 0, "answer_retrieved": 0, "answer_shown": 0}, SHOWN, True, "lost_in_writing"),
+        ({"answer_stored": 0, "only_older_stored": 1}, MISSED, False, "only_older_stored"),
+        ({"answer_retrieved": 0, "answer_shown": 0}, SHOWN, True, "not_retrieved"),
+        ({"answer_retrieved": 1, "answer_shown": 0}, SHOWN, True, "cut_by_budget"),
+        ({"answer_retrieved": 1, "answer_shown": 1}, MISSED, True, "misread"),
+        ({"words_tell": 0}, SHOWN, True, "words_cannot_tell"),
+        ({"words_tell": 0}, MISSED, True, "not_retrieved"),
+        ({"words_tell": 0}, MISSED, False, "words_cannot_tell"),
+    ],
+)
+def test_words_outweigh_ids_where_they_can_tell(db, scores, ids, judged, cause):
+    card = card_of(db, {"a": 0}, questions=1, judged=judged, result=lambda *_: ids | {"scores": scores})
+    assert card.questions[0].cause == cause
 
 
 @pytest.mark.parametrize(("exempt", "cause"), [(True, "unknown"), (False, "not_retrieved")])

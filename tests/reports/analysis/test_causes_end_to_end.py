@@ -17,7 +17,7 @@ from tests.support.model_server import is_judging, plausible_reply
 pytestmark = pytest.mark.slow
 RETRIEVAL_CAUSES = {
     "works": None,
-    "forgets": "never_stored",
+    "forgets": "lost_in_writing",
     "looks_elsewhere": "not_retrieved",
     "finds_nothing": "not_retrieved",
     "ranks_too_low": "not_retrieved",
@@ -26,9 +26,9 @@ RETRIEVAL_CAUSES = {
     "crashes": "infrastructure",
 }
 JUDGED_CAUSES = RETRIEVAL_CAUSES | {
-    "garbles": "misread",
-    "summarises": "right_session",
-    "hides_sources": "unknown",
+    "garbles": "not_retrieved",
+    "summarises": "not_retrieved",
+    "hides_sources": "not_retrieved",
 }
 
 
@@ -54,7 +54,9 @@ def run_failing(*ways, others=(), **fields):
     }
     Path("pets.json").write_text(json.dumps({"conversations": [conversation]}), encoding="utf-8")
     adapters = [f"{failing.__file__}:Failing:way={way},label={way}" for way in ways]
-    return run_here(*adapters, *others, benchmark="custom", data="pets.json", context_tokens=500, **fields)
+    return run_here(
+        *adapters, *others, benchmark="custom", data="pets.json", k=10, context_tokens=500, **fields
+    )
 
 
 def causes(run):
@@ -73,11 +75,10 @@ def test_retrieval_faults_get_the_same_causes_without_a_model():
     assert causes(run_failing(*RETRIEVAL_CAUSES)) == RETRIEVAL_CAUSES
 
 
-def test_the_right_turns_in_other_words_are_not_blamed_on_retrieval_under_lexical_match():
-    assert causes(run_failing("garbles", "hides_sources")) == {
-        "garbles": "not_verbatim",
-        "hides_sources": "unknown",
-    }
+@pytest.mark.parametrize("way", ["garbles", "hides_sources"])
+def test_no_rival_changes_the_test_of_found(way):
+    card = card_of(run_failing("works", way))
+    assert [system.metrics["found_rate"].value for system in card.systems] == [1, 0]
 
 
 def test_a_split_vote_is_blamed_on_the_judges(model_server):
@@ -107,3 +108,27 @@ def test_a_system_that_serves_superseded_facts_is_told_so():
 def test_answering_the_unanswerable_is_told_apart(model_server):
     run = run_here(f"{failing.__file__}:Guesses", answer_model=MODEL, categories=["adversarial"])
     assert {row.cause for row in card_of(run).questions} == {"did_not_decline"}
+
+
+def test_right_ids_on_emptied_or_shortened_text_are_lost_in_writing():
+    run = run_here(*(f"{failing.__file__}:Keeps:words={n},label=keeps{n}" for n in (1000, 6, 0)))
+    report = Report.of_run(database(), run)
+    whole, six, hollow = report.card.systems
+    assert whole.funnel["said"] == whole.funnel["stored"] > 2 * six.funnel["stored"] > 0
+    assert "lost_in_writing" not in whole.causes
+    assert hollow.causes["lost_in_writing"] == hollow.funnel["said"]
+    assert hollow.metrics["found_rate"].value == 0
+    assert hollow.metrics["recall_at_k"].value < 0.02
+    assert len({system.counts.nothing_to_find for system in report.card.systems}) == 1
+    for kind in ("md", "html"):
+        assert b"Where answers were lost" in exports.export_bytes(report, kind)
+
+
+def test_an_older_value_that_was_kept_is_told_from_a_fact_never_held():
+    card = card_of(run_here(f"{failing.__file__}:Keeps:weeks=8", benchmark="staleness", max_cases=3))
+    by_cause = {
+        cause: {row.category for row in card.questions if row.cause == cause}
+        for cause in ("only_older_stored", "lost_in_writing")
+    }
+    assert "changed" in by_cause["only_older_stored"]
+    assert "unchanged" in by_cause["lost_in_writing"] - by_cause["only_older_stored"]

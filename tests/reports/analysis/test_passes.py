@@ -3,6 +3,8 @@ import pytest
 from membench.outcomes.rows import successive_headlines
 from membench.reports.analysis.passes import across_passes
 from membench.reports.scorecard import Report
+from membench.store.changes import ResultKey
+from membench.store.reviews import set_override
 from tests.support.runs import add_pass, store_run
 
 
@@ -33,6 +35,10 @@ def close(system, index):
     return index < (21 if system == "alpha" else 20)
 
 
+def level(system, index):
+    return index < 20
+
+
 def clear(system, index):
     return system == "alpha"
 
@@ -43,6 +49,12 @@ def clear(system, index):
         (clear, clear, "The result holds", "success"),
         (close, lambda *row: not close(*row), "The leader changes", "warning"),
         (close, lambda system, index: close(system, 39 - index), "The judges disagree", "warning"),
+        (
+            lambda system, index: close("alpha" * (system == "beta"), index),
+            level,
+            "The result holds",
+            "success",
+        ),
         (clear, close, "The winner changes", "warning"),
         (
             lambda system, index: clear(system, index) if index else None,
@@ -59,4 +71,11 @@ def test_the_result_holds_only_where_the_passes_agree(db, first, second, opening
     card = judged_twice(db, first, second)
     finding = across_passes(card)
     assert (finding.text[: len(opening)], finding.tone) == (opening, tone)
-    assert (finding.text in card.warnings) == (tone == "warning")
+    assert any(each.startswith(finding.text) for each in card.warnings) == (tone == "warning")
+
+
+def test_an_override_moves_no_pass_and_stays_disclosed_when_a_later_judge_agrees(db):
+    run = store_run(db, {"alpha": 0}, questions=4)
+    set_override(db, ResultKey(run.id, "alpha", 0, "q0"), "correct")
+    card = Report.of_run(db, add_pass(db, run, lambda s, r, index: "wrong" if index else "correct")).card
+    assert ([each.values["alpha"] for each in card.passes], card.disclosure.overrides) == ([0, 0.25], 1)

@@ -130,7 +130,7 @@ def test_no_figure_keeps_its_name_and_changes_with_a_rival(db, rival):
         return {"right": index < 20, "scores": scores}
 
     def card(systems):
-        return card_of(db, systems, judged=False, result=result)
+        return card_of(db, systems, judged=False, result=result, by_content=False)
 
     alone, beside = card({"bm25": 0}), card({"bm25": 0, "coarse": rival})
     assert (alone.headline.metric, beside.headline.metric) == ("found_rate", "lexical_match")

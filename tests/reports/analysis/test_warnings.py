@@ -1,5 +1,6 @@
 import pytest
 
+from membench.reports.analysis.warnings import decisive_count
 from membench.reports.scorecard import Report
 from membench.scoring.interface import Judgment
 from membench.scoring.judge_probes import Probe
@@ -7,7 +8,7 @@ from membench.scoring.report_card import mark
 from membench.spec import JudgeSpec
 from membench.store.report_cards import save_card
 from tests.support.runs import CEILING, FLOOR, add_pass, store_run
-from tests.support.scorecards import card_of
+from tests.support.scorecards import card_of, report_of
 
 
 def on(system, **changes):
@@ -33,11 +34,11 @@ def test_a_sound_run_with_a_tested_judge_has_no_warning(db):
 @pytest.mark.parametrize(
     ("options", "warning"),
     [
-        ({}, "The judge judge-model has never been tested"),
-        ({"cases": 1}, "Too few clusters: all questions come from one conversation"),
-        ({"cases": 4}, "Too few clusters: with only 4 conversations"),
+        ({"check": None}, "The judge judge-model has never been tested"),
+        ({"cases": 1}, "All questions come from one conversation"),
+        ({"cases": 4}, "With only 4 conversations"),
         (on("beta", scores={"history_share": 0.8}), "k=10 covers most of the history: beta retrieves 80.0%"),
-        ({"systems": {"refuse": FLOOR | {"skill": 0.5}}}, "The control refuse scores"),
+        ({"systems": {"refuse": FLOOR | {"skill": 0.5}}}, "The reference refuse scores"),
         ({"spec": {"answer_model": "judge-model"}}, "The judge is the reader's own model"),
         (on("beta", answer="word " * 60), "beta gives much longer answers (60 words)"),
         ({"plan": {"reader": {"model": "m", "mode": "agentic"}}}, "can cover more than k hits"),
@@ -55,6 +56,12 @@ def test_warnings(db, options, warning):
     assert any(warning in text for text in card_of(db, **options).warnings)
 
 
+@pytest.mark.parametrize(("options", "decisive"), [({}, 0), (on("beta", truncated=True), 1)])
+def test_only_warnings_that_could_change_the_decision_count_as_decisive(db, options, decisive):
+    report = report_of(db, cases=4, spec={"answer_model": "judge-model"}, **options)
+    assert decisive_count(report.card, report.rows) == decisive == len(report.card.warnings) - 2
+
+
 def test_a_winner_that_errors_could_unseat_is_doubted(db):
     def result(system, repeat, index):
         if system == "beta" and index >= 30:
@@ -63,7 +70,7 @@ def test_a_winner_that_errors_could_unseat_is_doubted(db):
 
     card = card_of(db, questions=100, result=result)
     assert card.headline.winner == "alpha"
-    assert "The questions without a score could still put beta ahead of alpha." in card.warnings
+    assert "could still put beta ahead of alpha. Resume the run" in " ".join(card.warnings)
 
 
 def test_a_failed_report_card_cannot_be_buried_under_a_passed_one(db):
@@ -80,7 +87,7 @@ def test_a_failed_judge_is_named_in_the_verdict_and_before_lesser_warnings(db):
     store_card(db, faithful=False)
     card = card_of(db, {"a": 0.9, "b": 0.2, "refuse": FLOOR | {"skill": 0.5}}, cases=1)
     assert card.headline.sentence.startswith("Do not rely on this: the judge failed its report card. a wins")
-    openings = ["The judge judge-model failed", "The control refuse scores", "Too few clusters"]
+    openings = ["The judge judge-model failed", "The reference refuse scores", "All questions come"]
     assert len(card.warnings) == len(openings)
     assert all(map(str.startswith, card.warnings, openings))
 
@@ -98,7 +105,7 @@ def test_a_judge_that_passes_everything_is_exposed_by_a_control(db):
     run = add_pass(db, store_run(db, {"a": 0.9, "refuse": FLOOR}), lambda *_: "correct")
     sentence = Report.of_run(db, run).card.headline.sentence
     assert sentence.startswith(
-        "Do not rely on this: a control with no memory does at least as well. a scores"
+        "Do not rely on this: a reference with no memory does at least as well. a scores"
     )
 
 

@@ -34,12 +34,12 @@ def test_systems_from_separate_runs_rank_as_they_would_in_one(db):
         ({"questions": 39}, ["question set"]),
         ({"question": lambda index: {"id": f"q{index + 1}"}}, ["question set"]),
         ({"spec": {"k": 20}}, ["k"]),
-        ({"spec": {"context_tokens": 500}}, ["context budget"]),
+        ({"spec": {"context_tokens": 500}}, ["context size"]),
         ({"spec": {"answer_model": "larger"}}, ["reader"]),
         ({"plan": {"reader": {"model": "reader-model", "mode": "agentic"}}}, ["reader"]),
         ({"plan": {"reader_prompts": {"short": "Think hard."}}}, ["reader prompt"]),
         ({"judged": False}, ["reader", "reader prompt", "judge", "judge prompt"]),
-        ({"kind": "answers"}, ["k", "context budget"]),
+        ({"kind": "answers"}, ["k", "context size"]),
     ],
 )
 def test_each_difference_is_named(db, other, named):
@@ -47,7 +47,9 @@ def test_each_difference_is_named(db, other, named):
     assert [each.condition for each in mismatches([report.card for report in reports])] == named
     with pytest.raises(InputError) as refusal:
         combine(reports)
-    assert [line.split(" differs")[0] for line in str(refusal.value).splitlines()[1:]] == named
+    assert [
+        line.split(" differs")[0] for line in str(refusal.value).splitlines() if " differs" in line
+    ] == named
 
 
 def test_the_headline_pass_is_what_must_match(db):
@@ -87,10 +89,17 @@ def test_a_run_and_its_own_export_are_one_entry(db):
     assert (combined.card.headline.ranking, combined.card.headline.winner) == (["a", "b"], "a")
 
 
-def test_without_a_judge_the_coarsest_system_sets_the_test_for_all(db):
+def test_without_a_judge_a_system_without_ids_leaves_its_rivals_test_alone(db):
     fine, coarse = (report_of(db, {name: {"granularity": name}}, judged=False) for name in ("turn", "none"))
     assert fine.card.disclosure.outcome_basis == "evidence"
-    assert combine([fine, coarse]).card.disclosure.outcome_basis == "lexical"
+    assert combine([fine, coarse]).card.disclosure.outcome_basis == "evidence"
+
+
+def test_runs_that_went_by_ids_say_so_and_are_not_ranked_with_those_that_went_by_content(db):
+    old, new = (report_of(db, judged=False, by_content=by_content).card for by_content in (False, True))
+    assert (old.disclosure.found_test, new.disclosure.found_test) == ("ids", "content")
+    assert any("Found trusts the ids" in warning for warning in old.warnings)
+    assert [each.condition for each in mismatches([old, new])] == ["test of Found"]
 
 
 def test_an_unfinished_run_makes_the_comparison_partial(db):

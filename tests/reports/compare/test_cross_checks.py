@@ -62,7 +62,9 @@ def real(model_server, tmp_path):
     from tests.support.scripted import Script
 
     own = Script(tmp_path / "calls").spec("hits=1,label=own")
-    document = exported(adapters=["bm25", own], limit=3, answer_model=MODEL, judge_model=MODEL, cache=False)
+    document = exported(
+        adapters=["bm25", own], limit=3, k=10, answer_model=MODEL, judge_models=[MODEL], cache=False
+    )
     assert differences_in(document) == []
     return document
 

@@ -40,6 +40,7 @@ def at(indexes, change):
         (range(40), range(80), 21, "inconclusive", "times the data"),
         (range(40), range(80), 40, "pass", "rules out"),
         (range(40), range(10, 50), 2, "inconclusive", "conversations) would settle it"),
+        (range(200), range(200), 2, "inconclusive", "Neither side got any question right"),
         (range(40), range(44), 2, "inconclusive", "over 100 times"),
     ],
 )
@@ -48,7 +49,9 @@ def test_the_verdict_follows_the_interval_and_the_margin(db, before, after, marg
     result = membench.gate(*sides, margin=margin)
     assert (result.verdict, bool(result)) == (verdict, verdict == "pass")
     assert words in str(result)
-    assert membench.gate(*sides, margin=margin, allow_inconclusive=True).passed == (verdict != "fail")
+    assert membench.gate(*sides, margin=margin, allow_inconclusive=True).passed == (
+        verdict != "fail" and len(before) < 200
+    )
 
 
 @pytest.mark.parametrize("judged", [True, False])
@@ -111,9 +114,9 @@ def test_unmatched_conditions_exit_2(db, candidate, words):
     assert words in command("gate", version(db, spec={"name": "main"}), version(db, **candidate), expect=2)
 
 
-def test_a_candidate_that_stops_naming_its_sources_is_refused(db):
-    blind = version(db, judged=False, systems={"mine": {"granularity": "none"}})
-    assert "must name their sources" in command("gate", version(db, judged=False), blind, expect=2)
+def test_a_baseline_that_went_by_ids_is_refused(db):
+    old = version(db, judged=False, by_content=False)
+    assert "Found" in command("gate", old, version(db, judged=False), expect=2)
 
 
 def test_every_contender_of_the_baseline_is_needed_unless_one_is_named(db):
@@ -165,7 +168,7 @@ def test_the_comment_and_junit_name_sides_and_causes_and_keep_text_as_text(db):
     assert "\x1b" not in printed
     comment = Path("out/c.md").read_text(encoding="utf-8")
     assert comment.startswith(r"## membench gate. Fail: \<b\>pr\</b\> against main.")
-    assert "| All | 200 | 99.5% | 80.0% | \\-19.5 |" in comment and "| temporal | 50 |" in comment
+    assert "| All | 200 | 99.5% | 80.0% | \\-19.5 |" in comment and "| Dates and times | 50 |" in comment
     assert "40 regressed, the first 10" in comment and "1 fixed" in comment and "retrieved" in comment
     assert r"Error: \<img src=x\> \| \@team \[a\](http\://b)" in comment
     suite = ElementTree.parse("j.xml").getroot()[0]

@@ -26,6 +26,11 @@ def test_what_runs_share_is_ranked_once_and_the_rest_is_told_apart_by_run_name(d
     assert differences_in(document_of(ranked)) == []
 
 
+def test_a_system_under_two_names_does_not_tie_with_itself(db):
+    reports = [run(db, "A", {"bm25": 9, "twin": 9}), run(db, "B", {"bm25 (window=1)": 9, "mine": 2})]
+    assert leaderboard(reports).card.headline.ranking == ["bm25", "mine"]
+
+
 def test_an_equal_score_on_other_questions_is_not_the_same_result(db):
     odd, even = (report_of(db, {"a": 0}, result=lambda s, r, i, n=n: {"right": i % 2 == n}) for n in (1, 0))
     assert set(leaderboard([odd, even]).card.headline.ranking) == {

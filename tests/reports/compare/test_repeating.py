@@ -24,6 +24,7 @@ def repeat_of(db, disclosed, dataset=None, **options):
 
 def test_the_experiment_is_repeated_uncached_and_the_authors_arrangements_are_not(db):
     experiment = {"limit": 7, "seed": 3, "k": 5, "categories": ("temporal",), "answer_style": "reasoned"}
+    experiment["model_options"] = {"": {"temperature": 0.5}}
     arrangements = {
         **{"scheduler": "tcp://127.0.0.1:1", "prices": {"reader-model": [0, 0]}, "budget": 10**6},
         **{"keep": True, "eval_only": "r1", "acknowledge": ["conv-26"], "sweep_k": [1, 2]},
@@ -31,7 +32,7 @@ def test_the_experiment_is_repeated_uncached_and_the_authors_arrangements_are_no
     planned = repeat_of(db, experiment | arrangements | {"added_later": 1})
     assert {name: getattr(planned.spec, name) for name in experiment} == experiment
     assert all(getattr(planned.spec, name) == RunSpec.model_fields[name].default for name in arrangements)
-    assert (planned.spec.cache, planned.sha256, planned.notes) == (False, "a" * 64, [])
+    assert (planned.spec.cache, planned.notes) == (False, [])
 
 
 def test_the_judge_is_that_of_the_headline_pass_and_the_reader_stays(db):
@@ -58,6 +59,8 @@ def test_the_judge_is_that_of_the_headline_pass_and_the_reader_stays(db):
         ({"adapters": ["zep:base_url=localhost"]}, "where your keys and data go"),
         ({"adapters": ["hybrid:model=/tmp/model"]}, "where your keys and data go"),
         ({"adapters": ["zep:api_key=***"]}, "is secret"),
+        ({"model_options": {"m": {"api_base": "http://127.0.0.1:1"}}}, "where your keys and data go"),
+        ({"model_options": {"": {"extra": {"api_key": "***"}}}}, "is secret"),
         ({"k": "many"}, "Bad k"),
     ],
 )

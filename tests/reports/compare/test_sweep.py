@@ -5,6 +5,7 @@ import pytest
 from membench.errors import InputError
 from membench.reports.analysis.figures import analyse
 from membench.reports.compare.sweep import analyse_sweep
+from membench.reports.costs import search_usage
 from membench.reports.decision.assumptions import Assumptions
 from membench.reports.decision.bill import bill_of
 from membench.reports.model import PhaseUsage
@@ -84,10 +85,10 @@ def test_files_make_a_sweep_only_if_nothing_else_differs(db):
 @pytest.mark.slow
 @pytest.mark.parametrize("fill", [True, False])
 def test_each_budget_of_a_sweep_equals_a_run_of_its_own_from_one_ingestion(db, fill):
-    first = run_here(context_tokens=60, sweep_context_tokens=[900], fill_context=fill, max_cases=2)
+    first = run_here(context_tokens=60, sweep_context_tokens=[900], k=None if fill else 10, max_cases=2)
     _, further = list_runs(db)
     assert db.rows("SELECT count(*) FROM memory") == [(2,)]
-    assert outcomes(further) == outcomes(run_here(context_tokens=900, fill_context=fill, max_cases=2))
+    assert outcomes(further) == outcomes(run_here(context_tokens=900, k=None if fill else 10, max_cases=2))
     assert (
         card_of(first).systems[0].context_tokens.p95 <= 60 < card_of(further).systems[0].context_tokens.mean
     )
@@ -110,7 +111,16 @@ def test_a_resumed_sweep_keeps_each_budget(db, model_server):
 
 @pytest.mark.slow
 def test_a_run_prints_its_sweep_and_saves_each_scorecard():
-    flags = ("--fill-context", "--sweep-context-tokens", 100, "--limit", 10, "--save-scorecard", "s.json")
+    flags = (
+        "--context-tokens",
+        8000,
+        "--sweep-context-tokens",
+        100,
+        "--limit",
+        10,
+        "--save-scorecard",
+        "s.json",
+    )
     assert "picked on these questions" in command("run", "--benchmark", "demo", "--adapter", "bm25", *flags)
     assert Path("s-tokens100.json").is_file()
     assert "8,000 tokens" in command("sweep", "s.json", "s-tokens100.json")
@@ -119,7 +129,7 @@ def test_a_run_prints_its_sweep_and_saves_each_scorecard():
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"sweep_context_tokens": [8000]}, "given twice"),
+        ({"context_tokens": 80, "sweep_context_tokens": [80]}, "given twice"),
         ({"sweep_context_tokens": [100], "sweep_k": [3]}, "either k or"),
         ({"sweep_context_tokens": [100], "until_settled": True}, "cannot go with a sweep"),
     ],
@@ -152,19 +162,17 @@ def paying(hook="search(self, query)", reply="[]"):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("system", [(), ("answer(self, question)", "'No.'")])
-def test_the_bill_counts_the_searches_of_one_setting(db, model_server, system):
-    fields = {"limit": 4, "max_cases": 1, "cache": False}
-    cards = [
-        card_of(run_here(paying(*system), **fields, **sweep))
-        for sweep in ({}, {"sweep_k": [1, 2]}, {"sweep_context_tokens": [100]})
-    ]
-    alone, *swept = (bill_of(card, card.systems[0], Assumptions()).searching.known_usd for card in cards)
-    assert alone > 0 and swept == pytest.approx([alone] * 2)
+def test_each_run_of_a_sweep_pays_for_its_own_searches(db, model_server, system):
+    first = run_here(paying(*system), limit=4, max_cases=1, cache=False, sweep_k=[1, 2], workers=4)
+    cards = [card_of(run) for run in list_runs(db) if run.memories_of == first.id]
+    assert [search_usage(card.systems[0]).calls for card in cards] == [4, 4, 4]
+    bills = [bill_of(card, card.systems[0], Assumptions()).searching.known_usd for card in cards]
+    assert bills[0] > 0 and bills == pytest.approx([bills[0]] * 3)
 
 
-def test_searches_that_the_first_run_paid_for_are_shared_among_the_settings(db):
+def test_searches_that_an_earlier_release_booked_to_the_first_run_are_shared(db):
     first, further = (setting(db, k, 150) for k in (1, 5))
-    first.card.disclosure.spec["sweep_k"] = [5]
+    first.card.disclosure.spec["sweep_k"], first.card.disclosure.membench_version = [5], "0.2.0"
     further.card.run.ingested_by = first.card.run.id
     payer = first.card.systems[0]
     payer.usage["search"] = PhaseUsage(calls=400, cost_usd=2, known_cost_usd=2)

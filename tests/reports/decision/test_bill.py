@@ -68,7 +68,7 @@ def test_without_a_reader_reading_is_left_out_or_priced_by_the_context(db):
 
 @pytest.mark.slow
 def test_a_real_run_counts_what_it_wrote_and_the_cache_changes_no_bill(model_server):
-    first, second = (bill(card_of(run_here(limit=4, judge_model=MODEL)), "bm25") for _ in range(2))
+    first, second = (bill(card_of(run_here(limit=4, judge_models=[MODEL])), "bm25") for _ in range(2))
     assert first.usd == pytest.approx(second.usd) and first.usd > 0
     assert first.storing.count == first.writing.count == 10_000
 

@@ -80,10 +80,10 @@ def test_a_split_table_keeps_every_system_beside_its_row_headings(db):
 
 def test_our_commands_are_code_or_controls_and_a_users_backticks_are_text(db):
     name = "`membench resume`"
-    report = report_of(db, {name: {"warnings": ["Try `--limit`."]}})
+    report = report_of(db, {name: {"warnings": ["Try `--limit`."]}}, check=None)
     card = report.card
-    assert "`membench report-card`" in export_bytes(report, "md").decode()
+    assert "`membench report-card --run`" in export_bytes(report, "md").decode()
     shown = " ".join(piece for each in card.warnings for piece, _ in for_dashboard(card, each))
-    assert "Report card on the Judge page" in shown and "report-card" not in shown
+    assert "the button Check the judge" in shown and "report-card" not in shown
     assert f"{name}: Try `--limit`." in shown
     assert for_dashboard(card, "Run `uv sync`.") == [("Run ", False), ("uv sync", True), (".", False)]

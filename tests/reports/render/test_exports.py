@@ -30,7 +30,7 @@ def test_markdown_has_every_table_the_stamp_and_the_disclosure(db):
     for text in (
         *("Is the lead real?", "Worst and best case", "Spread over repeats", "Judging passes"),
         *("Known faulty golds", "Cost by phase", "Published figures (not comparable)", "Coverage: partial"),
-        *("multi_hop (id 1)", "a" * 64, "second-judge", card.disclosure.prompts["reader/short"].sha256),
+        *("Several facts (id 1)", "a" * 64, "second-judge", card.disclosure.prompts["reader/short"].sha256),
     ):
         assert text in page
 

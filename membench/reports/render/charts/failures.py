@@ -21,6 +21,8 @@ from membench.reports.render.charts.colours import system_colours
 # that none passes for a system's colour. Neighbours differ in lightness, which needs no colour vision.
 _COLOURS = {
     "leak": "#8C2F39",
+    "lost_in_writing": "#22384B",
+    "only_older_stored": "#7A5F9B",
     "never_stored": "#31506A",
     "not_retrieved": "#557F99",
     "partly_retrieved": "#A5C3D3",
@@ -33,11 +35,12 @@ _COLOURS = {
     "judges_disagree": "#E6B3C4",
     "bad_gold": "#767D3F",
     "infrastructure": "#E08A7C",
+    "words_cannot_tell": "#BCC1CB",
     "nothing_to_find": "#D5D8DE",
     "unknown": "#9A9FAA",
 }
 # These may not be the system's fault.
-_HATCHED = {"judges_disagree", "bad_gold", "infrastructure", "nothing_to_find"}
+_HATCHED = {"judges_disagree", "bad_gold", "infrastructure", "words_cannot_tell", "nothing_to_find"}
 
 
 def causes_in(card: Scorecard) -> list[str]:

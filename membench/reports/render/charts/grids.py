@@ -22,7 +22,7 @@ from membench.reports.render.charts.chart import (
 )
 from membench.reports.render.charts.colours import CONTROL, system_colours, translucent
 from membench.reports.render.sections import categories_of, category_label
-from membench.reports.wording import ABSENT, percent, points, with_n
+from membench.reports.wording import ABSENT, category_name, percent, points, with_n
 from membench.scoring.metrics import metric
 
 # Translucent, so that the page's own text colour can be read on every shade.
@@ -50,7 +50,9 @@ def category_heat_map(card: Scorecard, name: str | None = None) -> Chart:
         best = sign * max(rivals) if len(set(rivals)) > 1 else None
         cells.append(
             [
-                _score_cell(f"{s.name}: {category}", score, best if s.role == "contender" else None)
+                _score_cell(
+                    f"{s.name}: {category_name(category)}", score, best if s.role == "contender" else None
+                )
                 for s, score in zip(systems, scores, strict=True)
             ]
         )
@@ -107,7 +109,7 @@ def _pair_cell(card: Scorecard, name: str, pair: Comparison | None) -> _Cell:
     won, lost = (pair.a_better, pair.b_better)[::sign]
     low, high = sorted((sign * pair.low, sign * pair.high))
     if pair.verdict == "too_close":
-        shade, mark, verdict = 0.5, "≈", why_undecided(pair, card.disclosure)
+        shade, mark, verdict = 0.5, "≈", why_undecided(pair)
     else:
         shade, mark, verdict = (1.0, "▲", "Ahead.") if pair.verdict == side else (0.0, "▼", "Behind.")
     gap = f"{100 * sign * pair.difference + 0:+.1f}".replace("-", "−")

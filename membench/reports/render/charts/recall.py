@@ -6,7 +6,6 @@ import numpy as np
 
 from membench.reports.names import short_names
 from membench.reports.render.charts.chart import (
-    CLEAR,
     SYMBOLS,
     Chart,
     Part,
@@ -14,7 +13,6 @@ from membench.reports.render.charts.chart import (
     figure,
     hover,
     label,
-    labels_width,
     percent_axis,
 )
 from membench.reports.render.charts.colours import system_colours
@@ -67,15 +65,13 @@ def recall_against_k(report: Report) -> Chart:
         height=350,
         x={"title": axis_title("k, the hits kept"), "tickformat": ",d"} | ({"dtick": 1} if k <= 12 else {}),
         y=percent_axis("Gold turns retrieved", 0, min(1, max(c.recall[-1] for c in curves.values())) + 0.08),
-        showlegend=True,
-        legend={"bgcolor": CLEAR},
     )
     note = "Recall had only the first k hits of this run been kept."
     if any(curve.sampled for curve in curves.values()):
         note += " The last point is exact; the earlier ones are estimated from a sample of questions."
     if absent := [short[name] for name in card.headline.ranking if name not in curves]:
         note += f" Without turn-level provenance, so left out: {listed(absent)}."
-    return Chart(title, note, drawn, least_width=labels_width(map(short.__getitem__, curves)) + 250)
+    return Chart(title, note, drawn, [(short[name], colours[name]) for name in curves])
 
 
 def _curve(report: Report, scored: Array, k: int, most: int) -> RecallCurve:

@@ -17,7 +17,7 @@ from membench.reports.render.charts.chart import (
 )
 from membench.reports.render.charts.colours import CONTROL, system_colours, translucent
 from membench.reports.render.disclosure import BASES
-from membench.reports.render.sections import marks_of
+from membench.reports.render.sections import REFERENCE_MEANING, marks_of
 from membench.reports.wording import counted, percent, points, with_n
 from membench.scoring.metrics import metric
 
@@ -96,9 +96,9 @@ def score_note(card: Scorecard, name: str) -> str:
     meaning = metric(name).meaning
     if name == "found_rate" == card.headline.metric:
         meaning = f"Found or missed is decided by {BASES[card.disclosure.outcome_basis]}."
-    note = f"{meaning} Whiskers are 95% intervals, clustered by conversation."
+    note = f"{meaning} Whiskers are 95% intervals, which allow for differences between conversations."
     if any(system.role == "control" for system in card.systems):
-        note += " Controls are grey: a floor has no memory, and a ceiling needs no search."
+        note += f" {REFERENCE_MEANING}"
     return note
 
 

@@ -41,7 +41,7 @@ def sweep_chart(sweep: Sweep) -> Chart:
     if len(axes) > 1:
         drawn.update_layout(xaxis2=drawn.layout.xaxis.to_plotly_json() | {"type": "linear"} | axes[1])
     return Chart(
-        f"{score_title} against {' and '.join(spent.title for spent, _ in panels)}",
+        f"{score_title} at each setting, against {' and '.join(spent.title for spent, _ in panels)}",
         "A line for each system and a dot for each setting, with its 95% interval. The pick is named.",
         drawn,
         legend=[(short[system.name], colours[system.name]) for system in sweep.systems],

@@ -22,6 +22,7 @@ from membench.reports.render.charts.labels import Point, point_labels
 from membench.reports.wording import dollars, listed, seconds, with_n
 from membench.scoring.metrics import metric
 
+_LETTERS_IN_A_PLOT = 70  # With more in all the names, the dots are numbered and a legend names them.
 _LOGARITHMIC_FROM = 8  # The ratio of the dearest to the cheapest.
 
 
@@ -120,15 +121,18 @@ def _against(card: Scorecard, spent: Resource) -> Chart:
         | {"hovertext": hover(name, with_n(scores[name]), f"{spent.axis}: {spent.words(amount)}")}
         for name, amount in values.items()
     ]
+    crowded = sum(len(system.name) for system in contenders) > _LETTERS_IN_A_PLOT
+    tags = {s.name: str(rank) if crowded else s.name for rank, s in enumerate(contenders, 1)}
     names = point_labels(
         [
-            Point(n, colours[n], across(values[n]), up(s.value), up(s.low), up(s.high))
+            Point(tags[n], colours[n], across(values[n]), up(s.value), up(s.low), up(s.high))
             for n, s in scores.items()
         ],
         [(across(amount), up(score)) for amount, score in corners],
     )
     y = percent_axis(described.title, low, high)
-    note = f"On the Pareto front (filled dots): {listed(front) or 'none'}."
+    unbeaten = listed([tags[name] for name in front]) or "none"
+    note = f"On the Pareto front, where no other system is better on both axes (filled dots): {unbeaten}."
     if any(card.system(name).leaks or card.system(name).counts.error for name in values):
         note += " For the front, a system's own failures count as misses, and one that leaks is left off."
     if unknown := [system.name for system in contenders if system.name not in values]:
@@ -139,7 +143,8 @@ def _against(card: Scorecard, spent: Resource) -> Chart:
         title,
         note,
         figure([steps, *dots], height=350, x=x, y=y, annotations=names),
-        least_width=420 * (len(values) > 3),
+        legend=[(f"{tags[name]}. {name}", colours[name]) for name in values if crowded],
+        least_width=420 * (len(values) > 3 and not crowded),
     )
 
 

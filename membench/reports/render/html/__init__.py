@@ -16,12 +16,15 @@ from membench.reports.render.bill import bill_tables
 from membench.reports.render.brief import brief_of
 from membench.reports.render.charts.cells import score_parts
 from membench.reports.render.charts.chart import CONFIG, Chart
+from membench.reports.render.charts.context_curve import found_against_context
 from membench.reports.render.charts.failures import failure_causes
+from membench.reports.render.charts.funnels import funnels
 from membench.reports.render.charts.grids import category_heat_map, pairwise_wins
 from membench.reports.render.charts.latency import latencies
 from membench.reports.render.charts.recall import recall_against_k
 from membench.reports.render.charts.scores import ranked_scores
 from membench.reports.render.charts.trade_offs import trade_offs
+from membench.reports.render.html.failures import failures_of
 from membench.reports.scorecard import Report
 
 _SYSTEMS_ACROSS = 5  # The columns of figures that fit across a printed page.
@@ -42,20 +45,25 @@ def render(report: Report, assumptions: Assumptions | None = None) -> str:
         card=card,
         title=sections.title(card),
         stamp=sections.stamp(card),
-        brief=brief_of(card, assumptions),
+        brief=brief_of(card, assumptions, stored=report.stored),
         bill=bill_tables(card, assumptions),
         first_warnings=sum(end <= _WARNINGS_ROOM for end in accumulate(map(len, card.warnings[:3]))),
         shortened=shortened,
         overview=_drawn(
-            ranked_scores(card), category_heat_map(card), failure_causes(card), pairwise_wins(card)
+            ranked_scores(card),
+            category_heat_map(card),
+            funnels(card),
+            failure_causes(card),
+            pairwise_wins(card),
         ),
-        trade_offs=_drawn(*trade_offs(card), recall_against_k(report)),
+        trade_offs=_drawn(found_against_context(card), *trade_offs(card), recall_against_k(report)),
         latencies=_drawn(*latencies(card)),
         results=[part for table in sections.results(card) for part in table.split(_SYSTEMS_ACROSS)],
         cost=run_cost(card),
         in_pieces=sections.in_pieces,
         disclosure=[disclosure.settings(card), disclosure.systems(card)],
         prompt_note=disclosure.PROMPT_NOTE,
+        failures=failures_of(report),
         config=CONFIG,
         score_parts=score_parts,
         scripts=scripts,
