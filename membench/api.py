@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from membench.adapters.loading.source import PickledFactory
-from membench.engine.process.supervisor import start_run
+from membench.engine.launching import start_run
 from membench.reports.compare.gate import GateResult, run_gate
 from membench.reports.compare.gate_checks import GateRules
 from membench.reports.compare.sources import open_source

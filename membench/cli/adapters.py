@@ -4,13 +4,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from membench.cli.common import Commands, console, new_table, plain, say
+from membench.cli.audits import follow_probes, print_estimate
+from membench.cli.common import Commands, console, new_table, plain, say, workspace
+from membench.cli.follow import say_destinations
+from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
 from membench.errors import InputError
 
 if TYPE_CHECKING:
     from membench.adapters.protocol import Option
+    from membench.audit.doctor import Check
 
-_COLOURS = {"passed": "green", "failed": "red", "warning": "yellow", "skipped": "dim"}
+_COLOURS = {
+    "passed": "green",
+    "failed": "red",
+    "warning": "yellow",
+    "not verified": "yellow",
+    "skipped": "dim",
+}
 
 
 def adapters(name: str | None = typer.Argument(None, help="Show this adapter's options.")) -> None:
@@ -48,28 +58,63 @@ def doctor(
         list[str] | None, typer.Option(metavar="SPEC", help="Probe this system with a few calls. Repeatable.")
     ] = None,
     answer_model: str | None = typer.Option(None, help="For a system that needs a model and names none."),
+    data: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Probe with a few facts of your own data set, not with made-up ones."
+        ),
+    ] = None,
+    budget: BudgetOption = None,
+    price: PriceOption = None,
+    model_option: ModelOption = None,
+    dry_run: DryRunOption = False,
 ) -> None:
     """Check this installation, or whether a memory system can be compared fairly."""
+    from membench.audit.jobs import estimate_doctor, start_doctor
+    from membench.audit.spec import ProbeSpec
+    from membench.settings import load_settings
+    from membench.spec import RunSpec
+
+    settings, spending = load_settings(), spending_fields(budget, price, model_option)
+    if data and not adapter:
+        raise InputError("--data needs a system to probe. Add --adapter.")
+    if not adapter:  # No job and no worker, since the home or its database may be what is broken.
+        from membench.audit.doctor import diagnose_setup
+
+        raise typer.Exit(0 if _print_checks(diagnose_setup(settings)) else 1)
+    spec = ProbeSpec(adapters=adapter, answer_model=answer_model, **spending)
+    own = RunSpec(benchmark="custom", data=data, adapters=adapter) if data else None
+    if own:
+        say_destinations(own, settings)
+    if dry_run:
+        print_estimate(estimate_doctor(spec, settings, own).result())
+        return
+    launch = start_doctor(spec, settings, own)
+    found, passed = follow_probes(launch, "Doctor", spec, settings) or {}, True
+    # Imported only now, since Ctrl-C would not reach the job during the import.
+    from membench.reports.wording import stop_cause
+    from membench.store.jobs import get_job
+
+    for entry, checks in zip(spec.adapters, found.values(), strict=False):
+        console().print(plain(str(entry.redacted())), style="bold")
+        passed &= _print_checks(checks)
+    job = get_job(workspace()[1], launch.ids[0])
+    if job.state != "finished":
+        cause = stop_cause(job.state, job.stop_reason)
+        typer.echo(plain(f"Doctor {job.id} is {job.state}. {cause}".strip()), err=True)
+    if not passed or job.state != "finished":
+        raise typer.Exit(1)
+
+
+def _print_checks(checks: list["Check"]) -> bool:
+    """Return whether none of them failed."""
     from rich.text import Text
 
-    from membench.audit.doctor import diagnose, diagnose_setup
-    from membench.settings import load_settings
-    from membench.spec import SystemSpec
-
-    settings = load_settings()
-    failed = False
-    specs: list[SystemSpec | None] = [SystemSpec.parse(text) for text in adapter or ()]
-    for spec in specs or [None]:
-        if spec:
-            console().print(plain(str(spec.redacted())), style="bold")
-        checks = diagnose(spec, settings, answer_model) if spec else diagnose_setup(settings)
-        table = new_table("Check", "Result", "Detail")
-        for check in checks:
-            table.add_row(plain(check.name), Text(check.status, _COLOURS[check.status]), plain(check.detail))
-        console().print(table)
-        failed |= any(check.status == "failed" for check in checks)
-    if failed:
-        raise typer.Exit(1)
+    table = new_table("Check", "Result", "Detail")
+    for check in checks:
+        table.add_row(plain(check.name), Text(check.status, _COLOURS[check.status]), plain(check.detail))
+    console().print(table)
+    return all(check.status != "failed" for check in checks)
 
 
 def serve(

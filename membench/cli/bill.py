@@ -13,6 +13,7 @@ from membench.errors import InputError
 if TYPE_CHECKING:
     from membench.reports.decision.assumptions import Assumptions
     from membench.reports.model import Scorecard
+    from membench.reports.scorecard import Report
 
 BillFile = Annotated[
     Path | None,
@@ -35,6 +36,25 @@ def bill(
     reader_price: Annotated[
         float | None, Option(metavar="USD", help="For a million tokens, if the run has no priced reader.")
     ] = None,
+    history: Annotated[
+        float | None,
+        Option(metavar="N", help="Messages in a user's history, for full-context. One month's by default."),
+    ] = None,
+    window: Annotated[
+        int | None, Option(metavar="TOKENS", help="The reader's context window. Its listed one by default.")
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        Option(
+            metavar="POINTS", help="How far behind a cheaper or faster pick may be at worst. 3 by default."
+        ),
+    ] = None,
+    max_bill: Annotated[
+        float | None, Option(metavar="USD", help="Rule out a system that costs more than this a month.")
+    ] = None,
+    max_latency: Annotated[
+        float | None, Option(metavar="MS", help="Rule out a system whose 95th-percentile search is slower.")
+    ] = None,
     bill_file: BillFile = None,
     save: Annotated[bool, Option("--save", help="Keep these figures for later bills and exports.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
@@ -42,11 +62,13 @@ def bill(
     """Project each system's monthly bill for your traffic, and say which to pick."""
     from membench.reports.compare.sources import open_source
 
-    card = open_source(source).card
+    report = open_source(source)
+    traffic = {"users": users, "messages": messages, "questions": questions, "history": history}
+    limits = {"window": window, "tolerance": tolerance, "max_bill": max_bill, "max_latency": max_latency}
     assumptions = assumptions_for(
-        card, bill_file, plan, users=users, messages=messages, questions=questions, reader_price=reader_price
+        report.card, bill_file, plan, reader_price=reader_price, **traffic, **limits
     )
-    _show(card, assumptions, as_json=as_json, save=save)
+    _show(report, assumptions, as_json=as_json, save=save)
 
 
 def assumptions_for(
@@ -85,7 +107,7 @@ def _plan(text: str) -> tuple[str, dict[str, str | None]]:
     return name, {key.strip().replace("-", "_"): value.strip() or None for key, _, value in pairs}
 
 
-def _show(card: "Scorecard", assumptions: "Assumptions", *, as_json: bool, save: bool) -> None:
+def _show(report: "Report", assumptions: "Assumptions", *, as_json: bool, save: bool) -> None:
     from membench.cli.tables import print_brief, print_table
     from membench.reports.decision.assumptions import save_assumptions, saved_path
     from membench.reports.names import for_display
@@ -94,10 +116,10 @@ def _show(card: "Scorecard", assumptions: "Assumptions", *, as_json: bool, save:
     from membench.settings import load_settings
 
     if as_json:
-        typer.echo(json.dumps(as_data(card, assumptions), indent=2))
+        typer.echo(json.dumps(as_data(report.card, assumptions, stored=report.stored), indent=2))
     else:
-        card = for_display(card)
-        print_brief(card, assumptions)
+        card = for_display(report.card)
+        print_brief(card, assumptions, stored=report.stored)
         for table in bill_tables(card, assumptions):
             print_table(table)
     if save:

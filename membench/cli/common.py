@@ -3,10 +3,11 @@
 import functools
 import inspect
 import io
+import json
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from membench.cli.outputs import check_outputs
 from membench.errors import InputError, MembenchError
 
 if TYPE_CHECKING:
@@ -69,6 +71,8 @@ def register(app: typer.Typer, heading: str, name: str, function: Callable[..., 
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="replace")  # A Windows pipe is not UTF-8.
         try:
+            if name != "draft":  # It has a stricter rule, under which it may replace its own earlier file.
+                check_outputs(arguments)
             function(**arguments)
         except MembenchError as error:
             typer.echo(f"Error: {plain(str(error))}", err=True)
@@ -111,6 +115,13 @@ def new_table(*headings: str) -> "Table":
 
 def say(message: str) -> None:
     console(stderr=True).print(plain(message), soft_wrap=True)
+
+
+def print_json_list(rows: Iterable[dict[str, Any]]) -> None:
+    """Row by row, since those of a large run would not fit in memory together."""
+    sys.stdout.write("[")
+    sys.stdout.writelines(f"{',' * bool(at)}\n{json.dumps(row)}" for at, row in enumerate(rows))
+    sys.stdout.write("\n]\n")
 
 
 def workspace() -> tuple["Settings", "Database"]:

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,9 +10,13 @@ import typer
 from typer import Option
 
 from membench.cli.common import Commands, plain, progress_bars, say
+from membench.cli.follow import result_of, warn
+from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
+from membench.errors import InputError
 
 if TYPE_CHECKING:
     from membench.drafting.job import DraftResult
+    from membench.drafting.logs import LogSummary
 
 
 def draft(
@@ -30,57 +34,102 @@ def draft(
     group_by: Annotated[
         str | None, Option(metavar="FIELD", help="The field that tells one person from another.")
     ] = None,
+    columns: Annotated[
+        list[str] | None,
+        Option(
+            "--column",
+            metavar="FIELD=NAME",
+            help="The column that holds the text, date, role, speaker, session or person.",
+        ),
+    ] = None,
+    roles: Annotated[
+        list[str] | None,
+        Option(
+            "--role",
+            metavar="VALUE=user|assistant",
+            help="Who is meant by a value of the role or speaker column.",
+        ),
+    ] = None,
+    segments: Annotated[
+        list[str] | None,
+        Option("--segment", metavar="FIELD", help="Give a score for each value of this field, such as plan."),
+    ] = None,
     redact: Annotated[
         bool,
         Option(
-            "--redact",
-            help="Replace e-mail addresses, phone numbers, card numbers and keys. Names and addresses stay.",
+            "--redact/--no-redact",
+            help="Replace people's ids, e-mail addresses, phone numbers, card numbers and keys. Names stay.",
         ),
-    ] = False,
+    ] = True,
     seed: Annotated[int, Option(min=0, metavar="N", help="Decides the facts and the excerpts.")] = 0,
-    budget: Annotated[
-        float | None, Option(metavar="USD", help="The most to spend, resumes included.")
-    ] = None,
-    prices: Annotated[
-        list[str] | None, Option("--price", metavar="M=IN,OUT", help="Dollars for a million tokens.")
-    ] = None,
+    budget: BudgetOption = None,
+    prices: PriceOption = None,
+    model_options: ModelOption = None,
     workers: Annotated[int, Option(metavar="N", help="Model calls in flight.")] = 8,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Show what was understood, the destination and the cost, and stop.")
-    ] = False,
+    dry_run: DryRunOption = False,
     yes: Annotated[bool, Option("--yes", help="Do not ask before logs leave this machine.")] = False,
 ) -> None:
     """Turn chat logs into a data set, with planted facts or model-written questions.
 
-    A draft that stopped resumes when the same command is given again.
+    A draft that stopped resumes when the same command is given again. The budget covers every attempt.
     """
-    from membench.cli.run_options import read_prices
-    from membench.drafting.job import Drafting, check_output
-    from membench.drafting.logs import open_logs
+    from membench.drafting.job import check_output, preview_draft, start_draft
+    from membench.drafting.logs import Layout
     from membench.drafting.spec import DraftSpec
+    from membench.files import scratch_in
     from membench.settings import load_settings
 
-    priced = read_prices(prices or [])
-    spec = DraftSpec(logs, output, plant, model, questions, group_by, redact, seed, budget, priced, workers)
+    spec = DraftSpec(
+        logs=logs,
+        output=output,
+        plant=plant,
+        model=model,
+        questions=questions,
+        group_by=group_by,
+        layout=Layout(
+            {field.lower(): name for field, name in _pairs("--column", "text=msg_txt", columns)},
+            {value: role.lower() for value, role in _pairs("--role", "helpdesk=assistant", roles)},
+            tuple(segments or ()),
+        ),
+        redact=redact,
+        seed=seed,
+        workers=workers,
+        **spending_fields(budget, prices, model_options),
+    )
     settings = load_settings()
     if not dry_run:
         check_output(spec)
-    with ExitStack() as stack:
-        with progress_bars() as progress:
-            opened = stack.enter_context(open_logs(logs, group_by, redact=redact, progress=progress))
-            drafting = Drafting(spec, settings, opened, progress)
-        typer.echo(plain("\n".join(opened.summary.lines())))
-        _warn(opened.summary.warnings)
-        if estimate := drafting.estimate():
+    if model or dry_run:  # Otherwise there is nothing to agree to, and the logs need be read only once.
+        with scratch_in(settings.home), progress_bars() as progress:
+            summary, estimate = preview_draft(spec, settings, progress)
+        _print_summary(summary)
+        typer.echo("The first conversation begins:")
+        for row in summary.first_messages:
+            typer.echo(plain(" ".join(f"{row['Date']} {row['Role']}: {row['Text']}".split())))
+        if estimate:
             typer.echo(plain(f"{estimate.destination}\n{estimate.summary}"))
             _warn(estimate.warnings)
-        if dry_run:
-            return
-        if model and not yes and sys.stdin.isatty() and not settings.endpoint("answer").on_loopback:
-            typer.confirm("Send them?", abort=True, err=True)
-        with progress_bars() as drafting.progress:
-            result = drafting.run()
+    if dry_run:
+        return
+    if model and not yes and sys.stdin.isatty() and not settings.endpoint("answer").on_loopback:
+        typer.confirm("Send them?", abort=True, err=True)
+    result = result_of(start_draft(spec, settings))
+    if not model:
+        _print_summary(result.logs)
     _print_result(result, with_model=bool(model))
+
+
+def _pairs(flag: str, example: str, given: list[str] | None) -> Iterator[tuple[str, str]]:
+    for text in given or ():
+        left, equals, right = text.partition("=")
+        if not equals or not left.strip():
+            raise InputError(f"Cannot read {flag} {text!r}. Write it as {flag} {example}.")
+        yield left.strip(), right.strip()
+
+
+def _print_summary(summary: "LogSummary") -> None:
+    typer.echo(plain("\n".join(summary.lines())))
+    _warn(summary.warnings)
 
 
 def _print_result(result: "DraftResult", *, with_model: bool) -> None:
@@ -103,7 +152,7 @@ def _print_result(result: "DraftResult", *, with_model: bool) -> None:
 
 def _warn(warnings: list[str]) -> None:
     for warning in warnings:
-        typer.echo(plain(f"Warning: {warning}"), err=True)
+        warn(warning)
 
 
 COMMANDS: Commands = {"draft": draft}

@@ -1,19 +1,19 @@
-"""Follows a run in the terminal: progress bars, Ctrl-C, results and the exit status."""
+"""Follows a job in the terminal: progress bars, Ctrl-C, results and the exit status."""
 
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
-from membench.cli.common import plain, progress_bars, say, verbosity
+from membench.cli.common import plain, progress_bars, say, verbosity, workspace
 from membench.errors import InputError
 
 if TYPE_CHECKING:
-    from membench.engine.process.supervisor import Launch
+    from membench.jobs.supervisor import Launch
     from membench.records import Progress
     from membench.settings import Settings
     from membench.spec import RunSpec
@@ -21,15 +21,6 @@ if TYPE_CHECKING:
     from membench.store.tables import Run
 
 _REFRESH_S = 0.5
-
-
-def check_writable(path: Path | None) -> None:
-    """A scorecard that cannot be saved is better found out before the run than after."""
-    if path is None:
-        return
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"Cannot write a file at {path}.")
 
 
 def say_destinations(spec: "RunSpec", settings: "Settings") -> None:
@@ -44,48 +35,94 @@ def say_destinations(spec: "RunSpec", settings: "Settings") -> None:
 
 @contextmanager
 def cancelled_by_signals(launch: "Launch") -> Iterator[None]:
-    numbers = (signal.SIGINT, signal.SIGTERM)
-    previous = [signal.signal(number, lambda *_: launch.cancel()) for number in numbers]
+    """The first Ctrl-C lets the job clean up after itself. A second cuts that short."""
+    received: list[int] = []
+
+    def cancel(number: int, _: object) -> None:
+        launch.cancel(hurry=bool(received))
+        received.append(number)
+
+    previous = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:
-        for number, handler in zip(numbers, previous, strict=True):
+        for number, handler in previous.items():
             signal.signal(number, handler)
 
 
-def follow(launch: "Launch", db: "Database | None" = None, save_scorecard: Path | None = None) -> None:
-    """Exits with status 1 unless the run finishes with every question settled."""
+def follow_job(
+    launch: "Launch",
+    started: Callable[[], None] = lambda: None,
+    show_progress: Callable[["Progress"], None] | None = None,
+) -> None:
+    """Show a worker's progress until it ends, and cancel it on Ctrl-C. `launch.result()` then has its result.
+
+    `started` is called once the job has an id. From then on, `show_progress` replaces the worker's reports.
+    """
     with cancelled_by_signals(launch):
         with progress_bars() as report:
-            launch.wait_started(report)
-        # Imported while the run is under way, where they slow neither its start nor its end.
-        from membench.cli.common import workspace
+            launch.wait_begun(report)
+        for note in launch.notes:
+            say(note)
+        for warning in launch.warnings:
+            warn(warning)
+        if not launch.ids:
+            return
+        started()
+        with progress_bars() as report:
+            ended = False
+            while not ended:
+                ended = launch.wait(None if verbosity.quiet and os.name != "nt" else _REFRESH_S)
+                if show_progress:
+                    show_progress(report)
+                elif launch.progress:
+                    report(*launch.progress)
+
+
+def result_of(launch: "Launch") -> Any:
+    """Follow a worker to its end, and return its result or raise its error."""
+    follow_job(launch, lambda: say(f"Job {launch.ids[0]}."))
+    return launch.result()
+
+
+def warn(message: str) -> None:
+    typer.echo(f"Warning: {plain(message)}", err=True)
+
+
+def follow(launch: "Launch", save_scorecard: Path | None = None) -> None:
+    """Follow a run. Exits with status 1 unless it finishes with every question settled."""
+    # Imported while the worker starts up, where they slow neither the run's start nor its end.
+    with cancelled_by_signals(launch):
         from membench.cli.sweep import print_sweep
-        from membench.cli.tables import print_results
+        from membench.cli.tables import print_results, print_table
+        from membench.reports.compare.sources import open_report
         from membench.reports.render.exports import export
-        from membench.reports.scorecard import Report
+        from membench.reports.render.suspects import suspect_golds, suspects_table
         from membench.store.runs import get_run
 
-        db = db or workspace()[1]
-        runs = [get_run(db, run_id) for run_id in launch.run_ids]
-        dataset = runs[0].plan.dataset
-        say(f"Run {', '.join(launch.run_ids)} on {dataset.name}. Data licence: {dataset.licence}.")
-        for warning in runs[0].plan.warnings:
-            typer.echo(f"Warning: {plain(warning)}", err=True)
-        with progress_bars() as report:
-            while not launch.wait(None if verbosity.quiet and os.name != "nt" else _REFRESH_S):
-                _show_progress(db, runs, report)
-            _show_progress(db, runs, report)
+    runs: list[Run] = []
 
-    runs = [get_run(db, run_id) for run_id in launch.run_ids]
-    if runs[0].state != "cancelled":
+    def started() -> None:
+        runs.extend(get_run(workspace()[1], run_id) for run_id in launch.ids)
+        dataset = runs[0].plan.dataset
+        say(f"Run {', '.join(launch.ids)} on {dataset.name}. Data licence: {dataset.licence}.")
+        for warning in runs[0].plan.warnings:
+            warn(warning)
+
+    follow_job(launch, started, lambda report: _show_progress(runs, report))
+    launch.wait_started()  # Raises what stopped it from starting.
+    _, db = workspace()
+    runs = [get_run(db, run_id) for run_id in launch.ids]
+    if runs[0].state != "cancelled" and not runs[0].job.cancel_requested:
         launch.result()  # Raises what the worker did not record in the run.
-    reports = [Report.of_run(db, run) for run in runs]
+    reports = [open_report(db, run.id) for run in runs]
     by_budget = len({run.spec.context_tokens for run in runs}) > 1
     for run, results in zip(runs, reports, strict=True):
+        if suspects := suspect_golds(results):
+            print_table(suspects_table(suspects, run.id))
         print_results(results.card)
         if save_scorecard:
-            setting = f"tokens{run.spec.context_tokens}" if by_budget else f"k{run.spec.k}"
+            setting = f"tokens{run.spec.context_tokens}" if by_budget else f"k{run.spec.depth}"
             named = save_scorecard.with_stem(f"{save_scorecard.stem}-{setting}")
             path = save_scorecard if run is runs[0] else named
             export(results, "json", path)
@@ -100,15 +137,15 @@ def follow(launch: "Launch", db: "Database | None" = None, save_scorecard: Path 
         raise typer.Exit(1)
 
 
-def _show_progress(db: "Database", runs: list["Run"], report: "Progress") -> None:
+def _show_progress(runs: list["Run"], report: "Progress") -> None:
     from membench.reports.names import short_names
     from membench.store.progress import run_progress
 
     by_budget = len({run.spec_json["context_tokens"] for run in runs}) > 1
     for run in () if verbosity.quiet else runs:
-        setting = f"{run.spec.context_tokens:,} tokens" if by_budget else f"k = {run.spec.k}"
+        setting = f"{run.spec.context_tokens:,} tokens" if by_budget else f"k = {run.spec.depth}"
         short = short_names(system.name for system in run.plan.systems)
-        for row in run_progress(db, run):
+        for row in run_progress(workspace()[1], run):
             name = short[row.system] + f", {setting}" * (len(runs) > 1)
             if run is runs[0] and run.kind != "answers" and not run.spec.eval_only:
                 report(f"{short[row.system]}: cases ingested", row.ingested, run.plan.ingestions)
@@ -116,13 +153,20 @@ def _show_progress(db: "Database", runs: list["Run"], report: "Progress") -> Non
 
 
 def _troubles(db: "Database", run: "Run") -> list[str]:
-    from membench.store.progress import recent_problems
+    from membench.jobs.log import log_path
+    from membench.reports.wording import stop_cause
+    from membench.store.progress import current_pass, recent_problems, stopped_pass
     from membench.store.results import list_memories
 
     problems = recent_problems(db, run.id, 3)
     lines = [f"{each.system}, {each.question_id}, {each.phase}: {each.message}" for each in problems]
+    if problems:
+        lines.append(f"The log has each error in full: {log_path(db.home, run.id)}")
     if run.state != "finished":
-        lines.append(f"Run {run.id} is {run.state}. {run.stop_reason}")
+        lines.append(f"Run {run.id} is {run.state}. {stop_cause(run.state, run.stop_reason)}".strip())
+    elif stopped := stopped_pass(db, run.id):
+        ways = f"`membench resume {run.id}` carries it on, and `membench rejudge {run.id} --discard"
+        return [*lines, stopped, f"{ways} {current_pass(db, run.id)}` sets it aside."]
     if not lines:
         return []
     in_full = ", and goes on to the full run" if run.plan.race and run.state == "finished" else ""

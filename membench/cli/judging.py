@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from membench.cli.common import Commands, say, workspace
+from membench.cli.estimates import follow_or_estimate
 from membench.cli.judge_options import (
     Data,
     DoubleCheck,
@@ -18,9 +19,10 @@ from membench.cli.judge_options import (
     or_default,
 )
 from membench.cli.runs import RunArgument
+from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
+from membench.errors import InputError
 
 SaveScorecard = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the scorecard as JSON.")]
-Budget = Annotated[float | None, typer.Option(metavar="USD", help="A hard cap on all that the run spends.")]
 
 
 def rejudge(
@@ -29,17 +31,46 @@ def rejudge(
     judge_style: JudgeStyle = Style.strict,
     double_check: DoubleCheck = False,
     judge_prompt: JudgePrompt = None,
-    budget: Budget = None,
+    discard: Annotated[
+        int | None, typer.Option(metavar="PASS", help="Instead, set this pass aside. The scorecard says so.")
+    ] = None,
+    budget: BudgetOption = None,
+    prices: PriceOption = None,
+    model_options: ModelOption = None,
+    dry_run: DryRunOption = False,
     save_scorecard: SaveScorecard = None,
 ) -> None:
     """Judge every answer of a run again, as a new pass. Earlier passes are kept."""
-    from membench.cli.follow import check_writable, follow
     from membench.engine.judging import rejudge as engine
+    from membench.spec import Spending
 
-    settings, db = workspace()
+    if discard is not None:
+        chosen = (judge_model, judge_style != Style.strict, double_check, judge_prompt)
+        if any((*chosen, budget, prices, model_options, dry_run)):
+            raise InputError("--discard judges nothing, and takes no other option but --save-scorecard.")
+        _discard(run, discard, save_scorecard)
+        return
+    settings, _ = workspace()
     judge = judge_spec(or_default(judge_model, settings), judge_style, double_check, judge_prompt)
-    check_writable(save_scorecard)
-    follow(engine.rejudge(run, judge, settings, budget=budget), db, save_scorecard)
+    spending = Spending(**spending_fields(budget, prices, model_options))
+    follow_or_estimate(
+        engine.rejudge(run, judge, settings, spending, dry_run=dry_run), dry_run, save_scorecard
+    )
+
+
+def _discard(run: str, number: int, save_scorecard: Path | None) -> None:
+    from membench.cli.tables import print_results
+    from membench.engine.judging.discard import discard_pass
+    from membench.reports.render.exports import export
+    from membench.reports.scorecard import Report
+    from membench.store.runs import get_run
+
+    _, db = workspace()
+    say(discard_pass(db, run, number))
+    report = Report.of_run(db, get_run(db, run))
+    print_results(report.card)
+    if save_scorecard:
+        export(report, "json", save_scorecard)
 
 
 def score(
@@ -63,18 +94,20 @@ def score(
     judge_style: JudgeStyle = Style.strict,
     double_check: DoubleCheck = False,
     judge_prompt: JudgePrompt = None,
-    budget: Budget = None,
+    budget: BudgetOption = None,
+    prices: PriceOption = None,
+    model_options: ModelOption = None,
+    dry_run: DryRunOption = False,
     save_scorecard: SaveScorecard = None,
 ) -> None:
     """Score answers made elsewhere. Without a judge, only the metrics that need none."""
     from membench.cli.data import benchmark_options
-    from membench.cli.follow import check_writable, follow
     from membench.engine.judging.score_answers import score_answers
+    from membench.spec import Spending
 
-    settings, db = workspace()
+    settings, _ = workspace()
     wants_judge = judge_model or judge_style != Style.strict or double_check or judge_prompt
     judge = judge_spec(judge_model, judge_style, double_check, judge_prompt) if wants_judge else None
-    check_writable(save_scorecard)
     launch = score_answers(
         benchmark,
         answers,
@@ -83,10 +116,11 @@ def score(
         variant=variant,
         errata=errata,
         judge=judge,
-        budget=budget,
+        spending=Spending(**spending_fields(budget, prices, model_options)),
+        dry_run=dry_run,
         options=benchmark_options(option or []),
     )
-    follow(launch, db, save_scorecard)
+    follow_or_estimate(launch, dry_run, save_scorecard)
 
 
 def import_verdicts(

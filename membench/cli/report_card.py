@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from membench.cli.common import Commands, console, plain, progress_bars, workspace
+from membench.cli.common import Commands, console, plain, workspace
+from membench.cli.estimates import print_estimate
+from membench.cli.follow import result_of
 from membench.cli.judge_options import (
     Data,
     DoubleCheck,
@@ -18,13 +20,23 @@ from membench.cli.judge_options import (
     judge_spec,
     or_default,
 )
-from membench.errors import InputError
+from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
+from membench.errors import Halt, InputError
 
 if TYPE_CHECKING:
     from membench.scoring.report_card import ErrorRate, ReportCard
+    from membench.spec import Spending
+
+_GOLDS = 50
 
 
 def report_card(
+    run: Annotated[
+        str | None,
+        typer.Option(
+            "--run", metavar="RUN", help="Instead, give this run's judge the short check that a pick needs."
+        ),
+    ] = None,
     judge_model: JudgeModels = None,
     judge_style: JudgeStyle = Style.strict,
     double_check: DoubleCheck = False,
@@ -37,33 +49,54 @@ def report_card(
     probes: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own probes instead.")] = None,
     limit: Annotated[
         int, typer.Option(min=1, metavar="N", help="Golds to use; from a file, probes of each side.")
-    ] = 50,
+    ] = _GOLDS,
     seed: Seed = 0,
+    budget: BudgetOption = None,
+    prices: PriceOption = None,
+    model_options: ModelOption = None,
+    dry_run: DryRunOption = False,
 ) -> None:
     """Test a judge on answers known to be right or wrong. Exit status 1 unless it passes."""
-    from membench.engine.judging.report_card import run_report_card
+    from membench.engine.judging.report_card import CARRY_ON, ProbeChoice, start_report_card
+    from membench.spec import Spending
 
+    spending = Spending(**spending_fields(budget, prices, model_options))
+    if run:
+        chosen = (judge_model, judge_style != Style.strict, double_check, judge_prompt)
+        if any((*chosen, benchmark, data, variant, probes, limit != _GOLDS, seed)):
+            raise InputError(
+                "--run checks the run's own judge on its own golds. Choose no judge and no probes."
+            )
+        _check_run(run, spending, dry_run)
+        return
     if probes and (benchmark or data or variant):
         raise InputError(
             "A probe file brings its own questions. Leave out --benchmark, --data and --variant."
         )
-    settings, db = workspace()
+    settings, _ = workspace()
     judge = judge_spec(or_default(judge_model, settings), judge_style, double_check, judge_prompt)
-    with progress_bars() as progress:
-        card = run_report_card(
-            db,
-            settings,
-            judge,
-            benchmark=benchmark or "demo",
-            data=data,
-            variant=variant,
-            probes=probes,
-            limit=limit,
-            seed=seed,
-            progress=progress,
-        )
-    _print_card(card)
-    if card.result != "pass":
+    choice = ProbeChoice(benchmark or "demo", data, variant, probes, limit, seed)
+    try:
+        outcome = result_of(start_report_card(judge, settings, choice, spending, dry_run=dry_run))
+    except Halt as halt:
+        raise type(halt)(f"{halt} {CARRY_ON}") from None
+    if dry_run:
+        print_estimate(outcome)
+        return
+    _print_card(outcome)
+    if outcome.result != "pass":
+        raise typer.Exit(1)
+
+
+def _check_run(run: str, spending: "Spending", dry_run: bool) -> None:
+    from membench.engine.judging.check import start_check
+
+    outcome = result_of(start_check(run, workspace()[0], spending, dry_run=dry_run))
+    if dry_run:
+        print_estimate(outcome)
+        return
+    typer.echo(plain(outcome.summary))
+    if outcome.result not in ("pass", "not_needed"):
         raise typer.Exit(1)
 
 

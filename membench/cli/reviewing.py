@@ -1,13 +1,14 @@
-"""Commands with which the user labels answers."""
+"""Commands with which the user labels answers and repairs golds."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from membench.cli.common import Commands, plain, say, workspace
 from membench.cli.judge_options import Seed
 from membench.cli.runs import RunArgument
+from membench.cli.spending import BudgetOption, PriceOption, spending_fields
 from membench.errors import InputError
 
 
@@ -21,8 +22,54 @@ def review(
     run: RunArgument,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="The size of the sample.")] = 30,
     seed: Seed = 0,
+    suspects: Annotated[bool, typer.Option("--suspects", help="Instead, list the suspect golds.")] = False,
+    question: Annotated[str | None, typer.Option(metavar="ID", help="Instead, repair this question.")] = None,
+    gold: Annotated[str | None, typer.Option(metavar="TEXT", help="Its right answer, to judge by.")] = None,
+    drop: Annotated[bool, typer.Option("--drop", help="Leave it out. Its --gold brings it back.")] = False,
+    budget: BudgetOption = None,
+    prices: PriceOption = None,
 ) -> None:
-    """Label a sample of answers without seeing system or verdict, and see how far the judge agrees."""
+    """Label answers blind, to see how far the judge agrees. Or repair a gold of your own data."""
+    if question is not None or gold is not None or drop:
+        if question is None or drop == (gold is not None):
+            raise InputError("To repair a gold, give --question ID, and either --gold TEXT or --drop.")
+        _repair(run, question, gold, spending_fields(budget, prices, None))
+    elif suspects:
+        _list_suspects(run)
+    else:
+        _label(run, limit, seed)
+
+
+def _repair(run: str, question: str, gold: str | None, terms: dict[str, Any]) -> None:
+    from membench.cli.follow import result_of
+    from membench.cli.tables import print_results
+    from membench.engine.judging.repair import start_repair
+    from membench.reports.scorecard import Report
+    from membench.spec import Spending
+    from membench.store.runs import get_run
+
+    settings, db = workspace()
+    run_id, spending = get_run(db, run).id, Spending(**terms)
+    done = result_of(start_repair(run_id, question, gold, settings, spending))
+    print_results(Report.of_run(db, get_run(db, run_id)).card)
+    say(done)
+
+
+def _list_suspects(run: str) -> None:
+    from membench.cli.tables import print_table
+    from membench.reports.render.suspects import suspect_golds, suspects_table
+    from membench.reports.scorecard import Report
+    from membench.store.runs import get_run
+
+    _, db = workspace()
+    report = Report.of_run(db, get_run(db, run))
+    if found := suspect_golds(report):
+        print_table(suspects_table(found, report.card.run.id))
+    else:
+        say("No gold is suspect. That is told on your own data, from full-context or from judged answers.")
+
+
+def _label(run: str, limit: int, seed: int) -> None:
     from membench.reports.data.review import blind_sample, review_agreement
     from membench.store.results import list_passes
     from membench.store.reviews import save_blind_label

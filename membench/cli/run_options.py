@@ -6,44 +6,43 @@ from pathlib import Path
 from typing import Any
 
 from membench.errors import InputError
+from membench.files import MAX_CONFIG_BYTES, check_size
 from membench.settings import Settings
-from membench.spec import RunSpec
-
-_PROMPTS = ("answer_prompt", "judge_prompt")
+from membench.spec import Mark, RunSpec
 
 
 def build_spec(flags: dict[str, Any], config: Path | None, settings: Settings) -> RunSpec:
     """Flags win over the config file, which wins over an eval-only run's spec and the settings."""
-    given = {name: value for name, value in flags.items() if value is not None and value != []}
-    for name in _PROMPTS:
-        if name in given:
-            given[name] = read_text(given[name])
-    for name, parse in (("benchmark_options", str), ("prices", _two_numbers), ("limits", _endpoint_limit)):
-        if name in given:
-            given[name] = {key: parse(value) for key, value in map(_key_and_value, given[name])}
-    fields = (read_config(config) if config else {}) | given
-    if "judge_model" in fields and "judge_models" in fields:
-        del fields["judge_model"]
+    fields = given_fields(flags, config)
     if fields.get("eval_only"):
-        fields = _inherited(str(fields.pop("eval_only")), settings) | fields
-        if "judge_model" in fields:
-            del fields["judge_models"]
-    elif not {"answer_model", "judge_model", "judge_models"} & fields.keys():
-        fields |= {"answer_model": settings.answer_model, "judge_model": settings.judge_model}
+        inherited = _inherited(str(fields.pop("eval_only")), settings)
+        if inherited["k"] is None and fields.keys() & {"k", "sweep_k"}:
+            del inherited["context_tokens"]  # The size for equal context would cut k hits short.
+        fields = inherited | fields
+    elif not {"answer_model", "judge_models"} & fields.keys():
+        judges = [settings.judge_model] if settings.judge_model else []
+        fields |= {"answer_model": settings.answer_model, "judge_models": judges}
     for name, flag in (("benchmark", "--benchmark demo"), ("adapters", "--adapter bm25")):
         if not fields.get(name):
             raise InputError(f"No {flag.split()[0]} given. Try {flag}.")
     return RunSpec(**fields)
 
 
-def read_prices(given: list[str]) -> dict[str, tuple[float, float]]:
-    prices = {model: _two_numbers(value) for model, value in map(_key_and_value, given)}
-    return RunSpec(benchmark="custom", adapters=["no-memory"], prices=prices).prices
+def given_fields(flags: dict[str, Any], config: Path | None) -> dict[str, Any]:
+    given = {name: value for name, value in flags.items() if value is not None and value != []}
+    for name in RunSpec.marked(Mark.FROM_FILE):
+        if name in given:
+            given[name] = read_text(given[name])
+    for name, parse in (("benchmark_options", str), ("limits", _endpoint_limit)):
+        if name in given:
+            given[name] = {key: parse(value) for key, value in map(_key_and_value, given[name])}
+    return (read_config(config) if config else {}) | given
 
 
 def read_text(path: Path) -> str:
     from membench.benchmarks.reading.decoding import open_text
 
+    check_size(path, MAX_CONFIG_BYTES, "a config or a prompt")
     with open_text(path) as file:
         return file.read()
 
@@ -67,9 +66,7 @@ def _inherited(reference: str, settings: Settings) -> dict[str, Any]:
     from membench.store.runs import get_run
 
     source = get_run(open_database(settings.database), reference)
-    fresh: dict[str, Any] = {"eval_only": source.id, "name": None, "keep": False, "budget": None}
-    fresh |= {"sweep_k": (), "sweep_context_tokens": ()}
-    return source.spec.model_dump() | fresh
+    return source.spec.model_dump(exclude=set(RunSpec.marked(Mark.NOT_INHERITED))) | {"eval_only": source.id}
 
 
 def _key_and_value(text: str) -> tuple[str, str]:
@@ -77,14 +74,6 @@ def _key_and_value(text: str) -> tuple[str, str]:
     if not equals or not key.strip():
         raise InputError(f"Cannot read {text!r}: write NAME=VALUE.")
     return key.strip(), value.strip()
-
-
-def _two_numbers(text: str) -> list[str]:
-    if text.count(",") != 1:
-        raise InputError(
-            f"Cannot read the price {text!r}: write MODEL=INPUT,OUTPUT, in dollars a million tokens."
-        )
-    return text.split(",")
 
 
 def _endpoint_limit(text: str) -> dict[str, str | None]:

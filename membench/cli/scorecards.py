@@ -9,20 +9,20 @@ from typer import Argument, Option
 
 from membench.cli.bill import BillFile, assumptions_for, bill
 from membench.cli.common import Commands, Source, plain, say, workspace
+from membench.cli.outputs import check_output
+from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
 from membench.errors import InputError
 
 if TYPE_CHECKING:
     from membench.reports.scorecard import Report
-
-_MOST_DIFFERENCES = 50
 
 
 def show(source: Source, bill_file: BillFile = None) -> None:
     """Print a whole scorecard: the brief, every table and the disclosure."""
     from membench.cli.tables import print_scorecard
 
-    card = _open(source).card
-    print_scorecard(card, assumptions_for(card, bill_file))
+    report = _open(source)
+    print_scorecard(report.card, assumptions_for(report.card, bill_file), stored=report.stored)
 
 
 def export(
@@ -31,25 +31,52 @@ def export(
     kind: Annotated[
         str | None,
         Option(
-            "--format", metavar="json|md|html|csv|hypotheses", help="By default, as the file's suffix says."
+            "--format",
+            metavar="json|md|html|csv|hypotheses|bundle",
+            help="By default, as the file's suffix says.",
         ),
     ] = None,
     system: Annotated[str | None, Option(metavar="NAME", help="Whose hypotheses.")] = None,
     repeat: Annotated[int | None, Option(metavar="N", help="Which repeat's hypotheses, from 0.")] = None,
     bill_file: BillFile = None,
 ) -> None:
-    """Write a scorecard to a file. CSV and hypotheses get their disclosure in a side file."""
+    """Write a scorecard, or a whole run as a bundle. CSV and hypotheses get a side file of disclosure."""
+    from membench.reports.bundle.records import SUFFIX
     from membench.reports.render import exports
 
-    by_suffix = {suffix: name for name, (suffix, _) in exports.FORMATS.items()}
+    by_suffix = {suffix: name for name, (suffix, _) in exports.FORMATS.items()} | {SUFFIX: "bundle"}
     kind = kind or by_suffix.get(output.suffix.lower(), "json")
+    if kind == "bundle":
+        if system is not None or repeat is not None or bill_file:
+            raise InputError("A bundle holds the whole run and no bill, so it takes only --output.")
+        _export_bundle(source, output)
+        return
     report, assumptions = _open(source), None
     if kind in ("md", "html"):
         assumptions = assumptions_for(report.card, bill_file)
     elif bill_file:
         raise InputError("Only md and html hold a bill. For JSON, use `membench bill --json`.")
+    if kind == "html":
+        say(
+            "The report quotes failed questions, with their evidence, hits and answers. Markdown quotes none."
+        )
     for path in exports.export(report, kind, output, system=system, repeat=repeat, assumptions=assumptions):
         say(f"Wrote {path}")
+
+
+def _export_bundle(source: str, output: Path) -> None:
+    from membench.reports.bundle.writing import contents, export_bundle, require_stopped
+    from membench.store.runs import get_run
+
+    settings, db = workspace()
+    if not source.isalnum() or source.startswith("i"):
+        raise InputError("A bundle is made from a stored run, since a scorecard has no hits or memories.")
+    run = get_run(db, source)
+    require_stopped(run)
+    for sentence in contents(db, run):
+        say(sentence)
+    export_bundle(db, run, output, settings.secrets())
+    say(f"Wrote {output}. Its reader opens it with `membench import`.")
 
 
 def compare(
@@ -57,10 +84,14 @@ def compare(
     save_scorecard: Annotated[
         Path | None, Option(metavar="FILE", help="Write the comparison as JSON.")
     ] = None,
+    common_questions: Annotated[
+        bool, Option("--common-questions", help="Rank them on only the questions that all were asked.")
+    ] = False,
 ) -> None:
     """Rank the systems of several runs together. Exit status 2 if their conditions differ."""
     from membench.cli.tables import print_results
-    from membench.reports.compare.combine import combine, mismatches
+    from membench.reports.compare.combine import combine, mismatches, on_common_questions
+    from membench.reports.compare.leaderboard import leaderboard
     from membench.reports.compare.reproduction import reproductions
     from membench.reports.compare.sweep import SWEPT
     from membench.reports.render import exports
@@ -71,7 +102,8 @@ def compare(
     differing = {mismatch.condition for mismatch in mismatches([report.card for report in reports])}
     if differing and differing <= set(SWEPT):
         say("To choose between settings of k or the context budget, give these to `membench sweep`.")
-    combined = combine(reports)
+    # Runs of two sizes often share a system, which must not tie with itself.
+    combined = leaderboard(on_common_questions(reports)) if common_questions else combine(reports)
     print_results(combined.card, published=True)
     for repeat in reproductions(reports):
         typer.echo(plain(repeat.sentence))
@@ -81,15 +113,12 @@ def compare(
 
 
 def verify(file: Annotated[Path, Argument(metavar="FILE", help="A scorecard's JSON.")]) -> None:
-    """Recompute a scorecard from its question rows, offline. Exit status 1 if anything differs."""
+    """Recompute a scorecard from its question rows, offline. Exit status 1 if it is not consistent."""
     from membench.reports.compare import verify as verification
     from membench.reports.data.scorecard_file import load_scorecard
 
     checked = verification.verify(load_scorecard(file))
-    lines = checked.differences[:_MOST_DIFFERENCES]
-    if more := len(checked.differences) - len(lines):
-        lines.append(f"... and {more:,} more.")
-    for line in (*lines, checked.summary):
+    for line in (*checked.lines, checked.summary):
         typer.echo(plain(line).replace("\n", " "))
     if not checked.ok:
         raise typer.Exit(1)
@@ -97,25 +126,42 @@ def verify(file: Annotated[Path, Argument(metavar="FILE", help="A scorecard's JS
 
 
 def import_(
-    file: Annotated[Path | None, Argument(metavar="[FILE]", help="A scorecard's JSON.")] = None,
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="A bundle, or a scorecard's JSON.")] = None,
     remove: Annotated[str | None, Option(metavar="ID", help="Forget an imported scorecard.")] = None,
+    example: Annotated[
+        bool, Option("--example", help="Import the recorded example: judged answers to read, with no key.")
+    ] = False,
 ) -> None:
-    """Keep somebody's scorecard for viewing and comparing, and print its id. Alone, list those kept."""
+    """Keep somebody's bundle as a run, or their scorecard, and print its id. Alone, list the scorecards."""
     from membench.cli.tables import print_table
+    from membench.reports.bundle.example import FIRST_QUESTION, import_example
+    from membench.reports.bundle.importing import import_file, is_bundle
     from membench.reports.compare.sources import import_scorecard
     from membench.reports.data.scorecard_file import read_document
     from membench.reports.render.sections import Table
     from membench.store.imported import delete_imported, list_imported
 
+    if example and file:
+        raise InputError("Give a file or --example, not both.")
     _, db = workspace()
+    if example:
+        run_id = import_example(db).run_id
+        typer.echo(run_id)
+        say("This is a recording with model-written replies. It ranks nothing, and `latest` never means it.")
+        say(f"Read a judged failure with `membench questions {run_id} --id '{FIRST_QUESTION}'`.")
     if remove:
         delete_imported(db, remove)
         say(f"Removed {remove}.")
-    if file:
+    if file and is_bundle(file):
+        run_id, is_new = import_file(db, file)
+        typer.echo(run_id)
+        already = "" if is_new else "This run is here already, and was left as it is. "
+        say(f"{already}See it in the dashboard, or with `membench show {run_id}`.")
+    elif file:
         imported_id = import_scorecard(db, read_document(file), file.name)
         typer.echo(imported_id)
         say(f"See it in the dashboard, or with `membench show {imported_id}`.")
-    if remove or file:
+    if remove or file or example:
         return
     rows = [
         [each.id, each.name, f"{datetime.fromtimestamp(each.created_at):%Y-%m-%d %H:%M}"]
@@ -133,35 +179,42 @@ def repeat(
     adapters: Annotated[
         list[str] | None, Option("--adapter", metavar="SPEC", help="Run these instead of its systems.")
     ] = None,
-    budget: Annotated[float | None, Option(metavar="USD", help="A hard cap on metered spending.")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Print the command that it amounts to.")] = False,
+    budget: BudgetOption = None,
+    prices: PriceOption = None,
+    model_options: ModelOption = None,
+    dry_run: DryRunOption = False,
     save_scorecard: Annotated[Path | None, Option(metavar="FILE", help="Write the new scorecard.")] = None,
 ) -> None:
     """Run a scorecard's experiment again, uncached. Commands and class files in it are never run."""
-    from membench.cli.follow import cancelled_by_signals, check_writable, follow, say_destinations
+    from membench.cli.estimates import print_estimate
+    from membench.cli.follow import follow, result_of, say_destinations
     from membench.command_line import command_for
-    from membench.engine.process.supervisor import estimate_run, start_run
-    from membench.reports.compare.repeat import plan_repeat
+    from membench.engine.launching import estimate_run, start_run
+    from membench.reports.compare.repeat import as_original, plan_repeat
+    from membench.reports.compare.sources import keep_source
     from membench.reports.names import renamer, short_names
     from membench.settings import load_settings
     from membench.spec import SystemSpec
 
-    check_writable(save_scorecard)
     settings, own = load_settings(), [SystemSpec.parse(text) for text in adapters or ()]
-    planned = plan_repeat(_open(source).card, settings, data=data, adapters=own)
-    spec = planned.spec.changed(budget=budget)
+    terms = spending_fields(budget, prices, model_options)
+    card = _open(source).card
+    planned = plan_repeat(card, settings, data=data, adapters=own, **terms)
+    spec = planned.spec
+    check_output(save_scorecard, spec.model_dump())
     for note in planned.notes:
         typer.echo(f"Warning: {note}", err=True)
     if dry_run:
         typer.echo(plain(command_for(spec)))
+        print_estimate(result_of(estimate_run(spec, settings)))
         return
     say(command_for(spec))
     say_destinations(spec, settings)
     if spec.reader_model:
-        with cancelled_by_signals(estimating := estimate_run(spec, settings)):
-            estimate = estimating.result()
+        estimate = result_of(estimate_run(spec, settings))
         say(renamer(short_names(estimate.systems))(estimate.summary))
-    follow(start_run(spec, settings, expect_sha256=planned.sha256), None, save_scorecard)
+    original = as_original(card, keep_source(workspace()[1], source))
+    follow(start_run(spec, settings, original=original), save_scorecard)
 
 
 def _open(source: str) -> "Report":

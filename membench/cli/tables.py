@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from membench.cli.common import console, new_table, plain
+from membench.cli.common import console, new_table, plain, say
+from membench.errors import InputError
 
 if TYPE_CHECKING:
     from membench.reports.decision.assumptions import Assumptions
     from membench.reports.model import Scorecard
+    from membench.reports.render.brief import Brief
     from membench.reports.render.sections import Table
 
 _SYSTEM_COLUMN = 20  # Letters, for a score and its interval on one line.
@@ -15,21 +17,30 @@ _SYSTEM_COLUMN = 20  # Letters, for a score and its interval on one line.
 
 def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
     """The main tables, the warnings, and last the coverage and the verdict."""
+    from membench.reports.decision.assumptions import load_assumptions
     from membench.reports.names import for_display
     from membench.reports.render import sections
+    from membench.reports.render.brief import brief_of
+    from membench.settings import load_settings
 
     scorecard = for_display(scorecard)
     makers = (
-        *(sections.leaderboard, sections.categories, sections.metrics, sections.comparisons),
-        *(sections.bounds, sections.repeats, sections.passes, sections.survival),
-        *(sections.errata, sections.speed),
+        *(sections.leaderboard, sections.categories, sections.segments, sections.metrics),
+        *(sections.comparisons, sections.bounds, sections.repeats, sections.passes, sections.survival),
+        *(sections.funnel, sections.errata, sections.context_curve, sections.speed),
     )
     tables = [replace(make(scorecard), notes=()) for make in makers]
     tables.append(sections.stopping(scorecard))
     _print(scorecard, [*tables, sections.published(scorecard)] if published else tables)
+    try:
+        assumptions = load_assumptions(load_settings().home)
+    except InputError as error:  # A damaged file must not hide a run's result.
+        say(f"Warning: {error} Until then, bills use the example traffic.")
+        assumptions = None
+    _print_verdict(brief_of(scorecard, assumptions, stored=not published))
 
 
-def print_scorecard(scorecard: "Scorecard", assumptions: "Assumptions") -> None:
+def print_scorecard(scorecard: "Scorecard", assumptions: "Assumptions", *, stored: bool) -> None:
     """The brief, every table with its notes, and the disclosure."""
     from membench.reports.names import for_display
     from membench.reports.render import disclosure, sections
@@ -37,23 +48,30 @@ def print_scorecard(scorecard: "Scorecard", assumptions: "Assumptions") -> None:
 
     scorecard = for_display(scorecard)
     disclosed = [disclosure.settings(scorecard), disclosure.systems(scorecard)]
-    print_brief(scorecard, assumptions)
+    print_brief(scorecard, assumptions, stored=stored)
     console().print()
     _print(scorecard, [*sections.results(scorecard), *bill_tables(scorecard, assumptions), *disclosed])
 
 
-def print_brief(scorecard: "Scorecard", assumptions: "Assumptions") -> None:
+def print_brief(scorecard: "Scorecard", assumptions: "Assumptions", *, stored: bool) -> None:
     from membench.reports.render import sections
     from membench.reports.render.brief import brief_of
 
-    brief, screen = brief_of(scorecard, assumptions), console()
-    screen.print(plain(brief.pick), style="bold", soft_wrap=True)
-    screen.print(plain(f"{brief.why}\n{sections.stamp(scorecard)}"), soft_wrap=True)
+    brief, screen = brief_of(scorecard, assumptions, stored=stored), console()
+    _print_verdict(brief)
+    screen.print(plain(sections.stamp(scorecard)), soft_wrap=True)
     print_table(brief.table)
     for heading, texts in brief.parts.items():
         screen.print(f"\n{heading}", style="bold")
         for text in texts:
             screen.print(plain(f"- {text}"), soft_wrap=True)
+
+
+def _print_verdict(brief: "Brief") -> None:
+    for each in brief.reproductions:
+        console().print(plain(each.sentence), style="bold", soft_wrap=True)
+    console().print(plain(brief.headline), style="bold", soft_wrap=True)
+    console().print(plain(f"{brief.why}\nNext: {brief.step.text}"), soft_wrap=True)
 
 
 def _print(scorecard: "Scorecard", tables: list["Table"]) -> None:
@@ -72,7 +90,6 @@ def _print(scorecard: "Scorecard", tables: list["Table"]) -> None:
     for warning in scorecard.warnings:
         screen.print(plain(f"Warning: {warning}"), style="yellow", soft_wrap=True)
     screen.print(plain(sections.stamp(scorecard)), soft_wrap=True)
-    screen.print(plain(scorecard.headline.sentence), style="bold", soft_wrap=True)
 
 
 def print_table(table: "Table") -> None:

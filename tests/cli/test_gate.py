@@ -84,7 +84,7 @@ def test_the_workflows_steps_fail_a_version_that_crashes(monkeypatch):
 
 def test_a_judges_outage_can_be_allowed_but_a_spent_budget_cannot(model_server, monkeypatch):
     monkeypatch.setenv("MEMBENCH_BACKOFF", "0.0001")
-    fields = {"answer_model": "gpt-4o-mini", "judge_model": "gpt-4o", "cache": False, "workers": 1}
+    fields = {"answer_model": "gpt-4o-mini", "judge_models": ["gpt-4o"], "cache": False, "workers": 1}
     base, broke = run_here(**fields), run_here(budget=0.005, **fields)
     model_server.fault = lambda call: Raw(503) if is_judging(call) else None
     unjudged = run_here(**fields)

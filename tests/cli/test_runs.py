@@ -26,10 +26,8 @@ def spec_of(monkeypatch):
 
     def parse(*arguments):
         specs = []
-        monkeypatch.setattr(
-            "membench.engine.process.supervisor.start_run", lambda spec, _: specs.append(spec)
-        )
-        monkeypatch.setattr("membench.cli.runs.follow", lambda *_: None)
+        monkeypatch.setattr("membench.engine.launching.start_run", lambda spec, _: specs.append(spec))
+        monkeypatch.setattr("membench.cli.runs.follow_or_estimate", lambda *_: None)
         result = invoke(*arguments)
         assert result.exit_code == 0, result.output
         return specs[0]
@@ -39,8 +37,8 @@ def spec_of(monkeypatch):
 
 def test_own_data_is_not_sent_before_its_destination_is_named(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
-    monkeypatch.setattr("membench.engine.process.supervisor.start_run", lambda *_: print("Started."))
-    monkeypatch.setattr("membench.cli.runs.follow", lambda *_: None)
+    monkeypatch.setattr("membench.engine.launching.start_run", lambda *_: print("Started."))
+    monkeypatch.setattr("membench.cli.runs.follow_or_estimate", lambda *_: None)
     own = ("run", "--benchmark", "custom", "--data", "mine.json", "--adapter", "bm25")
     assert invoke(*own, "--judge-model", MODEL).output.splitlines() == [
         "Your data will go to http://127.0.0.1:9/v1 (the reader, the judge).",
@@ -60,7 +58,7 @@ def test_a_run_with_an_unjudged_answer_exits_1_and_a_resume_mends_it(model_serve
     assert card["systems"][0]["metrics"]["accuracy"]["n"] == 3
     (listed,) = json.loads(invoke("runs", "--json").stdout)
     assert (listed["id"], listed["name"], listed["state"]) == (card["run"]["id"], "First", "finished")
-    assert (listed["k"], listed["context_tokens"]) == (card["disclosure"]["k"], 8000)
+    assert (listed["k"], listed["context_tokens"]) == (10, card["disclosure"]["context_tokens"])
     assert card["run"]["id"] in invoke("runs").stdout
     assert "is not running" in invoke("cancel", "latest").stderr
 
@@ -68,7 +66,7 @@ def test_a_run_with_an_unjudged_answer_exits_1_and_a_resume_mends_it(model_serve
 def test_a_dry_run_shows_the_cost_and_spends_and_stores_nothing(model_server):
     shown = invoke(*DEMO, "--limit", 10, "--judge-model", MODEL, "--dry-run").stdout
     assert "10 questions" in shown
-    assert "About 20 model calls and $0.00" in shown
+    assert "About 44 model calls and $0.00" in shown
     assert not model_server.chats
     assert json.loads(invoke("runs", "--json").stdout) == []
 
@@ -113,6 +111,7 @@ def test_every_field_of_a_spec_survives_its_disclosed_command(spec_of):
         **{"sweep_context_tokens": [10, 11], "fill_context": True, "until_settled": True, "margin": 2.5},
         **{"answer_prompt": "A {context}", "answer_tokens": 9, "reader": "agentic", "max_steps": 2},
         **{"judge_models": ["j", "k"], "judge_style": "lenient", "double_check": True, "judge_prompt": "J"},
+        **{"model_options": {"": {"seed": 1}, "a:b": {"stop": ["x y"]}}, "include": ["c#1"]},
         **{"repeats": 2, "resample": True, "workers": 3, "budget": 0, "prices": {"a": (0.5, 1)}},
         **{"limits": {"answer": {"concurrency": 2}, "judge": {"requests_per_minute": 30}}, "cache": False},
         **{"keep": True, "eval_only": run_here(limit=1).id, "acknowledge": ["c"], "scheduler": "tcp://h:1"},
@@ -127,7 +126,9 @@ def test_every_field_of_a_spec_survives_its_disclosed_command(spec_of):
 def test_flags_win_over_a_config_file_which_wins_over_the_settings(spec_of, monkeypatch):
     monkeypatch.setenv("MEMBENCH_JUDGE_MODEL", "from-settings")
     assert spec_of(*DEMO).judge_models == ("from-settings",)
-    config = 'benchmark = "demo"\r\nadapters = ["oracle"]\r\njudge-model = "from-file"\r\nk = 3\r\nlimit = 5'
+    config = (
+        'benchmark = "demo"\r\nadapters = ["oracle"]\r\njudge-models = ["from-file"]\r\nk = 3\r\nlimit = 5'
+    )
     Path("run.toml").write_text(config, encoding="utf-8-sig")
     spec = spec_of("run", "--config", "run.toml", "--k", 7)
     assert (spec.judge_models, spec.k, spec.limit) == (("from-file",), 7, 5)
@@ -136,4 +137,4 @@ def test_flags_win_over_a_config_file_which_wins_over_the_settings(spec_of, monk
 def test_an_eval_only_run_inherits_what_is_not_given(spec_of):
     kept = run_here(limit=3, seed=9, keep=True)
     spec = spec_of("run", "--eval-only", "latest", "--k", 2)
-    assert spec == kept.spec.changed(eval_only=kept.id, k=2, keep=False)
+    assert spec == kept.spec.changed(eval_only=kept.id, k=2, context_tokens=None, keep=False)

@@ -43,7 +43,7 @@ def test_compare_ranks_runs_files_and_imports_together(db, document):
     imported = command("import", saved(document_of(report_of(db, {"gamma": 0.2})), "g.json"), "-q").strip()
     store_run(db, {"delta": 0.3})
     printed = command("compare", saved(document), "latest", imported, "--save-scorecard", "all.json")
-    assert "alpha wins" in printed
+    assert "Pick alpha" in printed
     assert all(text in printed for text in ("gamma − beta", "Published figures (not comparable)", "token F1"))
     command("verify", "all.json")
 
@@ -58,7 +58,7 @@ def test_an_import_is_kept_whole_listed_shown_exported_and_removed(db, document)
     assert command("import", "scorecard.json", "-q").strip() == imported
     assert read_imported(db, imported) == Path("scorecard.json").read_bytes()
     assert command("import").count(imported) == 1
-    assert all(text in command("show", imported) for text in ("alpha wins", "Disclosure", "Cost by phase"))
+    assert all(text in command("show", imported) for text in ("Pick alpha", "Disclosure", "Cost by phase"))
     command("export", imported, "-o", "again.json")
     assert json.loads(Path("again.json").read_text(encoding="utf-8")) == document
     command("import", "--remove", imported)
@@ -106,13 +106,17 @@ def test_bad_input_exits_2(arguments, cause):
 
 def test_a_repeat_asks_everything_afresh_and_compares_with_its_original(model_server):
     run = run_here(
-        limit=5, seed=2, k=3, judge_model=MODEL, judge_prompt="Gold answer: {gold}\nPrediction: {prediction}"
+        limit=5,
+        seed=2,
+        k=3,
+        judge_models=[MODEL],
+        judge_prompt="Gold answer: {gold}\nPrediction: {prediction}",
     )
     original = document_of(Report.of_run(database(), run))
     assert "--limit 5 --seed 2 --k 3" in command("repeat", saved(original), "--dry-run")
-    assert len(model_server.chats) == 10
+    assert len(model_server.chats) == 10 + 24
     command("repeat", "scorecard.json", "--save-scorecard", "again.json")
-    assert len(model_server.chats) == 20
+    assert len(model_server.chats) == 20 + 24
     assert "Reproduced exactly" in command("compare", "scorecard.json", "again.json")
 
 
