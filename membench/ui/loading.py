@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 from membench.errors import MembenchError
 from membench.reports.scorecard import Report
 from membench.store.database import Database
-from membench.store.runs import ACTIVE, get_run
+from membench.store.jobs import ACTIVE
+from membench.store.runs import get_run
 from membench.store.tables import Run
 from membench.ui.state import database
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from membench.ui.server import app_script
 
@@ -12,6 +13,7 @@ PAGES = {
     "Launch": ":material/rocket_launch:",
     "Runs": ":material/timelapse:",
     "Questions": ":material/grid_view:",
+    "Memories": ":material/notes:",
     "Scorecard": ":material/analytics:",
     "Leaderboard": ":material/leaderboard:",
     "Audit": ":material/verified_user:",
@@ -19,7 +21,11 @@ PAGES = {
     "Setup": ":material/key:",
     "Logs": ":material/forum:",
 }
-UNLISTED = ("Logs",)  # Reached by a link, not from the navigation bar.
+# The bar follows the work: start, watch, read the verdict, inspect. The rest are in a menu.
+SECTIONS = {
+    "": ("Launch", "Runs", "Scorecard", "Questions", "Memories"),
+    "More": ("Leaderboard", "Judge", "Audit", "Logs", "Setup"),
+}
 Parameter = str | Sequence[str] | None
 
 
@@ -33,6 +39,10 @@ def link(title: str, label: str, **parameters: Parameter) -> None:
 
 
 def go(title: str, **parameters: Parameter) -> NoReturn:
+    # The browser goes on polling this page's fragments until it hears of the switch. A poll names its page,
+    # so one accepted meanwhile would wipe the new page. The server drops polls of unknown fragments.
+    if context := get_script_run_ctx():
+        context.fragment_storage.clear()
     st.switch_page(script_of(title), query_params=_given(parameters))
 
 

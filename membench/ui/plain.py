@@ -13,6 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from membench.reports import wording
 from membench.reports.names import renamer, short_names
+from membench.store.opinions import title_of
+from membench.ui.field_names import in_page_words
 
 Tone = Literal["info", "success", "warning", "error", "quiet"]
 
@@ -29,8 +31,11 @@ _templates.filters.update(
     dollars=wording.dollars,
     seconds=wording.seconds,
     counted=wording.counted,
+    category_name=wording.category_name,
     short_names=short_names,
     renamer=renamer,
+    finding=title_of,
+    in_page_words=in_page_words,
     number="{:,}".format,
 )
 

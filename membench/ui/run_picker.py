@@ -1,5 +1,6 @@
 """Chooses the run that a page is about, and keeps it in the URL as `?run=`."""
 
+import re
 from datetime import datetime
 
 import streamlit as st
@@ -7,16 +8,20 @@ import streamlit as st
 from membench.reports.model import Scorecard
 from membench.reports.names import short_names, shortened
 from membench.reports.wording import counted
-from membench.spec import RunSpec
+from membench.spec import TOKENS_FOR_K_HITS
 from membench.store.runs import list_runs
-from membench.store.tables import Run
+from membench.store.tables import Job, Run
 from membench.ui import plain
 from membench.ui.binding import bound
+from membench.ui.bundles import offer_import
+from membench.ui.example import offer_example
 from membench.ui.navigation import link
 from membench.ui.state import database
 
 _LAST = "last_run"
+_COUNTS_CASES = re.compile(r"\d cases$")  # Scorecards store this word, and pages say "conversations".
 _LONGEST_TITLE = 71  # Letters that fit in the picker on a small laptop, beside k, the date and the id.
+_FEW_SYSTEMS = 3  # So many are named in a title, however long their names.
 _ALWAYS_FITS = 25  # Letters that the picker shows even on a phone.
 
 
@@ -24,11 +29,14 @@ def run_title(run: Run) -> str:
     plan = run.plan_json
     contenders = [each for each in plan["systems"] if each["role"] == "contender"] or plan["systems"]
     short = short_names(each["name"] for each in plan["systems"])
-    return run.name or f"{plan['dataset']['name']}: {', '.join(short[each['name']] for each in contenders)}"
+    names = ", ".join(short[each["name"]] for each in contenders)
+    if len(contenders) > _FEW_SYSTEMS and len(names) > _LONGEST_TITLE:
+        names = counted(len(contenders), "system")
+    return run.name or f"{plan['dataset']['name']}: {names}"
 
 
-def started(run: Run) -> str:
-    return f"{datetime.fromtimestamp(run.created_at):%d %b %H:%M}"
+def started(job: Run | Job) -> str:
+    return f"{datetime.fromtimestamp(job.created_at):%d %b %H:%M}"
 
 
 def run_label(run: Run) -> str:
@@ -40,9 +48,9 @@ def run_setting(run: Run) -> str:
     """What tells the runs of a sweep apart."""
     spec = run.spec_json
     k, budget = f"k = {spec['k']}", counted(spec["context_tokens"], "token")
-    if spec.get("fill_context"):
+    if spec["k"] is None or spec.get("fill_context"):
         return budget
-    return k if spec["context_tokens"] == RunSpec.model_fields["context_tokens"].default else f"{k}, {budget}"
+    return k if spec["context_tokens"] == TOKENS_FOR_K_HITS else f"{k}, {budget}"
 
 
 def current_run(runs: list[Run]) -> Run | None:
@@ -50,6 +58,8 @@ def current_run(runs: list[Run]) -> Run | None:
     if not runs:
         plain.empty("No runs yet", "Start the demo. It needs no key and takes a few seconds.")
         link("Launch", "Launch a bake-off")
+        offer_example()
+        offer_import()
         return None
     by_id = {run.id: run for run in runs} | {"latest": runs[0]}
     wanted = st.query_params.get("run")
@@ -90,7 +100,11 @@ def pick_run(title: str, subtitle: str = "") -> Run | None:
 
 def stamp(card: Scorecard) -> None:
     """The run's coverage, and the conditions behind its figures."""
-    plain.show("stamp", card=card, setup=card.disclosure)
+    reasons = [
+        re.sub(r"\bcase(?=s?\b)", "conversation", reason) if _COUNTS_CASES.search(reason) else reason
+        for reason in card.coverage_reasons
+    ]
+    plain.show("stamp", card=card, setup=card.disclosure, reasons=reasons)
 
 
 def _switch_to(run_id: str) -> None:

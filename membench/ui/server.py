@@ -49,6 +49,11 @@ def app_script() -> Path:
     return bundled if bundled.exists() else _PACKAGE.parent / "app.py"
 
 
+def page_script() -> Path:
+    """The script that Streamlit runs for each page view."""
+    return _PACKAGE / "_launch" / "main.py"
+
+
 def serve(port: int | None, *, open_browser: bool) -> None:
     from streamlit.web import cli
 
@@ -63,7 +68,7 @@ def serve(port: int | None, *, open_browser: bool) -> None:
         for name, value in OPTIONS.items()
         for each in (value if isinstance(value, list) else [value])
     ]
-    script = str(_PACKAGE / "_launch" / "main.py")
+    script = str(app_script())
     cli.main(["run", script, f"--server.port={port}", *flags], prog_name="streamlit", standalone_mode=False)
 
 

@@ -9,8 +9,8 @@ import streamlit as st
 
 from membench.errors import MembenchError
 from membench.settings import silence_telemetry
+from membench.ui.field_names import in_page_words
 from membench.ui.plain import notice
-from membench.ui.uploads import named
 
 ASSETS = Path(__file__).parent / "assets"
 _HISTORY = (ASSETS / "history.js").read_text(encoding="utf-8")
@@ -47,7 +47,7 @@ def explained() -> Iterator[None]:
     try:
         yield
     except MembenchError as error:
-        notice(named(str(error)), "error")
+        notice(in_page_words(str(error)), "error")
 
 
 @cache

@@ -29,7 +29,7 @@ def test_the_brief_prints_on_one_page(chromium, db, tmp_path, count):
     page = context.new_page()
     page.goto(path.as_uri())
     assert page.locator(".brief tbody tr").count() == min(count, 10)
-    expect(page.locator(".brief")).to_contain_text("An unknown never breaks a tie.")
+    expect(page.locator(".brief")).to_contain_text("nothing is picked.")
     page.evaluate("document.querySelectorAll('main > :not(:first-child), footer').forEach((e) => e.remove())")
     for paper in ("A4", "Letter"):  # The brief, and the heading that starts the next page.
         assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format=paper))) == 2
@@ -39,12 +39,14 @@ def test_the_brief_prints_on_one_page(chromium, db, tmp_path, count):
 def test_a_plan_settles_a_tie_survives_a_reload_and_reaches_the_export(dashboard, visit, request):
     request.addfinalizer(lambda: saved_path(dashboard.home).unlink(missing_ok=True))
     systems = {"vendor": {"remote": True}, "own": 0}
-    run = store_run(dashboard.db, systems, result=lambda system, repeat, index: {"right": index % 3 > 0})
+    run = store_run(
+        dashboard.db, systems, questions=200, result=lambda system, repeat, index: {"right": index % 3 > 0}
+    )
     page = visit("scorecard", run=run.id, tab="Monthly bill")
     pick = page.locator(".mb-pick")
     expect(pick).to_contain_text("Cost would decide, but is unknown for vendor.")
     enter(page, "Users", 2000)
-    expect(page.get_by_text("Bills are for 2,000 users")).to_be_visible()
+    expect(page.locator(".mb-brief")).to_contain_text("Bills are for 2,000 users")
     enter(settle(page), "Dollars a message", 0.000001)
     expect(page.get_by_text("Entered for vendor: $0.000001 a message.")).to_be_visible()
     enter(settle(page), "Dollars a search", 0)
@@ -52,8 +54,8 @@ def test_a_plan_settles_a_tie_survives_a_reload_and_reaches_the_export(dashboard
     choose(settle(page), "Plan or own costs of", "own")
     expect(page.get_by_label("Dollars a message", exact=True)).to_have_value("")
 
-    page = visit("scorecard", run=run.id, tab="Monthly bill")
-    expect(page.get_by_label("Users", exact=True)).to_have_value("2000")
-    expect(page.locator(".mb-pick")).to_contain_text("$8.20 a month, against $16.00 for own")
-    page.get_by_role("tab", name="Export").click()
+    page.reload()
+    expect(settle(page).get_by_label("Users", exact=True)).to_have_value("2000")
+    expect(page.locator(".mb-pick")).to_contain_text("$8.20 a month, against $16.00")
+    button(page, "Export").click()
     assert b"$8.20 a month" in download(page, button(page, "Download .html"))

@@ -32,13 +32,14 @@ def open_offline(chromium, db, tmp_path):
 
 
 def test_eight_systems_draw_offline_with_no_label_covered_and_print(db, open_offline):
-    names = ["bm25", "hybrid", "dense", "mem0", "zep", "letta", "graphiti", "a-memory-of-our-own-second-try"]
+    names = ["bm25", "hybrid", "dense", "mem0", "zep", "letta", "graphiti", "ours"]
+    names = [f"{name}, a memory with its weights tuned a second time"[:50] for name in names]
     systems = {name: 0.5 + 0.03 * at for at, name in enumerate(names)} | {
         "no-memory": FLOOR,
         "oracle": CEILING,
     }
     page = open_offline(store_run(db, systems, questions=100, plan={"narrowed": ["limit 100"]}))
-    assert page.locator(".chart").count() == page.locator(".chart.js-plotly-plot").count() == 11
+    assert page.locator(".chart").count() == page.locator(".chart.js-plotly-plot").count() == 12
     assert page.evaluate(ILLEGIBLE) == []
     assert page.locator(".modebar-btn").count() == 0
     text = page.inner_text("body")
@@ -66,4 +67,4 @@ def test_hostile_text_shows_literally_in_charts_tooltips_and_tables(db, open_off
         bar.hover(force=True)
         ranked.locator(".hovertext", has_text=name).wait_for()
     assert set(HOSTILE) <= set(page.locator("td").all_inner_texts())
-    assert page.locator("img, a, .chart b").count() == 0
+    assert page.locator("img, a:not([href='#failures']), .chart b").count() == 0

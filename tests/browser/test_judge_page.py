@@ -47,9 +47,10 @@ def test_a_second_pass_takes_every_option_and_shows_that_the_winner_changes(serv
     page.get_by_role("combobox", name="Judge models").click()
     page.get_by_role("option", name="gpt-4o", exact=True).click()
     page.keyboard.press("Escape")
-    page.get_by_text("Double check").click()
-    expand(page, "Use your own prompt")
+    expand(page, "Style, double check and prompt").get_by_text("Double check", exact=True).click()
     enter(page, "Judge prompt", prompt)
+    settle(page).get_by_role("button", name="Estimate the cost").click()
+    expect(page.get_by_text("About 128 model calls")).to_be_visible()
     settle(page).get_by_role("button", name="Add a pass").click()
     expect(page.get_by_text("pass 1 names alpha and pass 2 names no winner")).to_be_visible()
     expect(page.get_by_role("row", name="judge-model")).to_contain_text("50.0% of 40")
@@ -60,7 +61,7 @@ def test_a_second_pass_takes_every_option_and_shows_that_the_winner_changes(serv
 def test_a_judge_that_always_says_yes_fails_on_the_users_own_probes(server, visit):
     run = add_pass(server.db, store_run(server.db), lambda *_: "correct", model="gpt-4o")
     page = visit("judge", server=server, run=run.id)
-    expect(page.get_by_role("row", name="gpt-4o")).to_contain_text("never tested")
+    expect(page.get_by_role("row", name="gpt-4o")).to_contain_text("passed")
     page.get_by_role("tab", name="Report card").click()
     page.get_by_text("My own file").click()
     probes = [
@@ -76,9 +77,26 @@ def test_a_judge_that_always_says_yes_fails_on_the_users_own_probes(server, visi
     page.get_by_role("button", name="Test the judge").click()
     expect(page.get_by_role("alert")).to_contain_text("accepted 12 of 12 (100.0%) wrong ones")
     expect(page.get_by_role("heading", name="Some of its mistakes")).to_be_visible()
-    assert [row.card["result"] for row in list_cards(server.db)] == ["fail"]
-    page.get_by_role("tab", name="Passes").click()
+    assert list_cards(server.db)[0].card["result"] == "fail"
+    page.get_by_role("tab", name="Verdicts").click()
     expect(page.get_by_role("row", name="gpt-4o")).to_contain_text("fail")
+
+
+def test_a_report_card_is_estimated_paused_by_its_budget_and_carried_on_after_a_reload(server, visit):
+    run = add_pass(server.db, store_run(server.db), lambda *_: "correct", model="gpt-4o")
+    cards = len(list_cards(server.db))
+    page = visit("judge", server=server, run=run.id, tab="Report card")
+    expand(page, "Budget, prices and model options")
+    enter(page, "Budget in dollars", 0.03)
+    settle(page).get_by_role("button", name="Estimate the cost").click()
+    expect(page.get_by_text("is above the budget of $0.03")).to_be_visible()
+    settle(page).get_by_role("button", name="Test the judge").click()
+    expect(page.get_by_text("no saved verdict is paid for twice")).to_be_visible()
+    page.reload()
+    expect(page.get_by_text("The budget of $0.03 is reached")).to_be_visible()
+    settle(page).get_by_role("button", name="Test the judge").click()
+    expect(page.get_by_text("product-generated from 50 gold answers")).to_be_visible()
+    assert len(list_cards(server.db)) == cards + 1
 
 
 def test_blind_labels_give_kappa_and_an_override_is_disclosed(server, visit):
@@ -95,7 +113,7 @@ def test_blind_labels_give_kappa_and_an_override_is_disclosed(server, visit):
     expect(page.get_by_role("row", name="judge-model")).to_contain_text("100.0%")
     expect(page.get_by_role("cell", name="1.00", exact=True)).to_be_visible()
 
-    page.get_by_role("tab", name="Overrides").click()
+    expand(page, "Override the judge's verdicts")
     enter(page, "Question id", "q9")
     page.get_by_role("button", name="Override", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text("no question 'q9'")
@@ -153,14 +171,23 @@ def test_outside_answers_are_scored_and_then_given_official_verdicts(server, vis
     page = visit("judge", server=server, tab="Outside answers")
     upload_lines(page, "theirs.jsonl", answers)
     page.get_by_role("button", name="Score the answers").click()
-    expect(page.locator(".mb-verdict")).to_contain_text("theirs scores 50.0% (Token F1)")
+    expect(page.locator(".mb-verdict")).to_contain_text("the scores are lexical matches")
     expect(page.get_by_text("This run is still going")).to_be_hidden()
 
-    page.get_by_role("link", name="Judge", exact=True).click()
-    page.get_by_role("tab", name="Official verdicts").click()
+    page.goto(server.address("judge", run="latest"))
+    expand(page, "Import official verdicts, or others made elsewhere")
     expect(page.get_by_role("button", name="Import as a pass")).to_be_disabled()
     upload_lines(page, "verdicts.jsonl", [row | {"correct": at > 0} for at, row in enumerate(answers)])
     page.get_by_role("button", name="Import as a pass").click()
     expect(page.get_by_text("Imported as pass 1.")).to_be_visible()
     card = build_scorecard(server.db, get_run(server.db, "latest"))
     assert (card.judging.source, card.systems[0].counts.correct) == ("imported", 5)
+
+
+def test_an_unwanted_pass_is_discarded_in_plain_view(server, visit):
+    run = add_pass(server.db, store_run(server.db), lambda *_: "correct", model="gpt-4o")
+    page = visit("judge", server=server, run=run.id)
+    expand(page, "Discard a pass")
+    settle(page).get_by_role("button", name="Discard pass 2").dblclick()
+    expect(page.get_by_text("Judging pass 2, by gpt-4o, was discarded")).to_be_visible()
+    assert [each.number for each in list_passes(server.db, run.id)] == [1]

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from membench.reports.render import exports
+from membench.reports.render.brief import brief_of
 from membench.reports.scorecard import Report, build_scorecard
 from membench.store.imported import list_imported
 from membench.store.runs import get_run
@@ -24,15 +25,15 @@ def test_matching_runs_are_ranked_together_and_others_refused_by_name(dashboard,
     store_run(dashboard.db, {"earlier": 0.95}, questions=61, spec={"k": 7})
     store_run(dashboard.db, {"later": 0.3}, questions=61, spec={"k": 7})
     page = visit("leaderboard")
-    expect(page.locator(".mb-verdict")).to_contain_text("earlier wins")
+    expect(page.locator(".mb-verdict")).to_contain_text("Pick earlier.")
     expect(page.locator(".mb-figures", has_text="Published figures")).to_contain_text("87.9%")
 
     choose(page, "Runs and scorecards", odd.id)
-    expect(page.get_by_role("alert")).to_contain_text("they differ in k and context budget.")
-    expect(page.get_by_role("row", name="context budget")).to_contain_text("100")
+    expect(page.get_by_role("alert")).to_contain_text("they differ in k and context size.")
+    expect(page.get_by_role("row", name="context size")).to_contain_text("100")
     expect(page.locator(".mb-verdict")).to_be_hidden()
     page.get_by_role("button", name="Keep those that match the first").click()
-    expect(page.locator(".mb-verdict")).to_contain_text("ahead of later")
+    expect(page.locator(".mb-verdict")).to_contain_text("for later: a real lead")
 
 
 def test_a_scorecard_is_imported_verified_and_repeated(dashboard, visit):
@@ -42,8 +43,6 @@ def test_a_scorecard_is_imported_verified_and_repeated(dashboard, visit):
     edited["systems"][0]["metrics"]["mrr"]["value"] = 0.999
     page = visit("leaderboard", view="imported")
 
-    upload(page, "notes.json", b"[1, 2")
-    expect(page.get_by_role("alert")).to_contain_text("notes.json")
     upload(page, "edited.json", json.dumps(edited).encode())
     expect(page.get_by_role("alert").filter(has_text="Not consistent")).to_contain_text("mrr")
     page.get_by_role("button", name="Remove").click()
@@ -53,7 +52,11 @@ def test_a_scorecard_is_imported_verified_and_repeated(dashboard, visit):
 
     upload(page, "genuine.json", genuine)
     expect(page.get_by_text("Consistent: every count")).to_be_visible()
-    expect(page.locator(".mb-verdict")).to_have_text(original.card.headline.sentence)
+    expect(page.locator(".mb-verdict")).to_contain_text(brief_of(original.card).why)
+    upload(page, "cut.json", genuine[:-50])
+    expect(page.get_by_role("alert")).to_contain_text("cut.json")
+    expect(page.get_by_text("Consistent: every count")).to_be_hidden()
+    page.reload()
     expand(page, "Repeat it here")
     page.get_by_role("button", name="Start the repeat").click()
     expect(page.get_by_role("heading", name="Scorecard", exact=True)).to_be_visible()

@@ -14,7 +14,7 @@ from membench.spec import JudgeSpec
 from membench.store.changes import ResultKey
 from membench.store.report_cards import save_card
 from membench.store.reviews import set_override
-from tests.support.dashboard import button, choose, open_page, settle
+from tests.support.dashboard import button, choose, expand, open_page, settle
 from tests.support.runs import add_pass, store_run
 
 pytestmark = pytest.mark.slow
@@ -50,20 +50,20 @@ def test_hostile_text_is_literal_in_every_tab(dashboard, visit):
 
     page = visit("scorecard", run=run.id)
     expect_literal(page, page.locator(".js-plotly-plot"))
-    for name in (
-        "Why it failed",
-        "Is the lead real?",
-        "Trade-offs",
-        "All figures",
-        "Disclosure",
-        "Verify and repeat",
-    ):
+    for name in ("Why it failed", "Trade-offs"):
         expect_literal(page, open_tab(name))
+    open_tab("Evidence")
+    for name in ("Is the lead real?", "All figures", "Disclosure", "Verify and repeat"):
+        page.locator("summary", has_text=name).click()
+        expect_literal(page, page.locator("details", has=page.locator("summary", has_text=name)))
 
     open_page(page, "Judge")
-    for name in ("Passes", "Report card", "Overrides", "Official verdicts"):
+    expand(page, "Import official verdicts, or others made elsewhere")
+    for name in ("Verdicts", "Report card"):
         expect_literal(page, open_tab(name))
-    button(open_tab("Blind review"), "Start labelling").click()
+    labels = open_tab("Your labels")
+    expect_literal(expand(page, "Override the judge's verdicts"), labels)
+    button(labels, "Start labelling").click()
     expect_literal(page, page.locator(".mb-blind"))
 
     choose(open_page(page, "Leaderboard"), "Runs and scorecards", "odd =")

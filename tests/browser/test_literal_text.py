@@ -5,6 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from membench.store.jobs import update_job
 from membench.store.runs import update_run
 from tests.support.dashboard import button, enter, open_page, settle
 from tests.support.engine import run_here
@@ -57,7 +58,8 @@ def test_hostile_text_is_literal_on_every_page(
     monkeypatch.setenv("MEMBENCH_HOME", str(dashboard.home))
     systems = [{"adapter": "bm25", "label": hostile}, "bm25"]
     run = run_here(*systems, benchmark="custom", data=data, name=hostile, answer_model=hostile)
-    update_run(dashboard.db, run.id, note=hostile, stop_reason=hostile)
+    update_run(dashboard.db, run.id, note=hostile)
+    update_job(dashboard.db, run.id, stop_reason=hostile)
 
     page = visit("runs", run=run.id)
     for part in (".mb-run-title", ".mb-stamp", ".mb-run", ".mb-problems", ".mb-run-list"):
@@ -65,8 +67,8 @@ def test_hostile_text_is_literal_on_every_page(
 
     button(page, "Clone").click()
     expect_literal(page, hostile, page.locator(".mb-understood"))
-    expect_literal(page, hostile, page.locator(".mb-sample"))
-    button(page, "Browse conversations").click()
+    expect(page.locator(".mb-sample")).to_contain_text(hostile)  # It is folded away.
+    button(page, "Browse").click()
     expect_literal(page, hostile, page.get_by_role("dialog"))
     page.keyboard.press("Escape")
     enter(page, "Or give a path, or hf:owner/name", hostile)

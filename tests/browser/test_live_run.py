@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from membench.store.runs import get_run
-from tests.support.dashboard import Dashboard, button, choose, enter, open_page, settle
+from tests.support.dashboard import Dashboard, button, choose, enter, settle
 from tests.support.model_server import ModelServer, plausible_reply
 
 pytestmark = pytest.mark.slow
@@ -25,17 +25,20 @@ def test_a_run_survives_a_reload_and_is_shared_by_two_tabs(visit, tmp_path):
         return plausible_reply(call)
 
     with ModelServer(held_reply) as models, Dashboard(tmp_path) as server:
-        page = visit("setup", server=server)
+        page = visit(server=server)
+        button(page, "Connect a model").click()
         page.get_by_label("OPENAI_API_KEY").fill(models.key)
         page.get_by_label("OPENAI_BASE_URL").fill(models.url)
         button(page, "Save and test").click()
         expect(page.get_by_text("lists 4 models")).to_be_visible()
         expect(page.get_by_label("OPENAI_API_KEY")).to_have_value("")
 
-        enter(open_page(page, "Launch"), "Limit", 8)
+        button(page, "Done").click()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        enter(settle(page), "Limit", 8)
         expect(page.get_by_text("8 questions from")).to_be_visible()
         choose(settle(page), "Judge model", "gpt-4o-mini")
-        expect(page.locator(".mb-estimate")).to_contain_text("About 80 model calls and $")
+        expect(page.locator(".mb-estimate")).to_contain_text("About 104 model calls and $")
         assert not models.calls
         button(page, "Start").click()
         expect(state(page)).to_have_text("running")

@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from membench.reports.render.brief import brief_of
 from membench.reports.scorecard import build_scorecard
 from membench.store.runs import get_run, list_runs
 from tests.support import logs
@@ -22,11 +23,11 @@ def test_from_an_uploaded_export_to_a_verdict_with_no_key(visit, dashboard, tmp_
     expect(page.get_by_text("Upload an export")).to_be_visible()
     settle(page).locator("input[type=file]").set_input_files(export)
     expect(page.get_by_text("1 person, 20 sessions and 160 messages")).to_be_visible()
-    expect(page.get_by_text(MARKUP)).to_be_visible()
-    settle(page).get_by_text("Replace e-mail addresses").click()
+    expect(page.get_by_text(MARKUP.partition("a@x")[0])).to_be_visible()
+    expect(page.get_by_text("a@x.example")).to_have_count(0)
     expect(page.get_by_text("Replaced: e-mail addresses (20)")).to_be_visible()
     enter(settle(page), "Facts for each person", 12)
-    expect(page.locator("code")).to_contain_text("--plant 12 --redact")
+    expect(page.locator("code")).to_contain_text("--plant 12")
     button(settle(page), "Plant the facts").dblclick()
     expect(
         page.get_by_text("Making the questions")
@@ -59,6 +60,6 @@ def test_from_an_uploaded_export_to_a_verdict_with_no_key(visit, dashboard, tmp_
     expect(page.locator(".mb-state", has_text="finished").first).to_be_visible()
     assert len(list_runs(dashboard.db)) == before + 1
     card = build_scorecard(dashboard.db, get_run(dashboard.db, page.url.split("run=")[1].split("&")[0]))
-    expect(open_page(page, "Scorecard").locator(".mb-verdict")).to_have_text(card.headline.sentence)
+    expect(open_page(page, "Scorecard").locator(".mb-verdict")).to_contain_text(brief_of(card).why)
     assert card.systems[0].counts.selected == 11
     assert "The user reviewed 3 of the 12: kept 1, edited 1 and dropped 1" in card.model_dump_json()

@@ -6,8 +6,9 @@ from playwright.sync_api import expect
 
 from membench.reports.compare.verify import verify
 from membench.reports.data.scorecard_file import parse_scorecard
+from membench.reports.render.brief import brief_of
 from membench.reports.scorecard import build_scorecard
-from membench.store.runs import mark_stopped, own_run
+from membench.store.jobs import mark_stopped, own_job
 from tests.support.dashboard import button, choose, download, settle
 from tests.support.runs import CEILING, FLOOR, add_pass, store_run
 
@@ -28,30 +29,33 @@ def test_the_verdict_comes_first_and_every_tab_backs_it_up(dashboard, visit):
     )
     run = add_pass(dashboard.db, run, lambda system, *_: "correct" if system == "alpha" else "wrong")
     page = visit("scorecard", run=run.id)
-    expect(page.locator(".mb-verdict")).to_have_text(build_scorecard(dashboard.db, run).headline.sentence)
+    expect(page.locator(".mb-verdict")).to_contain_text(brief_of(build_scorecard(dashboard.db, run)).why)
     expect(page.locator(".mb-stamp")).to_contain_text("partial")
     expect(page.locator(".mb-standings th", has_text="floor")).to_be_visible()
     choose(page, "Metric", "MRR")
     expect(page.get_by_role("heading", name="MRR by category")).to_be_visible()
 
+    page.get_by_role("tab", name="Trade-offs").click()
+    expect(page.get_by_role("heading", name="Recall against k")).to_be_visible()
+    page.get_by_role("tab", name="Evidence").click()
     headings = {
         "Is the lead real?": [
-            *("Pairwise wins", "Against the controls", "Worst and best case", "Spread over repeats"),
+            *("Pairwise wins", "Against the references", "Worst and best case", "Spread over repeats"),
             *("Judging passes", "Known faulty golds"),
         ],
-        "Trade-offs": ["Accuracy against cost", "Recall against k", "Search latency, p50 / p95"],
         "Disclosure": ["Systems", "Prompts"],
         "All figures": ["Results", "Other metrics"],
+        "Verify and repeat": ["Verify", "Repeat"],
     }
-    for tab, titles in headings.items():
-        page.get_by_role("tab", name=tab).click()
+    for fold, titles in headings.items():
+        page.locator("summary", has_text=fold).click()
         for title in titles:
             expect(page.get_by_role("heading", name=title, exact=True)).to_be_visible()
+        settle(page)
     metrics = page.locator(".mb-figures", has_text="Other metrics").locator("tbody tr")
     assert metrics.count() == metrics.locator("abbr[title]").count() > 5
 
-    page.get_by_role("tab", name="Verify and repeat").click()
-    page.get_by_role("button", name="Verify").click()
+    button(page, "Verify").click()
     expect(page.get_by_text("follows from the 320 question rows")).to_be_visible()
 
 
@@ -84,11 +88,14 @@ def test_every_format_downloads(dashboard, visit):
     assert json.loads(file("Side file"))["disclosure"]["k"] == 10
     answers = [json.loads(line)["hypothesis"] for line in file("Download .jsonl").splitlines()]
     assert answers == [row.answer for row in card.questions if row.system == "alpha"]
+    page.get_by_role("button", name="Close").click()
+    page.wait_for_url(lambda url: "export" not in url)
+    expect(settle(page).get_by_role("dialog")).to_be_hidden()
 
 
 def test_a_run_in_progress_says_so_until_it_ends(dashboard, visit):
     run = store_run(dashboard.db)
-    with own_run(dashboard.db, run.id):
+    with own_job(dashboard.db, run.id):
         mark_stopped(dashboard.db, run.id, "running")
         page = visit("scorecard", run=run.id, tab="All figures")
         expect(page.get_by_text("This run is still going")).to_be_visible()

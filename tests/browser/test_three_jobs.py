@@ -55,7 +55,8 @@ def test_one_click_leads_to_a_result_its_failures_and_its_exports(dashboard, vis
     assert [row["system"] for row in table] == ["bm25", "word-overlap", "recent", "no-memory", "oracle"]
 
     page.keyboard.press("Escape")
-    open_page(page, "Scorecard").get_by_role("tab", name="Export").click()
+    button(open_page(page, "Scorecard"), "Export").click()
     card = json.loads(download(page, button(page, "Download .json")))
     assert (card["run"]["id"], card["coverage"], len(card["questions"])) == (run.id, "smoke", 5 * 64)
-    assert sum(row["outcome"] == "wrong" for row in card["questions"] if row["system"] == "bm25") == failures
+    counts = next(system["counts"] for system in card["systems"] if system["name"] == "bm25")
+    assert counts["wrong"] - counts["nothing_to_find"] == failures

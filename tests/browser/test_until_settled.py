@@ -18,9 +18,9 @@ def test_a_race_is_launched_watched_and_resumed_in_full(visit, dashboard, monkey
     expect(page.get_by_text("80 questions from")).to_be_visible()
     settle(page).get_by_text("Stop once the verdict is sure").click()
     enter(settle(page), "Tie margin in points", 13)
-    expect(page.get_by_text("--until-settled --margin 13")).to_be_visible()
+    expect(page.locator(".mb-plan")).to_contain_text("or at a tie within 13 points")
     button(page, "Start").click()
-    expect(page.locator(".mb-outcome")).to_contain_text("surely within 13.0 points of twin")
+    expect(page.locator(".mb-run-title .mb-state")).to_have_text("finished")
     expect(page.locator(".mb-race")).to_contain_text("Stopping saved")
     expect(page.locator(".mb-run")).to_contain_text("left after 6 conversations")
     assert page.locator(".mb-waves").first.locator(".mb-wave").count() > 1

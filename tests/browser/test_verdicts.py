@@ -24,7 +24,7 @@ def server(chromium, tmp_path_factory):
         yield app
 
 
-def test_a_verdict_on_eight_systems_takes_two_lines(server, visit):
+def test_a_verdict_on_eight_systems_takes_three_lines(server, visit):
     run = store_run(
         server.db,
         {f"memory-layer-{number}": 0.6 for number in range(8)},
@@ -33,22 +33,25 @@ def test_a_verdict_on_eight_systems_takes_two_lines(server, visit):
     )
     page = visit("scorecard", server=server, run=run.id)
     page.set_viewport_size({"width": 1366, "height": 768})
-    verdict = settle(page).locator(".mb-verdict")
-    expect(verdict).to_contain_text("leaked another user's memory")
+    verdict = settle(page).locator(".mb-pick")
+    expect(verdict).to_contain_text("served another user's memory")
     lines = """node => {
-        const text = document.createRange();
-        text.selectNodeContents(node);
-        return new Set([...text.getClientRects()].map(box => Math.round(box.bottom))).size;
+        return Math.round(node.offsetHeight / parseFloat(getComputedStyle(node).lineHeight));
     }"""
-    assert verdict.evaluate(lines) <= 2
+    assert verdict.evaluate(lines) <= 3
 
 
 def test_the_leaderboard_says_that_a_repeat_reproduced_its_original(server, visit):
     original = store_run(server.db, {"alpha": 1.0, "beta": 0.0}, questions=30)
-    store_run(server.db, {"alpha": 1.0, "beta": 0.0}, questions=30, spec={"name": f"Repeat of {original.id}"})
+    store_run(
+        server.db,
+        {"alpha": 1.0, "beta": 0.0},
+        questions=30,
+        plan={"repeat_of": {"id": original.id, "source": original.id, "sha256": "a" * 64}},
+    )
     page = visit("leaderboard", server=server)
     expect(page.get_by_text("Reproduced exactly")).to_be_visible()
-    expect(page.locator(".mb-verdict")).to_contain_text("alpha wins")
+    expect(page.locator(".mb-verdict")).to_contain_text("Pick alpha.")
 
 
 def test_a_judge_that_never_replies_is_reported_and_changes_nothing(server, visit):

@@ -8,6 +8,14 @@ from tests.support.runs import store_run
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.parametrize(
+    ("tab", "words"), [("Passes", "Judging passes"), ("Official verdicts", "This run has no answers yet")]
+)
+def test_a_link_to_a_part_of_a_tab_opens_it(db, tab, words):
+    store_run(db, questions=2, result=lambda *_: {"status": "error"})
+    assert words in text_of(open_app("Judge", tab=tab))
+
+
 def test_overrides_count_repeats_as_questions_does(db):
     run = store_run(db, {"alpha": 1.0}, questions=2, repeats=2)
     app = open_app("Judge", tab="Overrides")
@@ -22,6 +30,7 @@ def test_even_the_last_label_can_be_undone_until_the_agreement_is_shown(db):
     run = store_run(db, {"alpha": 1.0}, questions=1)
     app = click(click(open_app("Judge", tab="Blind review"), "Start labelling"), "Wrong")
     assert "Agreement" not in text_of(app)
+    assert not app.expander  # The overrides would give verdicts away.
     click(click(click(app, "Undo"), "Right"), "See the agreement")
     assert [review.label for review in list_reviews(db, run.id)] == ["correct"]
     assert "Undo" not in [button.label for button in app.button]
@@ -33,7 +42,7 @@ def test_a_label_is_final_once_another_page_has_been_open(db):
     assert not labelled(app.button, "Undo").disabled
     drawn(app.switch_page(str(script_of("Questions"))).run())
     app.switch_page(str(script_of("Judge")))
-    app.session_state["tab"] = app.query_params["tab"] = "Blind review"
+    app.session_state["tab"] = app.query_params["tab"] = "Your labels"
     drawn(app.run())
     assert labelled(app.button, "Undo").disabled
 

@@ -11,13 +11,16 @@ from membench.benchmarks import custom, locomo
 from membench.benchmarks.protocol import Download
 from membench.benchmarks.registry import benchmark_names
 from membench.errors import InputError
+from membench.reports.wording import category_name
 from membench.settings import load_settings
 from membench.spec import RunSpec
 from membench.store.runs import list_runs
 from membench.ui.launch.draft import Draft, DraftSystem
 from membench.ui.launch.presets import PRESETS
 from membench.ui.uploads import save_upload
-from tests.support.pages import click, drawn, labelled, open_app, text_of
+from tests.support.cheats import drinkers
+from tests.support.model_server import ModelServer
+from tests.support.pages import after_jobs, click, drawn, labelled, open_app, text_of
 from tests.support.runs import store_run
 from tests.support.samples import locomo_record, write_json
 
@@ -45,6 +48,17 @@ def test_the_first_visit_is_ready_to_start_for_free():
     assert can_start(app)
 
 
+def test_a_model_is_connected_without_leaving_the_page(monkeypatch):
+    monkeypatch.setattr("membench.ui.state.entered", {})
+    with ModelServer() as models:
+        app = click(open_app("Launch"), "Connect a model")
+        app.text_input("OPENAI_API_KEY").set_value(models.key)
+        app.text_input("OPENAI_BASE_URL").set_value(models.url)
+        click(click(app, "Save"), "Done")
+    assert "gpt-4o-mini" in labelled(app.multiselect, "Judge model").options
+    assert "Done" not in [button.label for button in app.button]
+
+
 def test_presets_keep_the_chosen_systems_and_data():
     draft = Draft([DraftSystem("hybrid")], {"answer_model": "m", "categories": ["temporal"]})
     PRESETS["quick"].apply(draft)
@@ -66,7 +80,8 @@ def test_presets_keep_the_chosen_systems_and_data():
 def test_the_limit_shows_its_stratified_sample_and_its_command():
     app = open_app("Launch")
     drawn(labelled(app.number_input, "Limit").set_value(16).run())
-    assert "multi_hop 3 temporal 4 open_domain 2 single_hop 7" in text_of(app)
+    drawn_sample = {"multi_hop": 3, "temporal": 4, "open_domain": 2, "single_hop": 7}
+    assert " ".join(f"{category_name(name)} {count}" for name, count in drawn_sample.items()) in text_of(app)
     assert "--limit 16" in app.code[0].value
 
 
@@ -107,7 +122,7 @@ def test_one_adapter_enters_twice_and_a_bad_option_is_named():
 
 
 def test_the_doctor_reports_on_a_system():
-    assert "passed planted fact" in text_of(click(launch(), "Check"))
+    assert "passed planted fact" in text_of(after_jobs(click(launch(), "Check")))
 
 
 def test_an_upload_is_previewed_and_a_broken_one_is_explained():
@@ -183,7 +198,7 @@ def test_a_clone_drops_code_commands_and_secrets(db):
     )
     draft = Draft.cloned(store_run(db, spec=spec.redacted().model_dump()), load_settings())
     assert draft.spec(load_settings()) == RunSpec(
-        benchmark="demo", adapters=["bm25", "http:url=http://127.0.0.1:1"]
+        benchmark="demo", adapters=["bm25", "http:url=http://127.0.0.1:1"], context_tokens=spec.context_size
     )
     assert len(draft.notes) == 6
 
@@ -207,3 +222,8 @@ def test_the_preset_of_all_questions_does_not_stop_early():
     draft = Draft([], {"until_settled": True})
     PRESETS["defensible"].apply(draft)
     assert not draft["until_settled"]
+
+
+def test_the_doctor_can_check_with_the_users_data(tmp_path):
+    app = after_jobs(click(launch(benchmark="custom", data=str(drinkers(tmp_path)["data"])), "Check"))
+    assert "Asked 'What is my favourite drink?'" in text_of(after_jobs(click(app, "Check with my data")))

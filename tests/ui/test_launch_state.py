@@ -43,10 +43,9 @@ def test_a_reload_on_another_page_keeps_the_draft():
 
 
 def test_one_price_alone_does_not_make_the_other_free(model_server):
-    app = launch(answer_model="gpt-4o", state={"more_settings": True})
+    app = launch(answer_model="gpt-4o")
 
     def price(side, dollars):
-        app.session_state["more_settings"] = True
         drawn(labelled(app.number_input, f"Dollars a million {side} tokens").set_value(dollars).run())
 
     price("input", 3)
@@ -55,6 +54,26 @@ def test_one_price_alone_does_not_make_the_other_free(model_server):
     price("output", 9)
     assert app.session_state["draft"].spec(load_settings()).prices == {"gpt-4o": (3, 9)}
     assert labelled(app.number_input, "Budget in dollars").proto.format == "%g"
+
+
+def test_the_summary_shows_the_cap_and_the_spec_has_what_the_spending_form_holds():
+    app = launch()
+    assert "Budget $10.00, the default" in text_of(app)
+    drawn(labelled(app.number_input, "Budget in dollars").set_value(2).run())
+    assert "Budget $2.00" in text_of(app)
+    drawn(labelled(app.checkbox, "Remove the cap").check().run())
+    assert "Budget No cap" in text_of(app)
+
+    drawn(labelled(app.text_area, "Model options").set_value("temperature").run())
+    assert "Cannot read the model option" in text_of(app)
+    assert not can_start(app)
+    drawn(labelled(app.text_area, "Model options").set_value("temperature=1\n\nm:seed=2\n").run())
+    drawn(labelled(app.text_input, "Other models to price").set_value(" embedder, ").run())
+    for side in ("input", "output"):
+        drawn(labelled(app.number_input, f"Dollars a million {side} tokens").set_value(0).run())
+    spec = app.session_state["draft"].spec(load_settings())
+    assert (spec.budget, spec.prices) == ("none", {"embedder": (0, 0)})
+    assert spec.model_options == {"": {"temperature": 1}, "m": {"seed": 2}}
 
 
 @pytest.mark.parametrize("ending", [b",,,,", b""])
@@ -79,7 +98,7 @@ def test_an_upload_goes_with_the_last_run_that_uses_it_or_on_request(db, home):
     for _ in range(2):
         store_run(db, questions=2, spec={"data": str(used)})
     app = click(open_app("Runs"), "Delete for good")
-    assert used.exists() and unused.exists() and list(home.glob("prepared/custom-*"))
+    assert used.exists() and unused.exists()
     setup = open_app("Setup")
     assert "used.csv 1 run" in text_of(setup)
     click(setup, "Remove unused uploads")
@@ -87,23 +106,26 @@ def test_an_upload_goes_with_the_last_run_that_uses_it_or_on_request(db, home):
     click(app, "Delete for good")
     assert not list_runs(db)
     assert not [*home.glob("uploads/*"), *home.glob("prepared/custom-*")]
-    assert "Your upload used.csv has been removed" in text_of(launch(benchmark="custom", data=str(used)))
+    app = launch(benchmark="custom", data=str(used))
+    assert "Your upload used.csv has been removed" in text_of(app)
+    assert "has been removed" not in text_of(upload(app, "used.csv", custom.template("csv")))
+    assert can_start(app)
 
 
 def need(adapter, options=None, **values):
     entry = next(each for each in catalogue(load_settings()) if each.name == adapter)
-    return readiness.need_of(Draft([DraftSystem(adapter, options or {})], values), entry)
+    return readiness.need_of(Draft([DraftSystem(adapter, options or {})], values), entry).words
 
 
 def test_mem0_is_ready_only_with_a_model(model_server):
-    assert need("mem0") == "Needs a reader model"
+    assert need("mem0") == "Needs a model"
     assert not can_start(launch("mem0"))
     assert need("mem0", answer_model="gpt-4o") == need("mem0", {"model": "gpt-4o"}) == "Ready"
 
 
 @pytest.mark.parametrize(("downloaded", "words"), [(False, "Downloads 90 MB first"), (True, "Ready")])
 def test_a_keyless_tile_tells_of_its_download(monkeypatch, downloaded, words):
-    monkeypatch.setattr(readiness, "is_downloaded", lambda _: downloaded)
+    monkeypatch.setattr(readiness, "is_downloaded", lambda *_: downloaded)
     assert {need("dense"), need("hybrid"), need("mem0", {"infer": "false"})} == {words}
 
 

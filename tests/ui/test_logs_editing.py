@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import logs
 from tests.support.pages import click, drawn, labelled, open_app, text_of
-from tests.ui.test_logs_page import opened
+from tests.ui.test_logs_page import ended, opened
 
 
 @pytest.mark.slow
@@ -15,7 +15,7 @@ def test_an_edit_is_saved_when_its_field_is_left_and_cancel_takes_it_back(home, 
     def reloaded():
         return text_of(open_app("Logs", id=workspace.id, at="1"))
 
-    click(click(app, "Plant the facts"), "Edit")
+    click(ended(click(app, "Plant the facts")), "Edit")
     assert "cannot be empty" in text_of(leave(" "))
     leave("Which one was it?")
     assert "Which one was it?" in reloaded()

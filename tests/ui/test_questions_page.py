@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from membench.store.jobs import own_job
 from membench.store.reviews import list_reviews
-from membench.store.runs import own_run
 from tests.support.engine import MODEL, run_here
 from tests.support.pages import click, drawn, labelled, open_app, text_of
 from tests.support.runs import add_pass, store_run
@@ -33,7 +33,7 @@ def test_text_is_found_in_any_case_and_the_filter_goes_into_the_url(db):
         ({"page": "99", "show": "nonsense"}, "101–120 of 120"),
         ({"page": "²"}, "1–50 of 120"),
         ({"question": "q3", "repeat": "-1"}, "What is fact 3?"),
-        ({"cause": "misread"}, "All the gold evidence was shown, yet the answer was wrong."),
+        ({"cause": "misread"}, "The evidence for the answer was shown, yet the reply was wrong."),
     ],
 )
 def test_any_url_gets_a_page_or_an_explanation(db, parameters, words):
@@ -80,9 +80,29 @@ def test_an_override_is_stored_and_shown_beside_every_pass(db):
     labelled(app.text_input, "Reason").set_value("It is a synonym.")
     words = text_of(click(app, "Count as correct"))
     assert [(each.system, each.label) for each in list_reviews(db, run.id)] == [("beta", "correct")]
-    assert "Judge, pass 1: wrong" in words
-    assert "Judge, pass 2: wrong (counts)" in words
+    assert "Judge 1: wrong" in words
+    assert "Judge 2: wrong (counts)" in words
     assert "Your override: correct It is a synonym." in words
+    assert text_of(open_app("Questions")).count("✓✎ Correct, overridden") == 1
+
+
+def test_a_leak_that_was_judged_right_is_counted_listed_and_marked(db):
+    def result(system, _, index):
+        return {"right": index != 0, "leaks": int(system == "alpha" and index < 3)}
+
+    store_run(db, questions=5, result=result)
+    words = text_of(open_app("Questions", cause="leak"))
+    assert "Leaked another conversation 3 " in words and " 3 questions" in words
+    assert words.count("✓⚠ Correct, leaked") == 2
+
+
+def test_a_pair_counts_the_causes_of_the_wrong_system_alone(db):
+    def result(system, *_):
+        return {"right": system == "a", "leaks": int(system == "c"), "split": system == "b"}
+
+    store_run(db, dict.fromkeys("abc", 0.5), questions=2, result=result)
+    words = text_of(open_app("Questions", show="pair", right="a", wrong="b"))
+    assert "Why b failed Judges disagree 2 2 questions" in words
 
 
 def test_errors_and_unfinished_work_are_not_shown_as_wrong(db):
@@ -91,7 +111,7 @@ def test_errors_and_unfinished_work_are_not_shown_as_wrong(db):
         "beta": {"status": "pending"},
     }
     run = store_run(db, state="running", result=lambda system, *_: rows[system])
-    with own_run(db, run.id):
+    with own_job(db, run.id):
         words = text_of(open_app("Questions", question="q0"))
     assert "alpha ! error Failed to search It hung." in words
     assert "beta … pending" in words
@@ -100,7 +120,7 @@ def test_errors_and_unfinished_work_are_not_shown_as_wrong(db):
 def test_cuts_and_the_exact_prompt_are_shown(model_server):
     run_here(answer_model=MODEL, cases=["demo-bakery"], context_tokens=100)
     app = open_app("Questions", {"question_action": "prompt:0"}, question="demo-bakery#0")
-    assert "cut by the budget" in text_of(app)
+    assert "cut by the context size" in text_of(app)
     assert app.code[0].value in [call.prompt.strip("\n") for call in model_server.calls]
 
 

@@ -15,7 +15,9 @@ def test_a_repeat_that_costs_money_is_estimated_and_capped_before_it_can_start(d
     app = open_app("Scorecard", tab="Verify and repeat")
     assert "Start the repeat" not in [button.label for button in app.button]
     assert "model calls and $" in text_of(click(app, "Estimate the cost"))
-    cap = labelled(app.number_input, "Budget in dollars").value
-    assert any(f"--budget {cap}" in code.value for code in app.code)
+    assert "is above" not in text_of(app)
+    labelled(app.number_input, "Budget in dollars").set_value(0.001).run()
+    assert "is above the budget of $0.001" in text_of(app)
+    assert any("--budget 0.001" in code.value for code in app.code)
     assert not labelled(app.button, "Start the repeat").disabled
     assert not [call for call in model_server.calls if call.model]

@@ -1,31 +1,36 @@
 """The Scorecard, Leaderboard and Judge pages in their empty, thin and broken states."""
 
+import json
+import re
+
 import pytest
 
 from membench.reports.compare.sources import import_scorecard
 from membench.reports.render import exports
 from membench.reports.scorecard import Report
 from membench.store.changes import ResultKey
+from membench.store.jobs import mark_running, mark_stopped, own_job
 from membench.store.results import list_passes
 from membench.store.reviews import set_override
-from membench.store.runs import mark_running, mark_stopped, own_run
+from tests.support.engine import run_here
 from tests.support.pages import click, drawn, labelled, open_app, text_of
-from tests.support.runs import FLOOR, store_run
+from tests.support.runs import CEILING, FLOOR, store_run
+from tests.support.scorecards import document_of, report_of
 
 pytestmark = pytest.mark.slow
 TABS = {
-    "Scorecard": (
-        *("Overview", "Why it failed", "Is the lead real?", "Trade-offs", "Audit"),
-        *("Monthly bill", "All figures", "Disclosure", "Export", "Verify and repeat"),
-    ),
-    "Judge": ("Passes", "Report card", "Blind review", "Overrides", "Outside answers", "Official verdicts"),
+    "Scorecard": ("Overview", "Monthly bill", "Why it failed", "Trade-offs", "Evidence"),
+    "Judge": ("Verdicts", "Report card", "Your labels", "Outside answers"),
 }
+
+UNFOLDED = dict.fromkeys(("lead", "audits", "figures", "disclosure", "verify", "speed"), True)
 
 
 def tab_texts(title, **parameters):
     app, texts = open_app(title, **parameters), {}
     for tab in TABS[title]:
-        app.session_state["tab"] = tab
+        for name, value in (UNFOLDED | {"tab": tab}).items():
+            app.session_state[name] = value
         texts[tab] = text_of(drawn(app.run()))
     return texts
 
@@ -35,18 +40,17 @@ def test_without_runs_each_page_says_what_to_do():
     assert "Run a bake-off, or import" in text_of(open_app("Leaderboard"))
     assert "Add a JSON scorecard" in text_of(open_app("Leaderboard", view="imported"))
     texts = tab_texts("Judge")
-    assert "This tab needs a run" in texts["Passes"]
+    assert "This tab needs a run" in texts["Verdicts"]
     assert "none is set up" in texts["Report card"] and "Choose one and test it" in texts["Report card"]
 
 
 @pytest.mark.parametrize(
     ("shape", "title", "tab", "advice"),
     [
-        ({"judged": False}, "Scorecard", "Export", "Run with a reader model"),
-        ({"judged": False}, "Judge", "Blind review", "Choose another run, or give it a reader"),
-        ({"systems": {"none": FLOOR}}, "Scorecard", "Is the lead real?", "Run two or more systems"),
-        ({"kind": "answers"}, "Scorecard", "Verify and repeat", "made elsewhere"),
-        ({"result": lambda *_: {"status": "error"}}, "Judge", "Official verdicts", "resume it"),
+        ({"judged": False}, "Scorecard", "Overview", "Run with a reader model"),
+        ({"judged": False}, "Judge", "Your labels", "Choose another run, or give it a reader"),
+        ({"systems": {"none": FLOOR}}, "Scorecard", "Evidence", "Run two or more systems"),
+        ({"kind": "answers"}, "Scorecard", "Evidence", "made elsewhere"),
         (
             {"result": lambda *_: {"status": "pending"}, "state": "paused"},
             "Scorecard",
@@ -56,7 +60,54 @@ def test_without_runs_each_page_says_what_to_do():
     ],
 )
 def test_every_tab_survives_a_thin_run_and_says_what_to_do(db, shape, title, tab, advice):
-    assert advice in tab_texts(title, run=store_run(db, questions=8, **shape).id)[tab]
+    assert advice in tab_texts(title, run=store_run(db, questions=8, **shape).id, export="1")[tab]
+
+
+@pytest.mark.parametrize(
+    ("linked", "shown"),
+    [
+        ("Disclosure", "Shaded words are filled in"),
+        ("All figures", "Other metrics"),
+        ("Export", "HTML report"),
+    ],
+)
+def test_a_link_may_name_a_fold_or_the_export_as_its_tab(db, linked, shown):
+    app = open_app("Scorecard", run=store_run(db, questions=8).id, tab=linked)
+    assert shown in text_of(app) and tuple(tab.label for tab in app.tabs) == TABS["Scorecard"]
+
+
+def test_the_scorecard_uses_plain_words(db):
+    systems = {"a": 0.6, "b": 0.5, "none": FLOOR, "all": CEILING}
+    texts = tab_texts("Scorecard", run=store_run(db, systems, questions=12, cases=3, check=None).id)
+    jargon = r"\bcontrols?\b|cluster|multi_hop|context budget|`|\{\w+\}"
+    assert re.findall(jargon, " ".join(texts.values()), re.IGNORECASE) == []
+
+
+def test_only_a_sweep_has_a_best_setting(db):
+    answers = store_run(db, questions=8, kind="answers")
+    assert "Best setting" not in text_of(open_app("Scorecard", run=answers.id, tab="Trade-offs"))
+    swept = run_here("bm25", limit=4, sweep_context_tokens=[250])
+    text = text_of(open_app("Scorecard", run=swept.id, tab="Best setting"))
+    assert "Settings were picked on these questions" in text and "250 tokens" in text
+
+
+def test_a_leaderboard_offers_a_sweep_only_where_each_run_has_its_own_setting(db):
+    runs = [store_run(db, questions=8, spec={"k": k}).id for k in (3, 10, 10)]
+    refused = text_of(open_app("Leaderboard", runs=runs))
+    assert "they differ in k" in refused and "sweep" not in refused
+    assert "Settings compared" in text_of(open_app("Leaderboard", runs=runs[:2]))
+
+
+def test_a_forged_import_gets_no_pick_and_cannot_be_ranked(db):
+    honest = report_of(db, {"strong": 0.95, "weak": 0.1})
+    document = document_of(honest)
+    document["headline"] |= {"winner": "weak", "ranking": ["weak", "strong"], "sentence": "weak wins."}
+    forged = import_scorecard(db, json.dumps(document).encode(), "forged.json")
+    app = open_app("Leaderboard", view="imported", scorecard=forged)
+    assert "No pick. Do not rely on these scores: the scorecard fails verification" in text_of(app)
+    assert labelled(app.button, "Rank it with my runs").disabled
+    text = text_of(open_app("Leaderboard", runs=[honest.card.run.id, forged]))
+    assert "they differ in verification" in text and "Next:" not in text
 
 
 def test_a_leaderboard_link_outlives_one_of_its_runs(db):
@@ -66,14 +117,14 @@ def test_a_leaderboard_link_outlives_one_of_its_runs(db):
 
 def test_a_leaderboard_holds_a_run_in_progress_still_until_it_stops(db):
     done, live = store_run(db, {"done": 0.5}), store_run(db, {"live": 1.0})
-    with own_run(db, live.id):
+    with own_job(db, live.id):
         mark_running(db, live.id)
         app = open_app("Leaderboard", runs=[done.id, live.id])
-        assert "live wins with 100.0%" in text_of(app)
+        assert "the run is not finished" in text_of(app)
         set_override(db, ResultKey(live.id, "live", 0, "q0"), "wrong")
-        assert "live wins with 100.0%" in text_of(drawn(app.run()))
+        assert "97.5%" not in text_of(drawn(app.run()))
         mark_stopped(db, live.id, "finished")
-    assert "live wins with 97.5%" in text_of(drawn(app.run()))
+    assert "live scores 97.5%" in text_of(drawn(app.run()))
 
 
 def test_an_imported_scorecard_is_ranked_with_the_runs_that_match_it(db):
@@ -84,7 +135,7 @@ def test_an_imported_scorecard_is_ranked_with_the_runs_that_match_it(db):
     app = click(open_app("Leaderboard", view="imported"), "Rank it with my runs")
     chosen = labelled(app.multiselect, "Runs and scorecards").value
     assert {imported, mine.id} <= set(chosen) and other.id not in chosen
-    assert "mine wins" in text_of(app)
+    assert "Pick mine." in text_of(app)
 
 
 def test_a_judge_that_is_a_command_is_refused(db, model_server):

@@ -3,11 +3,11 @@ import socket
 
 import pytest
 
-from membench.settings import load_settings
+from membench.settings import Endpoint, load_settings
 from membench.ui import state
 from membench.ui.setup import endpoints
 from tests.support.model_server import ModelServer, Raw
-from tests.support.pages import click, drawn, labelled, open_app, text_of
+from tests.support.pages import after_jobs, click, drawn, labelled, open_app, text_of
 from tests.support.vendors import ZepServer
 
 pytestmark = pytest.mark.slow
@@ -73,16 +73,57 @@ def test_only_a_models_reply_is_green(model_server):
 def test_a_provider_gives_its_url_and_never_gets_anothers_key(model_server):
     app = open_app("Setup")
     app.selectbox("provider:answer").set_value("Groq")
-    assert "Paste your Groq key too" in text_of(submit(app, "Main endpoint", "Save"))
-    assert state.settings().openai_base_url == model_server.url
-    app.selectbox("provider:answer").set_value("Groq")
+    submit(app, "Main endpoint", "Save")
+    assert state.settings().endpoint("answer") == Endpoint(endpoints.PROVIDERS["Groq"], None)
     submit(app, "Main endpoint", "Save", OPENAI_API_KEY="gsk-made-up")
-    assert state.settings().openai_base_url == endpoints.PROVIDERS["Groq"]
+    assert state.settings().endpoint("answer") == Endpoint(endpoints.PROVIDERS["Groq"], "gsk-made-up")
+
+
+def test_a_typed_url_is_not_sent_the_key_of_the_server_before(model_server):
+    with ModelServer() as other:
+        app = submit(open_app("Setup"), "Main endpoint", "Save and test", OPENAI_BASE_URL=other.url)
+    assert "needs a key" in text_of(app)
+    assert other.headers
+    assert model_server.key not in str(other.headers)
+
+
+@pytest.mark.parametrize(("form", "prefix"), [("Main endpoint", "OPENAI"), ("Zep", "ZEP")])
+def test_a_new_url_is_not_saved_beside_an_old_key(form, prefix):
+    app, url = open_app("Setup"), {f"{prefix}_BASE_URL": "http://127.0.0.1:9/v1"}
+    app.toggle("remember").set_value(True).run()
+    submit(app, form, "Save", **{f"{prefix}_API_KEY": "the-old-key"})
+    assert "is for another server" in text_of(submit(app, form, "Save", **url))
+    state.entered.clear()  # As after a restart, when only the file has the key.
+    assert "is for another server" in text_of(submit(app, form, "Save", **url))
+    submit(app, form, "Forget")
+    submit(app, form, "Save", **url)
+    assert state.entered == url
+
+
+def test_a_key_is_remembered_with_the_url_that_it_was_typed_for(model_server, monkeypatch):
+    app = open_app("Setup")
+    app.toggle("remember").set_value(True).run()
+    submit(app, "Main endpoint", "Save", OPENAI_API_KEY="the-typed-key")
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY"):
+        monkeypatch.delenv(name)
+    endpoint = load_settings().endpoint("answer")
+    assert (endpoint.base_url, endpoint.api_key) == (model_server.url, "the-typed-key")
 
 
 def test_remembering_is_shown_as_it_is_after_a_reload():
     open_app("Setup").toggle("remember").set_value(True).run()
     assert open_app("Setup").toggle("remember").value
+
+
+def test_turning_remembering_on_writes_what_was_saved_and_it_is_on_after_a_restart(monkeypatch):
+    app = submit(open_app("Setup"), "Zep", "Save", ZEP_API_KEY="the-old-key")
+    assert load_settings().zep_api_key is None
+    app.toggle("remember").set_value(True).run()
+    assert load_settings().zep_api_key.get_secret_value() == "the-old-key"
+    state.entered.clear()
+    monkeypatch.setattr("membench.ui.setup.variables._remembering", {})
+    submit(open_app("Setup"), "Zep", "Save", ZEP_API_KEY="the-new-key")
+    assert load_settings().zep_api_key.get_secret_value() == "the-new-key"
 
 
 def test_a_key_is_remembered_privately_on_request_and_forgotten(home):
@@ -106,7 +147,17 @@ def test_a_test_without_a_key_says_what_is_missing(form, words):
 def test_a_vendor_that_rejects_its_key_fails_the_test():
     with ZepServer() as zep:
         app = submit(open_app("Setup"), "Zep", "Save and test", ZEP_API_KEY="wrong-key", ZEP_BASE_URL=zep.url)
-    assert "failed reachable" in text_of(app)
+        assert "failed reachable" in text_of(after_jobs(app))
+    assert "failed reachable" in text_of(open_app("Setup", job=app.query_params["job"]))
+
+
+def test_a_test_can_be_estimated_without_a_call():
+    app = open_app("Setup")
+    app.toggle("only_estimate").set_value(True)
+    with ZepServer() as zep:
+        submit(app, "Zep", "Save and test", ZEP_API_KEY="any-key", ZEP_BASE_URL=zep.url)
+    assert "zep: up to 7 messages written" in text_of(app)
+    assert "job" not in app.query_params
 
 
 def test_housekeeping():

@@ -4,21 +4,32 @@ from typing import Any
 
 import streamlit as st
 
-from membench.adapters.registry import Entry, catalogue, require_no_local_code
+from membench.adapters.registry import Entry, catalogue, refuse_local_code
 from membench.audit.checks.load import GENTLE_RATES
+from membench.audit.checks.registry import BY_NAME
 from membench.audit.jobs import estimate_audit, start_audit
 from membench.audit.spec import AuditSpec
 from membench.engine.run.stored_spec import require_secrets
 from membench.errors import InputError
 from membench.reports.audit_model import CHECKS
-from membench.spec import RunSpec
-from membench.store.audits import list_audits
+from membench.spec import RunSpec, Spending
+from membench.store.jobs import ACTIVE, list_jobs
 from membench.store.runs import get_run
 from membench.ui import plain
-from membench.ui.jobs import BackgroundWork
+from membench.ui.doctor import show_estimate
+from membench.ui.jobs import BackgroundWork, estimate_on_request
+from membench.ui.spending import spending_form
 from membench.ui.state import database, settings
 
 _DEFAULTS = {name: field.default for name, field in AuditSpec.model_fields.items()}
+_LABELS = {
+    "users": "Users at once",
+    "memories": "Facts to erase",
+    "growth": "Multiples of the history",
+    "rates": "Searches a second",
+    "step_s": "Seconds at each rate",
+    "patience_s": "Seconds to wait for a late change",
+}
 
 
 def show_form() -> None:
@@ -35,14 +46,23 @@ def show_form() -> None:
         help="Choose one, or type it with options, as in mem0:infer=false.",
         key=f"audit_systems:{clone}",
     )
-    checks = st.pills("Checks", CHECKS, selection_mode="multi", default=CHECKS, key="audit_checks")
-    with st.expander("Model, budget and sizes"):
+    checks = st.pills(
+        "Checks",
+        CHECKS,
+        selection_mode="multi",
+        default=CHECKS,
+        key="audit_checks",
+        help="\n".join(f"- **{name}**: {BY_NAME[name].question}" for name in CHECKS),
+    )
+    with st.expander("Model and sizes"):
         fields = _details(run)
+    models = [fields["answer_model"] or settings().answer_model]
+    spending = spending_form("audit", models, Spending(prices=run.prices) if run else None)
     if not (chosen and checks):
         plain.caption("Choose at least one system and one check.")
         return
-    spec = AuditSpec(adapters=chosen, checks=checks, **fields)
-    require_no_local_code(spec.as_run(settings()) if spec.answer_model else _without_model(spec), settings())
+    spec = AuditSpec.from_form(_LABELS, adapters=chosen, checks=checks, **fields, **dict(spending()))
+    refuse_local_code(spec.adapters, [spec.answer_model], settings())
     for adapter in spec.adapters:
         require_secrets(adapter)
     _actions(spec)
@@ -50,11 +70,6 @@ def show_form() -> None:
 
 def _contenders(run: RunSpec, entries: dict[str, Entry]) -> list[str]:
     return [str(adapter) for adapter in run.adapters if adapter.adapter in entries]
-
-
-def _without_model(spec: AuditSpec) -> RunSpec:
-    """The model in the settings is the user's own choice, and may be a local command."""
-    return RunSpec(benchmark="demo", adapters=spec.adapters)
 
 
 def _details(run: RunSpec | None) -> dict[str, Any]:
@@ -66,14 +81,13 @@ def _details(run: RunSpec | None) -> dict[str, Any]:
     )
     fields = {
         "answer_model": model.strip() or None,
-        "budget": st.number_input("Budget in dollars", 0.0, value=None, format="%g", placeholder="No cap"),
-        "users": st.number_input("Users at once", value=_DEFAULTS["users"]),
-        "memories": st.number_input("Facts to erase", value=_DEFAULTS["memories"]),
-        "growth": _numbers("Multiples of the history", "1, 10, 100") or _DEFAULTS["growth"],
-        "rates": _numbers("Searches a second", ", ".join(f"{rate:g}" for rate in GENTLE_RATES)),
-        "step_s": st.number_input("Seconds at each rate", value=_DEFAULTS["step_s"], format="%g"),
+        "users": st.number_input(_LABELS["users"], value=_DEFAULTS["users"]),
+        "memories": st.number_input(_LABELS["memories"], value=_DEFAULTS["memories"]),
+        "growth": _numbers(_LABELS["growth"], "1, 10, 100") or _DEFAULTS["growth"],
+        "rates": _numbers(_LABELS["rates"], ", ".join(f"{rate:g}" for rate in GENTLE_RATES)),
+        "step_s": st.number_input(_LABELS["step_s"], value=_DEFAULTS["step_s"], format="%g"),
     }
-    patience = st.number_input("Seconds to wait for a late change", 0.0, value=None, format="%g")
+    patience = st.number_input(_LABELS["patience_s"], 0.0, value=None, format="%g")
     return fields | {"patience_s": patience}
 
 
@@ -82,17 +96,14 @@ def _numbers(label: str, placeholder: str) -> list[str]:
 
 
 def _actions(spec: AuditSpec) -> None:
-    starting, estimating = BackgroundWork("audit"), BackgroundWork("audit estimate")
-    with st.container(horizontal=True):
-        if st.button("Start the audit", type="primary") and not starting.pending:
-            if any(row.state == "running" for row in list_audits(database())):
-                raise InputError("An audit is running, and a second would disturb its timings.")
-            starting.begin(lambda: start_audit(spec, settings()))
-        if st.button("Estimate"):
-            estimating.begin(lambda: estimate_audit(spec, settings()))
-    if estimating.pending:
-        for line in estimating.result("Estimating"):
-            plain.notice(str(line), "quiet")
+    starting = BackgroundWork("audit")
+    if st.button("Start the audit", type="primary") and not starting.pending:
+        if any(job.kind == "audit" and job.state in ACTIVE for job in list_jobs(database())):
+            raise InputError("An audit is running, and a second would disturb its timings.")
+        starting.begin(lambda: start_audit(spec, settings()))
+    estimate = estimate_on_request("audit", spec.model_dump_json(), lambda: estimate_audit(spec, settings()))
+    if estimate:
+        show_estimate(estimate)
     if starting.pending:
         audit_id = starting.started("Checking the systems")
         kept = {"clone": st.query_params["clone"]} if "clone" in st.query_params else {}

@@ -3,16 +3,18 @@
 import streamlit as st
 
 from membench.audit.checks.registry import BY_NAME
-from membench.audit.jobs import clean_up_audit
-from membench.audit.spec import AuditSpec
+from membench.audit.jobs import clean_up_probes
+from membench.audit.spec import ProbeSpec
 from membench.reports.audit_model import Audit
+from membench.reports.folders import FolderHider
 from membench.reports.render.audits import check_tables, key_figure
 from membench.reports.render.charts.audits import audit_charts
 from membench.reports.wording import counted
-from membench.store.audits import get_audit, request_cancel
+from membench.store.audits import get_audit
 from membench.ui import plain
 from membench.ui.clickable import show_clickable
-from membench.ui.jobs import BackgroundWork
+from membench.ui.field_names import in_page_words
+from membench.ui.jobs import BackgroundWork, follow_job
 from membench.ui.scorecard.pieces import show_charts_in_pairs, show_table
 from membench.ui.shell import explained
 from membench.ui.state import database, settings
@@ -28,32 +30,28 @@ _TONES: dict[str, plain.Tone] = {
 
 def show_audit(reference: str) -> None:
     audit = Audit.model_validate(get_audit(database(), reference).document)
+    if audit.state != "finished":
+        follow_job(audit.id, "Its finished checks are kept. Start another audit for the rest.")
     if audit.state == "running":
-        st.fragment(_follow, run_every=_REFRESH_S)(audit.id)
-        st.button("Cancel", on_click=request_cancel, args=(database(), audit.id))
+        st.fragment(_show_so_far, run_every=_REFRESH_S)(audit.id)
+        for system in audit.systems:
+            plain.caption(system.estimate or "")
         return
-    if audit.stop_reason:
-        plain.notice(f"This audit did not finish. {audit.stop_reason}", "warning")
     if audit.state != "finished" or audit.warnings:
         _offer_clean_up(audit)
     _matrix(audit)
     for warning in [*(f"{s.name}: {w}" for s in audit.systems for w in s.warnings), *audit.warnings]:
-        plain.notice(warning, "quiet")
+        plain.notice(in_page_words(warning), "quiet")
     show_charts_in_pairs(audit_charts(audit.systems))
-    document = audit.model_dump_json(indent=2)
+    document = FolderHider()(audit).model_dump_json(indent=2)
     st.download_button("Download as JSON", document, f"audit-{audit.id}.json", on_click="ignore")
 
 
-def _follow(audit_id: str) -> None:
+def _show_so_far(audit_id: str) -> None:
     with explained():
-        row = get_audit(database(), audit_id)
-        if row.state != "running":
+        audit = Audit.model_validate(get_audit(database(), audit_id).document)
+        if audit.state != "running":
             st.rerun()
-        audit = Audit.model_validate(row.document)
-        share = sum(s.completed for s in audit.systems) / sum(len(s.checks) for s in audit.systems)
-        plain.show(
-            "progress", task="Stopping" if row.cancel_requested else row.task or "Starting", share=share
-        )
         _matrix(audit)
 
 
@@ -67,7 +65,7 @@ def _matrix(audit: Audit) -> None:
         "audit_matrix",
         "audit_matrix",
         audit=audit,
-        questions={name: BY_NAME[name].question for name in audit.systems[0].checks},
+        questions={name: BY_NAME[name].question for _, name in cells},
         chosen=chosen,
         tones=_TONES,
         key_figure=key_figure,
@@ -78,9 +76,11 @@ def _matrix(audit: Audit) -> None:
     system, name = audit.systems[chosen[0]], chosen[1]
     check = system.checks[name]
     plain.section(f"{system.name}: {name}", BY_NAME[name].question)
-    plain.notice(check.detail, _TONES[check.result])
+    plain.notice(in_page_words(check.detail), _TONES[check.result])
     if check.offences:
         plain.show("audit_offences", offences=check.offences)
+        if note := check.sample_note(len(check.offences)):
+            plain.caption(note)
     for table in check_tables(check):
         show_table(table)
 
@@ -88,7 +88,7 @@ def _matrix(audit: Audit) -> None:
 def _offer_clean_up(audit: Audit) -> None:
     job = BackgroundWork("audit clean-up")
     if st.button("Remove what it left"):
-        job.begin(lambda: clean_up_audit(AuditSpec(adapters=audit.settings["adapters"]), settings()))
+        job.begin(lambda: clean_up_probes(ProbeSpec(adapters=audit.settings["adapters"]), settings()))
     if job.pending:
         problems = job.result("Removing")
         left = f"{counted(len(problems), 'user')} could not be removed."

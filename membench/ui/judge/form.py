@@ -1,12 +1,16 @@
 """Draws the fields that choose a judge, and the benchmark data to use it on."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import streamlit as st
 
 from membench.benchmarks.registry import get_benchmark
+from membench.jobs.supervisor import Launch
 from membench.spec import JudgeSpec
 from membench.ui import plain
+from membench.ui.field_names import in_page_words
+from membench.ui.jobs import estimate_on_request
 from membench.ui.models import is_command, pick_models, require_endpoint_models
 from membench.ui.navigation import link
 from membench.ui.state import settings
@@ -24,7 +28,8 @@ def judge_form(key: str, like: JudgeSpec | None = None) -> JudgeSpec | None:
         default=[each for each in like.models if not is_command(each)] if like else [],
         help="Several vote, and the majority wins.",
     )
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+    unusual = bool(like and (like.prompt or like.double_check or like.style == "lenient"))
+    with st.expander("Style, double check and prompt", expanded=unusual):
         style = st.radio(
             "Style",
             ("strict", "lenient"),
@@ -40,18 +45,27 @@ def judge_form(key: str, like: JudgeSpec | None = None) -> JudgeSpec | None:
             key=f"{key}:double",
             help="Ask again with gold and prediction swapped. Both must agree, and it costs twice as much.",
         )
-    with st.expander("Use your own prompt", expanded=bool(like and like.prompt)):
         prompt = st.text_area(
             "Judge prompt",
             like.prompt or "" if like else "",
             key=f"{key}:prompt",
-            placeholder="Use {question}, {gold} and {prediction}, and ask for YES or NO at the end.",
+            placeholder="Empty for the benchmark's own",
+            help="Write {question}, {gold} and {prediction} where the question, the right answer and the "
+            "system's answer go, and ask for YES or NO at the end.",
         )
     require_endpoint_models(*models)
     if not models:
         return None
     chosen = {"models": models, "style": style, "double_check": double_check}
     return JudgeSpec.model_validate(chosen | {"prompt": prompt if prompt.strip() else None})
+
+
+def offer_estimate(name: str, inputs: object, dry_run: Callable[[], Launch]) -> None:
+    """The estimate stays in view for as long as `inputs` is the same."""
+    if estimate := estimate_on_request(name, repr(inputs), dry_run):
+        plain.notice(f"{estimate.work} {estimate.summary}")
+        for warning in estimate.warnings:
+            plain.notice(in_page_words(warning), "warning")
 
 
 def describe_judge(judge: JudgeSpec) -> str:

@@ -19,16 +19,16 @@ def show_official(run: Run) -> None:
     if get_benchmark(run.spec.benchmark).has_official_verdicts:
         plain.section(
             "Verdicts from the official scorer",
-            "Export each system's hypotheses, run the benchmark's own scorer on them, and add its output "
+            "Export each system's answers, run the benchmark's own scorer on them, and add its output "
             "here. A complete run with such a pass is stamped as scored.",
         )
     else:
         plain.section(
             "Imported verdicts",
-            "Export each system's hypotheses, mark them elsewhere, and add the verdicts here. This benchmark "
+            "Export each system's answers, mark them elsewhere, and add the verdicts here. This benchmark "
             "has no official scorer that gives true or false, so the run is not stamped as scored.",
         )
-    link("Scorecard", "Export the hypotheses", run=run.id, tab="Export")
+    link("Scorecard", "Export the answers", run=run.id, tab="Export")
     sets = answer_sets(report_of(run))
     if not sets:
         plain.empty("This run has no answers yet", "Wait for it, or resume it on the Runs page.")

@@ -4,10 +4,12 @@ import streamlit as st
 
 from membench.benchmarks.registry import benchmark_names, get_benchmark
 from membench.engine.judging.score_answers import score_answers
+from membench.jobs.supervisor import Launch
 from membench.ui import plain
 from membench.ui.jobs import BackgroundWork
-from membench.ui.judge.form import choose_data, judge_form
+from membench.ui.judge.form import choose_data, judge_form, offer_estimate
 from membench.ui.navigation import go
+from membench.ui.spending import spending_form
 from membench.ui.state import settings
 from membench.ui.uploads import save_upload
 
@@ -27,20 +29,27 @@ def show_outside_answers() -> None:
     with right:
         plain.section("Their judge", "Without one, you get the metrics that need none, such as token F1.")
         judge = judge_form("outside")
+        spending = spending_form("outside", judge.models if judge else ())()
+
+    def start(dry_run: bool = False) -> Launch:
+        assert file
+        return score_answers(
+            source.benchmark,
+            save_upload(file.name, file.getvalue()),
+            settings(),
+            data=source.data,
+            variant=source.variant,
+            errata=errata,
+            judge=judge,
+            spending=spending,
+            dry_run=dry_run,
+        )
+
+    if file and judge:
+        offer_estimate("outside", (file.file_id, source, judge, spending), lambda: start(dry_run=True))
     job = BackgroundWork("outside answers")
     if st.button("Score the answers", type="primary", disabled=file is None) and file:
-        path = save_upload(file.name, file.getvalue())
-        job.begin(
-            lambda: score_answers(
-                source.benchmark,
-                path,
-                settings(),
-                data=source.data,
-                variant=source.variant,
-                errata=errata,
-                judge=judge,
-            )
-        )
+        job.begin(start)
     if job.pending:
         go("Scorecard", run=job.started("Checking the answers"))
 

@@ -2,31 +2,55 @@
 
 from collections.abc import Callable
 
+import streamlit as st
+
 from membench.store.tables import Run
 from membench.ui import plain
+from membench.ui.example import offer_example
 from membench.ui.judge.official import show_official
 from membench.ui.judge.outside import show_outside_answers
 from membench.ui.judge.overrides import show_overrides
 from membench.ui.judge.passes import show_passes
 from membench.ui.judge.report_card import show_report_card
-from membench.ui.judge.review import show_review
+from membench.ui.judge.review import is_labelling, show_review
 from membench.ui.navigation import link
 from membench.ui.run_picker import pick_run
-from membench.ui.scorecard.pieces import show_tabs
+from membench.ui.scorecard.pieces import show_fold, show_tabs
+
+# Addresses name these as tabs. Each is now part of another, and some are folded away there.
+_PARTS = {
+    "Passes": "Verdicts",
+    "Official verdicts": "Verdicts",
+    "Blind review": "Your labels",
+    "Overrides": "Your labels",
+}
+_FOLDS = {"Official verdicts": "official", "Overrides": "overrides"}
 
 
 def show() -> None:
     run = pick_run("Judge", "A score is only as good as its judge. Test it, second-guess it, or replace it.")
+    if fold := _FOLDS.get(st.query_params.get("tab", "")):
+        st.session_state[fold] = True
     show_tabs(
         {
-            "Passes": lambda: _with_answers(run, show_passes),
+            "Verdicts": lambda: _with_answers(run, _verdicts),
             "Report card": lambda: show_report_card(run),
-            "Blind review": lambda: _with_answers(run, show_review),
-            "Overrides": lambda: _with_answers(run, show_overrides),
+            "Your labels": lambda: _with_answers(run, _labels),
             "Outside answers": show_outside_answers,
-            "Official verdicts": lambda: _with_answers(run, show_official),
-        }
+        },
+        moved=_PARTS,
     )
+
+
+def _verdicts(run: Run) -> None:
+    show_passes(run)
+    show_fold("Import official verdicts, or others made elsewhere", "official", lambda: show_official(run))
+
+
+def _labels(run: Run) -> None:
+    show_review(run)
+    if not is_labelling(run):  # An override would give a verdict away.
+        show_fold("Override the judge's verdicts", "overrides", lambda: show_overrides(run))
 
 
 def _with_answers(run: Run | None, view: Callable[[Run], None]) -> None:
@@ -40,3 +64,4 @@ def _with_answers(run: Run | None, view: Callable[[Run], None]) -> None:
             "It had no model, so it measured retrieval only. Choose another run, or give it a reader.",
         )
         link("Launch", "Clone it with a reader model", clone=run.id)
+        offer_example()

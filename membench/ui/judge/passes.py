@@ -5,9 +5,10 @@ from functools import partial
 
 import streamlit as st
 
+from membench.engine.judging.discard import discard_pass
 from membench.engine.judging.rejudge import rejudge
-from membench.engine.process.supervisor import Launch
 from membench.errors import Cancelled
+from membench.jobs.supervisor import Launch
 from membench.reports.analysis.passes import across_passes
 from membench.reports.model import Scorecard
 from membench.reports.names import for_display
@@ -15,19 +16,27 @@ from membench.reports.render.charts.colours import system_colours
 from membench.reports.render.sections import Table, survival
 from membench.reports.wording import ABSENT, percent
 from membench.scoring.metrics import metric
-from membench.spec import JudgeSpec
-from membench.store.runs import ACTIVE
+from membench.spec import Spending
+from membench.store.jobs import ACTIVE
+from membench.store.plan import DISCARDED
+from membench.store.progress import stopped_pass
 from membench.store.tables import Run
 from membench.ui import plain
-from membench.ui.jobs import BackgroundWork
-from membench.ui.judge.form import judge_form
+from membench.ui.field_names import in_page_words
+from membench.ui.jobs import BackgroundWork, launches
+from membench.ui.judge.check import offer_check
+from membench.ui.judge.form import judge_form, offer_estimate
 from membench.ui.loading import report_of
+from membench.ui.navigation import link
 from membench.ui.run_picker import stamp
 from membench.ui.scorecard.pieces import show_table
 from membench.ui.scorecard.watching import watch
 from membench.ui.shell import explained
-from membench.ui.state import settings
+from membench.ui.spending import spending_form
+from membench.ui.state import database, settings
 
+NEW_PASS = "A pass is one judge's marking of every answer. Earlier passes are kept and disclosed."
+_RESULTS = {"pass": "passed", "fail": "failed", "not_verified": "not verified", "not_needed": "not needed"}
 _ENDS_WITHIN_S = 10
 
 
@@ -38,27 +47,49 @@ def show_passes(run: Run) -> None:
     left, right = st.columns([2, 1], gap="medium")
     with left:
         plain.notice(*across_passes(card))
+        if card.judging and card.judging.check and card.judge_standing != "trusted":
+            plain.notice(card.judging.check.summary, "warning")
+        offer_check(card)
         show_table(survival(card))
         show_table(_judges(card))
         show_table(_scores(card), system_colours(card.systems))
+        if run.state not in ACTIVE:
+            _unwanted_passes(run, card)
     with right, st.container(border=True):
-        plain.section("Judge again", "A new pass covers every answer. Earlier passes are kept and disclosed.")
+        plain.section("Judge again", NEW_PASS)
         rejudge_form(run)
+
+
+def _unwanted_passes(run: Run, card: Scorecard) -> None:
+    if stopped := stopped_pass(database(), run.id):
+        plain.notice(in_page_words(stopped), "warning")
+        link("Runs", "Resume the pass", run=run.id)
+    for note in (each for each in card.disclosure.notes if DISCARDED in each):
+        plain.notice(note, "warning")
+    if later := [each.pass_number for each in card.disclosure.judges[1:]]:
+        with st.expander("Discard a pass"), explained():
+            plain.caption("It then counts for nothing. The scorecard says for good what it had scored.")
+            number = st.selectbox("Pass to discard", later[::-1], format_func=partial(_name, card))
+            # Its key names the pass, so that a double click cannot discard the next one too.
+            if st.button(f"Discard pass {number}", key=f"discard:{run.id}:{number}"):
+                discard_pass(database(), run.id, number)
+                st.rerun()
 
 
 def rejudge_form(run: Run) -> None:
     with explained():
         judge, job = judge_form("rejudge"), BackgroundWork(f"rejudge:{run.id}")
         latest: dict[str, Launch] = st.session_state.setdefault("rejudgings", {})
-
-        def start(chosen: JudgeSpec) -> Launch:
-            latest[run.id] = rejudge(run.id, chosen, settings())
-            return latest[run.id]
-
-        if st.button("Add a pass", type="primary", disabled=judge is None or run.state in ACTIVE) and judge:
-            job.begin(partial(start, judge))
+        models = judge.models if judge else ()
+        spending = spending_form(f"rejudge:{run.id}", models, Spending(budget=run.spec.budget))()
+        plain.caption("The budget covers the whole run, with what it has spent already.")
+        start = partial(rejudge, run.id, judge, settings(), spending) if judge else None
+        if start and run.state not in ACTIVE:
+            offer_estimate("rejudge", (run.id, run.revision, judge, spending), partial(start, dry_run=True))
+        if st.button("Add a pass", type="primary", disabled=not start or run.state in ACTIVE) and start:
+            job.begin(start)
         if job.pending:
-            job.started("Checking the judge")
+            latest[run.id] = launches[job.started("Checking the judge")]
             st.rerun()
         # A judge that never replied leaves no pass, so only its job knows why.
         if (launch := latest.get(run.id)) and run.state not in ACTIVE and launch.wait(_ENDS_WITHIN_S):
@@ -76,21 +107,28 @@ def _judges(card: Scorecard) -> Table:
     rows = []
     for each in card.disclosure.judges:
         manner = ("own prompt" if each.own_prompt else each.style) + ", double check" * each.double_check
-        result = results.get(each.pass_number)
+        result, tested = results.get(each.pass_number), (each.report_card or {}).get("result", ABSENT)
         rows.append(
             [
                 _name(card, each.pass_number),
                 f"{each.identity} ({manner if each.source == 'judge' else each.source})",
-                (each.report_card or {}).get("result", "never tested"),
+                _RESULTS[each.check.result] if each.check else ABSENT,
+                _RESULTS.get(tested, tested),
                 f"{percent(result.agreement)} of {result.compared:,}" if result else ABSENT,
                 ABSENT if result is None or result.kappa is None else f"{result.kappa:.2f}",
             ]
         )
-    note = (
-        "The headline figures come from the newest pass that judged no fewer answers. Passes are never mixed."
-    )
+    notes = [
+        "A pass is one judge's marking of every answer. The scorecard's figures come from the headline "
+        "pass, which is the newest that judged no fewer answers. Passes are never mixed.",
+        "Check: A short test, made with the run, on answers that are plainly right or wrong.",
+        "Report card: The longer test of the next tab.",
+    ]
     return Table(
-        "Judging passes", ["Pass", "Judge", "Report card", "Agrees with headline", "Kappa"], rows, [note]
+        "Judging passes",
+        ["Pass", "Judge", "Check", "Report card", "Agrees with headline", "Kappa"],
+        rows,
+        notes,
     )
 
 

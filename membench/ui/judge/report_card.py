@@ -1,25 +1,28 @@
 """Tests a judge on answers known to be right or wrong, and shows every card it has been given."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from membench.benchmarks.registry import benchmark_names, get_benchmark
-from membench.engine.judging.report_card import start_report_card
+from membench.engine.judging.report_card import CARRY_ON, ProbeChoice, start_report_card
 from membench.reports.render.sections import Table
-from membench.reports.wording import ABSENT, dollars, percent, points
+from membench.reports.wording import ABSENT, category_name, dollars, percent, points
 from membench.scoring.report_card import TOLERANCE, ErrorRate, ReportCard
 from membench.spec import JudgeSpec
+from membench.store.jobs import ACTIVE, list_jobs
 from membench.store.report_cards import list_cards
 from membench.store.results import list_passes
-from membench.store.tables import ReportCardRow, Run
+from membench.store.tables import Job, ReportCardRow, Run
 from membench.ui import plain
-from membench.ui.jobs import BackgroundWork
-from membench.ui.judge.form import choose_data, describe_judge, judge_form
+from membench.ui.jobs import BackgroundWork, follow_job
+from membench.ui.judge.form import choose_data, describe_judge, judge_form, offer_estimate
 from membench.ui.loading import report_of
 from membench.ui.scorecard.pieces import show_table
 from membench.ui.shell import explained
+from membench.ui.spending import spending_form
 from membench.ui.state import database, settings
 from membench.ui.uploads import save_upload
 
@@ -28,11 +31,16 @@ _TONES: dict[str, plain.Tone] = {"pass": "success", "fail": "error", "inconclusi
 
 def show_report_card(run: Run | None) -> None:
     left, right = st.columns([2, 1], gap="medium")
-    with right, st.container(border=True), explained():
+    followed = _followed_job()
+    with right, st.container(border=True):
         plain.section(
-            "Test a judge", f"It fails above {TOLERANCE:.0%} false rejections or false acceptances."
+            "Test a judge",
+            f"It marks known right and wrong answers, and fails by erring on over {TOLERANCE:.0%} of either.",
         )
-        _form(run)
+        with st.container(), explained():
+            _form(run, followed)
+        if followed:
+            follow_job(followed.id, CARRY_ON)
     with left:
         if not (rows := list_cards(database())):
             plain.empty(
@@ -46,31 +54,47 @@ def show_report_card(run: Run | None) -> None:
         _show(ReportCard.model_validate(by_id[chosen].card))
 
 
-def _form(run: Run | None) -> None:
+def _followed_job() -> Job | None:
+    """Return the test that the address names, or else the newest, unless it has finished."""
+    tests = [job for job in list_jobs(database()) if job.kind == "report card"]
+    tests.sort(key=lambda job: (job.id == st.query_params.get("job"), job.started_at or job.created_at))
+    return tests[-1] if tests and tests[-1].state != "finished" else None
+
+
+def _form(run: Run | None, followed: Job | None) -> None:
     passes = [each for each in list_passes(database(), run.id) if each.source == "judge"] if run else []
     headline = report_of(run).card.run.pass_number if run and len(passes) > 1 else None
     passes.sort(key=lambda each: each.number == headline)
     judge = judge_form(f"card:{run and run.id}", passes[-1].judge if passes else None)
     source: dict[str, Any] = {}
-    if st.radio("Probes", ("Generated from golds", "My own file"), horizontal=True) == "My own file":
+    if st.radio("Test answers", ("Generated from golds", "My own file"), horizontal=True) == "My own file":
         file = st.file_uploader(
-            "Probe file", help="JSON or JSON Lines of `question`, `gold`, `prediction` and `correct`."
+            "Your test answers",
+            help="JSON or JSON Lines with the fields question, gold, prediction and correct.",
         )
         if file is not None:
             source = {"probes": save_upload(file.name, file.getvalue())}
     else:
         usable = [name for name in benchmark_names() if get_benchmark(name).rules.comparing_prompts]
         source = choose_data("card", usable)._asdict()
-    left, right = st.columns(2)
+    left, right = st.expander("Size and seed").columns(2)
     limit = left.number_input(
-        "Golds", 1, 10_000, 50, help="Each gives several probes, and each probe a call."
+        "Golds", 1, 10_000, 50, help="Each gives several test answers, at one call each."
     )
     seed = right.number_input("Seed", 0, 2**31, 0)
+    spending = spending_form("card", judge.models if judge else ())()
+    choice = ProbeChoice(limit=limit, seed=seed, **source)
+    start = partial(start_report_card, judge, settings(), choice, spending) if judge and source else None
+    busy = followed is not None and followed.state in ACTIVE
+    if start and not busy:
+        inputs = (judge, choice, spending, followed and followed.done)
+        offer_estimate("report card", inputs, partial(start, dry_run=True))
     job = BackgroundWork("report card")
-    if st.button("Test the judge", type="primary", disabled=judge is None or not source) and judge:
-        job.begin(lambda: start_report_card(judge, settings(), limit=limit, seed=seed, **source))
+    if st.button("Test the judge", type="primary", disabled=busy or not start) and start and not busy:
+        job.begin(start)
     if job.pending:
-        job.result("Making probes")
+        st.query_params["job"] = job.started("Making test answers")
+        st.rerun()
 
 
 def _label(row: ReportCardRow) -> str:
@@ -94,7 +118,7 @@ def _show(card: ReportCard) -> None:
     )
     rows = [
         [
-            kind.kind,
+            category_name(kind.kind),
             "accept" if kind.right else "reject",
             f"{kind.mistakes:,} of {kind.n:,}",
             _rate(kind),
@@ -103,9 +127,13 @@ def _show(card: ReportCard) -> None:
         for kind in card.kinds
     ]
     columns = ["Kind", "It should", "Mistakes", "Rate", "No verdict"]
-    show_table(Table("By kind of probe", columns, rows, [f"Probes: {card.probes}; seed {card.seed}."]))
-    examples = [[e.kind, e.question, e.gold, e.prediction, e.reply] for e in card.examples]
-    show_table(Table("Some of its mistakes", ["Kind", "Question", "Gold", "Probe", "Its reply"], examples))
+    show_table(
+        Table("By kind of test answer", columns, rows, [f"Test answers: {card.probes}; seed {card.seed}."])
+    )
+    examples = [[category_name(e.kind), e.question, e.gold, e.prediction, e.reply] for e in card.examples]
+    show_table(
+        Table("Some of its mistakes", ["Kind", "Question", "Gold", "Test answer", "Its reply"], examples)
+    )
 
 
 def _rate(rate: ErrorRate) -> str:

@@ -45,12 +45,17 @@ class _Labelling:
         self.waiting, self.last = [], None
 
 
+def is_labelling(run: Run) -> bool:
+    labelling: _Labelling | None = st.session_state.get(f"review:{run.id}")
+    return bool(labelling and (labelling.waiting or labelling.last))
+
+
 def show_review(run: Run) -> None:
     labelling: _Labelling = st.session_state.setdefault(f"review:{run.id}", _Labelling([]))
     stop_key = f"stop_review:{run.id}"
     if stop_key not in st.session_state:  # The user has been on another tab or page, which may show verdicts.
         labelling.last = None
-    if labelling.waiting or labelling.last:
+    if is_labelling(run):
         # Agreement stays hidden meanwhile, since each change in it would give a verdict away.
         _ask(labelling, stop_key)
         return
@@ -58,9 +63,10 @@ def show_review(run: Run) -> None:
     with left:
         _agreement(run)
     with right, st.container(border=True):
-        plain.section("Label a sample", "You see the question, the gold and an answer, and nothing else.")
+        plain.section("Blind review", "You see the question, the gold and an answer, and nothing else.")
         size = st.number_input("Sample size", 1, 500, 30, help="A larger size extends the same sample.")
-        seed = st.number_input("Seed", 0, 2**31, 0)
+        with st.expander("Draw another sample", type="compact"):
+            seed = st.number_input("Seed", 0, 2**31, 0, help="Each number gives its own sample.")
         if st.button("Start labelling", type="primary"):
             labelling.waiting = blind_sample(database(), run, size, seed)
             if labelling.waiting:
@@ -113,13 +119,17 @@ def _agreement(run: Run) -> None:
         if saved := sum(each.blind for each in list_reviews(db, run.id)):
             plain.empty(
                 f"{counted(saved, 'blind label')} saved",
-                "Those answers have no verdict yet. Add a pass, to see how often its judge agrees.",
+                "Those answers have no verdict yet. Judge them on the first tab, to see the agreement.",
             )
         else:
             plain.empty("No blind labels yet", "Label a sample, to see how often the judge agrees with you.")
         return
-    columns = ["Pass", "Labels", "Agreement", "Kappa", "Passed, you failed", "Failed, you passed"]
+    columns = ["Judge", "Labels", "Agreement", "Kappa", "Too lenient", "Too strict"]
     note = (
         "The agreement is disclosed in the run's scorecard. Kappa is undefined while every label is the same."
     )
-    show_table(Table("The judge against your blind labels", columns, rows, [note]))
+    meanings = [
+        "Too lenient: Answers that the judge accepted and you marked wrong.",
+        "Too strict: Answers that the judge rejected and you marked right.",
+    ]
+    show_table(Table("The judge against your blind labels", columns, rows, [note, *meanings]))

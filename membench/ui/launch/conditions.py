@@ -1,74 +1,76 @@
 """Draws the form for what every system in the run shares: the sample, the models and the limits."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
 
 from membench.benchmarks.registry import get_benchmark
 from membench.benchmarks.sampling import categories_of
+from membench.reports.wording import category_name
+from membench.spec import DEFAULT_K, EQUAL_CONTEXT_TOKENS, TOKENS_FOR_K_HITS
 from membench.store.runs import list_runs
 from membench.ui import plain
 from membench.ui.binding import bound
+from membench.ui.launch.connect import offer_connection
 from membench.ui.launch.datasets import OpenedData
 from membench.ui.launch.draft import Draft
 from membench.ui.launch.fields import count, field, text_field
 from membench.ui.models import pick_model, pick_models
-from membench.ui.navigation import link
 from membench.ui.run_picker import run_label
-from membench.ui.state import database, settings
+from membench.ui.spending import spending_form
+from membench.ui.state import database
 
 _COMMON_K = (1, 3, 5, 10, 20, 50, 100)
-_COMMON_BUDGETS = (250, 500, 1000, 2000, 4000, 8000, 16000)
+_COMMON_SIZES = (250, 500, 1000, 2000, 4000, 8000, 16000)
 
 
 def choose_conditions(draft: Draft, opened: OpenedData | None) -> None:
-    limit, reader, judge = st.columns([2, 3, 3])
+    limit, judge, reader = st.columns([2, 3, 3])
     with limit:
-        count(
-            draft, "limit", "Limit", "Questions to ask, drawn in proportion from each category.", empty="All"
+        explanation = "How many questions to ask, drawn in proportion from each category."
+        count(draft, "limit", "Limit", explanation, empty="All")
+    with judge:
+        pick_models(
+            "Judge model",
+            role="judge",
+            placeholder="The reader model" if draft["answer_model"] else "None: test the search only",
+            help="Marks each answer against the expected one. Several judges vote.",
+            **field(draft, "judge_models"),
         )
     with reader:
         pick_model(
             "Reader model",
             role="answer",
-            placeholder="The judge model" if draft["judge_models"] else "None: retrieval only",
-            help="Answers from what each system retrieves.",
+            placeholder="The judge model" if draft["judge_models"] else "None: test the search only",
+            help="Answers each question from what a system finds.",
             **field(draft, "answer_model"),
         )
-    with judge:
-        pick_models(
-            "Judge model",
-            role="judge",
-            placeholder="The reader model" if draft["answer_model"] else "None: retrieval only",
-            help="Marks each answer against the gold. Several judges vote.",
-            **field(draft, "judge_models"),
-        )
-    if not settings().endpoint("answer").configured:
-        link("Setup", "Add a key to have answers written and judged")
-    _stopping(draft)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        offer_connection()
+        _stopping(draft)
+    spending_form("draft:spending", draft.models, draft.first_spending, kept=draft.typed_spending)
     with st.expander("More settings", key="more_settings", on_change="rerun") as more:
         if more.open:
-            sample, reading, cost, reuse = st.tabs(
-                ["Sample", "Reader and judge", "Cost and speed", "Sweep and reuse"]
+            sample, reading, speed, reuse = st.tabs(
+                ["Sample", "Reader and judge", "Speed", "Sweep and reuse"]
             )
             with sample:
                 _sample(draft, opened)
             with reading:
                 _reading(draft)
-            with cost:
-                _cost(draft)
+            with speed:
+                _speed(draft)
             with reuse:
                 _reuse(draft)
 
 
 def _stopping(draft: Draft) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True, vertical_alignment="center", width="content"):
         st.toggle(
             "Stop once the verdict is sure",
-            help="Takes conversations in small waves, and drops a contender that is surely behind. "
-            "It saves ingestion, which is what costs. You can go on to the full run afterwards.",
+            help="Takes conversations in small waves, and drops a system that is surely behind. "
+            "It saves storing them, which is what costs. You can go on to the full run afterwards.",
             **field(draft, "until_settled"),
         )
         if draft["until_settled"]:
@@ -88,33 +90,51 @@ def _sample(draft: Draft, opened: OpenedData | None) -> None:
     benchmark = get_benchmark(draft["benchmark"])
     categories = categories_of(benchmark, opened.dataset) if opened else benchmark.categories
     with st.grid(2):
-        _several(draft, "categories", "Categories", categories, "The standard set")
+        _several(draft, "categories", "Categories", categories, "The standard set", category_name)
         _several(draft, "cases", "Conversations", opened.cases if opened else (), "All")
     with st.grid(4, min_column_width=120):
-        count(draft, "max_cases", "Most conversations", "A cap, since ingestion is what costs.", empty="All")
+        count(
+            draft, "max_cases", "Most conversations", "A cap, since storing them is what costs.", empty="All"
+        )
         count(draft, "start", "Start index", "Conversations to skip, in file order.", least=0)
         count(draft, "seed", "Seed", "The same seed draws the same sample.", least=0)
-        count(draft, "repeats", "Repeats", "Ingest and ask again, to measure the variance.")
+        count(draft, "repeats", "Repeats", "Store and ask again, to measure the variance.")
     st.toggle("Draw a new sample for each repeat", **field(draft, "resample"))
     with st.grid(2):
         hint = 'A path, or "pinned" for the published list' if benchmark.errata else "A path"
         st.text_input(
-            "Errata", placeholder=hint, help="Known faulty gold answers.", **text_field(draft, "errata")
+            "Errata",
+            placeholder=hint,
+            help="Expected answers that are known to be wrong.",
+            **text_field(draft, "errata"),
         )
         _several(draft, "acknowledge", "Acknowledge as sensitive", opened.cases if opened else (), "None")
 
 
 def _reading(draft: Draft) -> None:
     with st.grid(3, min_column_width=140):
-        count(draft, "k", "k", "The most memories that a system may return.")
-        count(draft, "context_tokens", "Context budget", "The most tokens of memories that the reader sees.")
+        count(
+            draft,
+            "context_tokens",
+            "Context size",
+            "The tokens of memories that each system shows the reader. The default is "
+            f"{EQUAL_CONTEXT_TOKENS:,}, or a quarter of the median history if that is less.",
+            empty=f"{TOKENS_FOR_K_HITS:,}" if draft["k"] or draft["sweep_k"] else "Automatic",
+        )
+        count(
+            draft,
+            "k",
+            "k",
+            "Show each system's first k hits instead. That favours a system with long hits.",
+            empty=str(DEFAULT_K) if draft["sweep_k"] else "As many as fit",
+        )
         count(draft, "answer_tokens", "Longest answer", "In tokens.", empty="The benchmark's")
-    st.toggle(
-        "Fill the context budget",
-        help="Ask each system for as many hits as fill the budget, up to its own limit. Ten facts are less "
-        "text than ten turns, so this is fairer than one k for all. Figures at k count the first k hits.",
-        **field(draft, "fill_context"),
-    )
+    if draft["k"] or draft["fill_context"]:
+        st.toggle(
+            "Fill the context all the same",
+            help="Then k is only the number of hits that recall@k covers.",
+            **field(draft, "fill_context"),
+        )
     if not draft.has_model:
         plain.caption("Choose a reader or judge model to set how they work.")
         return
@@ -128,37 +148,26 @@ def _reading(draft: Draft) -> None:
         count(draft, "max_steps", "Most searches", "For an agentic reader.")
         st.selectbox("Answer style", ("short", "reasoned"), **field(draft, "answer_style"))
         st.selectbox("Judge style", ("strict", "lenient"), **field(draft, "judge_style"))
-    st.toggle("Double-check each verdict with gold and answer swapped", **field(draft, "double_check"))
+    st.toggle(
+        "Double-check each verdict with the expected and the given answer swapped",
+        **field(draft, "double_check"),
+    )
     with st.grid(2):
         st.text_area(
             "Own reader prompt",
-            placeholder="With {context} and {question}",
+            help="It must hold `{context}` and `{question}`, which are filled in.",
             **text_field(draft, "answer_prompt"),
         )
         st.text_area(
             "Own judge prompt",
-            placeholder="With {question}, {gold} and {prediction}",
+            help="It must hold `{question}`, `{gold}` (the expected answer) and `{prediction}`.",
             **text_field(draft, "judge_prompt"),
         )
 
 
-def _cost(draft: Draft) -> None:
-    with st.grid(2):
-        st.number_input(
-            "Budget in dollars",
-            0.0,
-            value=None,
-            step=1.0,
-            format="%g",
-            placeholder="No cap",
-            help="A hard cap. The run stops before it, and can be resumed.",
-            **field(draft, "budget"),
-        )
-        count(draft, "workers", "Workers", "Questions in flight at once. With 0, membench chooses.", least=0)
+def _speed(draft: Draft) -> None:
+    count(draft, "workers", "Workers", "Questions in flight at once. With 0, membench chooses.", least=0)
     st.toggle("Reuse cached replies", **field(draft, "cache"))
-    models = dict.fromkeys(filter(None, [draft["answer_model"], *draft["judge_models"], *draft["prices"]]))
-    for model in models:
-        _price(draft, model)
     roles = ["answer", "judge", "embedding"] if draft.has_model else []
     for endpoint in dict.fromkeys([*roles, *draft["limits"]]):
         _limit(draft, endpoint)
@@ -169,30 +178,6 @@ def _cost(draft: Draft) -> None:
         None,
         **bound("add_limit", None, lambda name: draft.values.update(limits=draft["limits"] | {name: {}})),
     )
-
-
-def _price(draft: Draft, model: str) -> None:
-    name, *sides = st.columns(3, vertical_alignment="bottom")
-    name.text(f"Price of {model}")
-
-    def store(side: int, price: float | None) -> None:
-        """Emptying both sides brings back the listed price."""
-        pair = list(draft["prices"].get(model, (None, None)))
-        pair[side] = price
-        others = {other: given for other, given in draft["prices"].items() if other != model}
-        draft.values["prices"] = others | ({} if pair == [None, None] else {model: tuple(pair)})
-
-    for side, word in enumerate(("input", "output")):
-        sides[side].number_input(
-            f"Dollars a million {word} tokens",
-            0.0,
-            value=None,
-            format="%g",
-            placeholder="As listed",
-            **bound(
-                f"price:{word}:{model}", draft["prices"].get(model, (None, None))[side], partial(store, side)
-            ),
-        )
 
 
 def _limit(draft: Draft, endpoint: str) -> None:
@@ -217,15 +202,15 @@ def _limit(draft: Draft, endpoint: str) -> None:
 def _reuse(draft: Draft) -> None:
     kept = {run.id: run_label(run) for run in list_runs(database()) if run.spec_json.get("keep")}
     with st.grid(2):
-        _further(draft, "k", "Further values of k", _COMMON_K)
-        _further(draft, "context_tokens", "Further context budgets", _COMMON_BUDGETS)
+        _further(draft, "k", "Further values of k", _COMMON_K, draft["k"] or DEFAULT_K)
+        _further(draft, "context_tokens", "Further context sizes", _COMMON_SIZES, draft["context_tokens"])
         st.selectbox(
             "Query the kept memories of",
             dict.fromkeys(filter(None, [*kept, draft["eval_only"]])),
             None,
             format_func=lambda run_id: kept.get(run_id, run_id),
-            placeholder="No run: ingest afresh",
-            help="Skips ingestion. The data and systems must be that run's, so clone it first.",
+            placeholder="No run: store afresh",
+            help="Skips storing them again. The data and systems must be that run's, so clone it first.",
             **field(draft, "eval_only"),
         )
     st.toggle(
@@ -233,24 +218,27 @@ def _reuse(draft: Draft) -> None:
     )
 
 
-def _further(draft: Draft, name: str, label: str, common: Sequence[int]) -> None:
+def _further(draft: Draft, name: str, label: str, common: Sequence[int], first: int | None) -> None:
     swept = f"sweep_{name}"
     further = [str(value) for value in draft[swept]]
     st.multiselect(
         label,
-        dict.fromkeys([*(str(value) for value in common if value != draft[name]), *further]),
+        dict.fromkeys([*(str(value) for value in common if value != first), *further]),
         accept_new_options=True,
         select_all=False,
         placeholder="None",
-        help="A run for each, on one ingestion. The scorecard's Best setting tab compares them.",
+        help="A run for each, on the same memories. The scorecard compares them.",
         **bound(f"draft:{swept}", further, lambda chosen: draft.values.update({swept: chosen})),
     )
 
 
-def _several(draft: Draft, name: str, label: str, options: Sequence[str], empty: str) -> None:
+def _several(
+    draft: Draft, name: str, label: str, options: Sequence[str], empty: str, shown: Callable[[str], str] = str
+) -> None:
     st.multiselect(
         label,
         dict.fromkeys([*options, *draft[name]]),
+        format_func=shown,
         accept_new_options=not options,
         placeholder=empty,
         **field(draft, name),

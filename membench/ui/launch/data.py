@@ -14,6 +14,7 @@ from membench.errors import InputError
 from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.clickable import show_clickable
+from membench.ui.field_names import in_page_words
 from membench.ui.jobs import progress_bar
 from membench.ui.launch.browser import browse, show_understood
 from membench.ui.launch.datasets import DataSource, OpenedData
@@ -22,50 +23,54 @@ from membench.ui.launch.own_data import choose_own_data
 from membench.ui.navigation import go, link
 from membench.ui.shell import explained
 from membench.ui.state import settings
-from membench.ui.uploads import named
+
+_MAIN = ("custom", "demo", "locomo", "longmemeval", "beam")
 
 
 def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
     """The data, if it has been read, and what stands in the way of using it."""
+    source = DataSource.of(draft)
+    benchmark = source.benchmark
+    first = dict.fromkeys([*_MAIN, benchmark.name])
+    cards = {each.name: (each, _availability(each, draft)) for each in map(get_benchmark, benchmark_names())}
     show_clickable(
         "benchmark_cards",
         "benchmark_cards",
         draft.choose_benchmark,
-        cards=[(each, _availability(each, draft)) for each in map(get_benchmark, benchmark_names())],
-        chosen=get_benchmark(draft["benchmark"]).name,
+        first=[cards[name] for name in first],
+        others=[card for name, card in cards.items() if name not in first],
+        chosen=benchmark.name,
     )
-    source = DataSource.of(draft)
-    benchmark = source.benchmark
-    with st.container(border=True, gap="xsmall"):
-        plain.show("benchmark_facts", benchmark=benchmark)
-        if benchmark.variants or benchmark.options:
-            with st.container(horizontal=True):
-                _choose_variant(draft, benchmark)
-                for option in benchmark.options:
-                    _choose_option(draft, option)
+    with st.container(gap="xsmall"):
+        about = st.container(horizontal=True, vertical_alignment="center", gap="xsmall")
+        with about:
+            licence = f" Licence: {benchmark.licence}." if benchmark.downloads(None) else ""
+            plain.caption(benchmark.summary + licence)
         if benchmark.needs_data:
-            link("Logs", "Have chat logs but no questions? Start from an export")
             choose_own_data(draft)
+            link("Logs", "Have chat logs but no questions? Start from an export")
         try:
             opened, fault = source.if_quick(), None
         except InputError as error:
-            opened, fault = None, named(str(error))
+            opened, fault = None, in_page_words(str(error))
         unread = not (opened or fault or source.lacking)
-        bar = st.container(horizontal=True, gap="xsmall")
-        if unread and bar.button(_reading_label(source), icon=":material/download:"):
-            with explained(), progress_bar("Reading the data") as progress:
-                source.open(progress)
-                st.rerun()
-        if opened and bar.button("Browse conversations", icon=":material/forum:"):
+        reading = unread and about.button(_reading_label(source), icon=":material/download:")
+        if opened and about.button("Browse", icon=":material/forum:", help="Read its conversations."):
+            st.session_state["connecting"] = False  # Only one dialog can be open.
             browse(opened)
         if benchmark.needs_data:
-            with bar.popover("Templates"):
+            with about.popover("Templates"):
                 for suffix in TEMPLATE_FORMATS:
                     name = f"conversations.{suffix}"
                     st.download_button(name, template(suffix), name, on_click="ignore", width="stretch")
-        elif benchmark.downloads(None):
-            with bar.popover("Use my own copy"):
-                choose_own_data(draft)
+        with about.popover("Variant and details" if benchmark.variants else "Details"):
+            _details(draft, benchmark)
+        if reading:
+            with explained(), progress_bar("Reading the data") as progress:
+                source.open(progress)
+                st.rerun()
+        if draft.data_problem:
+            plain.notice(draft.data_problem, "warning")
         if opened and benchmark.needs_data:
             show_understood(opened.understood)
         if fault:
@@ -75,6 +80,18 @@ def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
     if source.lacking:
         return None, ["Upload your data, or give its path."]
     return opened, ["The data cannot be read. Step 1 says why."] if fault else []
+
+
+def _details(draft: Draft, benchmark: Benchmark) -> None:
+    plain.show("benchmark_facts", benchmark=benchmark)
+    if benchmark.variants or benchmark.options:
+        with st.container(horizontal=True):
+            _choose_variant(draft, benchmark)
+            for option in benchmark.options:
+                _choose_option(draft, option)
+    if benchmark.downloads(None):
+        plain.caption("You can use a copy of your own instead of the download.")
+        choose_own_data(draft)
 
 
 def _offer_as_logs(path: str) -> None:

@@ -10,16 +10,13 @@ from membench.benchmarks.downloading.sources import HUB_PREFIX
 from membench.errors import InputError
 from membench.redaction import REDACTED
 from membench.settings import Settings
-from membench.spec import RunSpec, SystemSpec
+from membench.spec import Mark, RunSpec, Spending, SystemSpec
+from membench.store.runs import require_own
 from membench.store.tables import Run
 from membench.ui.models import is_command
+from membench.ui.spending import read_spending
 
 DEFAULTS = RunSpec(benchmark="demo", adapters=["bm25"]).model_dump(exclude={"adapters"})
-_OF_THE_DATA = (
-    *("data", "variant", "benchmark_options", "categories", "cases", "start"),
-    *("errata", "acknowledge", "eval_only"),
-)
-_NEED_A_MODEL = ("answer_style", "answer_prompt", "reader", "judge_style", "judge_prompt", "double_check")
 
 
 @dataclass
@@ -39,6 +36,8 @@ class Draft:
     systems: list[DraftSystem]
     values: dict[str, Any] = field(default_factory=dict)  # Fields of RunSpec.
     notes: list[str] = field(default_factory=list)  # What a clone had to leave out.
+    typed_spending: dict[str, Any] = field(default_factory=dict)  # Edits in the spending form.
+    data_problem: str = ""  # Why an upload is not in use.
 
     def __getitem__(self, name: str) -> Any:
         return self.values.get(name, DEFAULTS[name])
@@ -46,6 +45,7 @@ class Draft:
     @classmethod
     def cloned(cls, run: Run, settings: Settings) -> Self:
         """Without whatever would choose code to run, since only the command line may do that."""
+        require_own(run, "cloned")
         spec, directory = run.spec, Path(run.plan.directory)
         draft = cls([], spec.model_dump(exclude={"adapters"}) | {"name": None, "scheduler": None})
         for entry in spec.adapters:
@@ -69,13 +69,31 @@ class Draft:
         return draft
 
     @property
+    def models(self) -> list[str]:
+        return [model for model in (self["answer_model"], *self["judge_models"]) if model]
+
+    @property
     def has_model(self) -> bool:
-        return bool(self["answer_model"] or self["judge_models"])
+        return bool(self.models)
+
+    @property
+    def first_spending(self) -> Spending:
+        """What the spending form starts with, which for a clone is the original's."""
+        return Spending(**{name: self[name] for name in Spending.model_fields})
 
     def choose_benchmark(self, name: str) -> None:
         if name != self["benchmark"]:
-            self.values = {key: value for key, value in self.values.items() if key not in _OF_THE_DATA}
+            self.leave_data()
             self.values["benchmark"] = name
+
+    def leave_data(self) -> None:
+        """Forget whatever has no meaning with other data."""
+        stale = RunSpec.marked(Mark.OF_THE_DATA)
+        self.values = {key: value for key, value in self.values.items() if key not in stale}
+        self.data_problem = ""
+
+    def use_data(self, path: str | None, problem: str = "") -> None:
+        self.values["data"], self.data_problem = path, problem
 
     def has(self, adapter: str) -> bool:
         return any(system.adapter == adapter for system in self.systems)
@@ -97,13 +115,10 @@ class Draft:
         """Raises InputError. Nothing leaves the page but through here."""
         if not self.systems:
             raise InputError("Choose at least one memory system.")
-        for model, pair in self["prices"].items():
-            if None in pair:
-                raise InputError(
-                    f"Give both prices of {model}, or neither. See More settings, Cost and speed."
-                )
-        idle = [*(() if self.has_model else _NEED_A_MODEL), *(() if self["until_settled"] else ["margin"])]
+        idle = [] if self.has_model else RunSpec.marked(Mark.NEEDS_A_MODEL)
+        idle += [] if self["until_settled"] else ["margin"]
         values = {name: self[name] for name in DEFAULTS if name not in idle}
+        values |= dict(read_spending(self.first_spending, self.typed_spending, self.models))
         spec = RunSpec(**values, adapters=[system.spec for system in self.systems])
         require_no_local_code(spec, settings)
         return spec

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import streamlit as st
 
 from membench.adapters.registry import BUILT_IN, catalogue
-from membench.engine.planning.estimate import CostEstimate
-from membench.engine.process.supervisor import Launch, estimate_run
+from membench.engine.launching import estimate_run
+from membench.engine.planning.costs import CostEstimate
+from membench.engine.planning.sensitivity import sensitivity
+from membench.jobs.supervisor import Launch
 from membench.settings import Settings
 from membench.spec import RunSpec
 from membench.ui import plain
@@ -35,7 +37,8 @@ def is_free(spec: RunSpec) -> bool:
 
 def show_estimate(spec: RunSpec, opened: OpenedData | None) -> None:
     if is_free(spec):
-        plain.show("estimate", estimate=CostEstimate([], 0, {}, []))
+        shown = sensitivity(opened.dataset, spec, free_to_ingest=True) if opened else ""
+        plain.show("estimate", estimate=CostEstimate([], "", [], [], sensitivity=shown))
         return
     if opened is None:
         plain.caption("The estimate needs the data, so download or read it first.")

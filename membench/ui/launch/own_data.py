@@ -25,12 +25,11 @@ def choose_own_data(draft: Draft) -> None:
     data = draft["data"] or ""
     uploaded = named(data) != data
     if uploaded and not Path(data).exists():
-        draft.values["data"] = None
-        draft.notes.append(f"Your upload {named(data)} has been removed. Upload it again to use it.")
+        draft.use_data(None, f"Your upload {named(data)} has been removed. Upload it again to use it.")
         st.rerun()
 
     def take_path(text: str) -> None:
-        draft.values["data"] = text.strip().strip('"') or None  # Windows copies a path with quotes.
+        draft.use_data(text.strip().strip('"') or None)  # Windows copies a path with quotes.
 
     st.text_input(
         "Or give a path, or hf:owner/name", **bound("draft:data", "" if uploaded else data, take_path)
@@ -55,11 +54,10 @@ def _upload(draft: Draft) -> None:
         if (file_id := file.file_id if file else None) == uploader.file_id:
             return
         try:
-            path = str(save_upload(file.name, file.getvalue())) if file else None
+            draft.use_data(str(save_upload(file.name, file.getvalue())) if file else None)
         except InputError as error:
-            path = None
-            draft.notes.append(str(error))
-        draft.values["data"], uploader.path, uploader.file_id = path, path, file_id
+            draft.use_data(None, str(error))
+        uploader.path, uploader.file_id = draft["data"], file_id
 
     # The callback serves a Start that arrives with the file. A newer rerun can end it, so look again here.
     st.file_uploader("Upload a file", key=key, on_change=take)

@@ -9,7 +9,9 @@ import streamlit as st
 from membench.store.runs import get_run
 from membench.ui import plain
 from membench.ui.clickable import show_clickable
+from membench.ui.example import offer_example
 from membench.ui.launch.conditions import choose_conditions
+from membench.ui.launch.connect import show_connection
 from membench.ui.launch.data import choose_data
 from membench.ui.launch.draft import Draft
 from membench.ui.launch.presets import PRESETS
@@ -26,24 +28,30 @@ _drafts: OrderedDict[str, Draft] = OrderedDict()
 
 
 def show_launch() -> None:
-    plain.heading("Launch a bake-off", "Every system gets the same questions, reader, judge and limits.")
     form, summary = st.columns([7, 3], gap="medium")
-    with form:
-        with st.container():
+    with form, st.container(gap="xsmall", key="launch-form"):
+        with st.container(gap="xsmall"):
             draft = _current_draft()
+            with st.container(horizontal=True, vertical_alignment="center"):
+                plain.heading("Launch a bake-off", "Every system gets the same questions, models and limits.")
+                with st.container(width="content"):
+                    show_clickable(
+                        "presets",
+                        "presets",
+                        lambda name: PRESETS[name].apply(draft),
+                        presets=PRESETS,
+                        draft=draft,
+                    )
             if draft.notes:
                 plain.notice("\n".join(draft.notes))
-            show_clickable(
-                "presets", "presets", lambda name: PRESETS[name].apply(draft), presets=PRESETS, draft=draft
-            )
-        plain.section("1. Benchmark")
         opened, obstacles = choose_data(draft)
-        plain.section("2. Memory systems")
         obstacles += choose_systems(draft)
         plain.section("3. Questions and models")
         choose_conditions(draft, opened)
-    with summary, st.container(border=True, key="launch-summary"):
+    show_connection()
+    with summary, st.container(border=True, key="launch-summary", gap="xsmall"):
         show_summary(draft, opened, obstacles)
+        offer_example()
 
 
 def _current_draft() -> Draft:

@@ -8,7 +8,7 @@ from membench.ui.launch.draft import DEFAULTS, Draft, DraftSystem
 
 _FIRST_REAL_BENCHMARK = "locomo"
 _DEMO_CONTENDERS = ("bm25", "word-overlap", "recent")
-_WHOLE = {name: DEFAULTS[name] for name in ("limit", "max_cases", "categories", "cases", "start", "resample")}
+WHOLE = {name: DEFAULTS[name] for name in ("limit", "max_cases", "categories", "cases", "start", "resample")}
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,10 @@ class Preset:
     smoke: bool = False
 
     def apply(self, draft: Draft) -> None:
-        draft.notes = []
+        draft.notes, draft.data_problem = [], ""
         if self.smoke:
-            draft.values, draft.systems = {}, [DraftSystem(name) for name in _DEMO_CONTENDERS]
+            draft.values, draft.typed_spending = {}, {}
+            draft.systems = [DraftSystem(name) for name in _DEMO_CONTENDERS]
         elif get_benchmark(draft["benchmark"]).smoke:
             draft.choose_benchmark(_FIRST_REAL_BENCHMARK)
         draft.values |= self.values
@@ -38,17 +39,17 @@ class Preset:
 
 PRESETS = {
     "demo": Preset(
-        "Demo", "Three baselines on bundled data. No key, no network.", _WHOLE | {"repeats": 1}, smoke=True
+        "Demo", "Three baselines on bundled data. No key, no network.", WHOLE | {"repeats": 1}, smoke=True
     ),
     "quick": Preset(
         "Quick look",
-        "A stratified sample of 50 real questions.",
-        _WHOLE | {"limit": 50, "repeats": 1, "fill_context": False},
+        "A fair sample of 50 real questions.",
+        WHOLE | {"limit": 50, "repeats": 1},
     ),
     "defensible": Preset(
         "Defensible",
-        "All questions, equal context, four controls, three repeats.",
-        _WHOLE | {"repeats": 3, "fill_context": True, "sweep_k": (), "until_settled": False},
+        "All questions, equal context, four references, three repeats.",
+        WHOLE | {"repeats": 3, "k": None, "sweep_k": (), "until_settled": False},
         ("no-memory", "refuse", "full-context", "oracle"),
     ),
 }

@@ -3,12 +3,11 @@
 import re
 from typing import NamedTuple
 
-from membench.adapters.registry import BUILT_IN, Entry, require_no_local_code, resolve
-from membench.adapters.support.embeddings import LOCAL_MODEL
+from membench.adapters.registry import BUILT_IN, Entry, refuse_local_code, resolve
+from membench.adapters.support.embeddings import LOCAL_MODEL, REVISIONS
 from membench.adapters.support.onnx_models import is_downloaded
 from membench.adapters.support.own_models import ModelUser
 from membench.errors import InputError
-from membench.spec import RunSpec
 from membench.ui.launch.draft import Draft, DraftSystem
 from membench.ui.state import settings
 
@@ -20,10 +19,10 @@ class Readiness(NamedTuple):
     obstacle: str | None = None  # The whole sentence, if it cannot start.
 
 
-def need_of(draft: Draft, entry: Entry) -> str:
-    """The words for its tile, under its options if it is chosen."""
+def need_of(draft: Draft, entry: Entry) -> Readiness:
+    """What its tile says, under its options if it is chosen."""
     chosen = (each for each in draft.systems if each.adapter == entry.name)
-    return readiness(draft, next(chosen, DraftSystem(entry.name)), entry).words
+    return readiness(draft, next(chosen, DraftSystem(entry.name)), entry)
 
 
 def readiness(draft: Draft, system: DraftSystem, entry: Entry | None) -> Readiness:
@@ -45,12 +44,12 @@ def readiness(draft: Draft, system: DraftSystem, entry: Entry | None) -> Readine
         return Readiness(f"Needs {program[0] if program else key or 'setting up'}", lacks)
     if isinstance(adapter, ModelUser):
         if adapter.uses_run_model() and not draft.has_model:
-            fix = "It calls a chat model. Choose a reader model in step 3, or a model under Options."
-            return Readiness("Needs a reader model", fix)
-        if adapter.local_model() == LOCAL_MODEL and not is_downloaded(LOCAL_MODEL):
+            fix = "It calls a chat model. Choose one in step 3, or under its Options."
+            return Readiness("Needs a model", fix)
+        if adapter.local_model() == LOCAL_MODEL and not is_downloaded(LOCAL_MODEL, REVISIONS[LOCAL_MODEL]):
             return Readiness("Downloads 90 MB first")
     return Readiness("Ready")
 
 
 def require_harmless(system: DraftSystem, model: str | None = None) -> None:
-    require_no_local_code(RunSpec(benchmark="demo", adapters=[system.spec], answer_model=model), settings())
+    refuse_local_code([system.spec], [model], settings())

@@ -7,10 +7,11 @@ import streamlit as st
 from membench.benchmarks.registry import get_benchmark
 from membench.benchmarks.sampling import select
 from membench.command_line import command_for
+from membench.engine.launching import start_run
 from membench.engine.planning.destinations import destinations
-from membench.engine.process.supervisor import start_run
 from membench.errors import InputError, MembenchError
 from membench.ui import plain
+from membench.ui.field_names import in_page_words
 from membench.ui.jobs import BackgroundWork
 from membench.ui.launch.datasets import OpenedData
 from membench.ui.launch.draft import Draft
@@ -19,7 +20,6 @@ from membench.ui.launch.fields import text_field
 from membench.ui.navigation import go
 from membench.ui.setup.variables import point_to_setup
 from membench.ui.state import settings
-from membench.ui.uploads import named
 
 
 def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) -> None:
@@ -42,7 +42,7 @@ def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) 
         coverage=_coverage(
             benchmark.smoke, opened, bool(sample and sample.narrowed) or draft["until_settled"]
         ),
-        obstacles=list(dict.fromkeys(obstacles)),
+        obstacles=list(map(in_page_words, dict.fromkeys(obstacles))),
     )
     with st.container():
         if spec and not obstacles:
@@ -68,16 +68,19 @@ def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) 
     )
     status = st.container()
     if spec:
-        st.code(command_for(spec), "bash", wrap_lines=True)
+        with st.expander("The same in a terminal"):
+            st.code(command_for(spec), "bash", wrap_lines=True)
     with status:
         if starting.pending:
             try:
-                go("Runs", run=starting.started("Starting"))
+                run_id = starting.started("Starting")
+                draft.values["name"], draft.notes = None, []  # They were about the run that has just begun.
+                go("Runs", run=run_id)
             except MembenchError as error:
                 st.session_state["refusal"] = str(error)
                 st.rerun()  # So that Start is offered again.
         if refusal := st.session_state.pop("refusal", None):
-            plain.notice(named(refusal), "error")
+            plain.notice(in_page_words(refusal), "error")
             point_to_setup(refusal)
 
 

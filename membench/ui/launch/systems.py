@@ -1,6 +1,7 @@
 """Draws the form that chooses memory systems. Each one's options come from its own description."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -8,38 +9,49 @@ import streamlit as st
 from membench.adapters.protocol import Option
 from membench.adapters.registry import Entry, catalogue
 from membench.adapters.support.vendor_presets import chosen_preset
-from membench.audit.doctor import start_diagnosis
-from membench.engine.process.supervisor import Launch
-from membench.records import Role
-from membench.spec import format_options
+from membench.audit.jobs import estimate_doctor, start_doctor
+from membench.audit.spec import ProbeSpec
+from membench.engine.planning.destinations import destinations
+from membench.spec import RunSpec, format_options
 from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.clickable import show_clickable
-from membench.ui.jobs import BackgroundWork
+from membench.ui.doctor import show_doctor, show_estimate
+from membench.ui.jobs import BackgroundWork, estimate_on_request
 from membench.ui.launch.draft import Draft, DraftSystem
 from membench.ui.launch.readiness import need_of, readiness, require_harmless
 from membench.ui.navigation import link
 from membench.ui.shell import explained
+from membench.ui.spending import read_spending
 from membench.ui.state import settings
 
 
 def choose_systems(draft: Draft) -> list[str]:
     """What stands in the way of the chosen ones."""
     entries = {entry.name: entry for entry in catalogue(settings()) if not entry.local_only}
-
-    def tiles(role: Role) -> None:
-        values = {"entries": entries.values(), "role": role, "draft": draft, "need_of": need_of}
-        show_clickable("system_tiles", f"{role}_tiles", draft.toggle, **values)
-
-    tiles("contender")
-    rows = st.container(gap="xsmall")
-    tiles("control")
+    contenders = [(each, need_of(draft, each)) for each in entries.values() if each.role == "contender"]
+    first = [(each, need) for each, need in contenders if draft.has(each.name) or not need.obstacle]
+    show_clickable(
+        "system_tiles",
+        "system_tiles",
+        draft.toggle,
+        first=first,
+        others=[each for each in contenders if each not in first],
+        references=[each for each in entries.values() if each.role == "control"],
+        draft=draft,
+    )
+    # One that needed attention stays in view, or it would fold away under the option that was just put right.
+    in_view: set[str] = st.session_state.setdefault("systems_in_view", set())
+    open_rows = st.container(gap="xsmall")
+    folded_rows = st.expander("Options and checks of the chosen systems")
     obstacles = []
     for system in draft.systems:
         entry = entries.get(system.adapter)
-        obstacle = readiness(draft, system, entry).obstacle
-        obstacles += [f"{system.label or system.adapter}: {obstacle}"] if obstacle else []
+        if obstacle := readiness(draft, system, entry).obstacle:
+            obstacles.append(f"{system.label or system.adapter}: {obstacle}")
+            in_view.add(system.key)
         if entry is None or entry.role == "contender":
+            rows = open_rows if system.key in in_view else folded_rows
             with rows.container(border=True, key=f"draft-system-{system.key}", gap="xsmall"):
                 _system_row(draft, system, entry, obstacle)
     return obstacles
@@ -47,12 +59,6 @@ def choose_systems(draft: Draft) -> list[str]:
 
 def _system_row(draft: Draft, system: DraftSystem, entry: Entry | None, obstacle: str | None) -> None:
     doctor = BackgroundWork(f"doctor {system.key}")
-
-    def diagnose() -> Launch:
-        model = draft["answer_model"] or next(iter(draft["judge_models"]), None)
-        require_harmless(system, model)
-        return start_diagnosis(system.spec, settings(), model)
-
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
         plain.show(
             "draft_system",
@@ -64,13 +70,15 @@ def _system_row(draft: Draft, system: DraftSystem, entry: Entry | None, obstacle
         with st.popover("Options", key=f"options:{system.key}", on_change="rerun") as options:
             if options.open:
                 _options_form(system, entry)
+                if not obstacle:
+                    _estimate_of_check(draft, system)
         st.button(
             "Check",
             key=f"check:{system.key}",
             help="Spends a few calls to see that it remembers, keeps dates and speakers, and cleans up.",
             disabled=bool(obstacle),
             on_click=doctor.begin,
-            args=(diagnose,),
+            args=(lambda: start_doctor(_check_of(draft, system), settings()),),
         )
         st.button(
             "Duplicate", key=f"twin:{system.key}", type="tertiary", on_click=draft.duplicate, args=(system,)
@@ -87,9 +95,40 @@ def _system_row(draft: Draft, system: DraftSystem, entry: Entry | None, obstacle
     checked = st.session_state.setdefault("checked", {})
     with explained():
         if doctor.pending:
-            checked[system.key] = (dict(system.options), doctor.result("Checking"))
-    if system.key in checked and checked[system.key][0] == system.options:
-        plain.show("checks", checks=checked[system.key][1])
+            checked[system.key] = (dict(system.options), doctor.started("Checking"))
+        if system.key in checked and checked[system.key][0] == system.options:
+            show_doctor(checked[system.key][1])
+            if draft["benchmark"] == "custom" and draft["data"]:
+                _offer_check_on_own_data(draft, system, doctor)
+
+
+def _offer_check_on_own_data(draft: Draft, system: DraftSystem, doctor: BackgroundWork) -> None:
+    chosen = {name: draft[name] for name in ("benchmark", "data", "benchmark_options")}
+    own = RunSpec(**chosen, adapters=[system.spec])
+    st.button(
+        "Check with my data",
+        key=f"check_own:{system.key}",
+        on_click=doctor.begin,
+        args=(lambda: start_doctor(_check_of(draft, system), settings(), own),),
+    )
+    plain.caption(f"It uses up to 25 messages of one person. {destinations(own, settings())}")
+
+
+def _check_of(draft: Draft, system: DraftSystem) -> ProbeSpec:
+    """A check spends on the terms that are set for the run."""
+    model = next(iter(draft.models), None)
+    require_harmless(system, model)
+    spending = read_spending(draft.first_spending, draft.typed_spending, draft.models)
+    return ProbeSpec(adapters=[system.spec], answer_model=model, **dict(spending))
+
+
+def _estimate_of_check(draft: Draft, system: DraftSystem) -> None:
+    plain.caption("Check spends a few calls, with the budget, prices and model options of the run.")
+    with explained():
+        spec = _check_of(draft, system)
+        start = partial(estimate_doctor, spec, settings())
+        if estimate := estimate_on_request(f"doctor {system.key}", spec.model_dump_json(), start):
+            show_estimate(estimate)
 
 
 def _options_form(system: DraftSystem, entry: Entry | None) -> None:

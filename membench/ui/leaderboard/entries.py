@@ -49,7 +49,7 @@ def comparable_with(first: Rankable, entries: dict[str, Rankable]) -> list[str]:
         and run.state == "finished"
         and run.plan_json["dataset"]["sha256"] == setup.dataset.sha256
         and run.spec_json["limit"] == setup.limit
-        and setup.k in (None, run.spec_json["k"])
+        and setup.k in (None, run.spec.depth)
     ]
     wanted = conditions(card)
     return [first.id, *(e.id for e in candidates[:_MOST_CANDIDATES] if conditions(e.report.card) == wanted)]

@@ -39,7 +39,7 @@ def show_gate(reports: Sequence[Report]) -> None:
     shared = [each.name for each in base.card.systems if each.role == "contender" and each.name in present]
     with st.container(border=True, key="gate"):
         with st.container(horizontal=True, vertical_alignment="center"):
-            plain.section("Did the change make it worse?", "The verdict of membench gate.")
+            plain.section("Did the change make it worse?", "The newer run against the older one.")
             st.button(
                 "Swap the sides",
                 icon=":material/swap_horiz:",

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import streamlit as st
 
+from membench.errors import MembenchError
 from membench.reports.compare.conditions import fails_verification
 from membench.reports.compare.sources import import_scorecard
 from membench.reports.compare.verify import Verification, verify
@@ -15,7 +16,6 @@ from membench.ui.binding import bound
 from membench.ui.leaderboard.entries import Rankable, all_entries, comparable_with, imported_entries
 from membench.ui.scorecard.checks import show_repeat, show_verification
 from membench.ui.scorecard.views import show_report
-from membench.ui.shell import explained
 from membench.ui.state import database
 
 _UPLOADS = "scorecards_uploaded"
@@ -23,8 +23,12 @@ _UPLOADS = "scorecards_uploaded"
 
 def show_imported() -> None:
     left, right = st.columns(2)
-    with left, explained():
-        _upload()
+    try:
+        with left:
+            _upload()
+    except MembenchError as error:  # Alone, or the open scorecard's check would be taken for this file's.
+        plain.notice(str(error), "error")
+        return
     entries = imported_entries()
     if not entries:
         plain.empty(
@@ -47,7 +51,7 @@ def show_imported() -> None:
     report = entry.report
     show_verification(_verification(database(), entry.id))
     with st.expander("Repeat it here"):
-        show_repeat(report.card)
+        show_repeat(report.card, entry.id)
     show_report(report)
 
 

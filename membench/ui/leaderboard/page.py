@@ -2,27 +2,35 @@
 
 import streamlit as st
 
-from membench.reports.compare.combine import Mismatch, conditions, mismatches
+from membench.reports.compare.combine import (
+    Mismatch,
+    common_questions,
+    conditions,
+    mismatches,
+    on_common_questions,
+)
+from membench.reports.compare.conditions import only_in_questions
 from membench.reports.compare.leaderboard import leaderboard
 from membench.reports.compare.reproduction import reproductions
-from membench.reports.compare.sweep import SWEPT
+from membench.reports.compare.sweep import is_sweep
 from membench.reports.render import sections
 from membench.reports.scorecard import Report
-from membench.reports.wording import listed
-from membench.store.runs import ACTIVE
+from membench.reports.wording import counted, listed
+from membench.store.jobs import ACTIVE
 from membench.ui import plain
 from membench.ui.binding import bound
+from membench.ui.example import offer_example
 from membench.ui.leaderboard.entries import Rankable, all_entries, comparable_with
 from membench.ui.leaderboard.gate import show_gate
 from membench.ui.leaderboard.imported import show_imported
 from membench.ui.loading import derived
 from membench.ui.navigation import link
+from membench.ui.scorecard.checks import show_reproduction
 from membench.ui.scorecard.pieces import show_table
 from membench.ui.scorecard.sweep import show_sweep
 from membench.ui.scorecard.views import show_report
 
 _VIEWS = {"rank": "Rank runs", "imported": "Imported scorecards"}
-_TONES: dict[str, plain.Tone] = {"reproduced": "success", "not_reproduced": "error", "not_verified": "info"}
 
 
 def show() -> None:
@@ -46,30 +54,38 @@ def _ranking() -> None:
     if not entries:
         plain.empty("Nothing to rank yet", "Run a bake-off, or import somebody's scorecard.")
         link("Launch", "Launch a bake-off")
+        offer_example()
         return
     chosen = _choose(entries)
     if not chosen:
         plain.empty("Nothing is chosen", "Choose runs or imported scorecards above.")
         return
     reports = _reports(chosen)
-    found = mismatches([report.card for report in reports])
-    if found and all(mismatch.condition in SWEPT for mismatch in found):
+    cards = [report.card for report in reports]
+    found = mismatches(cards)
+    if is_sweep(cards):
         _refuse(chosen, reports, found)
         plain.section("As a sweep", "They can still show each system's best setting.")
         show_sweep(reports)
+    elif only_in_questions(found) and (shared := len(common_questions(reports))):
+        plain.notice(
+            "These runs were asked different questions, so their own scores do not compare.", "warning"
+        )
+        if st.toggle(f"Rank them on the {counted(shared, 'question')} that they share", key="common"):
+            show_report(derived(_on_common, *reports))
     elif found:
         _refuse(chosen, reports, found)
     elif len(chosen) == 1:
         plain.caption(
-            "Add another run on the same data, questions, k, budget, reader and judge to rank both."
+            "Add another run on the same data, questions, k, context size, reader and judge to rank both."
         )
         show_report(reports[0], run_id=chosen[0].id if chosen[0].run else None)
     else:
         if len(reports) == 2:
             show_gate(reports)
         for repeat in reproductions(reports):
-            plain.notice(repeat.sentence, _TONES[repeat.result])
-        plain.caption("Controls, and contenders with the same settings and results, are shown once.")
+            show_reproduction(repeat.result, repeat.sentence)
+        plain.caption("Entries with the same settings and results are shown once.")
         show_report(derived(_combined, *reports))
     show_table(sections.published(reports[0].card))
 
@@ -112,6 +128,10 @@ def _remember(ids: list[str]) -> None:
 
 def _combined(*reports: Report) -> Report:
     return leaderboard(reports)
+
+
+def _on_common(*reports: Report) -> Report:
+    return leaderboard(on_common_questions(reports))
 
 
 def _refuse(chosen: list[Rankable], reports: list[Report], found: list[Mismatch]) -> None:

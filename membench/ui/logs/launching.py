@@ -3,19 +3,18 @@
 import streamlit as st
 
 from membench.drafting.review import DraftReview
-from membench.engine.process.supervisor import start_run
+from membench.engine.launching import start_run
 from membench.ui import plain
 from membench.ui.jobs import BackgroundWork
 from membench.ui.launch.draft import Draft
-from membench.ui.launch.presets import PRESETS
+from membench.ui.launch.presets import PRESETS, WHOLE
 from membench.ui.navigation import go
 from membench.ui.shell import explained
 from membench.ui.state import settings
 
 
 def offer_launch(review: DraftReview) -> None:
-    systems = ", ".join(system.adapter for system in _keyless().systems)
-    plain.caption(f"Runs {systems}. It needs no key, and nothing leaves this machine.")
+    plain.caption("Compares three simple systems. It needs no key, and nothing leaves this machine.")
     starting = BackgroundWork("start_drafted")
     st.button(
         "Start the bake-off",
@@ -41,6 +40,8 @@ def _keyless() -> Draft:
 
 
 def _on(review: DraftReview, draft: Draft) -> Draft:
-    draft.choose_benchmark("custom")
-    draft.values |= {"data": str(review.data_set()), "benchmark_options": {}, "categories": (), "cases": ()}
+    """All of the questions, with the systems and models of `draft`."""
+    draft.leave_data()
+    draft.notes = []
+    draft.values |= WHOLE | {"benchmark": "custom", "data": str(review.data_set()), "name": None}
     return draft

@@ -1,6 +1,9 @@
 """Draws the choice between planted and model-written questions, the estimate, and the draft's progress."""
 
+import hashlib
 import shlex
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
@@ -9,16 +12,20 @@ from membench.drafting.job import DraftResult, start_draft, start_estimate
 from membench.drafting.logs import LogSummary
 from membench.drafting.spec import MOST_PLANTED, MOST_QUESTIONS, DraftSpec
 from membench.drafting.workspace import Workspace
-from membench.drafting.writing.spending import DraftEstimate, destination
+from membench.drafting.writing.estimate import DraftEstimate, destination
 from membench.errors import InputError
 from membench.reports.wording import calls_and_cost, counted
+from membench.spec import Spending, format_model_options, redact_model_options
+from membench.store.jobs import ACTIVE
 from membench.ui import plain
+from membench.ui.field_names import in_page_words
+from membench.ui.jobs import follow_job
 from membench.ui.logs.fields import field
 from membench.ui.logs.steps import Step
 from membench.ui.models import pick_model, require_endpoint_models
 from membench.ui.navigation import link
+from membench.ui.spending import spending_form
 from membench.ui.state import settings
-from membench.ui.uploads import named
 
 _WAYS = {False: "Plant facts, with no key", True: "Have a model write them"}
 
@@ -47,10 +54,6 @@ def choose_questions(workspace: Workspace, summary: LogSummary, *, locked: bool)
         if with_model:
             pick_model("Model", role="answer", width=300, disabled=locked, **field(workspace, "model"))
             st.number_input("Questions in all", 1, MOST_QUESTIONS, **widget, **field(workspace, "questions"))
-            widget_of_budget = {"value": None, "format": "%g", "placeholder": "No cap", **widget}
-            st.number_input(
-                "Budget in dollars", 0.0, step=1.0, **widget_of_budget, **field(workspace, "budget")
-            )
         else:
             st.number_input("Facts for each person", 1, MOST_PLANTED, **widget, **field(workspace, "plant"))
         st.number_input("Seed", 0, 2**31, **widget, **field(workspace, "seed"))
@@ -64,8 +67,17 @@ def choose_questions(workspace: Workspace, summary: LogSummary, *, locked: bool)
 
 
 def _offer_draft(workspace: Workspace, summary: LogSummary) -> None:
-    spec = workspace.spec()
-    require_endpoint_models(spec.model)
+    chosen = workspace.choices()
+    require_endpoint_models(workspace.spec().model)
+    if (running := draft_step(workspace)) and running.running:
+        _follow(running)
+        return
+    spending: Callable[[], Spending] = Spending
+    if chosen.with_model:
+        key = f"logs:{workspace.id}:spending"
+        typed = st.session_state.setdefault(key, {})
+        spending = spending_form(key, [chosen.model], chosen.spending, kept=typed)
+    spec = _spec(workspace, spending())
     step = Step(workspace, "draft", spec.output.name)
     if not spec.model:
         plain.caption(
@@ -74,35 +86,60 @@ def _offer_draft(workspace: Workspace, summary: LogSummary) -> None:
         )
     elif not _show_estimate(workspace, spec, spec.model):
         return
-    if step.running:
-        st.button("Stop", icon=":material/stop:", on_click=step.cancel)
-        plain.caption("It goes on if you close this tab.")
-        step.wait("Making the questions")
-    if error := step.outcome.get("error"):
-        plain.notice(named(error), "error")
+    _follow(step)
 
     def begin() -> None:
-        # A click that arrives with an edit would send logs under a destination that was never shown.
-        now = draft_step(workspace)
-        if now and "result" not in now.outcome and (now == step or not workspace.choices().with_model):
-            now.begin(lambda: start_draft(workspace.spec(), settings()), _saved_draft)
+        with suppress(InputError):  # The page says what is wrong when it is drawn.
+            latest = _spec(workspace, spending()) if spec.model else workspace.spec()
+            now = Step(workspace, "draft", latest.output.name)
+            # A click that arrives with an edit would send logs under a destination that was never shown.
+            if "result" not in now.outcome and (now == step or not latest.model):
+                now.begin(lambda: start_draft(latest, settings()), _saved_draft)
 
     label = "Send and write the questions" if spec.model else "Plant the facts"
     st.button(label, type="primary", icon=":material/play_arrow:", on_click=begin)
-    st.code(_command_for(spec), "bash", wrap_lines=True)
+    with st.expander("The same in a terminal"):
+        st.code(_command_for(spec), "bash", wrap_lines=True)
+
+
+def _spec(workspace: Workspace, spending: Spending) -> DraftSpec:
+    """Save what was typed. A model option that holds a key is not saved, so it comes from this tab."""
+    if not workspace.choices().with_model:
+        return workspace.spec()
+    workspace.change_spending(spending)
+    return workspace.spec().model_copy(update={"model_options": spending.model_options})
+
+
+def _follow(step: Step) -> None:
+    running, outcome = step.running, step.outcome
+    if "result" in outcome and (step.workspace.folder / step.inputs).exists():
+        st.rerun()  # It has finished since the page began to be drawn.
+    if "job" in outcome and "result" not in outcome:
+        job = follow_job(outcome["job"], "" if "error" in outcome else "Start it again to carry on.")
+        if job.state in ACTIVE:
+            plain.caption("It goes on if you close this tab.")
+            return
+    elif "error" in outcome:
+        plain.notice(in_page_words(outcome["error"]), "error")
+    if running:
+        step.wait("Making the questions", outcome)
 
 
 def _show_estimate(workspace: Workspace, spec: DraftSpec, model: str) -> bool:
     plain.notice(destination(model, settings(), redact=spec.redact), "warning")
-    step = Step(workspace, "estimate", repr((spec, settings().endpoint("answer").on_loopback)))
+    inputs = repr((spec, settings().endpoint("answer").on_loopback))
+    step = Step(workspace, "estimate", hashlib.sha256(inputs.encode()).hexdigest())
     if not (outcome := step.outcome):
         step.begin(lambda: start_estimate(spec, settings()), _saved_estimate)
-        step.wait("Estimating")
+        step.wait("Estimating", outcome)
     if "error" in outcome:
-        plain.notice(named(outcome["error"]), "error")
+        plain.notice(in_page_words(outcome["error"]), "error")
         st.button("Estimate again", on_click=step.forget)
         return False
-    plain.caption(" ".join(outcome["result"]))
+    summary, *warnings = outcome["result"]
+    plain.caption(summary)
+    for warning in warnings:
+        plain.notice(in_page_words(warning), "warning")
     return True
 
 
@@ -126,4 +163,11 @@ def _command_for(spec: DraftSpec) -> str:
     }
     words = ["membench", "draft", "--logs", str(spec.logs), "--output", "questions.jsonl"]
     words += [word for flag, value in flags.items() if value is not None for word in (flag, str(value))]
-    return shlex.join(words + ["--redact"] * spec.redact)
+    for flag, given in (("--column", spec.layout.columns), ("--role", spec.layout.roles)):
+        words += [word for pair in given.items() for word in (flag, "=".join(pair))]
+    words += [word for name in spec.layout.segments for word in ("--segment", name)]
+    for model, (sent, made) in spec.prices.items():
+        words += ["--price", f"{model}={sent},{made}"]
+    for option in format_model_options(redact_model_options(spec.model_options)):
+        words += ["--model-option", option]
+    return shlex.join(words + ["--no-redact"] * (not spec.redact))

@@ -7,13 +7,17 @@ import streamlit as st
 
 from membench.drafting.review import DraftReview
 from membench.drafting.workspace import Workspace
+from membench.engine.run.erasing import erase_draft
 from membench.ui import plain
+from membench.ui.field_names import in_page_words
+from membench.ui.jobs import follow_job
 from membench.ui.logs.launching import offer_launch
 from membench.ui.logs.making import choose_questions, draft_step
 from membench.ui.logs.reviewing import show_review
 from membench.ui.logs.source import choose_logs, show_overview
 from membench.ui.logs.steps import Step
-from membench.ui.navigation import go
+from membench.ui.navigation import go, link
+from membench.ui.people import show_who_is_who
 from membench.ui.shell import explained
 from membench.ui.state import database, settings
 from membench.ui.uploads import named
@@ -23,6 +27,9 @@ def show_logs() -> None:
     plain.heading(
         "From chat logs to a bake-off", "Make questions about your own traffic, check them, and run."
     )
+    if job_id := st.query_params.get("job"):
+        _show_job(job_id)
+        return
     workspace = _current_workspace()
     step = draft_step(workspace)
     main, side = st.columns([7, 3], gap="medium")
@@ -31,6 +38,7 @@ def show_logs() -> None:
         with main:
             plain.section("3. Review")
             show_review(review)
+            show_who_is_who(review.header.details)
         with side, st.container(border=True):
             _show_draft(step, review)
         return
@@ -41,11 +49,22 @@ def show_logs() -> None:
         plain.section("1. Logs")
         with st.container(border=True, gap="xsmall"):
             choose_logs(workspace, locked=locked)
-            summary = show_overview(workspace)
+            summary = show_overview(workspace, locked=locked)
         if summary:
             plain.section("2. Questions")
             with st.container(border=True, gap="xsmall"):
                 choose_questions(workspace, summary, locked=locked)
+
+
+def _show_job(job_id: str) -> None:
+    """Open the workspace that a job belongs to. One that was started in a terminal has none."""
+    for workspace in Workspace.saved(settings().home):
+        if workspace.choices().outcomes.get("draft", {}).get("job") == job_id:
+            _open(workspace)
+    with st.container(border=True):
+        job = follow_job(job_id, "Start it again, in the same way, to carry on.")
+        plain.caption(f"A draft from {job.title}. Its questions go to the file that was named at its start.")
+    link("Logs", "Start from other logs")
 
 
 def _current_workspace() -> Workspace:
@@ -69,9 +88,13 @@ def _review(path: Path, modified_ns: int) -> DraftReview:
 def _show_draft(step: Step, review: DraftReview) -> None:
     made = step.outcome["result"]
     plain.section("4. Run", named(step.workspace.choices().logs))
-    offer_launch(review)
+    any_left = any(action != "drop" for _, action in review.current())
+    if any_left:
+        offer_launch(review)
+    else:
+        plain.notice("Every question was dropped. Keep at least one to run or download.", "warning")
     for warning in made["warnings"]:
-        plain.notice(warning, "warning")
+        plain.notice(in_page_words(warning), "warning")
     for note in (
         f"Of the questions, {'; '.join(review.header.origins)}.",
         *review.header.details,
@@ -81,7 +104,12 @@ def _show_draft(step: Step, review: DraftReview) -> None:
     with st.container(horizontal=True, gap="small"), explained():
         name = "questions.jsonl"
         st.download_button(
-            "Download", lambda: review.data_set().read_bytes(), name, on_click="ignore", type="tertiary"
+            "Download",
+            lambda: review.data_set().read_bytes(),
+            name,
+            on_click="ignore",
+            type="tertiary",
+            disabled=not any_left,
         )
         if st.button(
             "Change the settings", type="tertiary", help="The same settings bring this review back."
@@ -107,11 +135,11 @@ def _offer_earlier(current: Workspace) -> None:
             if st.button("Open"):
                 _open(chosen)
             with st.popover("Delete"):
-                plain.caption("Deletes its questions and your review. Setup removes the upload.")
+                plain.caption("Erases its questions, your review and the uploaded logs.")
                 deleting = st.button("Delete for good", f"delete:{name}")
         if deleting:
             Step(chosen, "draft", "").cancel()
-            chosen.delete(database())
+            erase_draft(database(), chosen.folder)
             st.rerun()
 
 

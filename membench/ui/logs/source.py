@@ -6,10 +6,12 @@ from pathlib import Path
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from membench.drafting.logs import NOT_REDACTED, LogSummary
+from membench.drafting.logs import NOT_REDACTED, Layout, LogSummary
 from membench.drafting.overview import start_overview
 from membench.drafting.workspace import Workspace
 from membench.ui import plain
+from membench.ui.field_names import in_page_words
+from membench.ui.logs.describing import describe_logs
 from membench.ui.logs.fields import field
 from membench.ui.logs.steps import Step
 from membench.ui.state import settings
@@ -18,8 +20,8 @@ from membench.ui.uploads import named, save_upload
 
 def choose_logs(workspace: Workspace, *, locked: bool) -> None:
     plain.caption(
-        "An export of ChatGPT, Claude, Slack, Langfuse or LangSmith; OpenTelemetry spans; OpenAI-style or "
-        "ShareGPT messages; or a table with a column for the text. They are read on this machine."
+        "An export of a chat app such as ChatGPT, Claude or Slack; Langfuse, LangSmith or OpenTelemetry "
+        "traces; lists of messages; or any table with a message in each row. They are read on this machine."
     )
     _upload(workspace, locked=locked)
     logs = workspace.choices().logs
@@ -44,33 +46,37 @@ def choose_logs(workspace: Workspace, *, locked: bool) -> None:
             disabled=locked,
             **field(workspace, "group_by", str.strip),
         )
-        label = "Replace e-mail addresses, phone numbers, card numbers and keys"
-        st.checkbox(label, disabled=locked, **field(workspace, "redact"))
+        label = "Replace ids, e-mail addresses, phone numbers, card numbers and keys"
+        st.checkbox(label, wrap=True, disabled=locked, **field(workspace, "redact"))
     if workspace.choices().redact:
         plain.caption(NOT_REDACTED)
 
 
-def show_overview(workspace: Workspace) -> LogSummary | None:
+def show_overview(workspace: Workspace, *, locked: bool) -> LogSummary | None:
     """Reads the logs if that has not been done."""
     chosen = workspace.choices()
     if not chosen.logs:
         return None
+    inputs = (chosen.logs, _version(chosen.logs), chosen.group_by, chosen.redact)
     step = Step(
-        workspace, "overview", repr((chosen.logs, _version(chosen.logs), chosen.group_by, chosen.redact))
+        workspace, "overview", repr(inputs if chosen.layout == Layout() else (*inputs, chosen.layout))
     )
-    if not (outcome := step.outcome):
+    outcome = step.outcome
+    describe_logs(workspace, outcome.get("result"), locked=locked)
+    if not outcome:
+        logs = Path(chosen.logs)
         step.begin(
-            lambda: start_overview(Path(chosen.logs), chosen.group_by, settings(), redact=chosen.redact)
+            lambda: start_overview(logs, chosen.group_by, chosen.layout, settings(), redact=chosen.redact)
         )
-        step.wait("Reading the logs")
-    if "error" in outcome:
-        plain.notice(named(outcome["error"]), "error")
+        step.wait("Reading the logs", outcome)
+    if error := outcome.get("error") or outcome["result"].get("refusal"):
+        plain.notice(in_page_words(error), "error")
         st.button("Read them again", on_click=step.forget)
         return None
     summary = LogSummary(**outcome["result"]["summary"])
     plain.show("logs_overview", lines=summary.lines(), messages=outcome["result"]["messages"])
     for warning in summary.warnings:
-        plain.notice(named(warning), "warning")
+        plain.notice(in_page_words(warning), "warning")
     return summary
 
 
@@ -86,7 +92,7 @@ def _upload(workspace: Workspace, *, locked: bool) -> None:
     generation = st.session_state.get("logs_uploads", 0)
     file = st.file_uploader("Upload an export", key=f"logs_upload:{generation}", disabled=locked)
     if isinstance(file, UploadedFile):
-        workspace.change(logs=str(save_upload(file.name, file.getvalue())))
+        workspace.change(logs=str(save_upload(file.name, file.getvalue())), columns={}, roles={}, segments=[])
         workspace.record("overview", None)
         st.session_state["logs_uploads"] = generation + 1
         st.rerun()

@@ -1,8 +1,8 @@
 """Runs the page's slow steps in worker processes that outlive the tab, and saves their outcomes."""
 
 import threading
+import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,24 +10,25 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from membench.drafting.workspace import Workspace
-from membench.engine.process.supervisor import Launch
 from membench.errors import Cancelled, MembenchError
+from membench.jobs.supervisor import Launch
 from membench.ui.jobs import progress_bar
 
+_POLL_S = 0.05
 
-class _Running(NamedTuple):
+
+class _Worker(NamedTuple):
     inputs: str
     launch: Launch
-    saving: threading.Thread
 
 
-_running: dict[tuple[Path, str], _Running] = {}
+_workers: dict[tuple[Path, str], _Worker] = {}
 _starting = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Step:
-    """One kind of job in a workspace. A job or an outcome for other `inputs` does not count."""
+    """One kind of work in a workspace. A worker or an outcome for other `inputs` does not count."""
 
     workspace: Workspace
     kind: str
@@ -35,39 +36,37 @@ class Step:
 
     @property
     def outcome(self) -> dict[str, Any]:
-        """Holds `result` or `error`, or is empty."""
+        """Holds `job` once a job has started, and `result` or `error` once the worker has ended."""
         saved = self.workspace.choices().outcomes.get(self.kind, {})
         return saved if saved.get("inputs") == self.inputs else {}
 
     @property
     def running(self) -> bool:
-        return bool((job := self._job) and job.inputs == self.inputs)
+        return bool((worker := _workers.get(self._key)) and worker.inputs == self.inputs)
 
     def begin(
         self, start: Callable[[], Launch], as_json: Callable[[Any], Any] = lambda result: result
     ) -> None:
-        """Starts it once, however often it is called, and cancels a job for other inputs."""
+        """Starts it once, however often it is called, and cancels a worker for other inputs."""
         with _starting:
             if self.running:
                 return
             self.cancel()
             self.forget()
-            launch = start()
-            saving = threading.Thread(target=self._save, args=(launch, as_json), daemon=True)
-            _running[self._key] = _Running(self.inputs, launch, saving)
-            saving.start()
+            worker = _workers[self._key] = _Worker(self.inputs, start())
+            threading.Thread(target=self._save, args=(worker, as_json), daemon=True).start()
 
-    def wait(self, task: str) -> None:
-        """Shows its progress until it ends, then draws the page again."""
-        if job := self._job:
-            with suppress(MembenchError), progress_bar(task) as progress:
-                job.launch.result(progress)
-            job.saving.join()
+    def wait(self, task: str, seen: dict[str, Any]) -> None:
+        """Show progress until the outcome differs from `seen` or the worker ends, then redraw the page."""
+        with progress_bar(task) as progress:
+            while (worker := _workers.get(self._key)) and self.running and self.outcome == seen:
+                progress(*worker.launch.progress or (task, 0, None))
+                time.sleep(_POLL_S)
         st.rerun()
 
     def cancel(self) -> None:
-        if job := _running.pop(self._key, None):
-            job.launch.cancel()
+        if worker := _workers.pop(self._key, None):
+            worker.launch.cancel()
 
     def forget(self) -> None:
         self.workspace.record(self.kind, None)
@@ -76,20 +75,22 @@ class Step:
     def _key(self) -> tuple[Path, str]:
         return self.workspace.folder, self.kind
 
-    @property
-    def _job(self) -> _Running | None:
-        return _running.get(self._key)
+    def _save(self, worker: _Worker, as_json: Callable[[Any], Any]) -> None:
+        def add(**news: Any) -> None:
+            with _starting:
+                if _workers.get(self._key) is worker:
+                    self.workspace.record(self.kind, {**self.outcome, "inputs": self.inputs, **news})
 
-    def _save(self, launch: Launch, as_json: Callable[[Any], Any]) -> None:
         try:
-            outcome = {"result": as_json(launch.result())}
+            worker.launch.wait_begun()
+            for job_id in worker.launch.ids:
+                add(job=job_id)
+            add(result=as_json(worker.launch.result()))
         except Cancelled:
-            return
+            pass
         except MembenchError as error:
-            outcome = {"error": str(error)}
-        with _starting:
-            if (job := self._job) and job.launch is launch:
-                try:
-                    self.workspace.record(self.kind, {"inputs": self.inputs, **outcome})
-                finally:
-                    del _running[self._key]
+            add(error=str(error))
+        finally:
+            with _starting:
+                if _workers.get(self._key) is worker:
+                    del _workers[self._key]

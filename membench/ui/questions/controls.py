@@ -1,84 +1,57 @@
 """Draws the filters above the grid. Each one is a parameter of the URL."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import streamlit as st
 
+from membench.benchmarks.protocol import OWN_DATA
 from membench.reports.analysis.causes import CAUSES
 from membench.reports.scorecard import Report
+from membench.reports.wording import category_name
 from membench.store.tables import Run
-from membench.ui.binding import bound
 from membench.ui.questions.grid import Grid
 from membench.ui.questions.view import View
 from membench.ui.run_picker import run_label
 
-_LATEST = "questions_view"
 
-
-def choose_show(view: View) -> None:
-    st.session_state[_LATEST] = view
+def choose_show(view: View, run: Run, report: Report) -> None:
+    """A choice that can never match in this run is offered only if the address asks for it."""
+    applies = {"suspect": run.plan.dataset.name == OWN_DATA, "cannot_tell": report.rows.nothing_to_find.any()}
     st.segmented_control(
         "Show",
-        view.shows,
+        [show for show in view.shows if show == view.show or applies.get(show, True)],
         format_func=view.shows.__getitem__,
         required=True,
+        wrap=True,
         label_visibility="collapsed",
-        **_in_url("show", view.show),
+        **view.bound("show", view.show),
     )
 
 
 def choose_filters(view: View, grid: Grid, report: Report, others: list[Run]) -> None:
     own = {column.name: column.title for column in grid.columns if not column.earlier}
     cases = dict.fromkeys(question.case for question in grid.questions)
-    text, *boxes = st.columns([3, 2, 2, 2, 2, 3], gap="xsmall")
-    text.text_input(
-        "Search",
-        placeholder="Search questions, golds, notes",
-        icon=":material/search:",
-        label_visibility="collapsed",
-        **_in_url("text", view.text),
-    )
     choices = [
-        ("category", "Category", {name: name for name in report.card.disclosure.categories}),
+        ("category", "Category", {name: category_name(name) for name in report.card.disclosure.categories}),
         ("case", "Conversation", {name: name for name in cases}),
         ("cause", "Cause", {name: cause.title for name, cause in CAUSES.items()}),
         ("system", "System", own),
-        ("against", "Compare with a run", {other.id: run_label(other) for other in others}),
+        ("against", "Earlier run", {other.id: run_label(other) for other in others}),
     ]
-    for box, (name, label, options) in zip(boxes, choices, strict=True):
-        with box:
-            _choose(name, label, getattr(view, name), options)
+    with st.container(horizontal=True, gap="xsmall", key="filters"):
+        st.text_input(
+            "Search",
+            placeholder="Search",
+            icon=":material/search:",
+            label_visibility="collapsed",
+            **view.bound("text", view.text),
+        )
+        for name, label, options in choices:
+            if options or getattr(view, name):
+                view.choose(name, label, getattr(view, name), options)
     if view.show == "pair":
         names = {column.name: column.title for column in grid.columns}
         right, wrong = grid.pair(view)
         with st.container(horizontal=True, vertical_alignment="center"):
-            _choose("right", "System that is right", right, names, width=260, required=True)
+            view.choose("right", "System that is right", right, names, width=260, required=True)
             st.text("is right, and")
-            _choose("wrong", "System that is wrong", wrong, names, width=260, required=True)
+            view.choose("wrong", "System that is wrong", wrong, names, width=260, required=True)
             st.text("is wrong.")
-
-
-def _choose(name: str, label: str, value: str, options: Mapping[str, str], **widget: Any) -> None:
-    shown = dict(options) | ({value: value} if value and value not in options else {})
-    st.selectbox(
-        label,
-        shown,
-        None,
-        format_func=shown.__getitem__,
-        placeholder=label,
-        label_visibility="collapsed",
-        **_in_url(name, value or None),
-        **widget,
-    )
-
-
-def _in_url(name: str, value: str | None) -> dict[str, Any]:
-    def store(chosen: str | None) -> None:
-        # Not from the URL: after two quick changes, the browser's copy still lacks the first.
-        latest: View = st.session_state[_LATEST]
-        changed = View.of(latest.parameters(page="", **{name: chosen or ""}))
-        st.session_state[_LATEST] = changed
-        st.query_params.from_dict(changed.parameters())
-
-    return bound(f"filter_{name}", value, store)

@@ -10,7 +10,8 @@ from membench.reports.analysis.causes import CAUSES
 from membench.reports.scorecard import Report
 from membench.scoring.metrics import metric
 from membench.scoring.statistics import Array
-from membench.store.changes import ResultKey, StoredHit
+from membench.store.changes import ResultKey
+from membench.store.opinions import opinion_on_failure
 from membench.store.question_lookup import question_lines
 from membench.store.results import ResultDetail, get_detail, get_question
 from membench.store.reviews import annotate_question
@@ -18,11 +19,13 @@ from membench.store.tables import QuestionRow
 from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.clickable import show_clickable
+from membench.ui.navigation import link
 from membench.ui.questions.dialogs import override_dialog, prompt_dialog
 from membench.ui.questions.grid import Grid
 from membench.ui.questions.listing import PAGE_ROWS, url_of_row
-from membench.ui.questions.view import View, whole_number
+from membench.ui.questions.view import View
 from membench.ui.state import database
+from membench.ui.url_view import whole_number
 
 _HITS_SHOWN = 30
 
@@ -48,6 +51,7 @@ def show_question(view: View, grid: Grid, rows: Array, reports: Sequence[Report]
         metric=metric,
         cards=[
             _card(grid, row, number, detail, passes[keys[number].run_id])
+            | {"opinion": opinion_on_failure(database(), keys[number])}
             for number, detail in enumerate(details)
             if detail is not None
         ],
@@ -59,26 +63,17 @@ def show_question(view: View, grid: Grid, rows: Array, reports: Sequence[Report]
 
 
 def _card(grid: Grid, row: int, number: int, detail: ResultDetail, pass_number: int | None) -> dict[str, Any]:
-    outcome, cause = grid.cell(row, number)
+    cell = grid.cell(row, number)
     return {
         "number": number,
         "column": grid.columns[number],
-        "outcome": outcome or "pending",
-        "cause": cause,
+        "outcome": cell.outcome or "pending",
+        "cause": cell.cause,
+        "overridden": cell.overridden,
         "detail": detail,
         "pass_number": pass_number,
-        "hits": _worth_showing(detail.hits),
+        "hits": detail.hits_worth_showing(_HITS_SHOWN),
     }
-
-
-def _worth_showing(hits: list[StoredHit]) -> list[tuple[int, StoredHit]]:
-    """With their ranks. Of a whole history, that is its start, the gold evidence and leaks."""
-    ranked = [
-        (rank, hit)
-        for rank, hit in enumerate(hits, 1)
-        if rank <= _HITS_SHOWN or hit["gold"] or hit.get("leak")
-    ]
-    return ranked[: 2 * _HITS_SHOWN]
 
 
 def _toolbar(view: View, grid: Grid, rows: Array, row: int, question: QuestionRow) -> None:
@@ -100,6 +95,7 @@ def _toolbar(view: View, grid: Grid, rows: Array, row: int, question: QuestionRo
         _step("Grid", back, icon=":material/grid_view:")
         _step("Previous", neighbour(before, -1), shortcut="Left")
         _step("Next", neighbour(after, 0), shortcut="Right")
+        link("Memories", "Memories", run=view.run, question=question.id, repeat=view.repeat)
         place = f"{len(before) + 1:,} of {len(rows):,}" if np.isin(row, rows) else "Outside the filter"
         st.text(f"{place} ({view.summary})" if view.summary else place)
         st.text_input(

@@ -3,17 +3,17 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from membench.errors import InputError
-from membench.outcomes.columns import ABSENT, CORRECT, ERROR, OUTCOMES, UNJUDGED, WRONG, QuestionInfo
+from membench.outcomes.columns import ABSENT, CORRECT, ERROR, UNJUDGED, WRONG, QuestionInfo
 from membench.reports.analysis.causes import CAUSES, classify
 from membench.reports.names import short_names
 from membench.reports.render.charts.colours import system_colours
+from membench.reports.render.outcomes import CANNOT_TELL, SHOWN_OUTCOMES, outcome_word, shown_outcomes
 from membench.reports.scorecard import Report
-from membench.reports.wording import KEYLESS_WORDS
 from membench.scoring.statistics import Array
 from membench.store.plan import SystemPlan
 from membench.ui.questions.view import View
@@ -39,7 +39,14 @@ class Column:
         return f"{self.short_name} in {self.run_id}" if self.earlier else self.short_name
 
     def word(self, outcome: str) -> str:
-        return outcome if self.judged else KEYLESS_WORDS.get(outcome, outcome)
+        return outcome_word(outcome, judged=self.judged)
+
+
+class Cell(NamedTuple):
+    outcome: str | None  # None where the run did not ask the question.
+    cause: str | None
+    leaked: bool
+    overridden: bool
 
 
 @dataclass(frozen=True)
@@ -50,8 +57,10 @@ class Grid:
     position: Array  # Each row's question.
     repeat: Array
     columns: list[Column]
-    outcome: Array  # Positions in OUTCOMES.
+    outcome: Array  # Positions in SHOWN_OUTCOMES.
     cause: Array  # Positions in CAUSE_NAMES.
+    leaked: Array
+    overridden: Array
 
     @classmethod
     def of(cls, report: Report, earlier: Report | None = None) -> Self:
@@ -65,6 +74,7 @@ class Grid:
 
         columns = _columns(report, earlier)
         outcome, cause = np.full((2, len(keys), len(columns)), ABSENT)
+        leaked, overridden = np.zeros((2, *outcome.shape), dtype=bool)
         for each in reports:
             own = each.rows.recorded
             at = {c.system.name: n for n, c in enumerate(columns) if c.earlier == (each is not report)}
@@ -72,8 +82,10 @@ class Grid:
             rows = row_of[positions[own["question"]], own["repeat"]]
             kept = rows != ABSENT
             cells = rows[kept], np.array([at[system.name] for system in own.systems])[own["system"][kept]]
-            outcome[cells], cause[cells] = each.rows.outcome[kept], classify(each.rows)[kept]
-        return cls(recorded.questions, keys // repeats, keys % repeats, columns, outcome, cause)
+            outcome[cells], cause[cells] = shown_outcomes(each.rows)[kept], classify(each.rows)[kept]
+            leaked[cells], overridden[cells] = each.rows.leaked[kept], each.rows.overridden[kept]
+        position, repeat = np.divmod(keys, repeats)
+        return cls(recorded.questions, position, repeat, columns, outcome, cause, leaked, overridden)
 
     @cached_property
     def repeated(self) -> bool:
@@ -82,31 +94,40 @@ class Grid:
     def question(self, row: int) -> QuestionInfo:
         return self.questions[int(self.position[row])]
 
-    def cell(self, row: int, column: int) -> tuple[str | None, str | None]:
-        """The outcome and the cause."""
+    def cell(self, row: int, column: int) -> Cell:
         outcome, cause = self.outcome[row, column], self.cause[row, column]
-        return None if outcome == ABSENT else OUTCOMES[outcome], None if cause == ABSENT else CAUSE_NAMES[
-            cause
-        ]
+        return Cell(
+            None if outcome == ABSENT else SHOWN_OUTCOMES[outcome],
+            None if cause == ABSENT else CAUSE_NAMES[cause],
+            bool(self.leaked[row, column]),
+            bool(self.overridden[row, column]),
+        )
 
     def find(self, question_id: str, repeat: int) -> int | None:
         """The question's row in that repeat, or else in the first that asked it."""
         rows = np.flatnonzero(self._among({question_id}))
         return next((int(row) for row in (*rows[self.repeat[rows] == repeat], *rows)), None)
 
-    def watched(self, system: str) -> list[int]:
+    def watched(self, view: View) -> list[int]:
         """The columns whose failures count. Controls fail or pass by design, so they count only alone."""
-        if system:
-            return [self._named(system)]
+        if view.system or view.show == "pair":
+            return [self._named(view.system or self.pair(view)[1])]
         own = [n for n, column in enumerate(self.columns) if not column.earlier]
         return [n for n in own if self.columns[n].system.role == "contender"] or own
+
+    def with_cause(self, name: str, view: View) -> Array:
+        """Whether a watched system has this cause in each row. A leak counts even if it was judged right."""
+        watched = self.watched(view)
+        if name == "leak":
+            return np.asarray(self.leaked[:, watched].any(axis=1))
+        code = CAUSE_NAMES.index(name) if name in CAUSES else len(CAUSES)
+        return np.asarray((self.cause[:, watched] == code).any(axis=1))
 
     def select(self, view: View, id_sets: Sequence[Collection[str]] = ()) -> Array:
         """The rows that pass the view's filters and whose question is in every one of `id_sets`."""
         kept = self._shown(view)
         if view.cause:
-            code = CAUSE_NAMES.index(view.cause) if view.cause in CAUSES else len(CAUSES)
-            kept &= (self.cause[:, self.watched(view.system)] == code).any(axis=1)
+            kept &= self.with_cause(view.cause, view)
         for field, wanted in (("category", view.category), ("case", view.case)):
             if wanted:
                 kept &= self._among({each.id for each in self.questions if getattr(each, field) == wanted})
@@ -116,12 +137,14 @@ class Grid:
 
     def _shown(self, view: View) -> Array:
         right, wrong = self.outcome == CORRECT, self.outcome == WRONG
-        failed = np.isin(self.outcome[:, self.watched(view.system)], (WRONG, ERROR, UNJUDGED))
+        failed = np.isin(self.outcome[:, self.watched(view)], (WRONG, ERROR, UNJUDGED))
         kept: Any = np.ones(len(right), dtype=bool)
         if view.show == "failed":
             kept = failed.any(axis=1)
         elif view.show == "all_failed":
             kept = failed.all(axis=1)
+        elif view.show == "cannot_tell":
+            kept = (self.outcome[:, self.watched(view)] == CANNOT_TELL).any(axis=1)
         elif view.show == "disagree":
             rivals = [n for n, column in enumerate(self.columns) if column.system.role == "contender"]
             rivals = rivals if len(rivals) > 1 else list(range(len(self.columns)))
@@ -130,7 +153,7 @@ class Grid:
             a, b = self.pair(view)
             kept = right[:, self._named(a)] & wrong[:, self._named(b)]
         elif view.show in ("fixed", "regressed"):
-            before, after = self._counterparts(view.system)
+            before, after = self._counterparts(view)
             was, now = (wrong, right) if view.show == "fixed" else (right, wrong)
             kept = (was[:, before] & now[:, after]).any(axis=1)
         return np.asarray(kept)
@@ -140,10 +163,10 @@ class Grid:
         right = view.right or next((name for name in names if name != view.wrong), names[0])
         return right, view.wrong or next((name for name in names if name != right), right)
 
-    def _counterparts(self, system: str) -> tuple[list[int], list[int]]:
+    def _counterparts(self, view: View) -> tuple[list[int], list[int]]:
         """Each watched system and its namesake in the earlier run, or else that run's only contender."""
         earlier = {column.system.name: n for n, column in enumerate(self.columns) if column.earlier}
-        watched = self.watched(system)
+        watched = self.watched(view)
         if after := [n for n in watched if self.columns[n].name in earlier]:
             return [earlier[self.columns[n].name] for n in after], after
         contenders = [n for n in earlier.values() if self.columns[n].system.role == "contender"]

@@ -8,12 +8,14 @@ import numpy as np
 
 from membench.outcomes.columns import CORRECT, WRONG
 from membench.reports.analysis.causes import CAUSES
+from membench.reports.render.outcomes import CANNOT_TELL, SHOWN_OUTCOMES
 from membench.scoring.statistics import Array
 from membench.store.question_lookup import question_lines
 from membench.ui.clickable import show_clickable
-from membench.ui.questions.grid import CAUSE_NAMES, Grid
-from membench.ui.questions.view import View, whole_number
+from membench.ui.questions.grid import Grid
+from membench.ui.questions.view import View
 from membench.ui.state import database
+from membench.ui.url_view import whole_number
 
 PAGE_ROWS = 50
 _MOST_COLUMNS_WITH_CAUSES = 4
@@ -37,6 +39,9 @@ def show_grid(view: View, grid: Grid, rows: Array) -> None:
         grid=grid,
         causes=CAUSES,
         tally=_causes(view, grid, rows),
+        watched=[grid.columns[number] for number in grid.watched(view)],
+        untold=int((outcomes[:, grid.watched(view)] == CANNOT_TELL).any(axis=1).sum()),
+        occurring=[name for code, name in enumerate(SHOWN_OUTCOMES) if (outcomes == code).any()],
         right=(outcomes == CORRECT).sum(axis=0).tolist(),
         settled=np.isin(outcomes, (CORRECT, WRONG)).sum(axis=0).tolist(),
         roomy=len(grid.columns) <= _MOST_COLUMNS_WITH_CAUSES,
@@ -58,9 +63,12 @@ def show_grid(view: View, grid: Grid, rows: Array) -> None:
 
 
 def _causes(view: View, grid: Grid, rows: Array) -> list[dict[str, Any]]:
-    """How many of these rows each cause would leave, commonest first."""
-    causes = grid.cause[rows][:, grid.watched(view.system)]
-    counts = {name: int((causes == code).any(axis=1).sum()) for code, name in enumerate(CAUSE_NAMES)}
+    """How many of these rows each cause of a failure would leave, commonest first."""
+    judged = any(grid.columns[number].judged for number in grid.watched(view))
+    no_failures = () if judged else ("nothing_to_find", "words_cannot_tell")
+    counts = {
+        name: int(grid.with_cause(name, view)[rows].sum()) for name in CAUSES if name not in no_failures
+    }
     return [
         {
             "name": name,

@@ -1,11 +1,12 @@
 """Holds the Questions page's selection and filters. The fields are its URL parameters."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
-from urllib.parse import urlencode
 
 from membench.reports.analysis.causes import cause
+from membench.reports.wording import category_name
+from membench.ui.url_view import UrlView
 
 SHOWS = {
     "all": "All",
@@ -13,14 +14,15 @@ SHOWS = {
     "disagree": "Systems disagree",
     "all_failed": "All failed",
     "pair": "A right, B wrong",
+    "cannot_tell": "Cannot tell",
     "flagged": "Flagged",
+    "suspect": "Suspect golds",
 }
 SHOWS_ACROSS_RUNS = {"fixed": "Fixed", "regressed": "Regressed"}
 
 
 @dataclass(frozen=True)
-class View:
-    run: str = ""
+class View(UrlView):
     against: str = ""  # Another run on the same data, taken as the earlier one.
     show: str = "all"
     right: str = ""  # With show=pair: the system that is right...
@@ -30,13 +32,12 @@ class View:
     case: str = ""
     cause: str = ""
     text: str = ""
-    page: str = ""
     question: str = ""
     repeat: str = ""  # From 0, as in the scorecard.
 
     @classmethod
     def of(cls, parameters: Mapping[str, str]) -> Self:
-        view = cls(**{each.name: parameters[each.name] for each in fields(cls) if parameters.get(each.name)})
+        view = super().of(parameters)
         return view if view.show in view.shows else replace(view, show="all")
 
     @property
@@ -50,21 +51,9 @@ class View:
         filters = (
             show,
             self.system,
-            self.category,
+            category_name(self.category),
             self.case,
             self.cause and cause(self.cause).title,
             self.text,
         )
         return ", ".join(each[:30] for each in filters if each)
-
-    def parameters(self, **changes: str) -> dict[str, str]:
-        defaults = asdict(View())
-        return {name: value for name, value in (asdict(self) | changes).items() if value != defaults[name]}
-
-    def url(self, **changes: str) -> str:
-        return "?" + urlencode(self.parameters(**changes))
-
-
-def whole_number(text: str) -> int:
-    """A URL can hold anything; what is not a number counts as 0."""
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else 0

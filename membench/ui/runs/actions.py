@@ -1,25 +1,31 @@
 """Draws a run's action buttons. Every control is always there, so a change of state moves none."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from membench.adapters.registry import BUILT_IN, require_no_local_code
-from membench.engine.process.supervisor import Launch, delete_run, resume_run
+from membench.engine.launching import delete_job, resume_run
+from membench.engine.run.cleanup import left_on_servers
 from membench.errors import MembenchError
+from membench.jobs.supervisor import Launch
 from membench.redaction import REDACTED
 from membench.spec import RunSpec, SystemSpec
-from membench.store.runs import ACTIVE, request_cancel, update_run
+from membench.store.jobs import ACTIVE
+from membench.store.progress import current_pass, stopped_pass
+from membench.store.runs import update_run
 from membench.store.tables import Run
 from membench.ui import plain
-from membench.ui.budget import budget_field
-from membench.ui.jobs import BackgroundWork
-from membench.ui.judge.passes import rejudge_form
+from membench.ui.field_names import in_page_words
+from membench.ui.jobs import BackgroundWork, cancel_button, estimate_on_request
+from membench.ui.judge.passes import NEW_PASS, rejudge_form
 from membench.ui.loading import report_of
 from membench.ui.navigation import go
 from membench.ui.run_picker import run_label
 from membench.ui.setup.variables import point_to_setup
 from membench.ui.shell import explained
+from membench.ui.spending import spending_form
 from membench.ui.state import database, settings
 
 
@@ -28,20 +34,13 @@ def offer_actions(run: Run) -> None:
     resuming, deleting = BackgroundWork(f"resume {run.id}"), BackgroundWork(f"delete {run.id}")
     if active or f"resume_refusal:{run.id}" in st.session_state:  # An open form would cover what follows.
         st.session_state.update({f"resuming:{run.id}": False, f"rejudging:{run.id}": False})
-    with st.container(horizontal=True, gap="xsmall"):
-        if st.button("Inspect questions", icon=":material/grid_view:", type="primary"):
-            go("Questions", run=run.id)
-        if st.button("Open scorecard", icon=":material/analytics:"):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Open scorecard", icon=":material/analytics:", type="primary"):
             go("Scorecard", run=run.id)
+        if st.button("Inspect questions", icon=":material/grid_view:"):
+            go("Questions", run=run.id)
         st.space("stretch")
-        st.button(
-            "Cancelling" if active and run.cancel_requested else "Cancel",
-            key="cancel_run",
-            icon=":material/stop_circle:",
-            disabled=not active or run.cancel_requested,
-            on_click=request_cancel,
-            args=(database(), run.id),
-        )
+        cancel_button(run.job, "cancel_run")
         with st.popover(
             "Resume", disabled=active or not _has_work_left(run), key=f"resuming:{run.id}", on_change="rerun"
         ):
@@ -50,28 +49,34 @@ def offer_actions(run: Run) -> None:
             run.plan.reader or run.kind == "answers" or any(s.answers_itself for s in run.plan.systems)
         )
         rejudging = st.popover(
-            "Re-judge", disabled=active or not has_answers, key=f"rejudging:{run.id}", on_change="rerun"
+            "Re-judge",
+            type="tertiary",
+            disabled=active or not has_answers,
+            key=f"rejudging:{run.id}",
+            on_change="rerun",
         )
         if rejudging.open and not active:
             with rejudging, st.container(width=380):
-                plain.caption("A new pass covers every answer. Earlier passes are kept and disclosed.")
+                plain.caption(NEW_PASS)
                 rejudge_form(run)
-        if st.button("Clone", disabled=run.kind == "answers"):
+        if st.button("Clone", type="tertiary", disabled=run.kind == "answers" or run.imported is not None):
             go("Launch", clone=run.id)
-        with st.popover("Name and note"):
+        with st.popover("Name and note", type="tertiary"):
             _naming_form(run)
         # Keyed by run, so that it is not left open over the next one.
-        with st.popover("Delete", disabled=active, key=f"delete:{run.id}"):
+        with st.popover("Delete", type="tertiary", disabled=active, key=f"delete:{run.id}"):
             plain.caption(
-                f"This removes {run_label(run)}, with its results, log and kept memories, "
-                "and any uploaded file that no other run uses."
+                f"This erases {run_label(run)}, with its results, log and kept memories. Uploads, drafted "
+                "questions with your review, and saved replies go too, unless another run uses them."
             )
+            for line in left_on_servers(database(), run.id):
+                plain.notice(in_page_words(line), "warning")
             st.button(
                 "Delete for good",
                 key=f"confirm_delete:{run.id}",
                 type="primary",
                 on_click=deleting.begin,
-                args=(lambda: delete_run(run.id, settings()),),
+                args=(lambda: delete_job(run.id, settings()),),
             )
     with st.container(), explained():
         if resuming.pending:
@@ -82,7 +87,7 @@ def offer_actions(run: Run) -> None:
                 st.session_state[f"resume_refusal:{run.id}"] = str(error)
                 st.rerun()
         if refusal := st.session_state.pop(f"resume_refusal:{run.id}", None):
-            plain.notice(refusal, "error")
+            plain.notice(in_page_words(refusal), "error")
             point_to_setup(refusal)
         if deleting.pending:
             deleting.result("Deleting")
@@ -91,13 +96,17 @@ def offer_actions(run: Run) -> None:
 
 
 def _has_work_left(run: Run) -> bool:
+    if run.has_imported_pass(current_pass(database(), run.id)):
+        return False
     counts = [system.counts for system in report_of(run).card.systems]
-    return run.state != "finished" or _stopped_early(run) or any(c.error or c.unjudged for c in counts)
+    stopped = run.state != "finished" or _stopped_early(run) or stopped_pass(database(), run.id)
+    return bool(stopped) or any(c.error or c.unjudged for c in counts)
 
 
 def _stopped_early(run: Run) -> bool:
-    race = run.plan.race
-    return bool(race and run.state == "finished" and (race.settled or race.left))
+    race = None if run.imported else run.plan.race
+    early = race and run.state == "finished" and (race.settled or race.left)
+    return bool(early) and not stopped_pass(database(), run.id)
 
 
 def _resume_form(run: Run, job: BackgroundWork) -> None:
@@ -110,7 +119,7 @@ def _resume_form(run: Run, job: BackgroundWork) -> None:
         if REDACTED in value and entry.adapter in BUILT_IN
     ]
 
-    def resume() -> Launch:
+    def resume(**how: bool) -> Launch:
         state = st.session_state
         entries: dict[int, SystemSpec] = {}
         for number, option in hidden:
@@ -119,11 +128,13 @@ def _resume_form(run: Run, job: BackgroundWork) -> None:
                 entries[number] = entry.model_copy(update={"options": entry.options | {option: secret}})
         if entries:
             require_no_local_code(RunSpec(benchmark=spec.benchmark, adapters=[*entries.values()]), settings())
-        wanted: dict[str, Any] = {"budget": budget(), "acknowledge": tuple(state[cases_key])}
-        changes = {name: value for name, value in wanted.items() if value != getattr(spec, name)}
-        return resume_run(run.id, settings(), list(entries.values()), **changes)
+        wanted = dict(spending()) | {"acknowledge": tuple(state[cases_key])}
+        changes: dict[str, Any] = {
+            name: value for name, value in wanted.items() if value != getattr(spec, name)
+        }
+        return resume_run(run.id, settings(), list(entries.values()), **changes, **how)
 
-    with st.form(f"resume:{run.id}", border=False, width=340):
+    with st.form(f"resume:{run.id}", border=False, width=440):
         in_full = _stopped_early(run)
         work = (
             "Gives every system all the conversations that it has not had"
@@ -131,7 +142,13 @@ def _resume_form(run: Run, job: BackgroundWork) -> None:
             else "Does what is pending"
         )
         plain.caption(f"{work}, and retries errors and unjudged answers. Wrong answers stay wrong.")
-        budget = budget_field(f"budget:{run.id}", spec.budget)
+        judging = report_of(run).card.judging
+        spending = spending_form(
+            f"spending:{run.id}",
+            [spec.reader_model, *(judging.models if judging else ())],
+            spec.gateway_config,
+            expanded=run.state == "paused",
+        )
         st.multiselect(
             "Conversations to acknowledge as sensitive",
             spec.acknowledge,
@@ -142,12 +159,15 @@ def _resume_form(run: Run, job: BackgroundWork) -> None:
         )
         for number, option in hidden:
             st.text_input(
-                f"`{option}` of {spec.adapters[number].adapter}, which was not stored",
+                f"The option {option} of {spec.adapters[number].adapter}, which was not stored",
                 type="password",
                 key=f"secret:{run.id}:{number}:{option}",
             )
         label = "Go on to the full run" if in_full else "Resume the run"
         st.form_submit_button(label, type="primary", on_click=job.begin, args=(resume,))
+        dry_run = partial(resume, dry_run=True)
+        if estimate := estimate_on_request(f"resume {run.id}", str(run.revision), dry_run, in_form=True):
+            plain.show("estimate", estimate=estimate)
 
 
 def _naming_form(run: Run) -> None:

@@ -19,7 +19,7 @@ _first_seen: dict[tuple[str, float | None], ProgressSnapshot] = {}
 
 def time_left(run: Run, systems: Sequence[SystemProgress]) -> float | None:
     now = ProgressSnapshot(time.time(), systems)
-    return extrapolate(_first_seen.setdefault((run.id, run.started_at), now), now, run.plan.ingestions)
+    return extrapolate(_first_seen.setdefault((run.id, run.job.started_at), now), now, run.plan.ingestions)
 
 
 def extrapolate(first: ProgressSnapshot, now: ProgressSnapshot, ingestions: int) -> float | None:

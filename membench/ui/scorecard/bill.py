@@ -35,25 +35,40 @@ def show_bill(card: Scorecard, assumptions: Assumptions) -> None:
         _traffic(assumptions)
     with right:
         _plan(card, assumptions)
+    with st.expander("What you can accept"):
+        _limits(assumptions)
     if problem := st.session_state.pop(_NOT_SAVED, None):
         plain.notice(problem, "error")
     for table in bill_tables(card, assumptions):
         show_table(table, system_colours(card.systems))
 
 
-def _traffic(assumptions: Assumptions) -> None:
-    def store(name: str, value: float | None) -> None:
-        _save({name: getattr(Assumptions(), name) if value is None else value})
+def _store(name: str, value: float | None) -> None:
+    _save({name: getattr(Assumptions(), name) if value is None else value})
 
+
+def _limits(assumptions: Assumptions) -> None:
+    with st.grid(3):
+        for name, label, hint in (
+            ("tolerance", "Tolerance: points that a cheaper pick may lose", ""),
+            ("max_bill", "Most dollars a month", "No limit"),
+            ("max_latency", "Slowest search at p95, in milliseconds", "No limit"),
+            ("history", "Messages in a user's history, if it is all sent", "One month's"),
+            ("window", "The reader's window, in tokens", "As listed for the model"),
+        ):
+            _amount(label, name, getattr(assumptions, name), partial(_store, name), hint)
+
+
+def _traffic(assumptions: Assumptions) -> None:
     with st.grid(2):
-        users = bound("bill:users", assumptions.users, partial(store, "users"))
+        users = bound("bill:users", assumptions.users, partial(_store, "users"))
         st.number_input("Users", 1, LARGEST, value=None, step=100, **users)
         for name, label, hint in (
             ("messages", "Messages a user a month", ""),
             ("questions", "Questions a user a month", ""),
             ("reader_price", "Dollars a million tokens read", "If the run has no priced reader"),
         ):
-            _amount(label, name, getattr(assumptions, name), partial(store, name), hint)
+            _amount(label, name, getattr(assumptions, name), partial(_store, name), hint)
 
 
 def _plan(card: Scorecard, assumptions: Assumptions) -> None:

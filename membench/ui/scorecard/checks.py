@@ -1,27 +1,30 @@
 """Offers the two checks of a scorecard: recompute it from its rows, and run it again."""
 
-from math import ceil
-
 import streamlit as st
 
 from membench.command_line import command_for
-from membench.engine.planning.estimate import CostEstimate
-from membench.engine.process.supervisor import estimate_run, start_run
+from membench.engine.launching import estimate_run, start_run
+from membench.errors import InputError
+from membench.jobs.spending import over_cap_warnings
 from membench.reports.compare import verify as verification
-from membench.reports.compare.repeat import plan_repeat
+from membench.reports.compare.repeat import as_original, plan_repeat
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
-from membench.spec import RunSpec
+from membench.spec import NO_CAP
 from membench.ui import plain
-from membench.ui.budget import budget_field
-from membench.ui.jobs import BackgroundWork
+from membench.ui.jobs import BackgroundWork, estimate_on_request
 from membench.ui.launch.estimate import is_free
 from membench.ui.navigation import go
+from membench.ui.scorecard.advice import in_words
 from membench.ui.shell import explained
+from membench.ui.spending import spending_form
 from membench.ui.state import settings
 
-_MOST_DIFFERENCES = 20
-_CAP_MARGIN = 1.5  # A repeat's cap starts at this many times its estimate.
+_TONES: dict[str, plain.Tone] = {"reproduced": "success", "not_reproduced": "error"}
+
+
+def show_reproduction(result: str, sentence: str) -> None:
+    plain.notice(sentence, _TONES.get(result, "info"))
 
 
 def show_checks(report: Report) -> None:
@@ -32,57 +35,46 @@ def show_checks(report: Report) -> None:
             with st.spinner("Recomputing"):
                 show_verification(verification.verify(report.scorecard()))
     with right:
-        show_repeat(report.card)
+        show_repeat(report.card, report.card.run.id)
 
 
 def show_verification(checked: verification.Verification) -> None:
-    lines = checked.differences[:_MOST_DIFFERENCES]
-    if more := len(checked.differences) - len(lines):
-        lines.append(f"… and {more:,} more.")
-    plain.notice("\n".join([checked.summary, *lines]), "success" if checked.ok else "error")
+    text = "\n".join([checked.summary, *checked.lines])
+    plain.notice(text, "error" if checked.differences else "warning" if checked.changes else "success")
     plain.caption(verification.LIMITS if checked.ok else "Ask its author for the file as it was exported.")
 
 
-def _estimate(spec: RunSpec) -> CostEstimate | None:
-    """None until the user asks for it, since it may have to download the data."""
-    estimates: dict[str, CostEstimate] = st.session_state.setdefault("repeat_estimates", {})
-    key = spec.model_dump_json()
-    if key not in estimates:
-        job = BackgroundWork(f"estimate {key}")
-        plain.caption(
-            "It makes every call anew with your key, so it can cost far more than the original did."
-        )
-        st.button("Estimate the cost", on_click=job.begin, args=(lambda: estimate_run(spec, settings()),))
-        if job.pending:
-            estimates[key] = job.result("Estimating the cost")
-            st.rerun()
-    return estimates.get(key)
-
-
-def _first_cap(estimate: CostEstimate) -> float | None:
-    """None where a model has no price, since a cap cannot be kept then."""
-    if not estimate.known_usd or any(line.model and line.cost_usd is None for line in estimate.lines):
-        return None
-    return ceil(estimate.known_usd * _CAP_MARGIN * 100) / 100
-
-
-def show_repeat(card: Scorecard) -> None:
+def show_repeat(card: Scorecard, source: str) -> None:
+    """`source` is the id of the run or the imported scorecard."""
     plain.section("Repeat", "Run the same experiment here, from its disclosure and without the cache.")
     data = st.text_input("Your copy of the data", placeholder="A path, if it is not where it was")
     with explained():
-        planned = plan_repeat(card, settings(), data=data.strip() or None)
+        try:
+            planned = plan_repeat(card, settings(), data=data.strip() or None)
+        except InputError as error:
+            raise InputError(in_words(card, str(error)).replace("copy with --data", "copy above")) from error
         spec = planned.spec
         for note in planned.notes:
             plain.notice(note, "warning")
         if not is_free(spec):
-            if (estimate := _estimate(spec)) is None:
+            plain.caption(
+                "It makes every call anew with your key, so it can cost far more than the original did."
+            )
+            terms = spending_form("repeat", [spec.reader_model, *spec.judge_models], spec.gateway_config)()
+            spec = spec.changed(**dict(terms))
+            uncapped = spec.changed(budget=NO_CAP)  # So that another budget needs no new estimate.
+            estimate = estimate_on_request(
+                "repeat", uncapped.model_dump_json(), lambda: estimate_run(uncapped, settings())
+            )
+            if estimate is None:
                 st.code(command_for(spec), language=None, wrap_lines=True)
                 return
             plain.show("estimate", estimate=estimate)
-            spec = spec.changed(budget=budget_field(f"repeat_budget:{card.run.id}", _first_cap(estimate))())
+            for warning in over_cap_warnings(terms, estimate.known_usd):
+                plain.notice(warning, "warning")
         st.code(command_for(spec), language=None, wrap_lines=True)
         job = BackgroundWork("repeat")
         if st.button("Start the repeat", icon=":material/replay:"):
-            job.begin(lambda: start_run(spec, settings(), expect_sha256=planned.sha256))
+            job.begin(lambda: start_run(spec, settings(), original=as_original(card, source)))
         if job.pending:
             go("Scorecard", run=job.started("Checking the data, systems and keys"))

@@ -11,9 +11,15 @@ from membench.reports.names import short_names
 from membench.reports.render import exports
 from membench.reports.scorecard import Report
 from membench.ui import plain
+from membench.ui.bundles import offer_export
+from membench.ui.shell import explained
 
+_OPEN = "export"  # In the URL.
 _FORMATS = {
-    "html": ("HTML report", "A one-page brief, then charts, tables and disclosure. It opens offline."),
+    "html": (
+        "HTML report",
+        "The brief, charts and tables, and failed questions with their text. It opens offline.",
+    ),
     "json": ("JSON scorecard", "Every figure and question row. Anybody can verify, import and repeat it."),
     "md": ("Markdown", "The brief, tables and disclosure, for a README or a design document."),
     "csv": ("CSV", "A row for each system and question, with its cause. Safe to open in a spreadsheet."),
@@ -36,19 +42,36 @@ def answer_sets(report: Report) -> dict[str, tuple[str, int]]:
     }
 
 
-def show_downloads(report: Report, assumptions: Assumptions) -> None:
-    columns = [*st.columns(3, border=True), *st.columns(2, border=True)]
-    for column, (kind, (title, purpose)) in zip(columns, _FORMATS.items(), strict=True):
-        with column:
-            plain.section(title, purpose)
-            with st.container(horizontal=True, vertical_alignment="center"):
-                _hypotheses(report) if kind == "hypotheses" else _buttons(
-                    report, kind, assumptions=assumptions
-                )
-    plain.caption(
-        "Every export carries the coverage stamp and the disclosure. CSV and hypotheses have no room for "
-        "the disclosure, so pass its side file on with them."
-    )
+def offer_downloads(report: Report, assumptions: Assumptions) -> None:
+    """Draw the Export button, and its dialog for as long as the URL says so."""
+    pressed = st.button("Export", icon=":material/download:")
+    if pressed or st.query_params.get("tab") == "Export":
+        st.query_params[_OPEN] = "1"
+    if _OPEN in st.query_params:
+        st.dialog("Export", width="medium", on_dismiss=_close)(_formats)(report, assumptions)
+
+
+def _close() -> None:
+    st.query_params.pop(_OPEN, None)
+
+
+def _formats(report: Report, assumptions: Assumptions) -> None:
+    with explained():
+        for kind, (title, purpose) in _FORMATS.items():
+            left, right = st.columns(2, vertical_alignment="center")
+            with left:
+                plain.section(title, purpose)
+            with right.container(horizontal=True, vertical_alignment="center"):
+                if kind == "hypotheses":
+                    _hypotheses(report)
+                else:
+                    _buttons(report, kind, assumptions=assumptions)
+        plain.caption(
+            "Every export says what the run covers and how it was made. CSV and hypotheses have no room for "
+            "that, so send its side file with them."
+        )
+        if report.stored:
+            offer_export(report.card.run.id)
 
 
 def _hypotheses(report: Report) -> None:

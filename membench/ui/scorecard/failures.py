@@ -7,9 +7,11 @@ from membench.reports.model import Scorecard
 from membench.reports.names import full_name
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.render.charts.failures import cause_swatch, causes_in, failure_causes
+from membench.reports.render.charts.funnels import funnels
+from membench.reports.render.sections import stored
 from membench.ui import plain
-from membench.ui.navigation import go
-from membench.ui.scorecard.pieces import show_chart
+from membench.ui.navigation import go, link
+from membench.ui.scorecard.pieces import show_chart, show_table
 
 
 def show_cause_chart(card: Scorecard, run_id: str | None) -> None:
@@ -25,7 +27,12 @@ def show_cause_chart(card: Scorecard, run_id: str | None) -> None:
 
 
 def show_causes(card: Scorecard, run_id: str | None) -> None:
+    if (traced := funnels(card)).figure:
+        show_chart(traced)
     show_cause_chart(card, run_id)
+    show_table(listings := stored(card), system_colours(card.systems))
+    if run_id and listings.rows:
+        link("Memories", "Read the memories", run=run_id)
     found = causes_in(card)
     if names := [name for name in dict.fromkeys([*CAUSES, *found]) if name in found]:
         plain.section("The rule behind each cause", "A failure gets the first cause whose rule fits.")

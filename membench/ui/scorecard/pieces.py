@@ -68,8 +68,21 @@ def show_table(table: Table, colours: Mapping[str, str] | None = None) -> None:
     )
 
 
-def show_tabs(views: Mapping[str, Callable[[], None]]) -> None:
-    """Only the open one is computed. It is kept in the URL as `?tab=`."""
+def show_fold(title: str, key: str, view: Callable[[], None]) -> None:
+    """Draw a part only while it is unfolded. That is kept in the URL under `key`."""
+    fold = st.expander(title, key=key, bind="query-params")
+    if fold.open:
+        with fold:
+            view()
+
+
+def show_tabs(views: Mapping[str, Callable[[], None]], moved: Mapping[str, str] | None = None) -> None:
+    """Draw only the open tab, which is kept in the URL as `?tab=`.
+
+    `moved` maps any other name that a link may give to the tab that it opens.
+    """
+    if home := (moved or {}).get(st.query_params.get("tab", "")):
+        st.session_state["tab"] = home
     for tab, view in zip(st.tabs(list(views), key="tab", bind="query-params"), views.values(), strict=True):
         if tab.open:
             with tab:

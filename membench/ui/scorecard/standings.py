@@ -42,4 +42,4 @@ def show_standings(card: Scorecard, brief: Brief, metric: str, control: Callable
             points=points,
         )
         note = score_note(card, metric) if any(metric in s.metrics for s in systems) else NO_SCORE
-        plain.caption(f"{note} {brief.traffic} Enter yours under Monthly bill.")
+        plain.caption(note)

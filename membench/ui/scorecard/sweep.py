@@ -1,4 +1,4 @@
-"""Shows a sweep of k or of the context budget: the picks, a chart and a table."""
+"""Shows a sweep of k or of the context size: the picks, a chart and a table."""
 
 from membench.errors import InputError
 from membench.reports.compare.sweep import Sweep, analyse_sweep, own_sweep
@@ -14,13 +14,14 @@ from membench.ui.state import database
 
 
 def other_settings(report: Report) -> list[Run]:
-    """The runs that queried the same memories at another k or context budget."""
+    """The runs that queried the same memories at another k or context size."""
     run, setup = report.card.run, report.card.disclosure
     return [
         each
         for each in list_runs(database())
-        if each.memories_of == (run.ingested_by or run.id)
-        and (each.spec_json["k"], each.spec_json["context_tokens"]) != (setup.k, setup.context_tokens)
+        if each.id != run.id
+        and each.memories_of == (run.ingested_by or run.id)
+        and (each.spec.depth, each.spec.context_size) != (setup.k, setup.context_tokens)
     ]
 
 
@@ -29,7 +30,7 @@ def show_own_sweep(report: Report) -> None:
     if len(reports) > 1:
         show_sweep(reports)
     else:
-        plain.notice("The other runs on these memories differ in more than k and the context budget.")
+        plain.notice("The other runs on these memories differ in more than k and the context size.")
 
 
 def show_sweep(reports: list[Report]) -> None:

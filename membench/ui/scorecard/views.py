@@ -1,6 +1,8 @@
-"""Shows a report in full: its conclusion first, then tabs with the evidence."""
+"""Shows a report in full: its verdict first, then tabs with the evidence."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 
 import streamlit as st
 
@@ -9,6 +11,7 @@ from membench.reports.names import for_display
 from membench.reports.render import disclosure, sections
 from membench.reports.render.brief import Brief, brief_of
 from membench.reports.render.charts.colours import system_colours
+from membench.reports.render.charts.context_curve import found_against_context
 from membench.reports.render.charts.grids import category_heat_map, pairwise_wins
 from membench.reports.render.charts.latency import latencies
 from membench.reports.render.charts.recall import recall_against_k
@@ -19,50 +22,56 @@ from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.loading import derived
 from membench.ui.navigation import link
-from membench.ui.run_picker import stamp
-from membench.ui.scorecard import checks
-from membench.ui.scorecard.advice import for_dashboard
+from membench.ui.scorecard.advice import in_words
 from membench.ui.scorecard.audits import show_audits
 from membench.ui.scorecard.bill import saved_assumptions, show_bill
-from membench.ui.scorecard.downloads import show_downloads
+from membench.ui.scorecard.checks import show_checks
 from membench.ui.scorecard.failures import show_cause_chart, show_causes
-from membench.ui.scorecard.pieces import show_chart, show_charts_in_pairs, show_table, show_tabs
+from membench.ui.scorecard.pieces import show_chart, show_charts_in_pairs, show_fold, show_table, show_tabs
 from membench.ui.scorecard.standings import show_standings
 from membench.ui.scorecard.sweep import other_settings, show_own_sweep
+from membench.ui.scorecard.verdict import show_verdict
 
 _HALF_WIDTH = 590  # Pixels, on a small laptop. A wider heat map takes a row of its own.
+_PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
+# The folds of the Evidence tab, with their keys. A link may name one as its `tab`.
+_FOLDS = {
+    "Is the lead real?": "lead",
+    "Audit": "audits",
+    "All figures": "figures",
+    "Disclosure": "disclosure",
+    "Verify and repeat": "verify",
+}
+_MOVED = dict.fromkeys(_FOLDS, "Evidence") | {"Best setting": "Trade-offs", "Export": "Overview"}
 
 
 def show_report(report: Report, *, run_id: str | None = None) -> None:
     """`run_id` names the stored run behind it, if there is one, so that its questions can be opened."""
-    card = for_display(report.card)
-    with st.container(key="verdict", gap="xsmall"):
-        assumptions = saved_assumptions()
-        brief = brief_of(card, assumptions)
-        colour = system_colours(card.systems).get(brief.decision.pick or "")
-        plain.show("brief", brief=brief, pieces=for_dashboard(card, card.headline.sentence), colour=colour)
-        with st.container(horizontal=True, vertical_alignment="center"):
-            stamp(card)
-            if run_id and card.judging and card.judging.source == "judge" and not card.judging.report_card:
-                link("Judge", "Test this judge", run=run_id, tab="Report card")
-        if card.warnings:
-            plain.show("warnings", warnings=[for_dashboard(card, each) for each in card.warnings])
+    card, assumptions = for_display(report.card), saved_assumptions()
+    brief = brief_of(card, assumptions, stored=report.stored)
+    show_verdict(report, card, brief, assumptions, run_id)
+    if (linked := st.query_params.get("tab")) in _FOLDS:
+        st.session_state.update({key: title == linked for title, key in _FOLDS.items()})
     views = {
         "Overview": lambda: _overview(card, brief, run_id),
         "Monthly bill": lambda: show_bill(card, assumptions),
         "Why it failed": lambda: show_causes(card, run_id),
-        "Is the lead real?": lambda: _certainty(card, run_id),
-        "Trade-offs": lambda: _trade_offs(card, report),
-        "Audit": lambda: show_audits(card, run_id),
-        "All figures": lambda: _figures(card),
-        "Disclosure": lambda: _disclosure(card),
-        "Export": lambda: show_downloads(report, assumptions),
+        "Trade-offs": lambda: _trade_offs(card, report, run_id),
+        "Evidence": lambda: _evidence(card, report, run_id),
     }
-    if run_id and other_settings(report):
-        views = {"Overview": views["Overview"], "Best setting": lambda: show_own_sweep(report)} | views
-    if run_id:
-        views["Verify and repeat"] = lambda: checks.show_checks(report)
-    show_tabs(views)
+    show_tabs(views, _MOVED)
+
+
+def _evidence(card: Scorecard, report: Report, run_id: str | None) -> None:
+    views = {
+        "lead": lambda: _certainty(card, run_id),
+        "audits": lambda: show_audits(card, run_id),
+        "figures": lambda: _figures(card),
+        "disclosure": lambda: _disclosure(card),
+    } | ({"verify": lambda: show_checks(report)} if run_id else {})
+    for title, key in _FOLDS.items():
+        if key in views:
+            show_fold(title, key, views[key])
 
 
 def _overview(card: Scorecard, brief: Brief, run_id: str | None) -> None:
@@ -78,6 +87,7 @@ def _overview(card: Scorecard, brief: Brief, run_id: str | None) -> None:
         show_chart(heat_map)
     with right:
         show_cause_chart(card, run_id)
+    _tables(card, sections.segments)
 
 
 def _metric_picker(names: list[str], name: str) -> None:
@@ -96,33 +106,44 @@ def _certainty(card: Scorecard, run_id: str | None) -> None:
     _tables(card, sections.bounds, sections.repeats, sections.passes, sections.survival, sections.errata)
     _tables(card, sections.comparisons, sections.control_comparisons)
     untried = {
-        "controls, which show the floor and the ceiling": all(s.role != "control" for s in card.systems),
+        "references, which show the floor and the ceiling": all(s.role != "control" for s in card.systems),
         "repeats, which show how far a score moves by chance": card.disclosure.repeats < 2,
         "errata, which give the scores without known faulty golds": not card.disclosure.errata,
     }
-    if run_id and card.run.kind != "answers" and (lacking := [text for text, no in untried.items() if no]):
+    can_clone = card.run.kind != "answers" and not card.run.imported
+    if run_id and can_clone and (lacking := [text for text, no in untried.items() if no]):
         plain.caption(f"This run has no {'; no '.join(lacking)}.")
         link("Launch", "Clone it and add them", clone=run_id)
     if run_id and card.judged and not card.passes:
         link("Judge", "See whether a second judge agrees", run=run_id)
 
 
-def _trade_offs(card: Scorecard, report: Report) -> None:
-    show_charts_in_pairs([*trade_offs(card), derived(recall_against_k, report)])
+def _trade_offs(card: Scorecard, report: Report, run_id: str | None) -> None:
+    if run_id and other_settings(report):
+        plain.section("Best setting", "The same memories were searched at several settings.")
+        show_own_sweep(report)
+    show_charts_in_pairs([found_against_context(card), *trade_offs(card), derived(recall_against_k, report)])
+    show_fold("Speed, size and model calls", "speed", lambda: _speed(card))
+
+
+def _speed(card: Scorecard) -> None:
     for chart in latencies(card):
         show_chart(chart)
     _tables(card, sections.speed, sections.usage)
 
 
 def _figures(card: Scorecard) -> None:
-    _tables(card, sections.leaderboard, sections.categories, sections.metrics)
+    _tables(card, sections.leaderboard, sections.categories, sections.metrics, sections.context_curve)
 
 
 def _disclosure(card: Scorecard) -> None:
-    _tables(card, disclosure.settings, disclosure.systems)
+    table = disclosure.settings(card)
+    rows = [[name, in_words(card, text) if name.endswith(" note") else text] for name, text in table.rows]
+    show_table(replace(table, rows=rows))
+    _tables(card, disclosure.systems)
     if card.disclosure.prompts:
-        plain.section("Prompts", disclosure.PROMPT_NOTE)
-        plain.show("prompts", prompts=card.disclosure.prompts)
+        plain.section("Prompts", f"{disclosure.PROMPT_NOTE} Shaded words are filled in for each question.")
+        plain.show("prompts", prompts=card.disclosure.prompts, pieces=_PLACEHOLDER.split)
 
 
 def _tables(card: Scorecard, *makers: Callable[[Scorecard], sections.Table]) -> None:

@@ -2,9 +2,12 @@
 
 import streamlit as st
 
-from membench.store.runs import ACTIVE, get_run
+from membench.reports.wording import stop_cause
+from membench.store.jobs import ACTIVE
+from membench.store.runs import get_run
 from membench.store.tables import Run
 from membench.ui import plain
+from membench.ui.jobs import show_notices
 from membench.ui.navigation import link
 from membench.ui.shell import explained
 from membench.ui.state import database
@@ -21,9 +24,10 @@ def watch(run: Run) -> None:
             )
             st.button("Refresh now", icon=":material/refresh:")
             link("Runs", "Watch its progress", run=run.id)
+            show_notices(run.job, "")
             _rerun_when_stopped(run.id)
         elif run.state != "finished":
-            plain.notice(f"This run is {run.state}. {run.stop_reason or ''}", "warning")
+            plain.notice(f"This run is {run.state}. {stop_cause(run.state, run.stop_reason)}", "warning")
             link("Runs", "Resume it", run=run.id)
 
 

@@ -3,11 +3,12 @@
 import streamlit as st
 
 from membench.errors import InputError, MembenchError
+from membench.key_binding import OPENAI_URL
 from membench.models.gateway import Gateway
 from membench.models.providers.catalog import NoModelList
 from membench.redaction import mask_embedded
 from membench.reports.wording import counted
-from membench.settings import OPENAI_URL, EndpointRole
+from membench.settings import EndpointRole
 from membench.ui import plain
 from membench.ui.models import ask_for_models, listed_models, require_endpoint_models
 from membench.ui.state import settings
@@ -28,17 +29,8 @@ _LIST_TIMEOUT_S = 10.0
 _REPLY_TIMEOUT_S = 60.0  # A local server may have to load the model first.
 
 
-def provider_url(provider: str, role: EndpointRole, *, new_key: bool) -> str:
-    """Raises InputError where choosing it would send it the key of another server."""
-    url, current = PROVIDERS[provider], settings()
-    key = getattr(current, f"{'openai' if role == 'answer' else role}_api_key")
-    if key and not new_key and url != current.endpoint(role).base_url and url.startswith("https"):
-        raise InputError(f"Paste your {provider} key too, so that the key that is set is not sent there.")
-    return url
-
-
 def choose_model(role: EndpointRole) -> None:
-    """It asks the endpoint nothing: a key may have been saved before the URL that it belongs to."""
+    """It asks the endpoint nothing: a key may have been saved before its URL was chosen."""
     key = f"test_model:{role}"
     st.selectbox(
         "Model to test",

@@ -8,8 +8,9 @@ from dotenv import dotenv_values, set_key, unset_key
 from pydantic import AliasChoices, SecretStr
 
 from membench.errors import InputError
+from membench.key_binding import OPENAI_URL, same_server, server_of
 from membench.redaction import mask_embedded
-from membench.settings import Settings
+from membench.settings import EndpointRole, Settings
 from membench.ui import plain, state
 from membench.ui.navigation import link
 
@@ -18,8 +19,9 @@ FIELDS = {
     for name, field in Settings.model_fields.items()
     if isinstance(field.validation_alias, AliasChoices)
 }
+_SECOND_ROLES: tuple[EndpointRole, ...] = ("judge", "embedding")
 # By home: whether saving also writes the file. Like the values, the choice holds for every tab.
-remembering: dict[Path, bool] = {}
+_remembering: dict[Path, bool] = {}
 
 
 def point_to_setup(message: str) -> None:
@@ -35,6 +37,19 @@ def remembered_file() -> Path:
     return state.settings().home / ".env"
 
 
+def is_remembering() -> bool:
+    """After a restart it is on if the file is in use, so that a new key takes the old one's place there."""
+    return _remembering.setdefault(state.settings().home, bool(FIELDS.keys() & _remembered().keys()))
+
+
+def set_remembering(on: bool) -> None:
+    """Turning it on also writes what was saved before."""
+    if on and state.entered:
+        _refuse_to_redirect_keys(_remembered(), state.entered)
+        _write(state.entered)
+    _remembering[state.settings().home] = on
+
+
 def status(variable: str, settings: Settings) -> str | None:
     """What may be shown of its value, which for a key is only that there is one."""
     value = getattr(settings, FIELDS[variable])
@@ -48,18 +63,51 @@ def apply(values: Mapping[str, str]) -> None:
     given = {name: value.strip() for name, value in values.items() if value.strip()}
     if unusable := [name for name, value in given.items() if not value.isprintable() or "${" in value]:
         raise InputError(f"{unusable[0]} has a character that cannot be part of it. Paste it again.")
+    given = _urls_in_use(given) | given
+    remember = is_remembering()
+    _refuse_to_redirect_keys(state.entered, given)
+    known = {name: state.entered[name] for name in values if name in state.entered} | given
+    if remember:
+        _refuse_to_redirect_keys(_remembered(), known)
     state.entered.update(given)
-    if remembering.get(state.settings().home):
-        _write({name: state.entered[name] for name in values if name in state.entered})
+    if remember:
+        _write(known)
+
+
+def _urls_in_use(given: Mapping[str, str]) -> dict[str, str]:
+    """A key is saved with the URL that the page shows for it, so that it stays that server's."""
+    current = state.settings()
+    urls = {name: getattr(current, field) for name, field in FIELDS.items() if name.endswith("_BASE_URL")}
+    urls |= {f"{role.upper()}_BASE_URL": current.endpoint(role).base_url for role in _SECOND_ROLES}
+    if urls["OPENAI_BASE_URL"] == OPENAI_URL:
+        del urls["OPENAI_BASE_URL"]
+    return {name: url for name, url in urls.items() if url and name.replace("BASE_URL", "API_KEY") in given}
+
+
+def _refuse_to_redirect_keys(saved: Mapping[str, str], given: Mapping[str, str]) -> None:
+    """A new URL saved beside an old key would be sent that key."""
+    for name in saved.keys() - given.keys():
+        prefix = name.removesuffix("_API_KEY")
+        before, after = server_of([saved], prefix), server_of([{**saved, **given}], prefix)
+        if prefix != name and not same_server(before, after):
+            raise InputError(
+                f"The {name} that is saved is for another server. Paste the new server's key too, "
+                "or choose Forget first if it needs none."
+            )
+
+
+def _remembered() -> dict[str, str]:
+    values = dotenv_values(remembered_file(), encoding="utf-8-sig")
+    return {name: value for name, value in values.items() if value}
 
 
 def can_forget(variables: Iterable[str]) -> bool:
-    known = state.entered | dotenv_values(remembered_file(), encoding="utf-8-sig")
+    known = state.entered | _remembered()
     return any(name in known for name in variables)
 
 
 def forget(variables: Iterable[str]) -> None:
-    remembered = dotenv_values(remembered_file(), encoding="utf-8-sig")
+    remembered = _remembered()
     for name in variables:
         state.entered.pop(name, None)
         if name in remembered:

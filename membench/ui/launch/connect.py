@@ -1,0 +1,33 @@
+"""Connects a model without leaving Launch, with the card that Setup has for it."""
+
+import streamlit as st
+
+from membench.ui import plain
+from membench.ui.setup.card import endpoint_card, remember_toggle
+from membench.ui.state import settings
+
+
+def offer_connection() -> None:
+    label = "Change the provider" if settings().endpoint("answer").configured else "Connect a model"
+    st.button(label, icon=":material/key:", on_click=_set_open, args=(True,))
+
+
+def show_connection() -> None:
+    """Its being open is kept, since an estimate that arrives redraws the page."""
+    if st.session_state.get("connecting"):
+        _connect()
+
+
+def _set_open(is_open: bool = False) -> None:
+    st.session_state["connecting"] = is_open
+
+
+@st.dialog("Connect a model", on_dismiss=_set_open)
+def _connect() -> None:
+    endpoint_card("answer")
+    remember_toggle()
+    if settings().endpoint("answer").configured:
+        plain.caption("Next, choose one of its models as the judge.")
+        if st.button("Done", type="primary"):
+            _set_open(False)
+            st.rerun()

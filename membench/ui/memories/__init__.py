@@ -1,0 +1,1 @@
+"""The Memories page: a conversation beside what each system stored of it."""
