@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from membench.spec import Mark, RunSpec, format_model_options
+from membench.model_config import format_model_options
+from membench.spec import Mark, RunSpec
 
 # Fields whose flag is not simply their name.
 _FLAGS = {

@@ -2,7 +2,8 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 from urllib.parse import unquote, unquote_to_bytes
 
 REDACTED = "***"
@@ -49,6 +50,15 @@ def embedded_secrets(text: str) -> list[str]:
     headers = [b64encode(pair).decode().rstrip("=") for pair in pairs]
     values = [value for pattern in (_NAMED_VALUE, _HEADER_VALUE) for _, value in pattern.findall(text)]
     return [*passwords, *map(unquote, passwords), *(value.strip("\"'") for value in values), *headers]
+
+
+def redact_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    def shown(key: str, value: Any) -> Any:
+        if not isinstance(value, str) or not value:
+            return value
+        return REDACTED if is_secret(key) else mask_embedded(value)
+
+    return {key: shown(key, value) for key, value in options.items()}
 
 
 class Scrubber:

@@ -1,31 +1,33 @@
 """Defines RunSpec, the one frozen, validated input of the dashboard, the command line and the worker."""
 
-import json
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from enum import Enum, auto
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
-    JsonValue,
-    ValidationError,
     field_validator,
     model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
 
 from membench.errors import InputError
-from membench.redaction import REDACTED, embedded_secrets, is_secret, mask_embedded
+from membench.model_config import NO_CAP as NO_CAP
+from membench.model_config import (
+    BudgetChoice,
+    Dollars,
+    EndpointLimit,
+    ModelConfig,
+    ModelOptions,
+    model_option_secrets,
+    redact_model_options,
+)
+from membench.model_config import Spending as Spending
+from membench.redaction import embedded_secrets, is_secret, mask_embedded, redact_options
+from membench.validation import Count, Frozen, UserInput
 
-COMMAND_MODEL = "command:"  # A model named "command:PROGRAM ARGS" is a local program.
 SCRIPT_OBJECT = "script:"  # Starts the adapter of a class or factory that was given to the Python API.
 
 _CLASS_FILE = re.compile(r"(?P<adapter>.+?\.py:[^\W\d]\w*)(?::(?P<options>.*))?", re.DOTALL)
@@ -34,55 +36,12 @@ _NAMED_WITH_OPTIONS = re.compile(r'\w[\w.-]*:\s*"?[\w.-]+\s*=')
 _QUOTED = r'"((?:[^"]|"")*)"'
 _OPTION = re.compile(rf'\s*(?:{_QUOTED}\s*|([\w.-]+)\s*=(?:\s*{_QUOTED}\s*|(?!")([^,]*)))(?:,|\Z)')
 
-Count = Annotated[int, Field(ge=1, le=10**9)]
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-DEFAULT_CAP_USD = 10.0
-NO_CAP: Final = "none"
 DEFAULT_K = 10
 EQUAL_CONTEXT_TOKENS = 2000
 TOKENS_FOR_K_HITS = 8000
 
 
-def _read_budget(given: Any) -> Any:
-    if given is None:
-        return None
-    text = str(given).strip().lower()
-    with suppress(ValueError):
-        if text == NO_CAP or 0 <= float(text.removeprefix("$")) < math.inf:
-            return text.removeprefix("$")
-    raise InputError(f"Bad budget: give 0 or more dollars, or `none` for no cap (got {given}).")
-
-
-# Dollars, or "none" for no cap. With None the cap is `DEFAULT_CAP_USD`.
-BudgetChoice = Annotated[Dollars | Literal["none"] | None, BeforeValidator(_read_budget)]
-_OWN_REQUEST_FIELDS = {"model", "messages", "stream", "n"}
-
-
-def _without_own_fields(options: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    if taken := sorted(_OWN_REQUEST_FIELDS & options.keys()):
-        raise InputError(f"A model option cannot set {taken[0]}, which membench sets itself.")
-    return options
-
-
-# Fields to set in chat requests, by model name. "" stands for every model, and None removes a field.
-ModelOptions = dict[str, Annotated[dict[str, JsonValue], AfterValidator(_without_own_fields)]]
-
-
-class UserInput(BaseModel):
-    """A model whose bad values raise `InputError`."""
-
-    def __init__(self, **fields: Any) -> None:
-        try:
-            super().__init__(**fields)
-        except ValidationError as error:
-            raise InputError(explain_invalid(error)) from None
-
-
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-
-
-class SystemSpec(_Frozen):
+class SystemSpec(Frozen):
     """One entry in a run: `name` or `file.py:Class`, then optionally `:key=value,key=value`."""
 
     adapter: str
@@ -133,7 +92,7 @@ class SystemSpec(_Frozen):
         return named + [secret for value in self.options.values() for secret in embedded_secrets(value)]
 
 
-class JudgeSpec(_Frozen):
+class JudgeSpec(Frozen):
     """One judging pass. Several models vote, and the majority wins."""
 
     models: tuple[str, ...] = Field(min_length=1)
@@ -143,51 +102,6 @@ class JudgeSpec(_Frozen):
 
     def redacted(self) -> Self:
         return self.model_copy(update={"models": tuple(map(mask_embedded, self.models))})
-
-
-class EndpointLimit(_Frozen):
-    concurrency: Count | None = None
-    requests_per_minute: Annotated[float, Field(gt=0)] | None = None
-
-
-class Spending(_Frozen, UserInput):
-    """What every job is told about the models that it pays for."""
-
-    budget: BudgetChoice = None
-    prices: dict[str, tuple[Dollars, Dollars]] = {}  # By model: per million input and output tokens.
-    model_options: ModelOptions = {}
-
-    @property
-    def cap_usd(self) -> float | None:
-        """The most that the job may spend, or None if the user lifted the cap."""
-        return DEFAULT_CAP_USD if self.budget is None else None if self.budget == NO_CAP else self.budget
-
-    @property
-    def needs_prices(self) -> bool:
-        """Whether the user set the cap. The default one lets a model with no price run."""
-        return isinstance(self.budget, float)
-
-    def calling(self, default_model: str | None, secrets: Iterable[str] = ()) -> "ModelConfig":
-        """Return the configuration of a gateway that spends on these terms."""
-        terms = {name: getattr(self, name) for name in Spending.model_fields}
-        return ModelConfig(**terms, default_model=default_model, secrets=tuple(secrets))
-
-
-class ModelConfig(Spending):
-    """How a job calls its models."""
-
-    default_model: str | None = None  # For a memory system that needs a model and names none.
-    limits: dict[str, EndpointLimit] = {}
-    adaptive: bool = True  # An endpoint gets only as many requests at once as it can serve.
-    cache: bool = True
-    secrets: tuple[str, ...] = Field((), repr=False)  # Further keys to mask, such as those of adapters.
-
-    def options_for(self, model: str) -> dict[str, JsonValue]:
-        return self.model_options.get("", {}) | self.model_options.get(model, {})
-
-    def all_secrets(self) -> list[str]:
-        in_model = embedded_secrets(self.default_model or "")
-        return [*self.secrets, *in_model, *model_option_secrets(self.model_options)]
 
 
 class Mark(Enum):
@@ -202,7 +116,7 @@ class Mark(Enum):
     NOT_INHERITED = auto()  # A run that queries kept memories does not take it from the run that kept them.
 
 
-class RunSpec(_Frozen, UserInput):
+class RunSpec(Frozen, UserInput):
     """Everything that defines a run. A bad value raises `InputError`."""
 
     benchmark: Annotated[str, Mark.EXPERIMENT]
@@ -371,95 +285,12 @@ class RunSpec(_Frozen, UserInput):
         return in_models + [secret for system in self.adapters for secret in system.secrets()]
 
 
-def is_local_program(model: str) -> bool:
-    return model.startswith(COMMAND_MODEL)
-
-
-def redact_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    def shown(key: str, value: Any) -> Any:
-        if not isinstance(value, str) or not value:
-            return value
-        return REDACTED if is_secret(key) else mask_embedded(value)
-
-    return {key: shown(key, value) for key, value in options.items()}
-
-
-def parse_model_options(texts: Iterable[str]) -> ModelOptions:
-    """Read texts of the form `[MODEL:]KEY=VALUE`. A value that is not JSON is a string."""
-    options: ModelOptions = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        model, _, key = (part.strip() for part in name.rpartition(":"))
-        if not equals or not re.fullmatch(r"[\w.-]+", key):
-            raise InputError(
-                f"Cannot read the model option {name!r}. Write KEY=VALUE, or MODEL:KEY=VALUE for one model."
-            )
-        try:
-            parsed = json.loads(value, parse_constant=str)
-        except ValueError as error:
-            if value.lstrip().startswith(("{", "[")):
-                raise InputError(f"The value of the model option {key} is not valid JSON: {error}.") from None
-            parsed = value.strip()
-        options.setdefault(model, {}).update(_without_own_fields({key: parsed}))
-    return options
-
-
-def format_model_options(options: ModelOptions) -> list[str]:
-    """The texts that `parse_model_options` reads back as `options`."""
-
-    def written(value: JsonValue) -> str:
-        is_word = isinstance(value, str) and re.fullmatch(r"(?!(?:true|false|null)$)[A-Za-z][\w.-]*", value)
-        return str(value) if is_word else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-    return [
-        f"{model + ':' if model else ''}{key}={written(value)}"
-        for model, fields in options.items()
-        for key, value in fields.items()
-    ]
-
-
-def redact_model_options(options: ModelOptions) -> ModelOptions:
-    return {model: _masked(fields, "", []) for model, fields in options.items()}
-
-
-def model_option_secrets(options: ModelOptions) -> list[str]:
-    found: list[str] = []
-    _masked(options, "", found)
-    return found
-
-
-def _masked(value: Any, name: str, found: list[str]) -> Any:
-    """`value` without the secrets at any depth, which are added to `found`."""
-    if isinstance(value, dict):
-        return {key: _masked(inner, key, found) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_masked(inner, name, found) for inner in value]
-    if isinstance(value, str):
-        found += [value] if is_secret(name) else embedded_secrets(value)
-    return redact_options({name: value})[name]
-
-
 def format_options(options: Mapping[str, str]) -> str:
     def quoted(value: str) -> str:
         plain = value == value.strip() and not re.search(r'[",]', value)
         return value if plain else '"' + value.replace('"', '""') + '"'
 
     return ",".join(f"{key}={quoted(value)}" for key, value in options.items())
-
-
-def explain_invalid(error: ValidationError) -> str:
-    """Pydantic's findings as sentences. Only plain values are quoted, since others may hold keys."""
-    sentences = []
-    for problem in error.errors():
-        field = ".".join(map(str, problem["loc"]))
-        if problem["type"] == "extra_forbidden":
-            sentences.append(f"There is no setting called {field}.")
-        elif problem["type"] in {"missing", "too_short"}:
-            sentences.append(f"No {field} given.")
-        else:
-            given = f" (got {problem['input']})" if isinstance(problem["input"], int | float) else ""
-            sentences.append(f"Bad {field}: {problem['msg'][0].lower()}{problem['msg'][1:]}{given}.")
-    return " ".join(sentences)
 
 
 def repeated(names: Iterable[str]) -> list[str]:

@@ -11,8 +11,8 @@ from membench.errors import BudgetReached, CallFailed, Cancelled
 from membench.explaining.job import explain
 from membench.explaining.prompts import MEMORY_FINDINGS, MEMORY_TASK, Inquiry
 from membench.jobs.context import JobContext
+from membench.model_config import Spending
 from membench.settings import load_settings
-from membench.spec import Spending
 from membench.store.opinions import explaining_jobs, list_opinions
 from tests.support import listings
 from tests.support.engine import card_of, run_here

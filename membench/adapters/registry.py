@@ -18,9 +18,11 @@ from membench.adapters.protocol import AdapterInfo, Option, Traits
 from membench.adapters.system import ResolvedSystem
 from membench.errors import InputError, MembenchError, describe
 from membench.extras import install_hint
+from membench.model_config import is_local_program
 from membench.records import Role
+from membench.redaction import redact_options
 from membench.settings import Settings, load_settings
-from membench.spec import SCRIPT_OBJECT, RunSpec, SystemSpec, is_local_program, redact_options
+from membench.spec import SCRIPT_OBJECT, RunSpec, SystemSpec
 
 __all__ = [
     "BUILT_IN",

@@ -8,10 +8,11 @@ from pydantic import ConfigDict, Field, field_validator
 
 from membench.audit.facts import MOST_FACTS
 from membench.errors import InputError
+from membench.model_config import ModelConfig, Spending, redact_model_options
 from membench.redaction import mask_embedded
 from membench.reports.audit_model import CHECKS, CheckName
 from membench.settings import Settings
-from membench.spec import ModelConfig, Spending, SystemSpec, redact_model_options
+from membench.spec import SystemSpec
 
 
 class ProbeSpec(Spending):

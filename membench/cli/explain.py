@@ -28,8 +28,8 @@ def explain(
     """Ask a model why questions failed, and whether memories are true. It changes no score."""
     from membench.cli.tables import print_table
     from membench.explaining.job import CARRY_ON, default_model, start_explaining
+    from membench.model_config import Spending
     from membench.reports.render.opinions import opinions_table
-    from membench.spec import Spending
     from membench.store.opinions import CAUTION, list_opinions
     from membench.store.runs import get_run
 

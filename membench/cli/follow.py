@@ -156,7 +156,7 @@ def _troubles(db: "Database", run: "Run") -> list[str]:
     from membench.jobs.log import log_path
     from membench.reports.wording import stop_cause
     from membench.store.progress import current_pass, recent_problems, stopped_pass
-    from membench.store.results import list_memories
+    from membench.store.results import list_ingestions
 
     problems = recent_problems(db, run.id, 3)
     lines = [f"{each.system}, {each.question_id}, {each.phase}: {each.message}" for each in problems]
@@ -171,6 +171,6 @@ def _troubles(db: "Database", run: "Run") -> list[str]:
         return []
     in_full = ", and goes on to the full run" if run.plan.race and run.state == "finished" else ""
     lines.append(f"`membench resume {run.id}` retries what is left{in_full}.")
-    if any(memory.remote and not memory.removed for memory in list_memories(db, run)):
+    if any(memory.remote and not memory.removed for memory in list_ingestions(db, run)):
         lines.append("`membench cleanup` removes the memories that it still has at a vendor.")
     return lines

@@ -42,7 +42,7 @@ def rejudge(
 ) -> None:
     """Judge every answer of a run again, as a new pass. Earlier passes are kept."""
     from membench.engine.judging import rejudge as engine
-    from membench.spec import Spending
+    from membench.model_config import Spending
 
     if discard is not None:
         chosen = (judge_model, judge_style != Style.strict, double_check, judge_prompt)
@@ -103,7 +103,7 @@ def score(
     """Score answers made elsewhere. Without a judge, only the metrics that need none."""
     from membench.cli.data import benchmark_options
     from membench.engine.judging.score_answers import score_answers
-    from membench.spec import Spending
+    from membench.model_config import Spending
 
     settings, _ = workspace()
     wants_judge = judge_model or judge_style != Style.strict or double_check or judge_prompt

@@ -24,8 +24,8 @@ from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, Price
 from membench.errors import Halt, InputError
 
 if TYPE_CHECKING:
+    from membench.model_config import Spending
     from membench.scoring.report_card import ErrorRate, ReportCard
-    from membench.spec import Spending
 
 _GOLDS = 50
 
@@ -58,7 +58,7 @@ def report_card(
 ) -> None:
     """Test a judge on answers known to be right or wrong. Exit status 1 unless it passes."""
     from membench.engine.judging.report_card import CARRY_ON, ProbeChoice, start_report_card
-    from membench.spec import Spending
+    from membench.model_config import Spending
 
     spending = Spending(**spending_fields(budget, prices, model_options))
     if run:

@@ -44,8 +44,8 @@ def _repair(run: str, question: str, gold: str | None, terms: dict[str, Any]) ->
     from membench.cli.follow import result_of
     from membench.cli.tables import print_results
     from membench.engine.judging.repair import start_repair
+    from membench.model_config import Spending
     from membench.reports.scorecard import Report
-    from membench.spec import Spending
     from membench.store.runs import get_run
 
     settings, db = workspace()

@@ -27,7 +27,7 @@ def spending_fields(
     budget: str | None, prices: list[str] | None, model_options: list[str] | None
 ) -> dict[str, Any]:
     """Return the fields of a `Spending` for the flags that were given."""
-    from membench.spec import Spending, parse_model_options
+    from membench.model_config import Spending, parse_model_options
 
     given = Spending(
         budget=budget,

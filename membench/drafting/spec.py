@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from membench.drafting.logs.layout import Layout
 from membench.errors import InputError
-from membench.spec import Spending
+from membench.model_config import Spending
 
 DEFAULT_PLANTED = 30
 DEFAULT_QUESTIONS = 50

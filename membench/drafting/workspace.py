@@ -14,7 +14,7 @@ from membench.drafting.logs.layout import Layout
 from membench.drafting.spec import DEFAULT_PLANTED, DEFAULT_QUESTIONS, DraftSpec
 from membench.errors import InputError
 from membench.files import replacing
-from membench.spec import BudgetChoice, ModelOptions, Spending, redact_model_options
+from membench.model_config import BudgetChoice, ModelOptions, Spending, redact_model_options
 
 _ID = re.compile(r"[0-9a-f]{12}")
 _writing = threading.Lock()

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from membench.jobs.supervisor import Launch
+from membench.model_config import model_option_secrets
 from membench.settings import Settings
-from membench.spec import RunSpec, SystemSpec, model_option_secrets
+from membench.spec import RunSpec, SystemSpec
 
 if TYPE_CHECKING:
     from membench.store.plan import Original

@@ -22,10 +22,12 @@ from membench.benchmarks.reading.fields import Record
 from membench.benchmarks.reading.files import read_records
 from membench.engine.case.memory import LiveMemory, new_namespace
 from membench.errors import InputError, MembenchError
+from membench.model_config import ModelConfig
 from membench.models.gateway import Gateway
 from membench.records import Query, Session
 from membench.settings import load_settings, silence_telemetry
-from membench.spec import Count, ModelConfig, SystemSpec, explain_invalid
+from membench.spec import SystemSpec
+from membench.validation import Count, explain_invalid
 
 MEMORY_TYPE = "membench"
 _SAVED_SESSIONS = "sessions.jsonl"

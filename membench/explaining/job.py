@@ -12,13 +12,13 @@ from membench.explaining.subjects import Subject, choose_subjects
 from membench.jobs.context import JobContext, Work
 from membench.jobs.spending import require_prices
 from membench.jobs.supervisor import Launch
+from membench.model_config import Spending, is_local_program, model_option_secrets, redact_model_options
 from membench.models.gateway import Gateway
 from membench.models.interface import Unreadable
 from membench.models.spending.prices import Prices
 from membench.models.tokens import estimate_tokens
 from membench.redaction import embedded_secrets, mask_embedded
 from membench.settings import Settings
-from membench.spec import Spending, is_local_program, model_option_secrets, redact_model_options
 from membench.store.database import open_database
 from membench.store.jobs import ACTIVE, stopped_job
 from membench.store.opinions import list_opinions, save_opinion

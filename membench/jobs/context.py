@@ -13,13 +13,13 @@ from typing import Any
 
 from membench.errors import Cancelled, Halt, InputError, MembenchError, StoreError, describe
 from membench.jobs.supervisor import WIND_DOWN_S
+from membench.model_config import ModelConfig
 from membench.models.cache.storage import SqliteCache
 from membench.models.gateway import Gateway
 from membench.models.spending.budget import Budget, durable_budget
 from membench.records import JobKind, JobState, Usage
 from membench.redaction import Scrubber
 from membench.settings import Settings
-from membench.spec import ModelConfig
 from membench.store import jobs
 from membench.store.database import Database, open_database
 from membench.store.tables import Job

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from membench.errors import InputError
+from membench.model_config import Spending
 from membench.models.spending.meter import unpriced_refusal
 from membench.models.spending.prices import Prices
-from membench.spec import Spending
 
 
 def require_prices(spending: Spending, models: Iterable[str | None]) -> None:

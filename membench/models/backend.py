@@ -4,15 +4,15 @@ import threading
 from collections.abc import Iterable
 
 from membench.errors import KeyRejected
+from membench.model_config import EndpointLimit, ModelConfig, is_local_program
 from membench.models.providers.command import CommandProvider
 from membench.models.providers.http import VARIABLES, HttpProvider
 from membench.models.providers.protocol import Provider
-from membench.models.retries.gate import EndpointGate, RetryPolicy
+from membench.models.retries.retrier import EndpointRetrier, RetryPolicy
 from membench.models.retries.throttle import Throttle
 from membench.models.spending.meter import Meter
 from membench.redaction import Scrubber, mask_embedded
 from membench.settings import EndpointRole, Settings
-from membench.spec import EndpointLimit, ModelConfig, is_local_program
 
 ROLES: tuple[EndpointRole, ...] = ("answer", "judge", "embedding")
 
@@ -28,13 +28,13 @@ class Backend:
         self._limits = config.limits
         self._adaptive = config.adaptive
         self._policy = RetryPolicy(settings.attempts, settings.backoff_s, stop, self.scrub)
-        self._named_gates: dict[str, EndpointGate] = {}
+        self._named_retriers: dict[str, EndpointRetrier] = {}
         self._lock = threading.Lock()
         self.http_providers = self._http_providers(settings, config)
 
     def provider(self, model: str, role: EndpointRole) -> Provider:
         if is_local_program(model):
-            return CommandProvider(self.gate(role), self.meter, self._timeout_s, self.stop, self.scrub)
+            return CommandProvider(self.retrier(role), self.meter, self._timeout_s, self.stop, self.scrub)
         return self.http_provider(role)
 
     def http_provider(self, role: EndpointRole) -> HttpProvider:
@@ -46,13 +46,13 @@ class Backend:
             )
         return provider
 
-    def gate(self, name: str, requests_per_minute: float | None = None) -> EndpointGate:
+    def retrier(self, name: str, requests_per_minute: float | None = None) -> EndpointRetrier:
         with self._lock:
-            if name not in self._named_gates:
+            if name not in self._named_retriers:
                 limit = self._limits.get(name) or self._limits.get(name.partition(" ")[0], EndpointLimit())
                 throttle = Throttle(limit.concurrency, limit.requests_per_minute or requests_per_minute)
-                self._named_gates[name] = EndpointGate(name, throttle, self._policy)
-            return self._named_gates[name]
+                self._named_retriers[name] = EndpointRetrier(name, throttle, self._policy)
+            return self._named_retriers[name]
 
     def can_serve(self) -> int:
         return sum(throttle.can_serve for throttle in self._throttles.values())
@@ -66,8 +66,12 @@ class Backend:
         }
         providers = {}
         for endpoint in set(endpoints.values()):
-            gate = EndpointGate(mask_embedded(endpoint.base_url), throttles[endpoint.base_url], self._policy)
-            providers[endpoint] = HttpProvider(endpoint, gate, self.meter, config, self._timeout_s, self.stop)
+            retrier = EndpointRetrier(
+                mask_embedded(endpoint.base_url), throttles[endpoint.base_url], self._policy
+            )
+            providers[endpoint] = HttpProvider(
+                endpoint, retrier, self.meter, config, self._timeout_s, self.stop
+            )
         return {role: providers[endpoint] for role, endpoint in endpoints.items()}
 
     def _strictest(self, roles: Iterable[EndpointRole]) -> Throttle:

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar, cast
 
 from membench.errors import CallFailed, Halt
+from membench.model_config import is_local_program
 from membench.models.backend import Backend
 from membench.models.batching import batched
 from membench.models.cache.keys import CachedReply, RequestCache, request_key
 from membench.models.cache.sdk_replies import SdkReplies, SdkReply, pack_vectors, unpack_vectors
-from membench.models.interface import Gate, Reply, Unreadable
+from membench.models.interface import Reply, Retrier, Unreadable
 from membench.models.providers.command import program_version
 from membench.models.providers.cut_prompts import PromptCut
 from membench.models.providers.protocol import Exchange, Json
@@ -21,13 +22,12 @@ from membench.models.providers.quirks import THINKING_TOKENS, Quirk
 from membench.models.providers.usable import is_usable
 from membench.models.retries import waiting
 from membench.models.retries.faults import clipped
-from membench.models.retries.gate import EndpointGate
-from membench.models.spending.meter import Bill, Payer, shown_model
+from membench.models.retries.retrier import EndpointRetrier
+from membench.models.spending.meter import Charge, Payer, shown_model
 from membench.models.tokens import estimate_tokens
 from membench.records import Phase
 from membench.redaction import mask_embedded
 from membench.settings import Endpoint, EndpointRole
-from membench.spec import is_local_program
 
 T = TypeVar("T")
 ChatRole = Literal["answer", "judge"]
@@ -102,11 +102,13 @@ class Client:
                 if cached := self._cache.get(key):
                     with suppress(ValueError):  # A stricter parser than the one that accepted it.
                         return self._from_cache(cached, parse(cached.text), model, role)
-                reply, text, bill = self._ask(model, prompt, parse, max_tokens, role)
+                reply, text, charge = self._ask(model, prompt, parse, max_tokens, role)
                 if reply.truncated and role == "judge":
                     return reply  # No verdict, even if it parsed, so a resume must ask again.
                 quirks = self._quirk_names(model, role)
-                kept = CachedReply(reply.raw, text, truncated=reply.truncated, quirks=quirks, **_billed(bill))
+                kept = CachedReply(
+                    reply.raw, text, truncated=reply.truncated, quirks=quirks, **_priced_fields(charge)
+                )
                 self._cache.put(key, kept)
                 return reply
 
@@ -117,15 +119,15 @@ class Client:
         return [vector for exchange in exchanges for vector in exchange.result]
 
     def book_reused_vectors(self, model: str, texts: Sequence[str]) -> None:
-        self._backend.meter.cache_hit(self._payer(), model, Bill(sum(map(estimate_tokens, texts))))
+        self._backend.meter.cache_hit(self._payer(), model, Charge(sum(map(estimate_tokens, texts))))
 
     def proxy(self) -> Endpoint:
         with self._lock:
             self._proxy = self._proxy or self._open_proxy(self)
             return self._proxy
 
-    def gate(self, name: str, *, requests_per_minute: float | None = None) -> Gate:
-        return _VendorGate(self, self._backend.gate(name, requests_per_minute), self._clock)
+    def retrier(self, name: str, *, requests_per_minute: float | None = None) -> Retrier:
+        return _VendorRetrier(self, self._backend.retrier(name, requests_per_minute), self._clock)
 
     def sleep(self, seconds: float) -> None:
         with self.recording_failures():
@@ -147,7 +149,11 @@ class Client:
         elif cache and is_usable(request, exchange.body) and not self._holds_a_key(exchange.body):
             cache.put(
                 key,
-                SdkReply(exchange.body, quirks=self._quirk_names(model, "answer"), **_billed(exchange.bill)),
+                SdkReply(
+                    exchange.body,
+                    quirks=self._quirk_names(model, "answer"),
+                    **_priced_fields(exchange.charge),
+                ),
             )
         return exchange.body
 
@@ -156,12 +162,12 @@ class Client:
         cache = self._sdk_replies if self.phase == "ingest" else None
         key, kept = self._look_up(cache, "embedding", request)
         if kept:
-            return Exchange(unpack_vectors(kept.body), {}, Bill(kept.input_tokens), 0.0)
+            return Exchange(unpack_vectors(kept.body), {}, Charge(kept.input_tokens), 0.0)
         self.on_request(request["model"], request)
         with self.recording_failures():
             exchange = self._backend.http_provider("embedding").embed(self._payer(), request)
         if cache:
-            cache.put(key, SdkReply(pack_vectors(exchange.result), **_billed(exchange.bill)))
+            cache.put(key, SdkReply(pack_vectors(exchange.result), **_priced_fields(exchange.charge)))
         return exchange
 
     def review_replies(self, readable: bool) -> None:
@@ -185,17 +191,17 @@ class Client:
 
     def _ask(
         self, model: str, prompt: str, parse: Callable[[str], T], max_tokens: int, role: ChatRole
-    ) -> tuple[Reply[T], str, Bill]:
+    ) -> tuple[Reply[T], str, Charge]:
         self.on_request(shown_model(model), prompt)
         exchange = self._backend.provider(model, role).complete(self._payer(), model, prompt, max_tokens)
-        completion, bill, masked = exchange.result, exchange.bill, self._backend.scrub.content
+        completion, charge, masked = exchange.result, exchange.charge, self._backend.scrub.content
         completion = replace(completion, raw=masked(completion.raw), text=masked(completion.text))
         if completion.refusal:
             raise CallFailed(f"{model} refused to reply: {clipped(completion.refusal, self._backend.scrub)}")
         if completion.truncated:
             self._count("truncated")
-        billed = bill.input_tokens, bill.output_tokens, bill.cost_usd
-        unparsed = Reply(completion.raw, None, *billed, exchange.seconds, truncated=completion.truncated)
+        paid = charge.input_tokens, charge.output_tokens, charge.cost_usd
+        unparsed = Reply(completion.raw, None, *paid, exchange.seconds, truncated=completion.truncated)
         try:
             if completion.truncated and not completion.text:
                 raise ValueError(_NO_ANSWER)
@@ -205,8 +211,8 @@ class Client:
             cut = ", which was cut off at the token limit" if completion.truncated else ""
             message = f"Cannot read the reply of {shown_model(model)}{cut}: {reason}"
             raise Unreadable(message, unparsed) from None
-        reply = replace(cast(Reply[Any], unparsed), value=value, discounted_tokens=bill.discounted_tokens)
-        return reply, completion.text, bill
+        reply = replace(cast(Reply[Any], unparsed), value=value, discounted_tokens=charge.discounted_tokens)
+        return reply, completion.text, charge
 
     def _from_cache(self, cached: CachedReply, value: T, model: str, role: ChatRole) -> Reply[T]:
         self._book_reuse(cached, model, role)
@@ -235,7 +241,7 @@ class Client:
         self._count("cached")
         quirks = (quirk for quirk in Quirk if quirk.name in kept.quirks)
         self._backend.http_providers[role].quirks.add(model, quirks)
-        self._backend.meter.cache_hit(self._payer(), model, Bill(**_billed(kept)))
+        self._backend.meter.cache_hit(self._payer(), model, Charge(**_priced_fields(kept)))
 
     def _quirk_names(self, model: str, role: ChatRole) -> list[str]:
         quirks = self._backend.http_providers[role].quirks.of(model)
@@ -253,18 +259,18 @@ class Client:
             self._counts[what] += 1
 
 
-def _billed(of: Bill | CachedReply | SdkReply) -> dict[str, Any]:
+def _priced_fields(of: Charge | CachedReply | SdkReply) -> dict[str, Any]:
     """What the cache keeps of a bill, to price a reused reply."""
     names = "input_tokens", "output_tokens", "discounted_tokens", "written_tokens", "served"
     return {name: getattr(of, name) for name in names}
 
 
 @dataclass(frozen=True)
-class _VendorGate:
+class _VendorRetrier:
     client: Client
-    gate: EndpointGate
+    retrier: EndpointRetrier
     clock: waiting.WaitClock
 
     def call(self, request: Callable[[], T], *, idempotent: bool = True) -> T:
         with self.client.recording_failures(counted=False):
-            return self.gate.call(request, self.clock, idempotent=idempotent)
+            return self.retrier.call(request, self.clock, idempotent=idempotent)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Self
 
 from membench.errors import InputError, KeyRejected
+from membench.model_config import ModelConfig
 from membench.models.backend import Backend
 from membench.models.cache.keys import RequestCache
 from membench.models.cache.sdk_replies import SdkReplies
@@ -13,7 +14,6 @@ from membench.models.interface import Ledger, ReplyCache
 from membench.models.spending.meter import Meter
 from membench.records import Phase, ServedModel, Usage
 from membench.settings import Endpoint, EndpointRole, Settings
-from membench.spec import ModelConfig
 
 if TYPE_CHECKING:
     from membench.models.proxy import Proxy

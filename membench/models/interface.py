@@ -34,7 +34,7 @@ class Unreadable(CallFailed):
         self.reply = reply
 
 
-class Gate(Protocol):
+class Retrier(Protocol):
     """Concurrency, rate limits and bounded retries for one endpoint, shared by the whole run."""
 
     def call(self, request: Callable[[], T], *, idempotent: bool = True) -> T:
@@ -112,8 +112,8 @@ class Models(Protocol):
         If not, they leave the cache, so that a rerun asks again.
         """
 
-    def gate(self, name: str, *, requests_per_minute: float | None = None) -> Gate:
-        """The gate of a vendor's endpoint. The run's `limits[name]` overrides the given rate.
+    def retrier(self, name: str, *, requests_per_minute: float | None = None) -> Retrier:
+        """The retrier of a vendor's endpoint. The run's `limits[name]` overrides the given rate.
 
         An adapter with several servers names each "ADAPTER DETAIL", and `limits[ADAPTER]` applies to each.
         """

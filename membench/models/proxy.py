@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _HOST = "127.0.0.1"
 _SHUTDOWN_POLL_S = 0.05
-# Neither 429 nor 5xx, which SDKs retry: the gate has already made every attempt worth making.
+# Neither 429 nor 5xx, which SDKs retry: the retrier has already made every attempt worth making.
 _FAILED = 424
 
 
@@ -145,7 +145,7 @@ def _embeddings(client: Client, request: Json) -> Json:
         {"object": "embedding", "index": index, "embedding": _base64(vector) if packed else vector}
         for index, vector in enumerate(exchange.result)
     ]
-    usage = dict.fromkeys(("prompt_tokens", "total_tokens"), exchange.bill.input_tokens)
+    usage = dict.fromkeys(("prompt_tokens", "total_tokens"), exchange.charge.input_tokens)
     return {"object": "list", "model": request["model"], "data": data, "usage": usage}
 
 

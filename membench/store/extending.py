@@ -8,7 +8,7 @@ from sqlmodel import Session, SQLModel
 
 from membench.store.database import Database
 from membench.store.plan import RunPlan
-from membench.store.results import list_memories
+from membench.store.results import list_ingestions
 from membench.store.runs import touch
 from membench.store.tables import JudgingPass, Memory, Run
 
@@ -47,7 +47,7 @@ class Inheritance:
 
 def take_over(db: Database, run_id: str, old: Inheritance, plan: RunPlan) -> None:
     """Fill a new run's pending rows, and store its plan, in one transaction. The caller owns both runs."""
-    memories = [each for each in list_memories(db, old.run) if each.status in ("ready", "discarded")]
+    memories = [each for each in list_ingestions(db, old.run) if each.status in ("ready", "discarded")]
     standing = [
         each for each in memories if (each.system, each.case_id, each.repeat) not in old.ingested_again
     ]

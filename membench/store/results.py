@@ -72,7 +72,7 @@ def list_usage(db: Database, run_id: str) -> list[UsageRow]:
         return list(session.exec(select(UsageRow).where(UsageRow.run_id == run_id)))
 
 
-def list_memories(db: Database, run: Run, *, borrowed: bool = False) -> list[Memory]:
+def list_ingestions(db: Database, run: Run, *, borrowed: bool = False) -> list[Memory]:
     """Every ingestion attempt behind the run, oldest first. `borrowed` adds those of the runs it extends."""
     owners = {run.id, run.memories_of, *(run.plan.borrows_from if borrowed else ())}
     query = select(Memory).where(col(Memory.run_id).in_(owners))

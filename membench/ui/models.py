@@ -6,9 +6,9 @@ from typing import Any
 import streamlit as st
 
 from membench.errors import InputError
+from membench.model_config import is_local_program
 from membench.models.providers.catalog import list_models
 from membench.settings import Endpoint, EndpointRole
-from membench.spec import is_local_program
 from membench.ui.state import settings
 
 _TIMEOUT_S = 3.0

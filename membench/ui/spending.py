@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from membench.errors import InputError
-from membench.spec import DEFAULT_CAP_USD, NO_CAP, Spending, format_model_options, parse_model_options
+from membench.model_config import DEFAULT_CAP_USD, NO_CAP, Spending, format_model_options, parse_model_options
 from membench.ui.binding import bound
 
 _SIDES = ("input", "output")

@@ -4,9 +4,10 @@ from contextlib import closing
 
 from membench.audit.probe_history import PARROT, planted_history, probe_history
 from membench.audit.probes import NotApplicable, ProbeFailed, Probes
+from membench.model_config import ModelConfig
 from membench.models.gateway import Gateway
 from membench.settings import load_settings
-from membench.spec import ModelConfig, SystemSpec
+from membench.spec import SystemSpec
 from tests.support.adapters import session, system_of
 
 FACT, QUESTION = PARROT.name, PARROT.question

@@ -184,7 +184,7 @@ class Curious:
         facts = {
             "rejected": rejected,
             "parsed": reply.value == {len(reply.raw)},
-            "gate": [sorted(models.gate("vendor").call(flaky)), len(attempts)],
+            "retrier": [sorted(models.retrier("vendor").call(flaky)), len(attempts)],
             "vectors": len(models.embed("text-embedding-3-small", ["a", "b"])),
             "proxy": models.proxy().base_url.startswith("http://127.0.0.1"),
             "key": len(context.settings.openai_api_key.get_secret_value()),

@@ -10,8 +10,9 @@ from membench.engine.judging.rejudge import judge_again
 from membench.engine.judging.report_card import ProbeChoice, run_report_card
 from membench.engine.judging.score_answers import score
 from membench.jobs.context import JobContext
+from membench.model_config import Spending
 from membench.settings import load_settings
-from membench.spec import DEFAULT_K, TOKENS_FOR_K_HITS, JudgeSpec, RunSpec, Spending
+from membench.spec import DEFAULT_K, TOKENS_FOR_K_HITS, JudgeSpec, RunSpec
 from membench.store.runs import get_run
 from tests.support.engine import MODEL, database
 

@@ -57,8 +57,8 @@ class Services:
                 return _pack_endpoint(models.proxy())
             case "chat", [model, prompt, options]:
                 return self._chat(model, prompt, options, call_back)
-            case "gate", [name, limits, options]:
-                return models.gate(name, **limits).call(lambda: _raise_failure(call_back(None)), **options)
+            case "retrier", [name, limits, options]:
+                return models.retrier(name, **limits).call(lambda: _raise_failure(call_back(None)), **options)
             case "member", [name]:
                 if name not in _MEMBERS:
                     return {}

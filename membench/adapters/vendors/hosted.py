@@ -164,7 +164,7 @@ class Hosted(ABC):
         return self._unless_absent(request) if self._deleted or maybe_deleted else self._call(request)
 
     def _call(self, request: Callable[[], T], *, idempotent: bool = True) -> T:
-        return self._models.gate(self.name).call(request, idempotent=idempotent)
+        return self._models.retrier(self.name).call(request, idempotent=idempotent)
 
     def _unless_absent(self, request: Callable[[], T]) -> T | None:
         """None in place of a 404, for a request that is safe to repeat."""

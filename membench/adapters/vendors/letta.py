@@ -162,7 +162,7 @@ class Letta(Hosted):
             lambda: client.archives.create(name=self._namespace, embedding=self._embedding), idempotent=False
         )
         self._remember(archive=archive.id)
-        agent = self._models.gate("letta-agents", requests_per_minute=self._agents_per_minute).call(
+        agent = self._models.retrier("letta-agents", requests_per_minute=self._agents_per_minute).call(
             lambda: client.agents.create(
                 name=self._namespace,
                 model=model,

@@ -330,7 +330,7 @@ class Zep(Hosted):
         yield from self._from_page(self._read(first_page))
 
     def _from_page(self, page: Any) -> Iterator[Any]:
-        """Iterating the SDK's pager would fetch later pages outside the gate."""
+        """Iterating the SDK's pager would fetch later pages outside the retrier."""
         while page and page.items:
             yield from page.items
             page = self._call(page.get_next) if page.has_next else None

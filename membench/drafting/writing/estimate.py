@@ -9,13 +9,13 @@ from membench.drafting.writing.excerpts import SourceExcerpt
 from membench.drafting.writing.later import LATER_TOKENS
 from membench.drafting.writing.prompt import writer_prompt
 from membench.jobs.spending import over_cap_warnings
+from membench.model_config import is_local_program
 from membench.models.spending.meter import shown_model
 from membench.models.spending.prices import Prices
 from membench.models.tokens import estimate_tokens
 from membench.redaction import mask_embedded
 from membench.scoring.prompts import JUDGE_PROMPTS
 from membench.settings import Settings
-from membench.spec import is_local_program
 
 # Write; answer from the evidence, and judge; answer with no memory, and judge; check the later history.
 _CALLS_PER_TRY = 6

@@ -22,10 +22,11 @@ from membench.engine.scheduling.scheduler import Scheduler, Step
 from membench.engine.scheduling.tasks import Loader
 from membench.errors import Cancelled, Halt, InputError, Outage, describe
 from membench.extras import install_hint
+from membench.model_config import EndpointLimit
 from membench.models.interface import Ledger, ReplyCache
 from membench.models.retries.waiting import raise_if_stopped
 from membench.redaction import mask_embedded
-from membench.spec import EndpointLimit, JudgeSpec, RunSpec, SystemSpec
+from membench.spec import JudgeSpec, RunSpec, SystemSpec
 
 _CONNECT_S = 10
 _POLL_S = 0.2

@@ -12,15 +12,12 @@ from membench.engine.run.stored_spec import require_option_secrets
 from membench.errors import InputError
 from membench.jobs.context import JobContext
 from membench.jobs.supervisor import Launch
+from membench.model_config import Spending, model_option_secrets
 from membench.outcomes.rows import load_rows
 from membench.redaction import REDACTED
 from membench.scoring.judge import judge_prompts
 from membench.scoring.judge_probes import plain_probes
 from membench.settings import Settings
-from membench.spec import (
-    Spending,
-    model_option_secrets,
-)
 from membench.store import jobs, runs
 from membench.store.database import open_database
 from membench.store.report_cards import remembered_check

@@ -6,12 +6,13 @@ from sqlmodel import delete, func, select
 
 from membench.errors import InputError
 from membench.jobs.spending import require_prices
+from membench.model_config import Spending, model_option_secrets
 from membench.models.gateway import Gateway
 from membench.redaction import embedded_secrets
 from membench.scoring.judge import judge_prompts
 from membench.scoring.rules import Rules
 from membench.settings import Settings
-from membench.spec import JudgeSpec, Spending, model_option_secrets
+from membench.spec import JudgeSpec
 from membench.store.database import Database
 from membench.store.jobs import change_job
 from membench.store.runs import touch

@@ -19,8 +19,9 @@ from membench.engine.run.stored_spec import option_changes, require_option_secre
 from membench.errors import BudgetReached, InputError
 from membench.jobs.context import JobContext
 from membench.jobs.supervisor import Launch
+from membench.model_config import Spending, is_local_program
 from membench.settings import Settings
-from membench.spec import JudgeSpec, RunSpec, Spending, is_local_program
+from membench.spec import JudgeSpec, RunSpec
 from membench.store import jobs, runs
 from membench.store.database import Database, open_database
 from membench.store.progress import has_replies

@@ -12,6 +12,7 @@ from membench.engine.run.stored_spec import require_option_secrets
 from membench.errors import CallFailed, InputError
 from membench.jobs.context import JobContext
 from membench.jobs.supervisor import Launch
+from membench.model_config import Spending
 from membench.records import Question
 from membench.redaction import REDACTED
 from membench.scoring.judge import judge_answer, judge_prompts, longest_own_answer
@@ -19,7 +20,6 @@ from membench.scoring.own_answers import score_own_answer
 from membench.scoring.prompts import LONGEST_PREDICTION
 from membench.scoring.rules import Rules
 from membench.settings import Settings
-from membench.spec import Spending
 from membench.store import jobs, runs
 from membench.store.changes import pack, unpack
 from membench.store.database import Database, open_database

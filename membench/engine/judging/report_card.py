@@ -18,6 +18,7 @@ from membench.engine.planning.plan import endpoint_of
 from membench.errors import Cancelled, Halt, InputError
 from membench.jobs.context import JobContext, Work
 from membench.jobs.supervisor import Launch
+from membench.model_config import Spending, format_model_options, redact_model_options
 from membench.records import Question
 from membench.scoring.interface import Judgment
 from membench.scoring.judge import judge_answer, judge_prompts
@@ -25,7 +26,7 @@ from membench.scoring.judge_probes import Probe, can_probe, generate_probes
 from membench.scoring.report_card import ReportCard, mark
 from membench.scoring.rules import Rules
 from membench.settings import Settings
-from membench.spec import JudgeSpec, Spending, format_model_options, redact_model_options
+from membench.spec import JudgeSpec
 from membench.store.database import open_database
 from membench.store.jobs import get_job, stopped_job
 from membench.store.report_cards import save_card

@@ -25,10 +25,11 @@ from membench.engine.planning.plan import base_plan, choose_workers, judging_pas
 from membench.engine.run.execution import Execution
 from membench.jobs.context import JobContext
 from membench.jobs.supervisor import Launch
+from membench.model_config import Spending, format_model_options
 from membench.records import Case, Question
 from membench.scoring.own_answers import score_own_answer
 from membench.settings import Settings
-from membench.spec import DEFAULT_K, TOKENS_FOR_K_HITS, JudgeSpec, RunSpec, Spending, format_model_options
+from membench.spec import DEFAULT_K, TOKENS_FOR_K_HITS, JudgeSpec, RunSpec
 from membench.store import jobs, runs
 from membench.store.database import open_database
 from membench.store.plan import ANSWER_FILE, SystemPlan

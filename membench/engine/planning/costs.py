@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar, cast
 
 from membench.jobs.spending import over_cap_warnings
+from membench.model_config import Spending
 from membench.models.interface import Models, Reply
 from membench.models.spending.prices import Prices
 from membench.models.tokens import estimate_tokens
@@ -13,7 +14,7 @@ from membench.records import Phase, Question
 from membench.redaction import mask_embedded
 from membench.scoring.judge import judge_answer
 from membench.scoring.rules import Rules
-from membench.spec import JudgeSpec, Spending
+from membench.spec import JudgeSpec
 
 T = TypeVar("T")
 Answers = Mapping[str, Sequence[tuple[Question, str]]]  # By system.

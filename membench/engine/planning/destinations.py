@@ -8,9 +8,10 @@ from membench.adapters.registry import BUILT_IN, resolve
 from membench.adapters.support.own_models import ModelUser
 from membench.adapters.vendors.hosted import Hosted
 from membench.errors import InputError
+from membench.model_config import is_local_program
 from membench.redaction import mask_embedded
 from membench.settings import Settings
-from membench.spec import RunSpec, SystemSpec, is_local_program
+from membench.spec import RunSpec, SystemSpec
 
 _UNKNOWN = "wherever its own settings send it"
 

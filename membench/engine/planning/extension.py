@@ -19,7 +19,7 @@ from membench.settings import Settings
 from membench.store.database import Database
 from membench.store.extending import Inheritance
 from membench.store.plan import DROPPED, Extension, RunPlan, edited_golds
-from membench.store.results import list_memories, list_passes, list_questions
+from membench.store.results import list_ingestions, list_passes, list_questions
 from membench.store.runs import question_columns
 from membench.store.tables import JudgingPass, QuestionRow, Run
 
@@ -52,7 +52,7 @@ def plan_growth(
         if (name, repeat, ref.id) not in done
     ]
     ingesting = set(todo) - _reusable(db, old, prepared)
-    again = ingesting & {(each.system, each.case_id, each.repeat) for each in list_memories(db, old)}
+    again = ingesting & {(each.system, each.case_id, each.repeat) for each in list_ingestions(db, old)}
     refs = {ref for selection in prepared.selections for ref in selection.questions}
     sha256 = before.dataset.sha256
     extension = Extension(

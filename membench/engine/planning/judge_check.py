@@ -5,18 +5,13 @@ from collections.abc import Iterable, Sequence
 from membench.benchmarks.registry import get_benchmark
 from membench.engine.planning.costs import CostLine, judging_lines
 from membench.engine.planning.plan import endpoint_of
+from membench.model_config import Spending, format_model_options, redact_model_options
 from membench.records import Question
 from membench.scoring.judge import judge_prompts
 from membench.scoring.judge_probes import Probe, plain_probes
 from membench.scoring.rules import Rules
 from membench.settings import Settings
-from membench.spec import (
-    JudgeSpec,
-    RunSpec,
-    Spending,
-    format_model_options,
-    redact_model_options,
-)
+from membench.spec import JudgeSpec, RunSpec
 from membench.store import jobs
 from membench.store.report_cards import remembered_check
 

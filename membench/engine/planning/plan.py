@@ -22,6 +22,7 @@ from membench.engine.planning.context_size import with_context_size
 from membench.engine.planning.embedders import with_embedders
 from membench.engine.planning.race import check_race, race_for, race_warnings
 from membench.errors import InputError
+from membench.model_config import is_local_program
 from membench.models.backend import ROLES
 from membench.models.gateway import Gateway
 from membench.models.spending.prices import Prices
@@ -31,7 +32,7 @@ from membench.redaction import mask_embedded
 from membench.scoring.judge import judge_prompts
 from membench.scoring.rules import Rules
 from membench.settings import EndpointRole, Settings
-from membench.spec import JudgeSpec, Mark, RunSpec, SystemSpec, format_options, is_local_program, repeated
+from membench.spec import JudgeSpec, Mark, RunSpec, SystemSpec, format_options, repeated
 from membench.store import runs
 from membench.store.database import Database
 from membench.store.plan import DatasetPlan, RunPlan, SystemPlan

@@ -17,7 +17,7 @@ from membench.settings import Settings
 from membench.spec import RunSpec, SystemSpec
 from membench.store import jobs, runs
 from membench.store.database import Database, open_database
-from membench.store.results import list_memories
+from membench.store.results import list_ingestions
 from membench.store.tables import Memory, Run
 
 
@@ -102,7 +102,7 @@ def _remove_all(
     spare = run.spec.keep and not kept
     left = [
         memory
-        for memory in list_memories(db, run)
+        for memory in list_ingestions(db, run)
         if memory.run_id == run.id and not memory.removed and not (spare and memory.status == "ready")
     ]
     if not left:

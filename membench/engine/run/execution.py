@@ -31,7 +31,7 @@ from membench.store.jobs import charged_usd
 from membench.store.plan import SETTLED
 from membench.store.progress import has_replies
 from membench.store.races import stored_race
-from membench.store.results import list_memories, list_passes
+from membench.store.results import list_ingestions, list_passes
 from membench.store.tables import Run
 from membench.store.writer import Writer
 
@@ -158,7 +158,9 @@ class Execution:
         """Over every case that the systems were or will be given, finished or not."""
         run, dataset = self.runs[0], self.dataset
         asked = self.db.rows("SELECT DISTINCT case_id FROM question WHERE run_id = ?", [run.id])
-        given = {case_id for (case_id,) in asked} | {memory.case_id for memory in list_memories(self.db, run)}
+        given = {case_id for (case_id,) in asked} | {
+            memory.case_id for memory in list_ingestions(self.db, run)
+        }
         return QuoteIndex([partial(dataset.case, case_id) for case_id in sorted(given)] if dataset else [])
 
     def _load(self, task: Task, *, refresh: bool = False) -> tuple[Task, Case | None]:
@@ -172,7 +174,7 @@ class Execution:
         """What earlier attempts left behind, unless the user or a resume still wants it."""
         run, spec = self.runs[0], self.assignment.spec
         left = [
-            m for m in list_memories(self.db, run) if m.run_id == self.assignment.run_id and not m.removed
+            m for m in list_ingestions(self.db, run) if m.run_id == self.assignment.run_id and not m.removed
         ]
         if not left or not self.systems:
             return

@@ -30,7 +30,7 @@ from membench.spec import Mark, RunSpec, SystemSpec
 from membench.store import jobs, runs
 from membench.store.database import Database, open_database
 from membench.store.extending import take_over
-from membench.store.results import list_memories, list_passes
+from membench.store.results import list_ingestions, list_passes
 from membench.store.tables import JudgingPass, Run
 
 # The settings that an extension may be given. Any other would make it another experiment.
@@ -97,7 +97,7 @@ def _require_extendable(db: Database, old: Run, changes: Mapping[str, Any]) -> N
         problem = f"it is {old.state}. Finish it first, with `membench resume {old.id}`"
     elif version.split(".")[:2] != __version__.split(".")[:2]:
         problem = f"membench {version} made it, by other rules. Extend its repeat: `membench repeat {old.id}`"
-    elif old.memories_of != old.id and not list_memories(db, old):
+    elif old.memories_of != old.id and not list_ingestions(db, old):
         problem = "the run that ingested for it was deleted, with what that cost. Start a new run instead"
     else:
         return

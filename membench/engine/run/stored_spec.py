@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from membench.errors import InputError
+from membench.model_config import format_model_options, is_local_program
 from membench.redaction import REDACTED
-from membench.spec import RunSpec, SystemSpec, format_model_options, is_local_program
+from membench.spec import RunSpec, SystemSpec
 from membench.store.tables import Run
 
 

@@ -10,7 +10,7 @@ from membench.records import Case, Question
 from membench.store.changes import ResultKey
 from membench.store.database import Database
 from membench.store.progress import current_pass
-from membench.store.results import as_question, list_memories, read_blob
+from membench.store.results import as_question, list_ingestions, read_blob
 from membench.store.tables import Memory, QuestionRow, Result, Run
 
 _UNFINISHED = """
@@ -113,7 +113,7 @@ def kept_memories(
         (memory.system, memory.case_id, memory.repeat): KeptMemory(
             memory.run_id, memory.namespace, memory.state, memory.id_tag, memory.turns
         )
-        for memory in list_memories(db, run, borrowed=True)
+        for memory in list_ingestions(db, run, borrowed=True)
         if not memory.removed and (memory.status == "ready" or (submitted and is_awaited(memory)))
     }
 

@@ -17,7 +17,7 @@ from membench.adapters.generic.aml import AddRequest, SearchReply, SearchRequest
 from membench.errors import Halt, describe
 from membench.integrations.serve.translation import found
 from membench.integrations.serve.users import Conflict, Users
-from membench.spec import explain_invalid
+from membench.validation import explain_invalid
 
 Body = TypeVar("Body", bound=BaseModel)
 T = TypeVar("T")

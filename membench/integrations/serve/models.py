@@ -2,10 +2,10 @@
 
 import threading
 
+from membench.model_config import ModelConfig
 from membench.models.gateway import Gateway
 from membench.models.interface import Models
 from membench.settings import Settings
-from membench.spec import ModelConfig
 
 
 class RenewedModels:

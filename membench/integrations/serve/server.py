@@ -19,8 +19,9 @@ from membench.integrations.serve.api import create_app, is_loopback
 from membench.integrations.serve.models import RenewedModels
 from membench.integrations.serve.request_log import RequestLog
 from membench.integrations.serve.users import Users
+from membench.model_config import ModelConfig
 from membench.settings import Settings
-from membench.spec import ModelConfig, SystemSpec
+from membench.spec import SystemSpec
 
 
 def serve_forever(

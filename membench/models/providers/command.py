@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from membench.errors import CallFailed, InputError, KeyRejected
+from membench.model_config import COMMAND_MODEL
 from membench.models.processes import run_program
 from membench.models.providers.protocol import Exchange, Json
 from membench.models.providers.replies import Completion, strip_thinking
 from membench.models.retries.faults import clipped
-from membench.models.retries.gate import EndpointGate
+from membench.models.retries.retrier import EndpointRetrier
 from membench.models.spending.meter import Meter, Payer
 from membench.models.tokens import estimate_tokens
 from membench.redaction import Scrubber
 from membench.settings import EndpointRole
-from membench.spec import COMMAND_MODEL
 
 _STDERR_LINES = 3
 _SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh", ".ps1", ".rb", ".jar")
@@ -27,7 +27,7 @@ _SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh", ".ps1", ".rb", ".jar")
 
 @dataclass(frozen=True)
 class CommandProvider:
-    gate: EndpointGate
+    retrier: EndpointRetrier
     meter: Meter
     timeout_s: float
     stop: threading.Event
@@ -40,14 +40,14 @@ class CommandProvider:
 
     def complete(self, payer: Payer, model: str, prompt: str, max_tokens: int) -> Exchange[Completion]:
         def attempt() -> Exchange[Completion]:
-            with self.meter.attempt(payer, model, len(prompt.encode(errors="replace")), max_tokens) as bill:
+            with self.meter.attempt(payer, model, len(prompt.encode(errors="replace")), max_tokens) as charge:
                 began = time.perf_counter()
                 raw = _run(model, prompt, self.timeout_s, self.stop, self.scrub)
                 seconds = time.perf_counter() - began
-                bill.charge(estimate_tokens(prompt), estimate_tokens(raw), estimated=True)
-                return Exchange(Completion(raw, strip_thinking(raw)), {}, bill, seconds)
+                charge.record(estimate_tokens(prompt), estimate_tokens(raw), estimated=True)
+                return Exchange(Completion(raw, strip_thinking(raw)), {}, charge, seconds)
 
-        return self.gate.call(attempt, payer.clock)
+        return self.retrier.call(attempt, payer.clock)
 
     def chat(self, payer: Payer, request: Json) -> Exchange[Completion]:
         raise CallFailed("A command can be the reader or the judge, but not a memory system's model.")

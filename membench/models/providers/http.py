@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from membench.errors import BudgetReached, CallFailed, InputError
+from membench.model_config import ModelConfig
 from membench.models.providers import replies
 from membench.models.providers.catalog import list_models
 from membench.models.providers.cut_prompts import REMEDY, CutDetector
@@ -28,12 +29,11 @@ from membench.models.providers.quirks import (
 )
 from membench.models.providers.replies import Completion
 from membench.models.retries.faults import BadReply, Kind, classify
-from membench.models.retries.gate import EndpointGate
+from membench.models.retries.retrier import EndpointRetrier
 from membench.models.retries.waiting import raise_if_stopped
-from membench.models.spending.meter import Bill, Meter, Payer
+from membench.models.spending.meter import Charge, Meter, Payer
 from membench.models.tokens import estimate_tokens
 from membench.settings import Endpoint, EndpointRole
-from membench.spec import ModelConfig
 
 if TYPE_CHECKING:
     from membench.models.providers.transport import Transport
@@ -55,7 +55,7 @@ class HttpProvider:
     def __init__(
         self,
         endpoint: Endpoint,
-        gate: EndpointGate,
+        retrier: EndpointRetrier,
         meter: Meter,
         config: ModelConfig,
         timeout_s: float,
@@ -65,7 +65,7 @@ class HttpProvider:
         self.options_for = config.options_for
         self._checked = False
         self._cut_detectors: dict[str, CutDetector] = {}
-        self._gate, self._meter, self._timeout_s, self._stop = gate, meter, timeout_s, stop
+        self._retrier, self._meter, self._timeout_s, self._stop = retrier, meter, timeout_s, stop
         self._transport: Transport | None = None
         self._connecting = threading.Lock()
 
@@ -106,14 +106,14 @@ class HttpProvider:
             return first
         second = self.chat(payer, roomy)
         self.quirks.add(model, [Quirk.THINKS])
-        costs = first.bill.cost_usd, second.bill.cost_usd
+        costs = first.charge.cost_usd, second.charge.cost_usd
         both = replace(
-            second.bill,
-            input_tokens=first.bill.input_tokens + second.bill.input_tokens,
-            output_tokens=first.bill.output_tokens + second.bill.output_tokens,
+            second.charge,
+            input_tokens=first.charge.input_tokens + second.charge.input_tokens,
+            output_tokens=first.charge.output_tokens + second.charge.output_tokens,
             cost_usd=None if costs[0] is None or costs[1] is None else costs[0] + costs[1],
         )
-        return replace(second, bill=both)
+        return replace(second, charge=both)
 
     def chat(self, payer: Payer, request: Json) -> Exchange[Completion]:
         request = with_options(request, self.options_for(request["model"]))
@@ -173,7 +173,7 @@ class HttpProvider:
         self, payer: Payer, path: str, request: Json, probe: Json, read: Callable[[Json], T]
     ) -> Exchange[T]:
         read_probe = replies.read_completion if path == _CHAT else lambda body: replies.read_vectors(body, 1)
-        return self._gate.call(
+        return self._retrier.call(
             lambda: self._attempt(payer, path, request, read),
             payer.clock,
             model=request["model"],
@@ -184,7 +184,7 @@ class HttpProvider:
         with payer.clock:
             transport = self.transport()
         payload = json.dumps(request, ensure_ascii=False).encode(errors="replace")
-        with self._meter.attempt(payer, request["model"], len(payload), reply_limit(request) or 0) as bill:
+        with self._meter.attempt(payer, request["model"], len(payload), reply_limit(request) or 0) as charge:
             raise_if_stopped(self._stop)
             began = time.perf_counter()
             try:
@@ -192,31 +192,33 @@ class HttpProvider:
             except BaseException as error:  # Ctrl-C too may leave a call that the server bills.
                 fault = classify(error)
                 if fault.kind is Kind.OUT_OF_TOKENS and path == _CHAT:
-                    bill.charge(_estimate_input(request), reply_limit(request) or 0, estimated=True)
+                    charge.record(_estimate_input(request), reply_limit(request) or 0, estimated=True)
                     body = replies.cut_off_reply(request["model"])
-                    return Exchange(read(body), body, bill, time.perf_counter() - began)
+                    return Exchange(read(body), body, charge, time.perf_counter() - began)
                 if isinstance(error, BadReply) or not (fault.status or fault.kind is Kind.UNREACHABLE):
-                    bill.charge(_estimate_input(request), 0, estimated=True, lost=True)
+                    charge.record(_estimate_input(request), 0, estimated=True, lost=True)
                 raise
             seconds = time.perf_counter() - began
             failure = replies.error_in(body)
             if not failure or body.get("usage"):
-                _charge(bill, request, body)
+                _record_usage(charge, request, body)
             if failure:
                 raise failure
-            return Exchange(read(body), body, bill, seconds)
+            return Exchange(read(body), body, charge, seconds)
 
 
-def _charge(bill: Bill, request: Json, body: Json) -> None:
+def _record_usage(charge: Charge, request: Json, body: Json) -> None:
     sent, made = replies.read_usage(body)
-    bill.charge(
+    charge.record(
         _estimate_input(request) if sent is None else sent,
         replies.estimate_output(body) if made is None else made,
         estimated=sent is None or made is None,
     )
-    bill.discounted_tokens = min(replies.read_cached_tokens(body), bill.input_tokens)
-    bill.written_tokens = min(replies.read_written_tokens(body), bill.input_tokens - bill.discounted_tokens)
-    bill.served = replies.read_model(body)
+    charge.discounted_tokens = min(replies.read_cached_tokens(body), charge.input_tokens)
+    charge.written_tokens = min(
+        replies.read_written_tokens(body), charge.input_tokens - charge.discounted_tokens
+    )
+    charge.served = replies.read_model(body)
 
 
 def _estimate_input(request: Json) -> int:

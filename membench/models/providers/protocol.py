@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 from membench.models.providers.replies import Completion
-from membench.models.spending.meter import Bill, Payer
+from membench.models.spending.meter import Charge, Payer
 from membench.settings import EndpointRole
 
 T = TypeVar("T")
@@ -17,7 +17,7 @@ class Exchange(Generic[T]):
 
     result: T
     body: Json
-    bill: Bill
+    charge: Charge
     seconds: float
 
 

@@ -18,7 +18,7 @@ _DEADLINE = "membench_deadline"
 
 
 class Transport:
-    """Sends each request once, with no limit on connections: retries and limits belong to the gate.
+    """Sends each request once, with no limit on connections: retries and limits belong to the retrier.
 
     Requests and replies stay raw, since the SDK's typed ones cost CPU time and not every server fits them.
     """

@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from membench.errors import BudgetReached
+from membench.model_config import Spending, is_local_program
 from membench.models.interface import Ledger
 from membench.models.names import is_substitute
 from membench.models.retries.waiting import WaitClock
 from membench.models.spending.prices import Prices
 from membench.records import Phase, Usage
 from membench.redaction import mask_embedded
-from membench.spec import Spending, is_local_program
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Payer:
 
 
 @dataclass
-class Bill:
+class Charge:
     """What one attempt cost. It stays free unless it is charged."""
 
     input_tokens: int = 0
@@ -42,13 +42,13 @@ class Bill:
     discounted_tokens: int = 0  # The part of the input that the provider's prompt cache served.
     written_tokens: int = 0  # The part that was written to that cache.
     served: str = ""  # The model that the reply names.
-    charged: bool = False
+    recorded: bool = False
     estimated: bool = False
     lost: bool = False  # No usable reply came, so the server may have billed anything up to the limit.
 
-    def charge(self, input_tokens: int, output_tokens: int, *, estimated: bool, lost: bool = False) -> None:
+    def record(self, input_tokens: int, output_tokens: int, *, estimated: bool, lost: bool = False) -> None:
         self.input_tokens, self.output_tokens = input_tokens, output_tokens
-        self.charged, self.estimated, self.lost = True, estimated, lost
+        self.recorded, self.estimated, self.lost = True, estimated, lost
 
 
 class Meter:
@@ -72,20 +72,20 @@ class Meter:
         return served not in known
 
     @contextmanager
-    def attempt(self, payer: Payer, model: str, request_bytes: int, max_tokens: int) -> Iterator[Bill]:
+    def attempt(self, payer: Payer, model: str, request_bytes: int, max_tokens: int) -> Iterator[Charge]:
         with payer.clock:  # The first look-up of a price is slow, and no part of any latency.
             worst_usd = self._reserve(model, request_bytes + _TEMPLATE_TOKENS, max_tokens)
-        bill = Bill()
+        charge = Charge()
         try:
-            yield bill
+            yield charge
         finally:
             with payer.clock:
-                if bill.charged:
-                    bill.cost_usd = self._cost(model, bill)
+                if charge.recorded:
+                    charge.cost_usd = self._cost(model, charge)
                 if self._ledger:
-                    self._ledger.settle(worst_usd, worst_usd if bill.lost else bill.cost_usd or 0.0)
-            if bill.charged:
-                self._on_usage(self._usage(payer, model, bill))
+                    self._ledger.settle(worst_usd, worst_usd if charge.lost else charge.cost_usd or 0.0)
+            if charge.recorded:
+                self._on_usage(self._usage(payer, model, charge))
 
     def _reserve(self, model: str, input_tokens: int, max_tokens: int) -> float:
         if self._ledger is None:
@@ -103,46 +103,46 @@ class Meter:
     def _worst_usd(self, model: str, input_tokens: int, max_tokens: int) -> float | None:
         costs = (
             self.prices.cost(name, input_tokens, max_tokens, written=written)
-            for name in {model, *(self.prices.billed_as(model, each) for each in self._served.get(model, ()))}
+            for name in {model, *(self.prices.priced_as(model, each) for each in self._served.get(model, ()))}
             for written in (0, input_tokens)
         )
         return max((cost for cost in costs if cost is not None), default=None)
 
-    def _cost(self, model: str, bill: Bill) -> float | None:
-        if bill.served and self.expect(model, bill.served) and is_substitute(model, bill.served):
-            log.warning("%s was asked for, but %s answered.", model, bill.served)
-        tokens = bill.input_tokens, bill.output_tokens, bill.discounted_tokens, bill.written_tokens
-        return self.prices.cost(self.prices.billed_as(model, bill.served), *tokens)
+    def _cost(self, model: str, charge: Charge) -> float | None:
+        if charge.served and self.expect(model, charge.served) and is_substitute(model, charge.served):
+            log.warning("%s was asked for, but %s answered.", model, charge.served)
+        tokens = charge.input_tokens, charge.output_tokens, charge.discounted_tokens, charge.written_tokens
+        return self.prices.cost(self.prices.priced_as(model, charge.served), *tokens)
 
-    def _list_cost(self, model: str, bill: Bill) -> float | None:
+    def _list_cost(self, model: str, charge: Charge) -> float | None:
         """Without the provider's prompt cache, which favours whichever system sends a prompt second."""
-        return self._cost(model, replace(bill, discounted_tokens=0, written_tokens=0))
+        return self._cost(model, replace(charge, discounted_tokens=0, written_tokens=0))
 
-    def _usage(self, payer: Payer, model: str, bill: Bill) -> Usage:
-        listed = 0.0 if payer.probing else self._list_cost(model, bill)
+    def _usage(self, payer: Payer, model: str, charge: Charge) -> Usage:
+        listed = 0.0 if payer.probing else self._list_cost(model, charge)
         return Usage(
             payer.system,
             payer.phase,
             shown_model(model),
             calls=1,
-            input_tokens=bill.input_tokens,
-            output_tokens=bill.output_tokens,
-            cost_usd=bill.cost_usd,
-            estimated=bill.estimated,
-            discounted_tokens=bill.discounted_tokens,
-            saved_usd=None if listed is None or bill.cost_usd is None else listed - bill.cost_usd,
-            list_tokens=0 if payer.probing else bill.input_tokens + bill.output_tokens,
-            served_model=bill.served,
+            input_tokens=charge.input_tokens,
+            output_tokens=charge.output_tokens,
+            cost_usd=charge.cost_usd,
+            estimated=charge.estimated,
+            discounted_tokens=charge.discounted_tokens,
+            saved_usd=None if listed is None or charge.cost_usd is None else listed - charge.cost_usd,
+            list_tokens=0 if payer.probing else charge.input_tokens + charge.output_tokens,
+            served_model=charge.served,
         )
 
-    def cache_hit(self, payer: Payer, model: str, bill: Bill) -> None:
-        """`bill` is what the reply was charged when it was paid for."""
+    def cache_hit(self, payer: Payer, model: str, charge: Charge) -> None:
+        """`charge` is what the reply was charged when it was paid for."""
         with payer.clock:
-            saved = self._list_cost(model, bill)
+            saved = self._list_cost(model, charge)
         account = payer.system, payer.phase, shown_model(model)
-        tokens = bill.input_tokens + bill.output_tokens
+        tokens = charge.input_tokens + charge.output_tokens
         self._on_usage(
-            Usage(*account, cached_calls=1, saved_usd=saved, list_tokens=tokens, served_model=bill.served)
+            Usage(*account, cached_calls=1, saved_usd=saved, list_tokens=tokens, served_model=charge.served)
         )
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from membench.model_config import is_local_program
 from membench.models.names import plain_name
-from membench.spec import is_local_program
 
 _MILLION = 1_000_000
 # Their weights are not published, so a server on this machine can only be a gateway to them.
@@ -63,7 +63,7 @@ class Prices:
         )
         return tokens / _MILLION + price.per_call
 
-    def billed_as(self, asked: str, served: str) -> str:
+    def priced_as(self, asked: str, served: str) -> str:
         """The name that prices a reply: the served model's, unless it has none or the user priced `asked`."""
         if served in self._overrides:
             return served

@@ -24,7 +24,8 @@ from membench.reports.bundle.records import (
     Packed,
     Record,
 )
-from membench.spec import RunSpec, explain_invalid
+from membench.spec import RunSpec
+from membench.validation import explain_invalid
 
 T = TypeVar("T", bound=Record)
 _UPGRADE = "Upgrade membench to open it."

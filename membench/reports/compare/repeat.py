@@ -12,11 +12,12 @@ from typing import Any
 
 from membench.adapters.registry import require_no_local_code
 from membench.errors import InputError
+from membench.model_config import format_model_options, is_local_program
 from membench.redaction import REDACTED
 from membench.reports.analysis.figures import known_benchmark
 from membench.reports.model import Scorecard
 from membench.settings import Settings
-from membench.spec import Mark, RunSpec, SystemSpec, format_model_options, is_local_program
+from membench.spec import Mark, RunSpec, SystemSpec
 from membench.store.database import open_database
 from membench.store.plan import Original
 from membench.store.runs import list_runs

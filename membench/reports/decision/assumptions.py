@@ -11,7 +11,7 @@ from membench.errors import InputError
 from membench.files import replacing
 from membench.reports.model import System
 from membench.reports.names import full_name
-from membench.spec import explain_invalid
+from membench.validation import explain_invalid
 
 LARGEST = 10**10
 Amount = Annotated[float, Field(ge=0, le=LARGEST)]

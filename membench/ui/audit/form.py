@@ -11,8 +11,9 @@ from membench.audit.jobs import estimate_audit, start_audit
 from membench.audit.spec import AuditSpec
 from membench.engine.run.stored_spec import require_secrets
 from membench.errors import InputError
+from membench.model_config import Spending
 from membench.reports.audit_model import CHECKS
-from membench.spec import RunSpec, Spending
+from membench.spec import RunSpec
 from membench.store.jobs import ACTIVE, list_jobs
 from membench.store.runs import get_run
 from membench.ui import plain

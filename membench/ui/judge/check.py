@@ -5,8 +5,8 @@ from functools import partial
 import streamlit as st
 
 from membench.engine.judging.check import start_check
+from membench.model_config import Spending
 from membench.reports.model import Scorecard
-from membench.spec import Spending
 from membench.store.jobs import ACTIVE
 from membench.store.runs import get_run
 from membench.ui.jobs import BackgroundWork

@@ -9,6 +9,7 @@ from membench.engine.judging.discard import discard_pass
 from membench.engine.judging.rejudge import rejudge
 from membench.errors import Cancelled
 from membench.jobs.supervisor import Launch
+from membench.model_config import Spending
 from membench.reports.analysis.passes import across_passes
 from membench.reports.model import Scorecard
 from membench.reports.names import for_display
@@ -16,7 +17,6 @@ from membench.reports.render.charts.colours import system_colours
 from membench.reports.render.sections import Table, survival
 from membench.reports.wording import ABSENT, percent
 from membench.scoring.metrics import metric
-from membench.spec import Spending
 from membench.store.jobs import ACTIVE
 from membench.store.plan import DISCARDED
 from membench.store.progress import stopped_pass

@@ -8,9 +8,10 @@ from typing import Any, Self
 from membench.adapters.registry import require_no_local_code
 from membench.benchmarks.downloading.sources import HUB_PREFIX
 from membench.errors import InputError
+from membench.model_config import Spending
 from membench.redaction import REDACTED
 from membench.settings import Settings
-from membench.spec import Mark, RunSpec, Spending, SystemSpec
+from membench.spec import Mark, RunSpec, SystemSpec
 from membench.store.runs import require_own
 from membench.store.tables import Run
 from membench.ui.models import is_command

@@ -14,8 +14,8 @@ from membench.drafting.spec import MOST_PLANTED, MOST_QUESTIONS, DraftSpec
 from membench.drafting.workspace import Workspace
 from membench.drafting.writing.estimate import DraftEstimate, destination
 from membench.errors import InputError
+from membench.model_config import Spending, format_model_options, redact_model_options
 from membench.reports.wording import calls_and_cost, counted
-from membench.spec import Spending, format_model_options, redact_model_options
 from membench.store.jobs import ACTIVE
 from membench.ui import plain
 from membench.ui.field_names import in_page_words

@@ -4,9 +4,9 @@ import streamlit as st
 
 from membench.benchmarks.protocol import OWN_DATA
 from membench.engine.judging.repair import start_repair
+from membench.model_config import Spending
 from membench.reports.render.suspects import Suspect
 from membench.reports.wording import counted
-from membench.spec import Spending
 from membench.store.plan import edited_golds
 from membench.store.results import get_question
 from membench.store.tables import Run

@@ -8,10 +8,11 @@ import streamlit as st
 from membench.adapters.registry import BUILT_IN, refuse_local_code
 from membench.engine.launching import extend_run
 from membench.jobs.spending import over_cap_warnings
+from membench.model_config import NO_CAP, Spending
 from membench.reports.decision.next_step import NextStep, can_extend
 from membench.reports.model import Scorecard
 from membench.reports.render.brief import Brief
-from membench.spec import NO_CAP, Spending, SystemSpec
+from membench.spec import SystemSpec
 from membench.store.runs import get_run
 from membench.ui import plain
 from membench.ui.jobs import BackgroundWork, estimate_on_request

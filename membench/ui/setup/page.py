@@ -13,9 +13,10 @@ from membench.engine.launching import clean_up
 from membench.engine.run.cleanup import left_on_servers
 from membench.engine.run.uploads import list_uploads, remove_unused_uploads
 from membench.errors import InputError
+from membench.model_config import Spending
 from membench.reports.render.sections import Table
 from membench.reports.wording import counted
-from membench.spec import Spending, SystemSpec
+from membench.spec import SystemSpec
 from membench.store.jobs import get_job
 from membench.ui import plain
 from membench.ui.doctor import show_doctor, show_estimate

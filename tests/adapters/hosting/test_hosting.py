@@ -56,7 +56,7 @@ def test_the_whole_context_works_in_an_environment_without_membench(bare_environ
     spec = fragile("Curious", f"python={bare_environment}")
     card = card_of(run_here(spec, answer_model=MODEL, **users(1)))
     assert json.loads(card.questions[0].answer) == {
-        **{"rejected": "Unreadable", "parsed": True, "gate": [["json", "not"], 3], "vectors": 2},
+        **{"rejected": "Unreadable", "parsed": True, "retrier": [["json", "not"], 3], "vectors": 2},
         **{"proxy": True, "key": len(model_server.key), "url": model_server.url, "workspace": True},
         **{"halted": None, "prefix": str(bare_environment)},
     }

@@ -6,6 +6,7 @@ from membench.benchmarks.registry import get_benchmark
 from membench.engine.judging.check import check_stored
 from membench.engine.judging.report_card import load_probes
 from membench.jobs.context import JobContext
+from membench.model_config import Spending
 from membench.records import Question
 from membench.reports.compare.verify import verify
 from membench.scoring.interface import Judgment
@@ -14,7 +15,7 @@ from membench.scoring.judge_probes import plain_probes
 from membench.scoring.report_card import mark, mark_check
 from membench.scoring.rules import Rules
 from membench.settings import load_settings
-from membench.spec import JudgeSpec, Spending
+from membench.spec import JudgeSpec
 from membench.store.tables import JudgingPass
 from tests.support.engine import MODEL, card_of, database, resume_here, run_here
 from tests.support.judging import demo_answers, demo_questions, rejudge_here, score_here, write_lines

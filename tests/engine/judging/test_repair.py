@@ -9,12 +9,12 @@ import pytest
 from membench.engine.judging.repair import repair
 from membench.errors import InputError, MembenchError
 from membench.jobs.context import JobContext
+from membench.model_config import Spending
 from membench.reports.compare.conditions import mismatches
 from membench.reports.compare.verify import verify
 from membench.reports.render.suspects import suspect_golds
 from membench.reports.scorecard import Report
 from membench.settings import load_settings
-from membench.spec import Spending
 from tests.support.engine import MODEL, card_of, run_here
 from tests.support.model_server import is_judging, plausible_reply
 from tests.support.pages import click, labelled, open_app, text_of

@@ -6,11 +6,12 @@ from membench.engine.judging.rejudge import estimate_pass
 from membench.engine.run.resume import resume
 from membench.errors import BudgetReached, Cancelled, InputError
 from membench.jobs.context import JobContext
+from membench.model_config import Spending
 from membench.redaction import REDACTED
 from membench.reports.compare.repeat import plan_repeat
 from membench.reports.compare.verify import verify
 from membench.settings import load_settings
-from membench.spec import JudgeSpec, Spending
+from membench.spec import JudgeSpec
 from membench.store.jobs import list_jobs
 from membench.store.report_cards import list_cards
 from membench.store.results import list_passes

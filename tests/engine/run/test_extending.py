@@ -11,10 +11,11 @@ from membench.engine.run.cleanup import delete_job
 from membench.engine.run.extend import extend
 from membench.errors import InputError
 from membench.jobs.context import JobContext
+from membench.model_config import Spending
 from membench.reports.compare.repeat import plan_repeat
 from membench.reports.compare.verify import verify
 from membench.settings import load_settings
-from membench.spec import JudgeSpec, Spending, SystemSpec
+from membench.spec import JudgeSpec, SystemSpec
 from membench.store.changes import ResultKey
 from membench.store.jobs import update_job
 from membench.store.listings import list_listings

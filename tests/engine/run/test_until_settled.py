@@ -16,7 +16,7 @@ from membench.reports.scorecard import Report
 from membench.settings import load_settings
 from membench.spec import JudgeSpec
 from membench.store.changes import ResultKey
-from membench.store.results import list_memories
+from membench.store.results import list_ingestions
 from membench.store.reviews import set_override
 from tests.support.engine import MODEL, card_of, database, outcomes, resume_here, run_here
 from tests.support.races import race_data
@@ -36,7 +36,7 @@ def report(run):
 
 
 def ingested(run):
-    memories = list_memories(database(), run)
+    memories = list_ingestions(database(), run)
     return {system.name: sum(m.system == system.name for m in memories) for system in run.plan.systems}
 
 

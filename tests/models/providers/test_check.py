@@ -57,7 +57,7 @@ def test_an_unreachable_server_is_named_without_its_login(gateway):
 def test_a_run_without_models_imports_nothing_heavy():
     script = (
         "import sys; from membench.models.gateway import Gateway; from membench.settings import Settings\n"
-        "with Gateway(Settings()) as gateway: gateway.client('s').gate('v').call(int)\n"
+        "with Gateway(Settings()) as gateway: gateway.client('s').retrier('v').call(int)\n"
         "print({'openai', 'genai_prices', 'httpx2', 'psutil'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from membench.command_line import command_for
 from membench.errors import InputError
+from membench.model_config import format_model_options, parse_model_options
 from membench.models.cache.storage import SqliteCache
-from membench.spec import RunSpec, format_model_options, parse_model_options
+from membench.spec import RunSpec
 from tests.models.helpers import MODEL, ask, finished, sdk_chat
 
 

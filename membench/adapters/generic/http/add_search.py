@@ -26,7 +26,7 @@ from membench.models.batching import batched
 from membench.models.interface import Models
 from membench.records import Hit, Query, Session, Turn, moment
 from membench.settings import Settings
-from membench.spec import explain_invalid
+from membench.validation import explain_invalid
 
 _CHUNK_WORDS = 2000
 _PIECE_CHARACTERS = 3600  # Too few to hold `_CHUNK_WORDS` words, even with a speaker's name.
@@ -55,7 +55,7 @@ class AddSearch(SavedSessions):
             try:
                 self._post(self._search_path, SearchRequest(query="hello", user_id="membench-check", top_k=1))
             except CallFailed:
-                self._gate.call(lambda: self._client.get("/health").raise_for_status())
+                self._retrier.call(lambda: self._client.get("/health").raise_for_status())
         except KeyRejected as error:
             raise InputError(
                 f"Check {KEY_VARIABLE} and {URL_VARIABLE}, or the options api_key and auth: {error}"
@@ -129,11 +129,11 @@ class AddSearch(SavedSessions):
         self._client = httpx.Client(
             base_url=self._url, headers=header if key else None, timeout=settings.timeout_s
         )
-        self._gate = models.gate(self._server)  # Its own, so that another server's outage spares it.
+        self._retrier = models.retrier(self._server)  # Its own, so that another server's outage spares it.
 
     def _post(self, path: str, request: BaseModel) -> Any:
         body = request.model_dump(exclude_none=True)
-        response = self._gate.call(lambda: self._client.post(path, json=body).raise_for_status())
+        response = self._retrier.call(lambda: self._client.post(path, json=body).raise_for_status())
         try:
             return response.json()
         except ValueError:

@@ -97,7 +97,7 @@ class MappedService(MappedServer[Request]):
 
         headers = fill_headers(self._config.headers, self._values)
         self._client = httpx.Client(base_url=self._url, headers=headers, timeout=self._timeout_s)
-        self._gate = models.gate(self._server)
+        self._retrier = models.retrier(self._server)
 
     def _disconnect(self) -> None:
         if self._client:
@@ -118,4 +118,4 @@ class MappedService(MappedServer[Request]):
             except Exception as error:
                 raise without_secrets(error, self._scrub) from None
 
-        return self._gate.call(send, idempotent=name not in _NOT_REPEATABLE or step.method == "PUT")
+        return self._retrier.call(send, idempotent=name not in _NOT_REPEATABLE or step.method == "PUT")

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from membench.adapters.generic.mapping.placeholders import placeholders, require_known
 from membench.adapters.loading.adapters_toml import read_toml
 from membench.errors import InputError
-from membench.spec import explain_invalid
+from membench.validation import explain_invalid
 
 Step = TypeVar("Step")
 Arguments = Annotated[list[str], Field(min_length=1)]

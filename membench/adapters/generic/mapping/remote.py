@@ -10,7 +10,7 @@ from membench.redaction import Scrubber
 
 
 def server_name(adapter: str, url: str) -> str:
-    """Its name in messages, and that of its gate. Raises InputError for a bad URL."""
+    """Its name in messages, and that of its retrier. Raises InputError for a bad URL."""
     try:
         parts = urlsplit(url)
         if parts.scheme in {"http", "https"} and parts.hostname and "{" not in parts.netloc:
@@ -29,6 +29,6 @@ def fill_headers(templates: Mapping[str, str], values: Values) -> dict[str, str]
 
 
 def without_secrets(error: Exception, scrub: Scrubber) -> ClassifiedError:
-    """The failure for a gate, which logs it and knows nothing of a config's own secrets."""
+    """The failure for a retrier, which logs it and knows nothing of a config's own secrets."""
     fault = classify(error)
     return ClassifiedError(Fault(fault.kind, scrub(fault.detail), fault.status, fault.retry_after_s))

@@ -139,7 +139,7 @@ class Mcp(MappedServer[ToolCall]):
         if self._url:
             headers = fill_headers(self._config.headers, self._values)
             transport = sdk.over_http(fill_url(self._url, self._values), headers, self._timeout_s)
-            self._gate = models.gate(self._server)
+            self._retrier = models.retrier(self._server)
             self._connection = self._resources.enter_context(closing(sdk.Connection(transport, **options)))
             return
         program, *rest = self._config.command or []
@@ -181,4 +181,4 @@ class Mcp(MappedServer[ToolCall]):
                     raise
                 raise without_secrets(error, self._scrub) from None
 
-        return self._gate.call(attempt, idempotent=repeatable) if self._url else attempt()
+        return self._retrier.call(attempt, idempotent=repeatable) if self._url else attempt()

@@ -113,8 +113,8 @@ class EngineModels:
     def proxy(self) -> _Endpoint:
         return _Endpoint(**self._ask("proxy"))
 
-    def gate(self, name: str, **options: Any) -> "_Gate":
-        return _Gate(partial(self._ask, "gate", name, options))
+    def retrier(self, name: str, **options: Any) -> "_Retrier":
+        return _Retrier(partial(self._ask, "retrier", name, options))
 
     def chat(self, model: str, prompt: str, *, parse: Callable[[str], Any], **options: Any) -> Reply[Any]:
         parsed = []
@@ -137,7 +137,7 @@ class EngineModels:
 
 
 @dataclass(frozen=True)
-class _Gate:
+class _Retrier:
     """The engine decides when to try a request, and this process makes it."""
 
     _ask: Ask

@@ -6,7 +6,7 @@ import pytest
 from membench import Query
 from membench.adapters.protocol import SUBMITTED
 from membench.errors import CallFailed, KeyRejected
-from membench.store.results import list_memories
+from membench.store.results import list_ingestions
 from tests.support.adapters import Record, opened, session
 from tests.support.conformance import assert_conforms
 from tests.support.engine import card_of, database, resume_here, run_here
@@ -169,4 +169,4 @@ def test_a_history_is_sent_in_parts_around_a_dated_question(server):
     run = run_here("zep:scope=facts", benchmark="custom", data="own.json", keep=True)
     assert [row.outcome for row in card_of(run).questions] == ["wrong", "correct"]
     assert len(server.sent("POST", "/process")) == 2
-    assert not list_memories(database(), run)[0].state[SUBMITTED]
+    assert not list_ingestions(database(), run)[0].state[SUBMITTED]

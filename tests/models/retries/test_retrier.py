@@ -158,7 +158,7 @@ def test_roles_on_one_server_share_its_strictest_limit(gateway, model_server):
 def test_the_runs_rate_overrides_a_vendors_own(gateway, name):
     opened = gateway(limits={"zep": {"requests_per_minute": 1200}})
     starts = [
-        opened.client("s").gate(name, requests_per_minute=0.01).call(time.perf_counter) for _ in range(5)
+        opened.client("s").retrier(name, requests_per_minute=0.01).call(time.perf_counter) for _ in range(5)
     ]
     assert starts[-1] - starts[0] >= 0.15
 
@@ -192,9 +192,9 @@ def test_concurrency_halves_once_a_wave_and_recovers():
 
 def test_a_write_is_repeated_only_if_it_cannot_have_happened(models, model_server, vendor):
     model_server.fault = in_turn(error(429), None, error(503))
-    assert models.gate("v").call(vendor, idempotent=False) == 200
+    assert models.retrier("v").call(vendor, idempotent=False) == 200
     with pytest.raises(CallFailed) as caught:
-        models.gate("v").call(vendor, idempotent=False)
+        models.retrier("v").call(vendor, idempotent=False)
     assert (caught.value.__cause__.status, len(model_server.calls)) == (503, 3)
 
 
@@ -202,7 +202,7 @@ def test_a_vendors_404_or_a_bug_is_a_failed_call_with_its_cause(models, model_se
     model_server.fault = in_turn(error(404))
     for request in (vendor, lambda: json.loads("{")):
         with pytest.raises(CallFailed) as caught:
-            models.gate("v").call(request)
+            models.retrier("v").call(request)
         assert caught.value.__cause__ is not None
     assert (models.halted, models.failed_calls) == (None, 0)
 
@@ -212,7 +212,7 @@ def test_a_vendors_404_or_a_bug_is_a_failed_call_with_its_cause(models, model_se
 )
 def test_a_vendor_that_only_fails_is_soon_an_outage(models, model_server, vendor, status, expected):
     model_server.fault = lambda call: error(status)
-    outcomes = together(lambda number: models.gate("v").call(vendor), 3, threads=1)
+    outcomes = together(lambda number: models.retrier("v").call(vendor), 3, threads=1)
     assert list(map(type, outcomes)) == expected
     assert isinstance(models.halted, Outage)
 

@@ -46,7 +46,7 @@ class _AttemptFailed(Exception):
         self.error, self.fault = error, classify(error)
 
 
-class EndpointGate:
+class EndpointRetrier:
     """Limits and retries calls. Health is kept by model: one can be down or unknown while others work."""
 
     def __init__(self, name: str, throttle: Throttle, policy: RetryPolicy) -> None:
@@ -65,7 +65,7 @@ class EndpointGate:
         model: str | None = None,
         probe: Callable[[], object] | None = None,
     ) -> T:
-        """As `Gate.call`. `probe` is a trivial request that tells an outage from a request at fault."""
+        """As `Retrier.call`. `probe` is a trivial request that tells an outage from a request at fault."""
         failures: Counter[bool] = Counter()
         while True:
             retried_since = time.perf_counter()
