@@ -1,8 +1,13 @@
-"""Rewords a message that was written for the terminal, so that it names the page's fields instead."""
+"""Rewords a message that was written for the terminal, so that it names the fields and buttons of pages."""
 
 import re
 
+from membench.reports.model import Scorecard
+from membench.reports.render.sections import in_pieces
+from membench.reports.wording import code_spans
 from membench.ui.uploads import named
+
+Pieces = list[tuple[str, bool]]  # Each piece of a message, with whether it is shown as code.
 
 _FIELDS = {
     "--acknowledge": "“Acknowledge as sensitive”",
@@ -25,25 +30,73 @@ _FIELDS = {
     "--sweep-k": "“Further values of k”",
     "--until-settled": "“Stop once the verdict is sure”",
     "--variant": "“Variant”",
-    "`membench cleanup`": "Clean up on the Setup page",
-    "`membench resume`": "Resume on the Runs page",
-    "`membench template`": "“Templates”",
+    "--workers": "“Workers”",
     "give --model M without --plant, or choose that on the page": "choose that under Questions",
 }
+_COMMANDS = {
+    "membench audit": "the Audit page",
+    "membench audits": "the Audit page",
+    "membench bill": "the scorecard's Monthly bill",
+    "membench cleanup": "Clean up on the Setup page",
+    "membench gate": "the Leaderboard page",
+    "membench questions": "the Questions page",
+    "membench rejudge": "Verdicts on the Judge page",
+    "membench report-card": "Report card on the Judge page",
+    "membench report-card --run": "the scorecard's button Check the judge",
+    "membench resume": "Resume on the Runs page",
+    "membench review": "Your labels on the Judge page",
+    "membench run --extend": "the scorecard's button Extend this run",
+    "membench runs": "the Runs page",
+    "membench score": "Outside answers on the Judge page",
+    "membench sweep": "the scorecard's Trade-offs",
+    "membench template": "“Templates”",
+}
+_COMMAND = re.compile(r"membench [\w-]+(?: --(?:run|extend)\b)?")
+_FLAG = re.compile(
+    rf"(?<![\w`-])(?:{'|'.join(map(re.escape, sorted(_FIELDS, key=len, reverse=True)))})(?![\w-])"
+)
 _PRICE = re.compile(r" \(`?--price [^)]*\)")
 _COLUMN = re.compile(r"--column (\w+)=(\S*?)(?=[,.]?(?: |$))")
 _ROLE = re.compile(r"--role (.+?)=assistant")
-# A command that has no control is matched whole, so that its flags stay flags.
-_NAMES = re.compile(
-    rf"(?<![\w-])(?:{'|'.join(map(re.escape, sorted(_FIELDS, key=len, reverse=True)))})(?![\w-])"
-    r"|`(membench [^`]+)`"
-)
+_TOLERANCE = "--tolerance "
 
 
 def in_page_words(message: str) -> str:
-    message = _COLUMN.sub(_column_box, _PRICE.sub("", named(message)))
-    message = _ROLE.sub(lambda found: _box("The assistant is called", found[1]), message)
-    return _NAMES.sub(lambda found: f"“{found[1]}”" if found[1] else _FIELDS[found[0]], message)
+    """Reword an error or a notice as plain text. A command that the dashboard lacks is put in quotes."""
+    pieces = _reworded(code_spans(_PRICE.sub("", named(message))))
+    return "".join(f"“{piece}”" if is_code else piece for piece, is_code in pieces)
+
+
+def for_dashboard(card: Scorecard, message: str) -> Pieces:
+    """Reword a scorecard's verdict or warning. Backticks in the names of its systems and models stay text."""
+    return _reworded(in_pieces(card, _PRICE.sub("", message)))
+
+
+def _reworded(pieces: Pieces) -> Pieces:
+    reworded, before = [], ""
+    for piece, is_code in pieces:
+        reworded.append(_code_reworded(piece, before) if is_code else (_flags_reworded(piece), False))
+        before = piece
+    return reworded
+
+
+def _code_reworded(code: str, before: str) -> tuple[str, bool]:
+    """Name the place that does a command's job, so that it fits the text `before` it."""
+    if (command := _COMMAND.match(code)) and (place := _COMMANDS.get(command[0])):
+        if before.endswith(". "):
+            return place[0].upper() + place[1:], False
+        return f"use {place}" if before.endswith(": ") else place, False
+    if code.startswith(_TOLERANCE):
+        return code.replace(_TOLERANCE, "the tolerance to "), False
+    if code.startswith("--") and (field := _flags_reworded(code)) != code:
+        return field, False
+    return code, True
+
+
+def _flags_reworded(text: str) -> str:
+    text = _COLUMN.sub(_column_box, text)
+    text = _ROLE.sub(lambda found: _box("The assistant is called", found[1]), text)
+    return _FLAG.sub(lambda found: _FIELDS[found[0]], text)
 
 
 def _column_box(found: re.Match[str]) -> str:

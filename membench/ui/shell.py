@@ -28,17 +28,17 @@ def page(title: str) -> Iterator[None]:
     )
     st.html(f"<style>{_styles()}{scheme}</style>")
     st.html(f'<script class="mb-script">{_HISTORY}</script>', unsafe_allow_javascript=True)
-    _carry_draft()
+    _carry_form()
     with explained():
         yield
 
 
-def _carry_draft() -> None:
-    """Keeps the token of Launch's draft in every page's URL, which is all that a reload leaves."""
-    if token := st.session_state.get("draft_token") or st.query_params.get("draft"):
-        st.session_state["draft_token"] = token
-        if st.query_params.get("draft") != token:
-            st.query_params["draft"] = token
+def _carry_form() -> None:
+    """Keeps the token of Launch's form in every page's URL, which is all that a reload leaves."""
+    if token := st.session_state.get("form_token") or st.query_params.get("form"):
+        st.session_state["form_token"] = token
+        if st.query_params.get("form") != token:
+            st.query_params["form"] = token
 
 
 @contextmanager

@@ -20,7 +20,7 @@ def test_one_click_leads_to_a_result_its_failures_and_its_exports(dashboard, vis
     button(page, "Start").dblclick()
     expect(page.locator(".mb-run-title .mb-state")).to_have_text("finished")
     [run] = [run for run in list_runs(dashboard.db) if run.id not in before]
-    assert page.url.split("&draft=")[0] == dashboard.address("runs", run=run.id)
+    assert page.url.split("&form=")[0] == dashboard.address("runs", run=run.id)
     expect(page.locator(".mb-outcome")).to_contain_text("bm25")
 
     button(page, "Inspect questions").click()

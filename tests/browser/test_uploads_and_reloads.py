@@ -39,7 +39,7 @@ def test_the_last_upload_is_used_and_outlasts_a_reload_and_another_page(visit, s
     expect(page.locator("code", has_text="--limit 3")).to_contain_text("c.csv")
     open_page(open_page(page, "Setup"), "Launch")
     expect(page.get_by_text("Using your upload c.csv")).to_be_visible()
-    page.wait_for_url("**draft=*")
+    page.wait_for_url("**form=*")
     page.reload()
     expect(page.locator("code", has_text="--limit 3")).to_contain_text("c.csv")
     expect(page.get_by_label("Limit", exact=True)).to_have_value("3")

@@ -18,6 +18,9 @@ from membench.ui.field_names import in_page_words
         ("Use --column person=NAME.", "Use “Person column”."),
         ("As in --role help desk=assistant.", "As in “The assistant is called” set to help desk."),
         ("Run `membench fetch --data x`.", "Run “membench fetch --data x”."),
+        ("Finish it: `membench resume 1a`.", "Finish it: use Resume on the Runs page."),
+        ("It is gone. `membench runs --all` lists them.", "It is gone. The Runs page lists them."),
+        ("Run `uv sync`, or raise `--limit`.", "Run “uv sync”, or raise “Limit”."),
         ("The file a--data has --limits.", "The file a--data has --limits."),
     ],
 )

@@ -15,7 +15,7 @@ from membench.reports.wording import category_name
 from membench.settings import load_settings
 from membench.spec import RunSpec
 from membench.store.runs import list_runs
-from membench.ui.launch.draft import Draft, DraftSystem
+from membench.ui.launch.form import ChosenSystem, RunForm
 from membench.ui.launch.presets import PRESETS
 from membench.ui.uploads import save_upload
 from tests.support.cheats import drinkers
@@ -28,8 +28,8 @@ pytestmark = pytest.mark.slow
 
 
 def launch(*adapters, state=None, **values):
-    draft = Draft([DraftSystem(adapter) for adapter in adapters or ["bm25"]], values)
-    return open_app("Launch", {"draft": draft} | (state or {}))
+    form = RunForm([ChosenSystem(adapter) for adapter in adapters or ["bm25"]], values)
+    return open_app("Launch", {"form": form} | (state or {}))
 
 
 def command(app):
@@ -60,12 +60,12 @@ def test_a_model_is_connected_without_leaving_the_page(monkeypatch):
 
 
 def test_presets_keep_the_chosen_systems_and_data():
-    draft = Draft([DraftSystem("hybrid")], {"answer_model": "m", "categories": ["temporal"]})
-    PRESETS["quick"].apply(draft)
-    assert (draft["benchmark"], draft["limit"], draft["categories"]) == ("locomo", 50, ())
-    draft.choose_benchmark("beam")
-    PRESETS["defensible"].apply(draft)
-    spec = draft.spec(load_settings())
+    form = RunForm([ChosenSystem("hybrid")], {"answer_model": "m", "categories": ["temporal"]})
+    PRESETS["quick"].apply(form)
+    assert (form["benchmark"], form["limit"], form["categories"]) == ("locomo", 50, ())
+    form.choose_benchmark("beam")
+    PRESETS["defensible"].apply(form)
+    spec = form.spec(load_settings())
     assert (spec.benchmark, spec.limit, spec.repeats, spec.answer_model) == ("beam", None, 3, "m")
     assert {entry.adapter for entry in spec.adapters} == {
         "hybrid",
@@ -74,7 +74,7 @@ def test_presets_keep_the_chosen_systems_and_data():
         "full-context",
         "oracle",
     }
-    assert [name for name, preset in PRESETS.items() if preset.describes(draft)] == ["defensible"]
+    assert [name for name, preset in PRESETS.items() if preset.describes(form)] == ["defensible"]
 
 
 def test_the_limit_shows_its_stratified_sample_and_its_command():
@@ -96,8 +96,8 @@ def test_every_adapter_has_a_form_without_its_local_options():
     entries = [
         entry for entry in catalogue(load_settings()) if entry.role == "contender" and not entry.local_only
     ]
-    draft = Draft([DraftSystem(entry.name, key=entry.name) for entry in entries])
-    app = open_app("Launch", {"draft": draft} | {f"options:{entry.name}": True for entry in entries})
+    form = RunForm([ChosenSystem(entry.name, key=entry.name) for entry in entries])
+    app = open_app("Launch", {"form": form} | {f"options:{entry.name}": True for entry in entries})
     shown = {widget.key for widget in (*app.text_input, *app.toggle, *app.selectbox)}
     for entry in entries:
         for option in entry.options:
@@ -108,7 +108,7 @@ def test_every_adapter_has_a_form_without_its_local_options():
 
 def test_one_adapter_enters_twice_and_a_bad_option_is_named():
     app = click(launch("hybrid"), "Duplicate")
-    twin = app.session_state["draft"].systems[1].key
+    twin = app.session_state["form"].systems[1].key
 
     def set_window(text):
         app.session_state[f"options:{twin}"] = True
@@ -184,7 +184,7 @@ def test_a_clone_is_the_same_run_even_with_every_setting_on_show(db, model_serve
     }
     run = store_run(db, spec=fields)
     app = drawn(open_app("Launch", {"more_settings": True}, clone=run.id).run())
-    assert app.session_state["draft"].spec(load_settings()) == run.spec
+    assert app.session_state["form"].spec(load_settings()) == run.spec
 
 
 def test_a_clone_drops_code_commands_and_secrets(db):
@@ -196,32 +196,32 @@ def test_a_clone_drops_code_commands_and_secrets(db):
         judge_models=["command:agent"],
         scheduler="tcp://127.0.0.1:1",
     )
-    draft = Draft.cloned(store_run(db, spec=spec.redacted().model_dump()), load_settings())
-    assert draft.spec(load_settings()) == RunSpec(
+    form = RunForm.cloned(store_run(db, spec=spec.redacted().model_dump()), load_settings())
+    assert form.spec(load_settings()) == RunSpec(
         benchmark="demo", adapters=["bm25", "http:url=http://127.0.0.1:1"], context_tokens=spec.context_size
     )
-    assert len(draft.notes) == 6
+    assert len(form.notes) == 6
 
 
 @pytest.mark.parametrize(
-    "draft",
+    "form",
     [
-        Draft([DraftSystem("bm25")], {"answer_model": " command:agent"}),
-        Draft([DraftSystem("bm25")], {"judge_models": ["gpt-4o", "command:agent"]}),
-        Draft([DraftSystem("hybrid", {"model": "command:agent"})]),
-        Draft([DraftSystem("mine.py:Memory")]),
+        RunForm([ChosenSystem("bm25")], {"answer_model": " command:agent"}),
+        RunForm([ChosenSystem("bm25")], {"judge_models": ["gpt-4o", "command:agent"]}),
+        RunForm([ChosenSystem("hybrid", {"model": "command:agent"})]),
+        RunForm([ChosenSystem("mine.py:Memory")]),
     ],
 )
-def test_no_field_can_choose_code_to_run(draft):
+def test_no_field_can_choose_code_to_run(form):
     with pytest.raises(InputError, match="command line only"):
-        draft.spec(load_settings())
-    assert not can_start(open_app("Launch", {"draft": draft}))
+        form.spec(load_settings())
+    assert not can_start(open_app("Launch", {"form": form}))
 
 
 def test_the_preset_of_all_questions_does_not_stop_early():
-    draft = Draft([], {"until_settled": True})
-    PRESETS["defensible"].apply(draft)
-    assert not draft["until_settled"]
+    form = RunForm([], {"until_settled": True})
+    PRESETS["defensible"].apply(form)
+    assert not form["until_settled"]
 
 
 def test_the_doctor_can_check_with_the_users_data(tmp_path):

@@ -9,7 +9,7 @@ from membench.benchmarks import custom
 from membench.settings import load_settings
 from membench.store.runs import list_runs
 from membench.ui.launch import readiness
-from membench.ui.launch.draft import Draft, DraftSystem
+from membench.ui.launch.form import ChosenSystem, RunForm
 from membench.ui.navigation import script_of
 from membench.ui.uploads import save_upload
 from tests.support.pages import click, drawn, labelled, open_app, text_of
@@ -23,15 +23,15 @@ def upload(app, name, content):
     return drawn(app.file_uploader[0].set_value((name, content, "text/csv")).run())
 
 
-def test_a_reload_keeps_the_draft_and_a_new_visit_does_not():
+def test_a_reload_keeps_the_form_and_a_new_visit_does_not():
     app = open_app("Launch")
-    assert "draft" not in app.query_params
+    assert "form" not in app.query_params
     drawn(labelled(app.number_input, "Limit").set_value(16).run())
     assert labelled(open_app("Launch", **app.query_params).number_input, "Limit").value == 16
-    assert labelled(open_app("Launch", draft="unknown").number_input, "Limit").value is None
+    assert labelled(open_app("Launch", form="unknown").number_input, "Limit").value is None
 
 
-def test_a_reload_on_another_page_keeps_the_draft():
+def test_a_reload_on_another_page_keeps_the_form():
     app = open_app("Launch")
     drawn(labelled(app.number_input, "Limit").set_value(16).run())
     app.query_params.clear()
@@ -52,7 +52,7 @@ def test_one_price_alone_does_not_make_the_other_free(model_server):
     assert "Give both prices of gpt-4o" in text_of(app)
     assert not can_start(app)
     price("output", 9)
-    assert app.session_state["draft"].spec(load_settings()).prices == {"gpt-4o": (3, 9)}
+    assert app.session_state["form"].spec(load_settings()).prices == {"gpt-4o": (3, 9)}
     assert labelled(app.number_input, "Budget in dollars").proto.format == "%g"
 
 
@@ -71,7 +71,7 @@ def test_the_summary_shows_the_cap_and_the_spec_has_what_the_spending_form_holds
     drawn(labelled(app.text_input, "Other models to price").set_value(" embedder, ").run())
     for side in ("input", "output"):
         drawn(labelled(app.number_input, f"Dollars a million {side} tokens").set_value(0).run())
-    spec = app.session_state["draft"].spec(load_settings())
+    spec = app.session_state["form"].spec(load_settings())
     assert (spec.budget, spec.prices) == ("none", {"embedder": (0, 0)})
     assert spec.model_options == {"": {"temperature": 1}, "m": {"seed": 2}}
 
@@ -89,7 +89,7 @@ def test_a_typed_path_empties_the_uploader(tmp_path):
     (path := tmp_path / "typed.json").write_bytes(custom.template("json"))
     app = upload(launch(benchmark="custom"), "mine.csv", custom.template("csv"))
     drawn(labelled(app.text_input, "Or give a path, or hf:owner/name").set_value(str(path)).run())
-    assert (app.session_state["draft"]["data"], app.file_uploader[0].value) == (str(path), None)
+    assert (app.session_state["form"]["data"], app.file_uploader[0].value) == (str(path), None)
 
 
 def test_an_upload_goes_with_the_last_run_that_uses_it_or_on_request(db, home):
@@ -114,7 +114,7 @@ def test_an_upload_goes_with_the_last_run_that_uses_it_or_on_request(db, home):
 
 def need(adapter, options=None, **values):
     entry = next(each for each in catalogue(load_settings()) if each.name == adapter)
-    return readiness.need_of(Draft([DraftSystem(adapter, options or {})], values), entry).words
+    return readiness.need_of(RunForm([ChosenSystem(adapter, options or {})], values), entry).words
 
 
 def test_mem0_is_ready_only_with_a_model(model_server):

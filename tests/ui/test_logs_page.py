@@ -9,7 +9,7 @@ from membench.engine.run.erasing import erase_draft
 from membench.settings import load_settings
 from membench.spec import RunSpec, Spending
 from membench.store.jobs import list_jobs
-from membench.ui.launch.draft import Draft, DraftSystem
+from membench.ui.launch.form import ChosenSystem, RunForm
 from tests.support import logs
 from tests.support.drafts import write_logs, writing_reply
 from tests.support.pages import click, drawn, labelled, open_app, text_of
@@ -80,7 +80,9 @@ def test_a_review_outlasts_a_visit_to_the_settings_and_goes_to_launch(home, tmp_
     assert app.get("download_button")[0].proto.disabled
     for _ in range(3):
         click(click(app, "Previous"), "Undo")
-    app.session_state["draft"] = Draft([DraftSystem("recent")], {"limit": 2, "name": "Old"}, ["Cloned from"])
+    app.session_state["form"] = RunForm(
+        [ChosenSystem("recent")], {"limit": 2, "name": "Old"}, ["Cloned from"]
+    )
     shown = text_of(click(app, "Choose systems and models"))
     assert "3 questions from 2 conversations" in shown and "Systems recent" in shown
     assert "Cloned from" not in shown and not labelled(app.text_input, "Name").value

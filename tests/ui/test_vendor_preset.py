@@ -2,14 +2,14 @@
 
 import pytest
 
-from membench.ui.launch.draft import Draft, DraftSystem
+from membench.ui.launch.form import ChosenSystem, RunForm
 from tests.support.pages import open_app
 
 
 @pytest.mark.slow
 def test_choosing_the_preset_shows_its_values_and_lets_them_be_changed():
-    system = DraftSystem("hindsight", key="h")
-    app = open_app("Launch", {"draft": Draft([system]), "options:h": True})
+    system = ChosenSystem("hindsight", key="h")
+    app = open_app("Launch", {"form": RunForm([system]), "options:h": True})
 
     def box(label):
         app.session_state["options:h"] = True

@@ -1,1 +1,1 @@
-"""The Launch page: a draft of a run, the forms that edit it, and what Start would do."""
+"""The Launch page: a form of a run, the forms that edit it, and what Start would do."""

@@ -14,8 +14,8 @@ from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.launch.connect import offer_connection
 from membench.ui.launch.datasets import OpenedData
-from membench.ui.launch.draft import Draft
 from membench.ui.launch.fields import count, field, text_field
+from membench.ui.launch.form import RunForm
 from membench.ui.models import pick_model, pick_models
 from membench.ui.run_picker import run_label
 from membench.ui.spending import spending_form
@@ -25,55 +25,55 @@ _COMMON_K = (1, 3, 5, 10, 20, 50, 100)
 _COMMON_SIZES = (250, 500, 1000, 2000, 4000, 8000, 16000)
 
 
-def choose_conditions(draft: Draft, opened: OpenedData | None) -> None:
+def choose_conditions(form: RunForm, opened: OpenedData | None) -> None:
     limit, judge, reader = st.columns([2, 3, 3])
     with limit:
         explanation = "How many questions to ask, drawn in proportion from each category."
-        count(draft, "limit", "Limit", explanation, empty="All")
+        count(form, "limit", "Limit", explanation, empty="All")
     with judge:
         pick_models(
             "Judge model",
             role="judge",
-            placeholder="The reader model" if draft["answer_model"] else "None: test the search only",
+            placeholder="The reader model" if form["answer_model"] else "None: test the search only",
             help="Marks each answer against the expected one. Several judges vote.",
-            **field(draft, "judge_models"),
+            **field(form, "judge_models"),
         )
     with reader:
         pick_model(
             "Reader model",
             role="answer",
-            placeholder="The judge model" if draft["judge_models"] else "None: test the search only",
+            placeholder="The judge model" if form["judge_models"] else "None: test the search only",
             help="Answers each question from what a system finds.",
-            **field(draft, "answer_model"),
+            **field(form, "answer_model"),
         )
     with st.container(horizontal=True, vertical_alignment="center"):
         offer_connection()
-        _stopping(draft)
-    spending_form("draft:spending", draft.models, draft.first_spending, kept=draft.typed_spending)
+        _stopping(form)
+    spending_form("form:spending", form.models, form.first_spending, kept=form.typed_spending)
     with st.expander("More settings", key="more_settings", on_change="rerun") as more:
         if more.open:
             sample, reading, speed, reuse = st.tabs(
                 ["Sample", "Reader and judge", "Speed", "Sweep and reuse"]
             )
             with sample:
-                _sample(draft, opened)
+                _sample(form, opened)
             with reading:
-                _reading(draft)
+                _reading(form)
             with speed:
-                _speed(draft)
+                _speed(form)
             with reuse:
-                _reuse(draft)
+                _reuse(form)
 
 
-def _stopping(draft: Draft) -> None:
+def _stopping(form: RunForm) -> None:
     with st.container(horizontal=True, vertical_alignment="center", width="content"):
         st.toggle(
             "Stop once the verdict is sure",
             help="Takes conversations in small waves, and drops a system that is surely behind. "
             "It saves storing them, which is what costs. You can go on to the full run afterwards.",
-            **field(draft, "until_settled"),
+            **field(form, "until_settled"),
         )
-        if draft["until_settled"]:
+        if form["until_settled"]:
             st.number_input(
                 "Tie margin in points",
                 value=None,
@@ -82,60 +82,60 @@ def _stopping(draft: Draft) -> None:
                 placeholder="None: only a winner",
                 help="Also stop once those left are surely this close to each other.",
                 width=220,
-                **field(draft, "margin"),
+                **field(form, "margin"),
             )
 
 
-def _sample(draft: Draft, opened: OpenedData | None) -> None:
-    benchmark = get_benchmark(draft["benchmark"])
+def _sample(form: RunForm, opened: OpenedData | None) -> None:
+    benchmark = get_benchmark(form["benchmark"])
     categories = categories_of(benchmark, opened.dataset) if opened else benchmark.categories
     with st.grid(2):
-        _several(draft, "categories", "Categories", categories, "The standard set", category_name)
-        _several(draft, "cases", "Conversations", opened.cases if opened else (), "All")
+        _several(form, "categories", "Categories", categories, "The standard set", category_name)
+        _several(form, "cases", "Conversations", opened.cases if opened else (), "All")
     with st.grid(4, min_column_width=120):
         count(
-            draft, "max_cases", "Most conversations", "A cap, since storing them is what costs.", empty="All"
+            form, "max_cases", "Most conversations", "A cap, since storing them is what costs.", empty="All"
         )
-        count(draft, "start", "Start index", "Conversations to skip, in file order.", least=0)
-        count(draft, "seed", "Seed", "The same seed draws the same sample.", least=0)
-        count(draft, "repeats", "Repeats", "Store and ask again, to measure the variance.")
-    st.toggle("Draw a new sample for each repeat", **field(draft, "resample"))
+        count(form, "start", "Start index", "Conversations to skip, in file order.", least=0)
+        count(form, "seed", "Seed", "The same seed draws the same sample.", least=0)
+        count(form, "repeats", "Repeats", "Store and ask again, to measure the variance.")
+    st.toggle("Draw a new sample for each repeat", **field(form, "resample"))
     with st.grid(2):
         hint = 'A path, or "pinned" for the published list' if benchmark.errata else "A path"
         st.text_input(
             "Errata",
             placeholder=hint,
             help="Expected answers that are known to be wrong.",
-            **text_field(draft, "errata"),
+            **text_field(form, "errata"),
         )
-        _several(draft, "acknowledge", "Acknowledge as sensitive", opened.cases if opened else (), "None")
+        _several(form, "acknowledge", "Acknowledge as sensitive", opened.cases if opened else (), "None")
 
 
-def _reading(draft: Draft) -> None:
+def _reading(form: RunForm) -> None:
     with st.grid(3, min_column_width=140):
         count(
-            draft,
+            form,
             "context_tokens",
             "Context size",
             "The tokens of memories that each system shows the reader. The default is "
             f"{EQUAL_CONTEXT_TOKENS:,}, or a quarter of the median history if that is less.",
-            empty=f"{TOKENS_FOR_K_HITS:,}" if draft["k"] or draft["sweep_k"] else "Automatic",
+            empty=f"{TOKENS_FOR_K_HITS:,}" if form["k"] or form["sweep_k"] else "Automatic",
         )
         count(
-            draft,
+            form,
             "k",
             "k",
             "Show each system's first k hits instead. That favours a system with long hits.",
-            empty=str(DEFAULT_K) if draft["sweep_k"] else "As many as fit",
+            empty=str(DEFAULT_K) if form["sweep_k"] else "As many as fit",
         )
-        count(draft, "answer_tokens", "Longest answer", "In tokens.", empty="The benchmark's")
-    if draft["k"] or draft["fill_context"]:
+        count(form, "answer_tokens", "Longest answer", "In tokens.", empty="The benchmark's")
+    if form["k"] or form["fill_context"]:
         st.toggle(
             "Fill the context all the same",
             help="Then k is only the number of hits that recall@k covers.",
-            **field(draft, "fill_context"),
+            **field(form, "fill_context"),
         )
-    if not draft.has_model:
+    if not form.has_model:
         plain.caption("Choose a reader or judge model to set how they work.")
         return
     with st.grid(4, min_column_width=120):
@@ -143,52 +143,52 @@ def _reading(draft: Draft) -> None:
             "Reader",
             ("one-shot", "agentic"),
             help="An agentic one may search again.",
-            **field(draft, "reader"),
+            **field(form, "reader"),
         )
-        count(draft, "max_steps", "Most searches", "For an agentic reader.")
-        st.selectbox("Answer style", ("short", "reasoned"), **field(draft, "answer_style"))
-        st.selectbox("Judge style", ("strict", "lenient"), **field(draft, "judge_style"))
+        count(form, "max_steps", "Most searches", "For an agentic reader.")
+        st.selectbox("Answer style", ("short", "reasoned"), **field(form, "answer_style"))
+        st.selectbox("Judge style", ("strict", "lenient"), **field(form, "judge_style"))
     st.toggle(
         "Double-check each verdict with the expected and the given answer swapped",
-        **field(draft, "double_check"),
+        **field(form, "double_check"),
     )
     with st.grid(2):
         st.text_area(
             "Own reader prompt",
             help="It must hold `{context}` and `{question}`, which are filled in.",
-            **text_field(draft, "answer_prompt"),
+            **text_field(form, "answer_prompt"),
         )
         st.text_area(
             "Own judge prompt",
             help="It must hold `{question}`, `{gold}` (the expected answer) and `{prediction}`.",
-            **text_field(draft, "judge_prompt"),
+            **text_field(form, "judge_prompt"),
         )
 
 
-def _speed(draft: Draft) -> None:
-    count(draft, "workers", "Workers", "Questions in flight at once. With 0, membench chooses.", least=0)
-    st.toggle("Reuse cached replies", **field(draft, "cache"))
-    roles = ["answer", "judge", "embedding"] if draft.has_model else []
-    for endpoint in dict.fromkeys([*roles, *draft["limits"]]):
-        _limit(draft, endpoint)
-    others = [system.adapter for system in draft.systems if system.adapter not in draft["limits"]]
+def _speed(form: RunForm) -> None:
+    count(form, "workers", "Workers", "Questions in flight at once. With 0, membench chooses.", least=0)
+    st.toggle("Reuse cached replies", **field(form, "cache"))
+    roles = ["answer", "judge", "embedding"] if form.has_model else []
+    for endpoint in dict.fromkeys([*roles, *form["limits"]]):
+        _limit(form, endpoint)
+    others = [system.adapter for system in form.systems if system.adapter not in form["limits"]]
     st.selectbox(
         "Limit a system's calls",
         dict.fromkeys(others),
         None,
-        **bound("add_limit", None, lambda name: draft.values.update(limits=draft["limits"] | {name: {}})),
+        **bound("add_limit", None, lambda name: form.values.update(limits=form["limits"] | {name: {}})),
     )
 
 
-def _limit(draft: Draft, endpoint: str) -> None:
-    limit = draft["limits"].get(endpoint, {})
+def _limit(form: RunForm, endpoint: str) -> None:
+    limit = form["limits"].get(endpoint, {})
     name, *sides = st.columns(3, vertical_alignment="bottom")
     name.text(f"Limits on {endpoint} calls")
 
     def tied(part: str) -> dict[str, Any]:
         def store(value: Any) -> None:
-            limits = draft["limits"] | {endpoint: draft["limits"].get(endpoint, {}) | {part: value}}
-            draft.values["limits"] = {key: parts for key, parts in limits.items() if any(parts.values())}
+            limits = form["limits"] | {endpoint: form["limits"].get(endpoint, {}) | {part: value}}
+            form.values["limits"] = {key: parts for key, parts in limits.items() if any(parts.values())}
 
         return bound(f"limit:{endpoint}:{part}", limit.get(part), store) | {
             "value": None,
@@ -199,28 +199,28 @@ def _limit(draft: Draft, endpoint: str) -> None:
     sides[1].number_input("Calls a minute", 0.001, step=10.0, format="%g", **tied("requests_per_minute"))
 
 
-def _reuse(draft: Draft) -> None:
+def _reuse(form: RunForm) -> None:
     kept = {run.id: run_label(run) for run in list_runs(database()) if run.spec_json.get("keep")}
     with st.grid(2):
-        _further(draft, "k", "Further values of k", _COMMON_K, draft["k"] or DEFAULT_K)
-        _further(draft, "context_tokens", "Further context sizes", _COMMON_SIZES, draft["context_tokens"])
+        _further(form, "k", "Further values of k", _COMMON_K, form["k"] or DEFAULT_K)
+        _further(form, "context_tokens", "Further context sizes", _COMMON_SIZES, form["context_tokens"])
         st.selectbox(
             "Query the kept memories of",
-            dict.fromkeys(filter(None, [*kept, draft["eval_only"]])),
+            dict.fromkeys(filter(None, [*kept, form["eval_only"]])),
             None,
             format_func=lambda run_id: kept.get(run_id, run_id),
             placeholder="No run: store afresh",
             help="Skips storing them again. The data and systems must be that run's, so clone it first.",
-            **field(draft, "eval_only"),
+            **field(form, "eval_only"),
         )
     st.toggle(
-        "Keep the memories afterwards", help="So that another run can query them.", **field(draft, "keep")
+        "Keep the memories afterwards", help="So that another run can query them.", **field(form, "keep")
     )
 
 
-def _further(draft: Draft, name: str, label: str, common: Sequence[int], first: int | None) -> None:
+def _further(form: RunForm, name: str, label: str, common: Sequence[int], first: int | None) -> None:
     swept = f"sweep_{name}"
-    further = [str(value) for value in draft[swept]]
+    further = [str(value) for value in form[swept]]
     st.multiselect(
         label,
         dict.fromkeys([*(str(value) for value in common if value != first), *further]),
@@ -228,18 +228,23 @@ def _further(draft: Draft, name: str, label: str, common: Sequence[int], first: 
         select_all=False,
         placeholder="None",
         help="A run for each, on the same memories. The scorecard compares them.",
-        **bound(f"draft:{swept}", further, lambda chosen: draft.values.update({swept: chosen})),
+        **bound(f"form:{swept}", further, lambda chosen: form.values.update({swept: chosen})),
     )
 
 
 def _several(
-    draft: Draft, name: str, label: str, options: Sequence[str], empty: str, shown: Callable[[str], str] = str
+    form: RunForm,
+    name: str,
+    label: str,
+    options: Sequence[str],
+    empty: str,
+    shown: Callable[[str], str] = str,
 ) -> None:
     st.multiselect(
         label,
-        dict.fromkeys([*options, *draft[name]]),
+        dict.fromkeys([*options, *form[name]]),
         format_func=shown,
         accept_new_options=not options,
         placeholder=empty,
-        **field(draft, name),
+        **field(form, name),
     )

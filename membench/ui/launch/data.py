@@ -18,7 +18,7 @@ from membench.ui.field_names import in_page_words
 from membench.ui.jobs import progress_bar
 from membench.ui.launch.browser import browse, show_understood
 from membench.ui.launch.datasets import DataSource, OpenedData
-from membench.ui.launch.draft import Draft
+from membench.ui.launch.form import RunForm
 from membench.ui.launch.own_data import choose_own_data
 from membench.ui.navigation import go, link
 from membench.ui.shell import explained
@@ -27,16 +27,16 @@ from membench.ui.state import settings
 _MAIN = ("custom", "demo", "locomo", "longmemeval", "beam")
 
 
-def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
+def choose_data(form: RunForm) -> tuple[OpenedData | None, list[str]]:
     """The data, if it has been read, and what stands in the way of using it."""
-    source = DataSource.of(draft)
+    source = DataSource.of(form)
     benchmark = source.benchmark
     first = dict.fromkeys([*_MAIN, benchmark.name])
-    cards = {each.name: (each, _availability(each, draft)) for each in map(get_benchmark, benchmark_names())}
+    cards = {each.name: (each, _availability(each, form)) for each in map(get_benchmark, benchmark_names())}
     show_clickable(
         "benchmark_cards",
         "benchmark_cards",
-        draft.choose_benchmark,
+        form.choose_benchmark,
         first=[cards[name] for name in first],
         others=[card for name, card in cards.items() if name not in first],
         chosen=benchmark.name,
@@ -47,7 +47,7 @@ def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
             licence = f" Licence: {benchmark.licence}." if benchmark.downloads(None) else ""
             plain.caption(benchmark.summary + licence)
         if benchmark.needs_data:
-            choose_own_data(draft)
+            choose_own_data(form)
             link("Logs", "Have chat logs but no questions? Start from an export")
         try:
             opened, fault = source.if_quick(), None
@@ -64,34 +64,34 @@ def choose_data(draft: Draft) -> tuple[OpenedData | None, list[str]]:
                     name = f"conversations.{suffix}"
                     st.download_button(name, template(suffix), name, on_click="ignore", width="stretch")
         with about.popover("Variant and details" if benchmark.variants else "Details"):
-            _details(draft, benchmark)
+            _details(form, benchmark)
         if reading:
             with explained(), progress_bar("Reading the data") as progress:
                 source.open(progress)
                 st.rerun()
-        if draft.data_problem:
-            plain.notice(draft.data_problem, "warning")
+        if form.data_problem:
+            plain.notice(form.data_problem, "warning")
         if opened and benchmark.needs_data:
             show_understood(opened.understood)
         if fault:
             plain.notice(fault, "error")
-            if benchmark.needs_data and Path(draft["data"] or "?").exists():
-                _offer_as_logs(draft["data"])
+            if benchmark.needs_data and Path(form["data"] or "?").exists():
+                _offer_as_logs(form["data"])
     if source.lacking:
         return None, ["Upload your data, or give its path."]
     return opened, ["The data cannot be read. Step 1 says why."] if fault else []
 
 
-def _details(draft: Draft, benchmark: Benchmark) -> None:
+def _details(form: RunForm, benchmark: Benchmark) -> None:
     plain.show("benchmark_facts", benchmark=benchmark)
     if benchmark.variants or benchmark.options:
         with st.container(horizontal=True):
-            _choose_variant(draft, benchmark)
+            _choose_variant(form, benchmark)
             for option in benchmark.options:
-                _choose_option(draft, option)
+                _choose_option(form, option)
     if benchmark.downloads(None):
         plain.caption("You can use a copy of your own instead of the download.")
-        choose_own_data(draft)
+        choose_own_data(form)
 
 
 def _offer_as_logs(path: str) -> None:
@@ -101,14 +101,14 @@ def _offer_as_logs(path: str) -> None:
         go("Logs", id=workspace.id)
 
 
-def _availability(benchmark: Benchmark, draft: Draft) -> tuple[str, str]:
+def _availability(benchmark: Benchmark, form: RunForm) -> tuple[str, str]:
     """Words, and their tone."""
-    chosen = benchmark.name == draft["benchmark"]
-    if chosen and draft["data"]:
+    chosen = benchmark.name == form["benchmark"]
+    if chosen and form["data"]:
         return "your file", "info"
     if benchmark.needs_data:
         return "upload or path", "quiet"
-    downloads = benchmark.downloads(variant_named(benchmark, draft["variant"]) if chosen else None)
+    downloads = benchmark.downloads(variant_named(benchmark, form["variant"]) if chosen else None)
     if not downloads:
         return "ready", "success"
     return (
@@ -123,35 +123,35 @@ def _reading_label(source: DataSource) -> str:
     return f"Download ({sum(size or 0 for size in sizes) / 1e6:,.1f} MB)" if all(sizes) else "Download"
 
 
-def _choose_variant(draft: Draft, benchmark: Benchmark) -> None:
+def _choose_variant(form: RunForm, benchmark: Benchmark) -> None:
     if benchmark.variants:
         # Left open, the variant is the benchmark's first, or whatever the user's own file turns out to be.
         st.selectbox(
             "Variant",
             benchmark.variants,
             None,
-            placeholder="As the file" if draft["data"] else benchmark.variants[0],
+            placeholder="As the file" if form["data"] else benchmark.variants[0],
             width=180,
             **bound(
                 f"variant:{benchmark.name}",
-                variant_named(benchmark, draft["variant"]),
-                lambda name: draft.values.update(variant=name),
+                variant_named(benchmark, form["variant"]),
+                lambda name: form.values.update(variant=name),
             ),
         )
 
 
-def _choose_option(draft: Draft, option: BenchmarkOption) -> None:
+def _choose_option(form: RunForm, option: BenchmarkOption) -> None:
     def store(value: str) -> None:
-        options = draft["benchmark_options"] | {option.name: value}
+        options = form["benchmark_options"] | {option.name: value}
         if value in ("", option.default):
             del options[option.name]
-        draft.values["benchmark_options"] = options
+        form.values["benchmark_options"] = options
 
     label, value = (
         option.name.replace("_", " ").capitalize(),
-        draft["benchmark_options"].get(option.name, option.default),
+        form["benchmark_options"].get(option.name, option.default),
     )
-    widget: dict[str, Any] = bound(f"option:{draft['benchmark']}:{option.name}", value, store) | {
+    widget: dict[str, Any] = bound(f"option:{form['benchmark']}:{option.name}", value, store) | {
         "help": option.help,
         "width": 180,
     }

@@ -1,4 +1,4 @@
-"""Opens the draft's data for the sample and the browser: at once if that is quick, else on request."""
+"""Opens the form's data for the sample and the browser: at once if that is quick, else on request."""
 
 from collections import OrderedDict
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from membench.benchmarks.preview import Preview, preview
 from membench.benchmarks.protocol import Benchmark, DataRequest, Dataset, Download
 from membench.benchmarks.registry import get_benchmark, open_request, variant_named
 from membench.records import Progress, ignore_progress
-from membench.ui.launch.draft import Draft
+from membench.ui.launch.form import RunForm
 from membench.ui.state import settings
 
 _QUICK_BYTES = 30_000_000
@@ -40,12 +40,10 @@ class DataSource:
     request: DataRequest
 
     @classmethod
-    def of(cls, draft: Draft) -> "DataSource":
-        benchmark = get_benchmark(draft["benchmark"])
-        variant = variant_named(benchmark, draft["variant"])
-        return cls(
-            benchmark, DataRequest(settings().home, draft["data"], variant, draft["benchmark_options"])
-        )
+    def of(cls, form: RunForm) -> "DataSource":
+        benchmark = get_benchmark(form["benchmark"])
+        variant = variant_named(benchmark, form["variant"])
+        return cls(benchmark, DataRequest(settings().home, form["data"], variant, form["benchmark_options"]))
 
     @property
     def lacking(self) -> bool:

@@ -1,4 +1,4 @@
-"""Estimates the draft's cost in a worker process while the user goes on editing."""
+"""Estimates the form's cost in a worker process while the user goes on editing."""
 
 import time
 from dataclasses import dataclass, field

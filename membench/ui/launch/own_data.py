@@ -1,4 +1,4 @@
-"""Draws the uploader and the path field, and keeps the draft's data in step with what they show."""
+"""Draws the uploader and the path field, and keeps the form's data in step with what they show."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from membench.errors import InputError
 from membench.ui import plain
 from membench.ui.binding import bound
-from membench.ui.launch.draft import Draft
+from membench.ui.launch.form import RunForm
 from membench.ui.uploads import named, save_upload
 
 
@@ -20,19 +20,19 @@ class _Uploader:
     path: str | None = None  # ...and where that was saved.
 
 
-def choose_own_data(draft: Draft) -> None:
-    _upload(draft)
-    data = draft["data"] or ""
+def choose_own_data(form: RunForm) -> None:
+    _upload(form)
+    data = form["data"] or ""
     uploaded = named(data) != data
     if uploaded and not Path(data).exists():
-        draft.use_data(None, f"Your upload {named(data)} has been removed. Upload it again to use it.")
+        form.use_data(None, f"Your upload {named(data)} has been removed. Upload it again to use it.")
         st.rerun()
 
     def take_path(text: str) -> None:
-        draft.use_data(text.strip().strip('"') or None)  # Windows copies a path with quotes.
+        form.use_data(text.strip().strip('"') or None)  # Windows copies a path with quotes.
 
     st.text_input(
-        "Or give a path, or hf:owner/name", **bound("draft:data", "" if uploaded else data, take_path)
+        "Or give a path, or hf:owner/name", **bound("form:data", "" if uploaded else data, take_path)
     )
     if uploaded:
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -40,12 +40,12 @@ def choose_own_data(draft: Draft) -> None:
             st.button("Stop using it", type="tertiary", on_click=take_path, args=("",))
 
 
-def _upload(draft: Draft) -> None:
+def _upload(form: RunForm) -> None:
     uploader: _Uploader = st.session_state.setdefault("uploader", _Uploader())
-    if uploader.file_id and draft["data"] != uploader.path:  # Other data was chosen, so empty the uploader.
+    if uploader.file_id and form["data"] != uploader.path:  # Other data was chosen, so empty the uploader.
         uploader = st.session_state["uploader"] = _Uploader(uploader.generation + 1)
-    key = f"upload:{draft['benchmark']}:{uploader.generation}"
-    if key not in st.session_state:  # It comes back empty after another page, and the draft keeps its file.
+    key = f"upload:{form['benchmark']}:{uploader.generation}"
+    if key not in st.session_state:  # It comes back empty after another page, and the form keeps its file.
         uploader.file_id = None
 
     def take() -> None:
@@ -54,14 +54,14 @@ def _upload(draft: Draft) -> None:
         if (file_id := file.file_id if file else None) == uploader.file_id:
             return
         try:
-            draft.use_data(str(save_upload(file.name, file.getvalue())) if file else None)
+            form.use_data(str(save_upload(file.name, file.getvalue())) if file else None)
         except InputError as error:
-            draft.use_data(None, str(error))
-        uploader.path, uploader.file_id = draft["data"], file_id
+            form.use_data(None, str(error))
+        uploader.path, uploader.file_id = form["data"], file_id
 
     # The callback serves a Start that arrives with the file. A newer rerun can end it, so look again here.
     st.file_uploader("Upload a file", key=key, on_change=take)
-    drawn_with = draft["data"]
+    drawn_with = form["data"]
     take()
-    if draft["data"] != drawn_with:
+    if form["data"] != drawn_with:
         st.rerun()

@@ -1,10 +1,10 @@
-"""Defines three preset drafts. The larger two keep the systems, models and real data that were chosen."""
+"""Defines three preset forms. The larger two keep the systems, models and real data that were chosen."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from membench.benchmarks.registry import get_benchmark
-from membench.ui.launch.draft import DEFAULTS, Draft, DraftSystem
+from membench.ui.launch.form import DEFAULTS, ChosenSystem, RunForm
 
 _FIRST_REAL_BENCHMARK = "locomo"
 _DEMO_CONTENDERS = ("bm25", "word-overlap", "recent")
@@ -19,21 +19,21 @@ class Preset:
     controls: tuple[str, ...] = ("no-memory", "oracle")
     smoke: bool = False
 
-    def apply(self, draft: Draft) -> None:
-        draft.notes, draft.data_problem = [], ""
+    def apply(self, form: RunForm) -> None:
+        form.notes, form.data_problem = [], ""
         if self.smoke:
-            draft.values, draft.typed_spending = {}, {}
-            draft.systems = [DraftSystem(name) for name in _DEMO_CONTENDERS]
-        elif get_benchmark(draft["benchmark"]).smoke:
-            draft.choose_benchmark(_FIRST_REAL_BENCHMARK)
-        draft.values |= self.values
-        draft.systems += [DraftSystem(control) for control in self.controls if not draft.has(control)]
+            form.values, form.typed_spending = {}, {}
+            form.systems = [ChosenSystem(name) for name in _DEMO_CONTENDERS]
+        elif get_benchmark(form["benchmark"]).smoke:
+            form.choose_benchmark(_FIRST_REAL_BENCHMARK)
+        form.values |= self.values
+        form.systems += [ChosenSystem(control) for control in self.controls if not form.has(control)]
 
-    def describes(self, draft: Draft) -> bool:
+    def describes(self, form: RunForm) -> bool:
         return (
-            get_benchmark(draft["benchmark"]).smoke == self.smoke
-            and all((draft[name] or None) == (value or None) for name, value in self.values.items())
-            and all(map(draft.has, self.controls))
+            get_benchmark(form["benchmark"]).smoke == self.smoke
+            and all((form[name] or None) == (value or None) for name, value in self.values.items())
+            and all(map(form.has, self.controls))
         )
 
 

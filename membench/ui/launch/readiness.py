@@ -1,4 +1,4 @@
-"""Says what a memory system still needs before the draft can run it."""
+"""Says what a memory system still needs before the form can run it."""
 
 import re
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from membench.adapters.support.embeddings import LOCAL_MODEL, REVISIONS
 from membench.adapters.support.onnx_models import is_downloaded
 from membench.adapters.support.own_models import ModelUser
 from membench.errors import InputError
-from membench.ui.launch.draft import Draft, DraftSystem
+from membench.ui.launch.form import ChosenSystem, RunForm
 from membench.ui.state import settings
 
 _MODEL_KEYS = {"OPENAI_API_KEY", "EMBEDDING_API_KEY"}
@@ -19,13 +19,13 @@ class Readiness(NamedTuple):
     obstacle: str | None = None  # The whole sentence, if it cannot start.
 
 
-def need_of(draft: Draft, entry: Entry) -> Readiness:
+def need_of(form: RunForm, entry: Entry) -> Readiness:
     """What its tile says, under its options if it is chosen."""
-    chosen = (each for each in draft.systems if each.adapter == entry.name)
-    return readiness(draft, next(chosen, DraftSystem(entry.name)), entry)
+    chosen = (each for each in form.systems if each.adapter == entry.name)
+    return readiness(form, next(chosen, ChosenSystem(entry.name)), entry)
 
 
-def readiness(draft: Draft, system: DraftSystem, entry: Entry | None) -> Readiness:
+def readiness(form: RunForm, system: ChosenSystem, entry: Entry | None) -> Readiness:
     if entry is None:
         return Readiness("Gone", "There is no such adapter any more. Remove it.")
     required = [option.name for option in entry.options if option.required]
@@ -43,7 +43,7 @@ def readiness(draft: Draft, system: DraftSystem, entry: Entry | None) -> Readine
         key = next((key for key in entry.info.keys if key in lacks), None)
         return Readiness(f"Needs {program[0] if program else key or 'setting up'}", lacks)
     if isinstance(adapter, ModelUser):
-        if adapter.uses_run_model() and not draft.has_model:
+        if adapter.uses_run_model() and not form.has_model:
             fix = "It calls a chat model. Choose one in step 3, or under its Options."
             return Readiness("Needs a model", fix)
         if adapter.local_model() == LOCAL_MODEL and not is_downloaded(LOCAL_MODEL, REVISIONS[LOCAL_MODEL]):
@@ -51,5 +51,5 @@ def readiness(draft: Draft, system: DraftSystem, entry: Entry | None) -> Readine
     return Readiness("Ready")
 
 
-def require_harmless(system: DraftSystem, model: str | None = None) -> None:
+def require_harmless(system: ChosenSystem, model: str | None = None) -> None:
     refuse_local_code([system.spec], [model], settings())

@@ -14,19 +14,19 @@ from membench.ui import plain
 from membench.ui.field_names import in_page_words
 from membench.ui.jobs import BackgroundWork
 from membench.ui.launch.datasets import OpenedData
-from membench.ui.launch.draft import Draft
 from membench.ui.launch.estimate import show_estimate
 from membench.ui.launch.fields import text_field
+from membench.ui.launch.form import RunForm
 from membench.ui.navigation import go
 from membench.ui.setup.variables import point_to_setup
 from membench.ui.state import settings
 
 
-def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) -> None:
+def show_summary(form: RunForm, opened: OpenedData | None, obstacles: list[str]) -> None:
     spec, sample = None, None
-    benchmark = get_benchmark(draft["benchmark"])
+    benchmark = get_benchmark(form["benchmark"])
     try:
-        spec = draft.spec(settings())
+        spec = form.spec(settings())
         sample = select(benchmark, opened.dataset, spec) if opened else None
     except InputError as error:
         obstacles = [*obstacles, str(error)]
@@ -34,13 +34,13 @@ def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) 
     plain.show(
         "launch_summary",
         benchmark=benchmark,
-        draft=draft,
+        form=form,
         spec=spec,
         sample=sample,
         counts=Counter(ref.category for ref in sample.questions) if sample else None,
         cases=len({ref.case for ref in sample.questions}) if sample else None,
         coverage=_coverage(
-            benchmark.smoke, opened, bool(sample and sample.narrowed) or draft["until_settled"]
+            benchmark.smoke, opened, bool(sample and sample.narrowed) or form["until_settled"]
         ),
         obstacles=list(map(in_page_words, dict.fromkeys(obstacles))),
     )
@@ -53,7 +53,7 @@ def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) 
         "Name",
         placeholder="Name this run (optional)",
         label_visibility="collapsed",
-        **text_field(draft, "name"),
+        **text_field(form, "name"),
     )
     starting = BackgroundWork("start")
     st.button(
@@ -64,7 +64,7 @@ def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) 
         disabled=bool(obstacles) or starting.pending,
         on_click=starting.begin,
         # Read on the click, which may arrive together with a last edit.
-        args=(lambda: start_run(draft.spec(settings()), settings()),),
+        args=(lambda: start_run(form.spec(settings()), settings()),),
     )
     status = st.container()
     if spec:
@@ -74,7 +74,7 @@ def show_summary(draft: Draft, opened: OpenedData | None, obstacles: list[str]) 
         if starting.pending:
             try:
                 run_id = starting.started("Starting")
-                draft.values["name"], draft.notes = None, []  # They were about the run that has just begun.
+                form.values["name"], form.notes = None, []  # They were about the run that has just begun.
                 go("Runs", run=run_id)
             except MembenchError as error:
                 st.session_state["refusal"] = str(error)

@@ -18,7 +18,7 @@ from membench.ui.binding import bound
 from membench.ui.clickable import show_clickable
 from membench.ui.doctor import show_doctor, show_estimate
 from membench.ui.jobs import BackgroundWork, estimate_on_request
-from membench.ui.launch.draft import Draft, DraftSystem
+from membench.ui.launch.form import ChosenSystem, RunForm
 from membench.ui.launch.readiness import need_of, readiness, require_harmless
 from membench.ui.navigation import link
 from membench.ui.shell import explained
@@ -26,42 +26,42 @@ from membench.ui.spending import read_spending
 from membench.ui.state import settings
 
 
-def choose_systems(draft: Draft) -> list[str]:
+def choose_systems(form: RunForm) -> list[str]:
     """What stands in the way of the chosen ones."""
     entries = {entry.name: entry for entry in catalogue(settings()) if not entry.local_only}
-    contenders = [(each, need_of(draft, each)) for each in entries.values() if each.role == "contender"]
-    first = [(each, need) for each, need in contenders if draft.has(each.name) or not need.obstacle]
+    contenders = [(each, need_of(form, each)) for each in entries.values() if each.role == "contender"]
+    first = [(each, need) for each, need in contenders if form.has(each.name) or not need.obstacle]
     show_clickable(
         "system_tiles",
         "system_tiles",
-        draft.toggle,
+        form.toggle,
         first=first,
         others=[each for each in contenders if each not in first],
         references=[each for each in entries.values() if each.role == "control"],
-        draft=draft,
+        form=form,
     )
     # One that needed attention stays in view, or it would fold away under the option that was just put right.
     in_view: set[str] = st.session_state.setdefault("systems_in_view", set())
     open_rows = st.container(gap="xsmall")
     folded_rows = st.expander("Options and checks of the chosen systems")
     obstacles = []
-    for system in draft.systems:
+    for system in form.systems:
         entry = entries.get(system.adapter)
-        if obstacle := readiness(draft, system, entry).obstacle:
+        if obstacle := readiness(form, system, entry).obstacle:
             obstacles.append(f"{system.label or system.adapter}: {obstacle}")
             in_view.add(system.key)
         if entry is None or entry.role == "contender":
             rows = open_rows if system.key in in_view else folded_rows
-            with rows.container(border=True, key=f"draft-system-{system.key}", gap="xsmall"):
-                _system_row(draft, system, entry, obstacle)
+            with rows.container(border=True, key=f"chosen-system-{system.key}", gap="xsmall"):
+                _system_row(form, system, entry, obstacle)
     return obstacles
 
 
-def _system_row(draft: Draft, system: DraftSystem, entry: Entry | None, obstacle: str | None) -> None:
+def _system_row(form: RunForm, system: ChosenSystem, entry: Entry | None, obstacle: str | None) -> None:
     doctor = BackgroundWork(f"doctor {system.key}")
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
         plain.show(
-            "draft_system",
+            "chosen_system",
             name=system.label or system.adapter,
             options=format_options(system.spec.redacted().options),
             summary=entry.info.summary if entry else "",
@@ -71,23 +71,23 @@ def _system_row(draft: Draft, system: DraftSystem, entry: Entry | None, obstacle
             if options.open:
                 _options_form(system, entry)
                 if not obstacle:
-                    _estimate_of_check(draft, system)
+                    _estimate_of_check(form, system)
         st.button(
             "Check",
             key=f"check:{system.key}",
             help="Spends a few calls to see that it remembers, keeps dates and speakers, and cleans up.",
             disabled=bool(obstacle),
             on_click=doctor.begin,
-            args=(lambda: start_doctor(_check_of(draft, system), settings()),),
+            args=(lambda: start_doctor(_check_of(form, system), settings()),),
         )
         st.button(
-            "Duplicate", key=f"twin:{system.key}", type="tertiary", on_click=draft.duplicate, args=(system,)
+            "Duplicate", key=f"twin:{system.key}", type="tertiary", on_click=form.duplicate, args=(system,)
         )
         st.button(
             "Remove",
             key=f"remove:{system.key}",
             type="tertiary",
-            on_click=draft.systems.remove,
+            on_click=form.systems.remove,
             args=(system,),
         )
     if obstacle and entry and any(key in obstacle for key in entry.info.keys):
@@ -98,40 +98,40 @@ def _system_row(draft: Draft, system: DraftSystem, entry: Entry | None, obstacle
             checked[system.key] = (dict(system.options), doctor.started("Checking"))
         if system.key in checked and checked[system.key][0] == system.options:
             show_doctor(checked[system.key][1])
-            if draft["benchmark"] == "custom" and draft["data"]:
-                _offer_check_on_own_data(draft, system, doctor)
+            if form["benchmark"] == "custom" and form["data"]:
+                _offer_check_on_own_data(form, system, doctor)
 
 
-def _offer_check_on_own_data(draft: Draft, system: DraftSystem, doctor: BackgroundWork) -> None:
-    chosen = {name: draft[name] for name in ("benchmark", "data", "benchmark_options")}
+def _offer_check_on_own_data(form: RunForm, system: ChosenSystem, doctor: BackgroundWork) -> None:
+    chosen = {name: form[name] for name in ("benchmark", "data", "benchmark_options")}
     own = RunSpec(**chosen, adapters=[system.spec])
     st.button(
         "Check with my data",
         key=f"check_own:{system.key}",
         on_click=doctor.begin,
-        args=(lambda: start_doctor(_check_of(draft, system), settings(), own),),
+        args=(lambda: start_doctor(_check_of(form, system), settings(), own),),
     )
     plain.caption(f"It uses up to 25 messages of one person. {destinations(own, settings())}")
 
 
-def _check_of(draft: Draft, system: DraftSystem) -> ProbeSpec:
+def _check_of(form: RunForm, system: ChosenSystem) -> ProbeSpec:
     """A check spends on the terms that are set for the run."""
-    model = next(iter(draft.models), None)
+    model = next(iter(form.models), None)
     require_harmless(system, model)
-    spending = read_spending(draft.first_spending, draft.typed_spending, draft.models)
+    spending = read_spending(form.first_spending, form.typed_spending, form.models)
     return ProbeSpec(adapters=[system.spec], answer_model=model, **dict(spending))
 
 
-def _estimate_of_check(draft: Draft, system: DraftSystem) -> None:
+def _estimate_of_check(form: RunForm, system: ChosenSystem) -> None:
     plain.caption("Check spends a few calls, with the budget, prices and model options of the run.")
     with explained():
-        spec = _check_of(draft, system)
+        spec = _check_of(form, system)
         start = partial(estimate_doctor, spec, settings())
         if estimate := estimate_on_request(f"doctor {system.key}", spec.model_dump_json(), start):
             show_estimate(estimate)
 
 
-def _options_form(system: DraftSystem, entry: Entry | None) -> None:
+def _options_form(system: ChosenSystem, entry: Entry | None) -> None:
     offered = [option for option in (entry.options if entry else ()) if not option.local_only]
     if entry and (preset := chosen_preset(entry.info, system.options)):
         offered = [replace(each, default=preset.options.get(each.name, each.default)) for each in offered]
@@ -155,7 +155,7 @@ def _options_form(system: DraftSystem, entry: Entry | None) -> None:
                 _option_widget(system, option)
 
 
-def _option_widget(system: DraftSystem, option: Option) -> None:
+def _option_widget(system: ChosenSystem, option: Option) -> None:
     """Values stay text, as on a command line, and the adapter's own checks explain a bad one."""
     default = "" if option.default is None else _as_text(option.default)
     given = next(

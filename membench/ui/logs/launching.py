@@ -6,7 +6,7 @@ from membench.drafting.review import DraftReview
 from membench.engine.launching import start_run
 from membench.ui import plain
 from membench.ui.jobs import BackgroundWork
-from membench.ui.launch.draft import Draft
+from membench.ui.launch.form import RunForm
 from membench.ui.launch.presets import PRESETS, WHOLE
 from membench.ui.navigation import go
 from membench.ui.shell import explained
@@ -29,19 +29,19 @@ def offer_launch(review: DraftReview) -> None:
         if starting.pending:
             go("Runs", run=starting.started("Starting"))
         if choosing:
-            st.session_state["draft"] = _on(review, st.session_state.get("draft") or _keyless())
+            st.session_state["form"] = _on(review, st.session_state.get("form") or _keyless())
             go("Launch")
 
 
-def _keyless() -> Draft:
-    draft = Draft([])
-    PRESETS["demo"].apply(draft)
-    return draft
+def _keyless() -> RunForm:
+    form = RunForm([])
+    PRESETS["demo"].apply(form)
+    return form
 
 
-def _on(review: DraftReview, draft: Draft) -> Draft:
-    """All of the questions, with the systems and models of `draft`."""
-    draft.leave_data()
-    draft.notes = []
-    draft.values |= WHOLE | {"benchmark": "custom", "data": str(review.data_set()), "name": None}
-    return draft
+def _on(review: DraftReview, form: RunForm) -> RunForm:
+    """All of the questions, with the systems and models of `form`."""
+    form.leave_data()
+    form.notes = []
+    form.values |= WHOLE | {"benchmark": "custom", "data": str(review.data_set()), "name": None}
+    return form

@@ -20,13 +20,12 @@ from membench.store.results import list_usage
 from membench.store.runs import get_run
 from membench.store.tables import Run
 from membench.ui import plain
-from membench.ui.field_names import in_page_words
+from membench.ui.field_names import for_dashboard, in_page_words
 from membench.ui.jobs import show_notices
 from membench.ui.loading import report_of
 from membench.ui.run_picker import stamp
 from membench.ui.runs.pace import duration, time_left
 from membench.ui.runs.race import show_race
-from membench.ui.scorecard.advice import for_dashboard
 from membench.ui.scorecard.bill import saved_assumptions
 from membench.ui.shell import explained
 from membench.ui.state import database

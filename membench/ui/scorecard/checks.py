@@ -15,7 +15,6 @@ from membench.ui import plain
 from membench.ui.jobs import BackgroundWork, estimate_on_request
 from membench.ui.launch.estimate import is_free
 from membench.ui.navigation import go
-from membench.ui.scorecard.advice import in_words
 from membench.ui.shell import explained
 from membench.ui.spending import spending_form
 from membench.ui.state import settings
@@ -52,7 +51,7 @@ def show_repeat(card: Scorecard, source: str) -> None:
         try:
             planned = plan_repeat(card, settings(), data=data.strip() or None)
         except InputError as error:
-            raise InputError(in_words(card, str(error)).replace("copy with --data", "copy above")) from error
+            raise InputError(str(error).replace("copy with --data", "copy above")) from error
         spec = planned.spec
         for note in planned.notes:
             plain.notice(note, "warning")

@@ -12,10 +12,10 @@ from membench.reports.render.brief import Brief
 from membench.reports.render.charts.colours import system_colours
 from membench.reports.scorecard import Report
 from membench.ui import plain
+from membench.ui.field_names import for_dashboard
 from membench.ui.judge.check import offer_check
 from membench.ui.navigation import link
 from membench.ui.run_picker import stamp
-from membench.ui.scorecard.advice import for_dashboard
 from membench.ui.scorecard.checks import show_reproduction
 from membench.ui.scorecard.downloads import offer_downloads
 from membench.ui.scorecard.extending import offer_extension, show_extension

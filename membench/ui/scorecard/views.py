@@ -20,9 +20,9 @@ from membench.reports.scorecard import Report
 from membench.scoring.metrics import metric
 from membench.ui import plain
 from membench.ui.binding import bound
+from membench.ui.field_names import in_page_words
 from membench.ui.loading import derived
 from membench.ui.navigation import link
-from membench.ui.scorecard.advice import in_words
 from membench.ui.scorecard.audits import show_audits
 from membench.ui.scorecard.bill import saved_assumptions, show_bill
 from membench.ui.scorecard.checks import show_checks
@@ -138,7 +138,7 @@ def _figures(card: Scorecard) -> None:
 
 def _disclosure(card: Scorecard) -> None:
     table = disclosure.settings(card)
-    rows = [[name, in_words(card, text) if name.endswith(" note") else text] for name, text in table.rows]
+    rows = [[name, in_page_words(text) if name.endswith(" note") else text] for name, text in table.rows]
     show_table(replace(table, rows=rows))
     _tables(card, disclosure.systems)
     if card.disclosure.prompts:

@@ -2,7 +2,7 @@ from membench.adapters.baselines.simple import Recent, WordOverlap
 from membench.engine.planning.plan import resolve_systems
 from membench.records import Query
 from membench.settings import load_settings
-from membench.ui.launch.draft import Draft
+from membench.ui.launch.form import RunForm
 from membench.ui.launch.presets import PRESETS
 from tests.support.adapters import session
 
@@ -25,8 +25,8 @@ def test_word_overlap_ranks_by_shared_words_then_by_recency():
 
 
 def test_the_demo_preset_races_three_contenders_that_need_nothing():
-    draft, settings = Draft([]), load_settings()
-    PRESETS["demo"].apply(draft)
-    systems = resolve_systems(draft.spec(settings).adapters, settings).values()
+    form, settings = RunForm([]), load_settings()
+    PRESETS["demo"].apply(form)
+    systems = resolve_systems(form.spec(settings).adapters, settings).values()
     assert sum(system.traits.role == "contender" for system in systems) == 3
     assert not any(system.lacks(settings) or system.info.keys for system in systems)

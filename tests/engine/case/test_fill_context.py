@@ -24,7 +24,7 @@ from membench.reports.scorecard import Report
 from membench.scoring.context import render_context
 from membench.settings import load_settings
 from membench.spec import RunSpec
-from membench.ui.launch.draft import Draft, DraftSystem
+from membench.ui.launch.form import ChosenSystem, RunForm
 from membench.ui.launch.presets import PRESETS
 from tests.support.cheats import cheat
 from tests.support.engine import MODEL, card_of, database, run_here
@@ -79,10 +79,10 @@ def test_a_sweep_over_k_is_refused():
 
 
 def test_every_preset_fills_the_context():
-    draft = Draft([DraftSystem("bm25")])
+    form = RunForm([ChosenSystem("bm25")])
     for preset in PRESETS.values():
-        preset.apply(draft)
-        assert draft.spec(load_settings()).fills_context
+        preset.apply(form)
+        assert form.spec(load_settings()).fills_context
 
 
 def own_data(*history_tokens):

@@ -27,7 +27,7 @@ from membench.store.results import get_detail
 from membench.store.reviews import annotate_question, set_override
 from membench.store.runs import get_run, list_runs
 from membench.store.tables import TABLES, Opinion
-from membench.ui.launch.draft import Draft
+from membench.ui.launch.form import RunForm
 from tests.support import listings
 from tests.support.audits import audit_here
 from tests.support.bundles import first, imported, lines_of, move_home, sealed
@@ -209,7 +209,7 @@ def test_nothing_that_a_bundle_names_is_run_called_or_erased(db, home, theirs, m
     for act in (
         lambda: resume_here(run),
         lambda: run_here("no-memory", eval_only=run.id),
-        lambda: Draft.cloned(run, settings),
+        lambda: RunForm.cloned(run, settings),
         lambda: check_stored(JobContext(), settings, run.id, Spending()),
     ):
         with pytest.raises(InputError, match="bundle"):

@@ -6,7 +6,7 @@ from membench.reports.render.charts.chart import label
 from membench.reports.render.exports import export_bytes
 from membench.reports.scorecard import Report
 from membench.reports.wording import dollars
-from membench.ui.scorecard.advice import for_dashboard
+from membench.ui.field_names import for_dashboard
 from tests.support.runs import store_run
 from tests.support.scorecards import command, document_of, report_of
 
@@ -84,6 +84,7 @@ def test_our_commands_are_code_or_controls_and_a_users_backticks_are_text(db):
     card = report.card
     assert "`membench report-card --run`" in export_bytes(report, "md").decode()
     shown = " ".join(piece for each in card.warnings for piece, _ in for_dashboard(card, each))
-    assert "the button Check the judge" in shown and "report-card" not in shown
+    assert "button Check the judge" in shown and "report-card" not in shown
     assert f"{name}: Try `--limit`." in shown
+    assert for_dashboard(card, "Lower --workers.") == [("Lower “Workers”.", False)]
     assert for_dashboard(card, "Run `uv sync`.") == [("Run ", False), ("uv sync", True), (".", False)]

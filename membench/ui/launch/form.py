@@ -21,7 +21,7 @@ DEFAULTS = RunSpec(benchmark="demo", adapters=["bm25"]).model_dump(exclude={"ada
 
 
 @dataclass
-class DraftSystem:
+class ChosenSystem:
     adapter: str
     options: dict[str, str] = field(default_factory=dict)
     label: str = ""
@@ -33,8 +33,8 @@ class DraftSystem:
 
 
 @dataclass
-class Draft:
-    systems: list[DraftSystem]
+class RunForm:
+    systems: list[ChosenSystem]
     values: dict[str, Any] = field(default_factory=dict)  # Fields of RunSpec.
     notes: list[str] = field(default_factory=list)  # What a clone had to leave out.
     typed_spending: dict[str, Any] = field(default_factory=dict)  # Edits in the spending form.
@@ -48,26 +48,24 @@ class Draft:
         """Without whatever would choose code to run, since only the command line may do that."""
         require_own(run, "cloned")
         spec, directory = run.spec, Path(run.plan.directory)
-        draft = cls([], spec.model_dump(exclude={"adapters"}) | {"name": None, "scheduler": None})
+        form = cls([], spec.model_dump(exclude={"adapters"}) | {"name": None, "scheduler": None})
         for entry in spec.adapters:
-            draft._adopt(entry, settings)
+            form._adopt(entry, settings)
         if any(map(is_command, (spec.answer_model, *spec.judge_models))):
-            draft.values["answer_model"] = None if is_command(spec.answer_model) else spec.answer_model
-            draft.values["judge_models"] = [model for model in spec.judge_models if not is_command(model)]
-            draft.notes.append(
+            form.values["answer_model"] = None if is_command(spec.answer_model) else spec.answer_model
+            form.values["judge_models"] = [model for model in spec.judge_models if not is_command(model)]
+            form.notes.append(
                 "Left out: a model that is a local command can be given on the command line only."
             )
         if spec.scheduler:
-            draft.notes.append("Left out: a Dask scheduler can be given on the command line only.")
+            form.notes.append("Left out: a Dask scheduler can be given on the command line only.")
         if spec.keep:
-            draft.notes.append(
-                "It kept its memories. To query them, see More settings, then Sweep and reuse."
-            )
+            form.notes.append("It kept its memories. To query them, see More settings, then Sweep and reuse.")
         for name in ("data", "errata"):
-            path = draft[name]
+            path = form[name]
             if path and path != "pinned" and not path.startswith((HUB_PREFIX, "~")):
-                draft.values[name] = str(directory / path)
-        return draft
+                form.values[name] = str(directory / path)
+        return form
 
     @property
     def models(self) -> list[str]:
@@ -101,15 +99,15 @@ class Draft:
 
     def toggle(self, adapter: str) -> None:
         others = [system for system in self.systems if system.adapter != adapter]
-        self.systems = others if self.has(adapter) else [*others, DraftSystem(adapter)]
+        self.systems = others if self.has(adapter) else [*others, ChosenSystem(adapter)]
 
-    def duplicate(self, system: DraftSystem) -> None:
+    def duplicate(self, system: ChosenSystem) -> None:
         labels = {each.label for each in self.systems}
         label = next(
             name for n in range(2, len(labels) + 3) if (name := f"{system.adapter} {n}") not in labels
         )
         self.systems.insert(
-            self.systems.index(system) + 1, DraftSystem(system.adapter, dict(system.options), label)
+            self.systems.index(system) + 1, ChosenSystem(system.adapter, dict(system.options), label)
         )
 
     def spec(self, settings: Settings) -> RunSpec:
@@ -131,7 +129,7 @@ class Draft:
             self.notes.append(f"Left out: {error}")
             return
         options = {name: value for name, value in entry.options.items() if REDACTED not in value}
-        self.systems.append(DraftSystem(entry.adapter, options, entry.label or ""))
+        self.systems.append(ChosenSystem(entry.adapter, options, entry.label or ""))
         self.notes += [
             f"The option {name} of {entry.adapter} held a secret, so it was not stored. Enter it again."
             for name in entry.options
