@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # A system's own process imports this module, and may have no
     from membench.models.interface import Models
     from membench.settings import Settings
 
+OPTIONAL_HOOKS = ("open", "list_memories", "forget", "delete", "close")
 # A key of the saved state, set while a server works on a whole history that is paid for. If the run stops
 # then, a resume reopens the memory and calls `load_sessions` again, which must only wait.
 SUBMITTED = "history_submitted"

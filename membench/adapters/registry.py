@@ -47,7 +47,7 @@ BUILT_IN = {
     "mem0": "vendors.mem0.open_source:Mem0",
     "mem0-platform": "vendors.mem0.platform:Mem0Platform",
     "letta": "vendors.letta:Letta",
-    "zep": "vendors.zep:Zep",
+    "zep": "vendors.zep.adapter:Zep",
     "reme": "vendors.reme.adapter:ReMe",
     "graphiti": "vendors.graphiti.adapter:Graphiti",
     "cognee": "vendors.cognee.adapter:Cognee",

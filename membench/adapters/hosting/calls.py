@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from membench.adapters.protocol import OPTIONAL_HOOKS
+from membench.adapters.support.chunking import encodable
 from membench.errors import CallFailed
 from membench.records import Hit
-
-OPTIONAL_HOOKS = ("open", "list_memories", "forget", "delete", "close")
 
 
 def hooks_of(adapter: object) -> list[str]:
@@ -30,7 +30,7 @@ def checked_result(method: str, returned: Any, most_hits: int | None) -> Any:
         return None
     if not isinstance(returned, str | int | float):
         raise CallFailed(f"answer must return text, not {type(returned).__name__}.")
-    return _storable(returned)
+    return encodable(str(returned))
 
 
 def _hits(returned: Any) -> Iterator[Hit]:
@@ -46,15 +46,9 @@ def _as_hit(hit: Hit) -> Hit:
     if not isinstance(hit.text, str):
         raise CallFailed(f"A Hit's text must be a string, not {type(hit.text).__name__}.")
     score = float(hit.score) if hit.score is not None and math.isfinite(hit.score) else None
-    return Hit(_storable(hit.text), _sources(hit), score, str(hit.date) if hit.date else None)
+    return Hit(encodable(str(hit.text)), _sources(hit), score, str(hit.date) if hit.date else None)
 
 
 def _sources(hit: Hit) -> tuple[str, ...]:
     ids = hit.source_ids
     return (ids,) if isinstance(ids, str) else tuple(map(str, ids or ()))
-
-
-def _storable(value: object) -> str:
-    """Half a surrogate pair can be neither sent nor stored."""
-    text = str(value)
-    return text if text.isascii() else text.encode(errors="replace").decode()

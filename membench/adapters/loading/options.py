@@ -102,6 +102,13 @@ class Constructor:
         return value
 
 
+def require_at_least(adapter: str, least: int, **options: float | None) -> None:
+    """Raise InputError if one of these options of the adapter is set, and is below `least`."""
+    for name, value in options.items():
+        if value is not None and value < least:
+            raise InputError(f"The option {name} of the adapter {adapter} must be at least {least}.")
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     names = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), names, n=1)

@@ -10,13 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from membench.adapters.loading.options import did_you_mean
-from membench.adapters.protocol import AdapterInfo, Traits
+from membench.adapters.protocol import OPTIONAL_HOOKS, AdapterInfo, Traits
 from membench.errors import InputError, describe
 
-_METHODS = (
-    *("open", "load_sessions", "search", "answer", "answer_query"),
-    *("list_memories", "forget", "delete", "close"),
-)
+_METHODS = ("load_sessions", "search", "answer", "answer_query", *OPTIONAL_HOOKS)
 _loading = threading.RLock()
 
 

@@ -28,12 +28,19 @@ def batches(session: Session, max_turns: int, max_tokens: int) -> Iterator[list[
     return batched(pieces, max_turns, max_tokens, turn_tokens)
 
 
+def session_batches(
+    sessions: Iterable[Session], max_turns: int, max_tokens: int
+) -> list[tuple[Session, list[Turn]]]:
+    """Return the `batches` of all the sessions, each with the session that it comes from."""
+    return [(session, batch) for session in sessions for batch in batches(session, max_turns, max_tokens)]
+
+
 def split_text(text: str, limit: int, *, tokens: bool = False) -> Iterator[str]:
     """Pieces of at most `limit` characters that join to `text`, cut at the most natural break.
 
     With `tokens`, the limit counts tokens, the only break is a space, and blank last pieces are left out.
     """
-    text = text.encode(errors="replace").decode() if tokens else text  # Lone surrogates become "?".
+    text = encodable(text) if tokens else text
     start, stop = 0, len(text.rstrip() if tokens else text)
     while start < stop:
         size = len(truncate_to_tokens(text[start:], limit)) if tokens else limit
@@ -84,3 +91,8 @@ def dated_text(session: Session, turn: Turn) -> str:
 
 def turn_hit(session: Session, turn: Turn, score: float | None = None) -> Hit:
     return Hit(dated_text(session, turn), (turn["id"],), score, session["date"])
+
+
+def encodable(text: str) -> str:
+    """Replace with "?" the lone surrogates that JSON allows, and that tokenizers and databases refuse."""
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from membench.adapters.protocol import CallEstimate, Context
+from membench.adapters.support.chunking import encodable
 from membench.adapters.support.onnx_models import ModelFiles, in_equal_lengths, load_once, locate, one_by_one
 from membench.errors import CallFailed, InputError, KeyRejected
 from membench.models.tokens import estimate_tokens, truncate_to_tokens
@@ -207,11 +208,6 @@ class LocalEmbedder:
 def warn_of_long_texts(context: Context, embedder: Embedder, texts: Iterable[str]) -> None:
     if any(estimate_tokens(text) > embedder.max_tokens for text in texts):
         context.warn(f"Long texts were embedded by their first {embedder.max_tokens:,} tokens only.")
-
-
-def encodable(text: str) -> str:
-    """Without the lone surrogates that JSON allows and tokenizers refuse."""
-    return text.encode(errors="replace").decode()
 
 
 def _own_settings(folder: Path) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from membench.adapters.protocol import Context
 from membench.adapters.support.chunking import turn_hit
+from membench.files import replacing
 from membench.records import Hit, Session, Turn
 
 SESSIONS_FILE = "sessions.jsonl"
@@ -14,12 +15,10 @@ SESSIONS_FILE = "sessions.jsonl"
 
 def rewrite_lines(file: Path, values: Iterable[object]) -> None:
     """Replace a JSON Lines file, so that a crash leaves the old one or the new."""
-    draft = file.with_suffix(".new")
-    with draft.open("wb") as saved:
+    with replacing(file) as saved:
         saved.writelines(json.dumps(value).encode() + b"\n" for value in values)
         saved.flush()
         os.fsync(saved.fileno())
-    draft.replace(file)
 
 
 class SavedSessions:

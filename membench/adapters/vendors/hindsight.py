@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any, Literal
 from uuid import uuid4
 
+from membench.adapters.loading.options import require_at_least
 from membench.adapters.protocol import PRESET_HELP, AdapterInfo, Preset, VendorPreset
 from membench.adapters.support.chunking import slices, timestamp, transcripts
 from membench.adapters.support.polling import wait_until
 from membench.adapters.support.vendor_presets import applies_preset
 from membench.adapters.vendors.hosted import Hosted
-from membench.errors import CallFailed, InputError
+from membench.errors import CallFailed
 from membench.models.tokens import estimate_tokens
 from membench.records import Hit, Query, Session
 from membench.settings import Settings
@@ -62,8 +63,8 @@ class Hindsight(Hosted):
         preset: Preset = "default",
     ) -> None:
         super().__init__()
-        if chunk_tokens < 0 or (max_tokens is not None and max_tokens < 1):
-            raise InputError("hindsight needs max_tokens of 1 or more, and chunk_tokens of 0 or more.")
+        require_at_least(self.name, 1, max_tokens=max_tokens)
+        require_at_least(self.name, 0, chunk_tokens=chunk_tokens)
         self._budget, self._max_tokens = budget, max_tokens
         self._chunk_tokens, self._observations = chunk_tokens, observations
 

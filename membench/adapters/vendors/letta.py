@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
+from membench.adapters.loading.options import require_at_least
 from membench.adapters.protocol import AdapterInfo
 from membench.adapters.support.chunking import slices, split_turns, timestamp, turn_text
 from membench.adapters.vendors.hosted import Hosted
@@ -52,10 +53,9 @@ class Letta(Hosted):
         agents_per_minute: float | None = None,
     ) -> None:
         super().__init__()
-        if max_steps < 2:
-            raise InputError("letta's max_steps must be at least 2: one to search and one to answer.")
+        require_at_least(self.name, 2, max_steps=max_steps)  # One to search, and one to answer.
         if agents_per_minute is not None and agents_per_minute <= 0:
-            raise InputError("letta's agents_per_minute must be more than 0.")
+            raise InputError("The option agents_per_minute of the adapter letta must be more than 0.")
         self._agents_per_minute = agents_per_minute
         self._model, self._embedding, self._max_steps = model, embedding, max_steps
         if mode == "agent":  # An agent has one message buffer, so it takes one question at a time.

@@ -58,7 +58,7 @@ class Supermemory(Hosted):
     ) -> None:
         super().__init__()
         if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError("supermemory's threshold must be from 0 to 1.")
+            raise InputError("The option threshold of the adapter supermemory must be from 0 to 1.")
         self._threshold = threshold
         self._search_mode, self._dreaming, self._rerank = search_mode, dreaming, rerank
 

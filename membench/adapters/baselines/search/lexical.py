@@ -24,29 +24,6 @@ _UNSPACED_LANGUAGES = ("Chinese", "Japanese", "Korean", "Thai", "Khmer", "Burmes
 _ASCII_BREAKS = {code: " " for code in range(128) if not re.match(r"\w", chr(code))}
 
 
-class _ArrayBm25(bm25s.BM25):  # type: ignore[misc]
-    """bm25s's default (Lucene) weights, computed for all texts at once instead of in a loop over each."""
-
-    def build_index_from_ids(
-        self, unique_token_ids: list[int], corpus_token_ids: list[NDArray[np.int32]], **progress: bool
-    ) -> dict[str, object]:
-        size = len(corpus_token_ids)
-        lengths = np.array([len(ids) for ids in corpus_token_ids])
-        cells = np.concatenate(corpus_token_ids, dtype=np.int64) * size + np.repeat(np.arange(size), lengths)
-        cells, occurrences = np.unique(cells, return_counts=True)
-        terms, texts = np.divmod(cells, size)
-        holding = np.bincount(terms, minlength=len(unique_token_ids))
-        rarity = np.log(1 + (size - holding + 0.5) / (holding + 0.5)).astype(self.dtype)
-        damping = self.k1 * (1 - self.b + self.b * lengths / lengths.mean())
-        self.nonoccurrence_array = None
-        return {
-            "data": (rarity[terms] * (occurrences / (damping[texts] + occurrences))).astype(self.dtype),
-            "indices": texts.astype(self.int_dtype),
-            "indptr": np.concatenate([[0], holding.cumsum()]),
-            "num_docs": size,
-        }
-
-
 class LexicalIndex:
     """A BM25 index of texts. Safe to search from several threads."""
 
@@ -68,9 +45,9 @@ class LexicalIndex:
         stems = self._stems(numbers)
         self._terms = {stem: term for term, stem in enumerate(dict.fromkeys(stems.values()))}
         term_of = np.array([self._terms[stems[word]] if word in stems else -1 for word in numbers], np.int32)
-        self._bm25 = _ArrayBm25()
+        self._bm25 = bm25s.BM25()
         if self._terms:
-            ids = [terms[terms >= 0] for terms in map(term_of.take, documents)]
+            ids = [terms[terms >= 0].tolist() for terms in map(term_of.take, documents)]
             self._bm25.index((ids, self._terms), create_empty_token=False, show_progress=False)
 
     def scores(self, query: str) -> NDArray[np.float32]:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from membench.adapters.support.embeddings import Vectors, encodable
+from membench.adapters.support.chunking import encodable
+from membench.adapters.support.embeddings import Vectors
 from membench.adapters.support.onnx_models import locate, one_by_one
 from membench.errors import InputError
 

@@ -8,7 +8,7 @@ from membench.adapters.generic.command.config import FREE_TEXT, CommandConfig
 from membench.adapters.generic.mapping import process
 from membench.adapters.generic.mapping.config import read_config
 from membench.adapters.generic.mapping.memory import MappedMemory
-from membench.adapters.generic.mapping.placeholders import Values, fill, fill_arguments, placeholders
+from membench.adapters.generic.mapping.placeholders import Values, fill_arguments, placeholders
 from membench.adapters.generic.mapping.replies import ServiceReply
 from membench.adapters.protocol import AdapterInfo, Context
 from membench.errors import CallFailed
@@ -40,8 +40,7 @@ class Tool(MappedMemory[list[str]]):
         return process.printed_version(self._config.version, self._config_dir)
 
     def _connect(self, context: Context) -> None:
-        own = {name: fill(value, self._values) for name, value in self._config.env.items()}
-        self._env = process.environment() | self._variables | own
+        self._env = self._environment(self._config.env)
 
     def _call(self, name: str, step: list[str], values: Values) -> ServiceReply:
         program = process.locate(step[0], self._config_dir) or step[0]

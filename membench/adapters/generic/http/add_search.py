@@ -15,6 +15,7 @@ from membench.adapters.generic.aml import (
     SearchRequest,
 )
 from membench.adapters.generic.mapping.remote import server_name
+from membench.adapters.loading.options import require_at_least
 from membench.adapters.protocol import Context, Traits
 from membench.adapters.support.chunking import split_turns, turn_text
 from membench.adapters.support.polling import wait_until_searchable
@@ -40,8 +41,7 @@ class AddSearch(SavedSessions):
         self, url: str, api_key: str | None, auth: str, add_path: str, search_path: str, batch: int
     ) -> None:
         super().__init__()
-        if batch < 1:
-            raise InputError("The option batch of the adapter http must be at least 1.")
+        require_at_least(self.name, 1, batch=batch)
         self._url, self._server = url, server_name("http", url)
         self._api_key, self._auth, self._batch = api_key, auth, batch
         self._add_path, self._search_path = add_path, search_path

@@ -3,17 +3,24 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar
 
+from membench.adapters.loading.options import require_at_least
 from membench.adapters.loading.source import installed_version
 from membench.adapters.loading.user_code import load_object, read_class_file
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
-from membench.adapters.support.chunking import batches, dated_text, slices, turn_tokens
-from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source, encodable
+from membench.adapters.support.chunking import (
+    dated_text,
+    encodable,
+    session_batches,
+    slices,
+    turn_tokens,
+)
+from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source
 from membench.adapters.support.own_models import (
     MODEL_HELP,
     ChatChoice,
@@ -24,7 +31,7 @@ from membench.adapters.support.own_models import (
 from membench.adapters.support.shared_store import store_of
 from membench.errors import CallFailed, InputError
 from membench.extras import install_hint
-from membench.records import Hit, Query, Session, Turn
+from membench.records import Hit, Query, Session
 from membench.settings import Settings, silence_telemetry
 
 _PAGE = 100  # Items in one write or listing.
@@ -59,8 +66,7 @@ class LangGraph(ModelUser):
         embedding_model: str | None = None,
         batch_turns: int = 20,
     ) -> None:
-        if batch_turns < 1:
-            raise InputError("The option batch_turns of the adapter langgraph must be at least 1.")
+        require_at_least(self.name, 1, batch_turns=batch_turns)
         if model and not extract:
             raise InputError("The adapter langgraph calls a chat model only with extract=true.")
         if store and not store.rpartition(":")[0].endswith(".py"):
@@ -93,7 +99,8 @@ class LangGraph(ModelUser):
         return f"{version}, langmem {installed_version('langmem')}" if self._chat else version
 
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
-        sizes = [sum(map(turn_tokens, batch)) for _, batch in self._extractions(sessions)]
+        work = session_batches(sessions, self._batch_turns, _EXTRACTION_TOKENS)
+        sizes = [sum(map(turn_tokens, batch)) for _, batch in work]
         count, tokens = len(sizes), sum(sizes)
         if self._embedding is None:
             return None
@@ -182,8 +189,9 @@ class LangGraph(ModelUser):
                 self._store.batch(list(pending.values()))
 
     def _extract(self, sessions: list[Session]) -> None:
+        work = session_batches(sessions, self._batch_turns, _EXTRACTION_TOKENS)
         with swallowed_failures(self._context, "LangMem"):
-            for session, batch in self._extractions(sessions):
+            for session, batch in work:
                 messages = [
                     {"role": turn["role"], "content": encodable(dated_text(session, turn))} for turn in batch
                 ]
@@ -192,13 +200,8 @@ class LangGraph(ModelUser):
                     if stored is None or stored.value != put["value"]:  # LangMem ignores a failed write.
                         raise CallFailed("The store did not keep a memory that LangMem wrote.")
                     self._sources.setdefault(put["key"], {})[session["id"]] = session["date"]
-        if not self._sources and any(self._extractions(sessions)):
+        if not self._sources and work:
             self._context.warn("LangMem's model extracted no memory. It must be able to call tools.")
-
-    def _extractions(self, sessions: list[Session]) -> Iterator[tuple[Session, list[Turn]]]:
-        for session in sessions:
-            for batch in batches(session, self._batch_turns, _EXTRACTION_TOKENS):
-                yield session, batch
 
     def _items(self) -> list[Any]:
         """Pages until nothing new comes, since a store may cap a page's size."""

@@ -11,7 +11,8 @@ from langchain_core.embeddings import Embeddings
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
-from membench.adapters.support.embeddings import Embedder, encodable
+from membench.adapters.support.chunking import encodable
+from membench.adapters.support.embeddings import Embedder
 from membench.adapters.support.event_loop import wait_for
 from membench.adapters.support.own_models import proxy_client_options
 from membench.errors import InputError

@@ -3,15 +3,16 @@
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic
 from urllib.parse import quote
 
+from membench.adapters.generic.mapping import process
 from membench.adapters.generic.mapping.added_items import AddedItems
 from membench.adapters.generic.mapping.config import OF_AN_ITEM, Config, Step
-from membench.adapters.generic.mapping.placeholders import Values, as_text, placeholders
+from membench.adapters.generic.mapping.placeholders import Values, as_text, fill, placeholders
 from membench.adapters.generic.mapping.replies import ServiceReply
 from membench.adapters.generic.mapping.variables import read_variables
 from membench.adapters.protocol import Context, Traits
@@ -122,6 +123,11 @@ class MappedMemory(SavedSessions, ABC, Generic[Step]):
             "store": str(self._store),
             "namespace": namespace,
         }
+
+    def _environment(self, templates: Mapping[str, str]) -> dict[str, str]:
+        """Return a program's environment: the basics, the inherited variables and the config's `env`."""
+        own = {name: fill(template, self._values) for name, template in templates.items()}
+        return process.environment() | self._variables | own
 
     def _run(self, name: str, step: Step, /, **values: Any) -> ServiceReply:
         """The run knows nothing of a config's own secrets, so they are masked here."""

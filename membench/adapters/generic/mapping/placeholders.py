@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
+from membench.adapters.support.chunking import encodable
 from membench.errors import CallFailed, InputError
 
 Values = Mapping[str, Any]
@@ -56,7 +57,7 @@ def fill_arguments(templates: Sequence[str], values: Values) -> list[str]:
 
 def as_text(value: Any) -> str:
     if isinstance(value, str):
-        return value.replace("\0", " ").encode(errors="replace").decode()
+        return encodable(value.replace("\0", " "))
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 

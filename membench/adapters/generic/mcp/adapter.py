@@ -15,7 +15,6 @@ from membench.adapters.generic.mapping.config import Arguments, Config, ConfigTa
 from membench.adapters.generic.mapping.memory import MappedServer
 from membench.adapters.generic.mapping.placeholders import (
     Values,
-    fill,
     fill_arguments,
     fill_json,
     fill_url,
@@ -147,8 +146,7 @@ class Mcp(MappedServer[ToolCall]):
             process.locate(program, self._config_dir) or program,
             *fill_arguments(rest, self._values),
         ]
-        own = {name: fill(value, self._values) for name, value in self._config.env.items()}
-        env = process.environment() | self._variables | own
+        env = self._environment(self._config.env)
         start = partial(sdk.Program, arguments, env, self._store, **options)
         of_one_user = placeholders([self._config.command, self._config.env]) & {"namespace", "folder"}
         if context and "store" in self._used and not of_one_user:  # An audit's users then share the server.

@@ -8,12 +8,13 @@ from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, ClassVar, Literal
 from uuid import uuid4
 
+from membench.adapters.loading.options import require_at_least
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
-from membench.adapters.support.chunking import batches, dated_text, turn_tokens
+from membench.adapters.support.chunking import dated_text, session_batches, turn_tokens
 from membench.adapters.support.own_models import MODEL_HELP, ChatChoice, ModelUser
 from membench.adapters.vendors.cognee.sdk import CogneeDataset, import_cognee
-from membench.errors import CallFailed, InputError
-from membench.records import Hit, Query, Session, Turn
+from membench.errors import CallFailed
+from membench.records import Hit, Query, Session
 
 if TYPE_CHECKING:
     from membench.settings import EndpointRole, Settings
@@ -48,8 +49,7 @@ class Cognee(ModelUser):
         batch_turns: int = 6,
         scope: Literal["mixed", "passages"] = "mixed",
     ) -> None:
-        if batch_turns < 1:
-            raise InputError("cognee needs batch_turns of 1 or more.")
+        require_at_least(self.name, 1, batch_turns=batch_turns)
         self._chat: ChatChoice = ChatChoice(self.name, model)
         self._embedding_model, self._batch_turns, self._scope = embedding_model, batch_turns, scope
         self._dataset: CogneeDataset | None = None
@@ -60,7 +60,8 @@ class Cognee(ModelUser):
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
         if not (model := self._chat.name or default_model):
             return None
-        sizes = [sum(map(turn_tokens, batch)) for _, batch in self._work(sessions)]
+        work = session_batches(sessions, self._batch_turns, _DOCUMENT_TOKENS)
+        sizes = [sum(map(turn_tokens, batch)) for _, batch in work]
         count, tokens = len(sizes), sum(sizes)
         replies = count * _REPLY_TOKENS
         return [
@@ -81,7 +82,7 @@ class Cognee(ModelUser):
 
     def load_sessions(self, sessions: list[Session]) -> None:
         texts = {}
-        for session, batch in self._work(sessions):
+        for session, batch in session_batches(sessions, self._batch_turns, _DOCUMENT_TOKENS):
             texts[document := str(uuid4())] = "\n".join(dated_text(session, turn) for turn in batch)
             turns = list(dict.fromkeys(turn["id"] for turn in batch))
             self._documents[document] = {"session": session["id"], "turns": turns, "date": session["date"]}
@@ -128,11 +129,6 @@ class Cognee(ModelUser):
         self._context.save_state(
             {"documents": self._documents, "embedding_size": self._opened.embedding_size}
         )
-
-    def _work(self, sessions: list[Session]) -> list[tuple[Session, list[Turn]]]:
-        return [
-            (one, batch) for one in sessions for batch in batches(one, self._batch_turns, _DOCUMENT_TOKENS)
-        ]
 
     def _passage(self, document: str, text: str) -> Hit:
         source = self._documents.get(document, {})

@@ -8,9 +8,10 @@ from datetime import UTC, datetime, timedelta
 from importlib import import_module
 from typing import Any, ClassVar, Literal
 
+from membench.adapters.loading.options import require_at_least
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
-from membench.adapters.support.chunking import batches, turn_text, turn_tokens
-from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source, encodable
+from membench.adapters.support.chunking import encodable, session_batches, turn_text, turn_tokens
+from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, Source
 from membench.adapters.support.event_loop import wait_for
 from membench.adapters.support.own_models import (
     MODEL_HELP,
@@ -20,7 +21,7 @@ from membench.adapters.support.own_models import (
     sdk_calls,
     swallowed_failures,
 )
-from membench.errors import CallFailed, InputError
+from membench.errors import CallFailed
 from membench.records import Hit, Query, Session, Turn
 from membench.settings import Settings, silence_telemetry
 
@@ -59,8 +60,7 @@ class Graphiti(ModelUser):
         response_format: Literal["json_schema", "json_object"] = "json_schema",
         max_tokens: int = 16384,
     ) -> None:
-        if min(batch_turns, max_tokens) < 1:
-            raise InputError("graphiti needs batch_turns and max_tokens of 1 or more.")
+        require_at_least(self.name, 1, batch_turns=batch_turns, max_tokens=max_tokens)
         self._chat: ChatChoice = ChatChoice(self.name, model)
         self._embedding: EmbeddingChoice = EmbeddingChoice(embeddings, embedding_model)
         self._batch_turns, self._response_format = batch_turns, response_format
@@ -73,7 +73,8 @@ class Graphiti(ModelUser):
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
         if not (model := self._chat.name or default_model):
             return None
-        sizes = [sum(map(turn_tokens, batch)) for _, batch in self._work(sessions)]
+        work = session_batches(sessions, self._batch_turns, _EPISODE_TOKENS)
+        sizes = [sum(map(turn_tokens, batch)) for _, batch in work]
         count, tokens = len(sizes), sum(sizes)
         repeated = 3 * 11 * tokens  # Three of the prompts show the ten episodes before as well.
         return [
@@ -105,7 +106,7 @@ class Graphiti(ModelUser):
             self._has_facts |= bool(episode.entity_edges)
 
     def load_sessions(self, sessions: list[Session]) -> None:
-        work = self._work(sessions)
+        work = session_batches(sessions, self._batch_turns, _EPISODE_TOKENS)
         lost = in_a_row = 0
         with swallowed_failures(self._context, "Graphiti"):
             for session, batch in work:
@@ -160,11 +161,6 @@ class Graphiti(ModelUser):
     def close(self) -> None:
         self._graph = None
         self._closing.close()
-
-    def _work(self, sessions: list[Session]) -> list[tuple[Session, list[Turn]]]:
-        return [
-            (one, batch) for one in sessions for batch in batches(one, self._batch_turns, _EPISODE_TOKENS)
-        ]
 
     def _add(self, session: Session, batch: list[Turn]) -> bool:
         """False if the model's replies could not be read."""

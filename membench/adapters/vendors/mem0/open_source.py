@@ -5,14 +5,15 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
+from membench.adapters.loading.options import require_at_least
 from membench.adapters.protocol import PRESET_HELP, AdapterInfo, CallEstimate, Context, Preset, Traits
-from membench.adapters.support.chunking import batches, turn_text, turn_tokens
-from membench.adapters.support.embeddings import EMBEDDING_HELP, ENDPOINT_TOKENS, EmbeddingChoice, encodable
+from membench.adapters.support.chunking import encodable, session_batches, turn_text, turn_tokens
+from membench.adapters.support.embeddings import EMBEDDING_HELP, ENDPOINT_TOKENS, EmbeddingChoice
 from membench.adapters.support.own_models import MODEL_HELP, ChatChoice, ModelUser, sdk_calls
 from membench.adapters.support.vendor_presets import applies_preset
 from membench.adapters.vendors.mem0 import sdk as mem0_sdk
 from membench.adapters.vendors.mem0.preset import PRESET
-from membench.errors import CallFailed, InputError
+from membench.errors import CallFailed
 from membench.models.tokens import truncate_to_tokens
 from membench.records import Hit, Query, Session, Turn
 from membench.settings import Settings
@@ -57,8 +58,8 @@ class Mem0(ModelUser):
         max_tokens: int = 4000,
         preset: Preset = "default",
     ) -> None:
-        if batch_turns < 1 or max_tokens < 1 or batch_tokens < 50:
-            raise InputError("mem0 needs batch_turns and max_tokens of 1 or more, and batch_tokens of 50.")
+        require_at_least(self.name, 1, batch_turns=batch_turns, max_tokens=max_tokens)
+        require_at_least(self.name, 50, batch_tokens=batch_tokens)
         if embeddings == "auto":
             embeddings = "endpoint" if infer else "local"
         self._chat = ChatChoice(self.name, model, _KEYLESS) if infer else None
@@ -75,7 +76,8 @@ class Mem0(ModelUser):
         self.traits = Traits(reopenable=True, shares_store=True, labels=tuple(labels))
 
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
-        sizes = [sum(map(turn_tokens, batch)) for session in sessions for batch in self._batches(session)]
+        work = session_batches(sessions, self._batch_turns, self._batch_tokens)
+        sizes = [sum(map(turn_tokens, batch)) for _, batch in work]
         calls, tokens = len(sizes), sum(sizes)
         if not self._chat:
             return self._embedding.estimate(calls, tokens)
@@ -103,7 +105,7 @@ class Mem0(ModelUser):
         memory = self._memory
         memory.llm.unreadable = memory.embedding_model.failed = 0
         memory.vector_store.rejected.clear()
-        work = [(session, batch) for session in sessions for batch in self._batches(session)]
+        work = session_batches(sessions, self._batch_turns, self._batch_tokens)
         for session, batch in work:
             self._context.models.sleep(0)  # Raises once the run is cancelled.
             self._add(session, batch)
@@ -140,9 +142,6 @@ class Mem0(ModelUser):
 
     def _scope(self) -> dict[str, str]:
         return {"user_id": self._context.namespace}
-
-    def _batches(self, session: Session) -> list[list[Turn]]:
-        return list(batches(session, self._batch_turns, self._batch_tokens))
 
     def _add(self, session: Session, batch: list[Turn]) -> None:
         memory, date = self._memory, session["date"]

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from membench.adapters.loading.options import require_at_least
 from membench.adapters.protocol import PRESET_HELP, AdapterInfo, Preset
 from membench.adapters.support.chunking import batches, turn_text
 from membench.adapters.support.polling import wait_until
@@ -14,7 +15,7 @@ from membench.adapters.support.vendor_presets import applies_preset
 from membench.adapters.vendors.hosted import Hosted
 from membench.adapters.vendors.mem0.preset import PRESET
 from membench.adapters.vendors.mem0.sdk import import_mem0
-from membench.errors import CallFailed, InputError
+from membench.errors import CallFailed
 from membench.records import Hit, Query, Session, Turn, moment
 from membench.settings import Settings
 
@@ -43,8 +44,7 @@ class Mem0Platform(Hosted):
     @applies_preset
     def __init__(self, batch_turns: int = 10, rerank: bool = False, preset: Preset = "default") -> None:
         super().__init__()
-        if batch_turns < 1:
-            raise InputError("mem0-platform's batch_turns must be at least 1.")
+        require_at_least(self.name, 1, batch_turns=batch_turns)
         self._batch_turns, self._rerank = batch_turns, rerank
         self._running_event: str | None = None
         self._replaced: set[str] = set()  # By the last listing. A run lists before its first question.

@@ -9,9 +9,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from membench.adapters.loading.options import require_at_least
 from membench.adapters.protocol import AdapterInfo, CallEstimate, Context, Traits
-from membench.adapters.support.chunking import batches
-from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice, encodable
+from membench.adapters.support.chunking import batches, encodable
+from membench.adapters.support.embeddings import EMBEDDING_HELP, EmbeddingChoice
 from membench.adapters.support.event_loop import wait_for
 from membench.adapters.support.own_models import (
     MODEL_HELP,
@@ -61,9 +62,10 @@ class ReMe(ModelUser):
         consolidation_hour: int | None = 23,
         max_tokens: int = 8192,
     ) -> None:
-        if consolidation_hour not in (None, *range(24)) or max_tokens < 1:
+        require_at_least(self.name, 1, max_tokens=max_tokens)
+        if consolidation_hour not in (None, *range(24)):
             raise InputError(
-                "reme needs consolidation_hour from 0 to 23 or none, and max_tokens of 1 or more."
+                "The option consolidation_hour of the adapter reme must be from 0 to 23, or none."
             )
         self._chat: ChatChoice = ChatChoice(self.name, model)
         self._embedding = None if embeddings == "off" else EmbeddingChoice(embeddings, embedding_model)
