@@ -69,7 +69,10 @@ class Option:
 
 
 Preset = Literal["default", "vendor"]
-PRESET_HELP = {"preset": "vendor: the set-up of the vendor's own benchmark, as far as it can be matched."}
+PRESET_HELP = {
+    "preset": "Choose vendor to copy the settings of the vendor's own benchmark, as far as they can"
+    " be matched."
+}
 
 
 @dataclass(frozen=True)

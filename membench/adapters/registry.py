@@ -78,12 +78,15 @@ class Entry:
 
     @property
     def local_only(self) -> bool:
-        """It cannot be set up from a form: give it a name in `adapters.toml` instead."""
+        """Whether it needs an option that no form may set, and so needs a name in `adapters.toml`."""
         return any(option.required and option.local_only for option in self.options)
 
 
 def resolve(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
-    """Raises InputError. A user's code is imported by a process of its own, which lasts until `close`."""
+    """Find the adapter that a spec names, and check its options.
+
+    Raises InputError. A user's code is imported by a process of its own, which lasts until `close`.
+    """
     target = _expand(spec, settings)
     system = (_resolve_built_in if target.adapter in BUILT_IN else _resolve_user_code)(target, settings)
     if system.host and system.info.sdk and target.options.get(PYTHON_OPTION):
@@ -96,7 +99,7 @@ def resolve(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
 
 
 def catalogue(settings: Settings) -> list[Entry]:
-    """Every adapter that has a name. Imports no SDK and runs none of the user's code."""
+    """List every adapter that has a name, without importing an SDK or running any of the user's code."""
     entries = {name: _built_in_entry(SystemSpec(adapter=name), settings) for name in BUILT_IN}
     for name, target in named_entries(settings).items():
         lacks = _built_in_entry(target, settings).lacks if target.adapter in BUILT_IN else None
@@ -142,7 +145,7 @@ def _local_code_in(spec: SystemSpec) -> str | None:
 
 
 def _expand(spec: SystemSpec, settings: Settings) -> SystemSpec:
-    """What a name from `adapters.toml` stands for, with the spec's own options on top."""
+    """Replace a name from `adapters.toml` with the spec that it stands for. The given options win."""
     if spec.adapter in BUILT_IN or spec.is_class_file or spec.adapter.startswith(SCRIPT_OBJECT):
         return spec
     target = named_entries(settings).get(spec.adapter)
@@ -214,7 +217,7 @@ def _resolve_user_code(spec: SystemSpec, settings: Settings) -> ResolvedSystem:
 
 
 def _user_source(spec: SystemSpec, settings: Settings) -> tuple[Source, str | None]:
-    """Where the code is, and the version of the package that has it."""
+    """Return where the user's code is, and the version of its package if it is a plug-in."""
     if isinstance(spec.factory, PickledFactory):
         return spec.factory.source, None
     if spec.factory:

@@ -40,7 +40,7 @@ class ResolvedSystem:
         return SystemSpec(adapter=self.adapter, options=texts).secrets()
 
     def create(self) -> Any:
-        """A new instance in this process, whether or not the system has one of its own."""
+        """Construct an instance in this process, even for a system that normally runs in its own."""
         if self.cls:
             return self.cls(**self.arguments)
         make = self.source.load()
@@ -48,12 +48,12 @@ class ResolvedSystem:
         return make(**Constructor(make).arguments(self.adapter, texts))
 
     def close(self) -> None:
-        """End its process, if it has one."""
+        """End the system's process, if it has one."""
         if self.host:
             self.host.close()
 
     def lacks(self, settings: Settings) -> str | None:
-        """Which key or program is missing, as far as can be told offline."""
+        """Say which key or program is missing, as far as can be told offline. Return None if none is."""
         missing = self._hook("missing")
         return missing(settings) if missing else None
 
@@ -77,12 +77,18 @@ class ResolvedSystem:
             raise InputError(f"The adapter {self.default_name} is not ready. {error}") from None
 
     def estimate(self, sessions: list[Session], default_model: str | None) -> list[CallEstimate] | None:
-        """The model calls that ingesting these sessions will make. None means unknown."""
+        """Estimate the model calls that ingesting these sessions will make.
+
+        Return None if they are unknown.
+        """
         if estimate := self._hook("estimate"):
             calls: list[CallEstimate] | None = estimate(sessions, default_model)
             return calls
         return None if self.traits.unmetered else []
 
     def _hook(self, name: str) -> Any:
-        """A user's class is constructed only to serve a case, since that may cost something."""
+        """Return a method of a built-in adapter, or None.
+
+        A user's class is never constructed for this, since that may cost something.
+        """
         return getattr(self.create(), name) if hasattr(self.cls, name) else None

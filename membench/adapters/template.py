@@ -31,7 +31,7 @@ class MyMemory:
         )
 
     def load_sessions(self, sessions: list[Session]) -> None:
-        """Store them, and return only once they can be searched."""
+        """Store the sessions, and return only once they can be searched."""
         rows = [
             (f"{turn['speaker']}: {turn['text']}", turn["id"], session["date"], session["id"], self.user)
             for session in sessions
@@ -41,14 +41,14 @@ class MyMemory:
             self.db.executemany("INSERT INTO turn VALUES (?, ?, ?, ?, ?)", rows)
 
     def search(self, query: Query) -> list[Hit]:
-        """The best hits first. `source_ids` names the turns behind each, which earns recall."""
+        """Return the best hits first. Each one's `source_ids` names the turns it came from, for recall."""
         words = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", query.text)) or '""'
         sql = "SELECT text, id, date FROM turn WHERE turn MATCH ? AND user = ? ORDER BY rank LIMIT ?"
         rows = self.db.execute(sql, (words, self.user, query.k))
         return [Hit(text, source_ids=(turn_id,), date=date) for text, turn_id, date in rows]
 
     def list_memories(self) -> list[Hit]:
-        """Everything stored, which tells "never stored" from "not retrieved" among the failures."""
+        """Return everything stored, so that a failure shows as "never stored" or as "not retrieved"."""
         rows = self.db.execute("SELECT text, id, date FROM turn WHERE user = ?", (self.user,))
         return [Hit(text, source_ids=(turn_id,), date=date) for text, turn_id, date in rows]
 

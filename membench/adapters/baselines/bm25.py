@@ -23,12 +23,12 @@ class Bm25(TurnMemory):
         super().__init__()
         self._index: LexicalIndex | None = None
         self._warn: Callable[[str], None] = lambda _: None  # Until it is opened.
-        self._hits: list[Hit] = []  # One for each indexed turn, worded once for all searches.
+        self._hits: list[Hit] = []  # One for each indexed turn, built once and shared by all searches.
 
     def open(self, context: Context) -> None:
         super().open(context)
         self._warn = context.warn
-        self._indexed()  # Now, so that neither the import nor a reopened index counts as a search.
+        self._indexed()  # Built now, so that the import and the indexing do not count as search time.
 
     def load_sessions(self, sessions: list[Session]) -> None:
         is_first = not self.turns

@@ -17,7 +17,7 @@ class NoMemory:
     traits = Traits(role="control", thread_safe=True, plain_computation=True, reopenable=True)
 
     def load_sessions(self, sessions: list[Session]) -> None:
-        """Keeps nothing."""
+        """Store nothing."""
 
     def search(self, query: Query) -> list[Hit]:
         return []
@@ -33,7 +33,7 @@ class Refuse:
     )
 
     def load_sessions(self, sessions: list[Session]) -> None:
-        """Keeps nothing."""
+        """Store nothing."""
 
     def answer(self, question: str) -> str:
         return "Not mentioned in the conversation."
@@ -82,7 +82,7 @@ class Oracle(TurnMemory):
     )
 
     def search_evidence(self, query: Query, ids: Sequence[str]) -> list[Hit]:
-        """The named turns, and every turn of the named sessions, in time order."""
+        """Return the named turns, and every turn of the named sessions, in time order."""
         wanted = set(ids)
         return [
             turn_hit(session, turn)

@@ -17,7 +17,10 @@ class Dense(TurnMemory, ModelUser):
         "Embedding search over single turns. Needs no key; downloads a 90 MB model once.",
         keys=("EMBEDDING_API_KEY", "EMBEDDING_BASE_URL"),
         sdk="fastembed",
-        option_help={**EMBEDDING_HELP, "cache": "Reuse what earlier runs computed. Off: true latency."},
+        option_help={
+            **EMBEDDING_HELP,
+            "cache": "Reuse the vectors that earlier runs computed. Turn it off to measure true latency.",
+        },
     )
     traits = Traits(thread_safe=True, reopenable=True, shares_store=False)
 

@@ -33,16 +33,21 @@ class Hybrid(Dense):
         tuned_on={"locomo": "conv-26, conv-30 and conv-41"},
         option_help={
             **Dense.info.option_help,
-            "rerank": f"Rescore the best {_CANDIDATES} turns with a cross-encoder.",
-            "rerank_model": "The cross-encoder: a Hugging Face name or a folder, with an ONNX export.",
-            "window": "Show this many turns on each side of a hit. Above 0, there is no turn-level recall.",
+            "rerank": f"Score the best {_CANDIDATES} turns again with a cross-encoder model.",
+            "rerank_model": "The cross-encoder for rerank, as a Hugging Face name or a folder with an ONNX "
+            "export.",
+            "window": "The number of turns to show on each side of a hit. With any, recall is no longer "
+            "measured by turn.",
             "facts": "Have a model extract facts, which are searched and shown with their turns.",
             "supersede": "Serve a later statement in place of the one that it replaces.",
             "model": MODEL_HELP,
-            "dense_weight": "The share of embeddings in a turn's score, from 0 to 1. BM25 has the rest.",
-            "neighbour_weight": "The share of the previous turn's score that is added. The next gives half.",
-            "session_weight": "The share of the best score in the turn's session that is added.",
-            "speaker_weight": "What is added when the query names the turn's speaker.",
+            "dense_weight": "The share of a turn's score that comes from embeddings, from 0 to 1. The rest "
+            "comes from BM25.",
+            "neighbour_weight": "The share of the previous turn's score that is added to a turn's own. The "
+            "next turn adds half that share.",
+            "session_weight": "The share of the best score in a session that is added to each of its turns.",
+            "speaker_weight": "The bonus for a turn whose speaker the question names, in standard "
+            "deviations of the scores.",
         },
     )
 
@@ -145,7 +150,10 @@ class Hybrid(Dense):
         self._fusion = Fusion(self.turns, **self._weights)
 
     def _rank(self, query: Query) -> list[tuple[int, float]]:
-        """Enough turns, best first, to fill k hits after some have been merged or replaced."""
+        """Return turns' positions and scores, best first.
+
+        There are enough of them to fill k hits after some have been merged or replaced.
+        """
         from membench.adapters.baselines.search.fusion import blend
         from membench.adapters.baselines.search.vector_index import best_first
 
@@ -171,7 +179,10 @@ class Hybrid(Dense):
             yield from ((turn, score) for turn in current)
 
     def _restated(self, at: int, candidates: list[int]) -> int:
-        """The last of the candidates in which the speaker returns, in a later session, to the subject."""
+        """Return the last candidate in which the same speaker returns to the subject in a later session.
+
+        If there is none, return the turn itself.
+        """
         session, turn = self.turns[at]
         later = (
             other
@@ -198,7 +209,7 @@ class Hybrid(Dense):
 
 
 def _day(iso_date: str | None) -> str:
-    """As a query would write it, in any locale."""
+    """Write a date as a question would, such as "8 May, 2023 ", whatever the machine's locale."""
     if not iso_date:
         return ""
     day = date.fromisoformat(iso_date[:10])

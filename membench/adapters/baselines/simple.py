@@ -43,7 +43,7 @@ class WordOverlap(TurnMemory):
         self._words = [self._words[at] for at in positions]
 
     def search(self, query: Query) -> list[Hit]:
-        """The later turn wins a tie."""
+        """Return the turns that share the most words with the query. The later turn wins a tie."""
         asked = _words(query.text)
         best = heapq.nlargest(query.k, ((len(asked & words), at) for at, words in enumerate(self._words)))
         return [turn_hit(*self.turns[at], float(shared)) for shared, at in best if shared]

@@ -23,7 +23,10 @@ def call_method(adapter: Any, method: str, arguments: Sequence[Any]) -> Any:
 
 
 def checked_result(method: str, returned: Any, most_hits: int | None) -> Any:
-    """Hits for a search or a listing, text for an answer, and otherwise None."""
+    """Validate what a method returned: hits for a search or a listing, and text for an answer.
+
+    For any other method, return None.
+    """
     if method in ("search", "search_evidence", "list_memories"):
         return [_as_hit(hit) for hit in islice(_hits(returned), most_hits)]
     if method != "answer":

@@ -45,16 +45,19 @@ class Host:
         self._directory = str(Path.cwd())
         self._starting = threading.Lock()
         self._counting = threading.Lock()
-        self._turns = _Turns()
+        self._queue = _CallQueue()
         self._process: SystemProcess | None = None
         self._description: dict[str, Any] = {}
         self._unreported: list[SystemProcess] = []
-        self._reported_cpu_s = 0.0  # Of the first of them.
+        self._reported_cpu_s = 0.0  # Already reported of the first unreported process.
         self._instances = itertools.count()
         self._closed = False
 
     def describe(self) -> dict[str, Any]:
-        """What the process says of the class. Raises InputError if it cannot load it."""
+        """Return the process's description of the adapter's class.
+
+        Raises InputError if it cannot load the class.
+        """
         try:
             self._running()
         except ProcessDied as error:
@@ -62,12 +65,12 @@ class Host:
         return self._description
 
     def instance(self) -> "HostedInstance":
-        """A place for one instance, which its call to `create` fills."""
+        """Reserve a number for a new instance. Calling its method `create` then constructs it."""
         return HostedInstance(self, self._running(), next(self._instances))
 
     def request(self, process: SystemProcess, what: str, *call: Any, timeout_s: float) -> Any:
         try:
-            with self._turns.take(alone=_alone.get()):
+            with self._queue.take(alone=_alone.get()):
                 return process.request("call", *call, timeout_s=timeout_s)
         except Ended as ended:
             if self._closed:
@@ -80,7 +83,7 @@ class Host:
             raise ProcessLost(message, suspect=ended.calls_in_flight > 1) from None
 
     def take_usage(self) -> ProcessUsage:
-        """The CPU time and the deaths since this was last called, and the peak memory."""
+        """Return the CPU time and the number of crashes since this was last called, and the peak memory."""
         with self._counting:
             cpu_s, peak_bytes, deaths = -self._reported_cpu_s, 0, 0
             processes, self._unreported, self._reported_cpu_s = self._unreported, [], 0.0
@@ -157,7 +160,10 @@ class HostedInstance:
     def call(
         self, method: str, arguments: Sequence[Any], most_hits: int | None, what: str, timeout_s: float
     ) -> tuple[Any, float]:
-        """The checked result, and the seconds that it took inside the process."""
+        """Call a method of the instance.
+
+        Return its checked result, and the seconds that it took in the process.
+        """
         if method == "open":
             [context] = arguments
             self._process.services[self._number] = Services(context.models, context)
@@ -178,7 +184,7 @@ class HostedInstance:
         self._process.release(self._number)
 
 
-class _Turns:
+class _CallQueue:
     """Lets calls overlap, except one that must be alone, which goes ahead of those still waiting."""
 
     def __init__(self) -> None:

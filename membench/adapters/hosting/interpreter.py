@@ -9,7 +9,10 @@ _IN_AN_ENVIRONMENT = ("bin/python", "Scripts/python.exe", "python.exe")
 
 
 def find_python(given: str) -> str:
-    """`given` is a program or an environment's folder. Links stay unresolved, or the environment is lost."""
+    """Return the interpreter that `given` names, as a program or as an environment's folder.
+
+    Links are not resolved, since that would lead out of a virtual environment.
+    """
     path = Path(given).expanduser()
     for candidate in [path / inside for inside in _IN_AN_ENVIRONMENT] if path.is_dir() else [path]:
         if found := shutil.which(candidate):

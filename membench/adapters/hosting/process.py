@@ -22,7 +22,7 @@ from membench.settings import silence_telemetry
 
 _BOOT = Path(__file__).parent / "child" / "boot.py"
 _WRONG_PYTHON = 86
-_LAST_WORDS_S = 5.0  # For replies that are still in the pipe, or for an exit status after it has closed.
+_EXIT_WAIT_S = 5.0  # For replies that are still in the pipe, or for an exit status after it has closed.
 _POSIX = os.name == "posix"
 
 Inbox = queue.SimpleQueue[list[Any]]
@@ -38,7 +38,7 @@ class Ended(Exception):
 
 class SystemProcess:
     def __init__(self, python: str | None, directory: str) -> None:
-        """Raises OSError if `python` cannot be run."""
+        """Start the process. Raises OSError if `python` cannot be run."""
         self.cause: str | None = None  # Set once it has ended.
         self.ended_idle = False
         self.services: dict[int, Services] = {}  # By instance.
@@ -57,7 +57,10 @@ class SystemProcess:
         threading.Thread(target=self._watch, name="system-watcher", daemon=True).start()
 
     def request(self, kind: str, *body: Any, timeout_s: float) -> Any:
-        """Raises what the adapter raised, or `Ended`. A time-out ends the process."""
+        """Send a request, and return its result.
+
+        Raises what the adapter raised, or `Ended`. A time-out ends the process.
+        """
         number, inbox = next(self._numbers), Inbox()
         line = encode(kind, number, *body)
         with self._lock:
@@ -72,7 +75,7 @@ class SystemProcess:
             self.end(f"timed out after {timeout_s:g} s")
             outcome, value = inbox.get()
         if outcome == "ended":
-            self._gone.wait(_LAST_WORDS_S)  # Its successor may need its files' locks.
+            self._gone.wait(_EXIT_WAIT_S)  # Its successor may need its files' locks.
             raise Ended(*value)
         self.meter.sample_if_due()
         if outcome == "raised":
@@ -84,14 +87,14 @@ class SystemProcess:
         self._outbox.put(encode("release", instance))
 
     def end(self, cause: str) -> None:
-        """Kill it, with everything that it started."""
+        """Kill the process and everything that it started, and fail its open requests with `cause`."""
         if self._fail_requests(cause) and not self._gone.is_set():
             self.meter.sample(scan=True)
             self._popen.kill()
-        self._gone.wait(_LAST_WORDS_S)
+        self._gone.wait(_EXIT_WAIT_S)
 
     def abandon(self) -> None:
-        """As `end`, but takes no lock and does not wait, so the garbage collector may call it."""
+        """Kill the process without taking a lock or waiting, so that the garbage collector may call this."""
         self._popen.kill()
 
     def _fail_requests(self, cause: str) -> bool:
@@ -119,7 +122,7 @@ class SystemProcess:
             os.close(self._lifeline)
         self._outbox.put(b"")
         self._gone.set()
-        self._reader.join(_LAST_WORDS_S)
+        self._reader.join(_EXIT_WAIT_S)
         self._fail_requests(_explain(status))
 
     def _write(self) -> None:
@@ -136,7 +139,7 @@ class SystemProcess:
                 # Anything else was printed before our code took the pipe, or was cut off by a crash.
                 with suppress(ValueError, TypeError, RecursionError):
                     self._receive(*json.loads(line))
-        if not self._gone.wait(_LAST_WORDS_S):
+        if not self._gone.wait(_EXIT_WAIT_S):
             self.end("closed its connection to membench")
 
     def _receive(self, kind: str, number: int, *body: Any) -> None:
@@ -176,7 +179,10 @@ class SystemProcess:
 
 
 def _spawn(python: str | None, directory: str) -> tuple["subprocess.Popen[bytes]", int | None]:
-    """The process, and on POSIX the pipe whose closing kills its group, even after our own `kill -9`."""
+    """Start the process, and return it with its lifeline.
+
+    On POSIX that is a pipe whose closing kills the process's group, even if membench itself is killed.
+    """
     silence_telemetry()
     watched, lifeline = os.pipe() if _POSIX else (None, None)
     passed = [] if watched is None else [watched]

@@ -39,14 +39,14 @@ class UsageMeter:
             self.cpu_s, self.peak_bytes = max(self.cpu_s, cpu_s), max(self.peak_bytes, held)
 
     def kill_children(self) -> None:
-        """Reaches those that left the process group, as far as they were seen."""
+        """Kill the child processes seen so far, which reaches even those that left the process group."""
         for child in self._children:
             with suppress(psutil.Error):
                 child.kill()
 
 
 def _peak_bytes(process: psutil.Process) -> int:
-    """The high-water mark on Linux and Windows, and elsewhere the present size."""
+    """Return the process's peak memory on Linux and Windows, and its present memory elsewhere."""
     with suppress(OSError):
         if found := re.search(rb"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_bytes()):
             return int(found[1]) * 1024

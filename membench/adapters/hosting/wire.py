@@ -21,9 +21,9 @@ def _plain(value: object) -> Any:
 
 
 def pack_error(error: BaseException, place: str = "") -> list[str]:
-    """The nearest of membench's error types, the message, and the traceback of anybody else's error.
+    """Turn an error into the name of a membench error type, a message and a traceback.
 
-    `place` says where anybody else's error was raised.
+    Only an error that is not membench's own has a traceback, and `place` says where it was raised.
     """
     if isinstance(error, MembenchError):
         kind = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
@@ -33,7 +33,7 @@ def pack_error(error: BaseException, place: str = "") -> list[str]:
 
 
 def unpack_error(packed: list[str]) -> MembenchError:
-    """A traceback becomes the error's note."""
+    """Rebuild an error from `pack_error`, with any traceback as its note."""
     name, message, trace = map(str, packed)
     kind = getattr(errors, name, None)
     error = (kind if isinstance(kind, type) and issubclass(kind, MembenchError) else CallFailed)(message)

@@ -30,7 +30,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def named_entries(settings: Settings) -> dict[str, SystemSpec]:
-    """Each name's spec. A relative class file, `config`, `store` or `python` is in the home folder."""
+    """Return the spec of each name in `adapters.toml`. Relative paths in it start from the home folder."""
     path = config_path(settings)
     entries = {}
     for name, text in (read_toml(path) if path.exists() else {}).items():

@@ -37,7 +37,7 @@ class Constructor:
         self.options = {one.name: self._describe(one, info) for one in named}
 
     def arguments(self, adapter: str, given: Mapping[str, str]) -> dict[str, Any]:
-        """The keywords to construct it with. Raises InputError."""
+        """Convert options given as text to the constructor's keywords. Raises InputError for a bad one."""
         values: dict[str, Any] = {}
         for key, text in given.items():
             name = key.replace("-", "_")
@@ -58,7 +58,7 @@ class Constructor:
         return values
 
     def applied(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """Defaults and given values together, as plain JSON."""
+        """Return every option's value, whether given or by default, as plain JSON."""
         values = {name: option.default for name, option in self.options.items()} | dict(arguments)
         return {
             name: str(value) if isinstance(value, Path) or value in (math.inf, -math.inf) else value
@@ -116,7 +116,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def _allowed_types(cls: Callable[..., Any], parameter: inspect.Parameter) -> tuple[Any, ...]:
-    """The members of the parameter's annotation, or else the type of its default."""
+    """Return the types that the parameter's annotation allows, or else the type of its default."""
     annotation = parameter.annotation
     if isinstance(annotation, str):
         holder = types.SimpleNamespace(__annotations__={"value": annotation})

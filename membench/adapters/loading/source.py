@@ -27,7 +27,7 @@ class Source:
         return hashlib.sha256(self.content.encode("latin-1")).hexdigest() if self.kind == "file" else None
 
     def load(self) -> Any:
-        """The class or factory, imported into this process. Raises InputError."""
+        """Import the class or factory into this process, and return it. Raises InputError."""
         sys.path[:] = dict.fromkeys([*self.import_path, *sys.path])
         if self.kind == "file":
             return load_class_file(self.adapter, Path(self.location), self.content.encode("latin-1"))

@@ -18,7 +18,7 @@ _loading = threading.RLock()
 
 
 def read_class_file(adapter: str) -> tuple[Path, bytes]:
-    """The file that `FILE.py:Class` names, and its content."""
+    """Return the path and the content of the file that `FILE.py:Class` names."""
     path = Path(adapter.rpartition(":")[0]).expanduser().resolve()
     try:
         return path, path.read_bytes()
@@ -27,7 +27,7 @@ def read_class_file(adapter: str) -> tuple[Path, bytes]:
 
 
 def load_class_file(adapter: str, path: Path, source: bytes) -> type:
-    """The class that `FILE.py:Class` names."""
+    """Run the file's `source`, and return the class that `FILE.py:Class` names."""
     file, _, class_name = adapter.rpartition(":")
     with _loading:
         module = _import(path, source)
@@ -46,7 +46,7 @@ def load_class_file(adapter: str, path: Path, source: bytes) -> type:
 
 
 def load_object(reference: str, path: Path, source: bytes) -> Any:
-    """Whatever `FILE.py:NAME` names."""
+    """Run the file's `source`, and return the object that `FILE.py:NAME` names."""
     file, _, name = reference.rpartition(":")
     with _loading:
         names = vars(_import(path, source))
@@ -61,7 +61,10 @@ def is_async(cls: object) -> bool:
 
 
 def describe_class(cls: object, adapter: str) -> tuple[AdapterInfo, Traits]:
-    """What a user's class or instance is, from its methods. It cannot make itself a control, or exempt."""
+    """Work out the name and traits of a user's class or instance from its methods and attributes.
+
+    It cannot declare itself a control, or exempt from the context size.
+    """
 
     def has(method: str) -> bool:
         return callable(getattr(cls, method, None))
@@ -84,7 +87,10 @@ def describe_class(cls: object, adapter: str) -> tuple[AdapterInfo, Traits]:
 
 
 def place_in_user_code(error: BaseException) -> str:
-    """The last line of the user's own that an error passed, if any. It is shared, so it names no folder."""
+    """Return the last file and line of the user's own code in the error's traceback, or "".
+
+    The folder is left out, because error messages reach shared scorecards.
+    """
     ours = (Path(__file__).parents[2], Path(traceback.__file__).parent)
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         file = Path(frame.filename)

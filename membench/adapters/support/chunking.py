@@ -19,7 +19,10 @@ def turn_tokens(turn: Turn) -> int:
 
 
 def batches(session: Session, max_turns: int, max_tokens: int) -> Iterator[list[Turn]]:
-    """A turn too long for a batch is split into pieces that keep its id. Blank turns are left out."""
+    """Group a session's turns within both limits, leaving out blank ones.
+
+    A turn that is too long for a batch is split into pieces that keep its id.
+    """
     pieces: Iterator[Turn] = (
         {**turn, "text": piece}
         for turn in session["turns"]
@@ -36,7 +39,7 @@ def session_batches(
 
 
 def split_text(text: str, limit: int, *, tokens: bool = False) -> Iterator[str]:
-    """Pieces of at most `limit` characters that join to `text`, cut at the most natural break.
+    """Cut a text at natural breaks into pieces of at most `limit` characters.
 
     With `tokens`, the limit counts tokens, the only break is a space, and blank last pieces are left out.
     """
@@ -56,7 +59,7 @@ def split_text(text: str, limit: int, *, tokens: bool = False) -> Iterator[str]:
 
 
 def split_turns(turns: Iterable[Turn], limit: int) -> list[Turn]:
-    """Long turns become several with the same id and speaker. Blank ones, which servers refuse, go."""
+    """Split turns of over `limit` characters into several with the same id, and drop blank ones."""
     return [
         {**turn, "text": piece}
         for turn in turns
@@ -70,12 +73,12 @@ def slices(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 def transcripts(session: Session, limit: int) -> Iterator[str]:
-    """The session as `speaker: text` lines, in as few documents of `limit` characters as will hold it."""
+    """Write the session as `speaker: text` lines, in documents of at most `limit` characters."""
     return split_text("\n".join(turn_text(turn) for turn in session["turns"] if turn["text"].strip()), limit)
 
 
 def timestamp(date: str | None) -> str | None:
-    """RFC 3339, which servers want and a bare date is not."""
+    """Convert a date to RFC 3339, since servers refuse one without a time and a zone."""
     return moment(date).isoformat() if date else None
 
 
@@ -84,7 +87,7 @@ def turn_text(turn: Turn) -> str:
 
 
 def dated_text(session: Session, turn: Turn) -> str:
-    """`[2023-05-08 13:56] speaker: text`, or just `speaker: text` where the data has no date."""
+    """Write a turn as `[2023-05-08 13:56] speaker: text`, without the date if the session has none."""
     date = session["date"]
     return f"[{date[:16].replace('T', ' ')}] {turn_text(turn)}" if date else turn_text(turn)
 

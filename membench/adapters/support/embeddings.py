@@ -31,9 +31,11 @@ ENDPOINT_MODEL = "text-embedding-3-small"
 # 8,000 bytes, and so within OpenAI's 8,191 tokens in any language.
 ENDPOINT_TOKENS = 2000
 EMBEDDING_HELP = {
-    "embeddings": "local: an ONNX model on this machine. endpoint: the embeddings endpoint.",
-    "embedding_model": f"A Hugging Face name or a folder (default {LOCAL_MODEL}, or a multilingual one), "
-    f"or the endpoint's model (default {ENDPOINT_MODEL}).",
+    "embeddings": "Where embeddings are computed: local uses an ONNX model on this machine, and "
+    "endpoint uses the embeddings endpoint.",
+    "embedding_model": "The embedding model. A local one is a Hugging Face name or a folder, by default "
+    f"{LOCAL_MODEL}, or a multilingual one for data that is not in English. "
+    f"The endpoint's default is {ENDPOINT_MODEL}.",
 }
 # The export of the default model leaves out what its original says about itself.
 _LOCAL_MODEL_SETTINGS: dict[str, Any] = {"pooling_mode_mean_tokens": True, "max_seq_length": 256}
@@ -51,7 +53,7 @@ class Embedder(Protocol):
     max_tokens: int  # How much of a text it reads.
 
     def parts(self, text: str) -> list[str]:
-        """The text, in pieces that are each read whole."""
+        """Cut a text into overlapping pieces that the model can each read whole."""
 
     def documents(self, texts: Sequence[str]) -> Vectors: ...
 
@@ -106,7 +108,7 @@ class EmbeddingChoice:
         return embedder
 
     def size(self, context: Context) -> int:
-        """Found by embedding one word, and saved so that reopening calls no model."""
+        """Return the length of the model's vectors. It is saved, so that reopening calls no model."""
         if "embedding_size" in context.state:
             return int(context.state["embedding_size"])
         try:
@@ -202,7 +204,7 @@ class LocalEmbedder:
         return _unit(list(self._model.query_embed(encodable(self._query_prefix + text)))).ravel()
 
     def book_reused(self, texts: Sequence[str]) -> None:
-        """A local model costs nothing."""
+        """Book nothing, since a local model costs nothing."""
 
 
 def warn_of_long_texts(context: Context, embedder: Embedder, texts: Iterable[str]) -> None:
@@ -211,7 +213,7 @@ def warn_of_long_texts(context: Context, embedder: Embedder, texts: Iterable[str
 
 
 def _own_settings(folder: Path) -> dict[str, Any]:
-    """Pooling, length limit and prefixes, as Sentence Transformers saves them."""
+    """Read a model's pooling, length limit and prefixes from the files that Sentence Transformers saves."""
     settings: dict[str, Any] = {}
     for name in ("1_Pooling/config.json", "sentence_bert_config.json", "config_sentence_transformers.json"):
         if (folder / name).is_file():

@@ -34,7 +34,7 @@ class ModelFiles:
     listed: bool  # fastembed knows the model by name, and how to pool it.
 
     def digest(self) -> str:
-        """Of the weights and their settings, so that a replaced model shares no cached results."""
+        """Hash the weights and their settings, so that a replaced model shares no cached results."""
         model = self.folder / self.model_file
         settings = [*self.folder.glob("*.json"), *self.folder.glob("*_Pooling/*.json")]
         total = hashlib.sha256()
@@ -45,7 +45,7 @@ class ModelFiles:
 
 
 def load_once(load: Callable[[str], T], name: str) -> T:
-    """One instance of a model serves the whole process."""
+    """Load a model on first use, and return that same instance to the whole process."""
     with _loading:
         if (load, name) not in _loaded:
             silence_telemetry()
@@ -60,14 +60,14 @@ def load_once(load: Callable[[str], T], name: str) -> T:
 
 
 def one_by_one(run: Callable[[str], T], texts: Sequence[str]) -> list[T]:
-    """Each text runs alone on one core: no padding, and no result depends on its neighbours."""
+    """Run each text alone on one core, so that no result depends on padding or on other texts."""
     return [run(texts[0])] if len(texts) == 1 else list(_cores.map(run, texts))
 
 
 def in_equal_lengths(
     run: Callable[[list[str]], Iterable[T]], texts: Sequence[str], lengths: Sequence[int]
 ) -> list[T]:
-    """Texts with equal `lengths` in tokens run together on one core, which is faster and needs no padding."""
+    """Run texts of equal `lengths` in tokens together on one core, which is faster and needs no padding."""
     places: dict[int, list[int]] = defaultdict(list)
     for at, length in enumerate(lengths):
         places[length].append(at)
@@ -82,7 +82,10 @@ def in_equal_lengths(
 
 
 def locate(name: str, listed_models: Iterable[dict[str, Any]], revision: str | None = None) -> ModelFiles:
-    """`name` is a folder, one of fastembed's `listed_models`, or a hub repository with an ONNX export."""
+    """Find a model's files, and download them if need be.
+
+    `name` is a folder, one of fastembed's `listed_models`, or a hub repository with an ONNX export.
+    """
     folder = Path(name).expanduser()
     if folder.is_dir():
         return _in_folder(folder.absolute(), name)

@@ -13,7 +13,9 @@ if TYPE_CHECKING:  # A system's own process imports this module, and may have no
     from membench.adapters.support.embeddings import EmbeddingChoice
     from membench.settings import EndpointRole, Settings
 
-MODEL_HELP = "The chat model that it calls itself. Default: the run's answer model."
+MODEL_HELP = (
+    "The chat model that this system uses to build memories. By default it is the run's answer model."
+)
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,14 @@ class ModelUser:
 
     @property
     def settled_options(self) -> dict[str, str]:
-        """What the defaults stand for, so that a scorecard names the embedding model."""
+        """Return what the default options stand for, so that a scorecard names the embedding model."""
         return self._embedding.settled_options if self._embedding else {}
 
     def uses_run_model(self) -> bool:
         return self._chat is not None and self._chat.name is None
 
     def endpoint_roles(self) -> "list[EndpointRole]":
-        """The endpoints that it sends a history's text to."""
+        """Return the model endpoints that this system sends a history's text to."""
         chat: list[EndpointRole] = ["answer"] if self._chat else []
         return [*chat, "embedding"] if self._embedding and not self.local_model() else chat
 
@@ -73,18 +75,21 @@ class ModelUser:
         self._import_sdk(settings)
 
     def _import_sdk(self, settings: "Settings") -> None:
-        """Called before a run's threads start: two that import one library can see it half loaded."""
+        """Import the SDK before a run's threads start, since they could see it half loaded."""
 
 
 def proxy_client_options(models: Models) -> dict[str, Any]:
-    """For an OpenAI client. The proxy retries and times out, and may hold a call in its queue."""
+    """Return the options that point an OpenAI client at the metering proxy.
+
+    The client gets no retries and no time limit, because the proxy has both and may queue a call.
+    """
     proxy = models.proxy()
     return {"base_url": proxy.base_url, "api_key": proxy.api_key, "max_retries": 0, "timeout": None}
 
 
 @contextmanager
 def swallowed_failures(context: Context, system: str) -> Iterator[None]:
-    """Warn of the model calls that went wrong in a block which the SDK finished all the same."""
+    """Warn of model calls that failed or were cut off within the block, which the SDK may have ignored."""
     models = context.models
     failed, truncated = models.failed_calls, models.truncated_calls
     yield
@@ -107,7 +112,10 @@ def reviewed_replies(models: Models) -> Iterator[None]:
 
 @contextmanager
 def sdk_calls(models: Models, doing: str) -> Iterator[None]:
-    """Raise the halt that an SDK swallowed or wrapped, and any other failure as `CallFailed`."""
+    """Turn an SDK's failure within the block into `CallFailed`.
+
+    If the run has halted, as on reaching its budget, raise that instead, even where the SDK ignored it.
+    """
     try:
         yield
     except MembenchError:

@@ -21,9 +21,9 @@ _PROBE_WORDS = 4
 
 
 def wait_until(done: Callable[[], bool], context: Context, what: str, *, brief: bool = False) -> None:
-    """Poll `done`, which raises if the work failed, as does a wait that runs out.
+    """Poll `done` until it is true, and raise CallFailed when the time for an ingestion runs out.
 
-    A `brief` wait gets the time of one call.
+    A `brief` wait gets only the time limit of one call.
     """
     settings = context.settings
     limit_s, variable = (
@@ -42,7 +42,7 @@ def wait_until(done: Callable[[], bool], context: Context, what: str, *, brief: 
 
 @dataclass(frozen=True)
 class _Probe:
-    """A turn that was just written, as a search."""
+    """A search for the text of a turn that was just written."""
 
     text: str
     ids: frozenset[str]  # Its own and its session's.
@@ -97,7 +97,7 @@ def _any_missing(results: dict[_Probe, list[Hit]]) -> bool:
 
 
 def _probes(sessions: list[Session]) -> list[_Probe]:
-    """The first, middle and last turn, of those that are long enough to search for and said only once."""
+    """Choose the first, middle and last of the turns that are said once and long enough to search for."""
     turns = [
         _Probe(text, frozenset((turn["id"], session["id"])))
         for session in sessions
@@ -111,7 +111,7 @@ def _probes(sessions: list[Session]) -> list[_Probe]:
 
 
 def _rounded_up(seconds: float) -> int:
-    """To 15, 30, 60 and so on, so that a scorecard can count its cases' waits in a few lines."""
+    """Round up to 15, 30, 60 and so on, so that the cases' waits make only a few distinct warnings."""
     bound = 15
     while bound < seconds:
         bound *= 2

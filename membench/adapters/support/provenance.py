@@ -28,7 +28,7 @@ class Provenance:
         self._sent[_squeezed(text)].append(_SentTurn(turn_id, (date or "")[:10]))
 
     def trace(self, returned: Iterable[tuple[str, str | None]]) -> list[tuple[str, ...]]:
-        """The turn ids behind each text and date of one search."""
+        """Return, for each text and date that one search gave, the ids of the turns that it quotes."""
         used: set[str] = set()
         traced = []
         for text, date in returned:
@@ -55,7 +55,10 @@ class Provenance:
         return holders if len(holders) == 1 else []
 
     def _choose(self, words: str, day: str, used: set[str]) -> str:
-        """Of turns that read the same: one of that day, not yet credited in this search, the earliest."""
+        """Choose among turns with the same words.
+
+        Prefer one from the hit's day, then one not yet credited in this search, then the earliest.
+        """
         return min(self._sent[words], key=lambda sent: (sent.day != day, sent.id in used)).id
 
 
@@ -64,6 +67,6 @@ def _squeezed(text: str) -> str:
 
 
 def _stands_alone(sent: str, text: str) -> bool:
-    """`Mel: Thanks!` is not quoted by `Mel: Thanks! I will.` or by `Carmel: Thanks!`."""
+    """Whether the text quotes the turn whole. Neither `Mel: Hi! Bye.` nor `Carmel: Hi!` quotes `Mel: Hi!`."""
     words = r"\s+".join(map(re.escape, sent.split()))
     return re.search(rf"(?<!\w){words}[^\S\n]*$", text, re.MULTILINE) is not None

@@ -63,7 +63,7 @@ class TurnMemory(SavedSessions):
         self._keep([])
 
     def _keep(self, positions: list[int]) -> None:
-        """Drop all other turns. A subclass drops what it derived from them."""
+        """Keep only the turns at these positions. A subclass also drops what it derived from the others."""
         self.turns = [self.turns[at] for at in positions]
         if self._file:
             rewrite_lines(self._file, [list({id(session): session for session, _ in self.turns}.values())])

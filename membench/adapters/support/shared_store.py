@@ -17,7 +17,10 @@ _holders: Counter[Path] = Counter()
 
 @contextmanager
 def store_of(context: Context, open_in: Callable[[Path], T], close: Callable[[T], None]) -> Iterator[T]:
-    """The store in the audit's shared folder, or else in the namespace's own. The last to leave closes it."""
+    """Open the store in the audit's shared folder, or else in the namespace's own.
+
+    A shared store is opened once, and closed when its last user leaves.
+    """
     folder = context.shared_workspace
     if folder is None:
         store = open_in(context.workspace)

@@ -46,9 +46,11 @@ class Hindsight(Hosted):
         ),
         option_help={
             **PRESET_HELP,
-            "budget": "How hard Hindsight searches.",
-            "max_tokens": "Tokens of facts to recall. If empty: 200 for each hit, and at least 4,096.",
-            "chunk_tokens": "Tokens of raw text to recall. Each passage is shown with its first fact.",
+            "budget": "How much effort Hindsight spends on each search. This is not a spending cap.",
+            "max_tokens": "The number of tokens of facts that a search asks for. By default it is 200 for "
+            "each hit, and at least 4,096.",
+            "chunk_tokens": "The number of tokens of the original conversation that a search asks for. Each"
+            " passage is shown with the first fact drawn from it.",
             "observations": "Have Hindsight consolidate facts into observations.",
         },
     )
@@ -103,7 +105,7 @@ class Hindsight(Hosted):
         self._report_losses()
 
     def _report_losses(self) -> None:
-        """Hindsight calls an operation completed even if parts of it failed."""
+        """Warn of failed extractions and consolidations, which Hindsight still reports as completed."""
         warn = self._context.warn
         if self._extraction_errors:
             warn(f"Hindsight failed to extract facts from {self._extraction_errors} parts of a history.")
@@ -213,7 +215,7 @@ class Hindsight(Hosted):
         return True
 
     def _consolidated(self) -> bool:
-        """Observations are formed by further operations, which the server starts by itself."""
+        """Whether the server has finished forming observations, which it does in operations of its own."""
         listing = partial(
             self._ask, self._client.operations.list_operations, self._namespace, limit=1, **self._timeout
         )

@@ -35,7 +35,7 @@ class Hosted(ABC):
         self._connected = self._reopened = self._deleted = False
 
     def url(self, settings: Settings) -> str:
-        """Where histories are sent."""
+        """Return the base URL that histories are sent to."""
         return self._endpoint(settings)[0]
 
     def missing(self, settings: Settings) -> str | None:
@@ -97,7 +97,10 @@ class Hosted(ABC):
             self._remember(sessions={one: ids for one, ids in held.items() if one not in session_ids})
 
     def delete(self) -> None:
-        """The saved ids are kept, so that a later search asks the server where the memory was."""
+        """Delete the memory on the server.
+
+        Its saved ids are kept, so that a later search can look for remains.
+        """
         if self._connected:
             self._delete()
             self._deleted = True
@@ -115,12 +118,12 @@ class Hosted(ABC):
         """Send the sessions, and return once the server says that it has processed them."""
 
     def _search_written(self, query: Query) -> list[Hit]:
-        """The search that shows whether ingested text has been indexed."""
+        """Search in the way that best shows whether ingested text has been indexed."""
         return self.search(query)
 
     @abstractmethod
     def _forget(self, items: list[str]) -> None:
-        """Remove these, which `_remember_items` was given, and return once the server says it has."""
+        """Remove these items, as saved by `_remember_items`, and return once the server has done so."""
 
     @abstractmethod
     def _delete(self) -> None:
@@ -159,7 +162,11 @@ class Hosted(ABC):
         self._remember(sessions=sessions, **values)
 
     def _read(self, request: Callable[[], T]) -> T | None:
-        """None if the server knows no such user after a deletion. In a run, a vanished memory is an error."""
+        """Make a read request.
+
+        After a deletion, return None if the server no longer knows the user. Otherwise a vanished memory is
+        an error.
+        """
         maybe_deleted = self._reopened and self._context.shared_workspace
         return self._unless_absent(request) if self._deleted or maybe_deleted else self._call(request)
 
@@ -167,7 +174,7 @@ class Hosted(ABC):
         return self._models.retrier(self.name).call(request, idempotent=idempotent)
 
     def _unless_absent(self, request: Callable[[], T]) -> T | None:
-        """None in place of a 404, for a request that is safe to repeat."""
+        """Make a request that is safe to repeat, and return None in place of a 404."""
 
         def attempt() -> T | None:
             try:
@@ -179,7 +186,8 @@ class Hosted(ABC):
 
         return self._call(attempt)
 
-    def _at_most(self, k: int) -> int:
+    def _allowed_k(self, k: int) -> int:
+        """Lower k to the most hits that the server returns, with a warning."""
         limit = type(self).traits.most_hits or k  # The server's, which a preset does not lower.
         if k > limit:
             self._context.warn(f"{self.info.title} returns at most {limit} hits, fewer than k.")

@@ -36,11 +36,14 @@ class Letta(Hosted):
         keys=("LETTA_API_KEY", "LETTA_BASE_URL"),
         sdk="letta-client",
         option_help={
-            "mode": "search: hits go to the shared reader. agent: Letta searches and answers by itself.",
-            "model": "The agent's model, by Letta's handle or by name. The run's reader model if empty.",
-            "embedding": "Letta's handle of the embedding model.",
+            "mode": "Who answers: with search, the shared reader gets Letta's hits, and with agent, Letta "
+            "searches and answers by itself.",
+            "model": "The Letta agent's model, as a Letta handle or a plain name. By default it is the "
+            "run's answer model.",
+            "embedding": "The embedding model, as a Letta handle.",
             "max_steps": "The most steps that the agent may take on one question.",
-            "agents_per_minute": "How fast agents are created. If empty: 20 hosted, no limit self-hosted.",
+            "agents_per_minute": "The largest number of agents to create in a minute. By default it is 20 "
+            "on Letta's service, and unlimited on your own server.",
         },
     )
 
@@ -116,7 +119,10 @@ class Letta(Hosted):
         ]
 
     def _search_archive(self, query: Query) -> list[Hit]:
-        """An archive outlives its agent, so a missing agent does not show that the passages are gone."""
+        """Search the archive directly.
+
+        It outlives its agent, so a missing agent does not show that it is gone.
+        """
         request = partial(
             self._client.passages.search,
             archive_id=self._state["archive"],
@@ -179,7 +185,7 @@ class Letta(Hosted):
         self._call(lambda: client.agents.archives.attach(archive.id, agent_id=agent.id))
 
     def _model_handle(self) -> str:
-        """Handles depend on the server: `openai/NAME` on one is `openai-proxy/NAME` on another."""
+        """Find the server's handle for the model, which may be `openai/NAME` or `openai-proxy/NAME`, say."""
         handles = [model.handle for model in self._call(self._client.models.list) if model.handle]
         wanted = self._model or self._models.default_model
         if wanted in handles:

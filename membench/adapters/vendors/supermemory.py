@@ -40,10 +40,13 @@ class Supermemory(Hosted):
         ),
         option_help={
             **PRESET_HELP,
-            "search_mode": "hybrid: memories and passages. memories or chunks: one kind alone.",
-            "dreaming": "dynamic learns from related documents together. instant is sooner, at a price.",
+            "search_mode": "What a search returns: memories, chunks of the conversation, or both with "
+            "hybrid.",
+            "dreaming": "When Supermemory forms memories: dynamic waits to learn from related documents "
+            "together, and instant is sooner but costs more.",
             "rerank": "Have Supermemory reorder its results.",
-            "threshold": "The lowest relevance to return, from 0 to 1. Supermemory's default if empty.",
+            "threshold": "The lowest relevance that a hit may have, from 0 to 1. By default Supermemory "
+            "decides.",
         },
     )
 
@@ -80,7 +83,7 @@ class Supermemory(Hosted):
             self._namespace,
             query=query.text,
             search_mode=self._search_mode,
-            limit=self._at_most(query.k),
+            limit=self._allowed_k(query.k),
             include={"documents": True},
             **{name: value for name, value in chosen.items() if value is not None},
         )
@@ -106,7 +109,10 @@ class Supermemory(Hosted):
         return hits
 
     def _read(self, request: Callable[[], T]) -> T | None:
-        """The namespace comes into being with its first document."""
+        """Make a read request.
+
+        Until its first document a namespace does not exist, so a 404 is then no error.
+        """
         return super()._read(request) if self._state.get("filled") else self._unless_absent(request)
 
     def _forget(self, items: list[str]) -> None:
@@ -141,7 +147,7 @@ class Supermemory(Hosted):
         return str(self._call(request, idempotent=False).id)
 
     def _learnt(self, document: str) -> bool:
-        """A document is "done" once indexed, which can be minutes before its memories exist."""
+        """Whether the document's memories exist, which can be minutes after its status is "done"."""
         progress = self._call(lambda: self._client.documents.get(self._namespace, document)).system
         if progress.status == "failed":
             raise CallFailed(f"Supermemory's processing of document {document} failed.")

@@ -39,7 +39,10 @@ class Fact:
 
 
 class Facts:
-    """Extracts facts, in the same way whether or not replacements are acted on, so the two are comparable."""
+    """Holds the facts that a model extracted from a history, and which of them replace others.
+
+    Extraction is the same with and without `supersede`, so that the two can be compared.
+    """
 
     def __init__(self, context: Context, model: str) -> None:
         self._context, self._model = context, model
@@ -48,7 +51,10 @@ class Facts:
         self._reset([Fact(**json.loads(line)) for line in saved])
 
     def extract(self, sessions: list[Session], start: int) -> None:
-        """`start` is the position of their first turn. A load that fails leaves no fact behind."""
+        """Extract and save the facts of these sessions, whose first turn has the position `start`.
+
+        If it fails, none of their facts is kept.
+        """
         before = len(self._all)
         try:
             self._read(sessions, start)
@@ -59,7 +65,10 @@ class Facts:
             saved.writelines(json.dumps(asdict(fact)).encode() + b"\n" for fact in self._all[before:])
 
     def keep(self, turns: list[int]) -> None:
-        """Drop the facts of all other turns. What a dropped fact replaced passes to its own replacement."""
+        """Keep only the facts of these turns.
+
+        A fact that a dropped one had replaced is then replaced by the next in the chain.
+        """
         new_turn = {old: new for new, old in enumerate(turns)}
         kept = [number for number, fact in enumerate(self._all) if fact.turn in new_turn]
         facts = {
@@ -79,7 +88,10 @@ class Facts:
         return [self._all[n].text for n in numbers if not (current_only and n in self._replaced_by)]
 
     def current_turns(self, turn: int) -> list[int]:
-        """The turns that now state what this one did, newest first: itself, if any of it still holds."""
+        """Return the turns that hold the current version of this turn's facts, newest first.
+
+        The turn itself is among them if any of its facts still holds.
+        """
         latest = set()
         for number in self._of_turn.get(turn, []):
             while number in self._replaced_by:
@@ -148,7 +160,7 @@ def _numbered(lines: list[str]) -> str:
 
 
 def _parse(reply: str, turns: list[int], known: list[int]) -> list[Fact]:
-    """Raises ValueError unless every fact has text, and every number is one that was shown."""
+    """Read the model's reply as facts. Raises ValueError for an empty fact or a number that was not shown."""
 
     def numbered(shown: list[int], number: Any) -> int:
         if not 1 <= int(number) <= len(shown):

@@ -46,7 +46,7 @@ class Fusion:
 
 
 def blend(fused: Vectors, rescored: list[Vectors]) -> Vectors:
-    """The reranker reads a turn alone, so the score that knows its surroundings keeps half the say."""
+    """Average the fused scores with the reranker's, which alone would ignore each turn's neighbours."""
     return np.asarray((_standardised(fused) + _standardised(np.concatenate(rescored))) / 2)
 
 

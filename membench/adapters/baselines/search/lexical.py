@@ -51,7 +51,7 @@ class LexicalIndex:
             self._bm25.index((ids, self._terms), create_empty_token=False, show_progress=False)
 
     def scores(self, query: str) -> NDArray[np.float32]:
-        """One score for each text; 0 where it shares no term with the query."""
+        """Return a score for each text, which is 0 where it shares no term with the query."""
         words = _words(query)
         stems = self._stems(dict.fromkeys(words))
         ids = [self._terms[stems[word]] for word in words if stems.get(word) in self._terms]
@@ -60,14 +60,14 @@ class LexicalIndex:
         return np.asarray(self._bm25.get_scores_from_ids(ids))
 
     def top(self, query: str, k: int) -> list[tuple[int, float]]:
-        """Position and score of the best `k` matching texts. The earlier text wins a tie."""
+        """Return the positions and scores of the best `k` matching texts. The earlier text wins a tie."""
         scores = self.scores(query)
         matching = np.flatnonzero(scores)
         best = matching[np.argsort(-scores[matching], kind="stable")[:k]]
         return list(zip(best.tolist(), scores[best].tolist(), strict=True))
 
     def _stems(self, distinct: Iterable[str]) -> dict[str, str]:
-        """The stem of each word that is worth indexing."""
+        """Map each word to its stem, leaving out stop words and single ASCII characters."""
         kept = [
             word
             for word in distinct

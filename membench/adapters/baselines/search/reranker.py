@@ -30,6 +30,6 @@ class Reranker:
             raise InputError(f"{name} is not a cross-encoder: it gives no single score for a text.") from None
 
     def scores(self, query: str, texts: list[str]) -> Vectors:
-        """A row of one score for each text."""
+        """Return a row for each text, which holds its one score for the query."""
         rows = one_by_one(lambda text: list(self._model.rerank(encodable(query), [encodable(text)])), texts)
         return np.asarray(rows, dtype=np.float32)

@@ -13,7 +13,7 @@ from membench.models.cache.storage import CacheFile
 
 
 def best_first(scores: Vectors, k: int) -> list[int]:
-    """The positions of the `k` highest scores. The earlier text wins a tie."""
+    """Return the positions of the `k` highest scores. The earlier text wins a tie."""
     return [int(position) for position in np.argsort(-scores, kind="stable")[:k]]
 
 
@@ -38,7 +38,7 @@ class VectorCache:
         compute: Callable[[list[str]], Vectors],
         on_reuse: Callable[[list[str]], None] | None = None,
     ) -> list[Vectors]:
-        """A vector for each text. Only those that the model `identity` has not seen are computed."""
+        """Return a vector for each text, and call `compute` only for those not cached under `identity`."""
         keys = {text: _key(identity, text) for text in texts}
         with self._open() as file:
             file.record_use(keys.values(), [self._context.namespace])
@@ -66,7 +66,7 @@ class VectorCache:
         return closing(file)
 
     def _disable(self, error: Exception) -> None:
-        """A cache that cannot be used costs time, never a result."""
+        """Carry on without the cache after an error, since the results do not depend on it."""
         self._enabled = False
         self._context.warn(f"The cache {self._path.name} was skipped ({error}). It is safe to delete.")
 
@@ -76,7 +76,7 @@ def _key(identity: str, text: str) -> bytes:
 
 
 class VectorIndex:
-    """Texts by embedding. A long one scores as its best part. Safe to search from several threads."""
+    """Finds texts by embedding, and scores a long one by its best part. Searches are thread-safe."""
 
     def __init__(self, embedder: Embedder, cache: VectorCache) -> None:
         self._embedder, self._cache = embedder, cache
@@ -84,7 +84,7 @@ class VectorIndex:
         self._bounds = [0]  # Where each text's parts start, and where the last one's end.
 
     def cover(self, texts: Sequence[str]) -> None:
-        """Embed the end of `texts`, whose start is in the index already."""
+        """Add to the index those of `texts` that come after the ones it already holds."""
         embedder = self._embedder
         if new := [embedder.parts(text) for text in texts[len(self._bounds) - 1 :]]:
             added = self._cache.through(
@@ -98,7 +98,7 @@ class VectorIndex:
         self._parts, self._bounds = self._parts[[*chain(*kept)]], [0, *accumulate(map(len, kept))]
 
     def likeness(self, one: int, other: int) -> float:
-        """The cosine between the first parts of two texts."""
+        """Return the cosine between the first parts of two texts."""
         return float(self._parts[self._bounds[one]] @ self._parts[self._bounds[other]])
 
     def scores(self, query: str) -> Vectors:

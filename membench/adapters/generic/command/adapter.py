@@ -69,7 +69,7 @@ class Command(Tool):
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "Command-line tool",
         "Any command-line memory tool, described by a TOML file.",
-        option_help={"config": "The TOML file."},
+        option_help={"config": "The path of the TOML file that says which commands to run."},
         local_options=("config",),
     )
 

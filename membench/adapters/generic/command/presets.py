@@ -48,7 +48,7 @@ class Lwc(Tool):
         return super().search(replace(query, k=min(query.k, _LWC_MOST_HITS)))
 
     def _add(self, sessions: list[Session]) -> None:
-        """One source for each session, all in one call. lwc stores all of them or none."""
+        """Add each session as one source, all in one call, which lwc stores whole or not at all."""
         if not sessions:
             return
         sources = [
@@ -111,5 +111,5 @@ class StatefulMemory(Tool):
 
 
 def _paragraphs(session: Session) -> str:
-    """lwc makes a passage of each Markdown paragraph, so a turn is kept to one line."""
+    """Write each turn as one Markdown paragraph, since lwc makes a passage of each."""
     return "".join(" ".join(dated_text(session, turn).split()) + "\n\n" for turn in session["turns"])

@@ -20,7 +20,7 @@ _CONTRACT_DEFAULTS = {
 
 
 class Http:
-    """Chooses the client, whose methods and traits stand for its own."""
+    """Delegates everything to one of two clients: for the Add/Search contract, or for a config file."""
 
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "HTTP server",
@@ -28,12 +28,13 @@ class Http:
         keys=(KEY_VARIABLE, URL_VARIABLE),
         option_help={
             "url": "The server's base URL.",
-            "api_key": f"This server's key. By default {KEY_VARIABLE}, if {URL_VARIABLE} names it.",
-            "auth": "How the key is sent.",
-            "add_path": "The path of Add.",
-            "search_path": "The path of Search.",
-            "batch": "The most messages in one Add.",
-            "config": "A TOML file that maps any other REST service.",
+            "api_key": f"The key for this server. By default it is {KEY_VARIABLE}, but only if "
+            f"{URL_VARIABLE} names the same server.",
+            "auth": "The header that carries the key: Authorization with Bearer or Token, or X-Api-Key.",
+            "add_path": "The URL path that messages are posted to.",
+            "search_path": "The URL path that searches are posted to.",
+            "batch": "The largest number of messages to send in one request.",
+            "config": "The path of a TOML file that describes the requests of any other REST service.",
         },
         local_options=("config",),
     )

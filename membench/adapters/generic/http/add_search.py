@@ -150,7 +150,7 @@ def _pieces(session: Session) -> Iterator[Turn]:
 
 
 def _iso(created_at: str | None) -> str | None:
-    """Some servers give back the epoch milliseconds that they were sent."""
+    """Convert epoch milliseconds, which some servers echo, to an ISO date. Other text is left as it is."""
     if created_at and created_at.isdecimal() and 12 <= len(created_at) <= 13:
         return datetime.fromtimestamp(int(created_at) / 1000, UTC).isoformat(timespec="seconds")
     return created_at or None

@@ -71,7 +71,10 @@ class MappedService(MappedServer[Request]):
         self._client: Any = None
 
     def check(self, settings: Settings, models: Models) -> None:
-        """Ask as a user that has no memories. A service may refuse that, so long as it is there."""
+        """Search as a user that has no memories.
+
+        A refusal is fine, since it shows that the service is there.
+        """
         step = self._config.search or self._config.answer
         assert step
         with tempfile.TemporaryDirectory() as folder:

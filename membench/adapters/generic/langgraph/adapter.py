@@ -48,11 +48,12 @@ class LangGraph(ModelUser):
         sdk="langgraph",
         extra="langgraph",
         option_help={
-            "store": "FILE.py:NAME of a BaseStore, or of a function that makes one. Default: InMemoryStore.",
+            "store": "Your own BaseStore, or a function that makes one, as FILE.py:NAME. The default is "
+            "LangGraph's InMemoryStore.",
             "extract": "Store what LangMem extracts with a chat model, in place of the turns.",
             "model": MODEL_HELP,
             **EMBEDDING_HELP,
-            "batch_turns": "The most turns in one extraction.",
+            "batch_turns": "The largest number of turns that LangMem reads in one call.",
         },
         local_options=("store",),
     )
@@ -158,7 +159,7 @@ class LangGraph(ModelUser):
         return [self._hit(item) for item in self._items()]
 
     def forget(self, session_ids: Sequence[str]) -> None:
-        """A store knows nothing of sessions, so this deletes each item that one of them wrote or changed."""
+        """Delete each item that one of these sessions wrote or changed, since a store has no sessions."""
         for item in self._items():
             if set(session_ids).intersection(self._sources.get(item.key) or [item.value.get("session")]):
                 self._store.delete(item.namespace, item.key)
@@ -204,7 +205,10 @@ class LangGraph(ModelUser):
             self._context.warn("LangMem's model extracted no memory. It must be able to call tools.")
 
     def _items(self) -> list[Any]:
-        """Pages until nothing new comes, since a store may cap a page's size."""
+        """List the namespace's items.
+
+        It reads pages until one has nothing new, as a store may shorten pages.
+        """
         items: dict[tuple[Any, str], Any] = {}
         with sdk_calls(self._context.models, "Listing the store"):
             while True:

@@ -22,7 +22,7 @@ _INDEXED_FIELDS = ["text", "content.content"]  # Of a turn, and of a LangMem mem
 
 
 class MeteredEmbeddings(Embeddings):
-    """Embeds through the client of an open instance. In an audit the store outlives some of them."""
+    """Embeds through any adapter instance that is open, since an audit's store outlives some of them."""
 
     def __init__(self) -> None:
         self.embedders: list[Embedder] = []
@@ -44,7 +44,10 @@ class OpenStore:
 def open_store(
     source: Callable[..., Any] | BaseStore | None, name: str, size: int | None, folder: Path
 ) -> OpenStore:
-    """`source` is the user's store or its factory. `size` is that of membench's vectors, if it embeds."""
+    """Open the user's store or call its factory (`source`), or else make an InMemoryStore.
+
+    `size` is the length of membench's vectors, or None if the store has an index of its own.
+    """
     embeddings = MeteredEmbeddings()
     index = {"dims": size, "embed": embeddings, "fields": list(_INDEXED_FIELDS)}
     source = InMemoryStore if source is None else source
@@ -71,7 +74,7 @@ def open_store(
 
 
 def memory_manager(store: BaseStore, namespace: tuple[str, ...], models: Models, model: str) -> Any:
-    """LangMem's manager, with its own prompt and defaults."""
+    """Build LangMem's manager with its own prompt and defaults, on the metered model client."""
     from langchain_openai import ChatOpenAI
     from langmem import create_memory_store_manager
 

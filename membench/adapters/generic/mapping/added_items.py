@@ -30,14 +30,14 @@ class AddedItems:
         self._record(removed=named)
 
     def named_by(self, keys: Collection[str], sessions: Collection[str] | None = None) -> list[Item]:
-        """Each distinct set of values that the items have for `keys`."""
+        """Return each distinct combination of values that the items of `sessions` have for `keys`."""
         with self._lock:
             chosen = [item for item in self._items if sessions is None or item["session"] in sessions]
         rows = (tuple((key, item[key]) for key in keys) for item in chosen if item.keys() >= set(keys))
         return [dict(row) for row in dict.fromkeys(rows)]
 
     def behind(self, memory_id: str) -> list[str]:
-        """The ids of the items that the system made this memory from."""
+        """Return the ids of the items that the system made this memory from."""
         return self._by_memory_id.get(memory_id, [])
 
     def _record(self, **change: Item) -> None:

@@ -37,7 +37,7 @@ class Results(ConfigTable):
 
     @property
     def locates_hits(self) -> bool:
-        """Otherwise each line of a search's reply is a hit."""
+        """Whether the config says where hits are in JSON. If not, each line of a search's reply is a hit."""
         return bool(self.model_fields_set - {"memory_id", "answer"})
 
 
@@ -88,7 +88,10 @@ class Config(ConfigTable, Generic[Step]):
                 yield name, step
 
     def require_users(self, connection: Any, remedy: str = "") -> None:
-        """On a server that all cases share, a step that names no user would mix them or delete too much."""
+        """Refuse a step that names no user, which on a shared server would mix cases or delete too much.
+
+        `connection` is the URL and the headers, where one `{namespace}` serves for every step.
+        """
         if "namespace" in placeholders(connection):
             return
         for name, step in self.steps():
@@ -104,7 +107,7 @@ C = TypeVar("C", bound=Config[Any])
 
 
 def read_config(kind: type[C], file: str) -> tuple[C, Path, str]:
-    """The config, its folder and its SHA-256."""
+    """Read and validate a config file. Return the config, its folder and the file's SHA-256."""
     path = Path(file).expanduser().absolute()
     table = read_toml(path)
     try:

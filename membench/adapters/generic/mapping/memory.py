@@ -107,7 +107,7 @@ class MappedMemory(SavedSessions, ABC, Generic[Step]):
             self._disconnect()
 
     def _bind(self, settings: Settings, namespace: str, workspace: Path, shared: Path | None = None) -> None:
-        """Settle the placeholders that every step has."""
+        """Create the tool's folders, and set the values of the placeholders that every step may use."""
         if lacking := MappedMemory.missing(self, settings):
             raise InputError(lacking)
         self._timeout_s = self._config.timeout or settings.timeout_s
@@ -130,7 +130,10 @@ class MappedMemory(SavedSessions, ABC, Generic[Step]):
         return process.environment() | self._variables | own
 
     def _run(self, name: str, step: Step, /, **values: Any) -> ServiceReply:
-        """The run knows nothing of a config's own secrets, so they are masked here."""
+        """Carry out a step, and mask the config's secrets in its reply or error.
+
+        The run does not know them.
+        """
         try:
             reply = self._call(name, step, self._values | values)
         except CallFailed as error:
@@ -155,7 +158,10 @@ class MappedMemory(SavedSessions, ABC, Generic[Step]):
         return reply.hits(self._config.results, self.name)
 
     def _search_each_word(self, query: Query) -> list[Hit]:
-        """For a system that only matches substrings. A word that finds n hits gives each 1/n."""
+        """Search for each word alone, for a system that only matches substrings.
+
+        A word that finds n hits adds 1/n to the score of each.
+        """
         scores: dict[Hit, float] = defaultdict(float)
         for word in dict.fromkeys(_WORD.findall(query.text.lower())):
             found = dict.fromkeys(replace(hit, score=None) for hit in self._search(query, word=word))
@@ -171,7 +177,7 @@ class MappedMemory(SavedSessions, ABC, Generic[Step]):
         self._remove("delete", self._config.delete, None)
 
     def _remove(self, name: str, step: Step | None, sessions: Collection[str] | None) -> None:
-        """One call for each session, item or memory that the step names, or else one in all."""
+        """Run a removal step for each session, item or memory that it names, or once if it names none."""
         assert step
         if not self._started:  # Opening failed before anything was sent.
             if self._context.reopened:
@@ -190,14 +196,14 @@ class MappedMemory(SavedSessions, ABC, Generic[Step]):
                 self._provenance.add(turn["id"], turn_text(turn), session["date"])
 
     def _sources(self, given: Sequence[str], quoted: tuple[str, ...]) -> tuple[str, ...]:
-        """The finest that is known: the turn it names, the turns it quotes, or the session it names."""
+        """Return a hit's most exact sources: the turns it names, else those it quotes, else its session."""
         named = dict.fromkeys(item for one in given for item in self._added.behind(one) or [one])
         turns = tuple(one for one in named if one in self._turn_ids)
         return turns or quoted or tuple(one for one in named if one in self._session_ids)
 
 
 class MappedServer(MappedMemory[Step]):
-    """A server, which may index in the background and may have no limit on hits."""
+    """A mapped system that is a server, and so may index in the background or ignore k."""
 
     def load_sessions(self, sessions: list[Session]) -> None:
         super().load_sessions(sessions)
@@ -210,7 +216,7 @@ class MappedServer(MappedMemory[Step]):
 
 
 def _items(session: Session, unit: str) -> Iterator[dict[str, Any]]:
-    """The placeholders of each `add`."""
+    """Yield the placeholders' values for each `add`: one for each turn, or one for the whole session."""
     turns = session["turns"]
     groups = {session["id"]: turns} if unit == "session" else {turn["id"]: [turn] for turn in turns}
     for item, group in groups.items():

@@ -17,12 +17,15 @@ _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|\{(\w+)\}")
 
 
 def fill(template: str, values: Values) -> str:
-    """One pass, so that a placeholder inside the data stays as it is. `{{word}}` is a literal `{word}`."""
+    """Fill a template's placeholders, and leave alone any that the values contain.
+
+    `{{word}}` stands for a literal `{word}`.
+    """
     return _PLACEHOLDER.sub(lambda match: match[1] or as_text(values[match[2]]), template)
 
 
 def fill_json(template: Any, values: Values) -> Any:
-    """A string that is only a placeholder takes its value's type: `"{k}"` is a number."""
+    """Fill the strings of a JSON template. One that is only a placeholder, such as "{k}", keeps its type."""
     if isinstance(template, dict):
         return {fill(key, values): fill_json(inner, values) for key, inner in template.items()}
     if isinstance(template, list):
@@ -36,7 +39,7 @@ def fill_json(template: Any, values: Values) -> Any:
 
 
 def fill_url(template: str, values: Values) -> str:
-    """Values are percent-encoded. One that would leave its path segment empty or climb out is refused."""
+    """Fill a URL with percent-encoded values. Refuse one that would make a path segment "", "." or ".."."""
     url = fill(template, {name: quote(as_text(values[name]), safe="") for name in placeholders(template)})
     segments = (text.partition("?")[0].split("/") for text in (template, url))
     for written, filled in zip(*segments, strict=True):
@@ -46,7 +49,7 @@ def fill_url(template: str, values: Values) -> str:
 
 
 def fill_arguments(templates: Sequence[str], values: Values) -> list[str]:
-    """A space goes before data that a tool would read as a flag, or as `@file`."""
+    """Fill a program's arguments, and put a space before data that it would read as a flag or `@file`."""
     arguments = []
     for template in templates:
         argument = fill(template, values)
@@ -62,7 +65,7 @@ def as_text(value: Any) -> str:
 
 
 def placeholders(template: Any) -> set[str]:
-    """The names in a string, or anywhere in a list or table."""
+    """Return the names of the placeholders in a string, or anywhere in a list or table."""
     return {name for text in _strings(template) for _, name in _PLACEHOLDER.findall(text) if name}
 
 

@@ -25,13 +25,16 @@ _VERSION_TIMEOUT_S = 10
 
 
 def environment() -> dict[str, str]:
-    """What a program needs in order to start, and no key."""
+    """Return the environment variables that a program needs in order to start. No key is among them."""
     variables = {name: value for name, value in os.environ.items() if name.upper() in _HARMLESS}
     return variables | {"DO_NOT_TRACK": "1", "NO_COLOR": "1", "PYTHONUTF8": "1"}
 
 
 def locate(template: str, config_dir: Path) -> str | None:
-    """A bare name is looked for on PATH, and a relative path beside the config."""
+    """Find a program: a bare name on PATH, or a relative path beside the config.
+
+    Return None if it is absent.
+    """
     program = fill(template, {"config_dir": str(config_dir)})
     if Path(program).name != program:
         program = str(config_dir / Path(program).expanduser())
@@ -60,7 +63,7 @@ def printed_version(templates: Sequence[str] | None, config_dir: Path) -> str | 
 def run(
     arguments: list[str], *, folder: Path, env: Mapping[str, str], timeout_s: float, text: str = ""
 ) -> str:
-    """What the program printed. `text` is its standard input. Raises CallFailed."""
+    """Run a program with `text` as its standard input, and return what it printed. Raises CallFailed."""
     program = Path(arguments[0]).name
     try:
         result = run_program(arguments, text, timeout_s=timeout_s, folder=folder, env=env)
@@ -69,13 +72,13 @@ def run(
     except subprocess.TimeoutExpired:
         raise CallFailed(f"{program} was stopped after {timeout_s:g} s.") from None
     if result.returncode:
-        said = last_words(result.stderr or result.stdout, env)
+        said = error_tail(result.stderr or result.stdout, env)
         raise CallFailed(f"{program} exited with status {result.returncode}: {said}")
     return result.stdout
 
 
-def last_words(text: str, env: Mapping[str, str]) -> str:
-    """The end of a program's complaint, without its own keys, which the run could not mask later."""
+def error_tail(text: str, env: Mapping[str, str]) -> str:
+    """Return the end of a program's error output, with the keys in its environment masked."""
     named = [value for name, value in env.items() if is_secret(name)]
     scrub = Scrubber([*named, *(secret for value in env.values() for secret in embedded_secrets(value))])
     return " ".join(scrub(text).split())[-_COMPLAINT_CHARACTERS:]

@@ -10,7 +10,7 @@ from membench.redaction import Scrubber
 
 
 def server_name(adapter: str, url: str) -> str:
-    """Its name in messages, and that of its retrier. Raises InputError for a bad URL."""
+    """Return the server's name for messages and rate limits. Raises InputError for a bad URL."""
     try:
         parts = urlsplit(url)
         if parts.scheme in {"http", "https"} and parts.hostname and "{" not in parts.netloc:
@@ -29,6 +29,6 @@ def fill_headers(templates: Mapping[str, str], values: Values) -> dict[str, str]
 
 
 def without_secrets(error: Exception, scrub: Scrubber) -> ClassifiedError:
-    """The failure for a retrier, which logs it and knows nothing of a config's own secrets."""
+    """Classify a failure for the retrier, and mask the config's secrets, which the retrier would log."""
     fault = classify(error)
     return ClassifiedError(Fault(fault.kind, scrub(fault.detail), fault.status, fault.retry_after_s))

@@ -23,7 +23,7 @@ class ServiceReply:
         return ServiceReply(mask(self.text), json.loads(mask(json.dumps(self.structured))), self.absent)
 
     def hits(self, results: Results, system: str) -> list[Hit]:
-        """Each hit's `source_ids` holds the id that the system gave, if any."""
+        """Read a search's hits. Each one's `source_ids` holds the id that the system gave it, if any."""
         if self.absent:
             return []
         if not results.locates_hits:
@@ -37,7 +37,7 @@ class ServiceReply:
         return [_as_hit(item, results, system) for item in items]
 
     def memory_ids(self, path: str, system: str) -> list[str | int]:
-        """One `add` may make several memories, or none."""
+        """Read the ids of the memories that an `add` made, which may be several or none."""
         found = self._find(path, str | int | list)
         ids = found if isinstance(found, list) else [found]
         if not all(type(one) in (str, int) and one != "" for one in ids):
@@ -57,7 +57,7 @@ class ServiceReply:
 
 
 def _documents(text: str) -> list[Any] | None:
-    """The JSON values that follow one another in the text, or None if it holds anything else."""
+    """Parse the JSON values that follow one another in the text. Return None if it holds anything else."""
     documents, end, decoder = [], 0, json.JSONDecoder()
     text = text.rstrip()
     try:
@@ -89,7 +89,7 @@ def _as_hit(item: Any, results: Results, system: str) -> Hit:
 
 
 def _at(value: Any, path: str) -> Any:
-    """In a list, a number picks one item, and a name is looked up in each."""
+    """Follow a dotted path into JSON. In a list, a number picks one item, and a name is looked up in each."""
     for key in filter(None, path.split(".")):
         if isinstance(value, list) and key.isdecimal():
             value = value[int(key)] if int(key) < len(value) else None

@@ -10,7 +10,7 @@ from membench.settings import Settings
 
 
 def read_variables(names: Collection[str], settings: Settings) -> dict[str, str]:
-    """Those that are set: in the environment, on the Setup page or in a `.env` file."""
+    """Return those variables that are set in the environment, on the Setup page or in a `.env` file."""
     if not names:
         return {}
     files = {

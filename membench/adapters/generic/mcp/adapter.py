@@ -67,8 +67,9 @@ class Mcp(MappedServer[ToolCall]):
         sdk="mcp",
         extra="mcp",
         option_help={
-            "config": "The TOML file.",
-            "url": "A running server's streamable HTTP endpoint, in place of the config's command.",
+            "config": "The path of the TOML file that says which tools to call.",
+            "url": "The streamable HTTP endpoint of a running server. By default the config's command "
+            "starts a server for each case.",
         },
         local_options=("config",),
     )
@@ -105,7 +106,7 @@ class Mcp(MappedServer[ToolCall]):
         return printed or f"unknown, through MCP SDK {installed_version('mcp')}"
 
     def check(self, settings: Settings, models: Models) -> None:
-        """The server must have every mapped tool, and be given the arguments that each requires."""
+        """Check that the server has every tool that the config calls, and that no argument is missing."""
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, self._resources:
             self._bind(settings, "membench-check", Path(folder))
             try:

@@ -13,7 +13,7 @@ import httpx
 from mcp import ClientSession, McpError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
-from membench.adapters.generic.mapping.process import last_words
+from membench.adapters.generic.mapping.process import error_tail
 from membench.adapters.generic.mapping.replies import ServiceReply
 from membench.adapters.support.event_loop import wait_for
 from membench.errors import CallFailed, describe
@@ -27,7 +27,10 @@ _LOG_TAIL_BYTES = 8000
 
 
 class Connection:
-    """Connects at the first call. `durable` says that the memory outlives a session, so it may reconnect."""
+    """A connection to an MCP server, made at the first call.
+
+    With `durable`, the memories outlive a session, so a lost connection is made again.
+    """
 
     def __init__(self, transport: Transport, timeout_s: float, start_timeout_s: float, durable: bool) -> None:
         self._transport, self._durable = transport, durable
@@ -43,7 +46,7 @@ class Connection:
         return ServiceReply(text, result.structuredContent)
 
     def tools(self) -> dict[str, dict[str, Any]]:
-        """Each tool's input schema, by its name."""
+        """Return each tool's input schema, by the tool's name."""
 
         async def every_page(client: ClientSession) -> dict[str, dict[str, Any]]:
             schemas, cursor = {}, None
@@ -96,7 +99,7 @@ class Program(Connection):
             return super()._request(send)
         except OSError as error:  # Which includes a lost connection and a time-out.
             self._log.seek(max(self._log.seek(0, 2) - _LOG_TAIL_BYTES, 0))
-            said = last_words(self._log.read().decode(errors="replace"), self._env)
+            said = error_tail(self._log.read().decode(errors="replace"), self._env)
             raise CallFailed(
                 f"The MCP server {self._program} failed. {error}" + (f" It printed: {said}" if said else "")
             ) from None
@@ -117,7 +120,10 @@ def over_http(url: str, headers: dict[str, str], timeout_s: float) -> Transport:
 
 
 class _Session:
-    """The SDK's contexts must be entered and left by one task, so a task of its own holds them."""
+    """One MCP session.
+
+    It has an asyncio task of its own, since the SDK must be entered and left by one task.
+    """
 
     def __init__(self, transport: Transport) -> None:
         self.lost = False
@@ -136,7 +142,10 @@ class _Session:
         return session
 
     async def request(self, send: Callable[[ClientSession], Awaitable[T]], timeout_s: float) -> T:
-        """A transport's failure ends the holder and leaves the request waiting, so both are watched."""
+        """Send a request, and wait for its reply, the time limit or the session's end.
+
+        The session is watched too, because a failed transport would leave the request waiting for ever.
+        """
 
         async def sent() -> T:
             return await send(await asyncio.shield(self._client))

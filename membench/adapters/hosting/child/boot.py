@@ -1,4 +1,4 @@
-"""The script that starts a system's process, under any Python. Its syntax suits old ones, to refuse them."""
+"""The script that starts a system's process. It uses only old syntax, so that it can refuse an old Python."""
 
 import importlib.util
 import os
@@ -27,7 +27,7 @@ def _end_with_parent(lifeline: int) -> None:
 
 
 def _import_membench(folder: str) -> None:
-    """By its folder: putting the folder's parent on the path would bring in our own site-packages."""
+    """Import membench from its folder alone, since the parent folder holds the engine's site-packages."""
     spec = importlib.util.spec_from_file_location("membench", os.path.join(folder, "__init__.py"))  # noqa: PTH118
     assert spec
     assert spec.loader

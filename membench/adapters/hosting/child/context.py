@@ -34,7 +34,7 @@ def build_context(ask: Ask, fields: Mapping[str, Any]) -> Context:
 
 
 def build_settings(packed: Mapping[str, Any]) -> Any:
-    """Real settings if the adapter imported their module, which needs pydantic; otherwise a look-alike."""
+    """Rebuild the settings: as real `Settings` if the adapter has imported them, or else without pydantic."""
     if "membench.settings" in sys.modules:
         return _real_settings(packed)
     return _PlainSettings(
@@ -60,7 +60,7 @@ def _setting_values(packed: Mapping[str, Any], secret: Callable[[str], Any]) -> 
 
 
 class _PlainSettings(SimpleNamespace):
-    """Leaves what it lacks, such as `model_dump`, to the real settings."""
+    """Settings that need no pydantic. Anything they lack, such as `model_dump`, is asked of real ones."""
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_"):
@@ -91,7 +91,7 @@ class EngineModels:
         self._ask = ask
 
     def __getattr__(self, name: str) -> Any:
-        """The members whose arguments and values are plain JSON."""
+        """Forward to the engine any member whose arguments and result are plain JSON."""
         member = {} if name.startswith("_") else self._ask("member", name)
         if not member:
             raise AttributeError(f"The model client has no attribute {name!r}.")

@@ -34,7 +34,10 @@ class Link:
     def ask(
         self, instance: int, service: str, *arguments: Any, callback: Callable[[Any], Any] | None = None
     ) -> Any:
-        """The engine may have `callback` run, on this thread, any number of times before it replies."""
+        """Ask the engine for a service, and return its reply.
+
+        Before it replies, the engine may have `callback` run on this thread any number of times.
+        """
         number, began, called_back_s = next(self._numbers), time.perf_counter(), 0.0
         inbox = self._awaited[number] = queue.SimpleQueue()
         try:

@@ -90,7 +90,10 @@ class _Server:
             self._link.send("raised", number, pack_error(error, place_in_user_code(error)))
 
     def dispatch(self, number: int, instance: int, *call: Any) -> None:
-        """An instance that is not thread-safe keeps to one thread, as SQLite handles need."""
+        """Run a call on a thread.
+
+        An instance that is not thread-safe always gets the same one, as SQLite needs.
+        """
         work = partial(self.reply, number, partial(self._call, instance, *call))
         if self._thread_safe:
             threading.Thread(target=work, daemon=True).start()
@@ -111,7 +114,7 @@ class _Server:
             threading.Thread(target=drop, daemon=True).start()  # Its finalizer may ask the engine.
 
     def _example(self, source: Source, factory: Callable[[], Any]) -> Any:
-        """Only an instance can tell what a factory makes."""
+        """Make and close one instance, which is the only way to learn what a factory makes."""
         try:
             example = _timed("The factory", factory, lambda made: made, on_loop=False)[0]
         except Exception as error:

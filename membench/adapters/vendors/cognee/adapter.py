@@ -34,9 +34,11 @@ class Cognee(ModelUser):
         own_environment="cognee==1.6.5",
         option_help={
             "model": MODEL_HELP,
-            "embedding_model": "The model of the embeddings endpoint.",
-            "batch_turns": "The most turns in one document. More is cheaper, but blurs provenance.",
-            "scope": "mixed: passages, entities and facts in turn. passages: only hits that name turns.",
+            "embedding_model": "The embedding model to ask the embeddings endpoint for.",
+            "batch_turns": "The largest number of turns in one document. A larger number is cheaper, but a "
+            "hit then names its source less exactly.",
+            "scope": "What a search returns: mixed alternates passages, entities and facts, and passages "
+            "returns only the hits that name their turns.",
         },
     )
     # Remote, because its store is outside the case's folder: Cognee has one for the whole process.

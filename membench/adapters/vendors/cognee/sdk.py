@@ -26,7 +26,7 @@ _ITS_VARIABLES = (
 
 @cache
 def import_cognee(store: Path) -> None:
-    """Cognee reads its settings from the environment, once, as it is imported."""
+    """Set Cognee's settings in the environment and then import it, which is the only time it reads them."""
     store.mkdir(parents=True, exist_ok=True)
     (no_settings := store / "empty.env").touch()
     for name in [name for name in os.environ if name.upper().startswith(_ITS_VARIABLES)]:
@@ -55,7 +55,7 @@ def import_cognee(store: Path) -> None:
 
 
 async def _prepare_store() -> None:
-    """Done once, since cases that start together would each create the tables and the default user."""
+    """Create Cognee's tables and default user once, or cases that start together would each try to."""
     from cognee.low_level import setup
     from cognee.modules.migrations.startup import run_migrations_and_block
     from cognee.modules.users.methods import get_default_user
@@ -84,7 +84,7 @@ class CogneeDataset:
             self._run("Reopening Cognee's dataset", self._use_this_proxy_key)
 
     def add(self, texts: Mapping[str, str]) -> None:
-        """`texts` are by their documents' ids. Returns once the graph is built."""
+        """Add the texts, which are keyed by document id, and return once their graph is built."""
         import cognee
         from cognee.api.v1.cognify.cognify import raise_if_cognify_errored
         from cognee.tasks.ingestion.data_item import DataItem
@@ -100,7 +100,7 @@ class CogneeDataset:
             self._run("Adding to Cognee", add)
 
     def search(self, text: str, k: int) -> CogneeResults | None:
-        """What its default search would show its own answering model. None if there is no such dataset."""
+        """Return what Cognee's default search would show its own model, or None if the dataset is gone."""
         import cognee
         from cognee.modules.data.exceptions import DatasetNotFoundError
         from cognee.modules.retrieval.exceptions.exceptions import NoDataError
@@ -148,7 +148,7 @@ class CogneeDataset:
         return await get_authorized_dataset_by_name(self._name, await get_default_user(), "delete")
 
     async def _use_this_proxy_key(self) -> None:
-        """Cognee caches a dataset's vector store with the key of the instance that first opened it."""
+        """Give the dataset's cached vector store this instance's proxy key in place of its first opener's."""
         from cognee.context_global_variables import set_database_global_context_variables
         from cognee.infrastructure.databases.vector import get_vector_engine_async
         from cognee.infrastructure.databases.vector.embeddings import get_embedding_engine
@@ -165,7 +165,10 @@ class CogneeDataset:
     async def _until_a_model_fails(
         self, doing: str, work: Callable[[], Coroutine[Any, Any, T]], failed_before: int
     ) -> T:
-        """Cognee would repeat for minutes a call that the proxy has given up on, or that the budget bars."""
+        """Await the work, but cancel it once a model call fails or the run halts.
+
+        Cognee would otherwise repeat for minutes a call that cannot succeed.
+        """
 
         def failure() -> Exception | None:
             if self._models.failed_calls > failed_before:
@@ -182,7 +185,7 @@ class CogneeDataset:
         return task.result()
 
     def _choose_models(self) -> None:
-        """For the current task alone, so that each case's calls are booked to it."""
+        """Set Cognee's models for the current asyncio task alone, so that each case pays for its own."""
         from cognee.context_global_variables import embedding_config, llm_config
         from cognee.infrastructure.databases.vector.embeddings.config import EmbeddingConfig
         from cognee.infrastructure.llm.config import LLMConfig

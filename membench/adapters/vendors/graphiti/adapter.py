@@ -44,9 +44,11 @@ class Graphiti(ModelUser):
         option_help={
             "model": MODEL_HELP,
             **EMBEDDING_HELP,
-            "batch_turns": "The most turns in one episode. More is cheaper, but blurs provenance.",
-            "response_format": "json_object is for servers that do not enforce a JSON schema.",
-            "max_tokens": "The longest reply of its model.",
+            "batch_turns": "The largest number of turns in one episode. A larger number is cheaper, but a "
+            "hit then names its source less exactly.",
+            "response_format": "How the model is asked for JSON. Choose json_object for a server that "
+            "cannot enforce a JSON schema.",
+            "max_tokens": "The longest reply that Graphiti's model may write, in tokens.",
         },
     )
     traits = Traits(reopenable=True, shares_store=True)
@@ -163,7 +165,7 @@ class Graphiti(ModelUser):
         self._closing.close()
 
     def _add(self, session: Session, batch: list[Turn]) -> bool:
-        """False if the model's replies could not be read."""
+        """Add one episode. Return False if Graphiti could not read its model's replies."""
         from membench.adapters.vendors.graphiti.sdk import UNREADABLE
 
         source = {"session": session["id"], "turns": [turn["id"] for turn in batch], "date": session["date"]}

@@ -38,7 +38,7 @@ _DATABASE_LIMITS: dict[str, Any] = {"max_db_size": 2**36, "buffer_pool_size": 2*
 
 class _Model(OpenAIGenericClient):
     async def _generate_response_with_retry(self, *arguments: Any, **options: Any) -> dict[str, Any]:  # type: ignore[override]
-        """Ask again at once: Graphiti's waits of up to two minutes would count as its latency."""
+        """Retry an unreadable reply at once, since Graphiti's own long waits would count as latency."""
         options["max_tokens"] = min(options["max_tokens"], self.max_tokens)  # Some prompts set their own.
         for _ in range(_ATTEMPTS):
             with suppress(*UNREADABLE):
@@ -75,7 +75,7 @@ def open_graph(
     response_format: Literal["json_schema", "json_object"],
     max_tokens: int,
 ) -> Iterator[Any]:
-    """One user's models, on a database that may be shared."""
+    """Open a Graphiti that calls one user's metered models, on a database that an audit's users may share."""
     with store_of(
         context, lambda folder: wait_for(_open_database(folder / "graph.kuzu")), _close_database
     ) as driver:
@@ -111,6 +111,6 @@ async def _open_database(path: Path) -> KuzuDriver:
 
 
 def _close_database(driver: KuzuDriver) -> None:
-    """The driver's own `close` does nothing, and leaves the file locked."""
+    """Close the database, which the driver's own `close` leaves locked."""
     driver.client.close()
     driver.db.close()

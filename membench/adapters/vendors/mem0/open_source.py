@@ -36,13 +36,17 @@ class Mem0(ModelUser):
         ),
         option_help={
             **PRESET_HELP,
-            "infer": "Extract memories with a model. Off: each turn is stored as it is, with no key.",
+            "infer": "Extract memories with a model. When this is off, each turn is stored as it is, and no"
+            " key is needed.",
             "model": MODEL_HELP,
             **EMBEDDING_HELP,
-            "embeddings": EMBEDDING_HELP["embeddings"] + " auto: the endpoint, or local if infer is off.",
-            "batch_turns": "The most turns in one extraction call.",
-            "batch_tokens": "The most tokens in one call. Mem0 embeds a batch whole, so it must fit.",
-            "max_tokens": "The longest reply of the extraction model. Mem0 drops a reply that is cut off.",
+            "embeddings": EMBEDDING_HELP["embeddings"]
+            + " With auto, it is the endpoint unless infer is off.",
+            "batch_turns": "The largest number of turns in one extraction call.",
+            "batch_tokens": "The largest number of tokens in one extraction call. Mem0 embeds them as one "
+            "text, so they must fit the embedding model.",
+            "max_tokens": "The longest reply that the extraction model may write, in tokens. Mem0 drops a "
+            "reply that is cut off.",
         },
     )
 

@@ -36,7 +36,8 @@ class Mem0Platform(Hosted):
         vendor_preset=PRESET,
         option_help={
             **PRESET_HELP,
-            "batch_turns": "Turns in each add. With 1, every memory names its turn, for more calls.",
+            "batch_turns": "The largest number of turns sent in one call. With 1, every memory names its "
+            "exact turn, but more calls are made.",
             "rerank": "Have Mem0 rerank its results.",
         },
     )
@@ -47,7 +48,7 @@ class Mem0Platform(Hosted):
         require_at_least(self.name, 1, batch_turns=batch_turns)
         self._batch_turns, self._rerank = batch_turns, rerank
         self._running_event: str | None = None
-        self._replaced: set[str] = set()  # By the last listing. A run lists before its first question.
+        self._replaced: set[str] = set()  # Ids from the last listing, which a run makes before any search.
 
     def _ingest(self, sessions: list[Session]) -> None:
         self._remember_items((session["id"], turn["id"]) for session in sessions for turn in session["turns"])
@@ -60,7 +61,7 @@ class Mem0Platform(Hosted):
             self._client.search,
             query.text,
             filters={"user_id": self._namespace},
-            top_k=self._at_most(query.k),
+            top_k=self._allowed_k(query.k),
             rerank=self._rerank,
             reference_date=_epoch(query.asked_at),
         )
@@ -70,7 +71,7 @@ class Mem0Platform(Hosted):
         return [*map(self._hit, self._memories())]
 
     def _memories(self) -> list[dict[str, Any]]:
-        """With the duplicates that Mem0 has merged, which it hides but still holds."""
+        """List the user's memories, including the merged duplicates that Mem0 hides but still holds."""
         memories: list[dict[str, Any]] = []
         get_page = partial(self._client.get_all, filters={"user_id": self._namespace}, include_merged=True)
         for number in count(1):
@@ -82,14 +83,17 @@ class Mem0Platform(Hosted):
         return memories
 
     def _hit(self, memory: dict[str, Any]) -> Hit:
-        """Mem0 documents `replaced_by` only for listings, so a search's results may lack it."""
+        """Make a hit, and mark it if it is superseded.
+
+        Mem0 documents `replaced_by` only for listings, so the last listing is consulted too.
+        """
         metadata, text = memory.get("metadata") or {}, memory["memory"]
         if memory.get("replaced_by") or memory.get("id") in self._replaced:
             text += " (superseded)"
         return Hit(text, metadata.get("turns", ()), memory.get("score"), metadata.get("date") or None)
 
     def _forget(self, items: list[str]) -> None:
-        """The items are turns, which each memory's metadata names."""
+        """Delete each memory whose metadata names one of these turns."""
         turns = set(items)
         for memory in self._memories():
             if turns.intersection(self._hit(memory).source_ids):
@@ -107,7 +111,7 @@ class Mem0Platform(Hosted):
             self._await(event, "Mem0's deletion", brief=True)
 
     def _delete_user(self) -> Any:
-        """The SDK's `delete_users` drops the reply, which names the event."""
+        """Delete the user with a plain request, since the SDK's `delete_users` drops the event's id."""
         reply = self._client.client.delete(f"/v2/entities/user/{self._namespace}/").raise_for_status()
         return reply.json() if reply.content else None
 
@@ -119,7 +123,7 @@ class Mem0Platform(Hosted):
         self._client = self._call(lambda: mem0.MemoryClient(api_key=key, host=url, client=http))
 
     def _probe(self) -> None:
-        """Making the client has tried the key already."""
+        """Do nothing, since making the client has already tried the key."""
 
     def _add(self, turns: Sequence[Turn], date: str | None) -> None:
         request = partial(

@@ -28,7 +28,7 @@ _NO_SPACY = (
 
 
 def import_mem0(home: Path) -> ModuleType:
-    """Importing mem0 starts its telemetry and writes to ~/.mem0, unless told otherwise first."""
+    """Import mem0 with its telemetry off, and with its folder in membench's home instead of ~/.mem0."""
     silence_telemetry()
     os.environ["MEM0_DIR"] = str(home / "mem0")
     import_module("mem0.vector_stores.qdrant")  # Which Mem0 would import only when an instance is made.
@@ -137,7 +137,10 @@ def endpoint_embedding(context: Context, model: str) -> Any:
 def open_memory(
     context: Context, embedding: Any, size: int, model: str | None, max_tokens: int
 ) -> Iterator[Any]:
-    """One user's models, on stores that may be shared. With no `model`, it can only store text as it is."""
+    """Open a Mem0 that calls one user's metered models, on stores that an audit's users may share.
+
+    With no `model`, it can only store text as it is.
+    """
     build = partial(
         _build, size=size, model=model, max_tokens=max_tokens, shared=bool(context.shared_workspace)
     )
@@ -178,12 +181,12 @@ def _build(folder: Path, size: int, model: str | None, max_tokens: int, shared: 
 
 
 def has_spacy() -> bool:
-    """Its makers do not publish the model on PyPI, so it cannot be one of membench's dependencies."""
+    """Whether spaCy and its English model are installed. The model is not on PyPI, so it is no dependency."""
     return bool(find_spec("spacy") and find_spec("en_core_web_sm"))
 
 
 def _one_call_at_a_time(client: Any) -> None:
-    """Unlike a Qdrant server, the embedded one corrupts itself under threads. Mem0's code stays unlocked."""
+    """Put a lock round the embedded Qdrant's methods, since threads would corrupt it."""
     lock = threading.RLock()
 
     def locked(method: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
@@ -201,7 +204,7 @@ def _close(memory: Any) -> None:
 
 
 def _through_proxy(component: Any, context: Context) -> Any:
-    """Replace the client: OPENROUTER_API_KEY, if set, overrides the address in Mem0's configuration."""
+    """Give a Mem0 component a client of the proxy, since OPENROUTER_API_KEY overrides a configured URL."""
     from openai import OpenAI
 
     component.client = OpenAI(**proxy_client_options(context.models))
@@ -210,7 +213,7 @@ def _through_proxy(component: Any, context: Context) -> Any:
 
 @cache
 def _keyword_encoder() -> Any:
-    """Mem0's own BM25 encoder. All it would download is a list of stop words, which bm25s has too."""
+    """Build Mem0's BM25 encoder with the stop words of bm25s, which saves downloading a list of them."""
     from bm25s.stopwords import STOPWORDS_EN_PLUS
     from fastembed import SparseTextEmbedding
 

@@ -46,9 +46,10 @@ class ReMe(ModelUser):
         option_help={
             "model": MODEL_HELP,
             **EMBEDDING_HELP,
-            "embeddings": EMBEDDING_HELP["embeddings"] + " off: keyword search only.",
-            "consolidation_hour": "Consolidate when the sessions' clock passes this hour. Empty: never.",
-            "max_tokens": "The longest reply of its model.",
+            "embeddings": EMBEDDING_HELP["embeddings"] + " With off, only keyword search is used.",
+            "consolidation_hour": "The hour of the day, from 0 to 23, at which ReMe consolidates its notes,"
+            " going by the sessions' dates. With none, it never does.",
+            "max_tokens": "The longest reply that ReMe's model may write, in tokens.",
         },
     )
     # A workspace has no notion of users, and a search ranks at most 200 candidates of each kind.
@@ -131,7 +132,10 @@ class ReMe(ModelUser):
         return [self._hit(chunk.path, chunk.text) for chunk in in_order]
 
     def forget(self, session_ids: Collection[str]) -> None:
-        """ReMe deletes only whole files, so a digest that also draws on other sessions stays."""
+        """Delete these sessions' files.
+
+        ReMe deletes only whole files, so a digest that also uses others stays.
+        """
         unwanted = set(map(self._ids.number_of, session_ids))
         dialogues = [path for path in self._paths("session/**/*.jsonl") if Path(path).stem in unwanted]
         notes, digests = (
@@ -178,7 +182,7 @@ class ReMe(ModelUser):
         return night_between(latest, session["date"], self._hour) if latest and session["date"] else None
 
     def _add(self, session: Session, part: list[Turn], number: int) -> bool:
-        """Whether the model wrote a note."""
+        """Send one part of a session to ReMe, and return whether its model wrote a note."""
         date, said = session["date"], session["date"] or "unknown"
         messages = [
             {
@@ -197,7 +201,10 @@ class ReMe(ModelUser):
         return bool(done.metadata.get("path"))
 
     def _job(self, name: str, *, may_fail: bool = False, **arguments: Any) -> Any:
-        """ReMe returns its failures instead of raising them."""
+        """Run a ReMe job.
+
+        ReMe returns a failure instead of raising it, so this raises it unless `may_fail`.
+        """
         with sdk_calls(self._context.models, f"ReMe's {name}"):
             response = wait_for(self._application.run_job(name, **arguments))
             if self._vectors and (failure := self._vectors.failure):
@@ -220,7 +227,7 @@ class ReMe(ModelUser):
         return Hit(text, self._ids.given(sessions), score, date)
 
     def _sessions_behind(self, path: str) -> tuple[str, ...]:
-        """A daily note names its session; a digest or a day's index links to daily notes."""
+        """Return the sessions that a file came from: a daily note's own, or those of the notes it links."""
         text = self._read(path)
         notes = [text] if _SESSION_OF_NOTE.search(text) else map(self._read, _LINK_TO_NOTE.findall(text))
         named = (session for note in notes for session in _SESSION_OF_NOTE.findall(note)[:1])
@@ -267,7 +274,7 @@ class _NumberedIds:
 
 
 def night_between(earlier: str, later: str, hour: int | None) -> str | None:
-    """The day on which the clock first strikes `hour` after `earlier`, if it does so by `later`."""
+    """Return the day on which the clock first reaches `hour` between the two times, if it does."""
     if hour is None:
         return None
     start, end = (datetime.fromisoformat(date).replace(tzinfo=None) for date in (earlier, later))

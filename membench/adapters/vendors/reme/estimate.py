@@ -1,6 +1,6 @@
 """Estimates ReMe's model calls, from the sizes of its requests and the steps that its prompts prescribe.
 
-`docs/results.md` compares it with metered costs. A model that writes several digests a night costs more.
+A model that writes several digests a night costs more.
 """
 
 from membench.adapters.protocol import CallEstimate
@@ -18,7 +18,7 @@ _STEP_REPLY = 40
 
 
 def chat_calls(model: str, parts: list[list[Turn]], nights: int) -> CallEstimate:
-    """`parts` are what is sent to be noted: sessions, or pieces of a long one."""
+    """Estimate the chat calls for noting `parts`, which are sessions or pieces of them, and for `nights`."""
     notes = len(parts)
     note = sum(map(_note_tokens, parts)) // max(notes, 1)
     dialogue = sum(turn_tokens(turn) + _TURN_HEADING for part in parts for turn in part)
@@ -37,7 +37,7 @@ def chat_calls(model: str, parts: list[list[Turn]], nights: int) -> CallEstimate
 
 
 def embedded_tokens(parts: list[list[Turn]]) -> int:
-    """The raw dialogue, and a note and a digest for each part."""
+    """Estimate the tokens that are embedded: the raw dialogue, and a note and a digest for each part."""
     dialogue = sum(turn_tokens(turn) + _TURN_RECORD for part in parts for turn in part)
     return dialogue + 2 * sum(map(_note_tokens, parts))
 

@@ -92,7 +92,7 @@ def _config(context: Context, model: str, max_tokens: int, embedding: Embedding 
 
 
 def _omit_current_time(wrapper: Any) -> None:
-    """AgentScope would tell the model the real time, right after ReMe has given the session's date."""
+    """Stop AgentScope from telling the model the real time, which would contradict the session's date."""
     build = wrapper._build_agent
 
     async def build_timeless(inputs: Any, **options: Any) -> tuple[Any, Any]:

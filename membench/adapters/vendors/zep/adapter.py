@@ -39,11 +39,14 @@ class Zep(ZepStore):
         ),
         option_help={
             **PRESET_HELP,
-            "scope": "facts-first: entities fill the room that facts leave. mixed: three facts to one "
-            "entity. facts: facts alone. auto: Zep's own selection.",
-            "reranker": "How Zep orders facts and entities. Not used by scope=auto.",
-            "graph": "user: a user's graph, fed by threads. standalone: a graph that belongs to no user.",
-            "summary_minutes": "Minutes to wait after ingestion. Zep updates a summary at most every 15.",
+            "scope": "What a search returns: facts-first fills up with entities after the facts, mixed "
+            "gives one entity for every three facts, facts gives facts alone, and auto leaves the "
+            "choice to Zep.",
+            "reranker": "How Zep orders facts and entities. It has no effect with scope=auto.",
+            "graph": "Where a history is kept: in a user's graph, which is fed by threads, or in a "
+            "standalone graph that belongs to no user.",
+            "summary_minutes": "The number of minutes to wait after ingestion. Zep updates an entity's "
+            "summary at most every 15 minutes.",
         },
     )
 
@@ -113,7 +116,7 @@ class Zep(ZepStore):
         return [*map(_summary, self._best(self._client.graph.search_nodes, text, count))]
 
     def _search_written(self, query: Query) -> list[Hit]:
-        """Facts alone, since an entity can be found while its facts cannot."""
+        """Search for facts alone, since an entity can be found before its facts can."""
         return [*map(self._fact, self._best(self._client.graph.search_edges, query.text, query.k))]
 
     def _best(self, search: Callable[..., Any], text: str, count: int) -> list[Any]:
@@ -152,5 +155,5 @@ class Zep(ZepStore):
 
 
 def _summary(item: Any) -> Hit:
-    """It names no source: a main character's summary would earn recall for the whole history."""
+    """Make a hit of a summary. It names no source, or a main character's would earn recall for every turn."""
     return Hit(": ".join(filter(None, (getattr(item, "name", None), item.summary))), score=item.score)

@@ -10,7 +10,7 @@ from membench.adapters.vendors.hosted import Hosted
 from membench.errors import CallFailed
 from membench.settings import Settings
 
-PAGE = 50
+PAGE = 50  # Items in one page of a listing or a search.
 _FAILURES = ("partial", "failed", "invalid", "canceled")
 
 
@@ -33,7 +33,7 @@ class ZepConnection(Hosted):
         self._call(self._client.project.get)
 
     def _write(self, method: Callable[..., Any], *arguments: Any, **fields: Any) -> Any:
-        """Every attempt carries the same idempotency key, which makes it safe to repeat."""
+        """Make a write under one idempotency key for all its attempts, which makes it safe to repeat."""
         return self._call(partial(method, *arguments, idempotency_key=str(uuid4()), **fields))
 
     def _await_task(self, task: Any, what: str, *, brief: bool = False) -> None:
@@ -57,7 +57,10 @@ class ZepConnection(Hosted):
         yield from self._from_page(self._read(first_page))
 
     def _from_page(self, page: Any) -> Iterator[Any]:
-        """Iterating the SDK's pager would fetch later pages outside the retrier."""
+        """Yield the items of this page and the later ones.
+
+        The SDK's pager would fetch those without retries.
+        """
         while page and page.items:
             yield from page.items
             page = self._call(page.get_next) if page.has_next else None

@@ -89,7 +89,7 @@ class ZepStore(ZepConnection):
         return self._unless_absent(lambda: self._client.batch.list(page_size=1)) is not None
 
     def _backfill(self, items: list[_ZepMessage]) -> list[str | None]:
-        """The episode of each item, once all are submitted. The last batch is still to be awaited."""
+        """Submit the items in batches, and return each one's episode id. The caller awaits the last batch."""
         api, episodes = self._client.batch, []
         for part in slices(items, _ITEMS_PER_BATCH):
             if self._last_batch:
@@ -107,7 +107,10 @@ class ZepStore(ZepConnection):
         return episodes
 
     def _await_batch(self, batch: str) -> None:
-        """Zep bills a batch when it starts and may take seven days, so giving up would waste the money."""
+        """Wait for a batch, and pause the run instead of failing if it is slow.
+
+        Zep charges for a batch when it starts and may take seven days, so giving up would waste the money.
+        """
 
         def succeeded() -> bool:
             if self._succeeded(self._client.batch.get, batch, "Zep's ingestion", self._failed_items):
@@ -122,7 +125,7 @@ class ZepStore(ZepConnection):
         wait_until(succeeded, self._context, "Zep's ingestion")
 
     def _failed_items(self, batch: str) -> str:
-        """Why a batch fell short, which only its items say."""
+        """Say why a batch was not wholly ingested, which only its items tell."""
         try:
             items = list(self._items(partial(self._client.batch.list_items, batch, page_size=PAGE)))
         except CallFailed as error:
@@ -137,7 +140,7 @@ class ZepStore(ZepConnection):
         )
 
     def _add_to_threads(self, by_thread: dict[str, list[_ZepMessage]]) -> list[str | None]:
-        """The episode of each message, once the graph holds them all. For a Zep that has no Batch API."""
+        """Add messages without the Batch API, and return their episode ids once the graph holds them."""
         episodes, tasks = [], []
         for thread, messages in by_thread.items():
             for sent in slices(messages, _MESSAGES_PER_CALL):
@@ -149,14 +152,16 @@ class ZepStore(ZepConnection):
         return episodes
 
     def _forget(self, items: list[str]) -> None:
-        """The items are episodes. Zep leaves their words in the summaries of entities that remain."""
+        """Delete these episodes. Zep leaves their words in the summaries of entities that remain."""
         delete = partial(self._client.graph.episode.delete, self._state["graph"])
         for deletion in [self._unless_absent(partial(delete, episode)) for episode in items]:
             self._await_deletion(deletion)
 
     def _delete(self) -> None:
         client = self._client
-        if self._state.get("drafting"):  # A batch that was never submitted belongs to no user.
+        if self._state.get(
+            "drafting"
+        ):  # Zep calls a batch that was never submitted a draft. No user owns it.
             for batch in list(self._items(partial(client.batch.list, status="draft"))):
                 if batch.uuid_ and (batch.metadata or {}).get("membench") == self._namespace:
                     self._unless_absent(partial(client.batch.delete, batch.uuid_))
@@ -171,7 +176,7 @@ class ZepStore(ZepConnection):
             self._await_task(deletion.task.uuid_, "Zep's deletion", brief=True)
 
     def _user_uuid(self) -> Any:
-        """Looked up by name if a crash left it unrecorded."""
+        """Return the user's id at Zep. If a crash left it unrecorded, it is looked up by name."""
         if "user" in self._state:
             return self._state["user"]
         user = self._unless_absent(lambda: self._client.user.lookup(user_id=self._namespace))
@@ -199,19 +204,20 @@ def _messages(session: Session) -> list[_ZepMessage]:
 
 
 def _episode(graph: str, message: _ZepMessage) -> _ZepMessage:
-    """A standalone graph has no threads, so the speaker goes in the text."""
+    """Turn a message into an episode of a standalone graph, which has no field for the speaker."""
     kept = {name: value for name, value in message.items() if name in ("metadata", "reference_time")}
     text = f"{message['name']} ({message['role']}): {message['content']}"
     return {"type": "graph_episode", "graph_uuid": graph, "data_type": "message", "data": text, **kept}
 
 
 def _reason(item: Any) -> str:
-    """The SDK's item has no field for the error, and keeps it as plain JSON where Zep sends one."""
+    """Return why a batch's item failed. The SDK has no field for the error, and keeps it as plain JSON."""
     error = getattr(item, "error", None)
     return str((error.get("message") if isinstance(error, dict) else error) or item.status)
 
 
 def _all(accepted: list[Any] | None, sent: Sized) -> list[Any]:
+    """Return the items that Zep accepted. Raises CallFailed unless they are all that were sent."""
     if not accepted or len(accepted) != len(sent):
         raise CallFailed(f"Zep accepted {len(accepted or ())} of {len(sent)} messages.")
     return accepted
