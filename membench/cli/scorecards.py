@@ -90,7 +90,8 @@ def compare(
 ) -> None:
     """Rank the systems of several runs together. Exit status 2 if their conditions differ."""
     from membench.cli.tables import print_results
-    from membench.reports.compare.combine import combine, mismatches, on_common_questions
+    from membench.reports.compare.combine import combine, on_common_questions
+    from membench.reports.compare.conditions import mismatches
     from membench.reports.compare.leaderboard import leaderboard
     from membench.reports.compare.reproduction import reproductions
     from membench.reports.compare.sweep import SWEPT

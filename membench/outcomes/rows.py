@@ -29,6 +29,7 @@ from membench.scoring.statistics import Array
 from membench.store.database import Database
 from membench.store.tables import Run
 
+RATES: dict[Basis, str] = {"judge": "accuracy", "evidence": "found_rate", "lexical": "lexical_match"}
 _DEPENDS_ON_ORDER = re.compile(r"mrr|ndcg|_at_\d")
 _WHOLE_HISTORY = 0.9
 _ENOUGH_VERDICTS = 0.75  # Of the headline pass's, for an earlier pass to conclude anything.
@@ -50,9 +51,7 @@ class Rows:
     @property
     def rate(self) -> str:
         """The name of correct / (correct + wrong)."""
-        if self.basis == "lexical":
-            return "lexical_match"
-        return "accuracy" if self.basis == "judge" else "found_rate"
+        return RATES[self.basis]
 
     @cached_property
     def found_test(self) -> FoundTest | None:
@@ -141,12 +140,12 @@ def successive_headlines(
     replace a whole pass that has verdicts, or its moment of stopping could be chosen.
     An imported first pass sets no number to reach, or one unjudged answer would keep a vendor's own verdicts.
     """
-    numbers, most, settled = [], 0, False
+    numbers, most, has_whole = [], 0, False
     for number, verdicts, whole in sorted(passes):
-        if verdicts >= most and (whole or not settled):
+        if verdicts >= most and (whole or not has_whole):
             numbers.append(number)
             most = min(verdicts, 1) if first_imported and number == 1 else verdicts
-            settled = whole and verdicts > 0
+            has_whole = whole and verdicts > 0
     return numbers
 
 

@@ -54,7 +54,7 @@ def _books_sweeps_together(card: Scorecard) -> bool:
 
 def search_usage(system: System) -> PhaseUsage:
     """The system's own calls at question time."""
-    return system.usage.get("answer" if system.answers_itself else "search", PhaseUsage())
+    return system.usage.get(system.own_phase, PhaseUsage())
 
 
 def priced_usd(used: PhaseUsage) -> float | None:

@@ -1,7 +1,7 @@
 """Takes this machine's folders out of what is shared, since they name accounts, customers and projects."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
@@ -43,6 +43,14 @@ class FolderHider:
             fields = {name: each for name, each in value if name in value.model_fields_set}
             hidden = value.model_copy(update=self(fields, keep))
         return hidden  # type: ignore[no-any-return]
+
+    def names(self, names: Sequence[str]) -> dict[str, str]:
+        """Map each system's name to one without folders, numbered where two would become the same."""
+        hidden = self(list(names))
+        return {
+            name: f"{new} {number}" if hidden.count(new) > 1 else new
+            for number, (name, new) in enumerate(zip(names, hidden, strict=True), 1)
+        }
 
     def _shortened(self, found: re.Match[str]) -> str:
         path = PurePath(found[0])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from membench.outcomes.rows import successive_headlines
-from membench.reports.analysis.warnings import coverage
+from membench.reports.analysis.coverage import coverage
 from membench.reports.model import Counts
 from membench.reports.wording import timestamp
 from membench.spec import DEFAULT_K
@@ -24,7 +24,7 @@ def list_summaries(db: Database) -> list[dict[str, Any]]:
     """What `membench runs --json` prints, newest first."""
     summaries = []
     for run in list_runs(db):
-        plan, counts = run.plan, _unsettled(db, run)
+        plan, counts = run.plan, _unscored_counts(db, run)
         summaries.append(
             {
                 "id": run.id,
@@ -44,7 +44,7 @@ def list_summaries(db: Database) -> list[dict[str, Any]]:
     return summaries
 
 
-def _unsettled(db: Database, run: Run) -> Counts:
+def _unscored_counts(db: Database, run: Run) -> Counts:
     """By the rules of `rows.settle`."""
     found = db.rows(_PASSES, [run.id])
     passes = {number: (asked, int(unclear)) for number, _, asked, unclear in found}

@@ -9,6 +9,7 @@ from membench.reports.audit_model import SystemAudit
 from membench.store.plan import DatasetPlan, Extension, GoldEdit, Race, SystemPlan
 
 FORMAT = 1
+FILTERED = "filtered after the run"  # How the reason begins that a filtered export adds to `narrowed`.
 Coverage = Literal["recording", "smoke", "partial", "complete"]
 
 
@@ -109,6 +110,16 @@ class Disclosure(_Part):
     notes: list[str] = []
     spec: dict[str, Any] | None = Field(None, description="The run's settings, secrets redacted.")
 
+    @property
+    def agentic(self) -> bool:
+        """Whether the reader could search several times for one question."""
+        return (self.reader or {}).get("mode") == "agentic"
+
+    @property
+    def filtered(self) -> bool:
+        """Whether an export left out some of the run's questions."""
+        return any(reason.startswith(FILTERED) for reason in self.narrowed)
+
 
 class Counts(_Part):
     selected: int = 0
@@ -118,7 +129,10 @@ class Counts(_Part):
     unjudged: int = 0
     pending: int = 0
     retrieval_scored: int = 0
-    nothing_to_find: int = Field(0, description="Part of `wrong`, but left out of `found_rate`.")
+    nothing_to_find: int = Field(
+        0,
+        description="The rows marked `cannot_tell`. Part of `wrong`, and left out of `found_rate`.",
+    )
 
 
 class Estimate(_Part):
@@ -246,6 +260,11 @@ class System(Figures, SystemPlan):
             self.list_cost_usd = self.cost_usd
         return self
 
+    @property
+    def own_phase(self) -> str:
+        """The phase in which the system itself works on a question."""
+        return "answer" if self.answers_itself else "search"
+
 
 class Gap(_Part):
     """A paired difference, with its 95% interval."""
@@ -303,6 +322,10 @@ class Headline(_Part):
     failures_as_misses: dict[str, float] = Field(
         {}, description="The scores that order the ranking: a system's own failures count as misses."
     )
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.lower_is_better else 1
 
 
 class Survival(_Part):
@@ -363,6 +386,9 @@ class QuestionResult(_Part):
     retrieved: list[list[str]]
     status: Literal["pending", "retrieved", "done", "error"] = "done"
     cause: str | None = None
+    cannot_tell: bool = Field(
+        False, description="Without a judge: neither found nor missed, though `outcome` reads wrong."
+    )
     question: str = ""
     gold: str = ""
     evidence: list[str] = []
@@ -440,6 +466,10 @@ class Scorecard(_Part):
             return "unchecked"
         result = judging.check.result
         return "trusted" if result == "pass" or result == "not_needed" else result
+
+    @property
+    def contenders(self) -> list[System]:
+        return [system for system in self.systems if system.role == "contender"]
 
     @property
     def ranked_systems(self) -> list[System]:

@@ -1,5 +1,6 @@
 """Builds a report: a scorecard together with the rows behind it, from a stored run or from a file."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,14 +13,12 @@ from membench.outcomes.rows import Rows, load_rows, settle
 from membench.outcomes.stored import read_texts
 from membench.reports.analysis.figures import analyse
 from membench.reports.analysis.question_rows import Texts, question_rows, recorded_in, texts_in
+from membench.reports.folders import FolderHider
 from membench.reports.header import read_header
-from membench.reports.model import QuestionResult, Scorecard
+from membench.reports.model import FILTERED, QuestionResult, Scorecard
 from membench.scoring.statistics import Array
 from membench.store.database import Database
 from membench.store.tables import Run
-
-__all__ = ["Report", "Scorecard", "build_scorecard"]
-FILTERED = "filtered after the run"
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,16 @@ class Report:
     def scorecard(self) -> Scorecard:
         questions = [QuestionResult.model_validate(row) for row in self.results()]
         return self.card.model_copy(update={"questions": questions})
+
+    def shareable(self) -> "Report":
+        """Return the report without this machine's folders in systems' names, which options can put there."""
+        names = FolderHider().names([system.name for system in self.card.systems])
+        if all(name == new for name, new in names.items()):
+            return self
+        text = json.dumps(self.scorecard().model_dump(mode="json"))
+        for name, new in names.items():
+            text = text.replace(json.dumps(name), json.dumps(new))
+        return Report.of_scorecard(Scorecard.model_validate(json.loads(text))).recomputed()
 
     def only_systems(self, kept: Sequence[int]) -> Self:
         """The systems at these places. Its card's figures are not recomputed."""

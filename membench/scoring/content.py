@@ -114,11 +114,6 @@ class Sought:
     def found_in(self, texts: Iterable[str]) -> bool:
         return self.found_at(texts) is not None
 
-    def turns_missing_from(self, texts: Iterable[str]) -> list[str]:
-        """The ids of the evidence turns whose part of the answer the texts do not hold."""
-        said: frozenset[str] = frozenset().union(*map(self.said_in, texts))
-        return [piece.turn["id"] for piece in self.pieces if not piece.is_among(said)]
-
 
 class ContentTest:
     """Says what to look for, for each question about one history."""

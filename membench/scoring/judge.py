@@ -26,7 +26,7 @@ from membench.scoring.verdicts import parse_rubric, parse_verdict
 from membench.spec import JudgeSpec
 
 JUDGE_TOKENS = 1024  # The longest reply a judge may give.
-PASS_MARK = 0.5
+CORRECT_FROM = 0.5  # A graded answer counts as correct from this score up.
 _CHARACTERS_PER_TOKEN = 4
 ANSWERS_CUT = "characters the judge saw only the start and the end"
 
@@ -74,7 +74,7 @@ def judge_answer(
         grade = rules.grade(question, shortened(answer, longest), panel)
     except CallFailed as error:
         return Judgment("unjudged", None, panel.votes, describe(error), panel.cost_usd, panel.split)
-    verdict: Literal["correct", "wrong"] = "correct" if grade.score >= PASS_MARK else "wrong"
+    verdict: Literal["correct", "wrong"] = "correct" if grade.score >= CORRECT_FROM else "wrong"
     return Judgment(verdict, grade, panel.votes, None, panel.cost_usd, panel.split)
 
 

@@ -51,7 +51,7 @@ METRICS: dict[str, Metric] = {
         "Of the facts that changed, the share whose older value is stored and whose current one is not.",
         lower_is_better=True,
     ),
-    "f1": Metric("Token F1", "Stemmed word overlap between answer and gold, by LoCoMo's official rules."),
+    "f1": Metric("Token F1", "Stemmed word overlap between answer and gold. LoCoMo has its own rules."),
     "lexical_match": Metric(
         "Lexical match", "The gold answer occurs word for word in the retrieved text. A rough floor."
     ),

@@ -56,7 +56,6 @@ def test_every_turn_s_part_is_needed_and_the_first_sufficient_rank_is_given():
     )
     assert sought.found_at([TURNS["cat"], TURNS["race"], TURNS["dog"], TURNS["dog"]]) == 3
     assert sought.found_at([TURNS["cat"]]) is None
-    assert sought.turns_missing_from([TURNS["cat"]]) == ["dog"]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """Without a judge, a question that words cannot decide is no failure, wherever questions are listed."""
 
+import csv
 import json
 
 import pytest
 from typer.testing import CliRunner
 
 from membench.cli.main import app
+from membench.reports.render.exports import export_bytes
 from membench.reports.render.html.failures import failures_of
 from membench.reports.render.questions import as_markdown
 from membench.reports.scorecard import Report
@@ -70,3 +72,11 @@ def test_the_exports(report):
     assert [failure.id for failure in failures_of(report).shown] == ["q1"]
     text = as_markdown(report)
     assert (text.count("| missed |"), text.count("| cannot tell |")) == (2, 4)
+    assert b"Words cannot tell:" not in export_bytes(report, "md")  # It is no cause of failure.
+
+
+def test_json_and_csv_mark_the_rows_that_found_leaves_out(report):
+    as_json = json.loads(export_bytes(report, "json"))["questions"]
+    as_csv = list(csv.DictReader(export_bytes(report, "csv").decode("utf-8-sig").splitlines()))
+    for rows in (as_json, as_csv):
+        assert [row["id"] for row in rows if row.get("cannot_tell")] == ["q2", "q3"] * 2

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from membench.reports.compare.verify import verify
-from membench.reports.scorecard import Report, Scorecard
+from membench.reports.model import Scorecard
+from membench.reports.scorecard import Report
 from membench.store.reviews import annotate_question
 from membench.ui.questions.export import exported
 from membench.ui.questions.grid import Grid

@@ -12,5 +12,5 @@ def why_undecided(pair: Comparison) -> str:
         return f"Not called: with their own failures as misses, the difference is {span}."
     ends = [end for gap in (pair, pair.failures_as_misses or pair) for end in (gap.low, gap.high)]
     if min(ends) > 0 or max(ends) < 0:
-        return "A lead between these two, though not once p allows for all the pairs."
+        return "Too close to call, once all the pairs that were tested are allowed for."
     return "Too close to call."

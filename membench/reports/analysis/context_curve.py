@@ -7,6 +7,7 @@ import numpy as np
 
 from membench.outcomes.by_question import question_clusters, question_means
 from membench.outcomes.rows import Rows
+from membench.reports.analysis.summary import estimate_of
 from membench.reports.model import Disclosure, Estimate, Scorecard
 from membench.reports.wording import counted
 from membench.scoring.context import curve_sizes
@@ -19,15 +20,13 @@ def found_by_context(rows: Rows, own: Array, disclosure: Disclosure) -> dict[int
     """For the system with these rows. Empty unless it filled a context with one search."""
     recorded, budget = rows.recorded, disclosure.context_tokens
     told = own[~np.isnan(recorded["fillable_tokens"][own])]
-    if not budget or not len(told) or (disclosure.reader or {}).get("mode") == "agentic":
+    if not budget or not len(told) or disclosure.agentic:
         return {}
     curve = {}
     for size in curve_sizes(budget):
         if size <= budget or (recorded["fillable_tokens"][told] >= size).mean() >= _MOSTLY:
             mean = score_mean(_found(rows, size)[told], recorded["question"][told], recorded.cluster[told])
-            curve[size] = Estimate(
-                value=mean.value, n=len(told), low=mean.low, high=mean.high, clusters=mean.clusters
-            )
+            curve[size] = estimate_of(mean, len(told))
     return curve
 
 

@@ -9,13 +9,15 @@ from membench import __version__
 from membench.benchmarks.protocol import Benchmark
 from membench.benchmarks.registry import benchmark_names, get_benchmark
 from membench.outcomes.rows import Rows, count_overrides
-from membench.reports.analysis import warnings
 from membench.reports.analysis.context_curve import found_by_context
+from membench.reports.analysis.coverage import coverage
+from membench.reports.analysis.doubts import doubts
 from membench.reports.analysis.passes import pass_results
 from membench.reports.analysis.race import saving
 from membench.reports.analysis.ranking import Ranking
 from membench.reports.analysis.summary import Summary
 from membench.reports.analysis.verdict import verdict
+from membench.reports.analysis.warnings import warnings
 from membench.reports.model import Published, Scorecard
 
 
@@ -68,13 +70,13 @@ def analyse(header: Scorecard, rows: Rows) -> Scorecard:
         system.found_by_context = found_by_context(rows, own, card.disclosure)
     card.saved = saving(card)
     counts = [system.counts for system in card.systems]
-    card.coverage, card.coverage_reasons = warnings.coverage(
+    card.coverage, card.coverage_reasons = coverage(
         card.disclosure, card.run.state, counts, recording=card.run.recording
     )
     official = card.judging is not None and card.judging.source == "official"
     card.run.scored = official and card.coverage == "complete" and not rows.overridden.any()
-    card.headline.sentence = verdict(ranking, warnings.doubts(card))
-    card.warnings = warnings.warnings(card, rows)
+    card.headline.sentence = verdict(ranking, doubts(card, next(iter(ranking.order), None)))
+    card.warnings = warnings(card, rows)
     return card
 
 

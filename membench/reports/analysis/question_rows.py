@@ -44,6 +44,7 @@ def _batch(
     fields: dict[str, list[Any]] = {
         "outcome": columns.decode(rows.outcome[batch], OUTCOMES),
         "cause": columns.decode(causes, list(CAUSES)),
+        "cannot_tell": rows.nothing_to_find[batch].tolist(),
         "scores": known_scores(rows.scores, batch),
         "verdicts": _verdicts(card, recorded, batch),
         **{name: columns.decode(recorded[name][batch], words) for name, words in columns.WORDS.items()},

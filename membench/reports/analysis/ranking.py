@@ -72,7 +72,7 @@ class Ranking:
         """Whom the leader is ahead of. Who left a race may instead be behind one of those."""
         wins = [(each.a, each.b) for each in self.comparisons if each.verdict == "a"]
         beaten = {b for a, b in wins if a == self.order[0]}
-        for a, b in wins:  # In the ranking's order, so one pass follows every chain.
+        for a, b in wins:  # In the ranking's order, so one loop follows every chain.
             if self.race and b in self.race.left and a in beaten:
                 beaten.add(b)
         return beaten - {

@@ -15,7 +15,7 @@ from membench.reports.analysis.race import left_after
 from membench.reports.model import Bounds, Counts, Distribution, Estimate, Figures, Spread, System
 from membench.scoring.metrics import metric
 from membench.scoring.rules import Totals
-from membench.scoring.statistics import ALPHA, Array, jackknife_margin, score_mean
+from membench.scoring.statistics import ALPHA, Array, Mean, jackknife_margin, score_mean
 from membench.scoring.stopping import Look
 
 _NO_VALUE = "(no value)"
@@ -28,6 +28,10 @@ def distribution(values: Array) -> Distribution | None:
         return None
     p5, p25, p50, p75, p95 = np.percentile(known, (5, 25, 50, 75, 95)).tolist()
     return Distribution(n=len(known), mean=float(known.mean()), p5=p5, p25=p25, p50=p50, p75=p75, p95=p95)
+
+
+def estimate_of(mean: Mean, n: int) -> Estimate:
+    return Estimate(value=mean.value, n=n, low=mean.low, high=mean.high, clusters=mean.clusters)
 
 
 def mean_of(values: Array) -> float | None:
@@ -115,9 +119,7 @@ class Summary:
                 mean = score_mean(
                     column[scored], self._recorded["question"][scored], self._recorded.cluster[scored], level
                 )
-                metrics[name] = Estimate(
-                    value=mean.value, n=len(scored), low=mean.low, high=mean.high, clusters=mean.clusters
-                )
+                metrics[name] = estimate_of(mean, len(scored))
         return Figures(counts=counts, metrics=metrics)
 
     def _of_values(self, own: Array, values: dict[str, list[int]], level: float) -> dict[str, Figures]:

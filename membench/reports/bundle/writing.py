@@ -102,12 +102,7 @@ class _Records:
 
     def __init__(self, db: Database, run: Run) -> None:
         self._db, self._run, self._hide = db, run, folder_hider(db, run)
-        names = [system.name for system in run.plan.systems]
-        hidden = self._hide(names)  # Two entries of one adapter are named by options, which may be paths.
-        self._names = {
-            name: f"{new} {number}" if hidden.count(new) > 1 else new
-            for number, (name, new) in enumerate(zip(names, hidden, strict=True), 1)
-        }
+        self._names = self._hide.names([system.name for system in run.plan.systems])
 
     def read(self, connection: Connection) -> Iterator[tuple[str, dict[str, Any]]]:
         yield "bundle", self._header()

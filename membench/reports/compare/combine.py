@@ -11,10 +11,11 @@ from membench.errors import InputError
 from membench.outcomes import columns
 from membench.outcomes.columns import QuestionInfo, Recorded
 from membench.outcomes.rows import settle
+from membench.reports.analysis.caveats import SEPARATE_RUNS, unchecked_by_first_release
 from membench.reports.analysis.figures import analyse
 from membench.reports.analysis.question_rows import TEXT_FIELDS, Texts
-from membench.reports.analysis.warnings import SEPARATE_RUNS, SWEEP_PAYER, unchecked_by_first_release
-from membench.reports.compare.conditions import Mismatch, conditions, mismatches, only_in_questions
+from membench.reports.analysis.warnings import SWEEP_PAYER
+from membench.reports.compare.conditions import mismatches, only_in_questions
 from membench.reports.compare.releases import RECOMPUTED
 from membench.reports.compare.reproduction import Repeated, reproductions
 from membench.reports.compare.sources import FAILS_VERIFICATION
@@ -24,7 +25,6 @@ from membench.reports.wording import listed
 from membench.spec import repeated
 from membench.store.jobs import ACTIVE
 
-__all__ = ["Mismatch", "combine", "conditions", "mismatches"]
 _CARRIED = (FAILS_VERIFICATION, RECOMPUTED, SWEEP_PAYER)  # Warnings that the combined rows cannot give.
 
 
@@ -43,8 +43,14 @@ def combine(reports: Sequence[Report], *, by_run_name: bool = False) -> Report:
     repeats = list(reproductions(reports))
     doubts = [each.sentence for each in repeats if each.result != "reproduced"]
     if reports[0].card.disclosure.race:
-        return _race_with_repeats(reports, repeats)
-    reports = list(_without_repeated(reports, repeats))
+        # Each stopped by its own bounds, so a repeat is reported on, but never ranked with its original.
+        reports = [report for report in reports if all(report is not each.repeat for each in repeats)]
+        if len(reports) > 1:
+            raise InputError(
+                "Runs with --until-settled cannot be ranked together. Resume them to the full run."
+            )
+    else:
+        reports = list(_without_repeated(reports, repeats))
     if len(reports) == 1:
         reports[0].card.warnings[:0] = doubts
         return reports[0]
@@ -67,15 +73,6 @@ def on_common_questions(reports: Sequence[Report]) -> list[Report]:
     if not (shared := common_questions(reports)):
         raise InputError("These runs share no question, so they cannot be ranked together.")
     return [report.only(shared) for report in reports]
-
-
-def _race_with_repeats(reports: Sequence[Report], repeats: Sequence[Repeated]) -> Report:
-    """Each stopped by its own bounds, so a repeat is reported on, but never ranked with the original."""
-    original, *others = (report for report in reports if all(report is not each.repeat for each in repeats))
-    if others:
-        raise InputError("Runs with --until-settled cannot be ranked together. Resume them to the full run.")
-    original.card.warnings[:0] = [each.sentence for each in repeats if each.result != "reproduced"]
-    return original
 
 
 def _recomputed(report: Report) -> Report:

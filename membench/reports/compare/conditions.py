@@ -27,7 +27,7 @@ def fails_verification(card: Scorecard) -> bool:
     return UNVERIFIED in card.disclosure.narrowed
 
 
-def conditions(card: Scorecard) -> dict[str, str]:
+def _conditions(card: Scorecard) -> dict[str, str]:
     """Scorecards with equal conditions are comparable."""
     disclosure, dataset = card.disclosure, card.disclosure.dataset
     reader = {name: value for name, value in (disclosure.reader or {}).items() if name != "endpoint"}
@@ -55,7 +55,7 @@ def conditions(card: Scorecard) -> dict[str, str]:
 
 def mismatches(cards: Sequence[Scorecard]) -> list[Mismatch]:
     """Empty if the scorecards are comparable."""
-    runs, each = [card.run.id for card in cards], [conditions(card) for card in cards]
+    runs, each = [card.run.id for card in cards], [_conditions(card) for card in cards]
     found = [Mismatch(name, runs, [one[name] for one in each]) for name in (each[0] if each else ())]
     if any(card.disclosure.race for card in cards):
         found = [mismatch for mismatch in found if mismatch.condition != "question set"]

@@ -14,7 +14,7 @@ from membench.reports.compare.conditions import fails_verification
 from membench.reports.compare.releases import made_earlier
 from membench.reports.data.scorecard_file import row_label
 from membench.reports.model import PhaseUsage, QuestionResult, Scorecard
-from membench.scoring.judge import PASS_MARK
+from membench.scoring.judge import CORRECT_FROM
 from membench.scoring.own_answers import score_own_answer
 from membench.scoring.prompts import LENIENT_PROMPT
 from membench.scoring.retrieval import ranking_scores
@@ -31,7 +31,7 @@ def contradictions(card: Scorecard) -> Iterator[str]:
     first: dict[str, QuestionResult] = {}
     judges = {judging.pass_number: judging.identity for judging in card.disclosure.judges}
     bound = {system.name for system in card.systems if not (system.exempt or card.disclosure.fill_context)}
-    agentic = (card.disclosure.reader or {}).get("mode") == "agentic"  # Each of its searches may give k.
+    agentic = card.disclosure.agentic  # Each of its searches may give k.
     golds = edited_golds(card.disclosure.gold_edits)
     for row in card.questions:
         problems = [
@@ -145,7 +145,7 @@ def _in_verdicts(row: QuestionResult, judges: dict[int, str], graded_by: str) ->
         number, grade = verdict.pass_number, verdict.scores.get(graded_by)
         if verdict.judge != judges[number]:
             yield f"verdicts: pass {number} was judged by {judges[number]}, not {verdict.judge}"
-        if grade is not None and (grade >= PASS_MARK) != (verdict.verdict == "correct"):
+        if grade is not None and (grade >= CORRECT_FROM) != (verdict.verdict == "correct"):
             yield f"verdicts: a {graded_by} of {grade} is not {verdict.verdict}"
 
 

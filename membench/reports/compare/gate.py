@@ -9,8 +9,9 @@ import numpy as np
 from membench.errors import InputError
 from membench.outcomes.columns import ABSENT
 from membench.reports.analysis.causes import CAUSES, classify
+from membench.reports.analysis.caveats import unchecked_by_first_release
+from membench.reports.analysis.doubts import failed_judge_test
 from membench.reports.analysis.summary import mean_of
-from membench.reports.analysis.warnings import unchecked_by_first_release
 from membench.reports.compare.conditions import fails_verification, mismatches
 from membench.reports.compare.gate_checks import (
     ROUNDING,
@@ -159,7 +160,7 @@ def _require_same_conditions(cards: list[Scorecard], sides: list[str]) -> None:
 
 
 def _paired_names(base: Scorecard, new: Scorecard, sides: list[str], wanted: Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(wanted)) or [each.name for each in base.systems if each.role == "contender"]
+    names = list(dict.fromkeys(wanted)) or [each.name for each in base.contenders]
     if not names:
         raise InputError(f"{sides[0]} has only controls. Name the system to gate with --system.")
     for card, side in zip((base, new), sides, strict=True):
@@ -208,11 +209,11 @@ def _questions(
     rows, recorded = worse_side.rows, worse_side.rows.recorded
     own = rows.of_system[[system.name for system in recorded.systems].index(name)]
     numbers = {question.id: number for number, question in enumerate(recorded.questions)}
-    passed = classify(rows) == ABSENT
+    unfailed = classify(rows) == ABSENT
     found = []
     for at in positions[:_QUESTIONS_LISTED]:
         repeats = own[recorded["question"][own] == numbers[before.ids[at]]]
-        row = next(worse_side.results(repeats[[np.argmin(passed[repeats])]]))
+        row = next(worse_side.results(repeats[[np.argmin(unfailed[repeats])]]))
         cause = CAUSES[row["cause"]].title if row.get("cause") else "A lower score"
         if row.get("error"):
             cause = f"Error: {row['error']}"
@@ -227,10 +228,12 @@ def _notes(base: Scorecard, new: Scorecard, sides: list[str], names: list[str]) 
     yield from unchecked_by_first_release([base, new])
     for card, side in zip((base, new), sides, strict=True):
         yield from (f"{side}: {text}" for text in card.warnings if text.startswith(RECOMPUTED))
+        if test := failed_judge_test(card):
+            yield f"Do not rely on this: the judge of {side} failed its {test}. Judge both runs again."
         for name in names:
             if errors := card.system(name).counts.error:
                 yield f"{name} has {counted(errors, 'error')} in {side}. Its own errors count as wrong."
         if overrides := card.disclosure.overrides:
             yield f"A user's labels changed {counted(overrides, 'outcome')} in {side}."
-    if others := [each.name for each in new.systems if each.role == "contender" and each.name not in names]:
+    if others := [each.name for each in new.contenders if each.name not in names]:
         yield f"Not gated: {listed(others)}."

@@ -136,7 +136,7 @@ def check_leaks(base: QuestionScores, new: QuestionScores) -> Iterator[GateCheck
 
 def check_limits(system: System, rules: GateRules, *, ran_here: bool) -> Iterator[GateCheck]:
     """Answers that were made elsewhere have no metered cost that a limit could apply to."""
-    timed = "answer" if system.answers_itself else "search"
+    timed = system.own_phase
     latency = system.latency[timed].p95 if timed in system.latency else None
     context = system.context_tokens.mean if system.context_tokens else None
     cost = cost_per_thousand(system)

@@ -9,6 +9,7 @@ import numpy as np
 from membench.outcomes.by_question import failures_as_misses, question_clusters, question_means
 from membench.outcomes.columns import PENDING, WRONG
 from membench.outcomes.rows import Rows
+from membench.reports.analysis.summary import estimate_of
 from membench.reports.model import Estimate
 from membench.scoring import statistics
 from membench.scoring.metrics import metric
@@ -68,7 +69,7 @@ class QuestionScores:
         if not len(known):
             return None
         mean = statistics.score_mean(self.scores[known], known, self.clusters[known])
-        return Estimate(value=mean.value, n=len(known), low=mean.low, high=mean.high, clusters=mean.clusters)
+        return estimate_of(mean, len(known))
 
     def gains_over(self, other: Self) -> Array:
         """By question, how much better it is than `other`."""

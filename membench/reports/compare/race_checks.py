@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from membench.outcomes.columns import Recorded
 from membench.outcomes.race import plan_race, race_cases, replay
 from membench.reports.model import Scorecard
-from membench.reports.scorecard import FILTERED
 from membench.store.plan import SETTLED, Race
 
 
 def can_replay(card: Scorecard) -> bool:
     """A filtered export lacks rows that the rule went by."""
-    filtered = any(reason.startswith(FILTERED) for reason in card.disclosure.narrowed)
-    return card.disclosure.race is not None and not filtered
+    return card.disclosure.race is not None and not card.disclosure.filtered
 
 
 def contradictions(card: Scorecard) -> Iterator[str]:

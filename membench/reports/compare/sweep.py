@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from membench.errors import InputError
-from membench.reports.compare.conditions import conditions, fails_verification, mismatches
+from membench.reports.compare.conditions import Mismatch, fails_verification, mismatches
 from membench.reports.compare.pairing import QuestionScores, headline_metric, mean_gain
 from membench.reports.costs import cost_per_thousand, per_thousand, search_usage, settings_searched
 from membench.reports.model import Estimate, Scorecard
@@ -15,7 +15,7 @@ from membench.scoring import statistics
 from membench.scoring.statistics import ALPHA, Mean
 from membench.store.jobs import ACTIVE
 
-SWEPT = ("k", "context size")  # Among `conditions`.
+SWEPT = ("k", "context size")  # As `mismatches` names them.
 _MOST_LOST = 0.05  # Of the questions. With more unscored, a setting would look as good as any other.
 Standing = Literal["best", "close", "worse", "incomplete", "leaked", "unscored"]
 
@@ -51,17 +51,17 @@ class Sweep:
 
 def own_sweep(report: Report, others: Sequence[Report]) -> list[Report]:
     """`report`, and the first run at each other setting that matches it. Finished runs go first."""
-    wanted, by_setting = _fixed(report.card), {_setting(report.card): report}
+    by_setting = {_setting(report.card): report}
     for other in sorted(others, key=lambda each: each.card.run.state != "finished"):
-        if _fixed(other.card) == wanted:
+        cards = [report.card, other.card]
+        if not _beyond_settings(cards) and _contenders(cards[0]) == _contenders(cards[1]):
             by_setting.setdefault(_setting(other.card), other)
     return list(by_setting.values())
 
 
 def is_sweep(cards: Sequence[Scorecard]) -> bool:
     """Whether each run has a setting of its own, they differ in nothing else, and they share a contender."""
-    only_settings = all(each.condition in SWEPT for each in mismatches(cards))
-    return only_settings and _has_own_settings(cards) and bool(_shared_contenders(cards))
+    return not _beyond_settings(cards) and _has_own_settings(cards) and bool(_shared_contenders(cards))
 
 
 def analyse_sweep(reports: Sequence[Report]) -> Sweep:
@@ -70,7 +70,7 @@ def analyse_sweep(reports: Sequence[Report]) -> Sweep:
     cards = [report.card for report in reports]
     if forged := [card.run.id for card in cards if fails_verification(card)]:
         raise InputError(f"The scorecard of {listed(forged)} fails verification.")
-    if found := [each for each in mismatches(cards) if each.condition not in SWEPT]:
+    if found := _beyond_settings(cards):
         raise InputError(
             "\n".join(["These runs differ in more than k and the context size.", *map(str, found)])
         )
@@ -85,8 +85,12 @@ def analyse_sweep(reports: Sequence[Report]) -> Sweep:
     return Sweep(cards, metric_name, [_system(reports, name, metric_name) for name in names])
 
 
+def _beyond_settings(cards: Sequence[Scorecard]) -> list[Mismatch]:
+    return [each for each in mismatches(cards) if each.condition not in SWEPT]
+
+
 def _contenders(card: Scorecard) -> list[str]:
-    return [system.name for system in card.systems if system.role == "contender"]
+    return [system.name for system in card.contenders]
 
 
 def _shared_contenders(cards: Sequence[Scorecard]) -> list[str]:
@@ -95,10 +99,6 @@ def _shared_contenders(cards: Sequence[Scorecard]) -> list[str]:
 
 def _has_own_settings(cards: Sequence[Scorecard]) -> bool:
     return len(set(map(_setting, cards))) == len(cards) > 1
-
-
-def _fixed(card: Scorecard) -> object:
-    return {name: value for name, value in conditions(card).items() if name not in SWEPT}, _contenders(card)
 
 
 def _setting(card: Scorecard) -> tuple[int, int]:

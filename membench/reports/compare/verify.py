@@ -105,9 +105,11 @@ def _row_differences(card: Scorecard, rows: Rows) -> Iterator[str]:
     outcomes, causes = decode(rows.outcome, OUTCOMES), decode(classify(rows), list(CAUSES))
     scores = known_scores(rows.scores, np.arange(len(card.questions)))
     comparer = _Comparer(same_version=True)
-    for row, outcome, cause, own in zip(card.questions, outcomes, causes, scores, strict=True):
-        stated = {"outcome": row.outcome, "cause": row.cause, "scores": row.scores}
-        fresh = {"outcome": outcome, "cause": cause, "scores": own}
+    for at, row in enumerate(card.questions):
+        stated: dict[str, Any] = {"outcome": row.outcome, "cause": row.cause, "scores": row.scores}
+        fresh: dict[str, Any] = {"outcome": outcomes[at], "cause": causes[at], "scores": scores[at]}
+        if row.cannot_tell or card.written_by == __version__:  # Earlier releases did not write the mark.
+            stated["cannot_tell"], fresh["cannot_tell"] = row.cannot_tell, bool(rows.nothing_to_find[at])
         if stated != fresh:
             yield from comparer.between(stated, fresh, row_label(row))
 

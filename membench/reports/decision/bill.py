@@ -9,7 +9,6 @@ from membench.reports.compare.conditions import fails_verification
 from membench.reports.costs import priced_usd, searches_booked_elsewhere, settings_searched
 from membench.reports.decision.assumptions import Assumptions
 from membench.reports.model import PhaseUsage, Scorecard, System
-from membench.reports.scorecard import FILTERED
 
 _P5_TO_P95 = 3.29  # Standard deviations of a normal distribution.
 _PROMPT_TOKENS = 200  # Roughly what surrounds a history: the instructions, the question and the answer.
@@ -80,21 +79,21 @@ def bill_of(card: Scorecard, system: System, assumptions: Assumptions) -> Monthl
     plan = assumptions.plan_of(system)
     messages, questions = assumptions.users * assumptions.messages, assumptions.users * assumptions.questions
     answered: int | None = costs.answered(system)
-    if any(reason.startswith(FILTERED) for reason in card.disclosure.narrowed):
+    if card.disclosure.filtered:
         answered = None  # Its costs are the whole run's.
     written = system.written.messages if system.written else None
     usage = _usage(card, system)
 
     writing = _line(usage["ingest"], written, messages, messages, plan.per_message, "a price per message")
-    agentic = (card.disclosure.reader or {}).get("mode") == "agentic" and not system.answers_itself
-    searches = None if agentic else questions
-    asking = usage["answer" if system.answers_itself else "search"]
+    searches = None if card.disclosure.agentic and not system.answers_itself else questions
+    asking = usage[system.own_phase]
     searched = answered and answered * settings_searched(card)
     searching = _line(asking, searched, questions, searches, plan.per_search, "a price per search")
 
     without_reader = card.disclosure.reader is None and not system.answers_itself
-    reading = Line(questions, 0, 0)
-    if not system.answers_itself:
+    if system.answers_itself:  # Its reading is paid for under searching, and cannot be told apart from it.
+        reading = Line(questions, None, 0)
+    else:
         used = PhaseUsage(hidden=True) if without_reader else usage["answer"]
         reading = _reading(system, used, answered, questions, assumptions.reader_price)
     history = _history(card, system, assumptions)
@@ -157,9 +156,9 @@ def _usage(card: Scorecard, system: System) -> dict[str, PhaseUsage]:
     stated = {} if fails_verification(card) else system.usage
     absent = PhaseUsage(hidden=True) if unseen or fails_verification(card) else PhaseUsage()
     usage = {phase: stated.get(phase, absent) for phase in ("ingest", "search", "answer")}
-    asking = "answer" if system.answers_itself else "search"
-    if searches_booked_elsewhere(card) and "ingest" in stated and asking not in stated:
-        usage[asking] = PhaseUsage(hidden=True)  # It uses models, and the first run paid for its searches.
+    if searches_booked_elsewhere(card) and "ingest" in stated and system.own_phase not in stated:
+        # It uses models, and the first run paid for its searches.
+        usage[system.own_phase] = PhaseUsage(hidden=True)
     return usage
 
 
@@ -167,11 +166,11 @@ def _line(
     used: PhaseUsage,
     measured: int | None,
     monthly: float,
-    billed: float | None,
+    charged: float | None,
     price: float | None,
     price_name: str,
 ) -> Line:
-    """Metered calls, scaled from `measured` to `monthly` units, plus the entered price for `billed` units.
+    """Metered calls, scaled from `measured` to `monthly` units, plus the entered price for `charged` units.
 
     That price stands in for whatever is hidden or has no price.
     """
@@ -184,9 +183,9 @@ def _line(
         lacks = price_name
     elif metered is None and priced_usd(used) is not None:
         lacks = "counts that this scorecard does not hold"
-    elif price and billed is None:
+    elif price and charged is None:
         lacks = "a count of the agentic reader's searches"
-    return Line(billed, tokens, (metered or 0) + (price or 0) * (billed or 0), lacks)
+    return Line(charged, tokens, (metered or 0) + (price or 0) * (charged or 0), lacks)
 
 
 def _reading(

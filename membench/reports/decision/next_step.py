@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from membench import __version__
+from membench.reports.analysis.doubts import failed_judge_test
 from membench.reports.costs import priced_usd
 from membench.reports.decision.pairs import Lead, Pairs
 from membench.reports.decision.rule import SAFETY_CHECKS, UNVERIFIED, Decision
 from membench.reports.model import Disclosure, Scorecard, System
 from membench.reports.names import few
-from membench.reports.scorecard import FILTERED
 from membench.reports.wording import counted, dollars, listed
 from membench.scoring.judge_probes import MOST_PLAIN_PROBES
 from membench.scoring.statistics import FEW_CLUSTERS, error_of_interval, times_for_level, times_to_show
@@ -66,7 +66,7 @@ def can_extend(card: Scorecard) -> bool:
 
 def next_step(card: Scorecard, decision: Decision, pairs: Pairs, *, stored: bool) -> NextStep:
     """`stored` is false for a file, which cannot be resumed or judged again."""
-    if any(reason.startswith(FILTERED) for reason in card.disclosure.narrowed):
+    if card.disclosure.filtered:
         return NextStep("whole_run", "Decide on the whole run, not on this filtered part of it.", cost_usd=0)
     if decision.ground == "untrusted" and not card.run.recording:
         return _remedy(card, decision, stored)
@@ -83,12 +83,14 @@ def next_step(card: Scorecard, decision: Decision, pairs: Pairs, *, stored: bool
             "add_system", "Score another system's answers to these questions, and compare the two."
         )
     if decision.ground in ("alone", "none_left"):
-        how = _how(card, stored and all(each.name != "hybrid" for each in card.systems), "--adapter hybrid")
+        how = _extending(
+            card, stored and all(each.name != "hybrid" for each in card.systems), "--adapter hybrid"
+        )
         return NextStep("add_system", f"Add a system to compare, such as hybrid, which needs no key{how}.")
     if decision.awaits_judge and (stored or decision.ground != "unsettled"):  # A new run checks its judge.
         return _check_judge(card, stored)
     if decision.ground == "unsettled":
-        return _settle(card, decision, pairs, stored)
+        return _step_to_settle(card, decision, pairs, stored)
     if decision.ground == "cost_unknown":
         name = next(name for name in decision.finalists if pairs.bills[name].usd is None)
         needs = listed(pairs.bills[name].lacks)
@@ -123,13 +125,12 @@ def _remedy(card: Scorecard, decision: Decision, stored: bool) -> NextStep:
         return NextStep("repeat", "Ask for the file as it was exported, or repeat the run.")
     if card.run.state != "finished":
         return _resume(card, stored, "to finish it")
-    if card.judge_standing == "fail" or "judge failed" in decision.obstacle:
-        how = f": `membench rejudge {card.run.id} --judge-model MODEL`" * stored
+    how = f": `membench rejudge {card.run.id} --judge-model MODEL`" * stored
+    if failed_judge_test(card):
         return NextStep("change_judge", f"Judge the same answers with a stronger model{how}.")
     if any(system.counts.error + system.counts.unjudged for system in card.systems):
         return _resume(card, stored, "to retry what failed")
     if card.disclosure.outcome_basis != "judge" and card.run.kind == "answers":
-        how = f": `membench rejudge {card.run.id} --judge-model MODEL`" * stored
         return NextStep("change_judge", f"Have a model judge these answers{how}.")
     if card.disclosure.outcome_basis != "judge":
         return NextStep("add_judge", "Run it again with a reader and a judge.")
@@ -159,16 +160,16 @@ def _check_judge(card: Scorecard, stored: bool) -> NextStep:
     return NextStep("check_judge", text, cost_usd=cost)
 
 
-def _how(card: Scorecard, stored: bool, flags: str) -> str:
+def _extending(card: Scorecard, stored: bool, flags: str) -> str:
     return f": `membench run --extend {card.run.id} {flags}`" if stored and can_extend(card) else ""
 
 
-def _settle(card: Scorecard, decision: Decision, pairs: Pairs, stored: bool) -> NextStep:
+def _step_to_settle(card: Scorecard, decision: Decision, pairs: Pairs, stored: bool) -> NextStep:
     leader, race = decision.leader or "", card.disclosure.race
     leads = {name: lead for name in decision.rivals if (lead := pairs.gap(leader, name))}
-    if len(leads) < len(decision.rivals) or any(each.comparison.withheld for each in leads.values()):
-        return _resume(card, stored, "to retry what failed")
-    if any(_gap_is_failures(card, leader, name, lead) for name, lead in leads.items()):
+    if len(leads) < len(decision.rivals) or any(
+        lead.comparison.withheld or _gap_is_failures(card, leader, name, lead) for name, lead in leads.items()
+    ):
         return _resume(card, stored, "to retry what failed")
     if race and race.done < len(race.order):
         return _resume(card, stored, "to go on to the other conversations")
@@ -189,10 +190,10 @@ def _settle(card: Scorecard, decision: Decision, pairs: Pairs, stored: bool) -> 
     if not (dataset.pinned or dataset.differs_from_pin):
         conversations = max(FEW_CLUSTERS, math.ceil(had * wanted / asked))
         cost = _further_cost(card, stored, wanted / asked, conversations / had)
-        how = _how(card, stored, "--data FILE" + f" --limit {wanted}" * bool(card.disclosure.limit))
+        how = _extending(card, stored, "--data FILE" + f" --limit {wanted}" * bool(card.disclosure.limit))
         size = f"about {wanted:,} questions from {counted(conversations, 'conversation')}"
         then = f"extend the run{how}" if how else "run it again"
-        text = f"Grow your data to {size}, and {then}. {_priced(cost)}"
+        text = f"Grow your data to {size}, and {then}. {_cost_sentence(cost)}"
         return NextStep("more_data", text, wanted, conversations, cost_usd=cost)
     if tolerance > _WIDEST_TOLERANCE:
         return NextStep("real_data", "The data holds no more questions. Compare them on your own data.")
@@ -258,8 +259,8 @@ def _more_questions(
     # With more conversations, their number of questions is only an estimate.
     sizes = {"limit": limit or (available if used == cases else _rounded_up(2 * available))}
     sizes |= {"max_cases": cap or cases} if used < cases else {}
-    how = _how(card, stored, " ".join(f"--{name.replace('_', '-')} {n}" for name, n in sizes.items()))
-    text = f"Ask {size}{source}{how}. {outlook}. {_priced(cost)}"
+    how = _extending(card, stored, " ".join(f"--{name.replace('_', '-')} {n}" for name, n in sizes.items()))
+    text = f"Ask {size}{source}{how}. {outlook}. {_cost_sentence(cost)}"
     return NextStep("more_questions", text, limit, cap, cost_usd=cost, sizes=sizes)
 
 
@@ -272,9 +273,8 @@ def _further_cost(
     if not (stored and can_extend(card)):
         return asking * times_questions + writing * times_conversations
     # New questions on an old conversation need its memory, which is gone unless it was kept.
-    again = times_questions > _SAME_DEPTH * times_conversations and not (card.disclosure.spec or {}).get(
-        "keep"
-    )
+    kept = (card.disclosure.spec or {}).get("keep")
+    again = times_questions > _SAME_DEPTH * times_conversations and not kept
     return asking * max(0, times_questions - 1) + writing * (max(0, times_conversations - 1) + again)
 
 
@@ -284,7 +284,7 @@ def _list_cost(card: Scorecard, *phases: str) -> float | None:
     return None if None in costs else sum(filter(None, costs))
 
 
-def _priced(cost: float | None) -> str:
+def _cost_sentence(cost: float | None) -> str:
     if cost is None:
         return "Part of its cost is unknown."
     return f"It costs about {dollars(cost)} more." if cost else "It costs nothing."

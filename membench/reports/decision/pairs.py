@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from membench.reports.decision.assumptions import Assumptions
 from membench.reports.decision.bill import MonthlyBill
-from membench.reports.model import Comparison, Distribution, Scorecard, System
+from membench.reports.model import Comparison, Scorecard
 
 CHEAPER_SHARE, CHEAPER_USD = 0.1, 1.0
 FASTER_SHARE, FASTER_S, FEWEST_SEARCHES = 0.25, 0.5, 20
@@ -24,7 +24,7 @@ class Pairs:
         self._card, self.bills = card, bills
         self.tolerance = tolerance_of(card, assumptions) / 100
         self._leads: dict[tuple[str, str], Lead] = {}
-        better = -1 if card.headline.lower_is_better else 1
+        better = card.headline.sign
         for pair in (*card.comparisons, *card.control_comparisons):
             strict = pair.failures_as_misses or pair
             for names, sign in (((pair.a, pair.b), better), ((pair.b, pair.a), -better)):
@@ -81,8 +81,3 @@ def tolerance_of(card: Scorecard, assumptions: Assumptions) -> float:
     if race and race.margin and assumptions.tolerance == Assumptions().tolerance:
         return 100 * race.margin
     return assumptions.tolerance
-
-
-def timed(system: System) -> Distribution | None:
-    """Return the times of the system's own work on a question."""
-    return system.latency.get("answer" if system.answers_itself else "search")

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from membench.reports.analysis.warnings import doubts
+from membench.reports.analysis.doubts import doubts
 from membench.reports.audit_model import CheckName
 from membench.reports.compare.conditions import fails_verification
 from membench.reports.decision.assumptions import Assumptions
 from membench.reports.decision.bill import MonthlyBill, sends_history
-from membench.reports.decision.pairs import Pairs, timed
+from membench.reports.decision.pairs import Pairs
 from membench.reports.model import Scorecard, System
 from membench.reports.wording import dollars, listed, seconds
 
@@ -101,7 +101,7 @@ def _over_a_limit(system: System, bill: MonthlyBill, assumptions: Assumptions) -
         cost = "at least " * (bill.usd is None) + dollars(bill.known_usd)
         return f"costs {cost} a month, over your {dollars(most)}"
     if (longest := assumptions.max_latency) is not None:
-        if (times := timed(system)) is None:
+        if (times := system.latency.get(system.own_phase)) is None:
             return "was not timed, so it cannot be held to your latency limit"
         if times.p95 > longest / 1000:
             return f"takes {seconds(times.p95)} at p95, over your {seconds(longest / 1000)}"
@@ -113,7 +113,7 @@ def _best_first(card: Scorecard, pairs: Pairs, systems: Sequence[System]) -> lis
     names = [system.name for system in systems if system.role == "contender"]
     for name in (system.name for system in systems if system.role == "control"):
         gap = pairs.gap(name, names[0]) if names else None
-        if not _doubts_about(card, name) and (gap or not names):
+        if not doubts(card, name) and (gap or not names):
             names.insert(0 if gap and gap.difference > 0 else len(names), name)
     return names
 
@@ -125,7 +125,7 @@ def _distrust(card: Scorecard, left: Sequence[str], leader: str | None) -> str:
         return f"the run is not finished ({card.run.state})"
     if card.judge_standing == "fail":
         return JUDGE_FAILED
-    if leader and (found := _doubts_about(card, leader)):
+    if leader and (found := doubts(card, leader)):
         return listed(found)
     if card.disclosure.outcome_basis == "lexical":
         return "the scores are lexical matches, which miss every reworded answer"
@@ -133,20 +133,14 @@ def _distrust(card: Scorecard, left: Sequence[str], leader: str | None) -> str:
         return f"{unscored[0]} has no score"
     if left and not card.headline.lower_is_better:
         scores = (card.system(name).metrics[card.headline.metric].value for name in left)
-        return "" if any(scores) else "every score is 0"
+        return "" if any(scores) else "no system got any question right"
     return ""
-
-
-def _doubts_about(card: Scorecard, name: str) -> list[str]:
-    """What would void the verdict if this system led."""
-    as_leader = card.headline.model_copy(update={"ranking": [name]})
-    return doubts(card.model_copy(update={"headline": as_leader}))
 
 
 def _choose(card: Scorecard, pairs: Pairs, left: Sequence[str]) -> Decision:
     """The pick is the only one unbeaten, so a further system can never restore one that was beaten."""
     leader, *others = left
-    near = [leader, *(n for n in others if pairs.nearly_as_good(n, leader) and not _doubts_about(card, n))]
+    near = [leader, *(n for n in others if pairs.nearly_as_good(n, leader) and not doubts(card, n))]
     best = [name for name in near if not any(pairs.beats(other, name) for other in near)] or near
     unsettled = [
         name

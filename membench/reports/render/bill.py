@@ -53,7 +53,7 @@ def _costs(card: Scorecard, assumptions: Assumptions, bills: Mapping[str, Monthl
             amount(bill),
             amount(bill.writing),
             amount(bill.searching),
-            "not measured" if bill.without_reading else amount(bill.reading),
+            _reading(card.system(name), bill),
             ABSENT if assumptions.plan_of(card.system(name)).per_item is None else amount(bill.storing),
             dollars(bill.fee_usd) if bill.fee_usd else ABSENT,
         ]
@@ -66,6 +66,12 @@ def _costs(card: Scorecard, assumptions: Assumptions, bills: Mapping[str, Monthl
         notes += _notes_on(system, assumptions.plan_of(system), bills[system.name])
     columns = ["System", "A month", "Writing", "Searching", "Reading", "Storing", "Fee"]
     return Table("Monthly bill", columns, rows, notes)
+
+
+def _reading(system: System, bill: MonthlyBill) -> str:
+    if system.answers_itself:
+        return "in searching"
+    return "not measured" if bill.without_reading else amount(bill.reading)
 
 
 def _notes_on(system: System, plan: Plan, bill: MonthlyBill) -> list[str]:

@@ -30,6 +30,7 @@ from membench.reports.wording import (
 from membench.scoring.metrics import metric
 
 BADLY, FEWEST_QUESTIONS = 0.5, 5
+_UNTRUSTED = "These scores are too unreliable to tell."
 # What fits one printed page.
 _MOST_ROWS, _MOST_CATEGORIES = 10, 4
 
@@ -51,11 +52,8 @@ class Brief:
     @property
     def parts(self) -> dict[str, Sequence[str]]:
         """What follows the table, by heading."""
-        return {
-            "Where all did badly": [self.weak],
-            "What would change the decision": self.changes,
-            "The rule": [self.rule],
-        }
+        findings = {"Where all did badly": [self.weak], "What would change the decision": self.changes}
+        return ({} if self.decision.ground == "untrusted" else findings) | {"The rule": [self.rule]}
 
 
 def brief_of(card: Scorecard, assumptions: Assumptions | None = None, *, stored: bool = True) -> Brief:
@@ -71,7 +69,7 @@ def brief_of(card: Scorecard, assumptions: Assumptions | None = None, *, stored:
         why=conclusion.reason(),
         step=next_step(card, decision, pairs, stored=stored),
         table=_table(card, decision, bills, traffic(assumptions, bills)),
-        weak=_weak_categories(card),
+        weak=_UNTRUSTED if decision.ground == "untrusted" else _weak_categories(card),
         changes=list(_changes(card, decision, pairs)) or ["Another contender, or a new version of one."],
         traffic=traffic(assumptions, bills),
         rule=conclusion.rule(),
@@ -91,9 +89,8 @@ def audit_summary(system: System) -> str:
 def _table(card: Scorecard, decision: Decision, bills: Mapping[str, MonthlyBill], basis: str) -> Table:
     name = card.headline.metric
     contenders = choices_in(card)
-    shown = sorted(contenders, key=lambda system: system.name != (decision.pick or decision.leader))[
-        :_MOST_ROWS
-    ]
+    first = decision.pick or decision.leader
+    shown = sorted(contenders, key=lambda system: system.name != first)[:_MOST_ROWS]
     rows = [
         [
             few([system.name]),
@@ -130,10 +127,9 @@ def standing(decision: Decision, system: System) -> str:
 def _weak_categories(card: Scorecard) -> str:
     """Those in which even the best contender scored under half."""
     name, lower = card.headline.metric, card.headline.lower_is_better
-    contenders = [system for system in card.systems if system.role == "contender"]
     best = {}
     for category in sections.categories_of(card):
-        parts = (system.categories.get(category) for system in contenders)
+        parts = (system.categories.get(category) for system in card.contenders)
         scores = [part.metrics[name] for part in parts if part and name in part.metrics]
         if scores and max(score.n for score in scores) >= FEWEST_QUESTIONS * card.disclosure.repeats:
             best[category] = (min if lower else max)(score.value for score in scores)
@@ -154,6 +150,9 @@ def _weak_categories(card: Scorecard) -> str:
 
 def _changes(card: Scorecard, decision: Decision, pairs: Pairs) -> Iterator[str]:
     """What the run leaves open, other than the next step."""
+    if decision.ground == "untrusted":
+        yield "Scores that can be relied on."
+        return
     if decision.ground in ("cost", "latency", "tie"):
         yield "Your own traffic, plans and server costs, or a lower tolerance."
     if decision.ground == "quality" and decision.pick:

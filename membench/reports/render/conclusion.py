@@ -91,7 +91,7 @@ class Conclusion:
         name, rival = decision.favoured or "", decision.rivals[0]
         lead = self.pairs.gap(name, rival)
         assert lead
-        opening = f"{self._scores(name)} against {self._score(rival)} for {few([rival])}"
+        opening = self._against(name, rival)
         if decision.ground == "quality":
             race = self.card.disclosure.race
             when = f", settled {progress(race)}" if race and race.settled else ""
@@ -110,7 +110,7 @@ class Conclusion:
         if lead is None:
             return f"{self._scores(self._leader)}, but shares no scored question with {few(rivals[:1])}."
         pair = lead.comparison
-        opening = f"{self._scores(self._leader)} against {self._score(rivals[0])} for {few(rivals[:1])}"
+        opening = self._against(self._leader, rivals[0])
         if pair.withheld == "failures":
             return f"{opening}, but which is better depends on failed questions."
         sample = f"{counted(pair.n, 'scored question')} from {counted(pair.clusters, 'conversation')}"
@@ -133,11 +133,20 @@ class Conclusion:
     def _scores(self, name: str) -> str:
         headline = self.card.headline
         title = metric(headline.metric).title + ", lower is better" * headline.lower_is_better
-        return f"{few([name])} scores {self._score(name)} ({title})"
+        return f"{few([name])} scores {self._score(name)} ({title}{self._counting(name, ', {}')})"
+
+    def _against(self, name: str, rival: str) -> str:
+        theirs = f"{self._score(rival)} for {few([rival])}{self._counting(rival, ' ({})')}"
+        return f"{self._scores(name)} against {theirs}"
 
     def _score(self, name: str) -> str:
-        """Return the score that the ranking goes by, and say so where that counts failures."""
-        headline = self.card.headline
-        own = percent(self.card.system(name).metrics[headline.metric].value)
-        strict = percent(headline.failures_as_misses[name]) if name in headline.failures_as_misses else own
-        return own if own == strict else f"{strict} with its failures as misses"
+        """Return the score that the ranking goes by, in which a system's own failures are misses."""
+        return percent(self.card.headline.failures_as_misses.get(name, self._reported(name)))
+
+    def _reported(self, name: str) -> float:
+        return self.card.system(name).metrics[self.card.headline.metric].value
+
+    def _counting(self, name: str, frame: str) -> str:
+        """Return a remark, set in `frame`, if counting its failures moved the system's score."""
+        moved = self._score(name) != percent(self._reported(name))
+        return frame.format("with its failures as misses") if moved else ""

@@ -32,7 +32,7 @@ WITH_SIDE_FILE = ("csv", "hypotheses")  # They have no room for the disclosure.
 _CSV_FIELDS = (
     *("id", "case", "system", "repeat", "category", "outcome", "cause", "question", "gold", "answer"),
     *("override", "erratum", "flagged", "note", "error"),
-    *("context_tokens", "search_s", "answer_s", "cost_usd"),
+    *("context_tokens", "search_s", "answer_s", "cost_usd", "cannot_tell"),
 )
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
@@ -51,7 +51,7 @@ def export(
     if kind not in WITH_SIDE_FILE or not path.is_file():
         return [path]
     side = path.with_name(side_file_name(path.name))
-    write_text(side, [_disclosure(FolderHider()(report.card))])
+    write_text(side, [side_file_bytes(report.card).decode()])
     return [path, side]
 
 
@@ -81,7 +81,7 @@ def _pieces(
         return _hypotheses(report, system, repeat)
     if system is not None or repeat is not None:
         raise InputError("--system and --repeat choose among hypotheses; other formats hold every system.")
-    report = _without_folders_in_names(report)
+    report = report.shareable()
     if kind == "json":
         return _json(report.card, report.results())
     if kind == "md":
@@ -93,19 +93,6 @@ def _pieces(
 
         return [printable.render(report, assumptions)]
     raise InputError(f"There is no format {kind!r}. Choose from: {', '.join(FORMATS)}.")
-
-
-def _without_folders_in_names(report: Report) -> Report:
-    """Two entries of one adapter are named by their options, which may be paths."""
-    hide, names = FolderHider(), [system.name for system in report.card.systems]
-    hidden = hide(names)
-    if hidden == names:
-        return report
-    text = json.dumps(report.scorecard().model_dump(mode="json"))
-    for number, (name, new) in enumerate(zip(names, hidden, strict=True), 1):
-        unique = f"{new} {number}" if hidden.count(new) > 1 else new
-        text = text.replace(json.dumps(name), json.dumps(unique))
-    return Report.of_scorecard(Scorecard.model_validate(json.loads(text))).recomputed()
 
 
 def _disclosure(card: Scorecard) -> str:
@@ -159,7 +146,7 @@ def _hypotheses(report: Report, system: str | None, repeat: int | None) -> Itera
     card, recorded = report.card, report.rows.recorded
     names = [each.name for each in card.systems]
     if system is None:
-        candidates = [each.name for each in card.systems if each.role == "contender"] or names
+        candidates = [each.name for each in card.contenders] or names
         if len(candidates) > 1:
             raise InputError(
                 f"Hypotheses are one system's answers. Choose with --system: {', '.join(names)}."

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from xml.etree import ElementTree
 
 from membench.reports.compare.gate import ChangedQuestion, GateResult
+from membench.reports.folders import FolderHider
 from membench.reports.names import shortened
 from membench.reports.render import sections
 from membench.reports.render.markdown import escape, table_blocks
@@ -52,7 +54,18 @@ def stamp(result: GateResult) -> str:
     return f"Data: {result.candidate.disclosure.dataset.name}. {sections.stamp(result.candidate)}"
 
 
+def _shareable(result: GateResult) -> GateResult:
+    """Take this machine's folders out of the names of the runs and systems."""
+    hide = FolderHider()
+    names = hide.names([system.name for system in result.systems])
+    systems = [replace(system, name=names[system.name]) for system in result.systems]
+    return replace(
+        result, base=hide(result.base), new=hide(result.new), systems=systems, notes=hide(result.notes)
+    )
+
+
 def markdown(result: GateResult) -> str:
+    result = _shareable(result)
     blocks = [
         f"## {escape(f'membench gate. {result.headline}')}",
         "\n".join(f"- {escape(text)}" for text in (*result.reasons, *result.notes)),
@@ -64,6 +77,7 @@ def markdown(result: GateResult) -> str:
 
 def junit(result: GateResult) -> str:
     """A test case for each check. One that is inconclusive fails, or is skipped where that is allowed."""
+    result = _shareable(result)
     suite = ElementTree.Element("testsuite", name=_xml(f"membench gate: {result.new} against {result.base}"))
     for system in result.systems:
         for check in system.checks:

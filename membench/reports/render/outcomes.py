@@ -26,13 +26,12 @@ def shown_outcomes(rows: Rows) -> Array:
 
 def shown_results(report: Report, numbers: Array) -> Iterator[dict[str, Any]]:
     """Yield the scorecard's question rows with these numbers, each with the outcome that it is shown as."""
-    outcomes = shown_outcomes(report.rows)[numbers].tolist()
-    for row, outcome in zip(report.results(numbers), outcomes, strict=True):
-        yield row | {"outcome": SHOWN_OUTCOMES[outcome]}
+    for row in report.results(numbers):
+        yield row | {"outcome": "cannot_tell"} if row.get("cannot_tell") else row
 
 
 def as_stored(row: dict[str, Any]) -> dict[str, Any]:
-    """Give a shown row the outcome that the scorecard has for it. Its cause still tells it from a miss."""
+    """Give a shown row the outcome that the scorecard has for it."""
     return row | {"outcome": "wrong"} if row["outcome"] == "cannot_tell" else row
 
 

@@ -31,10 +31,11 @@ class _Asked:
 
 
 def as_markdown(report: Report) -> str:
-    return "\n\n".join(_blocks(report)) + "\n"
+    return "\n\n".join(_blocks(report.shareable())) + "\n"
 
 
 def as_html(report: Report) -> str:
+    report = report.shareable()
     card = report.card
     return _templates.get_template("questions.html").render(
         title=sections.title(card),

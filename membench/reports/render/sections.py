@@ -31,9 +31,12 @@ COST_MEANING = (
     "US dollars for 1,000 questions, with ingestion and without the judge, had nothing been cached. "
     "It is unknown where a price or a vendor's usage is hidden."
 )
-REFERENCE_MEANING = "References are never picked: a floor has no memory, and a ceiling needs no search."
+REFERENCE_MEANING = "References never win the ranking: a floor has no memory, and a ceiling needs no search."
 PASS_MEANING = "A judging pass is one judge's verdicts on a run's answers."
-CURVE_NOTE = "The same hits, cut to each size. There is no figure at a size that would need more hits."
+CURVE_NOTE = (
+    "The same hits, cut to each size. There is no figure at a size that would need more hits. "
+    "Unlike Found, it leaves out the questions with no marked evidence."
+)
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,7 @@ def categories_of(card: Scorecard) -> list[str]:
 
 def leaderboard(card: Scorecard) -> Table:
     name = card.headline.metric
-    right, wrong = ("Correct", "Wrong") if card.judged else ("Found", "Missed")
+    right, wrong = ("Correct", "Wrong") if card.judged else ("Questions found", "Missed")
     if card.disclosure.outcome_basis == "lexical":
         right, wrong = "Matched", "Not matched"
     counts = {
@@ -344,7 +347,8 @@ def funnel(card: Scorecard) -> Table:
 
 def causes(card: Scorecard) -> Table:
     systems = card.ranked_systems
-    names = dict.fromkeys(name for system in systems for name in system.causes)
+    no_failures = ("nothing_to_find", *["words_cannot_tell"] * (card.disclosure.outcome_basis == "evidence"))
+    names = dict.fromkeys(name for system in systems for name in system.causes if name not in no_failures)
     rows = [[cause(name).title, *(f"{s.causes.get(name, 0):,}" for s in systems)] for name in names]
     notes = [f"{cause(name).title}: {cause(name).rule}" for name in names]
     return Table("Why questions failed", ["Cause", *(system.name for system in systems)], rows, notes, 1)

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from membench.reports.compare.combine import conditions
+from membench.reports.compare.conditions import mismatches
 from membench.reports.compare.sources import open_report
 from membench.reports.scorecard import Report
 from membench.store.database import Database
@@ -51,8 +51,7 @@ def comparable_with(first: Rankable, entries: dict[str, Rankable]) -> list[str]:
         and run.spec_json["limit"] == setup.limit
         and setup.k in (None, run.spec.depth)
     ]
-    wanted = conditions(card)
-    return [first.id, *(e.id for e in candidates[:_MOST_CANDIDATES] if conditions(e.report.card) == wanted)]
+    return [first.id, *(e.id for e in candidates[:_MOST_CANDIDATES] if not mismatches([card, e.report.card]))]
 
 
 @lru_cache(maxsize=8)

@@ -2,14 +2,8 @@
 
 import streamlit as st
 
-from membench.reports.compare.combine import (
-    Mismatch,
-    common_questions,
-    conditions,
-    mismatches,
-    on_common_questions,
-)
-from membench.reports.compare.conditions import only_in_questions
+from membench.reports.compare.combine import common_questions, on_common_questions
+from membench.reports.compare.conditions import Mismatch, mismatches, only_in_questions
 from membench.reports.compare.leaderboard import leaderboard
 from membench.reports.compare.reproduction import reproductions
 from membench.reports.compare.sweep import is_sweep
@@ -142,8 +136,9 @@ def _refuse(chosen: list[Rankable], reports: list[Report], found: list[Mismatch]
     )
     rows = [[mismatch.condition, *mismatch.values] for mismatch in found]
     show_table(sections.Table("What differs", ["Condition", *(entry.label for entry in chosen)], rows))
-    first = conditions(reports[0].card)
-    matching = [e.id for e, report in zip(chosen, reports, strict=True) if conditions(report.card) == first]
+    first, *others = (report.card for report in reports)
+    matching = [chosen[0].id]
+    matching += [e.id for e, card in zip(chosen[1:], others, strict=True) if not mismatches([first, card])]
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Keep those that match the first", on_click=_remember, args=[matching])
         if chosen[0].run:

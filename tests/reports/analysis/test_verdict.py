@@ -27,7 +27,7 @@ def test_eight_troubled_systems_get_two_lines_and_one_warning_of_each_kind(db, l
     assert many.headline.sentence.startswith("Do not rely on this")
     assert ("leaked" in many.headline.sentence) == bool(leaks)
     assert len(many.warnings) == len(few.warnings)
-    kinds = ["has no verdict", "covers most of", "ran out of tokens", "Nothing was extracted"]
+    kinds = ["has no score", "covers most of", "ran out of tokens", "Nothing was extracted"]
     merged = [text for kind in kinds for text in many.warnings if kind in text]
     assert merged == [text for text in many.warnings if all(name in text for name in EIGHT)]
 

@@ -43,7 +43,7 @@ def test_a_sound_run_with_a_tested_judge_has_no_warning(db):
         (on("beta", answer="word " * 60), "beta gives much longer answers (60 words)"),
         ({"plan": {"reader": {"model": "m", "mode": "agentic"}}}, "can cover more than k hits"),
         (on("beta", truncated=True), "beta: the reader ran out of tokens on 40 answers"),
-        (on("beta", status="error"), "beta has no verdict for 40 of 40 questions"),
+        (on("beta", status="error"), "beta has no score for 40 of 40 questions"),
         ({"systems": {"a": 0.5, "b": {"granularity": "session"}}}, "Granularity differs"),
         ({"systems": {"agent": {"answers_itself": True}}}, "do not bind what answers itself: agent"),
         (
@@ -96,7 +96,7 @@ def test_a_failed_judge_is_named_in_the_verdict_and_before_lesser_warnings(db):
 def test_a_score_that_rests_on_few_verdicts_is_not_quoted_bare(db, unclear, doubted):
     run = store_run(db, {"a": 1.0}, result=lambda *row: {"verdict": "unjudged"} if row[-1] < unclear else {})
     card = Report.of_run(db, run).card
-    doubt = "Do not rely on this: a has no verdict for 10 of 40 questions. " if doubted else ""
+    doubt = "Do not rely on this: a has no score for 10 of 40 questions. " if doubted else ""
     assert card.headline.sentence.startswith(f"{doubt}a scores 100.0%")
     assert card.warnings[0].startswith("The judge gave no verdict on 10 of 40 answers") == doubted
 

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from membench.errors import InputError
-from membench.reports.compare.combine import combine, conditions, mismatches
+from membench.reports.compare.combine import combine
+from membench.reports.compare.conditions import mismatches
 from membench.reports.compare.sources import report_of_document
 from membench.reports.render.exports import export_bytes
 from membench.reports.scorecard import Report
@@ -68,7 +69,6 @@ def test_the_headline_pass_is_what_must_match(db):
 def test_what_does_not_bear_on_fairness_may_differ(db):
     reader = {"model": "reader-model", "mode": "one-shot", "endpoint": "http://127.0.0.1:1/v1"}
     reports = [report_of(db), report_of(db, repeats=2, errata={3}, plan={"workers": 1, "reader": reader})]
-    assert conditions(reports[0].card) == conditions(reports[1].card)
     combined = combine(reports)
     assert all(system.without_errata.counts.selected % 39 == 0 for system in combined.card.systems)
     assert "The reader ran at different endpoints" in combined.card.warnings[0]

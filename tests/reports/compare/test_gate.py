@@ -183,6 +183,15 @@ def test_junit_agrees_with_the_exit_status(db):
         assert ElementTree.parse("j.xml").find("testsuite/testcase")[0].tag == tag
 
 
+def test_the_comment_and_junit_name_no_folder_and_warn_of_a_failed_judge(db):
+    name = f"mine (path={Path.cwd() / 'index'})"
+    sides = (version(db, systems={name: 1}, questions=8, changes={0: CRASH}, check="fail") for _ in "ab")
+    command("gate", *sides, "--markdown", "c.md", "--junit", "j.xml")
+    for text in (Path(file).read_text(encoding="utf-8") for file in ("c.md", "j.xml")):
+        assert "mine (path=index)" in text and str(Path.cwd().parent) not in text.replace("\\", "")
+        assert "failed its check" in text
+
+
 def test_the_order_of_a_files_rows_does_not_matter(db):
     document = document_of(report_of(db, {"mine": 0.5}))
     base = saved(document, "base.json")

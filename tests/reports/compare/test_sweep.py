@@ -4,7 +4,7 @@ import pytest
 
 from membench.errors import InputError
 from membench.reports.analysis.figures import analyse
-from membench.reports.compare.sweep import analyse_sweep
+from membench.reports.compare.sweep import analyse_sweep, own_sweep
 from membench.reports.costs import search_usage
 from membench.reports.decision.assumptions import Assumptions
 from membench.reports.decision.bill import bill_of
@@ -27,6 +27,13 @@ def setting(db, k, right, change=None, *, systems=None, **options):
     return report_of(
         db, systems or {"mine": 1}, questions=200, cases=50, result=result, spec={"k": k}, **options
     )
+
+
+def test_a_setting_at_which_every_search_failed_stays_in_its_sweep(db):
+    crash = {"status": "error", "error": "It broke.", "error_phase": "search"}
+    sound = report_of(db, questions=4, judged=False, spec={"k": 5})
+    broken = report_of(db, questions=4, judged=False, spec={"k": 20}, result=lambda *_: crash)
+    assert len(own_sweep(sound, [broken])) == 2
 
 
 def test_the_pick_is_the_cheapest_that_cannot_be_told_from_the_best(db):

@@ -23,6 +23,12 @@ def spent(usd):
     return PhaseUsage(cost_usd=usd, known_cost_usd=usd, calls=1, input_tokens=400)
 
 
+def test_the_tokens_read_for_answers_made_elsewhere_are_unknown(db):
+    card = report_of(db, {"theirs": {"answers_itself": True}}, kind="answers", questions=4).card
+    month = bill(card, "theirs")
+    assert (month.reading.tokens, month.usd) == (None, None)
+
+
 def test_each_part_scales_by_its_own_count_and_the_judge_is_left_out(db):
     card = report_of(db).card
     alpha = card.system("alpha")

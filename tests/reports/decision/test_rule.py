@@ -189,13 +189,18 @@ def test_failing_makes_no_system_a_cheap_equal(db):
             "lexical",
         ),
         ({"systems": {"good": 1}}, "No pick.", "no rival"),
-        ({"systems": {"good": 0, "bad": 0}}, "No pick.", "every score is 0"),
+        ({"systems": {"good": 0, "bad": 0}}, "No pick.", "no system got any question right"),
         ({"systems": {"none": FLOOR}}, "No pick.", "only references"),
     ],
 )
 def test_the_brief_says_how_far_the_run_can_be_trusted(db, options, opening, reason):
     brief = brief_of(report_of(db, **{"systems": {"good": 1, "bad": 0}} | options).card)
     assert brief.headline == opening and reason in brief.why
+
+
+def test_verdicts_of_a_failed_judge_give_no_findings(db):
+    brief = brief_of(report_of(db, {"poor": 0.2}, check="fail").card)
+    assert list(brief.parts) == ["The rule"] and "did badly" not in brief.weak
 
 
 def test_no_edit_of_a_file_gets_a_leaking_system_picked(db):
