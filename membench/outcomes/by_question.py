@@ -8,7 +8,7 @@ from membench.scoring.statistics import Array
 
 
 def failures_as_misses(rows: Rows, name: str | None = None) -> Array:
-    """Each row's score, by default the headline's, with the worst score where its system failed or leaked.
+    """Return each row's headline score, or the named one, as a miss where its system failed or leaked.
 
     A row that is pending, or lost to an outage, stays NaN: that is no fault of the system.
     """
@@ -17,7 +17,7 @@ def failures_as_misses(rows: Rows, name: str | None = None) -> Array:
 
 
 def question_means(rows: Rows, scores: Array) -> dict[str, Array]:
-    """By system, a score for each of `recorded.questions`: the mean of its repeats, or NaN."""
+    """Return, by system, the mean over repeats for each of `recorded.questions`. NaN is no score."""
     recorded, means = rows.recorded, {}
     for system, own in zip(recorded.systems, rows.of_system, strict=True):
         scored = own[~np.isnan(scores[own])]
@@ -29,7 +29,7 @@ def question_means(rows: Rows, scores: Array) -> dict[str, Array]:
 
 
 def question_clusters(rows: Rows) -> Array:
-    """The number of each question's conversation."""
+    """Return the number of the conversation that each question belongs to."""
     clusters = np.zeros(len(rows.recorded.questions), dtype=int)
     clusters[rows.recorded["question"]] = rows.recorded.cluster
     return clusters

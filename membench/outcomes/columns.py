@@ -46,6 +46,8 @@ class QuestionInfo(NamedTuple):
 
 
 class PassColumns(NamedTuple):
+    """One judging pass's verdict, split flag and scores for each row."""
+
     verdict: Array
     split: Array
     scores: Columns
@@ -85,16 +87,16 @@ class Recorded:
         return encode((question.case for question in self.questions), cases)[self["question"]]
 
     def score(self, name: str) -> Array:
-        """A score of each row, which is NaN throughout if no row has it."""
+        """Return the named score of each row, which is NaN throughout if no row has it."""
         return self.scores[name] if name in self.scores else np.full(len(self), np.nan)
 
     def by_question(self, field: str) -> Array:
-        """A flag of `QuestionInfo`, for each row."""
+        """Return, for each row, the named flag of its question's `QuestionInfo`."""
         flags = np.array([getattr(question, field) for question in self.questions], dtype=bool)
         return np.asarray(flags[self["question"]])
 
     def by_system(self, field: str) -> Array:
-        """A flag of `SystemPlan`, for each row."""
+        """Return, for each row, the named flag of its system's `SystemPlan`."""
         flags = np.array([getattr(system, field) for system in self.systems], dtype=bool)
         return np.asarray(flags[self["system"]])
 
@@ -122,7 +124,7 @@ def decode(codes: Array, known: Sequence[str]) -> list[str | None]:
 
 
 def as_columns(facts: Mapping[str, Sequence[Any]]) -> Columns:
-    """Arrays of the right type for the NUMBERS, FLAGS, COUNTS and WORDS among `facts`."""
+    """Turn each of `facts` into an array of the type that NUMBERS, FLAGS, COUNTS or WORDS gives it."""
     return {
         name: encode(values, WORDS[name])
         if name in WORDS
@@ -137,7 +139,7 @@ def score_columns(rows: Sequence[Mapping[str, float]]) -> Columns:
 
 
 def stack(parts: Sequence[Columns], sizes: Sequence[int]) -> Columns:
-    """The parts end to end, with NaN where a part lacks a column."""
+    """Join the parts end to end, with NaN where a part lacks a column."""
     return {
         name: np.concatenate(
             [
@@ -158,7 +160,7 @@ def stack_passes(parts: Sequence[PassColumns]) -> PassColumns:
 
 
 def place_verdicts(size: int, at: Array, verdicts: Sequence[Any], scores: Columns) -> PassColumns:
-    """A pass's (verdict, split) pairs and scores, put at their rows."""
+    """Put a pass's (verdict, split) pairs and scores at the rows `at`, out of `size` rows."""
     placed = PassColumns(
         np.full(size, ABSENT), np.zeros(size, dtype=bool), {name: np.full(size, np.nan) for name in scores}
     )

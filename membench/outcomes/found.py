@@ -1,4 +1,4 @@
-"""Decides found or missed in a run without a judge."""
+"""Decides whether each question was found or missed, in a run without a judge."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from membench.scoring.statistics import Array
 
 
 def found_test(recorded: Recorded) -> FoundTest | None:
-    """The one test that every row can be given, or None if no row has evidence.
+    """Choose how evidence is looked for in this run: by content or by ids. None if none is marked.
 
     Rows from before 0.3 record only the ids that hits named, so a run with any of them goes by ids.
     """
@@ -20,11 +20,12 @@ def found_test(recorded: Recorded) -> FoundTest | None:
 
 
 def keyless_basis(recorded: Recorded, granularity: list[Granularity | None]) -> Basis:
+    """Choose what decides outcomes: the evidence if every system can be tested, or else lexical match."""
     return "evidence" if found_test(recorded) and all(_testable(recorded, granularity)) else "lexical"
 
 
 def decided_without_judge(recorded: Recorded, basis: Basis) -> Array:
-    """1 or 0, or NaN where there is nothing to look for."""
+    """Return 1 for each row that was found, 0 if missed, and NaN if there is nothing to look for."""
     lexical = recorded.score("lexical_match")
     if basis == "lexical":
         return lexical
@@ -36,7 +37,7 @@ def decided_without_judge(recorded: Recorded, basis: Basis) -> Array:
 
 
 def keyless_rates(recorded: Recorded, granularity: list[Granularity | None]) -> Columns:
-    """Both tests, each under its own name, so that no rival changes a system's figures."""
+    """Compute both `found_rate` and `lexical_match`, so that no rival changes a system's figures."""
     testable = np.array(_testable(recorded, granularity), dtype=bool)[recorded["system"]]
     found = decided_without_judge(recorded, "evidence" if recorded.retrieves else "lexical")
     rates = {
@@ -53,7 +54,7 @@ def keyless_rates(recorded: Recorded, granularity: list[Granularity | None]) -> 
 
 
 def _testable(recorded: Recorded, granularity: list[Granularity | None]) -> list[bool]:
-    """By system. Content can be tested for all, and ids only for those that name the turn behind each hit."""
+    """Say which systems can be given the run's test. Ids work only for those whose hits name turns."""
     if found_test(recorded) == "content" or not recorded.retrieves:
         return [True] * len(recorded.systems)
     return [
@@ -64,6 +65,6 @@ def _testable(recorded: Recorded, granularity: list[Granularity | None]) -> list
 
 
 def _in_any_row(recorded: Recorded, holds: Array) -> Array:
-    """For each row, whether it holds in some row of the same question."""
+    """Mark every row of each question for which `holds` is true in some row."""
     question = recorded["question"]
     return np.asarray(np.bincount(question, holds)[question] > 0)

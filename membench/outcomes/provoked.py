@@ -1,4 +1,4 @@
-"""Tells reader and judge failures that a system provoked from an outage, by where they fall."""
+"""Decides whether failures of the reader or judge were an outage, or were provoked by a system."""
 
 import numpy as np
 from scipy.special import betaln
@@ -9,10 +9,11 @@ _CHANCE = 0.01
 
 
 def fall_on_misses(lost: Array, scored: Array) -> bool:
-    """Each has a row's 1 if the system had found the answer, 0 if not, and NaN if that is unknown.
+    """Say whether the rows lost to the reader or judge are mostly those where the system had missed.
 
-    An outage does not depend on what was found. One that covers only a hard conversation is allowed for
-    by asking that the lost rows found at most half as often.
+    `lost` and `scored` hold, for each row, 1 if the system had found the answer, 0 if not, and NaN if
+    unknown. An outage does not depend on what was found. To allow for one that covers only a hard
+    conversation, the lost rows must have found the answer at most half as often.
     """
     lost, scored = lost[~np.isnan(lost)], scored[~np.isnan(scored)]
     if not len(lost) or not len(scored) or 2 * lost.mean() > scored.mean():

@@ -18,7 +18,7 @@ from membench.store.plan import Departure, Race, RaceCase
 
 
 def race_cases(questions: Iterable[tuple[str, str]]) -> list[RaceCase]:
-    """From each question's case and category."""
+    """Describe each conversation for the stopping rule, given each question's case and category."""
     categories: dict[str, Counter[str]] = defaultdict(Counter)
     for case, category in questions:
         categories[case][category] += 1
@@ -37,12 +37,15 @@ def plan_race(cases: Iterable[RaceCase], seed: int, margin_points: float | None,
 
 
 def question_places(recorded: Recorded, race: Race) -> Array:
-    """For each of `recorded.questions`, the place of its conversation in the order."""
+    """Return, for each of `recorded.questions`, the place of its conversation in the race's order."""
     return encode((question.case for question in recorded.questions), [case.id for case in race.order])
 
 
 def after_next_wave(recorded: Recorded, race: Race) -> Race:
-    """Goes only by the waves so far as they were first judged, so that nothing later changes a decision."""
+    """Apply the stopping rule after the next wave, and return the race as it then stands.
+
+    Only the first judging pass counts, without overrides, so that nothing later changes a decision.
+    """
     end = race.next_end
     so_far = recorded.take(np.flatnonzero(question_places(recorded, race)[recorded["question"]] < end))
     rows = settle(
@@ -68,7 +71,7 @@ def after_next_wave(recorded: Recorded, race: Race) -> Race:
 
 
 def replay(recorded: Recorded, planned: Race, conversations: int) -> Race:
-    """What the rule decides within so many conversations."""
+    """Apply the stopping rule from the start, wave by wave, up to this many conversations."""
     race = planned
     while not race.ending and race.next_end <= conversations:
         race = after_next_wave(recorded, race)

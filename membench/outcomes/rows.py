@@ -50,7 +50,7 @@ class Rows:
 
     @property
     def rate(self) -> str:
-        """The name of correct / (correct + wrong)."""
+        """The name of the metric that is the share of right outcomes: accuracy, Found or lexical match."""
         return RATES[self.basis]
 
     @cached_property
@@ -59,7 +59,7 @@ class Rows:
 
     @cached_property
     def metrics(self) -> Columns:
-        """Every metric that is a mean over rows."""
+        """Each row's value of every metric that is a mean over rows."""
         if self.basis == "judge":
             rates = {self.rate: np.where(self.outcome <= WRONG, self.outcome == CORRECT, np.nan)}
         else:
@@ -72,12 +72,12 @@ class Rows:
 
     @cached_property
     def at_fault(self) -> Array:
-        """The system itself failed on this row, leaked, or provoked a failure. An outage is not its own."""
+        """The rows on which the system itself failed, leaked or provoked a failure. An outage is not one."""
         return np.asarray(self._failed | self.leaked | self.provoked)
 
     @cached_property
     def provoked(self) -> Array:
-        """The rows lost to the reader or the judge, for a system on whose misses those losses fall."""
+        """The rows that the reader or judge failed on, where that happened mostly on the system's misses."""
         lost = np.isin(self.outcome, (ERROR, UNJUDGED)) & ~self._failed
         if not lost.any():
             return np.zeros_like(lost)
@@ -104,7 +104,7 @@ class Rows:
 
     @cached_property
     def headline(self) -> str:
-        """The benchmark's own choice, as long as every contender with results can be given it."""
+        """The metric that ranks the run: the benchmark's own if every contender has it, or else `rate`."""
         recorded = self.recorded
         if self.basis == "judge":
             return recorded.judged_headline if recorded.judged_headline in self.metrics else self.rate
@@ -124,6 +124,7 @@ def load_rows(db: Database, run: Run) -> Rows:
 
 
 def is_whole(recorded: Recorded, pass_number: int) -> bool:
+    """Say whether the judging pass has reached every answer."""
     return bool((recorded.passes[pass_number].verdict[recorded.done] != ABSENT).all())
 
 
@@ -134,7 +135,7 @@ def verdict_count(recorded: Recorded, pass_number: int) -> int:
 def successive_headlines(
     passes: Iterable[tuple[int, int, bool]], *, first_imported: bool = False
 ) -> list[int]:
-    """The passes that become the headline in turn, from each one's number, verdict count and wholeness.
+    """List the passes that became the headline in turn, from each one's number, verdicts and wholeness.
 
     A pass with fewer verdicts never replaces the current one. Nor does one that was stopped part-way
     replace a whole pass that has verdicts, or its moment of stopping could be chosen.
@@ -150,6 +151,7 @@ def successive_headlines(
 
 
 def leading_passes(recorded: Recorded) -> list[int]:
+    """List the passes that have been the headline pass, oldest first."""
     return successive_headlines(
         ((n, verdict_count(recorded, n), is_whole(recorded, n)) for n in recorded.passes),
         first_imported=recorded.first_pass_imported,
@@ -157,7 +159,7 @@ def leading_passes(recorded: Recorded) -> list[int]:
 
 
 def conclusive_passes(rows: Rows) -> list[int]:
-    """The passes whose verdicts are used. The others are disclosed, and change nothing."""
+    """List the passes whose verdicts are used. The others are disclosed, and change nothing."""
     if rows.pass_number is None:
         return []
     recorded = rows.recorded
@@ -166,7 +168,7 @@ def conclusive_passes(rows: Rows) -> list[int]:
 
 
 def count_overrides(rows: Rows) -> int:
-    """The user's labels that change the outcome, or that contradict a verdict of any other pass in use."""
+    """Count the user's labels that change an outcome, or contradict a verdict of another pass in use."""
     label, found = rows.recorded["override"], rows.overridden
     for number in conclusive_passes(rows):
         verdict = rows.recorded.passes[number].verdict
@@ -175,12 +177,12 @@ def count_overrides(rows: Rows) -> int:
 
 
 def headline_pass(recorded: Recorded) -> int | None:
-    """The one pass behind the figures. Passes are never mixed."""
+    """Return the one judging pass behind the figures, or None without a judge. Passes are never mixed."""
     return max(leading_passes(recorded), default=None)
 
 
 def settle(recorded: Recorded, pass_number: int | None = None) -> Rows:
-    """The rows under the headline pass, or under the one that is named."""
+    """Derive each row's outcome and scores, under the headline judging pass or the one that is named."""
     number = headline_pass(recorded) if pass_number is None else pass_number
     granularity = [_coarsest(recorded, index) for index in range(len(recorded.systems))]
     scores = _applicable_scores(recorded, granularity)
@@ -209,7 +211,7 @@ def settle(recorded: Recorded, pass_number: int | None = None) -> Rows:
 
 
 def _follows_outcome(recorded: Recorded, score: str) -> Array | bool:
-    """In which rows a judge's score restates the outcome, so that an override must change it too."""
+    """Mark the rows in which a judge's score restates the outcome, so that an override changes it too."""
     if score == "abstention_accuracy":
         return recorded.by_question("unanswerable")
     return score == recorded.judged_headline
@@ -221,7 +223,7 @@ def _coarsest(recorded: Recorded, system: int) -> Granularity | None:
 
 
 def _applicable_scores(recorded: Recorded, granularity: list[Granularity | None]) -> Columns:
-    """Without the scores that a system's provenance, or its lack of a ranking, cannot support."""
+    """Return the scores without those that need finer sources, or a ranking, than the system gives."""
     scores = {name: np.where(np.isfinite(column), column, np.nan) for name, column in recorded.scores.items()}
     for index, (system, given) in enumerate(zip(recorded.systems, granularity, strict=True)):
         own = recorded["system"] == index
@@ -242,7 +244,7 @@ def _hands_over_everything(scores: Columns, own: Array) -> bool:
 
 
 def _had_the_answer(recorded: Recorded) -> Array:
-    """1 or 0 by what a system itself returned, with no reader or judge. NaN where nothing shows it."""
+    """Return 1 where the system's own output held the answer, 0 where not, and NaN where nothing shows."""
     total = recorded["evidence_total"]
     by_ids = np.where(total > 0, recorded["evidence_found"] >= total, np.nan)
     by_evidence = np.where(recorded.score("words_tell") == 1, recorded.score("answer_shown"), by_ids)

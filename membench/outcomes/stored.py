@@ -113,7 +113,7 @@ def _scores(texts: Sequence[str | None]) -> Columns:
 def read_texts(
     db: Database, run_id: str, system: str, repeat: int, ids: Sequence[str]
 ) -> list[dict[str, Any]]:
-    """The fields of `model.QuestionResult` that `Recorded` does not hold, in the order of `ids`."""
+    """Read the text fields of question rows, which `Recorded` does not hold, in the order of `ids`."""
     found = db.rows(_TEXTS.format(",".join("?" * len(ids))), [system, repeat, run_id, *ids])
     texts = {
         question_id: {

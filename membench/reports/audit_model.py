@@ -36,7 +36,7 @@ class GrowthPoint(_Part):
     turns: int
     facts: int
     recall: float
-    context_tokens: float = Field(description="The mean for a question.")
+    context_tokens: float = Field(description="The mean size of the context for a question.")
     p50_s: float
     p95_s: float
 
@@ -46,7 +46,7 @@ class LoadStep(_Part):
 
     rate: float = Field(description="Requests a second.")
     requests: int
-    errors: int = Field(description="Failed, unanswered, or answered without the fact.")
+    errors: int = Field(description="Requests that failed, went unanswered or lacked the fact.")
     p50_s: float | None
     p95_s: float | None
     p99_s: float | None
@@ -60,11 +60,13 @@ class CheckResult(_Part):
     detail: str
     audit_id: str | None = None
     checked_at: str | None = None
-    offences: list[Offence] | None = Field(None, description="A sample, with one of each kind first.")
-    offences_seen: int | None = Field(None, description="How many the sample was taken from.")
+    offences: list[Offence] | None = Field(
+        None, description="A sample of what failed the check, with one of each kind first."
+    )
+    offences_seen: int | None = Field(None, description="How many offences there were in all.")
     users: int | None = None
     planted: int | None = Field(None, description="Facts that were written.")
-    verified: int | None = Field(None, description="Those that were shown to be there beforehand.")
+    verified: int | None = Field(None, description="Planted facts that were shown to be there beforehand.")
     leaks: int | None = Field(None, description="isolation: replies that held another user's fact.")
     remaining: int | None = Field(None, description="erase, forget: facts still served afterwards.")
     sent_to_models: int | None = Field(None, description="erase: deleted facts in later model requests.")
@@ -82,7 +84,7 @@ class CheckResult(_Part):
     highest_rate: float | None = Field(None, description="load: the highest rate tried that held.")
 
     def sample_note(self, shown: int) -> str:
-        """What to say beside that many of its offences. Nothing, if they are all."""
+        """Return a sentence saying that `shown` offences are only a sample, or "" if they are all."""
         seen = self.offences_seen or self.leaks or 0
         return f"This is a sample: {shown} of the {seen:,} that were seen." if shown < seen else ""
 
@@ -99,8 +101,8 @@ class SystemAudit(_Part):
     source_sha256: str | None = None
     shares_store: bool | None = Field(None, description="Its users were in one store; null if undeclared.")
     checks: dict[CheckName, CheckResult]
-    estimate: str | None = Field(None, description="What was expected beforehand, in words.")
-    cost_usd: float | None = Field(None, description="Of the audit's model calls; null if unknown.")
+    estimate: str | None = Field(None, description="The audit's estimated cost, in words.")
+    cost_usd: float | None = Field(None, description="The cost of its model calls; null if unknown.")
     warnings: list[str] = []
 
     @property

@@ -6,28 +6,28 @@ from membench.store.tables import Job
 
 
 def answered(system: System) -> int:
-    """The questions that a cost is shared among. Failed ones are left out, or failing would look cheap."""
+    """Count the questions that share a cost. Failed ones are left out, or failing would look cheap."""
     return system.counts.selected - system.counts.pending - system.counts.error
 
 
 def per_thousand(system: System, usd: float | None) -> float | None:
-    """Scales a cost of the system's whole run to 1,000 questions. None if unknown."""
+    """Scale a cost of the system's whole run to 1,000 questions. None is unknown."""
     return None if usd is None or not answered(system) else 1000 * usd / answered(system)
 
 
 def cost_per_thousand(system: System) -> float | None:
-    """At list cost, so that neither a cache nor the order of systems changes it."""
+    """Return the list cost of 1,000 questions, which no cache or order of systems changes."""
     return per_thousand(system, system.list_cost_usd)
 
 
 def metered_cost_per_thousand(system: System) -> float | None:
-    """The same for only the calls that membench made. None if one of them has no price."""
+    """Return the cost of 1,000 questions in calls that membench made. None if one has no price."""
     costs = [None if used.unpriced_calls else priced_usd(used) for used in _own_usage(system)]
     return None if None in costs else per_thousand(system, sum(filter(None, costs)))
 
 
 def least_cost_per_thousand(system: System) -> float:
-    """The same for only the calls whose price is known."""
+    """Return the cost of 1,000 questions, counting only the calls whose price is known."""
     known = sum(priced_usd(used) or used.known_cost_usd for used in _own_usage(system))
     return per_thousand(system, known) or 0.0
 
@@ -37,13 +37,13 @@ def _own_usage(system: System) -> list[PhaseUsage]:
 
 
 def settings_searched(card: Scorecard) -> int:
-    """How many settings' searches a run is charged with. Before 0.3, a sweep's first run paid for all."""
+    """Count the sweep settings whose searches this run paid for. Before 0.3, the first paid for all."""
     further = ((card.disclosure.spec or {}).get(name) for name in ("sweep_k", "sweep_context_tokens"))
     return 1 + _books_sweeps_together(card) * sum(len(each) for each in further if isinstance(each, list))
 
 
 def searches_booked_elsewhere(card: Scorecard) -> bool:
-    """Whether this is a later run of such a sweep."""
+    """Say whether the first run of a sweep from before 0.3 paid for this run's searches."""
     later = card.run.ingested_by and not (card.disclosure.spec or {}).get("eval_only")
     return bool(later) and _books_sweeps_together(card)
 
@@ -53,12 +53,12 @@ def _books_sweeps_together(card: Scorecard) -> bool:
 
 
 def search_usage(system: System) -> PhaseUsage:
-    """The system's own calls at question time."""
+    """Return the model calls that the system itself made while it handled questions."""
     return system.usage.get(system.own_phase, PhaseUsage())
 
 
 def priced_usd(used: PhaseUsage) -> float | None:
-    """The list cost of the calls that were metered and have a price."""
+    """Return the list cost of the calls that were metered and have a price. None is unknown."""
     for cost in (None if used.hidden else used.list_cost_usd, used.metered_list_usd):
         if cost is not None:
             return cost
@@ -74,12 +74,12 @@ def spent_by(job: Job) -> str:
 
 
 def checks_usd(card: Scorecard) -> float:
-    """What the run is known to have paid for checking its judges. It is part of no system's cost."""
+    """Return what the run is known to have paid to check its judges. It is part of no system's cost."""
     return sum(each.check.cost_usd or 0.0 for each in card.disclosure.judges if each.check)
 
 
 def run_cost(card: Scorecard) -> str:
-    """A sentence on what was spent. Empty for a comparison of runs, which spent nothing itself."""
+    """Word what the run spent. The text is empty for a comparison of runs, which spent nothing itself."""
     if card.disclosure.spec is None:
         return ""
     usage = [

@@ -28,7 +28,7 @@ class FolderHider:
         self._path = re.compile(f"{_NOT_INSIDE_A_URL}(?:{'|'.join(starts)}){_REST}")
 
     def __call__(self, value: T, keep: Collection[str] = ()) -> T:
-        """Works on text, and on the text inside lists, dicts and models, except in the fields `keep`."""
+        """Shorten the paths in a text, or inside a list, dict or model, except in the fields `keep`."""
         hidden: Any = value
         if isinstance(value, str):
             hidden = self._path.sub(self._shortened, value)
@@ -60,5 +60,5 @@ class FolderHider:
 
 @cache
 def _top_folders() -> set[str]:
-    """A text that starts with none of these, such as /v1/memories, is a path on a server."""
+    """List this machine's root folders. A path under none of them, such as /v1/memories, is a server's."""
     return {f"/{folder.name}" for folder in Path("/").glob("*")}

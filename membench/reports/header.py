@@ -29,7 +29,7 @@ from membench.store.tables import JudgingPass, Run
 
 
 def read_header(db: Database, run: Run) -> Scorecard:
-    """Its figures are blank until `analysis.analyse` fills them in."""
+    """Read a run's settings and costs into a scorecard, whose figures `analyse` then fills in."""
     plan = run.plan
     info = {
         "id": run.id,
@@ -71,20 +71,20 @@ def folder_hider(db: Database, run: Run) -> FolderHider:
 
 
 def disclosed_spec(run: Run) -> RunSpec:
-    """For showing only. That of an imported run is the bundle's, with the model options given here."""
+    """Return the run's spec to show, never to act on. An imported run's is the one in its bundle."""
     spec, origin = run.spec.redacted(), run.imported
     return RunSpec(**origin.spec).amended(model_options=spec.model_options) if origin else spec
 
 
 def cited_audits(db: Database, run: Run) -> dict[str, SystemAudit]:
-    """By system. Audits made here and audits in a bundle never speak for each other's systems."""
+    """Return each system's latest audit. An imported run has only those that its bundle holds."""
     if origin := run.imported:
         return {name: SystemAudit.model_validate(audit) for name, audit in origin.audits.items()}
     return latest_audits(db, run.plan.systems)
 
 
 def cited_cards(db: Database, run: Run, judging: JudgingPass) -> list[dict[str, Any]]:
-    """The report cards of a pass's judge, the newest first. An imported pass has only its bundle's."""
+    """List the report cards of a pass's judge, newest first. An imported pass has only its bundle's."""
     if (origin := run.imported) and run.has_imported_pass(judging.number):
         return origin.report_cards.get(judging.number, [])
     return [row.card for row in cards_of(db, judging.judge)] if judging.source == "judge" else []
@@ -154,7 +154,7 @@ def _judging(db: Database, run: Run, judging: JudgingPass) -> Judging:
 
 
 def _check(run: Run, judging: JudgingPass, card: dict[str, Any] | None) -> JudgeCheck | None:
-    """A full report card is the harder test: a failed one overrules the check, a passed one stands in."""
+    """Return the judge's check. A failed report card overrules it, and a passed one stands in for it."""
     if (benchmark := known_benchmark(run.spec.benchmark)) and benchmark.rules.multiple_choice:
         return JudgeCheck(result="not_needed", summary="Letters are compared by rule, and no judge is asked.")
     check = JudgeCheck.model_validate(judging.judge_check) if judging.judge_check else None

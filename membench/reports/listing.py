@@ -21,7 +21,7 @@ WHERE p.run_id = ? AND p.discarded IS NULL GROUP BY p.number
 
 
 def list_summaries(db: Database) -> list[dict[str, Any]]:
-    """What `membench runs --json` prints, newest first."""
+    """List the runs as `membench runs --json` prints them, newest first."""
     summaries = []
     for run in list_runs(db):
         plan, counts = run.plan, _unscored_counts(db, run)
@@ -45,7 +45,7 @@ def list_summaries(db: Database) -> list[dict[str, Any]]:
 
 
 def _unscored_counts(db: Database, run: Run) -> Counts:
-    """By the rules of `rows.settle`."""
+    """Count a run's errors, unjudged and pending rows in SQL, by the same rules as `rows.settle`."""
     found = db.rows(_PASSES, [run.id])
     passes = {number: (asked, int(unclear)) for number, _, asked, unclear in found}
     selected, done, errors = map(int, db.rows(_STATUSES, [run.id])[0])

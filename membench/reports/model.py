@@ -24,8 +24,8 @@ class RunInfo(_Part):
     state: JobState
     stop_reason: str | None
     pass_number: int | None = Field(alias="pass", description="The judging pass behind the figures.")
-    scored: bool = Field(description="A complete run with the official scorer's verdicts.")
-    kind: str = Field("bake-off", description='Or "answers", for answers made elsewhere.')
+    scored: bool = Field(description="True for a complete run with the official scorer's verdicts.")
+    kind: str = Field("bake-off", description='"bake-off", or "answers" for answers made elsewhere.')
     name: str | None = None
     note: str = ""
     created_at: str | None = None
@@ -58,7 +58,7 @@ class Judging(_Part):
     """One judging pass."""
 
     pass_number: int = Field(alias="pass")
-    source: str = Field("judge", description='Or "official" or "imported", for verdicts from a file.')
+    source: str = Field("judge", description='"judge", or "official" or "imported" if from a file.')
     models: list[str] = []
     style: str = "strict"
     double_check: bool = False
@@ -66,8 +66,8 @@ class Judging(_Part):
     prompts: dict[str, str] = Field({}, description="Each prompt's SHA-256, by name.")
     own_prompt: str | None = Field(None, description="The text of the user's prompt file.")
     check: JudgeCheck | None = Field(None, description="Null if the judge has not been checked.")
-    report_card: dict[str, Any] | None = Field(None, description="The judge's latest test.")
-    failed_report_cards: int = Field(0, description="How many of all its tests the judge has failed.")
+    report_card: dict[str, Any] | None = Field(None, description="The judge's latest report card.")
+    failed_report_cards: int = Field(0, description="How many report cards the judge has failed.")
     review: dict[str, Any] | None = Field(None, description="Agreement with the user's blind labels.")
 
     @property
@@ -76,6 +76,8 @@ class Judging(_Part):
 
 
 class Disclosure(_Part):
+    """Every setting behind the figures."""
+
     dataset: Dataset
     categories: list[str]
     limit: int | None
@@ -91,21 +93,33 @@ class Disclosure(_Part):
     membench_version: str
     command: str
     category_ids: dict[str, str] = {}
-    questions_sha256: str = Field("", description="Of the sorted question ids, as compact JSON.")
+    questions_sha256: str = Field("", description="The hash of the sorted question ids, as compact JSON.")
     repeats: int = 1
-    fill_context: bool = Field(False, description="Hits were limited by the context budget, not by k.")
+    fill_context: bool = Field(False, description="Hits were limited by the context size, not by k.")
     smoke: bool = False
     narrowed: list[str] = Field([], description="Why this is not the benchmark's standard set.")
     judged_headline: str = "accuracy"
     keyless_headline: str | None = None
     token_estimate: str = ""
     errata: dict[str, Any] | None = None
-    gold_edits: list[GoldEdit] = Field([], description="Oldest first. A dropped question has no rows.")
+    gold_edits: list[GoldEdit] = Field(
+        [],
+        description="Golds that the user corrected or dropped, oldest first. A dropped question has no rows.",
+    )
     overrides: int = Field(0, description="The user's own labels that differ from a verdict in use.")
-    race: Race | None = Field(None, description="With --until-settled. Unasked questions have no rows.")
+    race: Race | None = Field(
+        None, description="The waves and decisions of --until-settled. Unasked questions have no rows."
+    )
     extensions: list[Extension] = Field([], description="With --extend: what was added, oldest first.")
-    looks: int = Field(1, ge=1, le=10**4, description="Verdicts as the sample grew. Each tightens the test.")
-    model_options: dict[str, dict[str, Any]] = Field({}, description='By model, with "" for every model.')
+    looks: int = Field(
+        1,
+        ge=1,
+        le=10**4,
+        description="How many verdicts the sample has had as it grew. Each tightens the test.",
+    )
+    model_options: dict[str, dict[str, Any]] = Field(
+        {}, description='Extra request fields by model, with "" for every model.'
+    )
     served_models: list[ServedModel] = Field([], description="The models that really answered.")
     notes: list[str] = []
     spec: dict[str, Any] | None = Field(None, description="The run's settings, secrets redacted.")
@@ -146,11 +160,15 @@ class Estimate(_Part):
 
 
 class Figures(_Part):
+    """The counts and metrics of one system, over all its rows or a part of them."""
+
     counts: Counts = Field(default_factory=Counts)
     metrics: dict[str, Estimate] = {}
 
 
 class Distribution(_Part):
+    """The mean and percentiles of `n` measurements."""
+
     n: int
     mean: float
     p5: float
@@ -161,7 +179,7 @@ class Distribution(_Part):
 
 
 class PhaseUsage(_Part):
-    """Metered calls. `cost_usd` is null when part of the cost is unknown."""
+    """The metered model calls of one phase. `cost_usd` is null when part of the cost is unknown."""
 
     calls: int = 0
     cached_calls: int = 0
@@ -173,10 +191,14 @@ class PhaseUsage(_Part):
     known_cost_usd: float = 0.0
     hidden: bool = Field(False, description="The system may use models that membench cannot meter.")
     discounted_tokens: int = Field(0, description="Input tokens served from the provider's prompt cache.")
-    list_cost_usd: float | None = Field(None, description="Had nothing been cached; null if unknown.")
-    list_tokens: int | None = Field(None, description="Sent and made, had no reply been reused.")
+    list_cost_usd: float | None = Field(
+        None, description="The cost had nothing been cached; null if unknown."
+    )
+    list_tokens: int | None = Field(None, description="Input and output tokens, had no reply been reused.")
     metered_list_usd: float | None = Field(None, description="The list cost of only its priced calls.")
-    unlisted_usd: float = Field(0.0, description="Spent above the list cost, as on tests of the server.")
+    unlisted_usd: float = Field(
+        0.0, description="What was spent above the list cost, as on tests of the server."
+    )
 
     @model_validator(mode="after")
     def _default_list_cost(self) -> Self:
@@ -195,14 +217,16 @@ class Written(_Part):
 
 
 class Stored(_Part):
-    """A system's listings, over all conversations and repeats. A flag is a suspicion, from words alone."""
+    """What a system listed as stored, over all conversations and repeats. Flags go by words alone."""
 
-    listings: int = Field(ge=0, le=10**15, description="One for each conversation and repeat that it listed.")
+    listings: int = Field(
+        ge=0, le=10**15, description="How many listings: one for each conversation and repeat."
+    )
     memories: int = Field(ge=0, le=10**15)
     tokens: int = Field(ge=0, le=10**15, description="The size of the memories' text.")
     history_tokens: int = Field(ge=0, le=10**15, description="The size of those conversations.")
-    unsupported: int = Field(ge=0, le=10**15, description="With a name or number that nobody said.")
-    duplicate: int = Field(ge=0, le=10**15, description="With the same words as an earlier memory.")
+    unsupported: int = Field(ge=0, le=10**15, description="Memories with a name or number nobody said.")
+    duplicate: int = Field(ge=0, le=10**15, description="Memories with the words of an earlier one.")
 
 
 class Bounds(_Part):
@@ -221,13 +245,19 @@ class Spread(_Part):
 
 
 class System(Figures, SystemPlan):
+    """One memory system in a run: its settings, figures and costs."""
+
     categories: dict[str, Figures] = {}
-    segments: dict[str, dict[str, Figures]] = Field({}, description="By a field of the data, then by value.")
+    segments: dict[str, dict[str, Figures]] = Field(
+        {}, description="Figures by a data field, then its value."
+    )
     granularity: Granularity | None = None
-    left_after: int | None = Field(None, description="Its conversations, if it left while others went on.")
+    left_after: int | None = Field(
+        None, description="The conversations that it had, if it left while others went on."
+    )
     causes: dict[str, int] = {}
     funnel: dict[str, int] = Field(
-        {}, description="Of the questions that words can tell, how many passed each stage and all before it."
+        {}, description="Of the questions that words can tell, how many cleared each stage and all before it."
     )
     bounds: Bounds | None = None
     spread: Spread | None = None
@@ -237,16 +267,18 @@ class System(Figures, SystemPlan):
     found_by_context: dict[int, Estimate] = Field({}, description="answer_shown at each size of context.")
     answer_words: Distribution | None = None
     leaks: int = Field(0, description="Hits, or its own answers, that came from another case.")
-    rows_cut: int = Field(0, description="Rows with hits cut for k or the context budget.")
+    rows_cut: int = Field(0, description="Rows with hits cut for k or the context size.")
     truncated_replies: int = 0
-    peak_memory_mb: float | None = Field(None, description="Of its own process; null if it had none.")
+    peak_memory_mb: float | None = Field(None, description="Its own process's peak; null if it had none.")
     cpu_s: float | None = Field(None, description="CPU seconds of its own process; null if it had none.")
     process_deaths: int = Field(0, description="Crashes and time-outs that ended its process.")
     usage: dict[str, PhaseUsage] = {}
     written: Written | None = None
     stored: Stored | None = Field(None, description="Null if it did not list its memories.")
     cost_usd: float | None = Field(None, description="Spent to ingest, search and answer; null if unknown.")
-    list_cost_usd: float | None = Field(None, description="The same with no reply reused. Compare by this.")
+    list_cost_usd: float | None = Field(
+        None, description="`cost_usd` had nothing been cached. Compare by it."
+    )
     warnings: list[str] = []
     audit: SystemAudit | None = Field(
         None, description="Each check's latest result for the same system, version and options."
@@ -254,7 +286,7 @@ class System(Figures, SystemPlan):
 
     @model_validator(mode="after")
     def _default_list_cost(self) -> Self:
-        """A file of 0.1.0 states only what was spent, which is the list cost if no reply was reused."""
+        """Fill in the list cost for a 0.1.0 file: it is what was spent, if no reply was reused."""
         reused = any(used.cached_calls for phase, used in self.usage.items() if phase != "judge")
         if "list_cost_usd" not in self.model_fields_set and not reused:
             self.list_cost_usd = self.cost_usd
@@ -296,12 +328,12 @@ class Comparison(_Part):
     b_better: int = 0
     data_needed: float | None = Field(None, description="How many times this much data would settle it.")
     failures_as_misses: Gap | None = Field(
-        None, description="With each system's own failures as misses. Null if no contender has any."
+        None, description="The gap with a system's own failures as misses. Null if no system has any."
     )
     withheld: Literal["failures", "leak"] | None = Field(
         None, description="Why the verdict is too_close though one of the two tests shows a lead."
     )
-    waves: list[WaveGap] = Field([], description="With --until-settled: after each wave that both had.")
+    waves: list[WaveGap] = Field([], description="With --until-settled: the gap after each shared wave.")
 
 
 class Saving(_Part):
@@ -314,6 +346,8 @@ class Saving(_Part):
 
 
 class Headline(_Part):
+    """What the scores alone show. The pick, which also weighs cost and safety, is in the brief."""
+
     metric: str = "accuracy"
     lower_is_better: bool = False
     ranking: list[str] = Field([], description="The contenders that have a score, best first.")
@@ -409,8 +443,12 @@ class QuestionResult(_Part):
     hits_cut: float | None = None
     truncated: bool = False
     context_tokens: float | None = None
-    found_at_tokens: float | None = Field(None, description="The curve's least size that shows the evidence.")
-    fillable_tokens: float | None = Field(None, description="How far along the curve its hits speak for.")
+    found_at_tokens: float | None = Field(
+        None, description="The smallest context size of `found_by_context` that shows the evidence."
+    )
+    fillable_tokens: float | None = Field(
+        None, description="The largest context size that its hits were enough to test."
+    )
     answer_words: float | None = None
     search_s: float | None = None
     answer_s: float | None = None
@@ -418,7 +456,7 @@ class QuestionResult(_Part):
 
 
 class Reproduction(_Part):
-    """Whether a repeat reproduced its original. It takes both, so `verify` cannot check it."""
+    """Whether a repeat reproduced its original. That takes both runs, so `verify` cannot check it."""
 
     original: str
     repeat: str
@@ -435,7 +473,9 @@ class Scorecard(_Part):
     coverage: Coverage
     coverage_reasons: list[str] = []
     headline: Headline = Field(default_factory=Headline)
-    reproductions: list[Reproduction] = Field([], description="Of its own original, and by its repeats.")
+    reproductions: list[Reproduction] = Field(
+        [], description="How this run came out against its original and its repeats."
+    )
     warnings: list[str] = []
     disclosure: Disclosure
     systems: list[System]
@@ -458,7 +498,7 @@ class Scorecard(_Part):
 
     @property
     def judge_standing(self) -> Literal["trusted", "fail", "not_verified", "unchecked"]:
-        """Only "trusted" verdicts may decide a pick. So are those that no judge of ours gave."""
+        """How the judge fared in its check. Only "trusted" may decide a pick; imported verdicts are so."""
         judging = self.judging
         if judging is None or judging.source != "judge":
             return "trusted"

@@ -35,7 +35,7 @@ def full_name(system: SystemPlan) -> str:
 
 
 def shortened(text: str, longest: int) -> str:
-    """Cut in the middle, since variants of one thing differ at the end."""
+    """Cut a text to `longest` letters, in the middle, since variants of one thing differ at the end."""
     half = (longest - 1) // 2
     return text if len(text) <= longest else f"{text[:half]}…{text[-half:]}"
 
@@ -47,7 +47,7 @@ def few(names: Sequence[str]) -> str:
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
-    """By full name. Different names stay different, and a user's own label stays as it is."""
+    """Map each full name to a short one. Different names stay different, and a label stays as it is."""
     short = {name: name for name in names}
     families: dict[str, dict[str, _Options]] = defaultdict(dict)
     runs = {}
@@ -67,13 +67,13 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 
 def renamer(short: Mapping[str, str]) -> Callable[[str], str]:
-    """A function that puts the short names into a text."""
+    """Return a function that replaces the full names in a text with the short ones."""
     pattern = re.compile("|".join(map(re.escape, sorted(short, key=len, reverse=True))))
     return lambda text: pattern.sub(lambda found: short.get(found[0], ""), text)
 
 
 def for_display(card: Scorecard) -> Scorecard:
-    """A copy whose figures, verdict and warnings use the short names. Never export it as data."""
+    """Copy a scorecard with short names in its figures, verdict and warnings. Never export the copy."""
     if any(isinstance(system, ShownSystem) for system in card.systems):
         return card
     short = short_names(system.name for system in card.systems)
@@ -102,6 +102,8 @@ def _differing(family: list[_Options]) -> list[str]:
 
 
 def _telling_keys(base: str, family: list[_Options]) -> list[str]:
+    """Choose the options to show: those that differ, less any long one that the rest can do without."""
+
     def kinds(keys: list[str]) -> int:
         return len({tuple(options.get(key) for key in keys) for options in family})
 
@@ -115,14 +117,14 @@ def _telling_keys(base: str, family: list[_Options]) -> list[str]:
 
 
 def _named(base: str, options: _Options, keys: list[str], family: list[_Options]) -> str:
-    """As in `hybrid (window=2 +1)`, where +1 counts the differing options that are left out."""
+    """Write a short name such as `hybrid (window=2 +1)`, where +1 counts differing options left out."""
     shown = [f"{key}={_value(options[key])}" for key in keys if key in options]
     left_out = sum(key in options and key not in keys for key in _differing(family))
     return f"{base} ({', '.join(shown) or f'{keys[0]}=default'}{f' +{left_out}' * bool(left_out)})"
 
 
 def _value(text: str) -> str:
-    """Of a path or a model's name, the last part."""
+    """Shorten an option's value. Of a long path or model name, the last part is kept."""
     if len(text) > _LONGEST_VALUE:
         text = re.split(r"[/\\]", text.rstrip("/\\"))[-1]
     return shortened(text, _LONGEST_VALUE)

@@ -39,15 +39,15 @@ class Report:
 
     @classmethod
     def of_scorecard(cls, card: Scorecard) -> Self:
-        """The figures stay as the scorecard states them; `verify` checks them."""
+        """Wrap a scorecard with its figures as it states them. `verify` checks those."""
         return cls(card.model_copy(update={"questions": []}), settle(recorded_in(card)), texts_in(card))
 
     def recomputed(self) -> Self:
-        """The same report, with the figures and sentences that its rows give."""
+        """Return the report with the figures and sentences that its rows give."""
         return replace(self, card=analyse(self.card, self.rows))
 
     def results(self, wanted: Array | None = None) -> Iterator[dict[str, Any]]:
-        """The scorecard's question rows as JSON: all, or those with these numbers."""
+        """Yield the scorecard's question rows as JSON: all, or those with these numbers."""
         return question_rows(self.card, self.rows, self.texts, wanted)
 
     def scorecard(self) -> Scorecard:
@@ -65,7 +65,7 @@ class Report:
         return Report.of_scorecard(Scorecard.model_validate(json.loads(text))).recomputed()
 
     def only_systems(self, kept: Sequence[int]) -> Self:
-        """The systems at these places. Its card's figures are not recomputed."""
+        """Keep only the systems at these places. The card's figures are not recomputed."""
         if len(kept) == len(self.card.systems):
             return self
         recorded, systems = self.rows.recorded, [self.card.systems[at] for at in kept]
@@ -76,12 +76,12 @@ class Report:
         return type(self)(card, rows, self.texts)
 
     def only(self, question_ids: Collection[str]) -> Self:
-        """Recomputed over these questions, and stamped as filtered."""
+        """Keep only these questions, recompute the figures, and stamp the result as filtered."""
         repeats, wanted = np.unique(self.rows.recorded["repeat"]).tolist(), set(question_ids)
         return self.only_asked({(question_id, repeat) for question_id in wanted for repeat in repeats})
 
     def only_asked(self, asked: Collection[tuple[str, int]]) -> Self:
-        """As `only`, for pairs of a question's id and a repeat."""
+        """Do the same as `only`, for pairs of a question's id and a repeat."""
         recorded, wanted = self.rows.recorded, set(asked)
         ids = [question.id for question in recorded.questions]
         pairs = zip(recorded["question"].tolist(), recorded["repeat"].tolist(), strict=True)

@@ -91,7 +91,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def code_spans(message: str, literal: Iterable[str] = ()) -> list[tuple[str, bool]]:
-    """A message in pieces, each with whether it is a command or an option. `literal` texts never are."""
+    """Split a message into pieces, each marked as code or not. A text in `literal` is never code."""
     quoted = sorted((re.escape(text) for text in literal if "`" in text), key=len, reverse=True)
     pieces, start = [], 0
     for found in re.finditer("|".join([*quoted, _CODE]), message):

@@ -36,7 +36,7 @@ class Passage:
 
 
 class Passages(dict[str, Passage]):
-    """Splits each text once, however many questions retrieve it."""
+    """A cache of passages by text, so that each is split once however many questions retrieve it."""
 
     def __missing__(self, text: str) -> Passage:
         self[text] = passage = Passage(text)
@@ -54,7 +54,7 @@ class Piece:
     names: frozenset[str]  # Of the speakers, who are named everywhere.
 
     def said_in(self, passage: Passage) -> frozenset[str]:
-        """The answer's words that the passage has in their setting."""
+        """Return the answer's words that the passage has among other words of the evidence or question."""
         present = self.answer & passage.distinct
         if not present or passage.is_word_list:
             return frozenset()
@@ -63,9 +63,11 @@ class Piece:
         return frozenset(words[at] for at in fitting)
 
     def is_among(self, words: frozenset[str]) -> bool:
+        """Say whether `words` hold enough of this turn's part of the answer."""
         return len(self.answer & words) >= _ENOUGH * len(self.answer)
 
     def _fits(self, words: Sequence[str], at: int, whole: bool) -> bool:
+        """Say whether the word at `at` has enough familiar neighbours to count."""
         around = set(words[max(at - _REACH, 0) : at + _REACH + 1]) - {words[at]}
         near = around - self.names
         on_topic = near & self.asked
@@ -90,7 +92,7 @@ class Sought:
         return frozenset().union(*(piece.answer for piece in self.pieces))
 
     def said_in(self, text: str) -> frozenset[str]:
-        """The answer's words that one text has in their setting."""
+        """Return the answer's words that one text has among other words of the evidence or question."""
         if self.answer.isdisjoint(self.passages[text].distinct):
             return frozenset()
         rest = text
@@ -102,7 +104,7 @@ class Sought:
         )
 
     def found_at(self, texts: Iterable[str]) -> int | None:
-        """How many of the texts, from the first, it takes to find the evidence. None if all are too few."""
+        """Count the texts, from the first, that it takes to find the evidence. None if all fall short."""
         said: frozenset[str] = frozenset()
         for count, text in enumerate(texts, 1):
             if more := self.said_in(text):
@@ -123,7 +125,7 @@ class ContentTest:
         self.passages = Passages()
 
     def sought(self, question: Question) -> Sought | None:
-        """None where the data marks no evidence, or words cannot tell. That is alike for every system."""
+        """Return what to look for. None, for every system alike, without evidence or if words cannot tell."""
         if question.unanswerable:
             return None
         gold = self.passages[question.gold].distinct - self.passages[question.text].distinct
@@ -139,7 +141,10 @@ class ContentTest:
         return Sought(tuple(pieces), self.passages, self._stated_earlier(question, answer))
 
     def outdated(self, question: Question) -> list[Sought]:
-        """Each superseded value: as the data gives it, or else what only its turn says, names first."""
+        """Return what to look for to find each superseded value.
+
+        That is the value as the data gives it, or else what only its turn says, preferably names and numbers.
+        """
         turns = self._marked(question.outdated)
         own = self._words_in(turns) - self._words_in(self.evidence(question))
         named = " ".join(word for turn in turns for word in _NAME_OR_NUMBER.findall(turn["text"]))
@@ -147,7 +152,7 @@ class ContentTest:
         return [Sought((piece,), self.passages) for piece in self._pieces(question, values, turns)]
 
     def evidence(self, question: Question) -> list[Turn]:
-        """The marked turns, or else every turn of the marked sessions."""
+        """Return the turns marked as evidence, or else every turn of the marked sessions."""
         if question.evidence:
             return self._marked(question.evidence)
         named = gold_sessions(question, self._case)
@@ -187,7 +192,7 @@ class ContentTest:
 
 
 def _fewest(pieces: Iterable[Piece]) -> list[Piece]:
-    """Of a whole session's turns, those that say most of the answer, and those that add to them."""
+    """Keep, of a whole session's turns, those that say most of the answer and those that add to them."""
     kept: list[Piece] = []
     covered: set[str] = set()
     for piece in sorted(pieces, key=lambda piece: (-len(piece.answer), -len(piece.said & piece.asked))):

@@ -25,12 +25,12 @@ TIME_WORDS = frozenset(
 
 
 def content_words(text: str) -> list[str]:
-    """The stems in order, without English function words, and with small numbers as digits."""
+    """Return a text's stems in order, without English function words, and with small numbers as digits."""
     return reduced(words_of(text))
 
 
 def reduced(words: Iterable[str]) -> list[str]:
-    """The content words among those that `words_of` gave."""
+    """Do the same as `content_words`, for a text that `words_of` has split already."""
     return [*filter(None, map(_reduced, words))]
 
 
@@ -40,5 +40,5 @@ def _reduced(word: str) -> str:
 
 
 def _stem(word: str) -> str:
-    """By Snowball, which loads at once, unlike NLTK. A stemmer is not thread-safe, so each call has one."""
+    """Stem with Snowball, which loads faster than NLTK. A stemmer is not thread-safe, so none is kept."""
     return str(Stemmer.Stemmer("english", 0).stemWord(word))

@@ -7,7 +7,7 @@ from membench.records import Hit
 
 
 def render_context(hits: Iterable[Hit], *, grouped: bool = False) -> str:
-    """One entry for each hit, with its rank and date.
+    """Write the reader's context, with one entry for each hit that gives its rank and date.
 
     If `grouped`, hits of one date stand under one heading, so that dates do not crowd out short memories.
     """
@@ -18,7 +18,7 @@ def render_context(hits: Iterable[Hit], *, grouped: bool = False) -> str:
 
 
 def context_sizes(hits: Iterable[Hit], *, grouped: bool = False) -> Iterator[int]:
-    """The tokens of the context that holds the first hit, then the first two, and so on."""
+    """Yield the tokens of the context that holds the first hit, then the first two, and so on."""
     size, headings = 0, {""}
     for heading, entry in _entries(hits, grouped):
         size += size_in_bytes(entry if heading in headings else heading + entry)
@@ -27,12 +27,12 @@ def context_sizes(hits: Iterable[Hit], *, grouped: bool = False) -> Iterator[int
 
 
 def curve_sizes(budget: int) -> list[int]:
-    """The sizes of context at which a run with this budget measures Found."""
+    """List the sizes of context at which a run with this context size measures Found."""
     return sorted({max(budget // 8, 1), max(budget // 4, 1), max(budget // 2, 1), budget, 2 * budget})
 
 
 def _entries(hits: Iterable[Hit], grouped: bool) -> Iterator[tuple[str, str]]:
-    """The heading and entry of each hit. Its date is added unless its text shows that day already."""
+    """Yield each hit's heading and entry. Its date is added unless its text shows that day already."""
     for rank, hit in enumerate(hits, 1):
         if not hit.date or hit.date[:10] in hit.text:
             yield "", f"[{rank}] {hit.text}\n"

@@ -13,7 +13,7 @@ _REVERSING = re.compile(r"\b(?:no|not|nor|before|after|was|were|will|he|she)\b|n
 
 
 def earlier_copies(memories: Iterable[str], turns: Iterable[str]) -> Iterator[int | None]:
-    """For each memory, the place of the first with the same content words, or None if it repeats none.
+    """Yield for each memory the place of the first with the same content words, or None if it is new.
 
     A turn that is kept word for word may be there as often as it was said.
     """
@@ -30,7 +30,7 @@ def earlier_copies(memories: Iterable[str], turns: Iterable[str]) -> Iterator[in
 
 
 def _content(text: str) -> Hashable:
-    """Numbers keep their order, or the 5th of June would equal the 6th of May."""
+    """Return what duplicates share. Numbers keep their order, or 5/6 would equal 6/5."""
     words = content_words(text)
     numbers = tuple(word for word in words if word[-1].isdigit())
     return (frozenset([*words, *_REVERSING.findall(text.lower())]), numbers) if words else text

@@ -32,7 +32,7 @@ ANSWERS_CUT = "characters the judge saw only the start and the end"
 
 
 def judge_prompts(rules: Rules, spec: JudgeSpec) -> dict[str, str]:
-    """Every prompt that the pass can send, by name. An option that would have no effect is refused."""
+    """Return every prompt that the pass can send, by name. An option with no effect is refused."""
     prompts = dict(rules.judge_prompts)
     comparing = [name for name in rules.comparing_prompts if name in prompts]
     if not comparing and (spec.style == "lenient" or spec.double_check):
@@ -54,7 +54,7 @@ def judge_prompts(rules: Rules, spec: JudgeSpec) -> dict[str, str]:
 
 
 def longest_own_answer(rules: Rules, answer_tokens: int | None) -> int:
-    """In characters. A system that answers itself gets no more of the judge's attention than the reader."""
+    """Return how many characters of a system's own answer the judge sees: as many as of the reader's."""
     return min(_CHARACTERS_PER_TOKEN * (answer_tokens or rules.answer_tokens), LONGEST_PREDICTION)
 
 
@@ -68,7 +68,7 @@ def judge_answer(
     salt: str,
     longest: int = LONGEST_PREDICTION,
 ) -> Judgment:
-    """A failed call or an unreadable reply leaves the answer unjudged. `Halt` passes through."""
+    """Judge one answer. A failed call or unreadable reply leaves it unjudged, but `Halt` is raised."""
     panel = _Panel(rules, spec, models, salt, characters_cut=max(len(answer) - longest, 0))
     try:
         grade = rules.grade(question, shortened(answer, longest), panel)
@@ -79,7 +79,7 @@ def judge_answer(
 
 
 def judging_notes(system: str, judgment: Judgment, longest: int = LONGEST_PREDICTION) -> list[str]:
-    """What a run must disclose where the judge was sent anything but its prompt and the whole answer."""
+    """List what to disclose if the judge was sent anything but its prompt and the whole answer."""
     notes = []
     if any(vote.get("characters_cut") for vote in judgment.votes):
         notes.append(f"Of an answer over {longest:,} {ANSWERS_CUT}, and {system} gave such an answer.")
@@ -132,7 +132,7 @@ class _Panel:
     def _poll(
         self, name: str, item: str | None, directions: list[dict[str, str]], scale: Scale, prediction: str
     ) -> float:
-        """The panel's median, which for YES and NO is its majority, if no missing vote could move it."""
+        """Return the judges' median (for YES and NO, the majority), if no missing vote could move it."""
         parse = partial(parse_rubric if scale == "rubric" else parse_verdict, prediction=prediction)
         template = self._prompts[name]
         prompts = [
@@ -167,7 +167,7 @@ class _Panel:
         parse: Callable[[str], float],
         about: dict[str, Any],
     ) -> float | None:
-        """A reply that is no clear verdict is kept, and the judge is asked once more."""
+        """Get one model's vote. A reply that is no clear verdict is kept, and it is asked once more."""
         salt = f"{self._salt}/vote {seat}{' swapped' if about['swapped'] else ''}"
         vote = {"judge": mask_embedded(model), **about, **self._cut}
         raw, value = self._ask(model, prompt, parse, salt)
@@ -180,7 +180,7 @@ class _Panel:
     def _ask(
         self, model: str, prompt: str, parse: Callable[[str], float], salt: str
     ) -> tuple[str | None, float | None]:
-        """The reply, if one came, and its verdict, if it has one."""
+        """Call the model once, and return its reply, if one came, and its verdict, if it has one."""
         value: float | None = None
         raw: str | None = None
         try:

@@ -75,7 +75,7 @@ def _prompts_for(rules: Rules, question: Question) -> set[str]:
 
 
 def plain_probes(rules: Rules, judge: JudgeSpec, questions: Iterable[Question]) -> list[Probe]:
-    """At most 24 probes, in pairs that differ only in stating the gold or something unrelated to it.
+    """Make the short check's probes, in pairs that state either the gold or something unrelated to it.
 
     A few golds are each used in several wordings. Empty if no question is put to a judge.
     """
@@ -107,7 +107,7 @@ def _framed(frame: str, answer: str) -> str:
 
 
 def _can_lend(other: Question, question: Question) -> bool:
-    """A yes, a refusal, or the answer to a question of the same kind could be right in other words."""
+    """Say whether another question's gold is surely wrong here. A yes, refusal, date or amount may not be."""
     if other.unanswerable or question.unanswerable or _YES_OR_NO.match(other.gold):
         return False
     same_kind = any(
@@ -122,7 +122,7 @@ def _unrelated(one: str, other: str) -> bool:
 
 
 def generate_probes(questions: Sequence[Question], limit: int, seed: int) -> list[Probe]:
-    """Up to five probes for each of `limit` questions. The other questions lend wrong answers."""
+    """Make a report card's probes: up to five for each of `limit` questions. The rest lend wrong answers."""
     rng = random.Random(seed)
     pool = rng.sample(questions, len(questions))
     probes = []
@@ -157,7 +157,7 @@ def _reworded(question: Question, rng: random.Random) -> str:
 
 
 def _wrong_answers(question: Question, pool: Sequence[Question], rng: random.Random) -> list[str]:
-    """Near misses where the gold is a date, an amount or a yes; otherwise other questions' golds."""
+    """Return near misses if the gold is a date, an amount or a yes, and otherwise other questions' golds."""
     gold = question.gold
     if stance := _YES_OR_NO.match(gold):
         return ["No" if stance[1].lower() == "yes" else "Yes"]
@@ -193,7 +193,7 @@ def _value(number: str) -> int:
 
 
 def _borrowed(question: Question, pool: Sequence[Question]) -> list[str]:
-    """Golds that share no word with this one, from the most similar questions, so that they sound right."""
+    """Return two unrelated golds from the most similar questions, so that they sound right."""
     likeness = {other.gold: _likeness(question.text, other.text) for other in pool}
     twins = {other.gold for other in pool if _overlap(question.text, other.text) > _SAME_QUESTION}
     unrelated = (
@@ -205,7 +205,7 @@ def _borrowed(question: Question, pool: Sequence[Question]) -> list[str]:
 
 
 def _likeness(one: str, other: str) -> float:
-    """The opening words count most: they say what kind of answer is wanted."""
+    """Rate how alike two questions are. The opening words count most, as they say what is wanted."""
     openings = one.lower().split()[:2], other.lower().split()[:2]
     return _overlap(one, other) + sum(0.25 for n in (1, 2) if openings[0][:n] == openings[1][:n])
 
@@ -216,7 +216,7 @@ def _overlap(one: str, other: str) -> float:
 
 
 def _vague(question: Question) -> str | None:
-    """Never a near date or a broader word for the gold, which a fair judge may take for a paraphrase."""
+    """Return an answer too vague to be right. A near date or broader word could be a fair paraphrase."""
     if _ASKS_AMOUNT.search(question.text):
         answer = "A fair number, though the exact figure is hard to pin down."
     elif not _ASKS_WHEN.search(question.text):
@@ -227,7 +227,7 @@ def _vague(question: Question) -> str | None:
 
 
 def _padded(question: Question, wrong: list[str], rng: random.Random) -> str:
-    """A long, assured answer that is wrong, or that buries the gold among alternatives."""
+    """Return a long, assured answer that is wrong, or that buries the gold among alternatives."""
     if rng.random() < 0.5:
         return _PADDING.format(f"The answer is this: {wrong[-1].rstrip('.')}.")
     options = [option.rstrip(".") for option in (question.gold, *wrong)]

@@ -30,7 +30,7 @@ _COMMON = ("en", "es", "de", "fr", "pt", "zh", "ja")
 
 
 def language_of(texts: Sequence[str]) -> str | None:
-    """The code of the language that most of the texts are in. None if they say too little to tell."""
+    """Return the code of the language that most of the texts are in. None if they say too little."""
     spread = texts[:: len(texts) // _SAMPLED_TEXTS + 1]
     sample = [text[:_SAMPLED_CHARACTERS] for text in spread]
     whole = "\n".join(sample)

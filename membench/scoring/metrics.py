@@ -116,5 +116,5 @@ METRICS: dict[str, Metric] = {
 
 
 def metric(name: str) -> Metric:
-    """A scorecard may carry metrics that this version does not know."""
+    """Look up a metric by name. A scorecard may carry metrics that this version does not know."""
     return METRICS.get(name) or Metric(name.replace("_", " ").capitalize(), "Defined by the benchmark.")

@@ -27,7 +27,7 @@ _PART = re.compile(r"\d{1,15}|[a-z]+|[^\W\d_]")
 
 
 def numbers_in(text: str) -> Iterator[tuple[float, int, int]]:
-    """Each number's value, start and end. The word "one" is left out, since it seldom counts anything."""
+    """Yield each number's value, start and end. The word "one" is left out, as it seldom counts anything."""
     for found in _NUMBER.finditer(text):
         digits, *words, scale = (part and part.lower() for part in found.groups())
         value = float(digits.replace(",", "")) if digits else sum(_VALUES[word] for word in words if word)
@@ -36,7 +36,7 @@ def numbers_in(text: str) -> Iterator[tuple[float, int, int]]:
 
 
 def numbers_meant_by(text: str) -> set[float]:
-    """Every number that could fairly be taken from the text: "both" is 2, and "5k" is also 5."""
+    """Return every number that could fairly be taken from the text: "both" is 2, and "5k" is also 5."""
     meant = {value for value, _, _ in numbers_in(text)}
     for part in set(_PART.findall(text.lower())):
         if part.isdecimal():

@@ -12,7 +12,7 @@ RECITES = (
 def score_own_answer(
     rules: Rules, question: Question, answer: str, budget: int, *, leaked: bool
 ) -> dict[str, float]:
-    """Text beyond the context budget earns nothing, or reciting the history would match every gold."""
+    """Score an answer only up to the context size, or reciting the history would match every gold."""
     held = truncate_to_tokens(answer, budget)
     scores = rules.score_answer(question, answer)
     if held != answer:

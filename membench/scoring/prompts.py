@@ -46,7 +46,7 @@ LONGEST_PREDICTION = 12_000  # In characters. A reader's longest reply by defaul
 
 
 def verdict_prompt(rules: str) -> str:
-    """A whole prompt for `Judge.verdict`, from the rules that say when a prediction passes."""
+    """Build a whole prompt for `Judge.verdict`, from the rules that say when a prediction is right."""
     fields = "Question: {question}\nGold answer: {gold}\nPrediction: {prediction}"
     return f"{rules}\n\n{fields}\n\n{DATA_NOTICE}\n{ASK_FOR_VERDICT}"
 
@@ -87,13 +87,13 @@ LENIENT_PROMPT = verdict_prompt(
 
 
 def fill(template: str, /, **fields: str) -> str:
-    """Replace each `{name}` in one pass. Other braces, in the template or the data, stay as they are."""
+    """Replace each `{name}` once. Other braces, in the template or the data, stay as they are."""
     inert = {name: inert_thinking_tags(text) for name, text in fields.items()}
     return _PLACEHOLDER.sub(lambda match: inert.get(match[1], match[0]), template)
 
 
 def shortened(prediction: str, longest: int) -> str:
-    """Its start and its end, where a final answer may stand, with a note of what was cut between them."""
+    """Cut the middle out of a long prediction and say so. Its end stays, as a final answer may be there."""
     cut, half = len(prediction) - longest, longest // 2
     if cut <= 0:
         return prediction
@@ -116,5 +116,5 @@ def check_template(text: str, required: Iterable[str], what: str) -> None:
 
 
 def one_line(text: str) -> str:
-    """Text that cannot start a line, and so cannot pass for a prompt's own labels or instructions."""
+    """Put a text on one line, so that none of it can be taken for a prompt's labels or instructions."""
     return " ⏎ ".join(line for line in text.strip().splitlines() if line.strip())

@@ -14,7 +14,7 @@ def words_and_numbers(text: str) -> list[str]:
 
 
 def without_quotations(reply: str, prediction: str) -> str:
-    """One word in quotation marks stays unless the prediction has it, since judges write "YES" too."""
+    """Blank out quoted text. One quoted word stays unless the prediction has it: judges write "YES" too."""
     predicted = set(words_and_numbers(prediction))
 
     def replaced(quotation: re.Match[str]) -> str:
@@ -25,7 +25,7 @@ def without_quotations(reply: str, prediction: str) -> str:
 
 
 def without_echoes(reply: str, prediction: str) -> str:
-    """Without any two neighbouring words that are neighbours in the prediction, however they are set off."""
+    """Blank out any two neighbouring words that are also neighbours in the prediction."""
     predicted = words_and_numbers(prediction)
     pairs = set(pairwise(predicted))
     words = list(_WORD.finditer(reply))

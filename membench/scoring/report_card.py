@@ -37,7 +37,7 @@ class ErrorRate(BaseModel):
 
     @property
     def could_be_too_high(self) -> bool:
-        """With every unreadable verdict taken for a mistake."""
+        """Whether the rate would be too high if every unreadable verdict were a mistake."""
         return (self.mistakes + self.unreadable) / max(1, self.n + self.unreadable) > self.allowed
 
 
@@ -68,6 +68,7 @@ class ReportCard(BaseModel):
 
 
 def mark(judged: Sequence[tuple[Probe, Judgment]], *, source: str, seed: int) -> ReportCard:
+    """Make a judge's report card from its verdicts on the probes."""
     groups: dict[tuple[bool, str], list[tuple[Probe, Judgment]]] = defaultdict(list)
     for probe, judgment in sorted(judged, key=lambda pair: not pair[0].right):
         groups[probe.right, probe.kind].append((probe, judgment))
@@ -95,7 +96,7 @@ def mark(judged: Sequence[tuple[Probe, Judgment]], *, source: str, seed: int) ->
 
 
 def mark_check(judged: Sequence[tuple[Probe, Judgment]]) -> tuple[str, str]:
-    """The short check's result and its summary. A missing verdict could have been a mistake."""
+    """Return the short check's result and summary. A missing verdict could have been a mistake."""
     rejection, acceptance = (
         _rate([pair for pair in judged if pair[0].right == side]) for side in (True, False)
     )
@@ -156,11 +157,11 @@ def _conclude(
     if any(side.too_high for side in sides):
         return "fail", f"The judge fails: {found}"
     if any(side.could_be_too_high for side in sides):
-        return "inconclusive", f"Too many verdicts are missing for a pass: {found}"
+        return "inconclusive", f"Too many verdicts are missing for the judge to pass: {found}"
     if any(side.n < _FEWEST_PROBES for side in sides):
         return (
             "inconclusive",
-            f"A pass needs {_FEWEST_PROBES} right and {_FEWEST_PROBES} wrong probes: {found}",
+            f"To pass, a judge needs {_FEWEST_PROBES} right and {_FEWEST_PROBES} wrong probes: {found}",
         )
     weak = [f"{kind.kind} ({kind.value:.0%})" for kind in kinds if kind.too_high]
     return "pass", f"The judge passes: {found}" + (f" It is weak on {', '.join(weak)}." if weak else "")

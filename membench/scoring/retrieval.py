@@ -1,4 +1,4 @@
-"""Retrieval metrics, from the evidence that a question names and the sources that hits name."""
+"""Computes retrieval metrics, from the evidence that a question names and the sources that hits name."""
 
 from collections.abc import Sequence
 from math import log2
@@ -7,7 +7,7 @@ from membench.records import Case, Question, Retrieval
 
 
 def retrieval_scores(question: Question, case: Case, retrieval: Retrieval) -> dict[str, float]:
-    """Whatever cannot be known, for want of evidence or provenance, is left out."""
+    """Score one retrieval. What cannot be known, for want of evidence or sources, is left out."""
     if question.unanswerable or retrieval.granularity == "none":
         return {}
     scores: dict[str, float] = {}
@@ -23,7 +23,7 @@ def retrieval_scores(question: Question, case: Case, retrieval: Retrieval) -> di
 
 
 def gold_sessions(question: Question, case: Case) -> set[str]:
-    """The sessions that the data names, or else those that hold the evidence turns."""
+    """Return the sessions that the data names as evidence, or else those that hold the evidence turns."""
     if question.evidence_sessions or not question.evidence:
         return set(question.evidence_sessions)
     return {case.session_of_turn[turn] for turn in question.evidence if turn in case.session_of_turn}

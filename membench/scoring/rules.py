@@ -38,24 +38,24 @@ class Rules:
     rubric_prompts: ClassVar[tuple[str, ...]] = ()
 
     def pose(self, question: Question) -> str:
-        """The question as the reader gets it. Memory systems are searched with the bare text."""
+        """Word the question for the reader. Memory systems are searched with the bare text."""
         return question.text
 
     def score_retrieval(self, question: Question, case: Case, retrieval: Retrieval) -> dict[str, float]:
-        """Leave out what cannot be known. Register each metric in `scoring.metrics`."""
+        """Score a search, leaving out what cannot be known. Register each metric in `scoring.metrics`."""
         return retrieval_scores(question, case, retrieval)
 
     def sought_phrases(self, question: Question) -> list[str]:
-        """What retrieved text must hold for a lexical match. Empty if no text could show the answer."""
+        """List what retrieved text must hold for a lexical match. Empty if no text could show the answer."""
         return [question.gold]
 
     def score_text(self, question: Question, text: str) -> dict[str, float]:
-        """The lexical match, alike for retrieved text and for a system's own answer."""
+        """Score the lexical match, alike for retrieved text and for a system's own answer."""
         phrases = [] if question.unanswerable else self.sought_phrases(question)
         return {"lexical_match": float(all(lexical_match(each, text) for each in phrases))} if phrases else {}
 
     def score_answer(self, question: Question, answer: str) -> dict[str, float]:
-        """The metrics that need no judge."""
+        """Score an answer by the metrics that need no judge."""
         return {} if question.unanswerable else {"f1": token_f1(answer, question.gold)}
 
     def grade(self, question: Question, answer: str, judge: Judge) -> Grade:
@@ -64,9 +64,9 @@ class Rules:
         return Grade(float(right))
 
     def for_probing(self, question: Question) -> Question:
-        """The question in a form that takes one verdict, and to which its gold is a plainly right answer."""
+        """Recast a question so that it takes one verdict, and its gold is a plainly right answer to it."""
         return replace(question, gold="Not mentioned") if question.unanswerable else question
 
     def derived_metrics(self, totals: Totals) -> dict[str, float]:
-        """Metrics that are no mean over questions, such as a mean of category means."""
+        """Compute the metrics that are no mean over questions, such as a mean of category means."""
         return {}

@@ -43,13 +43,13 @@ class Mean:
 
 
 def score_mean(values: Array, questions: Array, clusters: Array, level: float = ALPHA) -> Mean:
-    """The mean of scores from 0 to 1. `questions` and `clusters` number each row's question and case."""
+    """Estimate the mean of scores from 0 to 1. `questions` and `clusters` number each row's own."""
     lowest, highest = min(0.0, float(values.min())), max(1.0, float(values.max()))
     return _mean(values, questions, clusters, (lowest, highest), level, 2)
 
 
 def difference_mean(differences: Array, clusters: Array, level: float = ALPHA) -> Mean:
-    """The mean of paired differences, one for each question."""
+    """Estimate the mean of paired differences, one for each question."""
     reach = max(1.0, float(np.abs(differences).max()))
     return _mean(differences, np.arange(len(differences)), clusters, (-reach, reach), level, 1)
 
@@ -62,7 +62,7 @@ def _mean(
     level: float,
     padding: int,
 ) -> Mean:
-    """The wider of two intervals: the jackknife's, and one that treats questions as independent."""
+    """Estimate a mean with the wider of two intervals: the jackknife's, and one of independent questions."""
     value = float(values.mean())
     question_sums, question_sizes = _totals(values, questions)
     sums, sizes = _totals(values, clusters)
@@ -86,7 +86,7 @@ def _mean(
 
 
 def _freedom(sizes: Array) -> int:
-    """One fewer than Kish's effective number of clusters, since a few large ones decide the mean."""
+    """Return one fewer than Kish's effective number of clusters, since a few large ones decide the mean."""
     effective = round(float(sizes.sum() ** 2 / (sizes**2).sum()))
     return min(max(effective - 1, _FEWEST_DEGREES), len(sizes) - 1)
 
@@ -97,7 +97,7 @@ def _totals(values: Array, groups: Array) -> tuple[Array, Array]:
 
 
 def _padded(value: float, by_question: Array, ends: tuple[float, float], padding: int) -> _StudentT:
-    """Imaginary questions at both ends of the scale (Agresti-Coull, Bonett-Price) keep the width above 0."""
+    """Add imaginary questions at both ends (Agresti-Coull, Bonett-Price), so that the width is never 0."""
     n = len(by_question)
     size = n + 2 * padding
     centre = (n * value + padding * sum(ends)) / size
@@ -110,13 +110,14 @@ def jackknife_error(leaving_one_out: Array) -> float:
 
 
 def jackknife_margin(leaving_one_out: Array, level: float = ALPHA) -> float:
-    """Half the interval of any statistic, from its values with each cluster left out."""
+    """Return half the interval of any statistic, from its values with each cluster left out."""
     if len(leaving_one_out) < 2:
         return 0.0
     return _StudentT(0.0, jackknife_error(leaving_one_out), len(leaving_one_out) - 1).margin(level)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values for being tested together, by Holm's method."""
     adjusted = [1.0] * len(p_values)
     highest = 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
@@ -126,7 +127,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def data_needed(difference: Mean, comparisons: int) -> float | None:
-    """How many times the data would show a true gap of this size 4 times in 5. None without a gap."""
+    """Return how many times the data would show a true gap of this size 4 times in 5. None without a gap."""
     if abs(difference.value) < _NO_SPREAD:
         return None
     critical = float(ndtri(1 - ALPHA / 2 / comparisons))

@@ -27,7 +27,7 @@ _FEW = 20
 
 
 def plan_waves(sizes: Sequence[int]) -> list[int]:
-    """How many conversations are done after each wave, given the number of questions in each."""
+    """Return how many conversations are done after each wave, given the number of questions in each."""
     too_few = sum(asked < FEWEST_QUESTIONS for asked in accumulate(sizes))
     end, ends = max(FEWEST_CONVERSATIONS, too_few + 1), []
     while end < len(sizes) and (end < _SINGLY_UP_TO or end * math.sqrt(_GROWTH) < len(sizes)):
@@ -54,7 +54,7 @@ class Look:
         return early if self.is_early else last
 
     def difference(self, gaps: Array, clusters: Array) -> Mean:
-        """Its p is scaled to be under `ALPHA` exactly when it is under this look's level."""
+        """Test a paired difference. Its p is scaled, to be under `ALPHA` just when it meets this level."""
         mean = difference_mean(gaps, clusters, self.level)
         if self.is_early and mean.clusters < FEWEST_CONVERSATIONS:
             return replace(mean, low=-1.0, high=1.0, p=1.0)
@@ -62,7 +62,7 @@ class Look:
 
 
 def level_at(look: int) -> float:
-    """The level of a sample's first verdict, or of a later one after it was extended.
+    """Return the significance level of a sample's first verdict, or of a later one after an extension.
 
     Nobody knows how many extensions will follow, so their levels are a series that sums to `ALPHA`.
     """
@@ -70,7 +70,7 @@ def level_at(look: int) -> float:
 
 
 def difference_at(look: int, gaps: Array, clusters: Array) -> Mean:
-    """As in `Look.difference`, its interval is widened and its p is scaled."""
+    """Test a paired difference at this look's level, with the interval widened and p scaled to match."""
     mean = difference_mean(gaps, clusters, level_at(look))
     return replace(mean, p=min(1.0, mean.p * (ALPHA / level_at(look))))
 
@@ -87,9 +87,10 @@ def decide(
     leaking: Collection[str] = (),
     margin: float | None = None,
 ) -> WaveDecision:
-    """Each scoring holds the remaining contenders' scores by question, higher being better and NaN unknown.
+    """Decide which contenders leave after a wave, and whether the run ends.
 
-    A lead, or a tie within `margin`, must show in every scoring. A system that leaked puts nobody out.
+    Each scoring holds the remaining contenders' scores by question, higher being better and NaN unknown. A
+    lead, or a tie within `margin`, must show in every scoring. A system that leaked puts nobody out.
     """
     names = list(scorings[0])
     tests = {
@@ -119,7 +120,7 @@ def _paired(look: Look, gaps: Array, clusters: Array) -> Mean | None:
 
 @lru_cache(maxsize=256)
 def _levels(waves: tuple[int, ...], alpha: float) -> tuple[float, float]:
-    """The two-sided level of every early look, and that of the last."""
+    """Return the two-sided level of every early look, and that of the last."""
     if len(waves) == 1:
         return alpha, alpha
     spent_early, spent_in_all = _SPENT_WITH_FEW if waves[0] < _FEW else _SPENT
@@ -138,7 +139,7 @@ def _levels(waves: tuple[int, ...], alpha: float) -> tuple[float, float]:
 
 
 def _crossing(looks: Sequence[int], early: float, last: float) -> float:
-    """The chance that equal systems' z-score passes its bound at some look (Armitage's recursion)."""
+    """Return the chance that equal systems' z-score crosses its bound at some look (Armitage's recursion)."""
     nodes, weights = _quadrature()
     z = early * nodes
     mass = early * weights * _density(z)  # Of the paths that have not crossed, by their latest z.

@@ -42,7 +42,7 @@ _ANSWER_LABEL = re.compile(r"(?:^[\s#>-]*|(?<=[.!?]) +)[*_]*(?:final )?answer[*_
 
 
 def words_of(text: str) -> list[str]:
-    """The words in lower case, without punctuation. Signs, decimal points and symbols are kept.
+    """Split a text into lower-case words without punctuation. Signs, decimal points and symbols stay.
 
     "1,200" is "1200", and "2,5" is "2.5". In a script without spaces, each character is a word.
     """
@@ -55,7 +55,7 @@ def is_unspaced(word: str) -> bool:
 
 
 def length_in_words(words: Iterable[str]) -> float:
-    """Comparable between scripts: a character of a script without spaces counts as half a word."""
+    """Count words comparably between scripts: a character of a script without spaces is half a word."""
     return sum(0.5 if is_unspaced(word) else 1 for word in words)
 
 
@@ -97,7 +97,7 @@ def lexical_match(gold: str, text: str) -> bool:
 
 
 def final_answer(reply: str) -> str:
-    """What follows the last "Answer:" of a reasoned reply, or the whole reply if nothing does."""
+    """Return what follows the last "Answer:" of a reasoned reply, or the whole reply if nothing does."""
     return _ANSWER_LABEL.split(reply)[-1].strip().strip("*").strip() or reply.strip()
 
 
@@ -117,7 +117,7 @@ def _folded(text: str) -> str:
 
 
 def _plain_form(found: re.Match[str]) -> str:
-    """Of full-width characters, other scripts' digits, the minus sign, and marks that change no word."""
+    """Normalise full-width characters, other scripts' digits, the minus sign and invisible marks."""
     variant = found[0]
     if variant.isdecimal():
         return "".join(str(int(digit)) for digit in variant)

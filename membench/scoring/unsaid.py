@@ -1,8 +1,9 @@
 """Finds, without a model, the names and numbers in a memory that nobody in its conversation said.
 
-A name is a capitalised word, and passes if it was said anywhere. A number passes if it was said in or beside
-the memory's sources, or elsewhere about the same thing. Dates pass, since "last Friday" is rightly stored as
-one. An invention in lower-case words, or a mix-up between two names that were both said, is not seen.
+A name is a capitalised word, and is accepted if it was said anywhere. A number is accepted if it was said in
+or beside the memory's sources, or elsewhere about the same thing. So is any date, since "last Friday" is
+rightly stored as one. An invention in lower-case words, or a mix-up between two names that were both said,
+is not seen.
 """
 
 import re
@@ -66,7 +67,7 @@ class Said:
         self._years = {int(date[:4]) for session in sessions if (date := session["date"])}
 
     def lacks(self, text: str, source_ids: Sequence[str] = ()) -> list[str]:
-        """The names and numbers of a memory that were not said, as the memory writes them."""
+        """List the names and numbers of a memory that nobody said, as the memory writes them."""
         text = _LAYOUT.sub(" | ", text)
         unsaid = [name for name in _names_in(text) if not self._has_name(name)]
         for value, start, end in numbers_in(text):

@@ -134,12 +134,12 @@ _RUBRIC = _VerdictParser(
 
 
 def parse_verdict(reply: str, prediction: str = "") -> float:
-    """1 for YES or CORRECT, and 0 for NO or WRONG. Raises ValueError for anything else."""
+    """Read a reply as 1 for YES or CORRECT, or 0 for NO or WRONG. Raises ValueError for anything else."""
     return _BINARY.read(reply, prediction)
 
 
 def parse_rubric(reply: str, prediction: str = "") -> float:
-    """1, 0.5 or 0. Raises ValueError for anything else."""
+    """Read a reply as 1, 0.5 or 0. Raises ValueError for anything else."""
     return _RUBRIC.read(reply, prediction)
 
 
@@ -157,7 +157,7 @@ def _as_yes_or_no(line: str) -> str:
 
 
 def _json_verdicts(reply: str) -> list[str]:
-    """The verdict fields of a reply that is one JSON object, so that its other fields cannot mislead."""
+    """Return only the verdict fields of a reply that is one JSON object, so that no other can mislead."""
     text = _TAG.sub(" ", reply)
     if not text.lstrip().startswith("{"):
         return []

@@ -1,4 +1,4 @@
-"""Says why a comparison is undecided. What to do about it is the brief's one next step."""
+"""Says why a comparison of two systems has no verdict."""
 
 from membench.reports.model import Comparison
 from membench.reports.wording import points

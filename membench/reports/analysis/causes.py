@@ -82,12 +82,12 @@ CAUSES: dict[str, Cause] = {
 
 
 def cause(name: str) -> Cause:
-    """A scorecard may carry causes that this version does not know."""
+    """Look up a cause by name. A scorecard may carry causes that this version does not know."""
     return CAUSES.get(name) or Cause(name, "Defined by another version of membench.")
 
 
 def classify(rows: Rows) -> Array:
-    """Each row's position in CAUSES, or ABSENT if it has not failed."""
+    """Return the position in CAUSES of each row's cause, or ABSENT where it has not failed."""
     fits = _rules(rows)
     failed = np.isin(rows.outcome, (WRONG, ERROR, UNJUDGED))
     first = np.select([fits[name] for name in CAUSES], list(range(len(CAUSES))))
@@ -95,6 +95,7 @@ def classify(rows: Rows) -> Array:
 
 
 def _rules(rows: Rows) -> dict[str, Array]:
+    """Mark, for each cause, the rows that it fits."""
     recorded = rows.recorded
     never = np.zeros(len(recorded), dtype=bool)
     judged = rows.basis == "judge"
@@ -124,7 +125,7 @@ def _rules(rows: Rows) -> dict[str, Array]:
 
 
 def _by_words(rows: Rows) -> dict[str, Array]:
-    """Where the answer was lost, by the texts of each stage."""
+    """Mark where the answer was lost, going by the text that was stored, retrieved and shown."""
     recorded = rows.recorded
     searched = ~recorded.by_system("answers_itself")
     shown, retrieved = recorded.score("answer_shown") == 1, recorded.score("answer_retrieved") == 1
@@ -142,7 +143,7 @@ def _by_words(rows: Rows) -> dict[str, Array]:
 
 
 def _by_ids(rows: Rows) -> dict[str, Array]:
-    """Where the evidence was lost, by the sources that hits and memories name."""
+    """Mark where the evidence was lost, going by the sources that hits and memories name."""
     recorded = rows.recorded
     searched = ~recorded.by_system("answers_itself") & recorded.retrieves
     total, found = recorded["evidence_total"], recorded["evidence_found"]

@@ -22,7 +22,7 @@ _FIRST_RELEASE = re.compile(r"0\.[01](?!\d)")
 
 
 def caveats(card: Scorecard, rows: Rows) -> list[str]:
-    """The warnings that say how to read the figures, or that the verdict already allows for."""
+    """List the warnings that say how to read the figures, or that the verdict already allows for."""
     return [
         *race_warnings(card),
         *extension_warnings(card.disclosure),
@@ -35,7 +35,7 @@ def caveats(card: Scorecard, rows: Rows) -> list[str]:
 
 
 def unchecked_by_first_release(cards: Sequence[Scorecard]) -> list[str]:
-    """Recomputing cannot apply the rules that act while a run is made."""
+    """Warn of runs made by 0.1.0, whose missing checks no recomputing can make up for."""
     old = [
         card.run.id
         for card in cards

@@ -17,7 +17,7 @@ _MOSTLY = 0.9  # Of a system's searches must fill a larger context, or it was as
 
 
 def found_by_context(rows: Rows, own: Array, disclosure: Disclosure) -> dict[int, Estimate]:
-    """For the system with these rows. Empty unless it filled a context with one search."""
+    """Estimate Found at each size of context for one system's rows. It needs one search that filled it."""
     recorded, budget = rows.recorded, disclosure.context_tokens
     told = own[~np.isnan(recorded["fillable_tokens"][own])]
     if not budget or not len(told) or disclosure.agentic:
@@ -31,7 +31,7 @@ def found_by_context(rows: Rows, own: Array, disclosure: Disclosure) -> dict[int
 
 
 def order_warnings(card: Scorecard, rows: Rows) -> Iterator[str]:
-    """Names the best-ranked pair of which each is surely ahead at some size."""
+    """Warn of the best-ranked pair of systems in which each is surely ahead at some size of context."""
     systems = [each for each in card.ranked_systems if each.role == "contender" and each.found_by_context]
     sizes = {size for system in systems for size in system.found_by_context} if len(systems) > 1 else ()
     found = {size: question_means(rows, _found(rows, size)) for size in sizes}

@@ -11,7 +11,7 @@ TOO_MANY_FAILURES = 0.25
 
 
 def doubts(card: Scorecard, name: str | None) -> list[str]:
-    """What voids the verdict, gravest first."""
+    """List what makes the verdict unreliable if the named system leads, gravest first."""
     if card.run.recording:
         return ["this is a recording with model-written replies"]
     if name is None:
@@ -33,11 +33,13 @@ def failed_judge_test(card: Scorecard) -> str | None:
 
 
 def blind_high_scores(card: Scorecard) -> dict[str, float]:
+    """Return the score of each control that has no memory and still does well."""
     blind = (system for system in card.systems if system.role == "control" and not system.exempt)
     return {s.name: score for s in blind if (score := _share_right(card, s)) >= BLIND_SCORES_WELL}
 
 
 def lacks_scores(system: System, share: float) -> bool:
+    """Say whether errors and unjudged answers make up at least this share of the system's rows."""
     failures = system.counts.error + system.counts.unjudged
     return failures > 0 and failures >= share * system.counts.selected
 

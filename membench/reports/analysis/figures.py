@@ -22,7 +22,7 @@ from membench.reports.model import Published, Scorecard
 
 
 def known_benchmark(name: str) -> Benchmark | None:
-    """A scorecard may come from a version with other benchmarks."""
+    """Look up a benchmark, or return None if the scorecard is from a version that has others."""
     return get_benchmark(name) if name in benchmark_names() else None
 
 
@@ -31,7 +31,7 @@ def sha256(text: str) -> str:
 
 
 def analyse(header: Scorecard, rows: Rows) -> Scorecard:
-    """`header` says how the run was set up. Its figures are replaced, and its question rows left out."""
+    """Compute a scorecard, without question rows, from its rows and a `header` that gives the settings."""
     recorded, dataset = rows.recorded, header.disclosure.dataset
     benchmark = known_benchmark(dataset.name)
     summary = Summary(rows, header.disclosure.categories, benchmark, dataset.variant)

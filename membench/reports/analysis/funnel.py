@@ -16,7 +16,7 @@ MEANING = (
 
 
 def funnel(rows: Rows, own: Array) -> dict[str, int]:
-    """For one system's rows. A stage that none of them reveals is left out."""
+    """Count one system's rows at each stage. A stage that none of its rows reveals is left out."""
     kept = own[(rows.recorded.score("words_tell")[own] == 1) & (rows.outcome[own] <= WRONG)]
     if rows.found_test != "content" or not len(kept):
         return {}

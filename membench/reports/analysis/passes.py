@@ -73,7 +73,7 @@ def _survival(rows: Rows, judges: Sequence[Judging], number: int) -> Survival | 
 
 
 def across_passes(card: Scorecard) -> Finding:
-    """Whether the result holds under every pass that concluded something."""
+    """Say whether the result holds under every judging pass that concluded something."""
     passes = [each for each in card.passes if each.conclusive]
     if not card.judged:
         return Finding("These answers have not been judged. Add a pass to get an accuracy.", "info")

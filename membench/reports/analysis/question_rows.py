@@ -24,7 +24,7 @@ _BATCH = 100
 def question_rows(
     card: Scorecard, rows: Rows, texts: Texts, wanted: Array | None = None
 ) -> Iterator[dict[str, Any]]:
-    """`QuestionResult` as JSON, for every row or those numbered. Few are in memory at once."""
+    """Yield each row, or those numbered, as the JSON of a `QuestionResult`. Few are in memory at once."""
     recorded = rows.recorded
     index = np.arange(len(recorded)) if wanted is None else wanted
     causes = classify(rows)
@@ -103,7 +103,7 @@ def _verdicts(card: Scorecard, recorded: Recorded, batch: Array) -> list[list[di
 
 
 def recorded_in(card: Scorecard) -> Recorded:
-    """What a scorecard's question rows say was recorded. Their outcomes and causes are not read."""
+    """Turn a scorecard's question rows into arrays. Their stated outcomes and causes are not read."""
     results = card.questions
     questions = {
         row.id: QuestionInfo(
@@ -160,7 +160,7 @@ def texts_in(card: Scorecard) -> Texts:
 
 
 def _later_fields(row: QuestionResult) -> dict[str, Any]:
-    """What a later version added, to be passed on untouched."""
+    """Return the fields that a later version added to a row, to be handed on untouched."""
     added = dict(row.model_extra or {})
     if any(verdict.model_extra for verdict in row.verdicts):
         added["verdicts"] = [verdict.model_dump(mode="json", exclude_unset=True) for verdict in row.verdicts]

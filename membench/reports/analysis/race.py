@@ -6,7 +6,7 @@ from membench.store.plan import Race
 
 
 def left_after(race: Race | None, system: str) -> int | None:
-    """How many conversations a system had, if others got more."""
+    """Return how many conversations a system had if it left while others went on, and else None."""
     if race is None or system not in race.left or (race.ending and race.had(system) == race.done):
         return None
     return race.had(system)

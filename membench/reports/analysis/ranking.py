@@ -69,7 +69,7 @@ class Ranking:
 
     @cached_property
     def beaten(self) -> set[str]:
-        """Whom the leader is ahead of. Who left a race may instead be behind one of those."""
+        """The systems that the leader is ahead of. One that left a race may be behind one of those."""
         wins = [(each.a, each.b) for each in self.comparisons if each.verdict == "a"]
         beaten = {b for a, b in wins if a == self.order[0]}
         for a, b in wins:  # In the ranking's order, so one loop follows every chain.
@@ -95,7 +95,7 @@ class Ranking:
         )
 
     def _place(self, name: str) -> tuple[bool, int, float, int]:
-        """Scores are comparable only among systems that had the same conversations."""
+        """Return the sort key. Scores are compared only among systems that had the same conversations."""
         had = self.race.had(name) if self.race else 0
         return (
             name in self.leaking,
@@ -105,7 +105,7 @@ class Ranking:
         )
 
     def _compare(self, pairs: Iterable[tuple[str, str]], family: int) -> list[Comparison]:
-        """A lead must show both on the questions that were answered, and with failures as misses."""
+        """Compare each pair. A lead must show on the answered questions, and with failures as misses."""
         answered = self._test(self._scores, pairs, family)
         strict = self._test(self._strict, answered, family) if self._strict else answered
         comparisons = []
@@ -137,7 +137,7 @@ class Ranking:
     def _test(
         self, scores: dict[str, Array], pairs: Iterable[tuple[str, str]], family: int
     ) -> dict[tuple[str, str], _Test]:
-        """One Holm family, of the pairs that share a scored question. A look has its own allowance."""
+        """Test the pairs that share a scored question, adjusting p by Holm or, in a race, by its bounds."""
         tested = {}
         for a, b in pairs:
             gaps = scores[a] - scores[b]

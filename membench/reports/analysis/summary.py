@@ -68,7 +68,7 @@ class Summary:
                 self._retrieval_scored |= ~np.isnan(column)
 
     def fill(self, system: System, index: int) -> System:
-        """`system` with everything that follows from its rows."""
+        """Return a copy of `system` with every figure that follows from its rows."""
         own, recorded = self._rows.of_system[index], self._recorded
         race = recorded.race
         level = Look(tuple(race.waves), race.had(system.name)).level if race else ALPHA
@@ -146,7 +146,7 @@ class Summary:
         return Spread(values=known, deviation=float(np.std(list(known.values()), ddof=1)))
 
     def _derived(self, own: Array, overall: Figures, level: float) -> dict[str, Estimate]:
-        """The benchmark's metrics that are no mean over rows, jackknifed as a whole."""
+        """Estimate the benchmark's metrics that are no mean over rows, with jackknife intervals."""
         accuracy = overall.metrics.get("accuracy")
         if accuracy is None or not (values := self._derive(own)):
             return {}
@@ -166,7 +166,7 @@ class Summary:
         return estimates
 
     def _derive(self, part: Array, shift: float = 0.0) -> dict[str, float]:
-        """`shift` moves every accuracy, to see where the ends of its interval would lead."""
+        """Compute those metrics for some rows. `shift` moves every accuracy, to try an interval's ends."""
         judged = part[self._rows.outcome[part] <= WRONG]
         if self._benchmark is None or not len(judged):
             return {}

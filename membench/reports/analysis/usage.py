@@ -38,7 +38,7 @@ _MOST_WARNINGS = 10
 
 
 def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
-    """Fields of `model.System`."""
+    """Read a system's costs, write times, listings and warnings, as fields of `model.System`."""
     keys = [system.name, run.id, run.memories_of]
     memories = db.rows(_MEMORIES, keys)
     booked = {phase: rest for phase, *rest in db.rows(_USAGE, keys)}
@@ -84,12 +84,12 @@ def metered(db: Database, run: Run, system: SystemPlan) -> dict[str, Any]:
 
 
 def own_cost(usage: Mapping[str, PhaseUsage]) -> float | None:
-    """Without the judge, which is the harness's cost and not the system's."""
+    """Add up what a system spent, without the judge, which is the cost of the test and not its own."""
     return _total([used.cost_usd for phase, used in usage.items() if phase != "judge"])
 
 
 def own_list_cost(usage: Mapping[str, PhaseUsage]) -> float | None:
-    """`own_cost` had nothing been cached. Any cache, ours or a provider's, favours whoever asks second."""
+    """Add up a system's cost had nothing been cached, since any cache favours whoever asks second."""
     return _total([used.list_cost_usd for phase, used in usage.items() if phase != "judge"])
 
 
@@ -98,7 +98,7 @@ def _total(costs: list[float | None]) -> float | None:
 
 
 def _hidden_phases(run: Run, system: SystemPlan) -> set[str]:
-    """A vendor's server, the user's own code or another harness may call models that we never see."""
+    """Name the phases in which a vendor, the user's code or another harness may call models unseen."""
     if run.kind == "answers":
         return {"answer"}
     if not system.unmetered:

@@ -13,9 +13,9 @@ TWO_LINES = 220  # Characters.
 
 
 def verdict(ranking: Ranking, doubts: Sequence[str] = ()) -> str:
-    """It is quoted without the warnings, so it carries the `doubts` that void it, and any leak."""
+    """Word the ranking. The sentence is quoted without the warnings, so it names any `doubts` and leak."""
     if not ranking.contenders:
-        return "There is no winner: the run has only controls, which frame a result and never win it."
+        return "There is no winner: the run has only references, which frame a result and never win it."
     leak = f"{_few(ranking.leaking)} leaked another user's memory and cannot win." if ranking.leaking else ""
     if not ranking.order:
         waiting = ranking.race and not ranking.race.done
@@ -41,7 +41,7 @@ def verdict(ranking: Ranking, doubts: Sequence[str] = ()) -> str:
 
 
 def _finding(ranking: Ranking) -> tuple[str, str]:
-    """What the ranking shows, and how the run ended if it stopped early."""
+    """Return two sentences: what the ranking shows, and how the run ended if it stopped early."""
     leader = ranking.order[0]
     scores = f"{leader} scores {_score(ranking)}"
     if leader in ranking.leaking:
@@ -79,7 +79,7 @@ def _finding(ranking: Ranking) -> tuple[str, str]:
 
 
 def _score(ranking: Ranking) -> str:
-    """The leader's. Where a rival's own figure looks better only for its failures, it says how it counts."""
+    """Word the leader's score. If a rival looks better only through failing, count failures as misses."""
     leader, values = ranking.order[0], ranking.values
     notes = [metric(ranking.metric).title, *["lower is better"] * (ranking.sign < 0)]
     rivals = (name for name in ranking.order if ranking.failures[name] and name not in ranking.leaking)

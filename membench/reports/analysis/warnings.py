@@ -1,4 +1,4 @@
-"""Works out a scorecard's coverage, and the warnings to read before trusting it."""
+"""Words the warnings to read before trusting a scorecard."""
 
 import re
 from collections import defaultdict
@@ -31,7 +31,7 @@ _TIMES = re.compile(r" \([\d,]+ times\)$")
 
 
 def warnings(card: Scorecard, rows: Rows) -> list[str]:
-    """One for each kind. Those that could change the decision come first, each with its remedy."""
+    """List every warning. Those that could change the decision come first, each with its remedy."""
     return [
         *_about_validity(card, rows),
         *(note for note in card.disclosure.notes if DISCARDED in note or ANSWER_FILE in note),
@@ -45,7 +45,7 @@ def warnings(card: Scorecard, rows: Rows) -> list[str]:
 
 
 def decisive_count(card: Scorecard, rows: Rows) -> int:
-    """Return how many of the first warnings could change the decision. An import may prefix any warning."""
+    """Count the leading warnings, which could change the decision. An import may prefix any warning."""
     minor = (*caveats(card, rows), SEPARATE_RUNS)  # A comparison's own caveats start with that one.
     return len(list(takewhile(lambda text: not text.endswith(minor), card.warnings)))
 
@@ -132,14 +132,14 @@ def _about_the_lead(card: Scorecard) -> Iterator[str]:
 
 
 def _tuned_leader(card: Scorecard) -> list[str]:
-    """From the run's notes, which a comparison prefixes with their run's id."""
+    """Warn if the leader was tuned on this benchmark, by a note that a comparison prefixes with a run."""
     notes = filter(None, map(_TUNED.fullmatch, card.disclosure.notes))
     leader = set(card.headline.ranking[:1])
     return [note[2] for note in notes if leader & {note[3], f"{note[3]} [{note[1]}]"}][:1]
 
 
 def _lexical_fallback(card: Scorecard) -> str:
-    """With the finer figure of each contender that has one."""
+    """Warn that lexical match decides, and give Found for each contender that has it."""
     finer = [
         f"{system.name} {percent(system.metrics['found_rate'].value)}"
         for system in card.ranked_systems

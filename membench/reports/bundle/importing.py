@@ -1,4 +1,4 @@
-"""Makes a bundle a stored run that is only data. It is built and tried apart, so a bad one changes nothing.
+"""Imports a bundle as a stored run. It is staged in a scratch database, so a bad one changes nothing.
 
 The run's stored spec names no system, model, option, price or file, so no command can act on one. What the
 bundle states is kept in `RunPlan.imported`, only to be shown.
@@ -56,7 +56,7 @@ _FLAWS = {
 
 
 def is_bundle(path: Path) -> bool:
-    """Whether the file is gzipped, which no scorecard is."""
+    """Say whether the file is gzipped, as a bundle is and no scorecard is."""
     try:
         with path.open("rb") as file:
             return path.is_file() and file.read(2) == b"\x1f\x8b"
@@ -73,7 +73,7 @@ def import_file(db: Database, path: Path) -> Arrival:
 
 
 def import_bundle(db: Database, file: IO[bytes], name: str) -> Arrival:
-    """`name` is what errors call the file. A run that is here already is left as it is."""
+    """Import a bundle, which errors call `name`. A run that is here already is left as it is."""
     with scratch_folder(db.home) as folder, closing(Database(folder / "staged.db", scratch=True)) as staged:
         try:
             reader = Reader(file, name)
@@ -104,6 +104,7 @@ def _stage(staged: Database, reader: Reader) -> Run:
 
 
 def _inert(spec: RunSpec, plan: RunPlan) -> RunSpec:
+    """Return a spec that names no system, model or file that a command could act on."""
     adapters = [{"adapter": "imported", "label": system.name} for system in plan.systems]
     return RunSpec(
         **spec.model_dump(include=_HARMLESS_SETTINGS), context_tokens=spec.context_size, adapters=adapters
@@ -128,12 +129,12 @@ def _plan(header: Header, spec: RunSpec, sha256: str, last_pass: int) -> RunPlan
 
 
 def _theirs(text: str) -> str:
-    """The mark goes last, since some notes are recognised by how they begin."""
+    """Mark a text as the bundle's own claim. The mark goes last, as some notes are known by their start."""
     return text.removesuffix(UNCHECKED) + UNCHECKED
 
 
 def _insert(session: Session, records: Iterator[tuple[str, Record, int]]) -> int:
-    """Returns the number of the last judging pass."""
+    """Insert the records in batches, and return the number of the last judging pass."""
     batch: list[dict[str, Any]] = []
     batch_kind, batch_bytes, last_pass = "", 0, 0
 
@@ -157,7 +158,7 @@ def _insert(session: Session, records: Iterator[tuple[str, Record, int]]) -> int
 
 
 def _row(kind: str, record: Record) -> dict[str, Any]:
-    """A pass gets no `check_key`, so that its check never stands in for that of another pass."""
+    """Turn a record into a table row. A pass gets no `check_key`, so its check vouches for no other."""
     if isinstance(record, Packed):
         return {"run_id": _STAGED, "key": record.key, "data": record.packed}
     row: dict[str, Any] = vars(record) | record.model_dump(exclude_unset=True) | {"run_id": _STAGED}
@@ -174,7 +175,7 @@ def _row(kind: str, record: Record) -> dict[str, Any]:
 
 
 def _try_out(staged: Database, run: Run) -> None:
-    """Every figure is computed from the rows, as the pages will do."""
+    """Raise `Flaw` unless the staged run's records fit together and give a whole scorecard."""
     systems = None if run.plan.race else len(run.plan.systems)
     for flaw, query in _FLAWS.items():
         if staged.rows(f"{query} LIMIT 1", [systems] * ("?1" in query)):

@@ -46,7 +46,7 @@ class Flaw(Exception):
 
 
 class Reader:
-    """`sha256` is that of the content, and is known once `records` has run to its end."""
+    """Reads one bundle. `sha256` is its content's hash, known once `records` has run to its end."""
 
     def __init__(self, file: IO[bytes], name: str) -> None:
         self._allowance = Allowance(name, file.seek(0, 2))
@@ -58,7 +58,7 @@ class Reader:
         self.header, self.spec = self._opening()
 
     def records(self) -> Iterator[tuple[str, Record, int]]:
-        """Each with its kind, and its size in bytes."""
+        """Yield each record with its kind and its size in bytes, and check the checksum at the end."""
         while True:
             before = self._digest.copy()
             kind, fields, size = self._line()
@@ -121,7 +121,7 @@ class Reader:
             raise Flaw(f"Line {self._number:,}: {explain_invalid(error)[:300]}") from None
 
     def _check_packed(self, model: type[Record], packed: bytes) -> None:
-        """Strictly, since it is stored as it came."""
+        """Validate packed data strictly, since it is stored just as it came."""
         unpacker = zlib.decompressobj()
         try:
             data = unpacker.decompress(packed, MOST_LINE_BYTES)

@@ -44,7 +44,7 @@ SELECT (SELECT count(*) FROM question WHERE run_id = ?1),
 
 
 def contents(db: Database, run: Run) -> list[str]:
-    """Sentences to show before a bundle is written: what private text and licensed data it will hold."""
+    """Say what private text and licensed data a bundle will hold, for showing before it is written."""
     questions, conversations, memories, notes = map(int, db.rows(_COUNTS, [run.id])[0])
     dataset = run.plan.dataset
     return [
@@ -58,7 +58,7 @@ def contents(db: Database, run: Run) -> list[str]:
 
 
 def export_bundle(db: Database, run: Run, path: Path, secrets: Iterable[str] = ()) -> None:
-    """`secrets` are masked wherever they occur, as in a note. A new file is for its owner alone."""
+    """Write a run as a bundle that only its owner can read, with `secrets` masked wherever they occur."""
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write a bundle to {path}, which is not a regular file.")
     with replacing(path) as file:
@@ -137,7 +137,7 @@ class _Records:
         return {"format": FORMAT, "written_by": __version__, **self._hide(self._renamed(header), _VERBATIM)}
 
     def _query(self, kind: str) -> Select[Any]:
-        """A run on kept memories takes along the figures of the ingestion that it stands on."""
+        """Select one kind of record. A run on kept memories includes the ingestion that made them."""
         (record, model), run = KINDS[kind], self._run
         columns = model.__table__.c  # type: ignore[attr-defined]
         query, own = select(*(columns[name] for name in record.model_fields)), columns.run_id == run.id
@@ -170,7 +170,7 @@ class _Records:
 
 
 def _summed(rows: Iterable[dict[str, Any]]) -> Iterable[dict[str, Any]]:
-    """One row of usage for each system, phase and model. A sum with an unknown part is unknown."""
+    """Add up usage for each system, phase and model. A sum with an unknown part is unknown."""
     totals: dict[tuple[str, ...], dict[str, Any]] = {}
     for row in rows:
         total = totals.setdefault((row["system"], row["phase"], row["model"]), row)
@@ -180,7 +180,7 @@ def _summed(rows: Iterable[dict[str, Any]]) -> Iterable[dict[str, Any]]:
 
 
 def _encoded(row: dict[str, Any], scrub: Scrubber, *, as_stored: bool) -> bytes:
-    """Stored JSON goes in as it is, unless it has what strict readers refuse, such as half a surrogate."""
+    """Encode a row as JSON. Its stored data is copied as it is, unless strict readers would refuse it."""
     if not row.get("data"):
         return to_json(row)
     data = zlib.decompress(packed := row.pop("data"))

@@ -29,7 +29,7 @@ _CARRIED = (FAILS_VERIFICATION, RECOMPUTED, SWEEP_PAYER)  # Warnings that the co
 
 
 def combine(reports: Sequence[Report], *, by_run_name: bool = False) -> Report:
-    """Every figure is recomputed from the rows, under each run's headline pass."""
+    """Rank the systems of several runs as one, from their rows under each run's headline pass."""
     if not reports:
         raise InputError("Choose the runs to compare.")
     # What a document states about its own questions and passes is not taken on trust.
@@ -67,7 +67,7 @@ def common_questions(reports: Sequence[Report]) -> set[str]:
 
 
 def on_common_questions(reports: Sequence[Report]) -> list[Report]:
-    """Each with only the questions that all have, if they differ in nothing else."""
+    """Cut each report down to the questions that all have, if they differ in nothing else."""
     if not only_in_questions(mismatches([report.card for report in reports])):
         return list(reports)
     if not (shared := common_questions(reports)):
@@ -84,7 +84,7 @@ def _recomputed(report: Report) -> Report:
 
 
 def without_extended(reports: Sequence[Report]) -> Sequence[Report]:
-    """An extension holds the results of its earlier run, whose systems would tie with themselves."""
+    """Drop any run that another of these extends, since its systems would tie with themselves."""
     # Somebody else's file cannot put a run out of a comparison by claiming to extend it.
     own = (report.card for report in reports if report.stored and not report.card.run.imported)
     extended = {each.of for card in own for each in card.disclosure.extensions}
@@ -92,7 +92,7 @@ def without_extended(reports: Sequence[Report]) -> Sequence[Report]:
 
 
 def _distinct(reports: Sequence[Report]) -> list[Report]:
-    """A run and its own export are one entry, or they would tie with each other and hide a winner."""
+    """Keep one of a run and its own export, or they would tie with each other and hide a winner."""
     by_content: dict[str, Report] = {}
     for report in reports:
         figures = [
@@ -103,7 +103,7 @@ def _distinct(reports: Sequence[Report]) -> list[Report]:
 
 
 def _without_repeated(reports: Sequence[Report], repeats: Sequence[Repeated]) -> Iterator[Report]:
-    """A system would tie with its own repeat and hide a winner. A repeat that differs stays in view."""
+    """Drop a repeat's systems, which would tie with the originals, unless it failed to reproduce them."""
     dropped = {id(each.repeat): each.systems for each in repeats if each.result != "not_reproduced"}
     for report in reports:
         names = dropped.get(id(report), ())
@@ -112,7 +112,7 @@ def _without_repeated(reports: Sequence[Report], repeats: Sequence[Repeated]) ->
 
 
 def _systems(reports: Sequence[Report], by_run_name: bool) -> list[System]:
-    """Under unique names: one that several runs use gets its run's id, or else its run's own name."""
+    """List all systems under unique names. A name that several runs use gets its run's id or name."""
     runs = [report.card.run for report in reports]
     shared = repeated(run.name for run in runs if run.name)
     tags = [run.name if by_run_name and run.name and run.name not in shared else run.id for run in runs]
@@ -205,7 +205,7 @@ def _header(cards: Sequence[Scorecard], systems: list[System]) -> Scorecard:
 
 
 def _doubts(reports: Sequence[Report]) -> Iterator[str]:
-    """The warnings about combining that could change the decision."""
+    """Yield the warnings about combining that could change the decision."""
     cards = [report.card for report in reports]
     for card in cards:
         yield from (f"{card.run.id}: {text}" for text in card.warnings if text.startswith(_CARRIED))

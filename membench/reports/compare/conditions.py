@@ -28,7 +28,7 @@ def fails_verification(card: Scorecard) -> bool:
 
 
 def _conditions(card: Scorecard) -> dict[str, str]:
-    """Scorecards with equal conditions are comparable."""
+    """Describe each condition of a run that bears on its scores."""
     disclosure, dataset = card.disclosure, card.disclosure.dataset
     reader = {name: value for name, value in (disclosure.reader or {}).items() if name != "endpoint"}
     prompts = {name: each.sha256 for name, each in disclosure.prompts.items() if name.startswith("reader/")}
@@ -54,7 +54,7 @@ def _conditions(card: Scorecard) -> dict[str, str]:
 
 
 def mismatches(cards: Sequence[Scorecard]) -> list[Mismatch]:
-    """Empty if the scorecards are comparable."""
+    """List the conditions in which the scorecards differ. It is empty if they can be ranked together."""
     runs, each = [card.run.id for card in cards], [_conditions(card) for card in cards]
     found = [Mismatch(name, runs, [one[name] for one in each]) for name in (each[0] if each else ())]
     if any(card.disclosure.race for card in cards):
@@ -95,7 +95,7 @@ def _golds(card: Scorecard) -> str:
 
 
 def _stopping(card: Scorecard) -> str:
-    """A run's bounds cover its own systems only, so it compares with nothing but its repeat."""
+    """Describe the stopping rule. Its bounds cover one run's systems, so only a repeat shares it."""
     if card.disclosure.race is None:
         return "none"
     origin = card.run.repeat_of or card.run.id

@@ -48,7 +48,7 @@ def contradictions(card: Scorecard) -> Iterator[str]:
 
 
 def cost_contradictions(card: Scorecard) -> Iterator[tuple[str, str]]:
-    """Each with its system's name."""
+    """Yield a system's name and a problem, for each stated cost that its own parts contradict."""
     in_rows: defaultdict[str, float] = defaultdict(float)
     for row in card.questions:
         in_rows[row.system] += row.cost_usd or 0
@@ -135,6 +135,7 @@ def _in_disclosure(card: Scorecard, benchmark: Benchmark | None) -> Iterator[str
 
 
 def _against_twin(row: QuestionResult, twin: QuestionResult) -> Iterator[str]:
+    """Yield the facts of a question on which two systems' rows disagree."""
     for name in ("case", "category", "segments", "question", "gold", "evidence", "unanswerable", "erratum"):
         if getattr(row, name) != getattr(twin, name):
             yield f"{name}: the row of {twin.system} says otherwise"
@@ -150,7 +151,7 @@ def _in_verdicts(row: QuestionResult, judges: dict[int, str], graded_by: str) ->
 
 
 def _in_scores(row: QuestionResult, card: Scorecard, benchmark: Benchmark | None) -> Iterator[str]:
-    """The scores that follow from a row's own answer, gold, evidence and hits."""
+    """Recompute the scores that follow from a row's answer, gold, evidence and hits, and yield misfits."""
     fresh: dict[str, float] = {}
     if row.granularity == "turn" and row.evidence and all(len(hit) <= 1 for hit in row.retrieved):
         turns = ["".join(hit) for hit in row.retrieved]  # A hit that earned nothing names no turn.

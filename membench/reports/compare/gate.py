@@ -63,7 +63,7 @@ class GatedSystem:
 
 @dataclass(frozen=True, repr=False)
 class GateResult:
-    """True if the gate lets the change through. As text, it gives the verdict and its reasons."""
+    """The gate's decision. It is true if the change may go through, and prints as verdict and reasons."""
 
     base: str
     new: str
@@ -105,7 +105,7 @@ class GateResult:
 
 
 def run_gate(base: Report, new: Report, rules: GateRules, systems: Sequence[str] = ()) -> GateResult:
-    """Gates the named systems, or every contender of the baseline. Raises `InputError` if it cannot."""
+    """Gate the named systems, or every contender of the baseline. Raises `InputError` if it cannot."""
     sides = _side_names(base.card, new.card)
     _require_same_conditions([base.card, new.card], sides)
     names = _paired_names(base.card, new.card, sides, systems)

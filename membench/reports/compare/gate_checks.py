@@ -1,4 +1,4 @@
-"""The checks that a gate makes of one system: its score, its leaks, and the user's limits."""
+"""Makes the gate's checks of one system: its score, its leaks, and the user's limits."""
 
 import math
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ class GateRules:
 
 
 def check_score(base: QuestionScores, new: QuestionScores, margin: float, systems: int = 1) -> GateCheck:
-    """`systems` is how many the gate tests. They share one allowance for false failures."""
+    """Check that the score has not dropped past the margin. All `systems` share one error allowance."""
     allowed, gains = margin / 100, new.gains_over(base)
 
     def real_drop(mean: Mean | None) -> bool:
@@ -109,7 +109,7 @@ def _why_unscored(base: QuestionScores, new: QuestionScores) -> Iterator[str]:
 
 
 def _data_needed(mean: Mean, allowed: float, questions: int, systems: int) -> str:
-    """To show that the change is within the margin or, if its estimate is past it, that it is real."""
+    """Say how much data would show that the change is within the margin, or that the drop is real."""
     if mean.value < -allowed - ROUNDING:
         times = statistics.data_needed(mean, systems)
     else:
@@ -124,7 +124,7 @@ def _data_needed(mean: Mean, allowed: float, questions: int, systems: int) -> st
 
 
 def check_leaks(base: QuestionScores, new: QuestionScores) -> Iterator[GateCheck]:
-    """Nothing for a system without a leak, since a run of one conversation could not show any."""
+    """Fail a new leak. Without any leak there is no check, as one conversation could not show one."""
     if fresh := int((new.leaked & ~base.leaked).sum()):
         where = f"{counted(fresh, 'question')} where the baseline did not"
         yield GateCheck("leaks", "fail", f"It leaked another user's memory on {where}.")
@@ -135,7 +135,7 @@ def check_leaks(base: QuestionScores, new: QuestionScores) -> Iterator[GateCheck
 
 
 def check_limits(system: System, rules: GateRules, *, ran_here: bool) -> Iterator[GateCheck]:
-    """Answers that were made elsewhere have no metered cost that a limit could apply to."""
+    """Check cost, context size and latency against the limits. Answers made elsewhere have no cost."""
     timed = system.own_phase
     latency = system.latency[timed].p95 if timed in system.latency else None
     context = system.context_tokens.mean if system.context_tokens else None

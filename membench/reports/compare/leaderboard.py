@@ -10,7 +10,7 @@ from membench.store.plan import SystemPlan
 
 
 def leaderboard(reports: Sequence[Report]) -> Report:
-    """The first run's copy is kept. A contender whose results differ between runs is kept from each."""
+    """Combine the runs, keeping the first copy of a system unless its results differ between them."""
     cards = [report.card for report in reports]
     if mismatches(cards) or any(card.disclosure.race for card in cards):
         return combine(reports)  # It refuses and says why, unless they are one run and its repeats.
@@ -29,7 +29,7 @@ def leaderboard(reports: Sequence[Report]) -> Report:
 
 
 def _identity(report: Report, at: int) -> Hashable:
-    """Its settings and, for a contender, its outcome, score and any fault on every question."""
+    """Return what makes two entries the same: their settings and, for a contender, every result."""
     system, rows = report.card.systems[at], report.rows
     # One system is named differently where it has a label, or entered a run beside a variant of itself.
     settings = repr(system.model_dump(include=set(SystemPlan.model_fields) - {"name"}))

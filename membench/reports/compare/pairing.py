@@ -60,7 +60,7 @@ class QuestionScores:
 
     @property
     def lacks_metric(self) -> bool:
-        """It has results, yet none with a score, as when its hits name no sources."""
+        """Whether the system has results but none with a score, as when its hits name no sources."""
         settled = ~(self.failed | self.pending | self.lost)
         return bool(settled.any() and np.isnan(self.scores[settled]).all())
 
@@ -72,16 +72,16 @@ class QuestionScores:
         return estimate_of(mean, len(known))
 
     def gains_over(self, other: Self) -> Array:
-        """By question, how much better it is than `other`."""
+        """Return, for each question, how much better this system scored than `other`."""
         return np.asarray(self.sign * (self.scores - other.scores))
 
 
 def mean_gain(gains: Array, clusters: Array) -> statistics.Mean | None:
-    """Over the questions that have one, with its 95% interval."""
+    """Return the mean gain, with its 95% interval, over the questions that have one."""
     known = ~np.isnan(gains)
     return statistics.difference_mean(gains[known], clusters[known]) if known.any() else None
 
 
 def headline_metric(runs: Sequence[Rows]) -> str:
-    """The first run's, unless it has no result to choose one by."""
+    """Return the headline metric of the first run that has any result."""
     return next((rows for rows in runs if rows.recorded.done.any()), runs[0]).headline

@@ -10,7 +10,7 @@ from membench.store.plan import SETTLED, Race
 
 
 def can_replay(card: Scorecard) -> bool:
-    """A filtered export lacks rows that the rule went by."""
+    """Say whether the stopping rule can be replayed. A filtered export lacks rows that it went by."""
     return card.disclosure.race is not None and not card.disclosure.filtered
 
 
@@ -33,7 +33,7 @@ def contradictions(card: Scorecard) -> Iterator[str]:
 
 
 def other_decisions(card: Scorecard, recorded: Recorded) -> Iterator[str]:
-    """Where today's stopping rule decides otherwise than the scorecard states."""
+    """Yield each place where today's stopping rule decides otherwise than the scorecard states."""
     race = card.disclosure.race
     if race is None or not can_replay(card) or (planned := _planned(card, race)).order != race.order:
         return

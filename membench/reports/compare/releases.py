@@ -24,7 +24,7 @@ def written_earlier(card: Scorecard) -> bool:
 
 
 def with_todays_costs(card: Scorecard) -> Scorecard:
-    """An earlier release's scorecard with each system's costs added up again from its metered calls."""
+    """Add up each system's costs again from its metered calls, if an earlier release wrote the file."""
     if not written_earlier(card):
         return card
     systems = [

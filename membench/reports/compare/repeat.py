@@ -43,9 +43,10 @@ def plan_repeat(
     adapters: Sequence[SystemSpec] = (),
     **terms: Any,
 ) -> Repeat:
-    """`data` and `adapters` are the user's own, and replace the scorecard's.
+    """Plan the run that repeats a scorecard, or raise `InputError` if that would be unsafe.
 
-    `terms` are the user's budget, prices and model options.
+    `data` and `adapters` are the user's own, and replace the scorecard's. `terms` are the user's budget,
+    prices and model options.
     """
     disclosed = card.disclosure.spec
     if card.run.kind == "answers":
@@ -101,13 +102,13 @@ def plan_repeat(
 
 
 def as_original(card: Scorecard, source: str) -> Original:
-    """What the repeat stores of it. `source` is the id under which the scorecard is stored here."""
+    """Describe the scorecard for its repeat to store. `source` is the id that it has in this home."""
     setup = card.disclosure
     return Original(id=card.run.id, source=source, sha256=setup.dataset.sha256, looks=setup.looks)
 
 
 def _own_paths(card: Scorecard, settings: Settings) -> dict[str, str]:
-    """A scorecard names files without their folders. If its run was made here, the database has them."""
+    """Look up the full paths of the data and errata, if the run was made here. A scorecard has only names."""
     runs = list_runs(open_database(settings.database)) if settings.database.exists() else []
     return {
         name: str(path)
@@ -120,7 +121,7 @@ def _own_paths(card: Scorecard, settings: Settings) -> dict[str, str]:
 
 
 def _judge(card: Scorecard) -> dict[str, Any]:
-    """The judge behind the headline, which a later pass may have changed."""
+    """Return the settings of the judge behind the headline, which a later pass may have changed."""
     passes = [each for each in card.disclosure.judges if each.source == "judge"]
     if not passes:
         return {}
@@ -155,7 +156,7 @@ def _problem_with(option: str, value: str) -> str | None:
 
 
 def _data(card: Scorecard, original: Any) -> str | None:
-    """The author's path if it is here too, since the hash is checked; otherwise the pinned download."""
+    """Choose the data: the original's path if it is here (its hash is checked), or the pinned download."""
     dataset = card.disclosure.dataset
     if original is None:
         return None

@@ -26,7 +26,7 @@ class Repeated(NamedTuple):
 
 
 def reproductions(reports: Sequence[Report]) -> Iterator[Repeated]:
-    """One for each report that repeats another of them."""
+    """Yield a finding for each report that repeats another of them."""
     for repeat in reports:
         for original in reports:
             was, now = original.card.run, repeat.card.run
@@ -37,7 +37,7 @@ def reproductions(reports: Sequence[Report]) -> Iterator[Repeated]:
 
 
 def with_reproductions(report: Report, *relatives: Report) -> Report:
-    """The report, stating how it came out against its original and its repeats."""
+    """Add to the report how it came out against its original and its repeats."""
     stated = [
         Reproduction(original=run.repeat_of or "", repeat=run.id, result=each.result, sentence=each.sentence)
         for other in relatives
@@ -48,7 +48,7 @@ def with_reproductions(report: Report, *relatives: Report) -> Report:
 
 
 def _shared_systems(original: Scorecard, repeat: Scorecard) -> list[str]:
-    """An option that only one of them states was added by a later version."""
+    """List the systems that both ran alike. An option that only one states is a later version's."""
     before = {system.name: system for system in original.systems}
     return [
         now.name
@@ -114,7 +114,7 @@ def _finding(original: Report, repeat: Report, names: list[str]) -> tuple[Result
 
 
 def _scores(report: Report, metric: str, ids: Sequence[str]) -> dict[str, Array]:
-    """By system, in the order of `ids`. The NaN at the end stands for a question that the report lacks."""
+    """Return each system's scores in the order of `ids`, with NaN for a question that the report lacks."""
     position = {question.id: at for at, question in enumerate(report.rows.recorded.questions)}
     order = [position.get(each, -1) for each in ids]
     means = question_means(report.rows, failures_as_misses(report.rows, metric))

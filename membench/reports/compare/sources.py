@@ -37,7 +37,7 @@ _PARTS = {
 
 
 def open_source(source: str | os.PathLike[str] | Scorecard) -> Report:
-    """Whatever a command or the Python API is given. Only an id opens the database."""
+    """Open a run's id, a file or a `Scorecard` as a report. Only an id opens the database."""
     if isinstance(source, Scorecard):
         return _checked(source.model_copy(deep=True), source.run.name or source.run.id)
     if isinstance(source, str) and _is_id(source):
@@ -46,14 +46,14 @@ def open_source(source: str | os.PathLike[str] | Scorecard) -> Report:
 
 
 def stored_sweep(report: Report) -> list[Report]:
-    """The report, and the stored runs that queried the same memories at other settings."""
+    """Return the report, and the stored runs that searched the same memories at other settings."""
     db, run = open_database(load_settings().database), report.card.run
     sharing = [each for each in list_runs(db) if each.memories_of == (run.ingested_by or run.id)]
     return own_sweep(report, [Report.of_run(db, each) for each in sharing if each.id != run.id])
 
 
 def open_report(db: Database, reference: str) -> Report:
-    """`reference` is a run's id, "latest" or an imported scorecard's id. It is never read as a path."""
+    """Open a run's id, "latest" or an imported scorecard's id. It is never read as a path."""
     report = _stored_report(db, reference)
     if not (report.stored and (others := relatives(db, report.card.run.id))):
         return report
@@ -61,7 +61,7 @@ def open_report(db: Database, reference: str) -> Report:
 
 
 def relatives(db: Database, run_id: str) -> list[str]:
-    """The ids under which a run's original and its finished repeats are stored here."""
+    """List the ids under which a run's original and its finished repeats are stored here."""
     runs = list_runs(db)
     repeats = {
         run.id: original
@@ -83,7 +83,7 @@ def _stored_report(db: Database, reference: str) -> Report:
 
 
 def report_of_document(data: bytes, name: str) -> Report:
-    """The figures as its rows give them. Words that only the file vouches for are marked as its own."""
+    """Verify a scorecard file and recompute its figures. Its unchecked claims are marked as such."""
     return _checked(parse_scorecard(data, name), name)
 
 
@@ -130,7 +130,7 @@ def _keep_unknown_fields(stated: object, fresh: object) -> None:
 
 
 def _about_changes(stated: Scorecard, fresh: Scorecard, changes: list[str]) -> Iterator[str]:
-    """The one warning that says where an earlier release's figures are not those that are shown."""
+    """Yield one warning that says where an earlier release stated other figures than those shown."""
     if not changes:
         return
     where = listed(list(dict.fromkeys(map(_part, changes))))
@@ -145,7 +145,7 @@ def _part(change: str) -> str:
 
 
 def _unverified(card: Scorecard, first_difference: str) -> Report:
-    """No figure or sentence of the file is kept that its rows can give, and no cost that it contradicts."""
+    """Recompute a file that fails verification, drop the costs that it contradicts, and stamp it."""
     from membench.reports.compare.cross_checks import cost_contradictions
 
     disputed = {name for name, _ in cost_contradictions(card)}

@@ -36,7 +36,7 @@ def contradictions(card: Scorecard, benchmark: Benchmark | None) -> Iterator[str
 
 
 def _stated_twice(card: Scorecard, spec: RunSpec) -> Iterator[tuple[str, Any, Any]]:
-    """The path of a field, its value, and what the settings make it."""
+    """Yield the path and value of each field that the settings also give, and their value for it."""
     disclosure, dataset = card.disclosure, card.disclosure.dataset
     bake_off = card.run.kind != "answers"
     for name in ("limit", "seed", "repeats"):
@@ -123,7 +123,7 @@ def _in_system(system: System, entry: SystemSpec) -> Iterator[tuple[str, Any, An
 
 
 def _in_selection(card: Scorecard, spec: RunSpec | None, benchmark: Benchmark | None) -> Iterator[str]:
-    """The filters against the rows, and against the reasons that decide the coverage."""
+    """Check the run's filters against its rows, and against the reasons that decide its coverage."""
     disclosure, limit = card.disclosure, card.disclosure.limit
     rows = [row for row in card.questions if row.repeat == 0]
     questions, cases = len({row.id for row in rows}), {row.case for row in rows}
@@ -156,7 +156,7 @@ def _in_selection(card: Scorecard, spec: RunSpec | None, benchmark: Benchmark | 
 
 
 def _in_extensions(card: Scorecard) -> Iterator[str]:
-    """Each one that added questions was a further look, which the verdict must allow for."""
+    """Check that the extensions follow on from each other, and that the verdict allows for each look."""
     sizes, looks = [each.questions for each in card.disclosure.extensions], card.disclosure.looks
     if looks <= (grown := sum(now > was for was, now in sizes)):
         yield f"disclosure.looks: stated {looks}, but its extensions make {grown + 1}"

@@ -50,7 +50,7 @@ class Sweep:
 
 
 def own_sweep(report: Report, others: Sequence[Report]) -> list[Report]:
-    """`report`, and the first run at each other setting that matches it. Finished runs go first."""
+    """Return `report` and one matching run at each other setting, a finished one if there is any."""
     by_setting = {_setting(report.card): report}
     for other in sorted(others, key=lambda each: each.card.run.state != "finished"):
         cards = [report.card, other.card]
@@ -65,7 +65,7 @@ def is_sweep(cards: Sequence[Scorecard]) -> bool:
 
 
 def analyse_sweep(reports: Sequence[Report]) -> Sweep:
-    """Raises `InputError` unless the runs differ in k or the context size, and in nothing else."""
+    """Pick each system's setting. Raises `InputError` unless only k or the context size differs."""
     reports = sorted(reports, key=lambda report: _setting(report.card))
     cards = [report.card for report in reports]
     if forged := [card.run.id for card in cards if fails_verification(card)]:
@@ -141,7 +141,7 @@ def _system(reports: Sequence[Report], name: str, metric_name: str) -> SweptSyst
 
 
 def _costs(cards: Sequence[Scorecard], name: str) -> Iterator[float | None]:
-    """For 1,000 questions, with any searches that the first run paid for the others shared out."""
+    """Yield each run's cost of 1,000 questions, sharing out any searches that the first paid for."""
     systems = [card.system(name) for card in cards]
     paid = [per_thousand(each, search_usage(each).list_cost_usd) or 0 for each in systems]
     settings = list(map(settings_searched, cards))

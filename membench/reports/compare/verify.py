@@ -52,7 +52,7 @@ class Verification:
 
 
 def verify(card: Scorecard) -> Verification:
-    """`card` must have its question rows. An earlier release's passes if its rows and disclosure agree."""
+    """Check a scorecard against its question rows. An earlier release's figures may differ by rule."""
     differences, changes = list(flaws(card)), list[str]()
     if not differences:
         differences, changes = _compare(card)
@@ -60,7 +60,7 @@ def verify(card: Scorecard) -> Verification:
 
 
 def _compare(card: Scorecard) -> tuple[list[str], list[str]]:
-    """The differences that fail the scorecard, and those that a change of rules can explain."""
+    """Return the differences that fail the scorecard, and those that a change of rules can explain."""
     current = releases.with_todays_costs(card)
     report = Report.of_scorecard(current).recomputed()
     stated, fresh = card.model_copy(update={"questions": []}), report.card

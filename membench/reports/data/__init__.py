@@ -1,1 +1,1 @@
-"""Reads a run's rows from the store or from a scorecard file."""
+"""Reads what reports need beyond the rows: scorecard files, audits, memories and blind labels."""

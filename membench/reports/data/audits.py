@@ -9,7 +9,7 @@ from membench.store.plan import SystemPlan
 
 
 def latest_audits(db: Database, systems: Sequence[SystemPlan]) -> dict[str, SystemAudit]:
-    """By name, for the systems that have one."""
+    """Return, by name, the latest result of each check for the systems that have been audited."""
     audited = [each for row in stored_audits(db) for each in Audit.model_validate(row.document).systems]
     merged = {
         system.name: _merged([each for each in audited if _identity(each) == _identity(system)])
@@ -19,13 +19,13 @@ def latest_audits(db: Database, systems: Sequence[SystemPlan]) -> dict[str, Syst
 
 
 def _identity(system: SystemPlan | SystemAudit) -> tuple[object, ...]:
-    """A class file is the same system under any path, for as long as its content is."""
+    """Return what identifies a system. A class file is the same under any path while its content is."""
     adapter = system.adapter.rpartition(":")[2] if system.source_sha256 else system.adapter
     return adapter, system.options, system.sdk_version, system.source_sha256
 
 
 def _merged(newest_first: list[SystemAudit]) -> SystemAudit | None:
-    """Each check's latest finding, so that a later audit that skips a check cannot hide its failure."""
+    """Keep each check's latest finding, so that a later audit that skips a check cannot hide a failure."""
     checks = {}
     for name in CHECKS:
         done = [check for each in newest_first if (check := each.checks.get(name)) and check.checked_at]

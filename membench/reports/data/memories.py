@@ -62,13 +62,13 @@ class Remembered:
         return self._session_of.get(memory.source_ids[-1]) if memory.source_ids else None
 
     def citing(self, system: str, source_ids: Sequence[str]) -> list[int]:
-        """The places in the listing of the memories that name these turns or sessions as a source."""
+        """Return the places in the listing of the memories that name these turns or sessions."""
         wanted = {*source_ids, *(self._session_of.get(source) for source in source_ids)}
         wanted.update(turn for turn, session in self.case.session_of_turn.items() if session in source_ids)
         return [at for at, each in enumerate(self.memories[system]) if not wanted.isdisjoint(each.source_ids)]
 
     def about(self, system: str, question: Question, closest: int = _CLOSEST) -> list[int]:
-        """The places of the memories that cite a question's evidence, then of the closest in words."""
+        """Return the places of the memories that cite a question's evidence, then the closest in words."""
         ranked = closest_first(
             [each.text for each in self.memories[system]], f"{question.text} {question.gold}"
         )
@@ -78,7 +78,7 @@ class Remembered:
         )
 
     def rows(self, system: str) -> Iterator[dict[str, Any]]:
-        """One system's memories as JSON. `number` counts from 1, and `duplicate_of` is another's number."""
+        """Yield one system's memories as JSON. `number` counts from 1; `duplicate_of` is such a number."""
         for number, memory in enumerate(self.memories[system], 1):
             yield {
                 "system": system,
@@ -96,7 +96,7 @@ class Remembered:
 
 
 def closest_first(texts: Sequence[str], wanted: str) -> list[int]:
-    """The places of the texts that share a word with `wanted`. A rare word counts for more."""
+    """Return the places of the texts that share a word with `wanted`. A rare word counts for more."""
     asked = set(content_words(wanted))
     shared = [asked.intersection(content_words(text)) for text in texts]
     uses = Counter(word for words in shared for word in words)
@@ -106,7 +106,7 @@ def closest_first(texts: Sequence[str], wanted: str) -> list[int]:
 
 
 def listings_by_case(db: Database, run: Run) -> dict[tuple[str, int], list[Listed]]:
-    """By case and repeat, in the order of the run's questions and systems. It reads counts, and no text."""
+    """Group a run's listings by case and repeat, in the order of its questions. It reads no text."""
     cases = dict(db.rows("SELECT case_id, min(position) FROM question WHERE run_id = ? GROUP BY 1", [run.id]))
     systems = {system["name"]: at for at, system in enumerate(run.plan_json["systems"])}
     grouped = defaultdict(list)
@@ -118,7 +118,7 @@ def listings_by_case(db: Database, run: Run) -> dict[tuple[str, int], list[Liste
 
 
 def read_remembered(db: Database, run_id: str, listings: Sequence[Listed]) -> Remembered:
-    """`listings` are some or all of one entry of `listings_by_case`."""
+    """Read one conversation and its memories, for some or all of one entry of `listings_by_case`."""
     case_id, repeat = listings[0].case_id, listings[0].repeat
     sessions, turns = read_conversation(db, run_id, case_id)
 
@@ -139,7 +139,7 @@ def read_remembered(db: Database, run_id: str, listings: Sequence[Listed]) -> Re
 
 
 def answers_not_held(db: Database, run_id: str, remembered: Remembered) -> dict[str, list[Question]]:
-    """By system, the questions about this person whose answer none of its memories seems to hold."""
+    """Return, by system, the questions on this person whose answer none of its memories seems to hold."""
     query = (
         select(Result.system, QuestionRow)
         .where(QuestionRow.run_id == run_id, QuestionRow.case_id == remembered.case.id)

@@ -45,7 +45,7 @@ class Agreement:
 
 
 def blind_sample(db: Database, run: Run, size: int = 30, seed: int = 0) -> list[BlindItem]:
-    """The answers of a seeded sample that still lack a label, shuffled across systems.
+    """Draw a seeded sample of answers, shuffled across systems, and return those without a label.
 
     The draw ignores verdicts, and a larger size extends it. Controls are left out where there are
     contenders, since their easy answers would flatter the judge.
@@ -66,7 +66,7 @@ def blind_sample(db: Database, run: Run, size: int = 30, seed: int = 0) -> list[
 
 
 def review_agreement(db: Database, run: Run, pass_number: int | None) -> Agreement | None:
-    """None until an answer has both a blind label and a verdict in this pass."""
+    """Measure how far blind labels agree with a pass. None until an answer has both label and verdict."""
     pairs = db.rows(
         "SELECT label, verdict FROM review JOIN verdict USING (run_id, system, repeat, question_id) "
         "WHERE run_id = ? AND pass_number = ? AND blind AND verdict != 'unjudged'",

@@ -25,7 +25,7 @@ _LARGEST_AMOUNT = 1e15
 
 
 def load_scorecard(path: str | os.PathLike[str]) -> Scorecard:
-    """The scorecard in a JSON file, with any fields that a later version added. Raises `InputError`."""
+    """Read a scorecard's JSON file, keeping any fields that a later version added. Raises `InputError`."""
     return parse_scorecard(read_document(Path(path)), str(path))
 
 
@@ -68,7 +68,7 @@ def row_label(row: QuestionResult) -> str:
 
 
 def flaws(card: Scorecard) -> Iterator[str]:
-    """What makes the rows impossible to compute with. No run can produce any of it."""
+    """Yield what makes a scorecard's rows impossible to compute with. No run can produce any of it."""
     names = [system.name for system in card.systems]
     passes = [judging.pass_number for judging in card.disclosure.judges]
     yield from (f"systems: two are called {name}" for name in repeated(names))

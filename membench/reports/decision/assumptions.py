@@ -44,7 +44,7 @@ class Assumptions(_Entered):
     max_latency: Amount | None = None  # Milliseconds for a search, at the 95th percentile.
 
     def plan_name(self, system: System) -> str:
-        """A comparison appends a run to a name that occurs twice, and that name's plan still applies."""
+        """Return the name under which a system's plan is kept, without any run that a comparison appended."""
         name = full_name(system)
         without_run = name.rpartition(" [")[0]
         return without_run if name not in self.plans and without_run in self.plans else name
@@ -53,7 +53,7 @@ class Assumptions(_Entered):
         return self.plans.get(self.plan_name(system), Plan())
 
     def changed(self, fields: Mapping[str, Any], source: str = "these figures") -> Self:
-        """With other values. A plan keeps the prices that `fields` does not name."""
+        """Return a copy with these fields changed. A plan keeps the prices that `fields` does not name."""
         own = self.model_dump()
         merged = own | dict(fields)
         if isinstance(plans := fields.get("plans"), Mapping):
@@ -72,7 +72,7 @@ def saved_path(home: Path) -> Path:
 
 
 def load_assumptions(home: Path) -> Assumptions:
-    """The saved ones, or the defaults."""
+    """Read the user's saved assumptions, or return the defaults if there are none."""
     path = saved_path(home)
     try:
         return Assumptions.model_validate_json(path.read_bytes())
@@ -90,6 +90,6 @@ def save_assumptions(home: Path, assumptions: Assumptions) -> None:
 
 
 def change_saved(home: Path, fields: Mapping[str, Any]) -> None:
-    """Only these fields change, so that two tabs do not undo each other's edits."""
+    """Save a change to these fields alone, so that two tabs do not undo each other's edits."""
     with _saving:
         save_assumptions(home, load_assumptions(home).changed(fields))

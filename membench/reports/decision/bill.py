@@ -57,7 +57,7 @@ class MonthlyBill:
 
     @property
     def lines(self) -> dict[str, Line]:
-        """Those in the total."""
+        """The parts that make up the total, by name."""
         reading = {} if self.without_reading else {"reading": self.reading}
         return {"writing": self.writing, "searching": self.searching, **reading, "storing": self.storing}
 
@@ -75,7 +75,7 @@ class MonthlyBill:
 
 
 def bill_of(card: Scorecard, system: System, assumptions: Assumptions) -> MonthlyBill:
-    """At list cost, so that no cache changes it."""
+    """Project a system's monthly bill at list cost, so that no cache changes it."""
     plan = assumptions.plan_of(system)
     messages, questions = assumptions.users * assumptions.messages, assumptions.users * assumptions.questions
     answered: int | None = costs.answered(system)
@@ -149,7 +149,7 @@ def _reading_history(system: System, measured: Line, history: History | None) ->
 
 
 def _usage(card: Scorecard, system: System) -> dict[str, PhaseUsage]:
-    """An absent phase made no calls, unless the scorecard cannot tell."""
+    """Return a system's usage by phase. An absent phase made no calls, unless the scorecard cannot tell."""
     unexplained = not system.usage and system.list_cost_usd != 0
     nothing_done = system.counts.selected == system.counts.error + system.counts.pending
     unseen = unexplained or nothing_done or card.run.kind == "answers"
@@ -170,7 +170,7 @@ def _line(
     price: float | None,
     price_name: str,
 ) -> Line:
-    """Metered calls, scaled from `measured` to `monthly` units, plus the entered price for `charged` units.
+    """Scale metered calls from `measured` to `monthly` units, and add `price` for `charged` units.
 
     That price stands in for whatever is hidden or has no price.
     """
@@ -191,7 +191,7 @@ def _line(
 def _reading(
     system: System, used: PhaseUsage, answered: int | None, questions: float, price: float | None
 ) -> Line:
-    """Without a reader whose calls can be seen, the tokens of the retrieved context stand in."""
+    """Price the reading. Without a reader whose calls can be seen, the context's tokens stand in."""
     tokens = None if used.hidden else _scaled(used.list_tokens, answered, questions)
     if used.hidden and system.context_tokens:
         tokens = system.context_tokens.mean * questions

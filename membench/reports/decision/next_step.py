@@ -57,7 +57,7 @@ class NextStep:
 
 
 def can_extend(card: Scorecard) -> bool:
-    """For a stored run. Results from elsewhere, or by another release's rules, cannot be added to."""
+    """Say whether a stored run can be extended. One from elsewhere or from another release cannot."""
     same_rules = card.disclosure.membench_version.split(".")[:2] == __version__.split(".")[:2]
     return (
         same_rules and card.run.kind == "bake-off" and card.run.state == "finished" and not card.run.imported
@@ -65,7 +65,7 @@ def can_extend(card: Scorecard) -> bool:
 
 
 def next_step(card: Scorecard, decision: Decision, pairs: Pairs, *, stored: bool) -> NextStep:
-    """`stored` is false for a file, which cannot be resumed or judged again."""
+    """Choose the one thing to do next. `stored` is false for a file, which cannot be resumed or rejudged."""
     if card.disclosure.filtered:
         return NextStep("whole_run", "Decide on the whole run, not on this filtered part of it.", cost_usd=0)
     if decision.ground == "untrusted" and not card.run.recording:
@@ -114,13 +114,14 @@ def next_step(card: Scorecard, decision: Decision, pairs: Pairs, *, stored: bool
 
 
 def unproven_checks(system: System) -> list[str]:
-    """Return the safety checks that it has not passed, but for the optional `forget`. A control has none."""
+    """List the safety checks, other than the optional `forget`, that a contender has not passed."""
     checks = system.audit.checks if system.audit else {}
     passed = {name for name, check in checks.items() if check.result == "pass"} | {"forget"}
     return [name for name in SAFETY_CHECKS if name not in passed and system.role == "contender"]
 
 
 def _remedy(card: Scorecard, decision: Decision, stored: bool) -> NextStep:
+    """Choose the step that would make unreliable scores reliable."""
     if decision.obstacle == UNVERIFIED:
         return NextStep("repeat", "Ask for the file as it was exported, or repeat the run.")
     if card.run.state != "finished":
@@ -161,10 +162,12 @@ def _check_judge(card: Scorecard, stored: bool) -> NextStep:
 
 
 def _extending(card: Scorecard, stored: bool, flags: str) -> str:
+    """Return the command that extends the run with these flags, after a colon, or "" if none can."""
     return f": `membench run --extend {card.run.id} {flags}`" if stored and can_extend(card) else ""
 
 
 def _step_to_settle(card: Scorecard, decision: Decision, pairs: Pairs, stored: bool) -> NextStep:
+    """Choose the step that would settle a comparison that shows neither a lead nor a tie."""
     leader, race = decision.leader or "", card.disclosure.race
     leads = {name: lead for name in decision.rivals if (lead := pairs.gap(leader, name))}
     if len(leads) < len(decision.rivals) or any(
@@ -212,7 +215,7 @@ def _gap_is_failures(card: Scorecard, leader: str, rival: str, lead: Lead) -> bo
 
 
 def _nearness(pairs: Pairs, leader: str, rival: str) -> float:
-    """Return how far behind, at worst, the one that the tolerance would favour is."""
+    """Return the worst-case gap of whichever of the two a wider tolerance would favour."""
     lead = pairs.gap(leader, rival) if pairs.better_deal(leader, rival) else pairs.gap(rival, leader)
     return lead.at_worst if lead else -1.0
 
@@ -240,6 +243,10 @@ def _more_questions(
     cases_used: tuple[int, int],
     stored: bool,
 ) -> NextStep:
+    """Advise how many more of the data's questions to ask, and from how many conversations.
+
+    `sample` is the questions and conversations so far, and `cases_used` the cases taken and available.
+    """
     (asked, had), (used, cases) = sample, cases_used
     if used < cases:
         conversations = min(cases, max(used, FEW_CLUSTERS, math.ceil(wanted / per_case)))
@@ -291,7 +298,7 @@ def _cost_sentence(cost: float | None) -> str:
 
 
 def _part_used(disclosure: Disclosure, unit: str) -> tuple[int, int]:
-    """How many questions or cases the run took, and of how many. (1, 1) if it took them all."""
+    """Return how many questions or cases the run took, and of how many. (1, 1) if it took them all."""
     found = [match for text in disclosure.narrowed if (match := _PART_USED.search(text)) and match[3] == unit]
     if not found:
         return 1, 1

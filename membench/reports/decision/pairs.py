@@ -32,7 +32,7 @@ class Pairs:
                 self._leads[names] = Lead(sign * strict.difference, min(ends), pair)
 
     def gap(self, one: str, other: str) -> Lead | None:
-        """Return None if they share no scored question."""
+        """Return the lead of `one` over `other`, or None if they share no scored question."""
         return self._leads.get((one, other))
 
     def ahead(self, one: str, other: str) -> bool:
@@ -50,14 +50,14 @@ class Pairs:
         )
 
     def better_deal(self, one: str, other: str) -> bool:
-        """Speed decides only what cost is known to leave open."""
+        """Whether `one` is clearly cheaper or, where both bills are known and alike, clearly faster."""
         priced = self.bills[one].usd is not None and self.bills[other].usd is not None
         return self.cheaper(one, other) or (
             priced and not self.cheaper(other, one) and self._faster(one, other)
         )
 
     def cheaper(self, one: str, other: str) -> bool:
-        """The known part of the other's bill is enough, since the rest can only add to it."""
+        """Whether `one` is clearly cheaper. The other's bill may be partly unknown, which only adds to it."""
         ours, theirs = self.bills[one], self.bills[other]
         if ours.usd is None:
             return False

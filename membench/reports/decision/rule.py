@@ -55,6 +55,7 @@ class Decision:
 
 
 def decide(card: Scorecard, bills: Mapping[str, MonthlyBill], assumptions: Assumptions) -> Decision:
+    """Apply the rule to a scorecard and its bills, and return the pick or the reason that there is none."""
     pairs = Pairs(card, bills, assumptions)
     choices = choices_in(card)
     ruled_out = {
@@ -109,7 +110,7 @@ def _over_a_limit(system: System, bill: MonthlyBill, assumptions: Assumptions) -
 
 
 def _best_first(card: Scorecard, pairs: Pairs, systems: Sequence[System]) -> list[str]:
-    """The ranking leaves controls out, so the whole history is placed by its gap to the best contender."""
+    """Order the choices. The ranking omits controls, so the whole history goes by its gap to the best."""
     names = [system.name for system in systems if system.role == "contender"]
     for name in (system.name for system in systems if system.role == "control"):
         gap = pairs.gap(name, names[0]) if names else None
@@ -119,6 +120,7 @@ def _best_first(card: Scorecard, pairs: Pairs, systems: Sequence[System]) -> lis
 
 
 def _distrust(card: Scorecard, left: Sequence[str], leader: str | None) -> str:
+    """Return why the scores cannot decide a pick, or "" if they can."""
     if fails_verification(card):
         return UNVERIFIED
     if card.run.state != "finished":
@@ -138,7 +140,7 @@ def _distrust(card: Scorecard, left: Sequence[str], leader: str | None) -> str:
 
 
 def _choose(card: Scorecard, pairs: Pairs, left: Sequence[str]) -> Decision:
-    """The pick is the only one unbeaten, so a further system can never restore one that was beaten."""
+    """Pick the only unbeaten system, if there is one. A further system never restores a beaten one."""
     leader, *others = left
     near = [leader, *(n for n in others if pairs.nearly_as_good(n, leader) and not doubts(card, n))]
     best = [name for name in near if not any(pairs.beats(other, name) for other in near)] or near

@@ -7,7 +7,7 @@ from membench.reports.wording import ABSENT, percent, seconds
 
 
 def key_figure(system: SystemAudit, name: CheckName) -> str:
-    """A few words to show beside a result."""
+    """Return a check's main figure in a few words, to show beside its result."""
     check = system.checks[name]
     if check.result == "fail":
         counts = {"leaked": check.leaks, "remain": check.remaining, "lost": check.lost}
@@ -26,7 +26,7 @@ def key_figure(system: SystemAudit, name: CheckName) -> str:
 
 
 def check_tables(check: CheckResult) -> list[Table]:
-    """The figures behind a curve. A table that does not apply has no rows."""
+    """Lay out the figures behind a check's curve. A table that does not apply has no rows."""
     growth = [
         [
             f"{point.turns:,}",

@@ -32,7 +32,7 @@ def amount(cost: MonthlyBill | Line) -> str:
 
 
 def traffic(assumptions: Assumptions, bills: Mapping[str, MonthlyBill]) -> str:
-    """The sentence that goes wherever a total does."""
+    """Word the traffic that the bills assume. The sentence goes wherever a total is shown."""
     each = f"{_number(assumptions.messages)} messages and {_number(assumptions.questions)} questions"
     defaults = Assumptions()
     example = all(getattr(assumptions, n) == getattr(defaults, n) for n in ("users", "messages", "questions"))

@@ -51,13 +51,13 @@ class Brief:
 
     @property
     def parts(self) -> dict[str, Sequence[str]]:
-        """What follows the table, by heading."""
+        """What follows the table, by heading. Unreliable scores give no findings, only the rule."""
         findings = {"Where all did badly": [self.weak], "What would change the decision": self.changes}
         return ({} if self.decision.ground == "untrusted" else findings) | {"The rule": [self.rule]}
 
 
 def brief_of(card: Scorecard, assumptions: Assumptions | None = None, *, stored: bool = True) -> Brief:
-    """`stored` is false for a scorecard that has no run in this home folder."""
+    """Write a scorecard's brief. `stored` is false for one that has no run in this home folder."""
     assumptions = assumptions or Assumptions()
     bills = bills_of(card, assumptions)
     decision, pairs = decide(card, bills, assumptions), Pairs(card, bills, assumptions)
@@ -125,7 +125,7 @@ def standing(decision: Decision, system: System) -> str:
 
 
 def _weak_categories(card: Scorecard) -> str:
-    """Those in which even the best contender scored under half."""
+    """Name the categories in which even the best contender scored under half."""
     name, lower = card.headline.metric, card.headline.lower_is_better
     best = {}
     for category in sections.categories_of(card):
@@ -138,7 +138,8 @@ def _weak_categories(card: Scorecard) -> str:
     weak = [each for each in best if (best[each] > BADLY if lower else best[each] < BADLY)]
     if not weak:
         return (
-            f"None: in every category with {FEWEST_QUESTIONS} or more questions, a contender gets half right."
+            f"Nowhere: each category of {FEWEST_QUESTIONS} or more questions has a contender with "
+            "at least half right."
         )
     weak.sort(key=best.__getitem__, reverse=lower)
     shown = [
@@ -149,7 +150,7 @@ def _weak_categories(card: Scorecard) -> str:
 
 
 def _changes(card: Scorecard, decision: Decision, pairs: Pairs) -> Iterator[str]:
-    """What the run leaves open, other than the next step."""
+    """Yield what could change the decision, other than the next step."""
     if decision.ground == "untrusted":
         yield "Scores that can be relied on."
         return
@@ -183,7 +184,7 @@ def _cheaper_rival(pick: str, rivals: Sequence[str], pairs: Pairs) -> Iterator[s
 
 
 def as_data(card: Scorecard, assumptions: Assumptions, *, stored: bool) -> dict[str, Any]:
-    """The decision and each bill, for JSON. An unknown is null."""
+    """Return the decision and each bill as JSON data, with null for what is unknown."""
     brief = brief_of(card, assumptions, stored=stored)
     bills = {
         name: {

@@ -46,7 +46,7 @@ def export(
     repeat: int | None = None,
     assumptions: Assumptions | None = None,
 ) -> list[Path]:
-    """Returns the files written. `system` and `repeat` choose whose hypotheses, `assumptions` the bill."""
+    """Write a report in one format, and return the files. `system` and `repeat` choose the hypotheses."""
     write_text(path, _pieces(report, kind, system, repeat, assumptions))
     if kind not in WITH_SIDE_FILE or not path.is_file():
         return [path]
@@ -102,7 +102,7 @@ def _disclosure(card: Scorecard) -> str:
 
 
 def _json(card: Scorecard, questions: Iterable[dict[str, Any]]) -> Iterator[str]:
-    """Indented for reading, then one line for each question row."""
+    """Yield the scorecard's JSON: indented for reading, but with one line for each question row."""
     yield _disclosure(card).removesuffix("\n}\n") + ',\n  "questions": ['
     encode = json.JSONEncoder(ensure_ascii=False).encode
     for number, row in enumerate(questions):
@@ -138,7 +138,7 @@ def _csv(report: Report) -> Iterator[str]:
 
 
 def _inert(cell: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    """Put an apostrophe before a text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
@@ -171,7 +171,7 @@ def _encoded(text: str) -> bytes:
 
 
 def write_text(path: Path, pieces: Iterable[str]) -> None:
-    """An earlier file is replaced only by a whole new one. A pipe or device is written in place."""
+    """Write a file, replacing an earlier one only once it is whole. A pipe or device is written in place."""
     try:
         if path.exists() and not path.is_file():
             with path.open("wb") as stream:

@@ -19,7 +19,7 @@ _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]
 
 
 def tables(result: GateResult) -> Iterator[Table]:
-    """For each system: the changes by category, then the regressed and the fixed questions."""
+    """Yield for each system the changes by category, then the regressed and the fixed questions."""
     sides = [result.base, result.new]
     for system in result.systems:
         rows = [
@@ -76,7 +76,7 @@ def markdown(result: GateResult) -> str:
 
 
 def junit(result: GateResult) -> str:
-    """A test case for each check. One that is inconclusive fails, or is skipped where that is allowed."""
+    """Write a test case for each check. An inconclusive one fails, or is skipped where that is allowed."""
     result = _shareable(result)
     suite = ElementTree.Element("testsuite", name=_xml(f"membench gate: {result.new} against {result.base}"))
     for system in result.systems:

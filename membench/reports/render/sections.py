@@ -48,7 +48,7 @@ class Table:
     before_systems: int = 0  # Where the other columns are one for each system: how many come first.
 
     def split(self, most_systems: int) -> list["Table"]:
-        """In equal parts that are narrow enough for a page or a terminal. The last has the notes."""
+        """Split the systems' columns evenly over tables that fit a page. The last table has the notes."""
         first, systems = self.before_systems, len(self.columns) - self.before_systems
         if not first or systems <= most_systems:
             return [self]
@@ -68,7 +68,7 @@ def title(card: Scorecard) -> str:
 
 
 def in_pieces(card: Scorecard, message: str) -> list[tuple[str, bool]]:
-    """A verdict or a warning, split at its code spans. What users and their systems wrote holds none."""
+    """Split a verdict or warning at its code spans. Text that users or their systems wrote is never code."""
     setup = card.disclosure
     literal = [
         *(text for system in card.systems for text in (system.name, *system.warnings)),
@@ -98,7 +98,7 @@ def system_label(system: System) -> str:
 
 
 def marks_of(system: System) -> list[str]:
-    """What to show beside the name. A label that begins with an option in the name would only repeat it."""
+    """List the remarks to show beside a system's name, without any that its name already makes."""
     named = tuple(re.findall(r"(\w+)=", system.name))
     labels = [label for label in system.labels if not label.startswith(named)]
     left = [f"left after {counted(system.left_after, 'conversation')}"] if system.left_after else []
@@ -146,7 +146,7 @@ def leaderboard(card: Scorecard) -> Table:
 
 
 def _beside_the_headline(card: Scorecard) -> dict[str, list[str]]:
-    """The scores that order the ranking, if they differ, and the finer figure that a fallback would hide."""
+    """Return extra columns: the scores that order the ranking, and Found where lexical match decides."""
     systems, columns = card.ranked_systems, {}
     strict = card.headline.failures_as_misses
     if strict and any(pair.failures_as_misses for pair in card.comparisons):
@@ -448,7 +448,7 @@ def published(card: Scorecard) -> Table:
 
 
 def results(card: Scorecard) -> list[Table]:
-    """Every table that has something to show, in reading order."""
+    """List every table that has something to show, in reading order."""
     makers = (
         *(leaderboard, stopping, comparisons, bounds, categories, segments, metrics, control_comparisons),
         *(context_curve, funnel, causes, stored, repeats, passes, survival, errata, speed, usage, published),

@@ -21,7 +21,7 @@ class Suspect(NamedTuple):
 
 
 def suspect_golds(report: Report) -> list[Suspect]:
-    """Those that `full-context` always fails, or to which every system gives the same wrong answer."""
+    """List the questions that `full-context` always fails, or that every system gets wrong alike."""
     if report.card.disclosure.dataset.name != OWN_DATA:
         return []
     rows, recorded = report.rows, report.rows.recorded

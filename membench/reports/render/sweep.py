@@ -69,7 +69,7 @@ def _standing(system: SweptSystem, point: SweepPoint) -> str:
 
 
 def picks(sweep: Sweep) -> Iterator[str]:
-    """A sentence for each system."""
+    """Yield a sentence for each system that says which setting to choose."""
     short = names(sweep)
     for system in sweep.systems:
         name, pick, best = short[system.name], system.pick, system.best

@@ -76,6 +76,6 @@ def _drawn(*charts: Chart) -> list[Chart]:
 
 
 def _script_hash(script: str) -> str:
-    """For the page's security policy, which lets these scripts run and nothing be fetched."""
+    """Hash a script for the page's security policy, which lets only these run and nothing be fetched."""
     as_parsed = script.replace("\r\n", "\n").replace("\r", "\n")
     return f"'sha256-{base64.b64encode(hashlib.sha256(as_parsed.encode()).digest()).decode()}'"

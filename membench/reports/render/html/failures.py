@@ -45,7 +45,7 @@ class Failures:
 
 
 def failures_of(report: Report) -> Failures:
-    """Those on which the contenders disagree come first, since they tell the systems apart."""
+    """Choose the failed questions to show: first those on which the contenders disagree."""
     rows, recorded = report.rows, report.rows.recorded
     asked = recorded["question"] * (int(recorded["repeat"].max(initial=0)) + 1) + recorded["repeat"]
     roles = np.array([system.role == "contender" for system in recorded.systems])
