@@ -4,6 +4,7 @@ A link to `?name=value` changes the URL without a reload, and can be opened in a
 A button with `data-action` hands that action to Python.
 """
 
+import secrets
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qsl
@@ -19,12 +20,29 @@ _SCRIPT = (ASSETS / "clickable.js").read_text(encoding="utf-8")
 def show_clickable(
     template: str, key: str, on_action: Callable[[str], None] | None = None, /, **values: Any
 ) -> None:
-    def clicked() -> None:
-        target = st.session_state[key].get("click") or {}
-        if "query" in target:
-            st.query_params.from_dict(dict(parse_qsl(target["query"])))
-        elif on_action and "action" in target:
-            on_action(target["action"])
+    """Draw a template, and act once on each click in it.
+
+    Streamlit loses a one-off event when a newer rerun interrupts the one that carried it. So the browser
+    reports its recent clicks with every rerun, and those that were handled are skipped.
+    """
+    session: str = st.session_state.setdefault("click_session", secrets.token_hex(4))
+    handled: set[str] = st.session_state.setdefault("clicks_handled", set())
+
+    def handle_clicks() -> None:
+        for click in st.session_state[key].get("clicks") or ():
+            # After the server is restarted, the browser still reports the clicks of its earlier session.
+            if click["session"] != session or click["id"] in handled:
+                continue
+            if "query" in click:
+                st.query_params.from_dict(dict(parse_qsl(click["query"])))
+            elif on_action:
+                on_action(click["action"])
+            handled.add(click["id"])
 
     component = st.components.v2.component("membench_clickable", js=_SCRIPT, isolate_styles=False)
-    component(key=key, data={"html": render(template, **values)}, on_click_change=clicked)
+    data = {"html": render(template, **values), "session": session}
+    component(key=key, data=data, on_clicks_change=handle_clicks)
+    before = len(handled)
+    handle_clicks()
+    if len(handled) > before:  # The rerun that should have called it was interrupted.
+        st.rerun()

@@ -43,3 +43,17 @@ def test_the_last_upload_is_used_and_outlasts_a_reload_and_another_page(visit, s
     page.reload()
     expect(page.locator("code", has_text="--limit 3")).to_contain_text("c.csv")
     expect(page.get_by_label("Limit", exact=True)).to_have_value("3")
+
+
+def test_quick_clicks_on_tiles_all_count_once(visit):
+    page = visit()
+    # Each click's rerun interrupts the one before it.
+    page.evaluate(
+        """async () => {
+            for (const name of ["recent", "oracle", "word-overlap", "refuse", "oracle", "no-memory"]) {
+                document.querySelector(`[data-action="${name}"]`).click();
+                await new Promise((go) => setTimeout(go));
+            }
+        }"""
+    )
+    expect(page.locator(".mb-plan dd").first).to_have_text("bm25, refuse, oracle")
