@@ -1,6 +1,8 @@
 """What Launch shows is what Start would run."""
 
+import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +11,7 @@ from membench.benchmarks import custom
 from membench.settings import load_settings
 from membench.store.runs import list_runs
 from membench.ui.launch import readiness
+from membench.ui.launch.datasets import DataSource
 from membench.ui.launch.form import ChosenSystem, RunForm
 from membench.ui.navigation import script_of
 from membench.ui.uploads import save_upload
@@ -112,9 +115,9 @@ def test_an_upload_goes_with_the_last_run_that_uses_it_or_on_request(db, home):
     assert can_start(app)
 
 
-def need(adapter, options=None, **values):
+def need(adapter, options=None, opened=None, **values):
     entry = next(each for each in catalogue(load_settings()) if each.name == adapter)
-    return readiness.need_of(RunForm([ChosenSystem(adapter, options or {})], values), entry).words
+    return readiness.need_of(RunForm([ChosenSystem(adapter, options or {})], values), entry, opened).words
 
 
 def test_mem0_is_ready_only_with_a_model(model_server):
@@ -127,6 +130,19 @@ def test_mem0_is_ready_only_with_a_model(model_server):
 def test_a_keyless_tile_tells_of_its_download(monkeypatch, downloaded, words):
     monkeypatch.setattr(readiness, "is_downloaded", lambda *_: downloaded)
     assert {need("dense"), need("hybrid"), need("mem0", {"infer": "false"})} == {words}
+
+
+def test_a_tile_tells_of_the_larger_download_for_other_languages(monkeypatch):
+    monkeypatch.setattr(readiness, "is_downloaded", lambda *_: False)
+    said = "Mi tienda está en Vigo y abre a las nueve, pero no por la tarde. ¿Qué puedo hacer con el pedido?"
+    turns = [{"role": "user", "text": said}] * 5
+    case = {"sessions": [{"turns": turns}], "questions": [{"question": "¿Dónde?", "answer": "Vigo"}]}
+    Path("es.json").write_text(json.dumps([case]), encoding="utf-8")
+    own = {"benchmark": "custom", "data": "es.json"}
+    opened = DataSource.of(RunForm([], own)).open()
+    assert need("dense", opened=opened, **own) == "Downloads 470 MB first"
+    assert need("dense", {"embedding_model": readiness.LOCAL_MODEL}, opened, **own) == "Downloads 90 MB first"
+    assert need("dense", **own) == "May download a model first"
 
 
 def test_a_missing_program_is_named(monkeypatch):

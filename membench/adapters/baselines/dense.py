@@ -14,7 +14,7 @@ class Dense(TurnMemory, ModelUser):
     name = "dense"
     info: ClassVar[AdapterInfo] = AdapterInfo(
         "Dense",
-        "Embedding search over single turns. Needs no key; downloads a 90 MB model once.",
+        "Embedding search over single turns. Needs no key; downloads a model once.",
         keys=("EMBEDDING_API_KEY", "EMBEDDING_BASE_URL"),
         sdk="fastembed",
         option_help={

@@ -29,7 +29,7 @@ class Hybrid(Dense):
     info: ClassVar[AdapterInfo] = replace(
         Dense.info,
         title="Hybrid",
-        summary="BM25 plus embeddings: a strong baseline. Needs no key; downloads a 90 MB model once.",
+        summary="BM25 plus embeddings: a strong baseline. Needs no key; downloads a model once.",
         tuned_on={"locomo": "conv-26, conv-30 and conv-41"},
         option_help={
             **Dense.info.option_help,

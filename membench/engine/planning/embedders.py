@@ -24,8 +24,7 @@ def with_embedders(
         for at, system in enumerate(systems)
         if system.options.get(_OPTION) == LOCAL_MODEL and _OPTION not in entries[at].options
     ]
-    # The benchmarks' own data is English.
-    if not open_to_choice or dataset.identity.pinned or not _is_multilingual(dataset):
+    if not open_to_choice or not is_multilingual(dataset):
         return given
     for at in open_to_choice:
         entry = entries[at].model_copy(
@@ -36,7 +35,9 @@ def with_embedders(
     return tuple(entries)
 
 
-def _is_multilingual(dataset: Dataset) -> bool:
+def is_multilingual(dataset: Dataset) -> bool:
+    if dataset.identity.pinned:  # The benchmarks' own data is English.
+        return False
     ids = list(dict.fromkeys(ref.case for ref in dataset.questions))
     cases = map(dataset.case, ids[:: len(ids) // _SAMPLED_CASES + 1])
     told = Counter(

@@ -1,4 +1,4 @@
-"""Opens the form's data for the sample and the browser: at once if that is quick, else on request."""
+"""Opens the chosen data to preview it: at once if that is quick, and otherwise on request."""
 
 from collections import OrderedDict
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from membench.benchmarks.downloading.sources import HUB_PREFIX, existing
 from membench.benchmarks.preview import Preview, preview
 from membench.benchmarks.protocol import Benchmark, DataRequest, Dataset, Download
 from membench.benchmarks.registry import get_benchmark, open_request, variant_named
+from membench.engine.planning.embedders import is_multilingual
 from membench.records import Progress, ignore_progress
 from membench.ui.launch.form import RunForm
 from membench.ui.state import settings
@@ -29,6 +30,10 @@ class OpenedData:
     @cached_property
     def understood(self) -> Preview:
         return preview(self.dataset)
+
+    @cached_property
+    def multilingual(self) -> bool:
+        return is_multilingual(self.dataset)
 
 
 _opened: OrderedDict[str, OpenedData] = OrderedDict()
@@ -54,7 +59,7 @@ class DataSource:
         return [each for each in self._downloads if not is_downloaded([each], self.request.home)]
 
     def if_quick(self) -> OpenedData | None:
-        """Never touches the network. Raises InputError for data that cannot be read."""
+        """Open the data if it is small and on this machine. Raise `InputError` if it cannot be read."""
         if self.lacking or self.to_download:
             return None
         if self._key in _opened:
@@ -86,7 +91,7 @@ class DataSource:
 
     @property
     def _key(self) -> str:
-        """It changes when a file is edited."""
+        """The key under which the opened data is cached. It changes when a file is edited."""
         request = self.request
         stamps = [(file.stat().st_mtime_ns, file.stat().st_size) for file in self._files if file.exists()]
         return repr(

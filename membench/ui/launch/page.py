@@ -23,7 +23,8 @@ from membench.ui.shell import explained
 from membench.ui.state import database, settings
 
 _FORMS_KEPT = 50
-# By the URL's `?form=`, for a reload. In memory only, since an option may hold a secret.
+# Edited forms by the URL's `?form=`, so that a reload finds them. They stay in memory, since an option may
+# hold a secret.
 _forms: OrderedDict[str, RunForm] = OrderedDict()
 
 
@@ -45,7 +46,7 @@ def show_launch() -> None:
             if form.notes:
                 plain.notice("\n".join(form.notes))
         opened, obstacles = choose_data(form)
-        obstacles += choose_systems(form)
+        obstacles += choose_systems(form, opened)
         plain.section("3. Questions and models")
         choose_conditions(form, opened)
     show_connection()

@@ -1,4 +1,4 @@
-"""Draws the form that chooses memory systems. Each one's options come from its own description."""
+"""Draws the choice of memory systems, and a field for each option that a system describes."""
 
 from dataclasses import replace
 from functools import partial
@@ -18,6 +18,7 @@ from membench.ui.binding import bound
 from membench.ui.clickable import show_clickable
 from membench.ui.doctor import show_doctor, show_estimate
 from membench.ui.jobs import BackgroundWork, estimate_on_request
+from membench.ui.launch.datasets import OpenedData
 from membench.ui.launch.form import ChosenSystem, RunForm
 from membench.ui.launch.readiness import need_of, readiness, require_harmless
 from membench.ui.navigation import link
@@ -26,10 +27,12 @@ from membench.ui.spending import read_spending
 from membench.ui.state import settings
 
 
-def choose_systems(form: RunForm) -> list[str]:
-    """What stands in the way of the chosen ones."""
+def choose_systems(form: RunForm, opened: OpenedData | None) -> list[str]:
+    """Draw the step, and return the reasons why any of the chosen systems cannot start."""
     entries = {entry.name: entry for entry in catalogue(settings()) if not entry.local_only}
-    contenders = [(each, need_of(form, each)) for each in entries.values() if each.role == "contender"]
+    contenders = [
+        (each, need_of(form, each, opened)) for each in entries.values() if each.role == "contender"
+    ]
     first = [(each, need) for each, need in contenders if form.has(each.name) or not need.obstacle]
     show_clickable(
         "system_tiles",
@@ -40,14 +43,14 @@ def choose_systems(form: RunForm) -> list[str]:
         references=[each for each in entries.values() if each.role == "control"],
         form=form,
     )
-    # One that needed attention stays in view, or it would fold away under the option that was just put right.
+    # A system that needed attention stays in view. Otherwise it would vanish as soon as its option is fixed.
     in_view: set[str] = st.session_state.setdefault("systems_in_view", set())
     open_rows = st.container(gap="xsmall")
     folded_rows = st.expander("Options and checks of the chosen systems")
     obstacles = []
     for system in form.systems:
         entry = entries.get(system.adapter)
-        if obstacle := readiness(form, system, entry).obstacle:
+        if obstacle := readiness(form, system, entry, opened).obstacle:
             obstacles.append(f"{system.label or system.adapter}: {obstacle}")
             in_view.add(system.key)
         if entry is None or entry.role == "contender":
@@ -115,7 +118,7 @@ def _offer_check_on_own_data(form: RunForm, system: ChosenSystem, doctor: Backgr
 
 
 def _check_of(form: RunForm, system: ChosenSystem) -> ProbeSpec:
-    """A check spends on the terms that are set for the run."""
+    """Describe the check of one system, with the model, budget and prices that are set for the run."""
     model = next(iter(form.models), None)
     require_harmless(system, model)
     spending = read_spending(form.first_spending, form.typed_spending, form.models)
@@ -156,7 +159,7 @@ def _options_form(system: ChosenSystem, entry: Entry | None) -> None:
 
 
 def _option_widget(system: ChosenSystem, option: Option) -> None:
-    """Values stay text, as on a command line, and the adapter's own checks explain a bad one."""
+    """Draw one option's field. Its value stays text, as in a terminal, and the adapter checks it."""
     default = "" if option.default is None else _as_text(option.default)
     given = next(
         (text for name, text in system.options.items() if name.replace("-", "_") == option.name), None
