@@ -199,4 +199,4 @@ def _about_systems(card: Scorecard) -> Iterator[str]:
             alike[_TIMES.sub("", text)][system.name] = text
     for text, own in alike.items():
         said = text if len(own) > 1 else next(iter(own.values()))
-        yield f"{listed(list(own))}: {said} Check the options before you go by the score."
+        yield f"{listed(list(own))}: {said}"
