@@ -1,4 +1,4 @@
-"""Binds widgets to values that are stored elsewhere: in the URL, the database or the draft of a run."""
+"""Binds widgets to values that are stored elsewhere: in the URL, the database or Launch's form."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class _Widget:
 
 
 def bound(name: str, value: Any, store: Callable[[Any], None]) -> dict[str, Any]:
-    """The keywords of a widget that shows `value` and hands each change to `store`.
+    """Return the keywords for a widget that shows `value` and hands each change to `store`.
 
     A browser can miss a value that is sent once, and would then report its old one as the user's edit.
     So a value from outside gets a new widget, and is sent with every rerun until the user edits it.
@@ -39,9 +39,9 @@ def bound(name: str, value: Any, store: Callable[[Any], None]) -> dict[str, Any]
         if value == "":  # A select box would otherwise start on its first option.
             st.session_state[key] = value
     elif (widget.edited or _empty(value)) and not _same(st.session_state[key], value):
-        changed()  # A newer rerun can end the one that was to call it.
+        changed()  # A newer rerun interrupted the one in which Streamlit would have called it.
         st.rerun()
-    # Sending wipes out what is being typed, which an empty widget can be spared.
+    # Setting the value erases what the user is typing, so an empty value is never set again.
     if not widget.edited and not _empty(value):
         st.session_state[key] = value
     return {"key": key, "on_change": changed}

@@ -15,7 +15,7 @@ _UPLOADS = "bundles_uploaded"
 
 
 def offer_export(run_id: str) -> None:
-    """The file is made only when it is asked for."""
+    """Draw the button that downloads a run's bundle, which is made only when the button is pressed."""
     from membench.reports.bundle.writing import bundle_bytes, contents
 
     db = database()

@@ -1,4 +1,4 @@
-"""Offers the recorded example, which joins the runs only once it is opened."""
+"""Offers the recorded example. It is added to the user's runs only when they open it."""
 
 import streamlit as st
 
@@ -9,7 +9,7 @@ from membench.ui.state import database
 
 
 def offer_example() -> None:
-    """A button that opens one of its judged failures, with the systems side by side."""
+    """Draw a button that opens one of the example's judged failures, with the systems side by side."""
     with st.container(horizontal=True, vertical_alignment="center"):
         pressed = st.button("Open a recorded example", icon=":material/play_circle:")
         plain.caption(

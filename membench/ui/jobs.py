@@ -1,4 +1,4 @@
-"""Starts slow work once, however often its button is clicked, and follows it in view of the user."""
+"""Starts slow work once, however often its button is clicked, and shows its progress."""
 
 import threading
 import time
@@ -8,6 +8,7 @@ from typing import Any
 
 import streamlit as st
 
+from membench.engine.launching import delete_job
 from membench.errors import MembenchError
 from membench.jobs.supervisor import Launch
 from membench.records import Progress
@@ -18,12 +19,12 @@ from membench.store.tables import Job
 from membench.ui import plain
 from membench.ui.field_names import in_page_words
 from membench.ui.shell import explained
-from membench.ui.state import database
+from membench.ui.state import database, settings
 
 _REDRAW_S = 0.15
 _REFRESH_S = 1.0
 _LAUNCHES_KEPT = 50
-# The latest start of each job that this server began, so that every tab has its warnings and its result.
+# The workers that this server started, by job id, so that every tab can show their warnings and results.
 launches: dict[str, Launch] = {}
 _beginning = threading.Lock()
 
@@ -50,7 +51,8 @@ class BackgroundWork:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        # A plain dict, since any use of the session's state can end a rerun between start and record.
+        # Streamlit may stop the script at any use of the session's state. With a plain dict it cannot stop
+        # between starting a worker and recording it.
         self._jobs: dict[str, Launch | MembenchError] = st.session_state.setdefault("jobs", {})
 
     @property
@@ -58,7 +60,7 @@ class BackgroundWork:
         return self._name in self._jobs
 
     def begin(self, start: Callable[[], Launch]) -> None:
-        """For a button's `on_click`."""
+        """Start the work unless it is under way. `started` and `result` raise any error of `start`."""
         with _beginning:
             if not self.pending:
                 try:
@@ -67,10 +69,11 @@ class BackgroundWork:
                     self._jobs[self._name] = error
 
     def started(self, task: str) -> str:
-        """Return the pending job's id, once its checks have passed."""
+        """Show progress until the pending job has checked its inputs and begun. Return its id."""
         return str(self._wait(task, _started))
 
     def result(self, task: str) -> Any:
+        """Show progress until the pending work has ended. Return its result."""
         return self._wait(task, Launch.result)
 
     def _wait(self, task: str, wait: Callable[[Launch, Progress], Any]) -> Any:
@@ -138,6 +141,16 @@ def cancel_button(job: Job, key: str) -> None:
         disabled=not active or job.cancel_requested,
         on_click=request_cancel,
         args=(database(), job.id),
+    )
+
+
+def confirm_deletion(job_id: str, deleting: BackgroundWork) -> None:
+    st.button(
+        "Delete for good",
+        key=f"confirm_delete:{job_id}",
+        type="primary",
+        on_click=deleting.begin,
+        args=(lambda: delete_job(job_id, settings()),),
     )
 
 

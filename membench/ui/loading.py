@@ -36,7 +36,10 @@ _lock = threading.Lock()
 
 
 def report_of(run: Run) -> Report:
-    """Shared between tabs, so never change it. That of a large run in progress may be a few seconds old."""
+    """Return a run's report. All tabs share it, so never change it.
+
+    The report of a large run in progress may be a few seconds old.
+    """
     db = database()
     with _lock:
         known = _loaded.get((db.path, run.id))
@@ -73,7 +76,7 @@ _derived: OrderedDict[tuple[object, ...], tuple[object, Any]] = OrderedDict()
 
 
 def derived(make: Callable[..., Result], *reports: Report) -> Result:
-    """`make(*reports)`. A changed run has a new report, so identity is the key."""
+    """Return `make(*reports)`, cached by the reports' identity, since a changed run gets a new report."""
     key = (make, *map(id, reports))
     with _lock:
         known = _derived.get(key)

@@ -1,4 +1,4 @@
-"""Model pickers, which offer what the endpoint lists and accept any other name."""
+"""Draws model pickers, which offer what the endpoint lists and accept any other name."""
 
 import time
 from typing import Any
@@ -17,7 +17,7 @@ _listed: dict[Endpoint, tuple[float, list[str]]] = {}
 
 
 def ask_for_models(endpoint: Endpoint, timeout_s: float = _TIMEOUT_S) -> list[str]:
-    """Raises InputError if the endpoint gives no list."""
+    """Ask an endpoint for its models, and remember them. Raise `InputError` if it gives no list."""
     _listed[endpoint] = (time.monotonic(), [])  # So that a dead endpoint delays one rerun, not all.
     models = list_models(endpoint, timeout_s, required=True)
     _listed[endpoint] = (time.monotonic(), models)
@@ -37,12 +37,12 @@ def known_models(role: EndpointRole) -> list[str]:
 
 
 def listed_models(endpoint: Endpoint) -> list[str]:
-    """What it listed when it was last asked. Sends nothing."""
+    """Return the models that an endpoint listed when it was last asked. This sends no request."""
     return [model for model in _listed.get(endpoint, (0, []))[1] if not is_command(model)]
 
 
 def pick_model(label: str, key: str, role: EndpointRole, **widget: Any) -> str | None:
-    """Pass the choice through `require_endpoint_models` before using it."""
+    """Draw a picker of one model. Check the choice with `require_endpoint_models` before you use it."""
     options = _options(role, [st.session_state.get(key)])
     widget.setdefault("placeholder", "Choose or type a model")
     chosen: str | None = st.selectbox(label, options, None, key=key, accept_new_options=True, **widget)

@@ -34,13 +34,15 @@ def script_of(title: str) -> Path:
 
 
 def link(title: str, label: str, **parameters: Parameter) -> None:
-    """A link to a page. `label` is Markdown, so it never holds a user's or a data set's text."""
+    """Draw a link to a page. `label` is Markdown, so never put a user's or a data set's text in it."""
     st.page_link(script_of(title), label=label, icon=PAGES[title], query_params=_given(parameters))
 
 
 def go(title: str, **parameters: Parameter) -> NoReturn:
-    # The browser goes on polling this page's fragments until it hears of the switch. A poll names its page,
-    # so one accepted meanwhile would wipe the new page. The server drops polls of unknown fragments.
+    """Switch to another page at once."""
+    # The browser goes on polling this page's fragments until it hears of the switch, and a late poll would
+    # blank the new page. Streamlit drops polls of fragments that it has forgotten, but forgets them only when
+    # a script runs to its end, and has no public way to do so sooner.
     if context := get_script_run_ctx():
         context.fragment_storage.clear()
     st.switch_page(script_of(title), query_params=_given(parameters))

@@ -30,6 +30,6 @@ class OwnOriginOnly:
 
 
 def _is_own(headers: Headers) -> bool:
-    """A browser names the origin of every request that could change something."""
+    """Accept a request with no origin, since a browser names it on any that could change something."""
     own = [f"{scheme}://{headers.get('host')}" for scheme in ("http", "https")]
     return all(origin in own for origin in headers.getlist("origin"))

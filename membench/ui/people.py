@@ -11,7 +11,7 @@ from membench.ui.state import settings
 
 
 def show_who_is_who(notes: Iterable[str]) -> None:
-    """`notes` are the data set's. Draws nothing unless the draft was made in this home folder."""
+    """List the real ids of the draft with these data set `notes`, if it was made in this home folder."""
     if file := people_file(settings().home, notes):
         real_ids = json.loads(file.read_bytes())
         with st.expander("Who is who"):

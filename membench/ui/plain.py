@@ -41,7 +41,7 @@ _templates.filters.update(
 
 
 def render(template: str, /, **values: Any) -> str:
-    """`templates/NAME.html`, with every value escaped."""
+    """Fill in `templates/{template}.html`, with every value escaped."""
     return _templates.get_template(f"{template}.html").render(values)
 
 
@@ -66,10 +66,10 @@ def caption(text: str) -> None:
 
 
 def empty(title: str, advice: str) -> None:
-    """Nothing to show, and what to do about it."""
+    """Say that there is nothing to show, and what to do about it."""
     show("empty", title=title, advice=advice)
 
 
 def tiles(figures: Iterable[tuple[str, str, str]]) -> None:
-    """A row of figures, each a label, a value and a tooltip."""
+    """Show a row of figures, each given as a label, a value and a tooltip."""
     show("tiles", figures=figures)

@@ -21,7 +21,7 @@ from membench.ui.state import database
 _LAST = "last_run"
 _COUNTS_CASES = re.compile(r"\d cases$")  # Scorecards store this word, and pages say "conversations".
 _LONGEST_TITLE = 71  # Letters that fit in the picker on a small laptop, beside k, the date and the id.
-_FEW_SYSTEMS = 3  # So many are named in a title, however long their names.
+_FEW_SYSTEMS = 3  # A title names up to this many systems, however long their names are.
 _ALWAYS_FITS = 25  # Letters that the picker shows even on a phone.
 
 
@@ -45,16 +45,16 @@ def run_label(run: Run) -> str:
 
 
 def run_setting(run: Run) -> str:
-    """What tells the runs of a sweep apart."""
+    """Return a run's k or context size, which tells the runs of a sweep apart."""
     spec = run.spec_json
-    k, budget = f"k = {spec['k']}", counted(spec["context_tokens"], "token")
+    k, size = f"k = {spec['k']}", counted(spec["context_tokens"], "token")
     if spec["k"] is None or spec.get("fill_context"):
-        return budget
-    return k if spec["context_tokens"] == TOKENS_FOR_K_HITS else f"{k}, {budget}"
+        return size
+    return k if spec["context_tokens"] == TOKENS_FOR_K_HITS else f"{k}, {size}"
 
 
 def current_run(runs: list[Run]) -> Run | None:
-    """The URL's run, or else the last one looked at, or else the newest. It says so if there is none."""
+    """Return the URL's run, or else the last one looked at, or else the newest. If there is none, say so."""
     if not runs:
         plain.empty("No runs yet", "Start the demo. It needs no key and takes a few seconds.")
         link("Launch", "Launch a bake-off")
@@ -74,7 +74,7 @@ def current_run(runs: list[Run]) -> Run | None:
 
 
 def pick_run(title: str, subtitle: str = "") -> Run | None:
-    """The page's heading, with a choice of runs beside it."""
+    """Draw the page's heading with a choice of runs beside it, and return the chosen run."""
     runs = list_runs(database())
     left, right = st.columns([4, 5], vertical_alignment="center")
     with left:
@@ -99,7 +99,7 @@ def pick_run(title: str, subtitle: str = "") -> Run | None:
 
 
 def stamp(card: Scorecard) -> None:
-    """The run's coverage, and the conditions behind its figures."""
+    """Show the run's coverage, and the conditions behind its figures."""
     reasons = [
         re.sub(r"\bcase(?=s?\b)", "conversation", reason) if _COUNTS_CASES.search(reason) else reason
         for reason in card.coverage_reasons

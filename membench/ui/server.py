@@ -12,7 +12,7 @@ from membench.settings import load_settings
 _PACKAGE = Path(__file__).resolve().parents[1]
 _HOST = "127.0.0.1"
 _PORTS = range(8501, 8601)
-# Flags, since an installed package brings no config file. `.streamlit/config.toml` repeats them.
+# Given as flags, since an installed package brings no config file. `.streamlit/config.toml` repeats them.
 OPTIONS: dict[str, str | int | list[str]] = {
     "server.address": _HOST,
     "server.allowedHosts": [_HOST, "localhost"],
@@ -44,13 +44,13 @@ OPTIONS: dict[str, str | int | list[str]] = {
 
 
 def app_script() -> Path:
-    """`app.py` travels inside a wheel, and lies beside the package in a checkout."""
+    """Return the path of `app.py`, which is inside the package in a wheel and beside it in a checkout."""
     bundled = _PACKAGE / "_app" / "app.py"
     return bundled if bundled.exists() else _PACKAGE.parent / "app.py"
 
 
 def page_script() -> Path:
-    """The script that Streamlit runs for each page view."""
+    """Return the script that Streamlit runs for each page view."""
     return _PACKAGE / "_launch" / "main.py"
 
 

@@ -34,7 +34,7 @@ def page(title: str) -> Iterator[None]:
 
 
 def _carry_form() -> None:
-    """Keeps the token of Launch's form in every page's URL, which is all that a reload leaves."""
+    """Keep the token of Launch's form in every page's URL, since only the URL survives a reload."""
     if token := st.session_state.get("form_token") or st.query_params.get("form"):
         st.session_state["form_token"] = token
         if st.query_params.get("form") != token:

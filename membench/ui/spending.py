@@ -22,10 +22,10 @@ def spending_form(
     kept: dict[str, Any] | None = None,
     expanded: bool = False,
 ) -> Callable[[], Spending]:
-    """Return a function that reads the choice, also in a callback. It raises `InputError` for a bad one.
+    """Draw the fields, and return a function that reads them and raises `InputError` for a bad value.
 
-    The fields start as `given`. Outside `st.form`, a dict in `kept` holds what is typed, so that it
-    outlives the page, and `read_spending` reads it.
+    The fields start as `given`. To keep what is typed after the user leaves the page, give a dict as `kept`,
+    which `read_spending` can read later. That does not work inside `st.form`.
     """
     given = given or Spending()
     first = _as_typed(given)
@@ -46,7 +46,7 @@ def spending_form(
                 "Budget in dollars",
                 step=1.0,
                 placeholder=f"{DEFAULT_CAP_USD:g}",
-                help="A hard cap on all that it spends. The work stops before it, and can be carried on.",
+                help="The most that may be spent. Work stops before it would go over, and can be resumed.",
                 **_DOLLARS,
                 **tied("budget"),
             )

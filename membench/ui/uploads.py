@@ -11,6 +11,6 @@ def save_upload(name: str, content: bytes) -> Path:
 
 
 def named(text: str) -> str:
-    """A message or a path, without the folder in which uploads are kept."""
-    # The message may be about settings that cannot be loaded.
+    """Return a message or a path with each upload called by its file name, without its folder."""
+    # Load the settings only if needed, since the message may say that they cannot be loaded.
     return with_upload_names(settings().home, text) if "uploads" in text else text

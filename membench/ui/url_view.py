@@ -12,7 +12,7 @@ from membench.ui.binding import bound
 
 @dataclass(frozen=True)
 class UrlView:
-    """The fields are the URL's parameters. A change of filter goes back to the first page."""
+    """A page's view, with a field for each URL parameter. A change of filter goes back to the first page."""
 
     run: str = ""
     page: str = ""
@@ -29,12 +29,12 @@ class UrlView:
         return "?" + urlencode(self.parameters(**changes))
 
     def bound(self, name: str, value: str | None, *, clearing: tuple[str, ...] = ()) -> dict[str, Any]:
-        """The keywords of the widget for one field. A change empties the fields in `clearing`."""
+        """Return the keywords for one field's widget. A change empties the fields in `clearing`."""
         latest = f"latest_{type(self).__name__}"
         st.session_state[latest] = self
 
         def store(chosen: str | None) -> None:
-            # Not from the URL: after two quick changes, the browser's copy still lacks the first.
+            # Start from the latest view, since after two quick changes the URL still lacks the first.
             changes = dict.fromkeys(("page", *clearing), "") | {name: chosen or ""}
             changed = st.session_state[latest] = self.of(st.session_state[latest].parameters(**changes))
             st.query_params.from_dict(changed.parameters())
@@ -64,5 +64,5 @@ class UrlView:
 
 
 def whole_number(text: str) -> int:
-    """A URL can hold anything; what is not a number counts as 0."""
+    """Read a URL parameter as a whole number. Anything else counts as 0."""
     return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else 0

@@ -56,7 +56,7 @@ def _show_so_far(audit_id: str) -> None:
 
 
 def _matrix(audit: Audit) -> None:
-    """The cell that the URL names is opened beneath it, or else the first that failed."""
+    """Draw the matrix, and beneath it the check that the URL names, or else the first that failed."""
     cells = [(at, name) for at, system in enumerate(audit.systems) for name in system.checks]
     failures = [(at, name) for at, system in enumerate(audit.systems) for name in system.failed]
     wanted = st.query_params.get("system"), st.query_params.get("check")

@@ -1,1 +1,1 @@
-"""The Launch page: a form of a run, the forms that edit it, and what Start would do."""
+"""The Launch page: a form that describes a run, and a summary of what Start would do."""

@@ -1,4 +1,4 @@
-"""Draws the form for what every system in the run shares: the sample, the models and the limits."""
+"""Draws the settings that every system in the run shares: the sample, the models and the limits."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -69,8 +69,8 @@ def _stopping(form: RunForm) -> None:
     with st.container(horizontal=True, vertical_alignment="center", width="content"):
         st.toggle(
             "Stop once the verdict is sure",
-            help="Takes conversations in small waves, and drops a system that is surely behind. "
-            "It saves storing them, which is what costs. You can go on to the full run afterwards.",
+            help="Adds conversations a few at a time, and drops each system that is clearly behind. That "
+            "saves storing the rest, which is usually the main cost. You can go on to the full run later.",
             **field(form, "until_settled"),
         )
         if form["until_settled"]:
@@ -80,7 +80,7 @@ def _stopping(form: RunForm) -> None:
                 step=1.0,
                 format="%g",
                 placeholder="None: only a winner",
-                help="Also stop once those left are surely this close to each other.",
+                help="Also stop once the remaining systems are shown to be within this many points.",
                 width=220,
                 **field(form, "margin"),
             )
@@ -94,18 +94,24 @@ def _sample(form: RunForm, opened: OpenedData | None) -> None:
         _several(form, "cases", "Conversations", opened.cases if opened else (), "All")
     with st.grid(4, min_column_width=120):
         count(
-            form, "max_cases", "Most conversations", "A cap, since storing them is what costs.", empty="All"
+            form,
+            "max_cases",
+            "Most conversations",
+            "Use at most this many. Storing them is usually the main cost.",
+            empty="All",
         )
-        count(form, "start", "Start index", "Conversations to skip, in file order.", least=0)
+        count(
+            form, "start", "Start index", "How many conversations to skip at the start of the file.", least=0
+        )
         count(form, "seed", "Seed", "The same seed draws the same sample.", least=0)
-        count(form, "repeats", "Repeats", "Store and ask again, to measure the variance.")
+        count(form, "repeats", "Repeats", "How many times to store and ask, to see how much scores vary.")
     st.toggle("Draw a new sample for each repeat", **field(form, "resample"))
     with st.grid(2):
         hint = 'A path, or "pinned" for the published list' if benchmark.errata else "A path"
         st.text_input(
             "Errata",
             placeholder=hint,
-            help="Expected answers that are known to be wrong.",
+            help="A file that lists expected answers which are known to be wrong.",
             **text_field(form, "errata"),
         )
         _several(form, "acknowledge", "Acknowledge as sensitive", opened.cases if opened else (), "None")
@@ -125,10 +131,17 @@ def _reading(form: RunForm) -> None:
             form,
             "k",
             "k",
-            "Show each system's first k hits instead. That favours a system with long hits.",
+            "Show the reader each system's first k hits, instead of an equal amount of text. "
+            "That favours a system with long hits.",
             empty=str(DEFAULT_K) if form["sweep_k"] else "As many as fit",
         )
-        count(form, "answer_tokens", "Longest answer", "In tokens.", empty="The benchmark's")
+        count(
+            form,
+            "answer_tokens",
+            "Longest answer",
+            "The most tokens that the reader may write.",
+            empty="The benchmark's",
+        )
     if form["k"] or form["fill_context"]:
         st.toggle(
             "Fill the context all the same",
@@ -142,10 +155,10 @@ def _reading(form: RunForm) -> None:
         st.selectbox(
             "Reader",
             ("one-shot", "agentic"),
-            help="An agentic one may search again.",
+            help="A one-shot reader answers from one search. An agentic reader may search again.",
             **field(form, "reader"),
         )
-        count(form, "max_steps", "Most searches", "For an agentic reader.")
+        count(form, "max_steps", "Most searches", "How often an agentic reader may search for one question.")
         st.selectbox("Answer style", ("short", "reasoned"), **field(form, "answer_style"))
         st.selectbox("Judge style", ("strict", "lenient"), **field(form, "judge_style"))
     st.toggle(
@@ -166,7 +179,13 @@ def _reading(form: RunForm) -> None:
 
 
 def _speed(form: RunForm) -> None:
-    count(form, "workers", "Workers", "Questions in flight at once. With 0, membench chooses.", least=0)
+    count(
+        form,
+        "workers",
+        "Workers",
+        "How many questions are worked on at once. With 0, membench chooses.",
+        least=0,
+    )
     st.toggle("Reuse cached replies", **field(form, "cache"))
     roles = ["answer", "judge", "embedding"] if form.has_model else []
     for endpoint in dict.fromkeys([*roles, *form["limits"]]):
@@ -214,7 +233,9 @@ def _reuse(form: RunForm) -> None:
             **field(form, "eval_only"),
         )
     st.toggle(
-        "Keep the memories afterwards", help="So that another run can query them.", **field(form, "keep")
+        "Keep the memories afterwards",
+        help="Another run can then query them without storing them again.",
+        **field(form, "keep"),
     )
 
 
@@ -227,7 +248,7 @@ def _further(form: RunForm, name: str, label: str, common: Sequence[int], first:
         accept_new_options=True,
         select_all=False,
         placeholder="None",
-        help="A run for each, on the same memories. The scorecard compares them.",
+        help="Each value gets a run of its own, on the same memories. The scorecard compares them.",
         **bound(f"form:{swept}", further, lambda chosen: form.values.update({swept: chosen})),
     )
 

@@ -13,7 +13,7 @@ def offer_connection() -> None:
 
 
 def show_connection() -> None:
-    """Its being open is kept, since an estimate that arrives redraws the page."""
+    """Draw the dialog if it is open. The session remembers that, since a redraw would otherwise close it."""
     if st.session_state.get("connecting"):
         _connect()
 

@@ -1,4 +1,4 @@
-"""Draws the form that chooses the benchmark and where its data comes from."""
+"""Draws the choice of the benchmark and of where its data comes from."""
 
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ _MAIN = ("custom", "demo", "locomo", "longmemeval", "beam")
 
 
 def choose_data(form: RunForm) -> tuple[OpenedData | None, list[str]]:
-    """The data, if it has been read, and what stands in the way of using it."""
+    """Draw the step. Return the data if it has been read, and any reasons why a run cannot start on it."""
     source = DataSource.of(form)
     benchmark = source.benchmark
     first = dict.fromkeys([*_MAIN, benchmark.name])
@@ -102,7 +102,7 @@ def _offer_as_logs(path: str) -> None:
 
 
 def _availability(benchmark: Benchmark, form: RunForm) -> tuple[str, str]:
-    """Words, and their tone."""
+    """Return what a benchmark's tile says about its data, and the tone of those words."""
     chosen = benchmark.name == form["benchmark"]
     if chosen and form["data"]:
         return "your file", "info"
@@ -125,7 +125,7 @@ def _reading_label(source: DataSource) -> str:
 
 def _choose_variant(form: RunForm, benchmark: Benchmark) -> None:
     if benchmark.variants:
-        # Left open, the variant is the benchmark's first, or whatever the user's own file turns out to be.
+        # With none chosen, the variant is the benchmark's first, or is detected from the user's own file.
         st.selectbox(
             "Variant",
             benchmark.variants,

@@ -1,4 +1,4 @@
-"""Estimates the form's cost in a worker process while the user goes on editing."""
+"""Estimates the run's cost in a worker process while the user goes on editing."""
 
 import time
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ class _EstimateRequest:
 
 
 def is_free(spec: RunSpec) -> bool:
-    """Whether it is certain to cost nothing, which needs no estimate."""
+    """Tell whether a run is certain to cost nothing, and so needs no estimate."""
     keyless = {each.name for each in catalogue(settings()) if each.name in BUILT_IN and not each.info.keys}
     return spec.reader_model is None and all(entry.adapter in keyless for entry in spec.adapters)
 
@@ -59,7 +59,7 @@ def show_estimate(spec: RunSpec, opened: OpenedData | None) -> None:
 @st.fragment(run_every=_POLL_S)
 def _await(request: _EstimateRequest) -> None:
     if request.launch is None:
-        if time.monotonic() - request.made_at > _POLL_S:  # Quick edits in a row start no process each.
+        if time.monotonic() - request.made_at > _POLL_S:  # Wait for a pause in the editing.
             request.launch = estimate_run(request.spec, request.settings)
     elif request.launch.wait(0):
         st.rerun()

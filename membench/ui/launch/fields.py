@@ -1,4 +1,4 @@
-"""Ties a widget to a field of the form."""
+"""Binds a widget to a field of the Launch form."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from membench.ui.launch.form import DEFAULTS, RunForm
 
 
 def field(form: RunForm, name: str) -> dict[str, Any]:
-    """The widget's keywords. Emptying it brings back the field's default."""
+    """Return the keywords for a field's widget. Emptying the widget brings back the field's default."""
     value = form[name]
 
     def store(given: Any) -> None:

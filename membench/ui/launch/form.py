@@ -25,7 +25,7 @@ class ChosenSystem:
     adapter: str
     options: dict[str, str] = field(default_factory=dict)
     label: str = ""
-    key: str = field(default_factory=lambda: secrets.token_hex(4))  # Tells its widgets from its twin's.
+    key: str = field(default_factory=lambda: secrets.token_hex(4))  # Tells duplicates' widgets apart.
 
     @property
     def spec(self) -> SystemSpec:
@@ -37,7 +37,7 @@ class RunForm:
     systems: list[ChosenSystem]
     values: dict[str, Any] = field(default_factory=dict)  # Fields of RunSpec.
     notes: list[str] = field(default_factory=list)  # What a clone had to leave out.
-    typed_spending: dict[str, Any] = field(default_factory=dict)  # Edits in the spending form.
+    typed_spending: dict[str, Any] = field(default_factory=dict)  # The budget, prices and options as typed.
     data_problem: str = ""  # Why an upload is not in use.
 
     def __getitem__(self, name: str) -> Any:
@@ -45,7 +45,7 @@ class RunForm:
 
     @classmethod
     def cloned(cls, run: Run, settings: Settings) -> Self:
-        """Without whatever would choose code to run, since only the command line may do that."""
+        """Fill in the form from a run. Settings that name code to run are for the terminal only."""
         require_own(run, "cloned")
         spec, directory = run.spec, Path(run.plan.directory)
         form = cls([], spec.model_dump(exclude={"adapters"}) | {"name": None, "scheduler": None})
@@ -77,7 +77,7 @@ class RunForm:
 
     @property
     def first_spending(self) -> Spending:
-        """What the spending form starts with, which for a clone is the original's."""
+        """The budget, prices and model options before any edit. A clone has those of its original."""
         return Spending(**{name: self[name] for name in Spending.model_fields})
 
     def choose_benchmark(self, name: str) -> None:
@@ -86,7 +86,7 @@ class RunForm:
             self.values["benchmark"] = name
 
     def leave_data(self) -> None:
-        """Forget whatever has no meaning with other data."""
+        """Forget the settings that belong to the current data, such as its categories."""
         stale = RunSpec.marked(Mark.OF_THE_DATA)
         self.values = {key: value for key, value in self.values.items() if key not in stale}
         self.data_problem = ""
@@ -111,7 +111,7 @@ class RunForm:
         )
 
     def spec(self, settings: Settings) -> RunSpec:
-        """Raises InputError. Nothing leaves the page but through here."""
+        """Check the form, and return the run that it describes. Raise `InputError` if it cannot start."""
         if not self.systems:
             raise InputError("Choose at least one memory system.")
         idle = [] if self.has_model else RunSpec.marked(Mark.NEEDS_A_MODEL)

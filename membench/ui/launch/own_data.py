@@ -45,7 +45,7 @@ def _upload(form: RunForm) -> None:
     if uploader.file_id and form["data"] != uploader.path:  # Other data was chosen, so empty the uploader.
         uploader = st.session_state["uploader"] = _Uploader(uploader.generation + 1)
     key = f"upload:{form['benchmark']}:{uploader.generation}"
-    if key not in st.session_state:  # It comes back empty after another page, and the form keeps its file.
+    if key not in st.session_state:  # Another page emptied the uploader, and the form keeps its file.
         uploader.file_id = None
 
     def take() -> None:
@@ -59,7 +59,8 @@ def _upload(form: RunForm) -> None:
             form.use_data(None, str(error))
         uploader.path, uploader.file_id = form["data"], file_id
 
-    # The callback serves a Start that arrives with the file. A newer rerun can end it, so look again here.
+    # The callback saves the file before a Start that arrives with it. A newer rerun can interrupt the
+    # callback, so the file is looked for again below.
     st.file_uploader("Upload a file", key=key, on_change=take)
     drawn_with = form["data"]
     take()

@@ -1,4 +1,4 @@
-"""Defines three preset forms. The larger two keep the systems, models and real data that were chosen."""
+"""Defines three presets for the form. The larger two keep the chosen systems, models and real data."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -63,7 +63,7 @@ def show_summary(form: RunForm, opened: OpenedData | None, obstacles: list[str])
         width="stretch",
         disabled=bool(obstacles) or starting.pending,
         on_click=starting.begin,
-        # Read on the click, which may arrive together with a last edit.
+        # The form is read on the click, which may arrive together with a last edit.
         args=(lambda: start_run(form.spec(settings()), settings()),),
     )
     status = st.container()
@@ -85,7 +85,7 @@ def show_summary(form: RunForm, opened: OpenedData | None, obstacles: list[str])
 
 
 def _coverage(smoke: bool, opened: OpenedData | None, narrowed: bool) -> str | None:
-    """The stamp to expect, if nothing fails."""
+    """Return the coverage that the run will have if nothing fails, or None until the data has been read."""
     if smoke:
         return "smoke"
     if opened is None:

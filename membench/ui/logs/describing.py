@@ -23,7 +23,7 @@ _MEANINGS = {
 
 
 def describe_logs(workspace: Workspace, overview: dict[str, Any] | None, *, locked: bool) -> None:
-    """`overview` is None while the logs are being read again, and the boxes then keep their options."""
+    """Draw the boxes. They keep their options while the logs are read again, when `overview` is None."""
     chosen = workspace.choices()
     seen = st.session_state.setdefault(f"logs_seen:{workspace.id}:{chosen.logs}", {})
     if overview:
@@ -33,7 +33,7 @@ def describe_logs(workspace: Workspace, overview: dict[str, Any] | None, *, lock
     if not seen:
         return
     with st.expander("Columns, roles and segments", expanded=seen["open"]):
-        plain.caption("An empty box goes by the usual names.")
+        plain.caption("Leave a box empty if your logs use a common name, such as text, date or role.")
         for row in (COLUMN_FIELDS[:3], COLUMN_FIELDS[3:]):
             for place, what in zip(st.columns(len(row)), row, strict=True):
                 with place:

@@ -10,6 +10,6 @@ from membench.ui.binding import bound
 def field(
     workspace: Workspace, name: str, tidy: Callable[[Any], Any] = lambda value: value, *, hide: bool = False
 ) -> dict[str, Any]:
-    """A widget's keywords. With `hide`, it shows as empty."""
+    """Return the keywords for one choice's widget. With `hide`, the widget is shown empty."""
     value = "" if hide else getattr(workspace.choices(), name)
     return bound(f"logs:{workspace.id}:{name}", value, lambda typed: workspace.change(**{name: tidy(typed)}))

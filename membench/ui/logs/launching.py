@@ -22,14 +22,14 @@ def offer_launch(review: DraftReview) -> None:
         icon=":material/play_arrow:",
         width="stretch",
         on_click=starting.begin,
-        args=(lambda: start_run(_on(review, _keyless()).spec(settings()), settings()),),
+        args=(lambda: start_run(_with_questions(review, _keyless()).spec(settings()), settings()),),
     )
     choosing = st.button("Choose systems and models", width="stretch")
     with explained():
         if starting.pending:
             go("Runs", run=starting.started("Starting"))
         if choosing:
-            st.session_state["form"] = _on(review, st.session_state.get("form") or _keyless())
+            st.session_state["form"] = _with_questions(review, st.session_state.get("form") or _keyless())
             go("Launch")
 
 
@@ -39,8 +39,8 @@ def _keyless() -> RunForm:
     return form
 
 
-def _on(review: DraftReview, form: RunForm) -> RunForm:
-    """All of the questions, with the systems and models of `form`."""
+def _with_questions(review: DraftReview, form: RunForm) -> RunForm:
+    """Set `form` to ask all of the reviewed questions, and keep its systems and models."""
     form.leave_data()
     form.notes = []
     form.values |= WHOLE | {"benchmark": "custom", "data": str(review.data_set()), "name": None}

@@ -31,7 +31,7 @@ _WAYS = {False: "Plant facts, with no key", True: "Have a model write them"}
 
 
 def draft_step(workspace: Workspace) -> Step | None:
-    """None while the choices are incomplete."""
+    """Return the step that drafts the questions, or None while the choices are incomplete."""
     try:
         return Step(workspace, "draft", workspace.spec().output.name)
     except InputError:
@@ -103,7 +103,7 @@ def _offer_draft(workspace: Workspace, summary: LogSummary) -> None:
 
 
 def _spec(workspace: Workspace, spending: Spending) -> DraftSpec:
-    """Save what was typed. A model option that holds a key is not saved, so it comes from this tab."""
+    """Save the spending, and describe the draft. A secret model option is not saved, but is still used."""
     if not workspace.choices().with_model:
         return workspace.spec()
     workspace.change_spending(spending)

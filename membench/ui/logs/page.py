@@ -57,7 +57,7 @@ def show_logs() -> None:
 
 
 def _show_job(job_id: str) -> None:
-    """Open the workspace that a job belongs to. One that was started in a terminal has none."""
+    """Open a job's workspace. A job that was started in a terminal has none, so only its state is shown."""
     for workspace in Workspace.saved(settings().home):
         if workspace.choices().outcomes.get("draft", {}).get("job") == job_id:
             _open(workspace)

@@ -64,7 +64,7 @@ def show_review(review: DraftReview) -> None:
 
 
 def _position(default: int, last: int) -> int:
-    """From 0. The one after the last question says that the review is over."""
+    """Return the index of the question to show. The index after the last question ends the review."""
     given = st.session_state.get("review_at") or st.query_params.get("at", "")
     at = min(max(int(given) - 1, 0), last) if given.isdecimal() and len(given) < 10 else default
     st.session_state.pop("review_at", None)
@@ -78,7 +78,7 @@ def _move(at: int) -> None:
 
 
 def _edit(review: DraftReview, question: DraftQuestion, at: int) -> None:
-    """A field is saved as soon as it is left, so that a reload keeps it. Cancel takes it back."""
+    """Draw the editor. Each field is saved when it is left, so that a reload keeps it. Cancel undoes that."""
     keys = f"edited_question:{question.id}", f"edited_answer:{question.id}"
 
     def save() -> bool:

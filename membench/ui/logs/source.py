@@ -40,7 +40,7 @@ def choose_logs(workspace: Workspace, *, locked: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.text_input(
             "Group by",
-            placeholder="user_id or its like",
+            placeholder="Such as user_id",
             help="The field that tells one person from another. Each person gets one memory.",
             width=220,
             disabled=locked,
@@ -53,7 +53,7 @@ def choose_logs(workspace: Workspace, *, locked: bool) -> None:
 
 
 def show_overview(workspace: Workspace, *, locked: bool) -> LogSummary | None:
-    """Reads the logs if that has not been done."""
+    """Read the logs unless that has been done, and show what was understood. Return None on an error."""
     chosen = workspace.choices()
     if not chosen.logs:
         return None
@@ -81,7 +81,7 @@ def show_overview(workspace: Workspace, *, locked: bool) -> LogSummary | None:
 
 
 def _version(logs: str) -> int | None:
-    """It changes when a file given by path is edited. An upload never changes."""
+    """Return when a file that was given by path was last edited. An upload never changes, and has None."""
     with suppress(OSError, ValueError):
         return Path(logs).stat().st_mtime_ns if named(logs) == logs else None
     return None

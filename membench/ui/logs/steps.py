@@ -28,7 +28,7 @@ _starting = threading.Lock()
 
 @dataclass(frozen=True)
 class Step:
-    """One kind of work in a workspace. A worker or an outcome for other `inputs` does not count."""
+    """One kind of work in a workspace. It ignores any worker or outcome that had other `inputs`."""
 
     workspace: Workspace
     kind: str
@@ -36,7 +36,7 @@ class Step:
 
     @property
     def outcome(self) -> dict[str, Any]:
-        """Holds `job` once a job has started, and `result` or `error` once the worker has ended."""
+        """The saved outcome. It holds `job` once a job has started, and `result` or `error` at the end."""
         saved = self.workspace.choices().outcomes.get(self.kind, {})
         return saved if saved.get("inputs") == self.inputs else {}
 
@@ -47,7 +47,7 @@ class Step:
     def begin(
         self, start: Callable[[], Launch], as_json: Callable[[Any], Any] = lambda result: result
     ) -> None:
-        """Starts it once, however often it is called, and cancels a worker for other inputs."""
+        """Start the work unless it is running, and cancel any worker that has other inputs."""
         with _starting:
             if self.running:
                 return

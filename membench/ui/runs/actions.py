@@ -1,4 +1,4 @@
-"""Draws a run's action buttons. Every control is always there, so a change of state moves none."""
+"""Draws a run's action buttons. All are always drawn, so that none moves when the run's state changes."""
 
 from functools import partial
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from membench.adapters.registry import BUILT_IN, require_no_local_code
-from membench.engine.launching import delete_job, resume_run
+from membench.engine.launching import resume_run
 from membench.engine.run.cleanup import left_on_servers
 from membench.errors import MembenchError
 from membench.jobs.supervisor import Launch
@@ -18,7 +18,7 @@ from membench.store.runs import update_run
 from membench.store.tables import Run
 from membench.ui import plain
 from membench.ui.field_names import in_page_words
-from membench.ui.jobs import BackgroundWork, cancel_button, estimate_on_request
+from membench.ui.jobs import BackgroundWork, cancel_button, confirm_deletion, estimate_on_request
 from membench.ui.judge.passes import NEW_PASS, rejudge_form
 from membench.ui.loading import report_of
 from membench.ui.navigation import go
@@ -32,7 +32,7 @@ from membench.ui.state import database, settings
 def offer_actions(run: Run) -> None:
     active = run.state in ACTIVE
     resuming, deleting = BackgroundWork(f"resume {run.id}"), BackgroundWork(f"delete {run.id}")
-    if active or f"resume_refusal:{run.id}" in st.session_state:  # An open form would cover what follows.
+    if active or f"resume_refusal:{run.id}" in st.session_state:  # An open popover would hide the news.
         st.session_state.update({f"resuming:{run.id}": False, f"rejudging:{run.id}": False})
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Open scorecard", icon=":material/analytics:", type="primary"):
@@ -63,7 +63,7 @@ def offer_actions(run: Run) -> None:
             go("Launch", clone=run.id)
         with st.popover("Name and note", type="tertiary"):
             _naming_form(run)
-        # Keyed by run, so that it is not left open over the next one.
+        # The key holds the run's id, so that the popover does not stay open for the next run.
         with st.popover("Delete", type="tertiary", disabled=active, key=f"delete:{run.id}"):
             plain.caption(
                 f"This erases {run_label(run)}, with its results, log and kept memories. Uploads, drafted "
@@ -71,13 +71,7 @@ def offer_actions(run: Run) -> None:
             )
             for line in left_on_servers(database(), run.id):
                 plain.notice(in_page_words(line), "warning")
-            st.button(
-                "Delete for good",
-                key=f"confirm_delete:{run.id}",
-                type="primary",
-                on_click=deleting.begin,
-                args=(lambda: delete_job(run.id, settings()),),
-            )
+            confirm_deletion(run.id, deleting)
     with st.container(), explained():
         if resuming.pending:
             try:
@@ -104,12 +98,13 @@ def _has_work_left(run: Run) -> bool:
 
 
 def _stopped_early(run: Run) -> bool:
+    """Tell whether `--until-settled` left conversations out, which a resume can still add."""
     race = None if run.imported else run.plan.race
     early = race and run.state == "finished" and (race.settled or race.left)
     return bool(early) and not stopped_pass(database(), run.id)
 
 
-def _resume_form(run: Run, job: BackgroundWork) -> None:
+def _resume_form(run: Run, resuming: BackgroundWork) -> None:
     spec = run.spec
     cases_key = f"acknowledge:{run.id}"
     hidden = [
@@ -164,7 +159,7 @@ def _resume_form(run: Run, job: BackgroundWork) -> None:
                 key=f"secret:{run.id}:{number}:{option}",
             )
         label = "Go on to the full run" if in_full else "Resume the run"
-        st.form_submit_button(label, type="primary", on_click=job.begin, args=(resume,))
+        st.form_submit_button(label, type="primary", on_click=resuming.begin, args=(resume,))
         dry_run = partial(resume, dry_run=True)
         if estimate := estimate_on_request(f"resume {run.id}", str(run.revision), dry_run, in_form=True):
             plain.show("estimate", estimate=estimate)

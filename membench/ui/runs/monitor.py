@@ -1,4 +1,4 @@
-"""Shows a run's progress, scores, problems and log. It has no controls, so a refresh resets nothing."""
+"""Shows a run's progress, scores, problems and log. It has no widgets, so a refresh resets nothing."""
 
 import os
 import time
@@ -85,7 +85,7 @@ def _fold_notes(run: Run, card: Scorecard) -> None:
 
 
 def _judged(run: Run, card: Scorecard, systems: Sequence[SystemProgress]) -> dict[str, int]:
-    """Count each system's readable verdicts: of the pass under way, or else as the scorecard does."""
+    """Count each system's readable verdicts: in the judging pass under way, or else as the scorecard does."""
     if run.state in ACTIVE:
         return {each.system: each.judged - each.unjudged for each in systems}
     return {each.name: (each.counts.correct + each.counts.wrong) * card.judged for each in card.systems}
@@ -97,12 +97,12 @@ def _figures(run: Run, card: Scorecard, systems: Sequence[SystemProgress]) -> li
     ended = time.time() if active else run.job.finished_at
     elapsed = duration(ended - run.job.started_at) if ended and run.job.started_at else ABSENT
     figures = [
-        ("Results", f"{settled:,} / {selected:,}", "One result is one system's go at one question."),
+        ("Results", f"{settled:,} / {selected:,}", "One result is one system's attempt at one question."),
         ("Elapsed" if active else "Took", elapsed, "Since the latest start or resume."),
         (
             "Spent",
             _spent(run, card),
-            "Metered model calls. What a hosted system spends on its side is not in it.",
+            "The model calls that membench saw. It leaves out what a hosted system spends itself.",
         ),
         ("Errors", f"{sum(each.errors for each in systems):,}", "Failed calls. They never count as wrong."),
     ]
@@ -110,7 +110,7 @@ def _figures(run: Run, card: Scorecard, systems: Sequence[SystemProgress]) -> li
         unjudged = sum(each.counts.unjudged for each in card.systems)
         figures.append(("Unjudged", f"{unjudged:,}", "Answers without a readable verdict."))
     if run.job.unsettled_usd:
-        meaning = "The worst case of calls whose cost was never learnt. It counts against the budget."
+        meaning = "The most that calls with no reported cost may have cost. It counts against the budget."
         figures.insert(3, ("Unsettled", f"up to {dollars(run.job.unsettled_usd)}", meaning))
     if active:
         left = time_left(run, systems)

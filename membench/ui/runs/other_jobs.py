@@ -4,15 +4,13 @@ from math import ceil
 
 import streamlit as st
 
-from membench.engine.launching import delete_job
 from membench.store.jobs import ACTIVE
 from membench.store.tables import Job
 from membench.ui import plain
-from membench.ui.jobs import BackgroundWork, follow_job
+from membench.ui.jobs import BackgroundWork, confirm_deletion, follow_job
 from membench.ui.navigation import link
 from membench.ui.run_picker import started
 from membench.ui.shell import explained
-from membench.ui.state import settings
 
 _PAGE_ROWS = 6
 _PAGES = {
@@ -27,7 +25,7 @@ _ERASED = {
     "explanation": "This erases its log. The opinions stay with their run, and are deleted with it.",
     "draft": "This erases its log and saved replies. If it was made in the dashboard and no run uses it, "
     "its questions, your review and the uploaded logs go too.",
-    "repair": "This erases its log. The corrected gold stays.",
+    "repair": "This erases its log. The corrected expected answer stays.",
     "report card": "This erases its log, saved replies and examples. The judge's figures stay on record.",
 }
 
@@ -56,19 +54,15 @@ def show_job(job: Job) -> None:
 def _offer_delete(job: Job, deleting: BackgroundWork) -> None:
     with st.popover("Delete", type="tertiary", disabled=job.state in ACTIVE, key=f"delete:{job.id}"):
         plain.caption(_ERASED.get(job.kind, "This erases its result and its log."))
-        st.button(
-            "Delete for good",
-            key=f"confirm_delete:{job.id}",
-            type="primary",
-            on_click=deleting.begin,
-            args=(lambda: delete_job(job.id, settings()),),
-        )
+        confirm_deletion(job.id, deleting)
 
 
 def list_ended(jobs: list[Job]) -> None:
-    """They are folded away, unless the newest of them stopped early."""
+    """List the jobs that have ended, folded away unless the newest of them stopped early."""
     with st.expander("Other jobs", expanded=jobs[0].state != "finished"):
-        plain.caption("Audits, drafts, report cards, repairs of golds, explanations and checks of a system.")
+        plain.caption(
+            "Audits, drafted questions, checks of a judge or a system, corrected answers and explanations."
+        )
         pages = ceil(len(jobs) / _PAGE_ROWS)
         first = _PAGE_ROWS * (st.pagination(pages) - 1) if pages > 1 else 0
         for job in jobs[first : first + _PAGE_ROWS]:

@@ -13,7 +13,8 @@ class ProgressSnapshot(NamedTuple):
     systems: Sequence[SystemProgress]
 
 
-# By run and start. Counting from the start itself would credit a resume with the work done before it.
+# The first progress seen of each run since it was started or resumed. Counting from zero would credit a
+# resume with the work that was done before it.
 _first_seen: dict[tuple[str, float | None], ProgressSnapshot] = {}
 
 
@@ -23,7 +24,7 @@ def time_left(run: Run, systems: Sequence[SystemProgress]) -> float | None:
 
 
 def extrapolate(first: ProgressSnapshot, now: ProgressSnapshot, ingestions: int) -> float | None:
-    """Seconds until the slowest system is done. None while an unfinished one has not moved."""
+    """Return the seconds until the slowest system is done, or None while an unfinished one has not moved."""
     spans = [0.0]
     for was, system in zip(first.systems, now.systems, strict=True):
         if system.settled >= system.selected:

@@ -23,7 +23,7 @@ ENDPOINTS: dict[EndpointRole, tuple[str, str, str]] = {
 
 
 def endpoint_card(role: EndpointRole) -> tuple[str, str]:
-    """Return the names of its variables."""
+    """Draw the card of one model endpoint, and return the names of its two variables."""
     title, prefix, summary = ENDPOINTS[role]
     names = (f"{prefix}_API_KEY", f"{prefix}_BASE_URL")
     show_card(title, summary, names, partial(_test_endpoint, role), role)
@@ -55,7 +55,7 @@ def show_card(
     test: Callable[[bool], None],
     role: EndpointRole | None = None,
 ) -> None:
-    """What is typed is never sent back to the browser: a saved field is empty, and says that it is set."""
+    """Draw a card. A saved key is never sent back to the browser: its field is empty, and says "Set"."""
     refusal, current = f"refusal:{title}", settings()
 
     def save() -> None:

@@ -30,7 +30,7 @@ _REPLY_TIMEOUT_S = 60.0  # A local server may have to load the model first.
 
 
 def choose_model(role: EndpointRole) -> None:
-    """It asks the endpoint nothing: a key may have been saved before its URL was chosen."""
+    """Draw the choice of a model to test. This sends nothing, since a saved key may still lack its URL."""
     key = f"test_model:{role}"
     st.selectbox(
         "Model to test",
@@ -44,7 +44,7 @@ def choose_model(role: EndpointRole) -> None:
 
 
 def show_test(role: EndpointRole, model: str | None) -> None:
-    """Only a model's reply is shown as a success. Raises what went wrong."""
+    """Call `model`, or with none list the endpoint's models. Raise `InputError` if that fails."""
     endpoint = settings().endpoint(role)
     if not endpoint.configured:
         raise InputError("Give a key, or the base URL of a server that needs none.")

@@ -47,7 +47,7 @@ def show_setup() -> None:
 
 
 def _systems(taken: set[str]) -> None:
-    """`?job=` names the test to show. One that began in a card is shown there, and any other above them."""
+    """Draw the vendors' cards. The test that `?job=` names is shown in its card, or else above the cards."""
     plain.section("Memory systems", "A test spends a few calls, and removes what it stored.")
     left, right = st.columns([2, 1], vertical_alignment="top")
     with left:

@@ -20,7 +20,7 @@ FIELDS = {
     if isinstance(field.validation_alias, AliasChoices)
 }
 _SECOND_ROLES: tuple[EndpointRole, ...] = ("judge", "embedding")
-# By home: whether saving also writes the file. Like the values, the choice holds for every tab.
+# For each home folder, whether saving also writes the file. Like the values, this holds for every tab.
 _remembering: dict[Path, bool] = {}
 
 
@@ -38,12 +38,12 @@ def remembered_file() -> Path:
 
 
 def is_remembering() -> bool:
-    """After a restart it is on if the file is in use, so that a new key takes the old one's place there."""
+    """Tell whether saving writes the file. It starts on if the file is in use, so that no old key stays."""
     return _remembering.setdefault(state.settings().home, bool(FIELDS.keys() & _remembered().keys()))
 
 
 def set_remembering(on: bool) -> None:
-    """Turning it on also writes what was saved before."""
+    """Turn remembering on or off. Turning it on also writes the values that were saved before."""
     if on and state.entered:
         _refuse_to_redirect_keys(_remembered(), state.entered)
         _write(state.entered)
@@ -51,7 +51,7 @@ def set_remembering(on: bool) -> None:
 
 
 def status(variable: str, settings: Settings) -> str | None:
-    """What may be shown of its value, which for a key is only that there is one."""
+    """Return what may be shown of a variable's value. For a key, that is only the word "Set"."""
     value = getattr(settings, FIELDS[variable])
     if value is None:
         return None
@@ -59,7 +59,7 @@ def status(variable: str, settings: Settings) -> str | None:
 
 
 def apply(values: Mapping[str, str]) -> None:
-    """A blank value leaves its variable as it is."""
+    """Save the values that were typed. A blank value leaves its variable as it is."""
     given = {name: value.strip() for name, value in values.items() if value.strip()}
     if unusable := [name for name, value in given.items() if not value.isprintable() or "${" in value]:
         raise InputError(f"{unusable[0]} has a character that cannot be part of it. Paste it again.")
@@ -75,7 +75,7 @@ def apply(values: Mapping[str, str]) -> None:
 
 
 def _urls_in_use(given: Mapping[str, str]) -> dict[str, str]:
-    """A key is saved with the URL that the page shows for it, so that it stays that server's."""
+    """Return the URL that the page shows for each given key. Saving both keeps the key with its server."""
     current = state.settings()
     urls = {name: getattr(current, field) for name, field in FIELDS.items() if name.endswith("_BASE_URL")}
     urls |= {f"{role.upper()}_BASE_URL": current.endpoint(role).base_url for role in _SECOND_ROLES}
@@ -85,7 +85,7 @@ def _urls_in_use(given: Mapping[str, str]) -> dict[str, str]:
 
 
 def _refuse_to_redirect_keys(saved: Mapping[str, str], given: Mapping[str, str]) -> None:
-    """A new URL saved beside an old key would be sent that key."""
+    """Refuse a new URL beside an old key, since the new server would then be sent that key."""
     for name in saved.keys() - given.keys():
         prefix = name.removesuffix("_API_KEY")
         before, after = server_of([saved], prefix), server_of([{**saved, **given}], prefix)
