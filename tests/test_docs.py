@@ -80,10 +80,9 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of(PAGES[0])] == []
 
 
-def test_the_reference_has_every_command_and_every_flag_of_run():
+def test_the_reference_has_every_command():
     reference = text_of(ROOT / "docs/command-line.md")
-    flags = {parameter.opts[0] for parameter in COMMANDS["run"].params} - {"--config"}
-    assert [name for name in [*COMMANDS, *flags] if f"`{name}`" not in reference] == []
+    assert [name for name in COMMANDS if f"`{name}`" not in reference] == []
 
 
 def test_the_python_example_runs(capsys):

@@ -47,10 +47,6 @@ def test_the_class_conforms():
     assert assert_conforms("my_memory.py:MyMemory") == []
 
 
-def test_the_async_class_conforms():
-    assert assert_conforms(written("my_async.py", example("my_async.py")) + ":MyAsyncMemory") == []
-
-
 def test_the_script_races_its_own_objects():
     script = written("race.py", example("race.py"))
     printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout

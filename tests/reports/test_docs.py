@@ -25,7 +25,7 @@ def blocks(name, language):
 
 
 def commands(name):
-    return [shlex.split(line)[2:] for line in blocks(name, "console").splitlines()]
+    return [shlex.split(line)[2:] for line in blocks(name, "console").splitlines() if line.startswith("$ ")]
 
 
 def test_the_scorecard_commands_work(model_server):
