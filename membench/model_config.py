@@ -64,6 +64,18 @@ class Spending(Frozen, UserInput):
         """Whether the user set the cap. The default one lets a model with no price run."""
         return isinstance(self.budget, float)
 
+    def given(self) -> dict[str, Any]:
+        """Return the fields that the user set, for changing a spec without undoing its other values."""
+        return self.model_dump(exclude_defaults=True)
+
+    def secrets_with(self, *models: str | None) -> list[str]:
+        """Return the secrets in the model options, and in any of `models` that is a command with a key."""
+        found = [secret for model in models for secret in embedded_secrets(model or "")]
+        return found + model_option_secrets(self.model_options)
+
+    def options_for(self, model: str) -> dict[str, JsonValue]:
+        return self.model_options.get("", {}) | self.model_options.get(model, {})
+
     def calling(self, default_model: str | None, secrets: Iterable[str] = ()) -> "ModelConfig":
         """Return the configuration of a gateway that spends on these terms."""
         terms = {name: getattr(self, name) for name in Spending.model_fields}
@@ -79,12 +91,8 @@ class ModelConfig(Spending):
     cache: bool = True
     secrets: tuple[str, ...] = Field((), repr=False)  # Further keys to mask, such as those of adapters.
 
-    def options_for(self, model: str) -> dict[str, JsonValue]:
-        return self.model_options.get("", {}) | self.model_options.get(model, {})
-
     def all_secrets(self) -> list[str]:
-        in_model = embedded_secrets(self.default_model or "")
-        return [*self.secrets, *in_model, *model_option_secrets(self.model_options)]
+        return [*self.secrets, *self.secrets_with(self.default_model)]
 
 
 def is_local_program(model: str) -> bool:

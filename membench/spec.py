@@ -14,7 +14,6 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from membench.errors import InputError
-from membench.model_config import NO_CAP as NO_CAP
 from membench.model_config import (
     BudgetChoice,
     Dollars,
@@ -24,7 +23,6 @@ from membench.model_config import (
     model_option_secrets,
     redact_model_options,
 )
-from membench.model_config import Spending as Spending
 from membench.redaction import embedded_secrets, is_secret, mask_embedded, redact_options
 from membench.validation import Count, Frozen, UserInput
 

@@ -9,6 +9,7 @@ from membench.drafting.planting.weaving import Planter
 from membench.drafting.planting.wording import PLANTED_LANGUAGES, wording
 from membench.engine.case.quotes import FEWEST_WORDS, LONG_WORDS
 from membench.engine.planning.plan import plan_run
+from membench.engine.planning.reuse import is_same_system
 from membench.errors import InputError
 from membench.records import Query
 from membench.scoring.languages import language_of
@@ -16,6 +17,7 @@ from membench.scoring.text import length_in_words, lexical_match, token_f1, word
 from membench.settings import load_settings
 from membench.spec import RunSpec
 from membench.store.people import people_file
+from membench.store.tables import Run
 from tests.drafting.test_planting import history, turns_of
 from tests.support.adapters import Record, opened, session
 from tests.support.drafts import draft_here
@@ -109,6 +111,15 @@ def test_the_default_embedder_follows_the_data(tmp_path, code, model):
     plan = plan_run(RunSpec(benchmark="custom", data=data, adapters=adapters), load_settings()).plan
     assert [system.options.get("embedding_model") for system in plan.systems] == [model, LOCAL_MODEL, None]
     assert (MULTILINGUAL_MODEL in plan.command) == (code == "es")
+
+
+def test_a_stored_run_keeps_the_english_embedder(tmp_path):
+    spec = RunSpec(
+        benchmark="custom", data=str(draft_here(logs_in(tmp_path, "es"), plant=2).path), adapters=["dense"]
+    )
+    english = plan_run(spec.changed(adapters=[f"dense:embedding_model={LOCAL_MODEL}"]), load_settings()).plan
+    resumed = plan_run(spec, load_settings(), earlier=Run(plan_json=english.model_dump(mode="json")))
+    assert is_same_system(english.systems[0], resumed.systems["dense"])
 
 
 def test_keyword_search_says_which_words_it_cannot_stem():

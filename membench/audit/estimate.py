@@ -9,7 +9,7 @@ from membench.adapters.registry import ResolvedSystem
 from membench.audit.checks.registry import BY_NAME
 from membench.audit.facts import Author
 from membench.audit.spec import AuditSpec, ProbeSpec
-from membench.engine.planning.plan import resolve_systems
+from membench.engine.planning.plan import check_options_of_systems, resolve_systems
 from membench.jobs.context import JobContext
 from membench.jobs.spending import over_cap_warnings, require_prices
 from membench.models.spending.prices import Prices
@@ -56,6 +56,9 @@ def resolved(spec: ProbeSpec, settings: Settings) -> Iterator[dict[str, Resolved
     """The systems by unique name, in the spec's order."""
     systems = resolve_systems(spec.adapters, settings)
     try:
+        check_options_of_systems(
+            spec.model_options, systems.values(), spec.answer_model or settings.answer_model
+        )
         yield systems
     finally:
         for system in systems.values():

@@ -5,9 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from membench.cli.audits import follow_probes, print_estimate
-from membench.cli.common import Commands, console, new_table, plain, say, workspace
+from membench.cli.common import console, new_table, plain, say, workspace
 from membench.cli.follow import say_destinations
-from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
+from membench.cli.options import (
+    Budget,
+    DryRun,
+    ModelOptions,
+    Prices,
+    SystemModel,
+    read_spending,
+)
 from membench.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +30,7 @@ _COLOURS = {
 }
 
 
-def adapters(name: str | None = typer.Argument(None, help="Show this adapter's options.")) -> None:
+def adapters(name: str | None = typer.Argument(None, help="An adapter whose options to show.")) -> None:
     """List the memory systems, or one system's options."""
     from membench.adapters.loading.options import did_you_mean
     from membench.adapters.registry import catalogue
@@ -55,19 +62,20 @@ def adapters(name: str | None = typer.Argument(None, help="Show this adapter's o
 
 def doctor(
     adapter: Annotated[
-        list[str] | None, typer.Option(metavar="SPEC", help="Probe this system with a few calls. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="SPEC", help="A memory system to test with a few calls. Repeatable."),
     ] = None,
-    answer_model: str | None = typer.Option(None, help="For a system that needs a model and names none."),
+    answer_model: SystemModel = None,
     data: Annotated[
         str | None,
         typer.Option(
-            metavar="FILE", help="Probe with a few facts of your own data set, not with made-up ones."
+            metavar="FILE", help="Test with a few facts from this data set, instead of made-up ones."
         ),
     ] = None,
-    budget: BudgetOption = None,
-    price: PriceOption = None,
-    model_option: ModelOption = None,
-    dry_run: DryRunOption = False,
+    budget: Budget = None,
+    prices: Prices = None,
+    model_options: ModelOptions = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Check this installation, or whether a memory system can be compared fairly."""
     from membench.audit.jobs import estimate_doctor, start_doctor
@@ -75,7 +83,7 @@ def doctor(
     from membench.settings import load_settings
     from membench.spec import RunSpec
 
-    settings, spending = load_settings(), spending_fields(budget, price, model_option)
+    settings, spending = load_settings(), read_spending(budget, prices, model_options).given()
     if data and not adapter:
         raise InputError("--data needs a system to probe. Add --adapter.")
     if not adapter:  # No job and no worker, since the home or its database may be what is broken.
@@ -118,12 +126,14 @@ def _print_checks(checks: list["Check"]) -> bool:
 
 
 def serve(
-    adapter: str = typer.Option(..., metavar="SPEC", help="The memory system to offer."),
-    host: str = typer.Option("127.0.0.1", help="Any other than loopback needs AML_MEMORY_API_KEY."),
-    port: int = typer.Option(8080, min=0, max=65535, help="0 takes any free port."),
-    answer_model: str | None = typer.Option(None, help="For a system that needs a model and names none."),
+    adapter: str = typer.Option(..., metavar="SPEC", help="The memory system to serve."),
+    host: str = typer.Option(
+        "127.0.0.1", help="The address to listen on. Any but loopback needs AML_MEMORY_API_KEY."
+    ),
+    port: int = typer.Option(8080, min=0, max=65535, help="The port to listen on, or 0 for any free one."),
+    answer_model: SystemModel = None,
 ) -> None:
-    """Offer a memory system over HTTP, by the Agent Memory Leaderboard's Add/Search contract."""
+    """Serve a memory system over HTTP, with the Agent Memory Leaderboard's Add and Search API."""
     from membench.integrations.serve.server import serve_forever
     from membench.settings import load_settings
     from membench.spec import SystemSpec
@@ -137,6 +147,3 @@ def _default(option: "Option") -> str:
     if isinstance(option.default, bool):
         return str(option.default).lower()
     return "" if option.default is None else str(option.default)
-
-
-COMMANDS: Commands = {"adapters": adapters, "doctor": doctor, "serve": serve}

@@ -6,9 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from membench.cli.common import Commands, console, new_table, plain, say, workspace
-from membench.cli.follow import follow_job, warn
-from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
+from membench.cli.common import console, new_table, plain, say, warn, workspace
+from membench.cli.follow import follow_job
+from membench.cli.options import (
+    Budget,
+    DryRun,
+    ModelOptions,
+    Prices,
+    SystemModel,
+    read_spending,
+)
 from membench.errors import InputError, MembenchError
 
 if TYPE_CHECKING:
@@ -23,50 +30,59 @@ _COLOURS = {"pass": "green", "fail": "bold red", "measured": "cyan", "not_verifi
 _OFFENCES_SHOWN = 3
 _FLAGS = {"users": "--users", "memories": "--memories", "growth": "--growth", "rates": "--rate"}
 _FLAGS |= {"step_s": "--step-seconds", "patience_s": "--patience"}
-SaveAudit = Annotated[Path | None, Option(metavar="FILE", help="Also write the audit as JSON.")]
+SaveAudit = Annotated[Path | None, Option(metavar="FILE", help="Also write the audit to this JSON file.")]
 
 
 def audit(
-    adapter: Annotated[list[str], Option(metavar="SPEC", help="A memory system. Repeatable.")],
+    adapter: Annotated[list[str], Option(metavar="SPEC", help="A memory system to audit. Repeatable.")],
     check: Annotated[
         list[str] | None,
         Option(
             metavar="NAME",
-            help="isolation, erase, neighbours, forget, freshness, growth or load. Repeatable; default all.",
+            help="A check to run: isolation, erase, neighbours, forget, freshness, growth or load. "
+            "Repeatable. [default: all]",
         ),
     ] = None,
     save_audit: SaveAudit = None,
-    budget: BudgetOption = None,
-    price: PriceOption = None,
-    model_option: ModelOption = None,
-    dry_run: DryRunOption = False,
-    answer_model: Annotated[
-        str | None, Option(help="For a system that needs a model and names none.")
-    ] = None,
+    budget: Budget = None,
+    prices: Prices = None,
+    model_options: ModelOptions = None,
+    dry_run: DryRun = False,
+    answer_model: SystemModel = None,
     users: Annotated[
-        int | None, Option(metavar="N", help="How many users isolation and load make. Default 8.")
+        int | None,
+        Option(metavar="N", help="How many users the isolation and load checks create. [default: 8]"),
     ] = None,
     memories: Annotated[
-        int | None, Option(metavar="N", help="How many facts erase deletes. Default 300.")
+        int | None,
+        Option(metavar="N", help="How many facts the erase check stores and deletes. [default: 300]"),
     ] = None,
     growth: Annotated[
         list[int] | None,
         Option(
             metavar="TIMES",
-            help="A size of history for growth, in 20s of turns. Repeatable; default 1, 10, 100.",
+            help="A history size for the growth check, as a multiple of 20 turns. Repeatable. [default: 1,"
+            " 10 and 100]",
         ),
     ] = None,
     rate: Annotated[
         list[float] | None,
-        Option(metavar="N", help="Searches a second; at most 5 for a service. Repeatable."),
+        Option(
+            metavar="N",
+            help="A rate for the load check, in searches a second. Repeatable. [default: rates that suit "
+            "the system, up to 5 for a hosted service]",
+        ),
     ] = None,
     step_seconds: Annotated[
-        float | None, Option(metavar="S", help="Seconds at each rate of load. Default 3.")
+        float | None,
+        Option(metavar="S", help="How many seconds the load check holds each rate. [default: 3]"),
     ] = None,
     patience: Annotated[
         float | None,
         Option(
-            metavar="S", help="Seconds to wait for late indexing or deletion. Default 10, or 60 for a vendor."
+            metavar="S",
+            help="How many seconds to wait for a late write or deletion to show. [default: 10, or 60 for a"
+            " hosted vendor]",
         ),
     ] = None,
 ) -> None:
@@ -74,7 +90,7 @@ def audit(
     from membench.audit.jobs import estimate_audit, start_audit
     from membench.audit.spec import AuditSpec
 
-    given = spending_fields(budget, price, model_option)
+    given = read_spending(budget, prices, model_options).given()
     given |= {"checks": check, "answer_model": answer_model, "users": users}
     given |= {"memories": memories, "growth": growth, "rates": rate}
     given |= {"step_s": step_seconds, "patience_s": patience}
@@ -91,8 +107,7 @@ def audit(
 
 def print_estimate(estimate: "Estimate") -> None:
     typer.echo(plain("\n".join(map(str, estimate.systems))))
-    for warning in estimate.warnings:
-        warn(warning)
+    warn(*estimate.warnings)
 
 
 def follow_probes(launch: "Launch", noun: str, spec: "ProbeSpec", settings: "Settings") -> Any:
@@ -111,7 +126,7 @@ def follow_probes(launch: "Launch", noun: str, spec: "ProbeSpec", settings: "Set
 
 def audits(
     reference: Annotated[
-        str | None, typer.Argument(metavar="[AUDIT]", help="Show this one: an id or `latest`.")
+        str | None, typer.Argument(metavar="[AUDIT]", help="The id of an audit to show, or `latest`.")
     ] = None,
     save_audit: SaveAudit = None,
 ) -> None:
@@ -153,8 +168,7 @@ def _report(document: "Audit", path: Path | None) -> None:
             table.add_row(name, result, plain("\n".join(lines)))
         console().print(plain(f"{system.name} (cost: {dollars(system.cost_usd)})"), style="bold")
         console().print(table, "")
-    for warning in [*(f"{s.name}: {w}" for s in document.systems for w in s.warnings), *document.warnings]:
-        warn(warning)
+    warn(*[*(f"{s.name}: {w}" for s in document.systems for w in s.warnings), *document.warnings])
     if path:
         from membench.reports.folders import FolderHider
         from membench.reports.render.exports import write_text
@@ -171,6 +185,3 @@ def _report(document: "Audit", path: Path | None) -> None:
         typer.echo("`membench cleanup` removes anything that it left.", err=True)
     if document.failed or document.state != "finished":
         raise typer.Exit(1)
-
-
-COMMANDS: Commands = {"audit": audit, "audits": audits}

@@ -7,7 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from membench.cli.common import Source, say
+from membench.cli.common import say, warn
+from membench.cli.options import (
+    AsJson,
+    Source,
+)
 from membench.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,47 +21,75 @@ if TYPE_CHECKING:
 
 BillFile = Annotated[
     Path | None,
-    Option("--bill", metavar="FILE", help="Traffic and prices as TOML or JSON, instead of the saved ones."),
+    Option(
+        "--bill",
+        metavar="FILE",
+        help="A TOML or JSON file of traffic and prices, to use instead of the saved ones.",
+    ),
 ]
 
 
 def bill(
     source: Source,
-    users: Annotated[int | None, Option(metavar="N", help="Your users.")] = None,
-    messages: Annotated[float | None, Option(metavar="N", help="For each user in a month.")] = None,
-    questions: Annotated[float | None, Option(metavar="N", help="For each user in a month.")] = None,
+    users: Annotated[
+        int | None, Option(metavar="N", help="How many users you have. [default: as saved, or 1000]")
+    ] = None,
+    messages: Annotated[
+        float | None,
+        Option(metavar="N", help="How many messages each user sends in a month. [default: as saved, or 100]"),
+    ] = None,
+    questions: Annotated[
+        float | None,
+        Option(metavar="N", help="How many questions each user asks in a month. [default: as saved, or 20]"),
+    ] = None,
     plan: Annotated[
         list[str] | None,
         Option(
             metavar="SYSTEM:PRICE=USD,...",
-            help="A vendor's plan or your own costs: fee, per_message, per_search and per_item.",
+            help="A system's own prices in dollars: fee (a month), per_message, per_search and per_item. "
+            "Repeatable.",
         ),
     ] = None,
     reader_price: Annotated[
-        float | None, Option(metavar="USD", help="For a million tokens, if the run has no priced reader.")
+        float | None,
+        Option(
+            metavar="USD",
+            help="The reader's price in dollars for a million tokens, if the run has no priced reader.",
+        ),
     ] = None,
     history: Annotated[
         float | None,
-        Option(metavar="N", help="Messages in a user's history, for full-context. One month's by default."),
+        Option(
+            metavar="N",
+            help="How many messages of a user's history full-context sends. [default: one month's]",
+        ),
     ] = None,
     window: Annotated[
-        int | None, Option(metavar="TOKENS", help="The reader's context window. Its listed one by default.")
+        int | None,
+        Option(metavar="TOKENS", help="The reader's context window in tokens. [default: its listed window]"),
     ] = None,
     tolerance: Annotated[
         float | None,
         Option(
-            metavar="POINTS", help="How far behind a cheaper or faster pick may be at worst. 3 by default."
+            metavar="POINTS",
+            help="How many percentage points a cheaper or faster pick may be behind the leader, at worst. "
+            "[default: 3]",
         ),
     ] = None,
     max_bill: Annotated[
-        float | None, Option(metavar="USD", help="Rule out a system that costs more than this a month.")
+        float | None,
+        Option(metavar="USD", help="Rule out a system that costs more dollars than this a month."),
     ] = None,
     max_latency: Annotated[
-        float | None, Option(metavar="MS", help="Rule out a system whose 95th-percentile search is slower.")
+        float | None,
+        Option(
+            metavar="MS",
+            help="Rule out a system whose 95th-percentile search takes more milliseconds than this.",
+        ),
     ] = None,
     bill_file: BillFile = None,
     save: Annotated[bool, Option("--save", help="Keep these figures for later bills and exports.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Project each system's monthly bill for your traffic, and say which to pick."""
     from membench.reports.compare.sources import open_source
@@ -85,7 +117,7 @@ def assumptions_for(
     if file:
         base = Assumptions().changed(read_config(file), str(file))
         for name in base.plans.keys() - short.keys():
-            say(f"Warning: {file} has a plan for {name}, which is not a system of this scorecard.")
+            warn(f"{file} has a plan for {name}, which is not a system of this scorecard.")
     else:
         base = load_assumptions(load_settings().home)
     fields: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}

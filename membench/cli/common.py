@@ -1,22 +1,14 @@
-"""Gives every command -q and --log-level, errors without tracebacks, and plain-text output."""
+"""Writes the commands' output as plain text: results, commentary, warnings and progress bars."""
 
-import functools
-import inspect
-import io
 import json
-import logging
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
-
-from membench.cli.outputs import check_outputs
-from membench.errors import InputError, MembenchError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -26,19 +18,7 @@ if TYPE_CHECKING:
     from membench.settings import Settings
     from membench.store.database import Database
 
-Commands = dict[str, Callable[..., None]]
-Source = Annotated[
-    str,
-    typer.Argument(metavar="RUN_OR_FILE", help="A run's id, `latest`, an imported scorecard's id or a file."),
-]
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-class LogLevel(StrEnum):
-    debug = "debug"
-    info = "info"
-    warning = "warning"
-    error = "error"
 
 
 @dataclass
@@ -47,42 +27,6 @@ class _Verbosity:
 
 
 verbosity = _Verbosity()
-
-_SHARED_OPTIONS = [
-    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=kind, default=option)
-    for name, kind, option in (
-        ("quiet", bool, typer.Option(False, "-q", "--quiet", help="Show no progress or commentary.")),
-        ("log_level", LogLevel, typer.Option("error", case_sensitive=False, help="What to log here.")),
-    )
-]
-
-
-def register(app: typer.Typer, heading: str, name: str, function: Callable[..., None]) -> None:
-    """Add a command. `InputError` exits with status 2, and any other error of ours with 1."""
-
-    @functools.wraps(function)
-    def command(*, quiet: bool, log_level: LogLevel, **arguments: Any) -> None:
-        from membench.settings import silence_telemetry
-
-        silence_telemetry()
-        verbosity.quiet = quiet
-        logging.basicConfig(level=log_level.upper(), format="%(message)s")
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="replace")  # A Windows pipe is not UTF-8.
-        try:
-            if name != "draft":  # It has a stricter rule, under which it may replace its own earlier file.
-                check_outputs(arguments)
-            function(**arguments)
-        except MembenchError as error:
-            typer.echo(f"Error: {plain(str(error))}", err=True)
-            raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
-
-    signature = inspect.signature(function)
-    parameters = [*signature.parameters.values(), *_SHARED_OPTIONS]
-    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command(name, rich_help_panel=heading)(command)
 
 
 def plain(text: str) -> str:
@@ -114,7 +58,14 @@ def new_table(*headings: str) -> "Table":
 
 
 def say(message: str) -> None:
+    """Print commentary to standard error, unless -q was given."""
     console(stderr=True).print(plain(message), soft_wrap=True)
+
+
+def warn(*messages: str) -> None:
+    """Print warnings to standard error, even with -q."""
+    for message in messages:
+        typer.echo(f"Warning: {plain(message)}", err=True)
 
 
 def print_json_list(rows: Iterable[dict[str, Any]]) -> None:

@@ -6,10 +6,14 @@ from typing import Annotated
 
 import typer
 
-from membench.cli.common import Commands, console, plain, progress_bars, say
+from membench.cli.common import console, plain, progress_bars, say
+from membench.cli.options import (
+    BenchmarkOptions,
+    Data,
+    Variant,
+    read_pairs,
+)
 from membench.errors import InputError
-
-Variant = Annotated[str | None, typer.Option(help="One of the benchmark's variants; its first by default.")]
 
 
 def benchmarks() -> None:
@@ -36,9 +40,11 @@ def benchmarks() -> None:
 
 
 def fetch(
-    name: Annotated[str, typer.Argument(help="The benchmark.")],
+    name: Annotated[str, typer.Argument(help="The benchmark to download.")],
     variant: Variant = None,
-    errata: Annotated[bool, typer.Option("--errata", help="Also its list of faulty gold answers.")] = False,
+    errata: Annotated[
+        bool, typer.Option("--errata", help="Also download its list of faulty gold answers.")
+    ] = False,
 ) -> None:
     """Download a benchmark's data and check it against its pinned hash."""
     from membench.benchmarks.downloading import downloads
@@ -64,9 +70,9 @@ def fetch(
 
 def preview(
     benchmark: Annotated[str, typer.Option(help="The benchmark whose format the data has.")] = "custom",
-    data: Annotated[str | None, typer.Option(help="A file, a folder or hf:owner/name.")] = None,
+    data: Data = None,
     variant: Variant = None,
-    option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A benchmark option.")] = None,
+    option: BenchmarkOptions = None,
 ) -> None:
     """Show what membench understands of a data set, without running anything."""
     from membench.benchmarks.preview import preview as understand
@@ -74,7 +80,7 @@ def preview(
     from membench.benchmarks.registry import get_benchmark, open_request
     from membench.settings import load_settings
 
-    options = benchmark_options(option or [])
+    options = read_pairs("--option", "KEY=VALUE", option)
     with progress_bars() as progress:
         request = DataRequest(load_settings().home, data, variant, options, progress)
         understood = understand(open_request(get_benchmark(benchmark), request), progress)
@@ -89,12 +95,20 @@ def preview(
 
 def template(
     file_format: Annotated[
-        str | None, typer.Option("--format", help="json, jsonl or csv; by default as --output ends, or json.")
+        str | None,
+        typer.Option(
+            "--format",
+            help="The data's format: json, jsonl or csv. [default: the suffix of --output, or json]",
+        ),
     ] = None,
-    output: Annotated[Path | None, typer.Option(help="A new file; standard output by default.")] = None,
-    adapter: Annotated[bool, typer.Option("--adapter", help="Write a working memory class instead.")] = False,
+    output: Annotated[
+        Path | None, typer.Option(help="The file to create. [default: standard output]")
+    ] = None,
+    adapter: Annotated[
+        bool, typer.Option("--adapter", help="Write a working adapter class instead of data.")
+    ] = False,
 ) -> None:
-    """Write an example data set for the custom benchmark, or a memory class to start from."""
+    """Write an example data set, or an adapter class, for you to fill in."""
     from importlib.resources import files
 
     from membench.benchmarks import custom
@@ -120,16 +134,6 @@ def template(
     say(f"Wrote {output}. {advice}")
 
 
-def benchmark_options(pairs: Sequence[str]) -> dict[str, str]:
-    options = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise InputError(f"Cannot read the benchmark option {pair!r}. Write it as KEY=VALUE.")
-        options[key.strip()] = value
-    return options
-
-
 def _print_rows(rows: Sequence[Mapping[str, str]], title: str | None = None) -> None:
     from rich.table import Column, Table
 
@@ -137,6 +141,3 @@ def _print_rows(rows: Sequence[Mapping[str, str]], title: str | None = None) -> 
     for row in rows:
         table.add_row(*map(plain, row.values()))
     console().print(table)
-
-
-COMMANDS: Commands = {"benchmarks": benchmarks, "fetch": fetch, "preview": preview, "template": template}

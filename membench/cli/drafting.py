@@ -2,17 +2,22 @@
 
 import shlex
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
-from membench.cli.common import Commands, plain, progress_bars, say
-from membench.cli.follow import result_of, warn
-from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
-from membench.errors import InputError
+from membench.cli.common import plain, progress_bars, say, warn
+from membench.cli.follow import result_of
+from membench.cli.options import (
+    Budget,
+    DryRun,
+    ModelOptions,
+    Prices,
+    read_pairs,
+    read_spending,
+)
 
 if TYPE_CHECKING:
     from membench.drafting.job import DraftResult
@@ -20,16 +25,21 @@ if TYPE_CHECKING:
 
 
 def draft(
-    logs: Annotated[Path, Option(metavar="PATH", help="An export: a file, a folder or a zip.")],
-    output: Annotated[Path, Option(metavar="FILE", help="The data set to write, as .jsonl.")],
+    logs: Annotated[Path, Option(metavar="PATH", help="Your chat logs: a file, a folder or a zip.")],
+    output: Annotated[Path, Option(metavar="FILE", help="The data set to write, as a .jsonl file.")],
     plant: Annotated[
-        int | None, Option(metavar="N", help="Facts to plant for each person; 30 if there is no model.")
+        int | None,
+        Option(
+            metavar="N",
+            help="How many invented facts to plant in each person's history and ask about. [default: 30, "
+            "or 0 with --model]",
+        ),
     ] = None,
     model: Annotated[
-        str | None, Option(metavar="M", help="Have this model write questions about what was really said.")
+        str | None, Option(metavar="M", help="A model that writes questions about what was really said.")
     ] = None,
     questions: Annotated[
-        int | None, Option(metavar="N", help="Questions for the model to write, in all; 50 by default.")
+        int | None, Option(metavar="N", help="How many questions the model writes in all. [default: 50]")
     ] = None,
     group_by: Annotated[
         str | None, Option(metavar="FIELD", help="The field that tells one person from another.")
@@ -39,7 +49,8 @@ def draft(
         Option(
             "--column",
             metavar="FIELD=NAME",
-            help="The column that holds the text, date, role, speaker, session or person.",
+            help="Name the logs' column for a FIELD: text, date, role, speaker, session or person. "
+            "Repeatable.",
         ),
     ] = None,
     roles: Annotated[
@@ -47,12 +58,17 @@ def draft(
         Option(
             "--role",
             metavar="VALUE=user|assistant",
-            help="Who is meant by a value of the role or speaker column.",
+            help="Say whether a value in the role or speaker column is the user or the assistant. "
+            "Repeatable.",
         ),
     ] = None,
     segments: Annotated[
         list[str] | None,
-        Option("--segment", metavar="FIELD", help="Give a score for each value of this field, such as plan."),
+        Option(
+            "--segment",
+            metavar="FIELD",
+            help="A field of the logs, such as plan, whose values each get a score. Repeatable.",
+        ),
     ] = None,
     redact: Annotated[
         bool,
@@ -61,12 +77,14 @@ def draft(
             help="Replace people's ids, e-mail addresses, phone numbers, card numbers and keys. Names stay.",
         ),
     ] = True,
-    seed: Annotated[int, Option(min=0, metavar="N", help="Decides the facts and the excerpts.")] = 0,
-    budget: BudgetOption = None,
-    prices: PriceOption = None,
-    model_options: ModelOption = None,
-    workers: Annotated[int, Option(metavar="N", help="Model calls in flight.")] = 8,
-    dry_run: DryRunOption = False,
+    seed: Annotated[
+        int, Option(min=0, metavar="N", help="The seed that chooses the facts and excerpts.")
+    ] = 0,
+    budget: Budget = None,
+    prices: Prices = None,
+    model_options: ModelOptions = None,
+    workers: Annotated[int, Option(metavar="N", help="How many model calls to make at once.")] = 8,
+    dry_run: DryRun = False,
     yes: Annotated[bool, Option("--yes", help="Do not ask before logs leave this machine.")] = False,
 ) -> None:
     """Turn chat logs into a data set, with planted facts or model-written questions.
@@ -87,14 +105,17 @@ def draft(
         questions=questions,
         group_by=group_by,
         layout=Layout(
-            {field.lower(): name for field, name in _pairs("--column", "text=msg_txt", columns)},
-            {value: role.lower() for value, role in _pairs("--role", "helpdesk=assistant", roles)},
+            {field.lower(): name for field, name in read_pairs("--column", "text=msg_txt", columns).items()},
+            {
+                value: role.lower()
+                for value, role in read_pairs("--role", "helpdesk=assistant", roles).items()
+            },
             tuple(segments or ()),
         ),
         redact=redact,
         seed=seed,
         workers=workers,
-        **spending_fields(budget, prices, model_options),
+        **read_spending(budget, prices, model_options).given(),
     )
     settings = load_settings()
     if not dry_run:
@@ -108,7 +129,7 @@ def draft(
             typer.echo(plain(" ".join(f"{row['Date']} {row['Role']}: {row['Text']}".split())))
         if estimate:
             typer.echo(plain(f"{estimate.destination}\n{estimate.summary}"))
-            _warn(estimate.warnings)
+            warn(*estimate.warnings)
     if dry_run:
         return
     if model and not yes and sys.stdin.isatty() and not settings.endpoint("answer").on_loopback:
@@ -119,17 +140,9 @@ def draft(
     _print_result(result, with_model=bool(model))
 
 
-def _pairs(flag: str, example: str, given: list[str] | None) -> Iterator[tuple[str, str]]:
-    for text in given or ():
-        left, equals, right = text.partition("=")
-        if not equals or not left.strip():
-            raise InputError(f"Cannot read {flag} {text!r}. Write it as {flag} {example}.")
-        yield left.strip(), right.strip()
-
-
 def _print_summary(summary: "LogSummary") -> None:
     typer.echo(plain("\n".join(summary.lines())))
-    _warn(summary.warnings)
+    warn(*summary.warnings)
 
 
 def _print_result(result: "DraftResult", *, with_model: bool) -> None:
@@ -145,14 +158,6 @@ def _print_result(result: "DraftResult", *, with_model: bool) -> None:
         spent = calls_and_cost(result.calls, result.cost_usd)
         lines.append(f"{spent} Replies reused: {result.cached_calls:,}.")
     typer.echo(plain("\n".join(lines)))
-    _warn(result.warnings)
+    warn(*result.warnings)
     data = shlex.quote(str(result.path))
     say(f"Next: membench run --benchmark custom --data {data} --adapter bm25 --adapter hybrid")
-
-
-def _warn(warnings: list[str]) -> None:
-    for warning in warnings:
-        warn(warning)
-
-
-COMMANDS: Commands = {"draft": draft}

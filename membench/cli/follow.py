@@ -4,12 +4,13 @@ import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
 
-from membench.cli.common import plain, progress_bars, say, verbosity, workspace
+from membench.cli.common import plain, progress_bars, say, verbosity, warn, workspace
 from membench.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,8 +65,7 @@ def follow_job(
             launch.wait_begun(report)
         for note in launch.notes:
             say(note)
-        for warning in launch.warnings:
-            warn(warning)
+        warn(*launch.warnings)
         if not launch.ids:
             return
         started()
@@ -85,10 +85,6 @@ def result_of(launch: "Launch") -> Any:
     return launch.result()
 
 
-def warn(message: str) -> None:
-    typer.echo(f"Warning: {plain(message)}", err=True)
-
-
 def follow(launch: "Launch", save_scorecard: Path | None = None) -> None:
     """Follow a run. Exits with status 1 unless it finishes with every question settled."""
     # Imported while the worker starts up, where they slow neither the run's start nor its end.
@@ -101,17 +97,17 @@ def follow(launch: "Launch", save_scorecard: Path | None = None) -> None:
         from membench.store.runs import get_run
 
     runs: list[Run] = []
+    database = cache(lambda: workspace()[1])  # Opened only once the worker has checked its input.
 
     def started() -> None:
-        runs.extend(get_run(workspace()[1], run_id) for run_id in launch.ids)
+        runs.extend(get_run(database(), run_id) for run_id in launch.ids)
         dataset = runs[0].plan.dataset
         say(f"Run {', '.join(launch.ids)} on {dataset.name}. Data licence: {dataset.licence}.")
-        for warning in runs[0].plan.warnings:
-            warn(warning)
+        warn(*runs[0].plan.warnings)
 
-    follow_job(launch, started, lambda report: _show_progress(runs, report))
+    follow_job(launch, started, lambda report: _show_progress(database(), runs, report))
     launch.wait_started()  # Raises what stopped it from starting.
-    _, db = workspace()
+    db = database()
     runs = [get_run(db, run_id) for run_id in launch.ids]
     if runs[0].state != "cancelled" and not runs[0].job.cancel_requested:
         launch.result()  # Raises what the worker did not record in the run.
@@ -137,7 +133,7 @@ def follow(launch: "Launch", save_scorecard: Path | None = None) -> None:
         raise typer.Exit(1)
 
 
-def _show_progress(runs: list["Run"], report: "Progress") -> None:
+def _show_progress(db: "Database", runs: list["Run"], report: "Progress") -> None:
     from membench.reports.names import short_names
     from membench.store.progress import run_progress
 
@@ -145,7 +141,7 @@ def _show_progress(runs: list["Run"], report: "Progress") -> None:
     for run in () if verbosity.quiet else runs:
         setting = f"{run.spec.context_tokens:,} tokens" if by_budget else f"k = {run.spec.depth}"
         short = short_names(system.name for system in run.plan.systems)
-        for row in run_progress(workspace()[1], run):
+        for row in run_progress(db, run):
             name = short[row.system] + f", {setting}" * (len(runs) > 1)
             if run is runs[0] and run.kind != "answers" and not run.spec.eval_only:
                 report(f"{short[row.system]}: cases ingested", row.ingested, run.plan.ingestions)

@@ -6,32 +6,41 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from membench.cli.common import Commands, console, plain, say
+from membench.cli.common import console, plain, say
 
 
 def gate(
     base: Annotated[str, Argument(metavar="BASE", help="The run or scorecard file before the change.")],
-    new: Annotated[str, Argument(metavar="NEW", help="The one after it.")],
+    new: Annotated[str, Argument(metavar="NEW", help="The run or scorecard file after the change.")],
     systems: Annotated[
-        list[str] | None, Option("--system", metavar="NAME", help="By default every contender of BASE.")
+        list[str] | None,
+        Option(
+            "--system",
+            metavar="NAME",
+            help="A system to check. Repeatable. [default: every contender of BASE]",
+        ),
     ] = None,
-    margin: Annotated[float, Option(metavar="POINTS", help="The drop that is tolerated.")] = 2.0,
+    margin: Annotated[
+        float, Option(metavar="POINTS", help="How many percentage points a score may drop.")
+    ] = 2.0,
     allow_inconclusive: Annotated[
-        bool, Option("--allow-inconclusive", help="Exit 0 if the scores cannot decide.")
+        bool, Option("--allow-inconclusive", help="Exit with status 0 if there is too little data to decide.")
     ] = False,
     max_cost: Annotated[
-        float | None, Option(metavar="USD", help="A limit on the metered cost of 1,000 questions.")
+        float | None, Option(metavar="USD", help="Fail if 1,000 questions cost more dollars than this.")
     ] = None,
     max_context_tokens: Annotated[
-        int | None, Option(metavar="N", help="A limit on the mean context.")
+        int | None, Option(metavar="N", help="Fail if the reader's mean context has more tokens than this.")
     ] = None,
     max_latency: Annotated[
-        float | None, Option(metavar="SECONDS", help="A limit on the p95 search latency.")
+        float | None,
+        Option(metavar="SECONDS", help="Fail if the 95th-percentile search takes more seconds than this."),
     ] = None,
     markdown: Annotated[
-        Path | None, Option(metavar="FILE", help="Write a comment for a pull request.")
+        Path | None,
+        Option(metavar="FILE", help="Also write the result as a Markdown comment for a pull request."),
     ] = None,
-    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Also write the result as JUnit XML.")] = None,
 ) -> None:
     """Check that a change made no system worse. Exit status 1 if it fails or is inconclusive."""
     from membench.cli.tables import print_table
@@ -56,6 +65,3 @@ def gate(
             say(f"Wrote {path}")
     if not result.passed:
         raise typer.Exit(1)
-
-
-COMMANDS: Commands = {"gate": gate}

@@ -5,44 +5,52 @@ from typing import Annotated
 
 import typer
 
-from membench.cli.common import Commands, say, workspace
+from membench.cli.common import say, workspace
 from membench.cli.estimates import follow_or_estimate
-from membench.cli.judge_options import (
+from membench.cli.options import (
+    BenchmarkOptions,
+    Budget,
     Data,
     DoubleCheck,
+    DryRun,
+    Errata,
     JudgeModels,
     JudgePrompt,
     JudgeStyle,
+    ModelOptions,
+    Prices,
+    RunId,
+    SaveScorecard,
     Style,
     Variant,
-    judge_spec,
-    or_default,
+    read_judge,
+    read_pairs,
+    read_spending,
 )
-from membench.cli.runs import RunArgument
-from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
 from membench.errors import InputError
-
-SaveScorecard = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the scorecard as JSON.")]
 
 
 def rejudge(
-    run: RunArgument,
+    run: RunId,
     judge_model: JudgeModels = None,
     judge_style: JudgeStyle = Style.strict,
     double_check: DoubleCheck = False,
     judge_prompt: JudgePrompt = None,
     discard: Annotated[
-        int | None, typer.Option(metavar="PASS", help="Instead, set this pass aside. The scorecard says so.")
+        int | None,
+        typer.Option(
+            metavar="PASS",
+            help="Set the judging pass with this number aside, instead of adding one. The scorecard says so.",
+        ),
     ] = None,
-    budget: BudgetOption = None,
-    prices: PriceOption = None,
-    model_options: ModelOption = None,
-    dry_run: DryRunOption = False,
+    budget: Budget = None,
+    prices: Prices = None,
+    model_options: ModelOptions = None,
+    dry_run: DryRun = False,
     save_scorecard: SaveScorecard = None,
 ) -> None:
     """Judge every answer of a run again, as a new pass. Earlier passes are kept."""
     from membench.engine.judging import rejudge as engine
-    from membench.model_config import Spending
 
     if discard is not None:
         chosen = (judge_model, judge_style != Style.strict, double_check, judge_prompt)
@@ -51,8 +59,8 @@ def rejudge(
         _discard(run, discard, save_scorecard)
         return
     settings, _ = workspace()
-    judge = judge_spec(or_default(judge_model, settings), judge_style, double_check, judge_prompt)
-    spending = Spending(**spending_fields(budget, prices, model_options))
+    judge = read_judge(judge_model, judge_style, double_check, judge_prompt)
+    spending = read_spending(budget, prices, model_options)
     follow_or_estimate(
         engine.rejudge(run, judge, settings, spending, dry_run=dry_run), dry_run, save_scorecard
     )
@@ -78,36 +86,30 @@ def score(
     answers: Annotated[
         Path,
         typer.Option(
-            metavar="FILE", help="JSON Lines of question_id and hypothesis, or a harness's results."
+            metavar="FILE",
+            help="The answers: JSON Lines of question_id and hypothesis, or another harness's result file.",
         ),
     ],
     data: Data = None,
     variant: Variant = None,
-    option: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option of the benchmark.")
-    ] = None,
-    errata: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Known faulty golds, or pinned for the benchmark's own."),
-    ] = None,
+    option: BenchmarkOptions = None,
+    errata: Errata = None,
     judge_model: JudgeModels = None,
     judge_style: JudgeStyle = Style.strict,
     double_check: DoubleCheck = False,
     judge_prompt: JudgePrompt = None,
-    budget: BudgetOption = None,
-    prices: PriceOption = None,
-    model_options: ModelOption = None,
-    dry_run: DryRunOption = False,
+    budget: Budget = None,
+    prices: Prices = None,
+    model_options: ModelOptions = None,
+    dry_run: DryRun = False,
     save_scorecard: SaveScorecard = None,
 ) -> None:
-    """Score answers made elsewhere. Without a judge, only the metrics that need none."""
-    from membench.cli.data import benchmark_options
+    """Score answers that were made elsewhere. With no judge, it gives only the metrics that need none."""
     from membench.engine.judging.score_answers import score_answers
-    from membench.model_config import Spending
 
     settings, _ = workspace()
     wants_judge = judge_model or judge_style != Style.strict or double_check or judge_prompt
-    judge = judge_spec(judge_model, judge_style, double_check, judge_prompt) if wants_judge else None
+    judge = read_judge(judge_model, judge_style, double_check, judge_prompt) if wants_judge else None
     launch = score_answers(
         benchmark,
         answers,
@@ -116,18 +118,22 @@ def score(
         variant=variant,
         errata=errata,
         judge=judge,
-        spending=Spending(**spending_fields(budget, prices, model_options)),
+        spending=read_spending(budget, prices, model_options),
         dry_run=dry_run,
-        options=benchmark_options(option or []),
+        options=read_pairs("--option", "KEY=VALUE", option),
     )
     follow_or_estimate(launch, dry_run, save_scorecard)
 
 
 def import_verdicts(
-    run: RunArgument,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The scorer's output, by system.")],
+    run: RunId,
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="The files of verdicts, one for each system and repeat."),
+    ],
     system: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Whose answers each file is about, in order.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="The system that each file is about, in the order of the files."),
     ] = None,
 ) -> None:
     """Add verdicts made elsewhere, such as by a benchmark's official scorer, as a new pass."""
@@ -141,10 +147,3 @@ def import_verdicts(
     number = engine.import_verdicts(db, stored, files, system or ())
     say(f"Imported as pass {number} of run {stored.id}.")
     print_results(build_scorecard(db, get_run(db, stored.id), questions=False))
-
-
-COMMANDS: Commands = {
-    "rejudge": rejudge,
-    "score": score,
-    "import-verdicts": import_verdicts,
-}

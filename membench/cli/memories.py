@@ -3,9 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
-from membench.cli.common import Commands, console, plain, print_json_list, say, workspace
+from membench.cli.common import console, plain, print_json_list, say, warn, workspace
+from membench.cli.options import (
+    AsJson,
+    RunId,
+)
 from membench.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,14 +22,14 @@ _FEW_SOURCES = 4
 
 
 def memories(
-    reference: Annotated[str, Argument(metavar="RUN", help="A run's id, or `latest`.")],
+    reference: RunId,
     system: Annotated[str | None, Option(metavar="NAME", help="List this system's memories.")] = None,
     case: Annotated[str | None, Option(metavar="ID", help="List the memories of this conversation.")] = None,
     flagged: Annotated[
-        bool, Option("--flagged", help="List only what looks invented, repeated or lost.")
+        bool, Option("--flagged", help="List only memories that look invented, repeated or lost.")
     ] = False,
     search: Annotated[str, Option(metavar="TEXT", help="List only the memories that hold this text.")] = "",
-    as_json: Annotated[bool, Option("--json", help="Print the memories as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show what each system stored, and what it may have invented, repeated or lost."""
     from membench.reports.data.memories import SUSPICION, read_remembered
@@ -43,7 +47,7 @@ def memories(
         for listings in chosen:
             remembered = read_remembered(db, run.id, listings)
             if remembered.cuts:
-                say(f"Warning: {remembered.case.id}: {' '.join(remembered.cuts)} {LIMITS}")
+                warn(f"{remembered.case.id}: {' '.join(remembered.cuts)} {LIMITS}")
             yield remembered
 
     def rows(remembered: "Remembered", name: str) -> list[dict[str, Any]]:
@@ -137,6 +141,3 @@ def _lost_answers(db: "Database", run: "Run", remembered: "Remembered") -> dict[
         ]
         for system, questions in answers_not_held(db, run.id, remembered).items()
     }
-
-
-COMMANDS: Commands = {"memories": memories}

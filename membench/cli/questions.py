@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
-from membench.cli.common import Commands, console, plain, print_json_list, say, workspace
+from membench.cli.common import console, plain, print_json_list, say, workspace
 from membench.cli.memories import memory_lines, opinion_lines, sources
+from membench.cli.options import (
+    RunId,
+)
 from membench.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,18 +28,18 @@ _MOST_MEMORIES = 10
 
 
 def questions(
-    reference: Annotated[str, Argument(metavar="RUN", help="A run's id, or `latest`.")],
-    system: Annotated[str | None, Option(metavar="NAME", help="Only this system's results.")] = None,
+    reference: RunId,
+    system: Annotated[str | None, Option(metavar="NAME", help="List only this system's results.")] = None,
     outcome: Annotated[
         str | None,
         Option(
             metavar="NAME",
-            help="One of correct, wrong, error, unjudged, pending, cannot_tell or all. "
-            "By default, every failure.",
+            help="List only this outcome: correct, wrong, error, unjudged, pending, cannot_tell or all. "
+            "[default: every failure]",
         ),
     ] = None,
     cause: Annotated[
-        str | None, Option(metavar="NAME", help="Only failures with this cause, such as not_retrieved.")
+        str | None, Option(metavar="NAME", help="List only failures with this cause, such as not_retrieved.")
     ] = None,
     question_id: Annotated[
         str | None,
@@ -233,6 +236,3 @@ def _print_block(heading: str, lines: list[str]) -> None:
 def _line(text: str, most: int | None = _SHOWN_LETTERS) -> str:
     text = " ".join(text.split())
     return f"{text[:most]}…" if most and len(text) > most else text
-
-
-COMMANDS: Commands = {"questions": questions}

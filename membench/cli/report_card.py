@@ -5,22 +5,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from membench.cli.common import Commands, console, plain, workspace
+from membench.cli.common import console, plain, workspace
 from membench.cli.estimates import print_estimate
 from membench.cli.follow import result_of
-from membench.cli.judge_options import (
+from membench.cli.options import (
+    Budget,
     Data,
     DoubleCheck,
+    DryRun,
     JudgeModels,
     JudgePrompt,
     JudgeStyle,
+    ModelOptions,
+    Prices,
     Seed,
     Style,
     Variant,
-    judge_spec,
-    or_default,
+    read_judge,
+    read_spending,
 )
-from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
 from membench.errors import Halt, InputError
 
 if TYPE_CHECKING:
@@ -34,7 +37,7 @@ def report_card(
     run: Annotated[
         str | None,
         typer.Option(
-            "--run", metavar="RUN", help="Instead, give this run's judge the short check that a pick needs."
+            "--run", metavar="RUN", help="Only give this run's judge the short check that a pick needs."
         ),
     ] = None,
     judge_model: JudgeModels = None,
@@ -42,25 +45,36 @@ def report_card(
     double_check: DoubleCheck = False,
     judge_prompt: JudgePrompt = None,
     benchmark: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Whose golds to make probes from; demo by default.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The benchmark from whose gold answers the test answers are made. [default: demo]",
+        ),
     ] = None,
     data: Data = None,
     variant: Variant = None,
-    probes: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own probes instead.")] = None,
+    probes: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A file of your own answers that are known to be right or wrong."),
+    ] = None,
     limit: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Golds to use; from a file, probes of each side.")
+        int,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="How many gold answers to use or, with --probes, how many right and how many wrong answers.",
+        ),
     ] = _GOLDS,
     seed: Seed = 0,
-    budget: BudgetOption = None,
-    prices: PriceOption = None,
-    model_options: ModelOption = None,
-    dry_run: DryRunOption = False,
+    budget: Budget = None,
+    prices: Prices = None,
+    model_options: ModelOptions = None,
+    dry_run: DryRun = False,
 ) -> None:
     """Test a judge on answers known to be right or wrong. Exit status 1 unless it passes."""
     from membench.engine.judging.report_card import CARRY_ON, ProbeChoice, start_report_card
-    from membench.model_config import Spending
 
-    spending = Spending(**spending_fields(budget, prices, model_options))
+    spending = read_spending(budget, prices, model_options)
     if run:
         chosen = (judge_model, judge_style != Style.strict, double_check, judge_prompt)
         if any((*chosen, benchmark, data, variant, probes, limit != _GOLDS, seed)):
@@ -74,7 +88,7 @@ def report_card(
             "A probe file brings its own questions. Leave out --benchmark, --data and --variant."
         )
     settings, _ = workspace()
-    judge = judge_spec(or_default(judge_model, settings), judge_style, double_check, judge_prompt)
+    judge = read_judge(judge_model, judge_style, double_check, judge_prompt)
     choice = ProbeChoice(benchmark or "demo", data, variant, probes, limit, seed)
     try:
         outcome = result_of(start_report_card(judge, settings, choice, spending, dry_run=dry_run))
@@ -124,6 +138,3 @@ def _print_card(card: "ReportCard") -> None:
     console().print(table)
     spent = calls_and_cost(card.calls, card.cost_usd)
     typer.echo(plain(f"Probes: {card.probes}; seed {card.seed}. {spent}\n{card.summary}"))
-
-
-COMMANDS: Commands = {"report-card": report_card}

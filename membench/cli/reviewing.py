@@ -1,15 +1,24 @@
 """Commands with which the user labels answers and repairs golds."""
 
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from membench.cli.common import Commands, plain, say, workspace
-from membench.cli.judge_options import Seed
-from membench.cli.runs import RunArgument
-from membench.cli.spending import BudgetOption, PriceOption, spending_fields
+from membench.cli.common import plain, say, workspace
+from membench.cli.options import (
+    Budget,
+    DryRun,
+    ModelOptions,
+    Prices,
+    RunId,
+    Seed,
+    read_spending,
+)
 from membench.errors import InputError
+
+if TYPE_CHECKING:
+    from membench.model_config import Spending
 
 
 class OverrideLabel(StrEnum):
@@ -19,38 +28,59 @@ class OverrideLabel(StrEnum):
 
 
 def review(
-    run: RunArgument,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="The size of the sample.")] = 30,
+    run: RunId,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many answers to label.")] = 30,
     seed: Seed = 0,
-    suspects: Annotated[bool, typer.Option("--suspects", help="Instead, list the suspect golds.")] = False,
-    question: Annotated[str | None, typer.Option(metavar="ID", help="Instead, repair this question.")] = None,
-    gold: Annotated[str | None, typer.Option(metavar="TEXT", help="Its right answer, to judge by.")] = None,
-    drop: Annotated[bool, typer.Option("--drop", help="Leave it out. Its --gold brings it back.")] = False,
-    budget: BudgetOption = None,
-    prices: PriceOption = None,
+    suspects: Annotated[
+        bool, typer.Option("--suspects", help="List the gold answers that look wrong.")
+    ] = False,
+    question: Annotated[
+        str | None, typer.Option(metavar="ID", help="The question to repair with --gold or --drop.")
+    ] = None,
+    gold: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEXT", help="The question's correct answer. The run's answers to it are judged again."
+        ),
+    ] = None,
+    drop: Annotated[
+        bool,
+        typer.Option(
+            "--drop", help="Leave the question out of the figures. Giving its --gold brings it back."
+        ),
+    ] = False,
+    budget: Budget = None,
+    prices: Prices = None,
+    model_options: ModelOptions = None,
+    dry_run: DryRun = False,
 ) -> None:
-    """Label answers blind, to see how far the judge agrees. Or repair a gold of your own data."""
+    """Label answers blind, to see how far the judge agrees with you. Or repair a gold answer."""
     if question is not None or gold is not None or drop:
         if question is None or drop == (gold is not None):
             raise InputError("To repair a gold, give --question ID, and either --gold TEXT or --drop.")
-        _repair(run, question, gold, spending_fields(budget, prices, None))
+        _repair(run, question, gold, read_spending(budget, prices, model_options), dry_run)
+    elif dry_run:
+        raise InputError("--dry-run goes with --question, since nothing else here calls a model.")
     elif suspects:
         _list_suspects(run)
     else:
         _label(run, limit, seed)
 
 
-def _repair(run: str, question: str, gold: str | None, terms: dict[str, Any]) -> None:
+def _repair(run: str, question: str, gold: str | None, spending: "Spending", dry_run: bool) -> None:
+    from membench.cli.estimates import print_estimate
     from membench.cli.follow import result_of
     from membench.cli.tables import print_results
     from membench.engine.judging.repair import start_repair
-    from membench.model_config import Spending
     from membench.reports.scorecard import Report
     from membench.store.runs import get_run
 
     settings, db = workspace()
-    run_id, spending = get_run(db, run).id, Spending(**terms)
-    done = result_of(start_repair(run_id, question, gold, settings, spending))
+    run_id = get_run(db, run).id
+    done = result_of(start_repair(run_id, question, gold, settings, spending, dry_run=dry_run))
+    if dry_run:
+        print_estimate(done)
+        return
     print_results(Report.of_run(db, get_run(db, run_id)).card)
     say(done)
 
@@ -66,7 +96,7 @@ def _list_suspects(run: str) -> None:
     if found := suspect_golds(report):
         print_table(suspects_table(found, report.card.run.id))
     else:
-        say("No gold is suspect. That is told on your own data, from full-context or from judged answers.")
+        say("No gold answer looks wrong. Telling that needs your own data, with full-context or a judge.")
 
 
 def _label(run: str, limit: int, seed: int) -> None:
@@ -93,24 +123,33 @@ def _label(run: str, limit: int, seed: int) -> None:
 
 
 def override(
-    run: RunArgument,
+    run: RunId,
     question: Annotated[str, typer.Argument(metavar="QUESTION", help="The question's id.")],
-    label: Annotated[OverrideLabel, typer.Argument(help="Your verdict, or clear to withdraw it.")],
-    system: Annotated[str | None, typer.Option(metavar="NAME", help="Needed if the run has several.")] = None,
-    repeat: Annotated[int, typer.Option(min=0, metavar="N", help="As the scorecard numbers it.")] = 0,
-    note: Annotated[str, typer.Option(help="Why.")] = "",
+    label: Annotated[OverrideLabel, typer.Argument(help="Your verdict, or `clear` to withdraw it.")],
+    system: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The system that gave the answer, if the run has several."),
+    ] = None,
+    repeat: Annotated[
+        int, typer.Option(min=0, metavar="N", help="The repeat that gave the answer, counted from 0.")
+    ] = 0,
+    note: Annotated[
+        str, typer.Option(metavar="TEXT", help="Your reason, which is stored with the verdict.")
+    ] = "",
 ) -> None:
-    """Put your own verdict beside the judge's. It counts in the figures, and is disclosed."""
+    """Overrule the judge on one answer. Your verdict counts in the figures, and is disclosed."""
+    from membench.reports.names import short_names
     from membench.store.changes import ResultKey
     from membench.store.reviews import clear_override, set_override
     from membench.store.runs import get_run
 
     _, db = workspace()
     stored = get_run(db, run)
-    names = [entry.name for entry in stored.plan.systems]
-    system = names[0] if system is None and len(names) == 1 else system
-    if system is None or system not in names:
-        raise InputError(f"Name one of the run's systems with --system: {', '.join(names)}.")
+    short = short_names(entry.name for entry in stored.plan.systems)
+    named = [name for name, shown in short.items() if system in (None, name, shown)]
+    if len(named) != 1:
+        raise InputError(f"Name one of the run's systems with --system: {', '.join(short.values())}.")
+    system = named[0]
     key = ResultKey(stored.id, system, repeat, question)
     if label == OverrideLabel.clear:
         clear_override(db, key)
@@ -129,6 +168,3 @@ def _choose() -> str:
             return "q"
         if reply in {"y", "yes", "n", "no", "s", "skip", "q", "quit"}:
             return reply[0]
-
-
-COMMANDS: Commands = {"review": review, "override": override}

@@ -5,8 +5,11 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from membench.cli.options import (
+    read_pairs,
+    read_text,
+)
 from membench.errors import InputError
-from membench.files import MAX_CONFIG_BYTES, check_size
 from membench.settings import Settings
 from membench.spec import Mark, RunSpec
 
@@ -33,18 +36,12 @@ def given_fields(flags: dict[str, Any], config: Path | None) -> dict[str, Any]:
     for name in RunSpec.marked(Mark.FROM_FILE):
         if name in given:
             given[name] = read_text(given[name])
-    for name, parse in (("benchmark_options", str), ("limits", _endpoint_limit)):
-        if name in given:
-            given[name] = {key: parse(value) for key, value in map(_key_and_value, given[name])}
+    if "benchmark_options" in given:
+        given["benchmark_options"] = read_pairs("--option", "KEY=VALUE", given["benchmark_options"])
+    if "limits" in given:
+        limits = read_pairs("--endpoint-limit", "NAME=N[,RPM]", given["limits"])
+        given["limits"] = {name: _endpoint_limit(text) for name, text in limits.items()}
     return (read_config(config) if config else {}) | given
-
-
-def read_text(path: Path) -> str:
-    from membench.benchmarks.reading.decoding import open_text
-
-    check_size(path, MAX_CONFIG_BYTES, "a config or a prompt")
-    with open_text(path) as file:
-        return file.read()
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -67,13 +64,6 @@ def _inherited(reference: str, settings: Settings) -> dict[str, Any]:
 
     source = get_run(open_database(settings.database), reference)
     return source.spec.model_dump(exclude=set(RunSpec.marked(Mark.NOT_INHERITED))) | {"eval_only": source.id}
-
-
-def _key_and_value(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip():
-        raise InputError(f"Cannot read {text!r}: write NAME=VALUE.")
-    return key.strip(), value.strip()
 
 
 def _endpoint_limit(text: str) -> dict[str, str | None]:

@@ -10,11 +10,27 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from membench.cli.common import Commands, plain, say, workspace
+from membench.cli.common import plain, say, workspace
 from membench.cli.estimates import follow_or_estimate
 from membench.cli.follow import result_of, say_destinations
+from membench.cli.options import (
+    AsJson,
+    BenchmarkOptions,
+    Budget,
+    Data,
+    DoubleCheck,
+    DryRun,
+    Errata,
+    JudgeModels,
+    JudgePrompt,
+    ModelOptions,
+    Prices,
+    RunId,
+    SaveScorecard,
+    Variant,
+    read_spending,
+)
 from membench.cli.outputs import check_output
-from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
 from membench.errors import InputError
 from membench.jobs.spawning import head_start
 
@@ -22,114 +38,218 @@ if TYPE_CHECKING:
     from membench.jobs.supervisor import Launch
     from membench.spec import RunSpec
 
-RunArgument = Annotated[str, Argument(metavar="RUN", help="A run's id, or `latest`.")]
-SaveOption = Annotated[Path | None, Option(metavar="FILE", help="Write the scorecard JSON here.")]
-WorkersOption = Annotated[int | None, Option(help="Questions in flight; 0 chooses.")]
-SchedulerOption = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
-AcknowledgeOption = Annotated[
-    list[str] | None, Option(metavar="CASE", help="Let a system store this case's sensitive-looking text.")
+Workers = Annotated[
+    int | None,
+    Option(
+        metavar="N", help="How many questions to work on at once, or 0 to let membench choose. [default: 0]"
+    ),
 ]
-SecretsOption = Annotated[
+Acknowledge = Annotated[
     list[str] | None,
-    Option("--adapter", metavar="SPEC", help="An adapter of the run, with its secret options."),
+    Option(
+        metavar="CASE", help="Let a system store this conversation although it looks sensitive. Repeatable."
+    ),
 ]
+AdaptersWithSecrets = Annotated[
+    list[str] | None,
+    Option(
+        "--adapter",
+        metavar="SPEC",
+        help="An adapter of the run again, with the secrets that were not stored.",
+    ),
+]
+
 _CANCEL_WAIT_S = 6
+# The parameters of `run` that are not simply a field of RunSpec.
+_READ_APART = (
+    "no_cache",
+    "config",
+    "extend",
+    "dry_run",
+    "save_scorecard",
+    "budget",
+    "prices",
+    "model_options",
+)
 
 
 def run(
-    benchmark: Annotated[str | None, Option(metavar="NAME", help="See `membench benchmarks`.")] = None,
-    data: Annotated[str | None, Option(metavar="PATH", help="A file, a folder or hf:owner/name.")] = None,
+    benchmark: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The benchmark, such as demo, or custom for your own data.",
+            rich_help_panel="What to compare",
+        ),
+    ] = None,
     adapters: Annotated[
         list[str] | None,
-        Option("--adapter", metavar="SPEC", help="NAME or FILE.py:Class, then :key=value,..."),
+        Option(
+            "--adapter",
+            metavar="SPEC",
+            help="A memory system: NAME or FILE.py:Class, then optionally :key=value,... Repeatable. "
+            "`membench adapters` lists the names.",
+        ),
     ] = None,
-    variant: Annotated[str | None, Option(help="The benchmark's size or edition.")] = None,
-    benchmark_options: Annotated[
-        list[str] | None, Option("--option", metavar="KEY=VALUE", help="An option of the benchmark.")
+    data: Data = None,
+    variant: Variant = None,
+    benchmark_options: BenchmarkOptions = None,
+    errata: Errata = None,
+    acknowledge: Acknowledge = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="A TOML or JSON file of settings. Flags win over it.")
     ] = None,
-    categories: Annotated[list[str] | None, Option("--category", help="Only this category.")] = None,
-    cases: Annotated[list[str] | None, Option("--case", metavar="ID", help="Only this case.")] = None,
-    start: Annotated[int | None, Option(help="Skip this many cases.")] = None,
-    max_cases: Annotated[int | None, Option(help="At most this many cases, drawn by the seed.")] = None,
-    limit: Annotated[int | None, Option(help="A seeded, stratified sample of this many questions.")] = None,
+    limit: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="Ask a sample of this many questions. [default: all]",
+            rich_help_panel="Questions",
+        ),
+    ] = None,
+    categories: Annotated[
+        list[str] | None, Option("--category", metavar="NAME", help="Ask only this category. Repeatable.")
+    ] = None,
+    cases: Annotated[
+        list[str] | None, Option("--case", metavar="ID", help="Use only this conversation. Repeatable.")
+    ] = None,
+    max_cases: Annotated[int | None, Option(metavar="N", help="Use at most this many conversations.")] = None,
+    start: Annotated[int | None, Option(metavar="N", help="Skip the first N conversations.")] = None,
     include: Annotated[
-        list[str] | None, Option(metavar="ID", help="A question that the sample must hold.")
+        list[str] | None, Option(metavar="ID", help="A question that the sample must hold. Repeatable.")
     ] = None,
-    seed: Annotated[int | None, Option(help="The sample's seed. [default: 0]")] = None,
-    errata: Annotated[str | None, Option(metavar="FILE", help="Known faulty golds, or `pinned`.")] = None,
-    k: Annotated[
-        int | None, Option("--k", help="Show each system's first K hits, instead of equal context.")
-    ] = None,
-    sweep_k: Annotated[
-        list[int] | None, Option(help="A further k: another run on the same ingestion.")
-    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="The seed of the sample. [default: 0]")] = None,
     context_tokens: Annotated[
         int | None,
-        Option(help="The size of the context. [default: 2000, less for short histories; 8000 with --k]"),
+        Option(
+            metavar="N",
+            help="The tokens of retrieved text that the reader sees from each system. [default: 2000, less"
+            " for short histories; 8000 with --k]",
+            rich_help_panel="What the reader sees",
+        ),
     ] = None,
-    sweep_context_tokens: Annotated[
-        list[int] | None, Option(help="A further context budget: another run on the same ingestion.")
+    k: Annotated[
+        int | None,
+        Option("--k", metavar="N", help="Show each system's first N hits, instead of filling the context."),
     ] = None,
     fill_context: Annotated[
         bool, Option("--fill-context", help="Fill the context even with --k, which then sets only recall@k.")
     ] = False,
-    answer_model: Annotated[str | None, Option(metavar="M", help="The reader. By default the judge.")] = None,
-    answer_style: Annotated[str | None, Option(metavar="short|reasoned", help="[default: short]")] = None,
-    answer_prompt: Annotated[Path | None, Option(metavar="FILE", help="Your own reader prompt.")] = None,
-    answer_tokens: Annotated[int | None, Option(help="The longest reply of the reader.")] = None,
-    reader: Annotated[str | None, Option(metavar="one-shot|agentic", help="[default: one-shot]")] = None,
-    max_steps: Annotated[int | None, Option(help="Searches of an agentic reader. [default: 4]")] = None,
-    judge_models: Annotated[
-        list[str] | None, Option("--judge-model", metavar="M", help="Several vote. By default the reader.")
+    answer_model: Annotated[
+        str | None,
+        Option(
+            metavar="MODEL",
+            help="The reader: the model that answers from what was retrieved. [default: the judge]",
+            rich_help_panel="Reader and judge",
+        ),
     ] = None,
-    judge_style: Annotated[str | None, Option(metavar="strict|lenient", help="[default: strict]")] = None,
-    double_check: Annotated[
-        bool, Option("--double-check", help="Judge with gold and answer swapped too.")
-    ] = False,
-    judge_prompt: Annotated[Path | None, Option(metavar="FILE", help="Your own judge prompt.")] = None,
-    repeats: Annotated[int | None, Option(help="Ingest and ask this many times, uncached.")] = None,
-    resample: Annotated[bool, Option("--resample", help="Each repeat draws its own sample.")] = False,
+    answer_style: Annotated[
+        str | None,
+        Option(metavar="short|reasoned", help="Whether the reader reasons first. [default: short]"),
+    ] = None,
+    answer_prompt: Annotated[
+        Path | None, Option(metavar="FILE", help="A file with your own prompt for the reader.")
+    ] = None,
+    answer_tokens: Annotated[
+        int | None, Option(metavar="N", help="The most tokens in an answer. [default: the benchmark's]")
+    ] = None,
+    reader: Annotated[
+        str | None,
+        Option(metavar="one-shot|agentic", help="An agentic reader may search again. [default: one-shot]"),
+    ] = None,
+    max_steps: Annotated[
+        int | None, Option(metavar="N", help="The most searches by an agentic reader. [default: 4]")
+    ] = None,
+    judge_models: JudgeModels = None,
+    judge_style: Annotated[
+        str | None,
+        Option(
+            metavar="strict|lenient",
+            help="`lenient` marks as generously as vendors' own tests do. [default: strict]",
+        ),
+    ] = None,
+    double_check: DoubleCheck = False,
+    judge_prompt: JudgePrompt = None,
+    repeats: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="Run everything this many times, with no cache. [default: 1]",
+            rich_help_panel="How sure to be",
+        ),
+    ] = None,
+    resample: Annotated[bool, Option("--resample", help="Draw a new sample for each repeat.")] = False,
     until_settled: Annotated[
-        bool,
-        Option("--until-settled", help="Take conversations in waves, and stop once the verdict is sure."),
+        bool, Option("--until-settled", help="Take conversations in waves, and stop once the winner is sure.")
     ] = False,
     margin: Annotated[
-        float | None, Option(metavar="POINTS", help="Also stop once those left are surely this close.")
+        float | None,
+        Option(
+            metavar="POINTS",
+            help="With --until-settled, also stop once the leading systems are surely within this many "
+            "percentage points of each other.",
+        ),
     ] = None,
-    workers: WorkersOption = None,
+    no_cache: Annotated[
+        bool,
+        Option("--no-cache", help="Neither reuse nor store model replies.", rich_help_panel="Cost and speed"),
+    ] = False,
+    dry_run: DryRun = False,
+    budget: Budget = None,
+    prices: Prices = None,
+    model_options: ModelOptions = None,
+    workers: Workers = None,
     limits: Annotated[
         list[str] | None,
-        Option("--endpoint-limit", metavar="NAME=N[,RPM]", help="Concurrency and rate for one endpoint."),
+        Option(
+            "--endpoint-limit",
+            metavar="NAME=N[,RPM]",
+            help="The most requests at once, and optionally a minute, to answer, judge, embedding or an "
+            "adapter. Repeatable.",
+        ),
     ] = None,
-    budget: BudgetOption = None,
-    prices: PriceOption = None,
-    model_options: ModelOption = None,
-    no_cache: Annotated[bool, Option("--no-cache", help="Neither reuse nor store model replies.")] = False,
-    keep: Annotated[bool, Option("--keep", help="Keep the memories afterwards.")] = False,
-    eval_only: Annotated[str | None, Option(metavar="RUN", help="Query this run's kept memories.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
     extend: Annotated[
         str | None,
-        Option(metavar="RUN", help="Add systems or questions to this run, and pay only for those."),
+        Option(
+            metavar="RUN",
+            help="Add systems or questions to this run, and pay only for those.",
+            rich_help_panel="Reusing work",
+        ),
     ] = None,
-    acknowledge: AcknowledgeOption = None,
-    scheduler: SchedulerOption = None,
-    name: Annotated[str | None, Option(help="A name for the run.")] = None,
-    config: Annotated[Path | None, Option(metavar="FILE", help="These settings as TOML or JSON.")] = None,
-    dry_run: DryRunOption = False,
-    save_scorecard: SaveOption = None,
+    sweep_k: Annotated[
+        list[int] | None,
+        Option(metavar="N", help="Make a further run with this k, from the same memories. Repeatable."),
+    ] = None,
+    sweep_context_tokens: Annotated[
+        list[int] | None,
+        Option(
+            metavar="N", help="Make a further run with this context size, from the same memories. Repeatable."
+        ),
+    ] = None,
+    keep: Annotated[bool, Option("--keep", help="Keep the memories afterwards, for --eval-only.")] = False,
+    eval_only: Annotated[
+        str | None, Option(metavar="RUN", help="Query the memories that this run kept, instead of ingesting.")
+    ] = None,
+    name: Annotated[
+        str | None, Option(metavar="TEXT", help="A name for the run.", rich_help_panel="Output")
+    ] = None,
+    save_scorecard: SaveScorecard = None,
 ) -> None:
-    """Run a bake-off. With no model it is retrieval-only, and needs no key."""
+    """Run a bake-off between memory systems. With no model it tests retrieval only, and needs no key.
+
+    For example: membench run --benchmark demo --adapter bm25 --adapter oracle
+    """
     flags = {field: None if value is False else value for field, value in locals().items()}
-    for field in ("no_cache", "config", "dry_run", "save_scorecard", "budget", "prices", "model_options"):
+    for field in _READ_APART:
         del flags[field]
-    del flags["extend"]
     with head_start():
         from membench.cli.run_options import build_spec, given_fields
         from membench.engine.launching import estimate_run, start_run
         from membench.settings import load_settings
 
         settings = load_settings()
-        flags |= spending_fields(budget, prices, model_options) | {"cache": False if no_cache else None}
+        flags |= read_spending(budget, prices, model_options).given() | {"cache": False if no_cache else None}
         if extend:
             spec, begin = _extension(extend, given_fields(flags, config), dry_run)
         else:
@@ -156,20 +276,23 @@ def _extension(run: str, changes: dict[str, Any], dry_run: bool) -> tuple["RunSp
 
 
 def resume(
-    run: RunArgument,
-    budget: BudgetOption = None,
-    prices: PriceOption = None,
-    model_options: ModelOption = None,
-    dry_run: DryRunOption = False,
-    workers: WorkersOption = None,
+    run: RunId,
+    budget: Budget = None,
+    prices: Prices = None,
+    model_options: ModelOptions = None,
+    dry_run: DryRun = False,
+    workers: Workers = None,
     scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Another scheduler; '' for none.")
+        str | None, Option(metavar="ADDRESS", help="Another Dask scheduler, or '' to go on without one.")
     ] = None,
-    acknowledge: AcknowledgeOption = None,
-    adapters: SecretsOption = None,
-    save_scorecard: SaveOption = None,
+    acknowledge: Acknowledge = None,
+    adapters: AdaptersWithSecrets = None,
+    save_scorecard: SaveScorecard = None,
 ) -> None:
-    """Finish a stopped run, and retry its errors and unjudged answers. A settled run goes on in full."""
+    """Finish a stopped run, and retry its errors and unjudged answers.
+
+    A run that --until-settled ended early goes on to the full run.
+    """
     from membench.engine.launching import resume_run
     from membench.spec import SystemSpec
     from membench.store.runs import get_run
@@ -179,7 +302,7 @@ def resume(
     accepted = (*stored.spec.acknowledge, *acknowledge) if acknowledge else None
     given = {"workers": workers, "scheduler": scheduler, "acknowledge": accepted}
     changes = {field: value for field, value in given.items() if value is not None}
-    changes |= spending_fields(budget, prices, model_options)
+    changes |= read_spending(budget, prices, model_options).given()
     entries = [SystemSpec.parse(text) for text in adapters or ()]
     launch = resume_run(stored.id, settings, entries, dry_run=dry_run, **changes)
     follow_or_estimate(launch, dry_run, save_scorecard)
@@ -209,9 +332,9 @@ def cancel(
 
 
 def runs(
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     every_kind: Annotated[
-        bool, Option("--all", help="List every job, such as audits and drafts too, with what it spent.")
+        bool, Option("--all", help="Also list other jobs, such as audits and drafts, with their cost.")
     ] = False,
 ) -> None:
     """List the runs, newest first."""
@@ -222,30 +345,29 @@ def runs(
 
 
 def _list_jobs(as_json: bool) -> None:
+    from membench.cli.tables import print_table
     from membench.reports.costs import spent_by
+    from membench.reports.render.sections import Table
     from membench.store.jobs import list_jobs
+    from membench.store.runs import list_runs
 
-    jobs = list_jobs(workspace()[1])
+    _, db = workspace()
+    jobs, began = list_jobs(db), {run.id: run.began_at for run in list_runs(db)}
     if as_json:
         typer.echo(json.dumps([job.model_dump(exclude={"resume_key"}) for job in jobs], indent=2))
         return
-    rows: list[tuple[str, ...]] = [
-        (
-            job.id,
-            job.kind,
-            f"{datetime.fromtimestamp(job.created_at):%Y-%m-%d %H:%M}",
-            job.state,
-            spent_by(job),
-            job.title,
-        )
-        for job in jobs
-    ]
-    _print_table("Jobs", ("Job", "Kind", "Started", "State", "Spent", "About"), rows)
+    rows = []
+    for job in jobs:
+        started = f"{datetime.fromtimestamp(began.get(job.id, job.created_at)):%Y-%m-%d %H:%M}"
+        rows.append([job.id, job.kind, started, job.state, spent_by(job), job.title])
+    print_table(Table("Jobs", ["Job", "Kind", "Started", "State", "Spent", "About"], rows))
 
 
 def _list_runs(as_json: bool) -> None:
+    from membench.cli.tables import print_table
     from membench.reports.listing import list_summaries
     from membench.reports.names import short_names
+    from membench.reports.render.sections import Table
 
     summaries = list_summaries(workspace()[1])
     if as_json:
@@ -254,31 +376,43 @@ def _list_runs(as_json: bool) -> None:
         say("No runs yet. Try: membench run --benchmark demo --adapter bm25 --adapter oracle")
         say("To read judged answers with no key, open a recorded example: membench import --example")
     else:
-        _print_table(
-            "Runs",
-            ("Run", "Started", "Benchmark", "Systems", "k", "Tokens", "State", "Coverage", "Done", "Name"),
+        rows = [
             [
-                (
-                    each["id"],
-                    f"{datetime.fromisoformat(each['created_at']).astimezone():%Y-%m-%d %H:%M}",
-                    each["benchmark"],
-                    ", ".join(short_names(each["systems"]).values()),
-                    str(each["k"] or ""),
-                    f"{each['context_tokens']:,}" if each["context_tokens"] else "",
-                    each["state"],
-                    each["coverage"],
-                    f"{each['settled']:,}/{each['selected']:,}",
-                    each["name"] or "",
-                )
-                for each in summaries
-            ],
-        )
+                each["id"],
+                f"{datetime.fromisoformat(each['created_at']).astimezone():%Y-%m-%d %H:%M}",
+                each["benchmark"],
+                ", ".join(short_names(each["systems"]).values()),
+                str(each["k"] or ""),
+                f"{each['context_tokens']:,}" if each["context_tokens"] else "",
+                each["state"],
+                each["coverage"],
+                f"{each['settled']:,}/{each['selected']:,}",
+                each["name"] or "",
+            ]
+            for each in summaries
+        ]
+        columns = [
+            "Run",
+            "Started",
+            "Benchmark",
+            "Systems",
+            "k",
+            "Tokens",
+            "State",
+            "Coverage",
+            "Done",
+            "Name",
+        ]
+        print_table(Table("Runs", columns, rows))
 
 
 def cleanup(
-    run: Annotated[str | None, Argument(metavar="[RUN]", help="By default every run.")] = None,
-    kept: Annotated[bool, Option("--kept", help="Also remove memories kept with --keep.")] = False,
-    adapters: SecretsOption = None,
+    run: Annotated[
+        str | None,
+        Argument(metavar="[RUN]", help="The id of a run, or with --delete of any job. [default: every run]"),
+    ] = None,
+    kept: Annotated[bool, Option("--kept", help="Also remove the memories that --keep kept.")] = False,
+    adapters: AdaptersWithSecrets = None,
     uploads: Annotated[
         bool, Option("--uploads", help="Also remove uploads that no run or draft uses.")
     ] = False,
@@ -287,7 +421,7 @@ def cleanup(
         Option("--delete", help="Erase this run or other job for good, with the data that only it uses."),
     ] = False,
 ) -> None:
-    """Remove the memories that stopped runs left, here and at vendors. Results stay, unless --delete."""
+    """Remove the memories that stopped runs left, here and at vendors. With --delete, erase a run."""
     from membench.engine.launching import clean_up, delete_job
     from membench.engine.run.cleanup import left_on_servers
     from membench.spec import SystemSpec
@@ -314,13 +448,3 @@ def cleanup(
     if problems:
         typer.echo(plain("\n".join(problems)), err=True)
         raise typer.Exit(1)
-
-
-def _print_table(title: str, headings: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
-    from membench.cli.tables import print_table
-    from membench.reports.render.sections import Table
-
-    print_table(Table(title, list(headings), [list(row) for row in rows]))
-
-
-COMMANDS: Commands = {"run": run, "runs": runs, "resume": resume, "cancel": cancel, "cleanup": cleanup}

@@ -7,41 +7,58 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from membench.cli.bill import BillFile, assumptions_for, bill
-from membench.cli.common import Commands, Source, plain, say, workspace
+from membench.cli.bill import BillFile, assumptions_for
+from membench.cli.common import plain, say, warn, workspace
+from membench.cli.options import (
+    Budget,
+    DryRun,
+    ModelOptions,
+    Prices,
+    SaveScorecard,
+    Source,
+    read_spending,
+)
 from membench.cli.outputs import check_output
-from membench.cli.spending import BudgetOption, DryRunOption, ModelOption, PriceOption, spending_fields
 from membench.errors import InputError
 
 if TYPE_CHECKING:
-    from membench.reports.scorecard import Report
+    pass
 
 
 def show(source: Source, bill_file: BillFile = None) -> None:
-    """Print a whole scorecard: the brief, every table and the disclosure."""
+    """Print a run's scorecard: the verdict, every table and how the run was made."""
     from membench.cli.tables import print_scorecard
+    from membench.reports.compare.sources import open_source
 
-    report = _open(source)
+    report = open_source(source)
     print_scorecard(report.card, assumptions_for(report.card, bill_file), stored=report.stored)
 
 
 def export(
     source: Source,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write it.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
     kind: Annotated[
         str | None,
         Option(
             "--format",
             metavar="json|md|html|csv|hypotheses|bundle",
-            help="By default, as the file's suffix says.",
+            help="The format. [default: by the file's suffix, or json]",
         ),
     ] = None,
-    system: Annotated[str | None, Option(metavar="NAME", help="Whose hypotheses.")] = None,
-    repeat: Annotated[int | None, Option(metavar="N", help="Which repeat's hypotheses, from 0.")] = None,
+    system: Annotated[
+        str | None, Option(metavar="NAME", help="For hypotheses, the system whose answers to write.")
+    ] = None,
+    repeat: Annotated[
+        int | None, Option(metavar="N", help="For hypotheses, the repeat to write, counted from 0.")
+    ] = None,
     bill_file: BillFile = None,
 ) -> None:
-    """Write a scorecard, or a whole run as a bundle. CSV and hypotheses get a side file of disclosure."""
+    """Write a scorecard to a file, or a whole run as a bundle that others can import.
+
+    CSV and hypotheses get a second file, which says how the run was made.
+    """
     from membench.reports.bundle.records import SUFFIX
+    from membench.reports.compare.sources import open_source
     from membench.reports.render import exports
 
     by_suffix = {suffix: name for name, (suffix, _) in exports.FORMATS.items()} | {SUFFIX: "bundle"}
@@ -51,7 +68,7 @@ def export(
             raise InputError("A bundle holds the whole run and no bill, so it takes only --output.")
         _export_bundle(source, output)
         return
-    report, assumptions = _open(source), None
+    report, assumptions = open_source(source), None
     if kind in ("md", "html"):
         assumptions = assumptions_for(report.card, bill_file)
     elif bill_file:
@@ -76,14 +93,12 @@ def _export_bundle(source: str, output: Path) -> None:
     for sentence in contents(db, run):
         say(sentence)
     export_bundle(db, run, output, settings.secrets())
-    say(f"Wrote {output}. Its reader opens it with `membench import`.")
+    say(f"Wrote {output}. Whoever you send it to opens it with `membench import`.")
 
 
 def compare(
     sources: Annotated[list[str], Argument(metavar="RUN_OR_FILE...", help="Two or more runs or scorecards.")],
-    save_scorecard: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the comparison as JSON.")
-    ] = None,
+    save_scorecard: SaveScorecard = None,
     common_questions: Annotated[
         bool, Option("--common-questions", help="Rank them on only the questions that all were asked.")
     ] = False,
@@ -94,12 +109,13 @@ def compare(
     from membench.reports.compare.conditions import mismatches
     from membench.reports.compare.leaderboard import leaderboard
     from membench.reports.compare.reproduction import reproductions
+    from membench.reports.compare.sources import open_source
     from membench.reports.compare.sweep import SWEPT
     from membench.reports.render import exports
 
     if len(sources) < 2:
         raise InputError("Name two or more runs or scorecards. `membench show` prints a single one.")
-    reports = [_open(source) for source in sources]
+    reports = [open_source(source) for source in sources]
     differing = {mismatch.condition for mismatch in mismatches([report.card for report in reports])}
     if differing and differing <= set(SWEPT):
         say("To choose between settings of k or the context budget, give these to `membench sweep`.")
@@ -113,7 +129,7 @@ def compare(
         say(f"Saved {save_scorecard}.")
 
 
-def verify(file: Annotated[Path, Argument(metavar="FILE", help="A scorecard's JSON.")]) -> None:
+def verify(file: Annotated[Path, Argument(metavar="FILE", help="A scorecard's JSON file.")]) -> None:
     """Recompute a scorecard from its question rows, offline. Exit status 1 if it is not consistent."""
     from membench.reports.compare import verify as verification
     from membench.reports.data.scorecard_file import load_scorecard
@@ -127,13 +143,17 @@ def verify(file: Annotated[Path, Argument(metavar="FILE", help="A scorecard's JS
 
 
 def import_(
-    file: Annotated[Path | None, Argument(metavar="[FILE]", help="A bundle, or a scorecard's JSON.")] = None,
-    remove: Annotated[str | None, Option(metavar="ID", help="Forget an imported scorecard.")] = None,
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="A bundle, or a scorecard's JSON file.")
+    ] = None,
+    remove: Annotated[
+        str | None, Option(metavar="ID", help="Remove the imported scorecard with this id.")
+    ] = None,
     example: Annotated[
         bool, Option("--example", help="Import the recorded example: judged answers to read, with no key.")
     ] = False,
 ) -> None:
-    """Keep somebody's bundle as a run, or their scorecard, and print its id. Alone, list the scorecards."""
+    """Import a bundle or a scorecard, and print its id. With no file, list the imported scorecards."""
     from membench.cli.tables import print_table
     from membench.reports.bundle.example import FIRST_QUESTION, import_example
     from membench.reports.bundle.importing import import_file, is_bundle
@@ -176,60 +196,45 @@ def import_(
 
 def repeat(
     source: Source,
-    data: Annotated[str | None, Option(metavar="PATH", help="Your copy of the data.")] = None,
-    adapters: Annotated[
-        list[str] | None, Option("--adapter", metavar="SPEC", help="Run these instead of its systems.")
+    data: Annotated[
+        str | None, Option(metavar="PATH", help="Your copy of the data that the run used.")
     ] = None,
-    budget: BudgetOption = None,
-    prices: PriceOption = None,
-    model_options: ModelOption = None,
-    dry_run: DryRunOption = False,
-    save_scorecard: Annotated[Path | None, Option(metavar="FILE", help="Write the new scorecard.")] = None,
+    adapters: Annotated[
+        list[str] | None,
+        Option("--adapter", metavar="SPEC", help="A system to run instead of the scorecard's. Repeatable."),
+    ] = None,
+    budget: Budget = None,
+    prices: Prices = None,
+    model_options: ModelOptions = None,
+    dry_run: DryRun = False,
+    save_scorecard: SaveScorecard = None,
 ) -> None:
-    """Run a scorecard's experiment again, uncached. Commands and class files in it are never run."""
+    """Run a scorecard's experiment again, with no cache. Commands and class files in it are never run."""
     from membench.cli.estimates import print_estimate
     from membench.cli.follow import follow, result_of, say_destinations
     from membench.command_line import command_for
     from membench.engine.launching import estimate_run, start_run
     from membench.reports.compare.repeat import as_original, plan_repeat
-    from membench.reports.compare.sources import keep_source
+    from membench.reports.compare.sources import keep_source, open_source
     from membench.reports.names import renamer, short_names
     from membench.settings import load_settings
     from membench.spec import SystemSpec
 
     settings, own = load_settings(), [SystemSpec.parse(text) for text in adapters or ()]
-    terms = spending_fields(budget, prices, model_options)
-    card = _open(source).card
+    terms = read_spending(budget, prices, model_options).given()
+    card = open_source(source).card
     planned = plan_repeat(card, settings, data=data, adapters=own, **terms)
     spec = planned.spec
     check_output(save_scorecard, spec.model_dump())
-    for note in planned.notes:
-        typer.echo(f"Warning: {note}", err=True)
+    warn(*planned.notes)
     if dry_run:
         typer.echo(plain(command_for(spec)))
-        print_estimate(result_of(estimate_run(spec, settings)))
+        print_estimate(result_of(estimate_run(spec, settings, repeating=True)))
         return
     say(command_for(spec))
     say_destinations(spec, settings)
     if spec.reader_model:
-        estimate = result_of(estimate_run(spec, settings))
+        estimate = result_of(estimate_run(spec, settings, repeating=True))
         say(renamer(short_names(estimate.systems))(estimate.summary))
     original = as_original(card, keep_source(workspace()[1], source))
     follow(start_run(spec, settings, original=original), save_scorecard)
-
-
-def _open(source: str) -> "Report":
-    from membench.reports.compare.sources import open_source
-
-    return open_source(source)
-
-
-COMMANDS: Commands = {
-    "show": show,
-    "bill": bill,
-    "export": export,
-    "compare": compare,
-    "verify": verify,
-    "import": import_,
-    "repeat": repeat,
-}

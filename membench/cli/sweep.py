@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from membench.cli.common import Commands, console, plain
+from membench.cli.common import console, plain
 
 if TYPE_CHECKING:
     from membench.reports.compare.sweep import Sweep
@@ -20,7 +20,7 @@ def sweep(
         list[str], Argument(metavar="RUN_OR_FILE...", help="Any run of a sweep, or each of its scorecards.")
     ],
 ) -> None:
-    """Compare settings of k or the context budget, and name the cheapest that is as good as the best."""
+    """Compare runs that differ in k or context size, and name the cheapest that is as good as the best."""
     from membench.reports.compare.sources import open_source, stored_sweep
 
     reports = [open_source(source) for source in sources]
@@ -67,6 +67,3 @@ def _bars(swept: "Sweep", *, ascii_only: bool) -> "Table":
     ]
     shown = slice(None if cost else -1)
     return Table("Score against what it takes (* picked)", columns[shown], [row[shown] for row in rows])
-
-
-COMMANDS: Commands = {"sweep": sweep}

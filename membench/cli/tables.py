@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from membench.cli.common import console, new_table, plain, say
+from membench.cli.common import console, new_table, plain, warn
 from membench.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
     try:
         assumptions = load_assumptions(load_settings().home)
     except InputError as error:  # A damaged file must not hide a run's result.
-        say(f"Warning: {error} Until then, bills use the example traffic.")
+        warn(f"{error} Until then, bills use the example traffic.")
         assumptions = None
     _print_verdict(brief_of(scorecard, assumptions, stored=not published))
 

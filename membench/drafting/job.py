@@ -28,7 +28,7 @@ from membench.drafting.writing.excerpts import SourceExcerpt, draw_excerpts
 from membench.drafting.writing.writer import TRIES_PER_QUESTION, QuestionWriter, WrittenQuestions
 from membench.errors import Cancelled, Halt, InputError, MembenchError
 from membench.jobs.context import JobContext, Work
-from membench.jobs.spending import require_prices
+from membench.jobs.spending import check_option_models, require_prices
 from membench.jobs.supervisor import Launch
 from membench.models.spending.meter import shown_model
 from membench.records import Progress, Session, ignore_progress
@@ -76,6 +76,7 @@ def make_draft(job: JobContext, settings: Settings, spec: DraftSpec) -> DraftRes
 
     check_output(spec)
     require_prices(spec, [spec.model])
+    check_option_models(spec.model_options, [spec.model])
     files = (spec.logs.resolve(), spec.output.resolve())
     inputs, config = repr(tuple(map(str, files))), spec.calling(spec.model)
     with (
@@ -96,6 +97,7 @@ def preview_draft(
 ) -> tuple[LogSummary, DraftEstimate | None]:
     """Return what was understood of the logs and, if there is a model, the estimate. Nothing is sent."""
     require_prices(spec, [spec.model])
+    check_option_models(spec.model_options, [spec.model])
     with open_logs(
         spec.logs, spec.group_by, layout=spec.layout, redact=spec.redact, progress=progress
     ) as logs:

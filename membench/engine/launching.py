@@ -59,9 +59,10 @@ def _on_stored_run(
     )
 
 
-def estimate_run(spec: RunSpec, settings: Settings) -> Launch:
-    """Its result is a `CostEstimate`."""
-    return Launch("membench.engine.planning.estimate:estimate", settings, spec.secrets(), spec=spec)
+def estimate_run(spec: RunSpec, settings: Settings, *, repeating: bool = False) -> Launch:
+    """Start estimating a run, whose spec came from a scorecard if `repeating`. It gives a `CostEstimate`."""
+    target = "membench.engine.planning.estimate:estimate"
+    return Launch(target, settings, spec.secrets(), spec=spec, repeating=repeating)
 
 
 def clean_up(

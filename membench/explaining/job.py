@@ -3,24 +3,23 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from membench.engine.planning.costs import CostEstimate, Tally, cost_line
-from membench.errors import CallFailed, Cancelled, InputError
+from membench.errors import CallFailed, InputError
 from membench.explaining.prompts import REPLY_TOKENS
 from membench.explaining.subjects import Subject, choose_subjects
 from membench.jobs.context import JobContext, Work
-from membench.jobs.spending import require_prices
+from membench.jobs.spending import check_option_models, require_prices
 from membench.jobs.supervisor import Launch
-from membench.model_config import Spending, is_local_program, model_option_secrets, redact_model_options
+from membench.model_config import Spending, is_local_program, redact_model_options
 from membench.models.gateway import Gateway
 from membench.models.interface import Unreadable
 from membench.models.spending.prices import Prices
 from membench.models.tokens import estimate_tokens
-from membench.redaction import embedded_secrets, mask_embedded
+from membench.redaction import mask_embedded
 from membench.settings import Settings
 from membench.store.database import open_database
-from membench.store.jobs import ACTIVE, stopped_job
+from membench.store.jobs import ACTIVE, earlier_attempts
 from membench.store.opinions import list_opinions, save_opinion
 from membench.store.runs import get_run
 from membench.store.tables import Opinion, Run
@@ -35,7 +34,7 @@ def start_explaining(
 ) -> Launch:
     """The opinions are stored with the run. With `dry_run`, the result is a `CostEstimate`."""
     arguments = {"run_id": run_id, "model": model, "limit": limit, "spending": spending, "dry_run": dry_run}
-    return Launch(f"{__name__}:explain", settings, _secrets(model, spending), **arguments)
+    return Launch(f"{__name__}:explain", settings, spending.secrets_with(model), **arguments)
 
 
 def default_model(run: Run, settings: Settings) -> str | None:
@@ -65,14 +64,14 @@ def explain(
     if run.state in ACTIVE:
         raise InputError(f"Run {run.id} is still running. Wait for it, or cancel it first.")
     require_prices(spending, [model])
+    check_option_models(spending.model_options, [model])
     subjects, left_out = choose_subjects(db, run, limit)
     asker = ascii([mask_embedded(model), redact_model_options(spending.model_options)])
     by_key = {hashlib.sha256(ascii([asker, *each]).encode()).hexdigest(): each for each in subjects}
     stored = {opinion.request_key for opinion in list_opinions(db, run.id)}
     waiting = {key: subject for key, subject in by_key.items() if key not in stored}
 
-    earlier = stopped_job(db, "explanation", run.id)
-    spent_usd = earlier.spent_usd + earlier.unsettled_usd if earlier else 0.0
+    _, spent_usd = earlier_attempts(db, "explanation", run.id)
     estimate = _estimate([*waiting.values()], len(subjects), left_out, model, spending, spent_usd)
     if dry_run:
         return estimate
@@ -81,17 +80,12 @@ def explain(
         with Gateway(settings) as gateway:
             gateway.check(model, "judge")
         job.note(destination(model, settings))
-    for warning in estimate.warnings:
-        job.warn(warning)
-    config = spending.calling(None, _secrets(model, spending))
+    job.warn(*estimate.warnings)
+    config = spending.calling(None, spending.secrets_with(model))
     job.hide([*settings.secrets(), *config.secrets])
     with job.new(settings, "explanation", run.id, config, inputs=run.id) as work:
         _ask_all(job, work, run.id, model, waiting)
     return None
-
-
-def _secrets(model: str, spending: Spending) -> list[str]:
-    return [*embedded_secrets(model), *model_option_secrets(spending.model_options)]
 
 
 def _estimate(
@@ -125,14 +119,5 @@ def _ask_all(job: JobContext, work: Work, run_id: str, model: str, waiting: dict
         save_opinion(work.db, Opinion(run_id=run_id, model=mask_embedded(model), request_key=key, **columns))
         return None
 
-    failures = []
-    job.progress("Asking the model", 0, len(waiting))
-    # If one call halts, `map` drops those not begun, and the pool waits for those that are being paid for.
-    with ThreadPoolExecutor(_IN_FLIGHT) as pool:
-        for done, failure in enumerate(pool.map(ask, waiting), 1):
-            failures += [failure] if failure else []
-            job.progress("Asking the model", done, len(waiting))
-    if job.stop.is_set():
-        raise Cancelled("Cancelled.")
-    if failures:
+    if failures := list(filter(None, job.map("Asking the model", ask, list(waiting), _IN_FLIGHT))):
         raise CallFailed(job.scrub(f"{len(failures):,} of {len(waiting):,} calls failed. {failures[-1]}"))

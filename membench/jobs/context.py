@@ -7,9 +7,10 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from membench.errors import Cancelled, Halt, InputError, MembenchError, StoreError, describe
 from membench.jobs.supervisor import WIND_DOWN_S
@@ -23,6 +24,9 @@ from membench.settings import Settings
 from membench.store import jobs
 from membench.store.database import Database, open_database
 from membench.store.tables import Job
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 log = logging.getLogger(__name__)
 _PROGRESS_EVERY_S = 0.1
@@ -60,9 +64,25 @@ class JobContext:
         """Tell whoever started the job what to expect, such as its estimate."""
         self._send("note", message)
 
-    def warn(self, message: str) -> None:
-        """Tell whoever started the job something that they should know before it spends."""
-        self._send("warning", message)
+    def warn(self, *messages: str) -> None:
+        """Tell whoever started the job what they should know before it spends."""
+        for message in messages:
+            self._send("warning", message)
+
+    def map(self, task: str, function: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
+        """Call `function` on each item from several threads, and report the progress as `task`.
+
+        If a call raises, those not yet begun are dropped, and those that are being paid for still finish.
+        """
+        results = []
+        self.progress(task, 0, len(items))
+        with ThreadPoolExecutor(threads) as pool:
+            for result in pool.map(function, items):
+                results.append(result)
+                self.progress(task, len(results), len(items))
+        if self.stop.is_set():
+            raise Cancelled("Cancelled.")
+        return results
 
     def hide(self, secrets: Sequence[str]) -> None:
         """Keep further secrets out of the job's record and log."""
@@ -202,6 +222,11 @@ class Work:
             cache=self._open_cache() if saving else None,
         )
         return self._stack.enter_context(gateway)
+
+    def cost_usd(self, since: int = 0) -> float | None:
+        """Return the cost of the calls in `usage` from index `since` on, or None if one has no price."""
+        costs = [used.cost_usd for used in self.usage[since:]]
+        return None if None in costs else sum(filter(None, costs))
 
     def _open_cache(self) -> SqliteCache:
         """Hold some disk space back, so that a full disk still has room for the replies in flight."""

@@ -31,7 +31,7 @@ def list_summaries(db: Database) -> list[dict[str, Any]]:
                 "name": run.name,
                 "state": run.state,
                 "stop_reason": run.stop_reason,
-                "created_at": timestamp(run.created_at),
+                "created_at": timestamp(run.began_at),
                 "benchmark": plan.dataset.name,
                 "systems": [system.name for system in plan.systems],
                 "k": None if run.kind == "answers" else run.spec_json["k"] or DEFAULT_K,

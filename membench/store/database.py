@@ -155,6 +155,11 @@ def open_database(path: Path) -> Database:
     return Database(path)
 
 
+def read_only(path: Path) -> closing[sqlite3.Connection]:
+    """Connect to a database without creating or migrating it, as an estimate must."""
+    return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True))
+
+
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = FULL")

@@ -72,10 +72,11 @@ def unfinished_job(db: Database, resume_key: str) -> str | None:
     return str(rows[0][0]) if rows else None
 
 
-def stopped_job(db: Database, kind: JobKind, inputs: str) -> Job | None:
-    """Return the job that a start with these inputs would carry on, for an estimate of what is left."""
-    job_id = unfinished_job(db, resume_key(kind, inputs))
-    return get_job(db, job_id) if job_id else None
+def earlier_attempts(db: Database, kind: JobKind, inputs: str) -> tuple[int, float]:
+    """Return the steps done and the dollars charged by the job that a start with these inputs carries on."""
+    if job_id := unfinished_job(db, resume_key(kind, inputs)):
+        return get_job(db, job_id).done, charged_usd(db, [job_id])
+    return 0, 0.0
 
 
 def update_job(db: Database, job_id: str, **columns: Any) -> None:

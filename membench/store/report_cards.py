@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from sqlmodel import col, select
 
 from membench.scoring.report_card import ReportCard
 from membench.spec import JudgeSpec
-from membench.store.database import Database
+from membench.store.database import Database, read_only
 from membench.store.runs import touch
 from membench.store.tables import JudgingPass, ReportCardRow
 
@@ -71,7 +70,7 @@ def save_check(db: Database, run_id: str, number: int, key: str | None, check: d
 def remembered_check(database: Path, key: str) -> dict[str, Any] | None:
     """An estimate asks too, so a database that is absent or of an earlier release is left as it is."""
     try:
-        with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+        with read_only(database) as connection:
             found = connection.execute(_REMEMBERED, [key]).fetchone()
     except sqlite3.Error:
         return None

@@ -60,6 +60,12 @@ def list_questions(db: Database, run_id: str) -> list[QuestionRow]:
         return list(session.exec(query))
 
 
+def list_answers(db: Database, run_id: str) -> list[tuple[str, int, str, str]]:
+    """Return the system, repeat, question id and answer of each finished result."""
+    columns = "system, repeat, question_id, coalesce(answer, '')"
+    return db.rows(f"SELECT {columns} FROM result WHERE run_id = ? AND status = 'done'", [run_id])
+
+
 def list_passes(db: Database, run_id: str) -> list[JudgingPass]:
     """Without those that were discarded."""
     query = select(JudgingPass).filter_by(run_id=run_id, discarded=None).order_by(col(JudgingPass.number))

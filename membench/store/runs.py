@@ -77,6 +77,8 @@ def get_run(db: Database, reference: str) -> Run:
         run = session.exec(newest).first() if reference == "latest" else session.get(Run, reference)
     if run is not None:
         return run
+    if reference == "latest" and (examples := list_runs(db)):
+        raise InputError(f"`latest` never means the recorded example. Name it by its id, {examples[0].id}.")
     if reference == "latest":
         raise InputError("There are no runs yet. Start one with `membench run`.")
     raise InputError(f"There is no run {reference!r}. `membench runs` lists them.")

@@ -2,10 +2,11 @@
 
 import json
 import sqlite3
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from membench.store.database import read_only
 
 _RUNS = 30
 _LATEST = "SELECT id, plan_json FROM run WHERE kind = 'bake-off' ORDER BY created_at DESC LIMIT ?"
@@ -32,7 +33,7 @@ class Timing:
 def latest_timings(database: Path) -> list[Timing]:
     """Newest first. A database that is absent or unreadable has none."""
     try:
-        with closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+        with read_only(database) as connection:
             runs = connection.execute(_LATEST, (_RUNS,)).fetchall()
             return [one for run_id, plan in runs for one in _of_run(connection, run_id, json.loads(plan))]
     except sqlite3.Error:

@@ -6,8 +6,9 @@ import pytest
 from membench.drafting.workspace import Workspace
 from membench.engine.planning.destinations import destinations
 from membench.engine.run.erasing import erase_draft
+from membench.model_config import Spending
 from membench.settings import load_settings
-from membench.spec import RunSpec, Spending
+from membench.spec import RunSpec
 from membench.store.jobs import list_jobs
 from membench.ui.launch.form import ChosenSystem, RunForm
 from tests.support import logs

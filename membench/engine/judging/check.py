@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from membench.benchmarks.registry import get_benchmark
-from membench.engine.judging.passes import check_judge
+from membench.engine.judging.passes import require_usable_judge
 from membench.engine.planning.costs import CostEstimate
 from membench.engine.planning.judge_check import check_key, probe_lines
 from membench.engine.planning.plan import endpoint_of
@@ -11,8 +11,9 @@ from membench.engine.run.judge_check import check_pass
 from membench.engine.run.stored_spec import require_option_secrets
 from membench.errors import InputError
 from membench.jobs.context import JobContext
+from membench.jobs.spending import check_option_models
 from membench.jobs.supervisor import Launch
-from membench.model_config import Spending, model_option_secrets
+from membench.model_config import Spending
 from membench.outcomes.rows import load_rows
 from membench.redaction import REDACTED
 from membench.scoring.judge import judge_prompts
@@ -31,7 +32,7 @@ class Checked(NamedTuple):
 
 def start_check(run_id: str, settings: Settings, spending: Spending, *, dry_run: bool = False) -> Launch:
     """Check the judge behind a stored run's figures. The result is `Checked`, or a `CostEstimate`."""
-    secrets = model_option_secrets(spending.model_options)
+    secrets = spending.secrets_with()
     return Launch(
         f"{__name__}:check_stored", settings, secrets, run_id=run_id, spending=spending, dry_run=dry_run
     )
@@ -58,6 +59,7 @@ def check_stored(
             )
         judge, spec = judging.judge, run.spec.amended(**spending.model_dump())
         config = spec.gateway_config
+        check_option_models(spending.model_options, [*judge.models, *run.spec.model_options])
         if judge_prompts(rules, judge) != judging.prompts or any(REDACTED in each for each in judge.models):
             raise InputError(
                 "That judge cannot be asked as it was: its prompts have changed, or a secret in its command "
@@ -66,7 +68,7 @@ def check_stored(
         key = check_key(rules, judge, config, settings)
         if key != check_key(rules, judge, run.spec.gateway_config, settings):
             raise InputError("The check uses the model options that the run was judged with. Give no others.")
-        check_judge(rules, judge, settings, config, dry_run=dry_run)
+        require_usable_judge(rules, judge, settings, config, dry_run=dry_run)
         afresh = judging.judge_check is not None
         if dry_run:
             known = not afresh and remembered_check(settings.database, key)

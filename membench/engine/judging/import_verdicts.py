@@ -21,13 +21,12 @@ from membench.spec import JudgeSpec
 from membench.store.changes import ResultKey
 from membench.store.database import Database
 from membench.store.jobs import own_job
-from membench.store.results import as_question, list_questions
+from membench.store.results import as_question, list_answers, list_questions
 from membench.store.tables import JudgingPass, Run, Verdict
 
 _BOOLEANS = {"true": True, "yes": True, "correct": True, "pass": True, "1": True}
 _BOOLEANS |= {"false": False, "no": False, "wrong": False, "incorrect": False, "fail": False, "0": False}
 _UNNAMED_JUDGES = {"official": "official scorer", "imported": "Imported verdicts"}
-_ANSWERS = "SELECT system, repeat, question_id, answer FROM result WHERE run_id = ? AND status = 'done'"
 
 
 class _Label(NamedTuple):
@@ -47,7 +46,7 @@ def import_verdicts(db: Database, run: Run, files: Sequence[Path], systems: Sequ
     with own_job(db, run.id):
         require_answers(db, run)
         answers: dict[tuple[str, int], dict[str, str]] = {}
-        for system, repeat, question_id, answer in db.rows(_ANSWERS, [run.id]):
+        for system, repeat, question_id, answer in list_answers(db, run.id):
             answers.setdefault((system, repeat), {})[question_id] = answer
         benchmark = get_benchmark(run.spec.benchmark)
         assigned = _assign(sorted(answers), files, systems)

@@ -6,9 +6,8 @@ from sqlmodel import delete, func, select
 
 from membench.errors import InputError
 from membench.jobs.spending import require_prices
-from membench.model_config import Spending, model_option_secrets
+from membench.model_config import Spending
 from membench.models.gateway import Gateway
-from membench.redaction import embedded_secrets
 from membench.scoring.judge import judge_prompts
 from membench.scoring.rules import Rules
 from membench.settings import Settings
@@ -25,7 +24,7 @@ _ERRORS = "SELECT DISTINCT error FROM verdict WHERE run_id = ? AND pass_number =
 _RESTORED = {"state", "stop_reason", "started_at", "finished_at", "cap_usd"}
 
 
-def check_judge(
+def require_usable_judge(
     rules: Rules, judge: JudgeSpec, settings: Settings, spending: Spending, *, dry_run: bool = False
 ) -> None:
     """Raise `InputError` unless the judge's options apply, the budget can be kept and the key works.
@@ -39,12 +38,6 @@ def check_judge(
     with Gateway(settings) as gateway:
         for model in () if dry_run else judge.models:
             gateway.check(model, "judge")
-
-
-def judge_secrets(judge: JudgeSpec, spending: Spending) -> list[str]:
-    """A judge that is a command may have a key among its arguments, and so may a model option."""
-    in_commands = [secret for model in judge.models for secret in embedded_secrets(model)]
-    return in_commands + model_option_secrets(spending.model_options)
 
 
 def require_answers(db: Database, run: Run) -> None:

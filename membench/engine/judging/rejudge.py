@@ -4,10 +4,9 @@ from membench.benchmarks.registry import get_benchmark
 from membench.engine.case.resources import RunAssignment
 from membench.engine.judging.passes import (
     append_pass,
-    check_judge,
     judge_errors,
-    judge_secrets,
     require_answers,
+    require_usable_judge,
     withdraw_pass,
 )
 from membench.engine.planning.costs import CostEstimate, estimate_judging
@@ -18,6 +17,7 @@ from membench.engine.run.execution import Execution
 from membench.engine.run.stored_spec import option_changes, require_option_secrets
 from membench.errors import BudgetReached, InputError
 from membench.jobs.context import JobContext
+from membench.jobs.spending import check_option_models
 from membench.jobs.supervisor import Launch
 from membench.model_config import Spending, is_local_program
 from membench.settings import Settings
@@ -44,7 +44,7 @@ def rejudge(
     spending = spending or Spending()
     target = f"{__name__}:{'estimate_pass' if dry_run else '_job'}"
     return Launch(
-        target, settings, judge_secrets(judge, spending), run_id=run_id, judge=judge, spending=spending
+        target, settings, spending.secrets_with(*judge.models), run_id=run_id, judge=judge, spending=spending
     )
 
 
@@ -59,8 +59,10 @@ def estimate_pass(
     db = open_database(settings.database)
     run = runs.get_run(db, run_id)
     require_answers(db, run)
-    spec = _on_terms(run.spec, judge, spending)
-    check_judge(get_benchmark(spec.benchmark).rules, judge, settings, spec.gateway_config, dry_run=True)
+    spec = _with_spending(run.spec, judge, spending)
+    require_usable_judge(
+        get_benchmark(spec.benchmark).rules, judge, settings, spec.gateway_config, dry_run=True
+    )
     return _estimate(db, run, spec, judge, settings)
 
 
@@ -76,11 +78,10 @@ def judge_again(
     rules = get_benchmark(run.spec.benchmark).rules
     with jobs.own_job(db, run.id):
         require_answers(db, run)
-        amended = _on_terms(run.spec, judge, spending or Spending())
+        amended = _with_spending(run.spec, judge, spending or Spending())
         require_option_secrets(amended, judge.models)
-        check_judge(rules, judge, settings, amended.gateway_config)
-        for warning in _estimate(db, run, amended, judge, settings).warnings:
-            job.warn(warning)
+        require_usable_judge(rules, judge, settings, amended.gateway_config)
+        job.warn(*_estimate(db, run, amended, judge, settings).warnings)
         new = judging_pass(run.id, 0, judge, rules, settings)
         new.extra = run.state == "finished" and bool(list_passes(db, run.id))
         number = append_pass(db, new)
@@ -103,15 +104,15 @@ def judge_again(
         return cause or "It gave no reason."
 
 
-def _on_terms(spec: RunSpec, judge: JudgeSpec, spending: Spending) -> RunSpec:
+def _with_spending(spec: RunSpec, judge: JudgeSpec, spending: Spending) -> RunSpec:
     """New options are stored under the judge's models, since no other model of the run ever got them."""
-    given, stored = spending.calling(None), spec.gateway_config
-    options = {}
+    check_option_models(spending.model_options, [*judge.models, *spec.model_options])
+    stored, options = spec.gateway_config, {}
     for model in (each for each in judge.models if not is_local_program(each)):
         old = stored.options_for(model).items()
-        if new := dict(item for item in given.options_for(model).items() if item not in old):
+        if new := dict(item for item in spending.options_for(model).items() if item not in old):
             options[model] = new
-    return spec.amended(**spending.model_dump(exclude_defaults=True) | {"model_options": options})
+    return spec.amended(**spending.given() | {"model_options": options})
 
 
 def _estimate(db: Database, run: Run, spec: RunSpec, judge: JudgeSpec, settings: Settings) -> CostEstimate:

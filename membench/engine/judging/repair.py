@@ -1,16 +1,19 @@
 """Corrects or drops one gold of a finished run, and judges only that question again, for every system."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from sqlmodel import Session, delete, select
 
 from membench.benchmarks.protocol import OWN_DATA
 from membench.benchmarks.registry import get_benchmark
-from membench.engine.judging.passes import check_judge, require_answers
+from membench.engine.judging.passes import require_answers, require_usable_judge
+from membench.engine.planning.costs import CostEstimate, judging_lines
 from membench.engine.planning.plan import endpoint_of
-from membench.engine.run.stored_spec import require_option_secrets
+from membench.engine.run.stored_spec import option_changes, require_option_secrets
 from membench.errors import CallFailed, InputError
 from membench.jobs.context import JobContext
+from membench.jobs.spending import check_option_models
 from membench.jobs.supervisor import Launch
 from membench.model_config import Spending
 from membench.records import Question
@@ -20,6 +23,7 @@ from membench.scoring.own_answers import score_own_answer
 from membench.scoring.prompts import LONGEST_PREDICTION
 from membench.scoring.rules import Rules
 from membench.settings import Settings
+from membench.spec import JudgeSpec, RunSpec
 from membench.store import jobs, runs
 from membench.store.changes import pack, unpack
 from membench.store.database import Database, open_database
@@ -35,17 +39,40 @@ _LONGEST_GOLD = 2000
 _OF_THE_EVIDENCE = ("total", "found", "cut", "stored")
 
 
+class _Stale(NamedTuple):
+    """A verdict that was given against the old gold, with its judge and the answer that it is about."""
+
+    verdict: Verdict
+    judge: JudgeSpec
+    answer: str
+
+
 def start_repair(
-    run_id: str, question_id: str, gold: str | None, settings: Settings, spending: Spending
+    run_id: str,
+    question_id: str,
+    gold: str | None,
+    settings: Settings,
+    spending: Spending,
+    *,
+    dry_run: bool = False,
 ) -> Launch:
-    """A `gold` of None drops the question. The result is a sentence that says what was done."""
+    """Start correcting a question's gold, or dropping the question if `gold` is None.
+
+    The result is a sentence that says what was done, or with `dry_run` a `CostEstimate`.
+    """
     arguments = {"run_id": run_id, "question_id": question_id, "gold": gold, "spending": spending}
-    return Launch(f"{__name__}:repair", settings, [], **arguments)
+    return Launch(f"{__name__}:repair", settings, spending.secrets_with(), dry_run=dry_run, **arguments)
 
 
 def repair(
-    job: JobContext, settings: Settings, run_id: str, question_id: str, gold: str | None, spending: Spending
-) -> str:
+    job: JobContext,
+    settings: Settings,
+    run_id: str,
+    question_id: str,
+    gold: str | None,
+    spending: Spending,
+    dry_run: bool = False,
+) -> str | CostEstimate:
     """All of it is stored at once, so a stop or a failed call leaves the run as it was."""
     db, gold = open_database(settings.database), gold and gold.strip()
     with jobs.own_job(db, run_id):
@@ -54,8 +81,10 @@ def repair(
         is_dropped = edited_golds(run.plan.gold_edits).get(row.id, row.gold) is None
         if gold is not None and not 0 < len(gold) <= _LONGEST_GOLD:
             raise InputError(f"A gold has 1 to {_LONGEST_GOLD:,} characters. Or drop the question.")
+        if dry_run and gold in (None, row.gold):
+            return CostEstimate.of_work("No answer needs judging again.", [], spending, 0.0)
         if gold == (None if is_dropped else row.gold):
-            return f"{row.id} is so already, and nothing was changed."
+            return f"{row.id} {'has that gold' if gold else 'is dropped'} already, so nothing was changed."
         edit = GoldEdit(question=row.id, was=row.gold, now=gold)
         if gold is None or gold == row.gold:
             _require_others(db, run, edit)
@@ -66,7 +95,12 @@ def repair(
         question = replace(
             as_question(row), gold=gold, evidence=(), evidence_sessions=(), outdated=(), unanswerable=False
         )
-        verdicts, edit.cost_usd = _judged_again(job, settings, run, question, spending)
+        spec = run.spec.amended(**spending.given())
+        stale = _stale_verdicts(db, settings, run, spec, row.id, dry_run=dry_run)
+        if dry_run:
+            return _estimate(spec, question, stale)
+        edit.cost_usd = _judge_again(job, settings, run, spec, question, stale) if stale else 0.0
+        verdicts = [each.verdict for each in stale]
         with db.write() as session:
             _replace_gold(session, run, question, verdicts)
             _disclose(session, run, edit)
@@ -97,16 +131,18 @@ def _require_others(db: Database, run: Run, edit: GoldEdit) -> None:
         raise InputError("That is the run's last question. Keep at least one.")
 
 
-def _judged_again(
-    job: JobContext, settings: Settings, run: Run, question: Question, spending: Spending
-) -> tuple[list[Verdict], float | None]:
-    """A new verdict in place of each that the question has, by the same judge; and what they cost."""
-    db, rules = open_database(settings.database), get_benchmark(OWN_DATA).rules
+def _stale_verdicts(
+    db: Database, settings: Settings, run: Run, spec: RunSpec, question_id: str, *, dry_run: bool
+) -> list[_Stale]:
+    """Return the question's verdicts. Raises `InputError` unless each judge can be asked as it was before."""
+    rules = get_benchmark(OWN_DATA).rules
     passes = {judging.number: judging for judging in list_passes(db, run.id)}
-    if not passes:
-        return [], 0.0
-    require_answers(db, run)
-    spec = run.spec.amended(**spending.model_dump(include={"budget", "prices"}, exclude_defaults=True))
+    models = [model for judging in passes.values() for model in judging.judge.models]
+    check_option_models(spec.model_options, [*models, *run.spec.model_options])
+    if option_changes(run.spec, spec, models, "Here"):
+        raise InputError("A repair uses the model options that the run was judged with. Give no others.")
+    if passes:
+        require_answers(db, run)
     for number, judging in passes.items():
         judge = judging.judge
         theirs = judging.source != "judge" or run.has_imported_pass(number)
@@ -116,35 +152,46 @@ def _judged_again(
             raise InputError("A secret in the judge's command was not stored. Drop the question instead.")
         if (judging.endpoint or None) not in (None, endpoint_of(judge.models[0], "judge", settings)):
             raise InputError(f"Pass {number} was judged at {judging.endpoint}. Set that endpoint again.")
-        require_option_secrets(spec, judge.models)
-        check_judge(rules, judge, settings, spec.gateway_config)
+        if not dry_run:
+            require_option_secrets(spec, judge.models)
+        require_usable_judge(rules, judge, settings, spec.gateway_config, dry_run=dry_run)
     with db.read() as session:
-        own = {"run_id": run.id, "question_id": question.id}
+        own = {"run_id": run.id, "question_id": question_id}
         answers = {(r.system, r.repeat): r.answer for r in session.exec(select(Result).filter_by(**own))}
         verdicts = [v for v in session.exec(select(Verdict).filter_by(**own)) if v.pass_number in passes]
+    return [_Stale(v, passes[v.pass_number].judge, answers[v.system, v.repeat] or "") for v in verdicts]
+
+
+def _estimate(spec: RunSpec, question: Question, stale: list[_Stale]) -> CostEstimate:
+    rules, config = get_benchmark(OWN_DATA).rules, spec.gateway_config
+    lines = [
+        line
+        for verdict, judge, answer in stale
+        for line in judging_lines(rules, judge, {verdict.system: [(question, answer)]}, config)
+    ]
+    return CostEstimate.of_work(f"Answers to judge again: {len(stale):,}.", lines, config, 0.0)
+
+
+def _judge_again(
+    job: JobContext, settings: Settings, run: Run, spec: RunSpec, question: Question, stale: list[_Stale]
+) -> float | None:
+    """Give each stale verdict a new value, by the same judge and without storing it. Return the cost."""
+    rules = get_benchmark(OWN_DATA).rules
     answering = {each.name for each in run.plan.systems if each.answers_itself and run.kind != "answers"}
     job.hide(settings.secrets())
     with job.new(settings, "repair", f"A gold of run {run.id}", spec.gateway_config) as work:
         models = work.gateway().client("repair", phase="judge")
-        for done, verdict in enumerate(verdicts):
-            job.progress("Judging again", done, len(verdicts))
+        for done, (verdict, judge, answer) in enumerate(stale):
+            job.progress("Judging again", done, len(stale))
             own_answer = verdict.system in answering
-            judgment = judge_answer(
-                rules,
-                passes[verdict.pass_number].judge,
-                models,
-                question,
-                answers[verdict.system, verdict.repeat] or "",
-                salt="",
-                longest=longest_own_answer(rules, spec.answer_tokens) if own_answer else LONGEST_PREDICTION,
-            )
+            longest = longest_own_answer(rules, spec.answer_tokens) if own_answer else LONGEST_PREDICTION
+            judgment = judge_answer(rules, judge, models, question, answer, salt="", longest=longest)
             if judgment.grade is None:
                 raise CallFailed(f"The judge gave no verdict, so the gold is as it was. {judgment.error}")
             verdict.verdict, verdict.split, verdict.error = judgment.verdict, judgment.split, None
             verdict.scores, verdict.items = dict(judgment.grade.scores), list(judgment.grade.items)
             verdict.votes = judgment.votes
-        costs = [usage.cost_usd for usage in work.usage]
-    return verdicts, None if None in costs else sum(filter(None, costs))
+    return work.cost_usd()
 
 
 def _replace_gold(session: Session, run: Run, question: Question, verdicts: list[Verdict]) -> None:

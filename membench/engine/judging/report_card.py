@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,11 +11,12 @@ from membench.benchmarks.reading.files import read_records, sha256_of
 from membench.benchmarks.registry import get_benchmark, open_request
 from membench.benchmarks.sampling import stratified
 from membench.engine.judging.import_verdicts import read_boolean
-from membench.engine.judging.passes import check_judge, judge_secrets
+from membench.engine.judging.passes import require_usable_judge
 from membench.engine.planning.costs import CostEstimate, estimate_judging
 from membench.engine.planning.plan import endpoint_of
-from membench.errors import Cancelled, Halt, InputError
+from membench.errors import Halt, InputError
 from membench.jobs.context import JobContext, Work
+from membench.jobs.spending import check_option_models
 from membench.jobs.supervisor import Launch
 from membench.model_config import Spending, format_model_options, redact_model_options
 from membench.records import Question
@@ -28,7 +28,7 @@ from membench.scoring.rules import Rules
 from membench.settings import Settings
 from membench.spec import JudgeSpec
 from membench.store.database import open_database
-from membench.store.jobs import get_job, stopped_job
+from membench.store.jobs import earlier_attempts, get_job
 from membench.store.report_cards import save_card
 
 CARRY_ON = "Test it again in the same way to carry on: no saved verdict is paid for twice."
@@ -56,7 +56,7 @@ def start_report_card(
 ) -> Launch:
     """Its result is the `ReportCard`, which is stored, or with `dry_run` a `CostEstimate`."""
     arguments = {"judge": judge, "choice": choice, "spending": spending, "dry_run": dry_run}
-    return Launch(f"{__name__}:run_report_card", settings, judge_secrets(judge, spending), **arguments)
+    return Launch(f"{__name__}:run_report_card", settings, spending.secrets_with(*judge.models), **arguments)
 
 
 def run_report_card(
@@ -72,7 +72,8 @@ def run_report_card(
         raise InputError(f"The limit must be at least 1 (got {choice.limit}).")
     benchmark = get_benchmark(choice.benchmark)
     rules = Rules() if choice.probes else benchmark.rules
-    check_judge(rules, judge, settings, spending, dry_run=dry_run)
+    check_option_models(spending.model_options, judge.models)
+    require_usable_judge(rules, judge, settings, spending, dry_run=dry_run)
     if choice.probes:
         probes, source = load_probes(choice.probes, choice.limit, choice.seed)
     else:
@@ -83,19 +84,17 @@ def run_report_card(
     texts = [(probe.question.text, probe.question.gold, probe.prediction) for probe in probes]
     inputs = repr([judge.redacted(), judge_prompts(rules, judge), endpoints, options, texts])
 
-    earlier = stopped_job(open_database(settings.database), "report card", inputs)
-    done, spent_usd = (earlier.done, earlier.spent_usd + earlier.unsettled_usd) if earlier else (0, 0.0)
+    done, spent_usd = earlier_attempts(open_database(settings.database), "report card", inputs)
     left = {"probes": [(probe.question, probe.prediction) for probe in probes[done:]]}
     estimate = estimate_judging(rules, judge, left, spending, spent_usd)
     if dry_run:
         return estimate
     job.note(estimate.summary)
-    for warning in estimate.warnings:
-        job.warn(warning)
+    job.warn(*estimate.warnings)
 
     name = choice.probes.name if choice.probes else benchmark.name
     title = f"{' + '.join(judge.redacted().models)} on {name}"
-    config = spending.calling(None, judge_secrets(judge, spending))
+    config = spending.calling(None, spending.secrets_with(*judge.models))
     job.hide([*settings.secrets(), *config.secrets])
     files = [Path(each).expanduser() for each in (choice.data, choice.probes) if each]
     with job.new(settings, "report card", title, config, inputs=inputs, files=files) as work:
@@ -136,25 +135,16 @@ def _judge_all(
 ) -> list[tuple[Probe, Judgment]]:
     models = work.gateway(saving=True).client("report card", phase="judge")
 
-    def ask(number: int, probe: Probe) -> tuple[Probe, Judgment]:
+    def ask(number: int) -> tuple[Probe, Judgment]:
         # Only this job can reuse a verdict, and only for the probe that it was given on.
-        salt = f"{work.id}/{number}"
+        probe, salt = probes[number], f"{work.id}/{number}"
         judgment = judge_answer(rules, judge, models, probe.question, probe.prediction, salt=salt)
         return probe, replace(judgment, error=judgment.error and job.scrub(judgment.error))
 
-    judged = []
-    job.progress("Judging probes", 0, len(probes))
-    # If one call halts, `map` drops those not begun, and the pool waits for those that are being paid for.
-    with ThreadPoolExecutor(_IN_FLIGHT) as pool:
-        try:
-            for each in pool.map(ask, range(len(probes)), probes):
-                judged.append(each)
-                job.progress("Judging probes", len(judged), len(probes))
-        except Halt as halt:
-            raise type(halt)(f"The report card was not finished. {halt}") from None
-    if job.stop.is_set():
-        raise Cancelled("Cancelled.")
-    return judged
+    try:
+        return job.map("Judging probes", ask, range(len(probes)), _IN_FLIGHT)
+    except Halt as halt:
+        raise type(halt)(f"The report card was not finished. {halt}") from None
 
 
 def load_probes(path: Path, limit: int, seed: int) -> tuple[list[Probe], str]:

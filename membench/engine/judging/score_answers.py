@@ -18,12 +18,13 @@ from membench.engine.case.resources import RunAssignment
 from membench.engine.judging.answer_files import VERDICT_FIELDS, AnswerFile, read_answer_file
 from membench.engine.judging.import_verdicts import keep_own_verdicts
 from membench.engine.judging.matching import KnownQuestion, Matches, match_questions, quoted
-from membench.engine.judging.passes import append_pass, check_judge
+from membench.engine.judging.passes import append_pass, require_usable_judge
 from membench.engine.planning.costs import CostEstimate, estimate_judging
 from membench.engine.planning.judge_check import check_lines
 from membench.engine.planning.plan import base_plan, choose_workers, judging_pass
 from membench.engine.run.execution import Execution
 from membench.jobs.context import JobContext
+from membench.jobs.spending import check_option_models
 from membench.jobs.supervisor import Launch
 from membench.model_config import Spending, format_model_options
 from membench.records import Case, Question
@@ -80,11 +81,12 @@ def score(
 ) -> CostEstimate | None:
     """The worker's job. The cheap checks come before any download."""
     benchmark = get_benchmark(spec.benchmark)
+    check_option_models(spec.model_options, spec.judge_models)
     file = read_answer_file(path)
     if benchmark.rules.multiple_choice and not spec.judge:
         spec = spec.changed(judge_models=["none"])  # Letters are checked in a pass, which calls no model.
     if spec.judge:
-        check_judge(benchmark.rules, spec.judge, settings, spec.gateway_config, dry_run=dry_run)
+        require_usable_judge(benchmark.rules, spec.judge, settings, spec.gateway_config, dry_run=dry_run)
     dataset = open_dataset(spec, settings.home, job.progress)
     matches = match_questions(file.rows, _known_questions(dataset))
     selection = _select(benchmark, dataset, matches)
@@ -125,8 +127,7 @@ def score(
     )
     if dry_run:
         return replace(estimate, warnings=plan.warnings + estimate.warnings)
-    for warning in estimate.warnings:
-        job.warn(warning)
+    job.warn(*estimate.warnings)
     judging = judging_pass(run_id, 1, spec.judge, benchmark.rules, settings) if spec.judge else None
     db = open_database(settings.database)
     with jobs.own_job(db, run_id):

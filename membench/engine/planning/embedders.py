@@ -1,13 +1,14 @@
 """Gives a multilingual embedding model to the systems that would read other languages with an English one."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 
 from membench.adapters.registry import ResolvedSystem
 from membench.adapters.support.embeddings import LOCAL_MODEL, MULTILINGUAL_MODEL
 from membench.benchmarks.protocol import Dataset
 from membench.scoring.languages import language_of
 from membench.spec import SystemSpec
+from membench.store.plan import SystemPlan
 
 _OPTION = "embedding_model"
 _SAMPLED_CASES = 30
@@ -15,14 +16,23 @@ _FOREIGN_SHARE = 0.1  # Below it, the English model's lead on English counts for
 
 
 def with_embedders(
-    given: tuple[SystemSpec, ...], systems: Iterable[ResolvedSystem], dataset: Dataset
+    given: tuple[SystemSpec, ...],
+    systems: Mapping[str, ResolvedSystem],
+    dataset: Dataset,
+    earlier: Sequence[SystemPlan],
 ) -> tuple[SystemSpec, ...]:
-    """The choice becomes an option, so that a resume and the scorecard's command repeat it."""
+    """Return the entries with the chosen model as an option, so that the scorecard's command repeats it.
+
+    A system that an `earlier` run gave the English model keeps it, since its results or memories are reused.
+    """
+    english = {system.name for system in earlier if system.options.get(_OPTION) == LOCAL_MODEL}
     entries = list(given)
     open_to_choice = [
         at
-        for at, system in enumerate(systems)
-        if system.options.get(_OPTION) == LOCAL_MODEL and _OPTION not in entries[at].options
+        for at, (name, system) in enumerate(systems.items())
+        if system.options.get(_OPTION) == LOCAL_MODEL
+        and _OPTION not in entries[at].options
+        and name not in english
     ]
     if not open_to_choice or not is_multilingual(dataset):
         return given

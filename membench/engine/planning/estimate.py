@@ -16,10 +16,10 @@ from membench.engine.case.reader_context import Limits, ReaderContext, hits_to_a
 from membench.engine.planning.costs import CostEstimate, CostLine, Tally, cost_line, judge_calls, spread
 from membench.engine.planning.duration import SystemWorkload, duration_sentence
 from membench.engine.planning.judge_check import check_lines
-from membench.engine.planning.plan import Prepared, models_called, own_calls, plan_run
+from membench.engine.planning.plan import Prepared, check_spending, models_called, own_calls, plan_run
 from membench.engine.planning.sensitivity import sensitivity
 from membench.jobs.context import JobContext
-from membench.jobs.spending import over_cap_warnings, require_prices
+from membench.jobs.spending import over_cap_warnings
 from membench.models.gateway import Gateway
 from membench.models.spending.prices import Prices
 from membench.models.tokens import estimate_tokens
@@ -42,9 +42,10 @@ _FULL_RUN = "This is the estimate for the full run. --until-settled spends less 
 _STAND_IN = SystemSpec(adapter="bm25")
 
 
-def estimate(job: JobContext, settings: Settings, spec: RunSpec) -> CostEstimate:
+def estimate(job: JobContext, settings: Settings, spec: RunSpec, repeating: bool = False) -> CostEstimate:
     prepared = plan_run(spec, settings, job.progress)
-    require_prices(spec.gateway_config, models_called(spec, spec.judge, prepared.systems))
+    inherited = spec.model_options if repeating or spec.eval_only else ()
+    prepared.plan.warnings += check_spending(spec, spec.judge, prepared.systems, inherited)
     return estimate_prepared(prepared, settings)
 
 

@@ -19,11 +19,9 @@ from membench.settings import Settings
 from membench.store.database import Database
 from membench.store.extending import Inheritance
 from membench.store.plan import DROPPED, Extension, RunPlan, edited_golds
-from membench.store.results import list_ingestions, list_passes, list_questions
+from membench.store.results import list_answers, list_ingestions, list_passes, list_questions
 from membench.store.runs import question_columns
 from membench.store.tables import JudgingPass, QuestionRow, Run
-
-_DONE = "SELECT system, repeat, question_id FROM result WHERE run_id = ? AND status = 'done'"
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ def plan_growth(
     before, asked = old.plan, list_questions(db, old.id)
     if difference := _difference(old, judging, asked, prepared):
         raise InputError(f"Cannot extend run {old.id}: {difference}. Start a new run instead.")
-    done = set(map(tuple, db.rows(_DONE, [old.id])))
+    done = {row[:3] for row in list_answers(db, old.id)}
     todo = [
         (name, ref.case, repeat)
         for name in prepared.systems

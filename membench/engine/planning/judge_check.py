@@ -20,8 +20,7 @@ IN_ESTIMATES = "judge check"  # In place of a system's name.
 
 def check_key(rules: Rules, judge: JudgeSpec, spending: Spending, settings: Settings) -> str:
     """Everything that could change a verdict: the judge, its prompts, its endpoints and its options."""
-    config = spending.calling(None)
-    options = redact_model_options({model: config.options_for(model) for model in judge.models})
+    options = redact_model_options({model: spending.options_for(model) for model in judge.models})
     endpoints = [endpoint_of(model, "judge", settings) for model in judge.models]
     parts = [judge.redacted(), judge_prompts(rules, judge), endpoints, sorted(format_model_options(options))]
     return jobs.resume_key("report card", repr(parts))

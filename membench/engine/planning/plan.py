@@ -1,7 +1,7 @@
 """Checks a spec against its data, adapters and keys, and settles what the run will disclose."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,8 @@ from membench.engine.planning.context_size import with_context_size
 from membench.engine.planning.embedders import with_embedders
 from membench.engine.planning.race import check_race, race_for, race_warnings
 from membench.errors import InputError
-from membench.model_config import is_local_program
+from membench.jobs.spending import check_option_models, require_prices
+from membench.model_config import ModelOptions, is_local_program
 from membench.models.backend import ROLES
 from membench.models.gateway import Gateway
 from membench.models.spending.prices import Prices
@@ -55,15 +56,21 @@ class Prepared:
     plan: RunPlan
 
 
-def plan_run(spec: RunSpec, settings: Settings, progress: Progress = ignore_progress) -> Prepared:
-    """Raises InputError. The cheap checks come before any download."""
+def plan_run(
+    spec: RunSpec, settings: Settings, progress: Progress = ignore_progress, earlier: Run | None = None
+) -> Prepared:
+    """Check a spec and plan its run, or raise `InputError`. The cheap checks come before any download.
+
+    `earlier` is the stored run that is being resumed, extended or queried again, if there is one.
+    """
     benchmark = get_benchmark(spec.benchmark)
     systems = resolve_systems(spec.adapters, settings)
     _check_choices(spec, benchmark.rules, systems)
     check_race(spec, systems)
     dataset = open_dataset(spec, settings.home, progress)
     spec = with_context_size(spec, dataset)
-    if (adapters := with_embedders(spec.adapters, systems.values(), dataset)) != spec.adapters:
+    adapters = with_embedders(spec.adapters, systems, dataset, earlier.plan.systems if earlier else ())
+    if adapters != spec.adapters:
         spec, systems = spec.model_copy(update={"adapters": adapters}), resolve_systems(adapters, settings)
     selections = [select(benchmark, dataset, spec, repeat) for repeat in range(spec.repeats)]
     if unknown := set(spec.acknowledge) - {ref.case for ref in dataset.questions}:
@@ -190,6 +197,39 @@ def models_called(spec: RunSpec, judge: JudgeSpec | None, systems: Mapping[str, 
     reading = [spec.reader_model] if spec.reader_model and systems else []
     own = (call.model for each in systems.values() for call in own_calls(spec, each) or ())
     return list(dict.fromkeys([*reading, *judging, *own]))
+
+
+def check_spending(
+    spec: RunSpec,
+    judge: JudgeSpec | None,
+    systems: Mapping[str, ResolvedSystem],
+    inherited: Container[str] = (),
+) -> list[str]:
+    """Refuse a budget that cannot be kept, and options for a model that the run never calls. Return warnings.
+
+    Options for the `inherited` models came from an earlier run, and are let through.
+    """
+    called = models_called(spec, judge, systems)
+    require_prices(spec.gateway_config, called)
+    options = {model: fields for model, fields in spec.model_options.items() if model not in inherited}
+    return check_options_of_systems(options, systems.values(), spec.reader_model, called)
+
+
+def check_options_of_systems(
+    options: ModelOptions,
+    systems: Collection[ResolvedSystem],
+    default_model: str | None,
+    others: Sequence[str] = (),
+) -> list[str]:
+    """Refuse options for a model that neither the systems call nor `others` names.
+
+    If a system may call models that it does not announce, the result is a warning instead.
+    """
+    calls = [system.estimate(_ONE_TURN, default_model) for system in systems]
+    models = [*others, *(call.model for each in calls for call in each or ())]
+    models += [name for name in options if any(name in each.options.values() for each in systems)]
+    announced = None not in calls and all(system.built_in for system in systems)
+    return check_option_models(options, models, refuse=announced)
 
 
 def own_calls(spec: RunSpec, system: ResolvedSystem) -> list[CallEstimate] | None:

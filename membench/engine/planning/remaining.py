@@ -14,10 +14,9 @@ from membench.spec import JudgeSpec, RunSpec
 from membench.store.changes import ResultKey
 from membench.store.database import Database
 from membench.store.progress import stopped_pass
-from membench.store.results import as_question, list_questions
+from membench.store.results import as_question, list_answers, list_questions
 from membench.store.tables import Run
 
-_ANSWERS = "SELECT system, repeat, question_id, answer FROM result WHERE run_id = ? AND status = 'done'"
 _ASKED = "SELECT system, count(*) FROM result WHERE run_id = ? GROUP BY system"
 
 
@@ -25,9 +24,9 @@ def stored_answers(db: Database, runs: Sequence[Run], only: Container[ResultKey]
     answers = defaultdict(list)
     for run in runs:
         questions = {row.id: as_question(row) for row in list_questions(db, run.id)}
-        for system, repeat, question_id, answer in db.rows(_ANSWERS, [run.id]):
+        for system, repeat, question_id, answer in list_answers(db, run.id):
             if only is None or ResultKey(run.id, system, repeat, question_id) in only:
-                answers[system].append((questions[question_id], answer or ""))
+                answers[system].append((questions[question_id], answer))
     return answers
 
 

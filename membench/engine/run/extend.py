@@ -10,21 +10,27 @@ from membench.engine.case.resources import RunAssignment
 from membench.engine.planning.costs import CostEstimate
 from membench.engine.planning.estimate import is_far_below_cap
 from membench.engine.planning.extension import estimate_growth, plan_growth
-from membench.engine.planning.plan import Prepared, models_called, plan_run, resolve_systems, store_run
+from membench.engine.planning.plan import (
+    Prepared,
+    check_spending,
+    models_called,
+    plan_run,
+    resolve_systems,
+    store_run,
+)
 from membench.engine.run.execution import Execution
 from membench.engine.run.start import check_reachable
 from membench.engine.run.stored_spec import (
     option_changes,
+    require_command_secrets,
     require_option_secrets,
     require_secrets,
     revive_spec,
 )
 from membench.errors import InputError
 from membench.jobs.context import JobContext
-from membench.jobs.spending import require_prices
 from membench.outcomes.rows import leading_passes
 from membench.outcomes.stored import read_recorded
-from membench.redaction import REDACTED
 from membench.settings import Settings
 from membench.spec import Mark, RunSpec, SystemSpec
 from membench.store import jobs, runs
@@ -61,16 +67,15 @@ def extend(
         called = models_called(spec, spec.judge, prepared.systems)
         if changed := option_changes(old.spec, spec, [*models_called(old.spec, spec.judge, {}), ""], "Here"):
             raise InputError(f"An extension keeps the model options of run {old.id}. {changed[0]}")
-        require_prices(spec.gateway_config, called)
+        job.warn(*check_spending(spec, spec.judge, prepared.systems, old.spec.model_options))
         if dry_run:
             return estimate_growth(growth, settings)
         require_option_secrets(spec, [*called, *spec.model_options])
-        check_reachable(prepared, settings)
+        check_reachable(spec, spec.judge, prepared.systems, settings)
         if not is_far_below_cap(prepared):
             estimate = estimate_growth(growth, settings)
             job.note(f"{estimate.work} {estimate.summary}")
-            for warning in estimate.warnings:
-                job.warn(warning)
+            job.warn(*estimate.warnings)
         new_id = jobs.new_job_id("run")
         with jobs.own_job(db, new_id):
             store_run(db, prepared, spec, settings, run_id=new_id, memories_of=new_id)
@@ -145,8 +150,7 @@ def _grown_spec(
     if joining:
         fields["adapters"] = [*_keeping_names(old, spec.adapters, joining, settings), *joining]
     spec = spec.changed(**fields).amended(**changes)
-    if any(REDACTED in model for model in (spec.answer_model or "", *spec.judge_models)):
-        raise InputError("A secret in a model's command was not stored. Pass it by environment variable.")
+    require_command_secrets(spec.answer_model, *spec.judge_models)
     return spec
 
 
@@ -165,13 +169,12 @@ def _keeping_names(
 
 def _plan(job: JobContext, db: Database, settings: Settings, old: Run, spec: RunSpec) -> Prepared:
     """As a fresh run of that size, unless that would leave out a question of the old one."""
-    prepared = plan_run(spec, settings, job.progress)
+    prepared = plan_run(spec, settings, job.progress, old)
     asked = set(map(tuple, db.rows(_ASKED, [old.id])))
     drawn = {(repeat, ref.id) for repeat, each in enumerate(prepared.selections) for ref in each.questions}
     ids = {id_ for (id_,) in db.rows("SELECT id FROM question WHERE run_id = ?", [old.id])}
-    if (asked <= drawn and ids <= {id_ for _, id_ in drawn}) or ids - {
-        r.id for r in prepared.dataset.questions
-    }:
+    vanished = ids - {ref.id for ref in prepared.dataset.questions}
+    if vanished or (asked <= drawn and ids <= {id_ for _, id_ in drawn}):
         return prepared  # A question that the data no longer has is refused with the other differences.
     if spec.resample and spec.repeats > 1:
         raise InputError(f"Run {old.id} drew a sample for each repeat, so only a higher --limit extends it.")
@@ -181,4 +184,4 @@ def _plan(job: JobContext, db: Database, settings: Settings, old: Run, spec: Run
         )
     for system in prepared.systems.values():
         system.close()
-    return plan_run(spec.changed(include=sorted(ids)), settings, job.progress)
+    return plan_run(spec.changed(include=sorted(ids)), settings, job.progress, old)

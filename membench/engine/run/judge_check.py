@@ -67,7 +67,5 @@ def check_pass(
 
         with ThreadPoolExecutor(spec.workers or _IN_FLIGHT) as pool:
             result, summary = mark_check(list(pool.map(ask, probes)))
-        costs = [used.cost_usd for used in work.usage[paid:]]
-        cost_usd = None if None in costs else sum(filter(None, costs))
-        check = {"result": result, "summary": summary, "probes": len(probes), "cost_usd": cost_usd}
+        check = {"result": result, "summary": summary, "probes": len(probes), "cost_usd": work.cost_usd(paid)}
     save_check(work.db, run.id, number, key, check)

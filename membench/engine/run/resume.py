@@ -14,7 +14,7 @@ from membench.engine.planning.costs import CostEstimate
 from membench.engine.planning.estimate import is_far_below_cap
 from membench.engine.planning.plan import (
     Prepared,
-    check_access,
+    check_spending,
     choose_workers,
     endpoint_of,
     models_called,
@@ -23,8 +23,10 @@ from membench.engine.planning.plan import (
 from membench.engine.planning.remaining import estimate_remaining
 from membench.engine.planning.reuse import is_same_system
 from membench.engine.run.execution import Execution
+from membench.engine.run.start import check_reachable
 from membench.engine.run.stored_spec import (
     option_changes,
+    require_command_secrets,
     require_option_secrets,
     require_secrets,
     revive_spec,
@@ -32,8 +34,6 @@ from membench.engine.run.stored_spec import (
 from membench.engine.scheduling.tasks import unfinished_tasks
 from membench.errors import InputError
 from membench.jobs.context import JobContext
-from membench.jobs.spending import require_prices
-from membench.redaction import REDACTED
 from membench.scoring.judge import judge_prompts
 from membench.settings import Settings
 from membench.spec import RunSpec, SystemSpec
@@ -72,15 +72,14 @@ def resume(
         if unasked or any(task.needs_history for task in tasks):
             for entry in spec.adapters:
                 require_secrets(entry)
-            prepared = plan_run(spec.changed(errata=None), settings, job.progress)
+            prepared = plan_run(spec.changed(errata=None), settings, job.progress, run)
             notes += _check_unchanged(run, prepared)
         systems = prepared.systems if prepared else {}
         judge = judging.judge if judging and (tasks or unasked or not finished) else None
-        if any(REDACTED in model for model in (spec.answer_model or "", *(judge.models if judge else ()))):
-            raise InputError("A secret in a model's command was not stored. Pass it by environment variable.")
+        require_command_secrets(spec.answer_model, *(judge.models if judge else ()))
         if tasks or unasked:
             called = models_called(spec, judge, systems)
-            require_prices(spec.gateway_config, called)
+            job.warn(*check_spending(spec, judge, systems, run.spec.model_options))
             notes += option_changes(run.spec, spec, called, "On a resume")
             if not dry_run:  # A system may call models that it does not announce.
                 require_option_secrets(spec, [*called, *spec.model_options] if systems else called)
@@ -104,15 +103,10 @@ def resume(
         )
         if dry_run:
             return estimate(spent_usd=spent_usd)
-        if spec.scheduler:
-            from membench.engine.cluster.coordinator import check_cluster
-
-            check_cluster(spec, judge)
-        elif tasks or unasked:
-            check_access(spec, judge, systems, settings)
+        if tasks or unasked:
+            check_reachable(spec, judge, systems, settings)
         if not (prepared and is_far_below_cap(prepared, spent_usd)):
-            for warning in estimate(spent_usd=spent_usd).warnings:
-                job.warn(warning)
+            job.warn(*estimate(spent_usd=spent_usd).warnings)
         for member in group:
             _store_changes(db, member, changes, notes)
         if finished_race and (tasks or unasked):

@@ -1,17 +1,23 @@
 """Plans, stores and executes a new run, in the worker process."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 
+from membench.adapters.system import ResolvedSystem
 from membench.engine.case.resources import RunAssignment
 from membench.engine.planning.estimate import warnings_of_cap
-from membench.engine.planning.plan import Prepared, check_access, models_called, plan_run, store_run
+from membench.engine.planning.plan import (
+    check_access,
+    check_spending,
+    plan_run,
+    store_run,
+)
 from membench.engine.planning.reuse import check_kept_memories, history_hashes, notes_on_kept_memories
 from membench.engine.run.execution import Execution
 from membench.errors import InputError
 from membench.jobs.context import JobContext
-from membench.jobs.spending import require_prices
 from membench.settings import Settings
-from membench.spec import RunSpec
+from membench.spec import JudgeSpec, RunSpec
 from membench.store import jobs, runs
 from membench.store.database import open_database
 from membench.store.plan import Original
@@ -19,24 +25,25 @@ from membench.store.plan import Original
 
 def start(job: JobContext, settings: Settings, spec: RunSpec, original: Original | None) -> None:
     """`original` is the scorecard that the run repeats, if it is a repeat."""
-    prepared = plan_run(spec, settings, job.progress)
+    source = runs.get_run(open_database(settings.database), spec.eval_only) if spec.eval_only else None
+    if source:
+        runs.require_own(source, "queried again")
+    prepared = plan_run(spec, settings, job.progress, source)
     spec = prepared.spec
     if original:
         if (found := prepared.plan.dataset.sha256) != original.sha256:
             raise InputError(f"The data differs: its SHA-256 is {found}, not {original.sha256}.")
         prepared.plan.repeat_of, prepared.plan.looks = original, original.looks
-    require_prices(spec.gateway_config, models_called(spec, spec.judge, prepared.systems))
-    check_reachable(prepared, settings)
-    for warning in warnings_of_cap(prepared, settings):
-        job.warn(warning)
+    inherited = spec.model_options if original or source else ()
+    job.warn(*check_spending(spec, spec.judge, prepared.systems, inherited))
+    check_reachable(spec, spec.judge, prepared.systems, settings)
+    job.warn(*warnings_of_cap(prepared, settings))
 
     db = open_database(settings.database)
     specs = spec.for_each_setting()
     run_ids = [jobs.new_job_id("run") for _ in specs]
     memories_of, prepared.plan.histories = run_ids[0], history_hashes(prepared)
-    if spec.eval_only:
-        source = runs.get_run(db, spec.eval_only)
-        runs.require_own(source, "queried again")
+    if source:
         check_kept_memories(db, source, prepared)
         prepared.plan.warnings.extend(notes_on_kept_memories(db, source, prepared))
         memories_of, prepared.plan.borrows_from = source.memories_of, source.plan.borrows_from
@@ -54,11 +61,13 @@ def start(job: JobContext, settings: Settings, spec: RunSpec, original: Original
         ).run(job)
 
 
-def check_reachable(prepared: Prepared, settings: Settings) -> None:
-    spec = prepared.spec
+def check_reachable(
+    spec: RunSpec, judge: JudgeSpec | None, systems: Mapping[str, ResolvedSystem], settings: Settings
+) -> None:
+    """Check the keys where the run will work: on each worker of its cluster, or else here."""
     if spec.scheduler:
         from membench.engine.cluster.coordinator import check_cluster
 
-        check_cluster(spec, spec.judge)
+        check_cluster(spec, judge)
     else:
-        check_access(spec, spec.judge, prepared.systems, settings)
+        check_access(spec, judge, systems, settings)

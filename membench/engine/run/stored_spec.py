@@ -28,6 +28,12 @@ def revive_spec(run: Run, given: Sequence[SystemSpec]) -> RunSpec:
     )
 
 
+def require_command_secrets(*models: str | None) -> None:
+    """Refuse a model that is a command whose secret was masked when the run was stored."""
+    if any(REDACTED in model for model in filter(None, models)):
+        raise InputError("A secret in a model's command was not stored. Pass it by environment variable.")
+
+
 def require_option_secrets(spec: RunSpec, models: Iterable[str]) -> None:
     """Refuse to send one of `models` the mask that was stored in place of a secret."""
     for model in (each for each in models if not is_local_program(each)):

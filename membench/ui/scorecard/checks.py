@@ -6,11 +6,11 @@ from membench.command_line import command_for
 from membench.engine.launching import estimate_run, start_run
 from membench.errors import InputError
 from membench.jobs.spending import over_cap_warnings
+from membench.model_config import NO_CAP
 from membench.reports.compare import verify as verification
 from membench.reports.compare.repeat import as_original, plan_repeat
 from membench.reports.model import Scorecard
 from membench.reports.scorecard import Report
-from membench.spec import NO_CAP
 from membench.ui import plain
 from membench.ui.jobs import BackgroundWork, estimate_on_request
 from membench.ui.launch.estimate import is_free
@@ -63,7 +63,9 @@ def show_repeat(card: Scorecard, source: str) -> None:
             spec = spec.changed(**dict(terms))
             uncapped = spec.changed(budget=NO_CAP)  # So that another budget needs no new estimate.
             estimate = estimate_on_request(
-                "repeat", uncapped.model_dump_json(), lambda: estimate_run(uncapped, settings())
+                "repeat",
+                uncapped.model_dump_json(),
+                lambda: estimate_run(uncapped, settings(), repeating=True),
             )
             if estimate is None:
                 st.code(command_for(spec), language=None, wrap_lines=True)

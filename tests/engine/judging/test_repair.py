@@ -108,3 +108,19 @@ def test_a_suspect_gold_is_corrected_on_the_questions_page(server):
     assert "full-context answers: Porto" in text_of(app)
     labelled(app.text_input, "The right answer").set_value("Porto")
     assert "Verdicts given again: 2. The data file is unchanged" in text_of(click(app, "Correct the gold"))
+
+
+def test_a_repair_is_estimated_for_free_and_takes_a_secret_model_option_again(server):
+    secret = {"": {"api_key": "hunter2-hunter2"}}
+    run = own_run("bm25", judge_models=[MODEL], model_options=secret)
+    before, calls = card_of(run), len(server.chats)
+    for gold, expected in (("Porto", 1), (None, 0)):
+        estimate = repair(JobContext(), load_settings(), run.id, "town", gold, Spending(), dry_run=True)
+        assert sum(line.calls for line in estimate.lines) == expected
+    with pytest.raises(InputError, match="Give it again"):
+        fix(run, "town", "Porto")
+    with pytest.raises(InputError, match="Give no others"):
+        fix(run, "town", "Porto", model_options={"": {"seed": 1}})
+    assert (card_of(run), len(server.chats)) == (before, calls)
+    fix(run, "town", "Porto", model_options=secret)
+    assert server.chats[calls].body["api_key"] == "hunter2-hunter2"

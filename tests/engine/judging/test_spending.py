@@ -182,3 +182,17 @@ def test_the_commands_estimate_without_spending_or_storing(db, model_server, ans
         assert said in command(*words, *terms)
     assert (len(list_jobs(db)), len(model_server.calls)) == (1, calls)
     assert get_run(db, run.id).revision == run.revision
+
+
+def test_an_option_for_a_misspelt_model_is_refused_before_any_call(model_server, answers):
+    typo = {"gpt-4o-mni": {"seed": 1}}
+    run = run_here(limit=1, answer_model=MODEL, budget=0)
+    for start in (
+        lambda: run_here(limit=1, answer_model=MODEL, model_options=typo),
+        lambda: resume_here(run, model_options=typo),
+        lambda: score_here(answers, MODEL, model_options=typo),
+        lambda: report_card_here(limit=1, spending=Spending(model_options=typo)),
+    ):
+        with pytest.raises(InputError, match=f"is for gpt-4o-mni, .* Its models are: {MODEL}."):
+            start()
+    assert not model_server.chats

@@ -108,3 +108,10 @@ def test_every_export_is_marked_and_its_scorecard_verifies(example, tmp_path):
 def test_its_next_step_does_not_lead_to_a_refused_clone(example):
     links = open_app("Scorecard", run=example.id).get("page_link")
     assert [each.proto.query_string for each in links if each.proto.label == "Open Launch"] == [""]
+
+
+def test_it_is_listed_with_the_time_of_its_recording_and_latest_names_its_id(example):
+    assert (
+        list_summaries(database())[0]["created_at"] == Report.of_run(database(), example).card.run.created_at
+    )
+    assert example.id in command("show", "latest", expect=2).output

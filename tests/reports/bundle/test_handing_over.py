@@ -11,6 +11,7 @@ from membench.engine.run.cleanup import clean_up, delete_job, left_on_servers
 from membench.engine.run.uploads import store_upload
 from membench.errors import InputError
 from membench.jobs.context import JobContext
+from membench.model_config import Spending
 from membench.reports.bundle.records import KINDS
 from membench.reports.bundle.writing import bundle_bytes
 from membench.reports.compare.combine import combine
@@ -18,7 +19,6 @@ from membench.reports.compare.verify import verify
 from membench.reports.data.memories import listings_by_case, read_remembered
 from membench.reports.scorecard import Report
 from membench.settings import load_settings
-from membench.spec import Spending
 from membench.store.changes import ResultKey
 from membench.store.jobs import own_job, update_job
 from membench.store.opinions import list_opinions, save_opinion
