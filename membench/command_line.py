@@ -22,7 +22,7 @@ _FLAGS = {
 
 
 def command_for(spec: RunSpec) -> str:
-    """Quoted for a POSIX shell, with secrets redacted."""
+    """Return the command that starts this run, quoted for a POSIX shell and with secrets redacted."""
     words = ["membench", "run"]
     for name, value in spec.redacted():
         if value == RunSpec.model_fields[name].default and name != "seed":

@@ -13,7 +13,7 @@ _ROOT = Path(__file__).resolve().parents[1]
 
 
 def install_hint(package: str, extra: str | None) -> str:
-    """`extra` is the membench extra that brings `package`, if it is optional."""
+    """Say how to install `package`. `extra` is the membench extra that brings it, if there is one."""
     quote = _double_quoted if os.name == "nt" else shlex.quote
     return f"Install it with: {' '.join(map(quote, _command(package, extra)))}"
 
@@ -29,12 +29,12 @@ def _command(package: str, extra: str | None) -> list[str]:
 
 
 def _private_uv() -> str | None:
-    """The copy that the Makefile installs where there is none on the PATH."""
+    """Find the copy of uv that the Makefile installs when there is none on the PATH."""
     return shutil.which("uv", path=os.pathsep.join(str(_ROOT / ".tools" / f) for f in ("bin", "Scripts")))
 
 
 def _requirements(extra: str | None) -> list[str]:
-    """Spelled out, since asking for `membench[extra]` could fetch whatever a registry has by that name."""
+    """List an extra's packages, since `membench[extra]` could fetch a stranger's package of that name."""
     try:
         declared = metadata.requires("membench") or []
     except metadata.PackageNotFoundError:

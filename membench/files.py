@@ -30,7 +30,7 @@ def check_size(path: Path, limit: int, kind: str) -> None:
 
 @contextmanager
 def replacing(path: Path, mode: int = PRIVATE_FILE) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole. A missing folder is created.
+    """Open a file that replaces `path` only once it is fully written. A missing folder is created.
 
     `mode` is for a new file. One that is replaced keeps its own, and a link keeps pointing to it.
     """
@@ -66,7 +66,7 @@ def prepare_home(home: Path) -> None:
 
 @contextmanager
 def scratch_folder(home: Path) -> Iterator[Path]:
-    """A temporary folder in the home folder, where it is found again after a kill."""
+    """Make a temporary folder in the home folder, where it can be found and removed after a kill."""
     from filelock import FileLock
 
     folder = home / "tmp" / f"membench-{os.urandom(4).hex()}"
@@ -91,7 +91,7 @@ def scratch_in(home: Path) -> Iterator[None]:
 
 
 def remove_abandoned_scratch(home: Path) -> None:
-    """A scratch folder is in use for as long as a process holds the lock beside it."""
+    """Remove the scratch folders whose lock no process holds any more."""
     for folder in list((home / "tmp").glob("membench-????????")):
         from filelock import FileLock
 

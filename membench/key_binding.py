@@ -28,7 +28,7 @@ def server_of(layers: Layers, *prefixes: str) -> str | None:
 
 
 def keys_by_server(layers: Layers, *prefixes: str) -> list[tuple[str, str | None]]:
-    """Each key with the URL that it is for: those of the top layer first, then those set beside their URL.
+    """Pair each key with its server's URL: the top layer's keys first, then those set beside a URL.
 
     So a shell's key for OpenAI does not displace the key in a file that names another server.
     """

@@ -48,7 +48,7 @@ class EndpointLimit(Frozen):
 
 
 class Spending(Frozen, UserInput):
-    """What every job is told about the models that it pays for."""
+    """The budget, prices and model options that every job takes."""
 
     budget: BudgetChoice = None
     prices: dict[str, tuple[Dollars, Dollars]] = {}  # By model: per million input and output tokens.
@@ -61,7 +61,7 @@ class Spending(Frozen, UserInput):
 
     @property
     def needs_prices(self) -> bool:
-        """Whether the user set the cap. The default one lets a model with no price run."""
+        """Whether every model needs a price, as it does when the user has set the budget."""
         return isinstance(self.budget, float)
 
     def given(self) -> dict[str, Any]:
@@ -77,7 +77,7 @@ class Spending(Frozen, UserInput):
         return self.model_options.get("", {}) | self.model_options.get(model, {})
 
     def calling(self, default_model: str | None, secrets: Iterable[str] = ()) -> "ModelConfig":
-        """Return the configuration of a gateway that spends on these terms."""
+        """Return a gateway's configuration with this budget, these prices and these options."""
         terms = {name: getattr(self, name) for name in Spending.model_fields}
         return ModelConfig(**terms, default_model=default_model, secrets=tuple(secrets))
 

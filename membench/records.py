@@ -144,7 +144,7 @@ def moment(iso: str) -> datetime:
 
 
 def is_after(date: str | None, asked_at: str | None) -> bool:
-    """Was it said after a question was asked? One with no time of day is asked as its day ends."""
+    """Whether `date` is later than `asked_at`. A question with no time of day is asked as its day ends."""
     if not (date and asked_at):
         return False
     said, asked = moment(date), moment(asked_at)

@@ -42,7 +42,7 @@ def mask_embedded(text: str) -> str:
 
 
 def embedded_secrets(text: str) -> list[str]:
-    """What `mask_embedded` would hide, as a program or server would be given it."""
+    """Return the secrets that `mask_embedded` hides, in every form that a server could echo."""
     logins = _URL_LOGIN.findall(text)
     passwords = [login.split(":", 1)[-1] for login in logins]
     # A URL's login travels as an `Authorization: Basic` header, which a server may echo.
@@ -75,7 +75,7 @@ class Scrubber:
         self.keys = [secret for secret in self.secrets if not _PLAIN_WORD.fullmatch(secret)]
 
     def content(self, text: str) -> str:
-        """For text that is scored, where masking a plain word would change the result."""
+        """Mask keys in text that is scored. Secrets that are plain words stay, or scores would change."""
         for key in self.keys:
             text = text.replace(key, REDACTED)
         return text

@@ -78,9 +78,9 @@ class Settings(BaseSettings):
     timeout_s: float = Field(120.0, gt=0, validation_alias="MEMBENCH_TIMEOUT")  # One attempt of one call.
     attempts: int = Field(6, ge=1, validation_alias="MEMBENCH_ATTEMPTS")
     backoff_s: float = Field(0.5, ge=0, validation_alias="MEMBENCH_BACKOFF")  # The first retry's wait.
-    settle_s: float = Field(10.0, ge=0, le=3600, validation_alias="MEMBENCH_SETTLE")  # See `polling.py`.
+    settle_s: float = Field(10.0, ge=0, le=3600, validation_alias="MEMBENCH_SETTLE")  # For late indexing.
     search_timeout_s: float = Field(600.0, gt=0, validation_alias="MEMBENCH_SEARCH_TIMEOUT")
-    start_timeout_s: float = Field(120.0, gt=0, validation_alias="MEMBENCH_START_TIMEOUT")  # Its imports.
+    start_timeout_s: float = Field(120.0, gt=0, validation_alias="MEMBENCH_START_TIMEOUT")  # Of a process.
     ingest_timeout_s: float = Field(21600.0, gt=0, validation_alias="MEMBENCH_INGEST_TIMEOUT")
 
     _all_keys: list[SecretStr] = PrivateAttr(default_factory=list)  # Also those for servers not in use.

@@ -142,7 +142,7 @@ class RunSpec(Frozen, UserInput):
     sweep_k: Annotated[tuple[Count, ...], Mark.LOCAL, Mark.NOT_INHERITED] = ()
     # The size of the reader's context. Planning chooses it if it is not given, so a stored run has it.
     context_tokens: Annotated[Count | None, Mark.EXPERIMENT] = None
-    # Further budgets, likewise.
+    # Further sizes of context: a run each, on the same ingestion.
     sweep_context_tokens: Annotated[tuple[Count, ...], Mark.LOCAL, Mark.NOT_INHERITED] = ()
     # Fill the context although k is given, which is then only the depth of the figures at k.
     fill_context: Annotated[bool, Mark.EXPERIMENT] = False
@@ -211,17 +211,17 @@ class RunSpec(Frozen, UserInput):
 
     @property
     def context_size(self) -> int:
-        """In tokens. Planning lowers the default for short histories."""
+        """The tokens in the reader's context. Planning lowers the default for short histories."""
         return self.context_tokens or (TOKENS_FOR_K_HITS if self.names_k else EQUAL_CONTEXT_TOKENS)
 
     @property
     def reader_model(self) -> str | None:
-        """Naming only a judge makes it the reader too. None means a retrieval-only run."""
+        """The model that answers, by default the first judge. None means a retrieval-only run."""
         return self.answer_model or next(iter(self.judge_models), None)
 
     @property
     def judge(self) -> JudgeSpec | None:
-        """Naming only a reader makes it the judge too."""
+        """The judge of the first pass, by default the reader. None means a retrieval-only run."""
         if self.reader_model is None:
             return None
         return JudgeSpec(
@@ -256,7 +256,7 @@ class RunSpec(Frozen, UserInput):
         return type(self)(**(self.model_dump() | {"adapters": self.adapters} | fields))
 
     def amended(self, **fields: Any) -> Self:
-        """Like `changed`, but prices and model options are added to those that it has."""
+        """Return a changed copy, in which new prices and model options are added to the old ones."""
         given = fields.get("model_options", {})
         options = {
             model: self.model_options.get(model, {}) | given.get(model, {})

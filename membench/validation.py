@@ -10,7 +10,7 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 
 
 class UserInput(BaseModel):
-    """A model whose bad values raise `InputError`."""
+    """A Pydantic model that raises `InputError` for a bad value."""
 
     def __init__(self, **fields: Any) -> None:
         try:
@@ -26,7 +26,7 @@ class Frozen(BaseModel):
 
 
 def explain_invalid(error: ValidationError) -> str:
-    """Pydantic's findings as sentences. Only plain values are quoted, since others may hold keys."""
+    """Word Pydantic's findings as sentences. Only numbers are quoted, since text may hold a key."""
     sentences = []
     for problem in error.errors():
         field = ".".join(map(str, problem["loc"]))

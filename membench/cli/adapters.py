@@ -115,7 +115,7 @@ def doctor(
 
 
 def _print_checks(checks: list["Check"]) -> bool:
-    """Return whether none of them failed."""
+    """Print the doctor's checks, and return True unless one of them failed."""
     from rich.text import Text
 
     table = new_table("Check", "Result", "Detail")

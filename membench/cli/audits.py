@@ -111,7 +111,7 @@ def print_estimate(estimate: "Estimate") -> None:
 
 
 def follow_probes(launch: "Launch", noun: str, spec: "ProbeSpec", settings: "Settings") -> Any:
-    """Return the job's result. If it crashed, say why, remove the users that it made, and return None."""
+    """Follow an audit or the doctor, and return its result. After a crash, clean up and return None."""
     from membench.audit.jobs import clean_up_probes
 
     follow_job(launch, lambda: say(f"{noun} {launch.ids[0]}."))

@@ -106,7 +106,7 @@ def bill(
 def assumptions_for(
     card: "Scorecard", file: Path | None, plans: list[str] | None = None, **flags: float | None
 ) -> "Assumptions":
-    """Flags win over the file, or else over what is saved."""
+    """Return a bill's traffic and prices: those of `file` or the saved ones, changed by the flags."""
     from membench.cli.run_options import read_config
     from membench.reports.decision.assumptions import Assumptions, load_assumptions
     from membench.reports.names import short_names
@@ -131,7 +131,7 @@ def assumptions_for(
 
 
 def _plan(text: str) -> tuple[str, dict[str, str | None]]:
-    """An empty price withdraws a saved one."""
+    """Read one --plan as a system's name and its prices. An empty price withdraws a saved one."""
     name, _, prices = text.rpartition(":")
     pairs = [each.partition("=") for each in prices.split(",")]
     if not name or not all(equals for _, equals, _ in pairs):

@@ -30,12 +30,12 @@ verbosity = _Verbosity()
 
 
 def plain(text: str) -> str:
-    """Text from data or models, without the control characters that would steer a terminal."""
+    """Replace the control characters in text from data or models, since they could steer a terminal."""
     return _CONTROL_CHARACTERS.sub("\ufffd", text)
 
 
 def console(*, stderr: bool = False) -> "Console":
-    """Results go to standard output; progress and commentary to standard error, unless -q."""
+    """Return a console for results, or with `stderr` for the commentary that -q silences."""
     from rich.console import Console
 
     is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
@@ -69,7 +69,7 @@ def warn(*messages: str) -> None:
 
 
 def print_json_list(rows: Iterable[dict[str, Any]]) -> None:
-    """Row by row, since those of a large run would not fit in memory together."""
+    """Print a JSON list row by row, since the rows of a large run may not fit in memory together."""
     sys.stdout.write("[")
     sys.stdout.writelines(f"{',' * bool(at)}\n{json.dumps(row)}" for at, row in enumerate(rows))
     sys.stdout.write("\n]\n")
@@ -85,7 +85,7 @@ def workspace() -> tuple["Settings", "Database"]:
 
 @contextmanager
 def progress_bars() -> Iterator["Progress"]:
-    """One bar for each task that is reported."""
+    """Yield a progress callback that draws one bar for each task that it is told about."""
     from rich import progress
 
     columns = (

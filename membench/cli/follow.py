@@ -36,7 +36,7 @@ def say_destinations(spec: "RunSpec", settings: "Settings") -> None:
 
 @contextmanager
 def cancelled_by_signals(launch: "Launch") -> Iterator[None]:
-    """The first Ctrl-C lets the job clean up after itself. A second cuts that short."""
+    """Cancel the job on Ctrl-C. The first lets it clean up, and a second cuts that short."""
     received: list[int] = []
 
     def cancel(number: int, _: object) -> None:
@@ -86,7 +86,7 @@ def result_of(launch: "Launch") -> Any:
 
 
 def follow(launch: "Launch", save_scorecard: Path | None = None) -> None:
-    """Follow a run. Exits with status 1 unless it finishes with every question settled."""
+    """Follow a run and print its results. Exit with status 1 if it stops early or has errors."""
     # Imported while the worker starts up, where they slow neither the run's start nor its end.
     with cancelled_by_signals(launch):
         from membench.cli.sweep import print_sweep

@@ -11,11 +11,12 @@ from typing import Any
 from membench.errors import InputError
 
 _OUTPUTS = ("output", "save_scorecard", "save_audit", "markdown", "junit")
-_IN_HOME = ("membench.db", "cache.db", ".env", "adapters.toml", "bill.json", "uploads", "drafts", "downloads")
+_IN_HOME = ("membench.db", "cache.db", "vectors.db", ".env", "adapters.toml", "bill.json")
+_FOLDERS_IN_HOME = ("uploads", "drafts", "people", "downloads")
 
 
 def check_outputs(arguments: Mapping[str, Any]) -> None:
-    """`arguments` are a command's. Any that is not an output may name a file that the command reads."""
+    """Check a command's output arguments. Any other argument may name a file that it reads."""
     inputs = {name: value for name, value in arguments.items() if name not in _OUTPUTS}
     for name in _OUTPUTS:
         if path := arguments.get(name):
@@ -23,7 +24,7 @@ def check_outputs(arguments: Mapping[str, Any]) -> None:
 
 
 def check_output(path: Path | None, inputs: Mapping[str, Any]) -> None:
-    """Besides `inputs`, it protects the files of stored runs and of the home folder."""
+    """Refuse a path that cannot be written, or holds an input of this command, a run or membench."""
     if path is None:
         return
     folder = next((parent for parent in path.absolute().parents if parent.exists()), path)
@@ -50,7 +51,7 @@ def _protected(inputs: Mapping[str, Any]) -> Iterator[tuple[Path, str]]:
 
     yield from ((path, "an input of this command") for path in _paths_in(inputs, Path()))
     settings = load_settings()
-    for path in (Path(".env"), *(settings.home / name for name in _IN_HOME)):
+    for path in (Path(".env"), *(settings.home / name for name in (*_IN_HOME, *_FOLDERS_IN_HOME))):
         yield path, "one of membench's own files"
     for run in own_runs(open_database(settings.database)) if settings.database.exists() else ():
         for path in _paths_in(run.spec_json, Path(run.plan.directory)):
@@ -58,7 +59,7 @@ def _protected(inputs: Mapping[str, Any]) -> Iterator[tuple[Path, str]]:
 
 
 def _paths_in(value: Any, start: Path, field: str = "") -> Iterator[Path]:
-    """Every file that is named, also inside an adapter's spec or a command line, and the data's folder."""
+    """Yield the data's folder and every file that a value names, also inside a spec or a command."""
     if isinstance(value, Mapping):
         yield from (path for key, each in value.items() for path in _paths_in(each, start, key))
     elif isinstance(value, list | tuple):
@@ -73,7 +74,7 @@ def _paths_in(value: Any, start: Path, field: str = "") -> Iterator[Path]:
 
 
 def _is_within(file: Path, source: Path) -> bool:
-    """Compares the files themselves, so links, letter case and other spellings make no difference."""
+    """Whether `file` is `source` or lies inside it, whatever links or spellings name them."""
     with suppress(OSError, ValueError):
         return any(each.samefile(source) for each in (file, *file.parents))
     return False

@@ -113,7 +113,7 @@ def _place(what: str, name: str, names: list[str]) -> int:
 
 
 def _with_details(db: "Database", run: "Run", rows: Iterable[Row]) -> Iterator[tuple[Row, "ResultDetail"]]:
-    """Each row with a model's opinion of it, if there is one, and with all that is stored about it."""
+    """Yield each row, with a model's opinion added, beside everything that is stored about it."""
     from membench.store.changes import ResultKey
     from membench.store.opinions import as_json, opinion_on_failure
     from membench.store.results import get_detail

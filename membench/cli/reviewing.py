@@ -160,7 +160,7 @@ def override(
 
 
 def _choose() -> str:
-    """The end of input quits, like q: every label so far is stored already."""
+    """Ask for one label. The end of input quits, and loses nothing, since each label is stored at once."""
     while True:
         try:
             reply = input("Is the answer right? [y]es, [n]o, [s]kip, [q]uit: ").strip().lower()

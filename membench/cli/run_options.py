@@ -15,7 +15,7 @@ from membench.spec import Mark, RunSpec
 
 
 def build_spec(flags: dict[str, Any], config: Path | None, settings: Settings) -> RunSpec:
-    """Flags win over the config file, which wins over an eval-only run's spec and the settings."""
+    """Build a run's spec from the flags, then the config file, then an eval-only run or the settings."""
     fields = given_fields(flags, config)
     if fields.get("eval_only"):
         inherited = _inherited(str(fields.pop("eval_only")), settings)

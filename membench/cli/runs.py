@@ -262,7 +262,7 @@ def run(
 
 
 def _extension(run: str, changes: dict[str, Any], dry_run: bool) -> tuple["RunSpec", "partial[Launch]"]:
-    """Return the settings that the run will roughly have, for the checks before it starts, and its start."""
+    """Return the rough spec of an extended run, for early checks, and a function that starts it."""
     from membench.engine.launching import extend_run
     from membench.spec import SystemSpec
     from membench.store.runs import get_run, require_own

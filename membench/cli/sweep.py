@@ -43,7 +43,7 @@ def print_sweep(reports: Sequence["Report"]) -> None:
 
 
 def _bars(swept: "Sweep", *, ascii_only: bool) -> "Table":
-    """The chart: for each setting, a bar for its score beside bars for what it takes."""
+    """Draw a sweep as a table of bars: each setting's score, context size and cost."""
     from membench.reports.render.sections import Table
     from membench.reports.render.sweep import names
     from membench.scoring.metrics import metric

@@ -16,7 +16,7 @@ _SYSTEM_COLUMN = 20  # Letters, for a score and its interval on one line.
 
 
 def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
-    """The main tables, the warnings, and last the coverage and the verdict."""
+    """Print a scorecard's main tables and warnings, and end with its coverage and verdict."""
     from membench.reports.decision.assumptions import load_assumptions
     from membench.reports.names import for_display
     from membench.reports.render import sections
@@ -41,7 +41,7 @@ def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
 
 
 def print_scorecard(scorecard: "Scorecard", assumptions: "Assumptions", *, stored: bool) -> None:
-    """The brief, every table with its notes, and the disclosure."""
+    """Print the brief, every table with its notes, and the disclosure."""
     from membench.reports.names import for_display
     from membench.reports.render import disclosure, sections
     from membench.reports.render.bill import bill_tables

@@ -25,7 +25,7 @@ def resume_run(
     dry_run: bool = False,
     **changes: Any,
 ) -> Launch:
-    """`adapters` brings back redacted secrets. `changes`: fields of the spec, such as the budget.
+    """Start resuming a run. `adapters` supply its secrets again, and `changes` are fields of its spec.
 
     Prices and model options are added to the run's own. With `dry_run`, the result is a `CostEstimate`.
     """
@@ -40,7 +40,7 @@ def extend_run(
     dry_run: bool = False,
     **changes: Any,
 ) -> Launch:
-    """As `resume_run`, but it makes a new run, which any of `adapters` that the old one lacks join."""
+    """Start a run that extends a stored one. It takes what `resume_run` does, and new `adapters` join."""
     return _on_stored_run("membench.engine.run.extend:extend", run_id, settings, adapters, changes, dry_run)
 
 
@@ -68,7 +68,7 @@ def estimate_run(spec: RunSpec, settings: Settings, *, repeating: bool = False) 
 def clean_up(
     settings: Settings, run_id: str | None = None, *, kept: bool = False, adapters: Sequence[SystemSpec] = ()
 ) -> Launch:
-    """Its result is the number of memories removed, and a line about each that was not."""
+    """Start removing leftover memories. The result is how many went, and a line on each that stays."""
     secrets = [secret for adapter in adapters for secret in adapter.secrets()]
     return Launch(
         "membench.engine.run.cleanup:clean_up", settings, secrets, run_id=run_id, kept=kept, adapters=adapters

@@ -43,7 +43,7 @@ class _Params(BaseModel):
 
 
 class AdapterMemory:
-    """An adapter as the harness's `Memory`. `register` mixes it into that class, not importable here."""
+    """Offers an adapter as the harness's `Memory`, with which `register` combines this class."""
 
     memory_type = MEMORY_TYPE
 
@@ -65,20 +65,20 @@ class AdapterMemory:
         self._sessions.append(as_session(record, f"s{number}", split_pages=self._params.pages == "split"))
 
     def set_query_context(self, **context: object) -> None:
-        """The context holds the gold answer, so it is dropped unread.
+        """Ignore the query's context, which holds the gold answer, and finish ingesting.
 
         This is also the harness's last call before it times a query, so ingestion ends here.
         """
         self._ingest()
 
     def clear_query_context(self) -> None:
-        """None is kept."""
+        """Do nothing, since no context is kept."""
 
     def get_query_context(self) -> dict[str, object]:
         return {}
 
     def query(self, query: str, query_image: str | None = None) -> list[dict[str, str]]:
-        """Text only. A system that answers itself gives its answer as the one memory."""
+        """Search by the text alone. A system that answers itself gives its answer as one memory."""
         self._ingest()
         asked = Query(query, self._params.k)
         if self._traits.answers_itself:
@@ -90,7 +90,7 @@ class AdapterMemory:
 
     @classmethod
     def reconcile_loaded_memory_config(cls, saved_config: Any, requested_config: Any) -> Any:
-        """What is saved is the history, which any adapter can take in again."""
+        """Accept any config, since any adapter can ingest the saved history."""
         return requested_config or saved_config
 
     def _save_backend(self, output_dir: Path) -> None:

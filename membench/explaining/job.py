@@ -32,13 +32,13 @@ _USUAL_REPLY_TOKENS = 150
 def start_explaining(
     run_id: str, model: str, limit: int, settings: Settings, spending: Spending, *, dry_run: bool = False
 ) -> Launch:
-    """The opinions are stored with the run. With `dry_run`, the result is a `CostEstimate`."""
+    """Start asking a model about a run, and store its opinions. A dry run gives a `CostEstimate`."""
     arguments = {"run_id": run_id, "model": model, "limit": limit, "spending": spending, "dry_run": dry_run}
     return Launch(f"{__name__}:explain", settings, spending.secrets_with(model), **arguments)
 
 
 def default_model(run: Run, settings: Settings) -> str | None:
-    """The user's usual judge, or else the run's. A program is run only if the user names it."""
+    """Return the user's usual judge, or else the run's, unless that is a local program."""
     judge = None if run.plan.imported else run.spec.judge
     return settings.judge_model or (
         judge.models[0] if judge and not is_local_program(judge.models[0]) else None

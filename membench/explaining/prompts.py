@@ -93,7 +93,7 @@ class Inquiry:
         )
 
     def read(self, reply: str) -> dict[str, Any]:
-        """The `finding`, its `reason` and its `quotes`. Nothing is kept of a reply that fails a check."""
+        """Return a reply's `finding`, `reason` and `quotes`. A reply that fails a check is discarded."""
         try:
             given = json.loads(reply[reply.index("{") : reply.rindex("}") + 1], strict=False)
             finding, reason = given["finding"].strip().lower(), given["reason"].strip()
@@ -119,7 +119,7 @@ class Inquiry:
 
 
 def _holds(passage: str, words: list[str]) -> bool:
-    """Compared word by word, since models change the case, spacing and quotation marks as they copy."""
+    """Whether a passage has these words in a row. Case and punctuation are ignored, as models alter them."""
     return bool(words) and f" {' '.join(words)} " in f" {' '.join(words_of(passage))} "
 
 

@@ -29,7 +29,7 @@ _NOTHING_TO_ASK = ("leak", "nothing_to_find", "bad_gold", "did_not_decline")
 
 
 class Subject(NamedTuple):
-    """All but `inquiry` are columns of its `Opinion`."""
+    """A failure or memory to ask about. Every field but `inquiry` is a column of its `Opinion`."""
 
     system: str
     repeat: int
@@ -99,7 +99,7 @@ def _failures(db: Database, run: Run) -> Iterator[_Pick]:
 
 
 def _memories(db: Database, run: Run, listings: Iterable[Listed], limit: int) -> Iterator[_Pick]:
-    """Words already settle what is a duplicate, and that a copy of the turns is true to them."""
+    """Yield a sample of each listing's memories, and every one that is flagged as unsupported."""
     for listed in listings:
         flagged = {each.text: bool(each.unsaid) for each in reversed(read_listing(db, run.id, listed))}
         picks = [
@@ -111,7 +111,7 @@ def _memories(db: Database, run: Run, listings: Iterable[Listed], limit: int) ->
 
 
 def _drawn(picks: Sequence[_Pick], most: int) -> list[_Pick]:
-    """The same draw every time, and the same questions for every system that failed them."""
+    """Draw up to `most` picks by hash, so that every attempt and every system gets the same ones."""
     return sorted(picks, key=lambda each: hashlib.sha256(ascii(each[:2] + each[4:]).encode()).digest())[:most]
 
 
@@ -171,7 +171,7 @@ def _about_memory(remembered: Remembered, system: str, text: str) -> Inquiry | N
 
 
 def _likely_sources(remembered: Remembered, memory: StoredMemory, texts: Sequence[str]) -> Iterator[int]:
-    """The places of turns: the best of those it names with their neighbours, the nearest, then the rest."""
+    """Yield the positions of the turns that a memory probably came from, the likeliest first."""
     named = set(memory.source_ids)
     sessions = enumerate(remembered.case.session_of_turn.items())
     cited = {at for at, ids in sessions if not named.isdisjoint(ids)}
@@ -185,7 +185,7 @@ def _likely_sources(remembered: Remembered, memory: StoredMemory, texts: Sequenc
 def _fitted(
     passages: Iterable[tuple[str, str]], tokens: int = _PART_TOKENS, order: Sequence[str] = ()
 ) -> dict[str, str]:
-    """The passages that fit, by label. They are taken as they come, and returned in `order` if given."""
+    """Take passages until `tokens` are used up, and return them by label, in `order` if it is given."""
     kept: dict[str, str] = {}
     for label, text in passages:
         if label in kept:

@@ -100,7 +100,7 @@ class JobContext:
         inputs: str = "",
         files: Sequence[Path] = (),
     ) -> Iterator["Work"]:
-        """Record the block as a job, which calls models and is capped as `config` says.
+        """Record the block as a job, which calls models within the budget of `config`.
 
         `inputs` is any text that tells this job from others of its kind. With it, a stopped job that had
         the same inputs is carried on, with its id and with what it has spent. `files` hold the user's
@@ -208,7 +208,7 @@ class Work:
         self._recorded = 0  # Items of `usage` that are in the database.
 
     def gateway(self, *, saving: bool = False) -> Gateway:
-        """Open the job's access to models, which closes when the job ends.
+        """Open a gateway to the models, which is held to the job's budget and closes with the job.
 
         With `saving`, replies are kept, so that carrying the job on pays for none twice. The job then
         stops, rather than spend more, as soon as one cannot be kept.
@@ -229,7 +229,7 @@ class Work:
         return None if None in costs else sum(filter(None, costs))
 
     def _open_cache(self) -> SqliteCache:
-        """Hold some disk space back, so that a full disk still has room for the replies in flight."""
+        """Open the reply cache, with disk space held back so that replies in flight always fit."""
         home = self._settings.home
         try:
             reserve = self._stack.enter_context(tempfile.TemporaryFile(dir=home))  # noqa: SIM115

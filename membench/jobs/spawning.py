@@ -33,7 +33,7 @@ def spawn_worker() -> subprocess.Popen[bytes]:
 
 @contextmanager
 def head_start() -> Iterator[None]:
-    """For the command line: the block's first worker loads its libraries while the caller loads its own."""
+    """Start a worker early, so that it loads its libraries while the caller loads its own."""
     _spare.append(spawn_worker())
     try:
         yield

@@ -157,7 +157,7 @@ class Launch:
                     self._reply = (kind, value)
 
     def _should_cancel(self) -> bool:
-        """The flag lives in the database, so that any tab or terminal can raise it."""
+        """Check and share the cancel flag, which any tab or terminal can set in the database."""
         if self.ids:
             from membench.store import jobs
             from membench.store.database import open_database

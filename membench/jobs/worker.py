@@ -57,7 +57,7 @@ def main() -> NoReturn:
 
 
 def _watch(commands: IO[bytes], job: JobContext) -> None:
-    """A byte means cancel. The pipe closes by itself when the supervisor dies, even by `kill -9`."""
+    """Stop the job when the supervisor sends a byte, or dies and so closes the pipe."""
     job.orphaned = not commands.read(1)
     job.stop.set()
     if job.ids:

@@ -58,7 +58,7 @@ class Backend:
         return sum(throttle.can_serve for throttle in self._throttles.values())
 
     def _http_providers(self, settings: Settings, config: ModelConfig) -> dict[EndpointRole, HttpProvider]:
-        """Roles on one server share its limits. They share a rejection only if they share the key."""
+        """Make each role's provider. Roles on one server share its rate limits."""
         endpoints = {role: settings.endpoint(role) for role in ROLES}
         self._throttles = throttles = {
             url: self._strictest(role for role in ROLES if endpoints[role].base_url == url)

@@ -9,7 +9,7 @@ T = TypeVar("T")
 def batched(
     items: Iterable[T], max_items: int, max_size: int, size_of: Callable[[T], int]
 ) -> Iterator[list[T]]:
-    """In order. An item that is too large alone gets a batch of its own."""
+    """Split items into batches, in order. An item that is too large gets a batch of its own."""
     batch: list[T] = []
     filled = 0
     for item in items:

@@ -134,7 +134,7 @@ class Client:
             waiting.sleep(self._backend.stop, seconds)
 
     def forward_chat(self, request: Json) -> Json:
-        """An SDK's own chat request, whose reply is the SDK's to read."""
+        """Send an SDK's own chat request, and return the reply's body for the SDK to read."""
         model, cache = request["model"], self._sdk_replies
         key, kept = self._look_up(cache, "answer", request)
         if kept:
@@ -176,7 +176,7 @@ class Client:
 
     @contextmanager
     def recording_failures(self, *, counted: bool = True) -> Iterator[None]:
-        """Note halts and failures, which an SDK between us and the engine may swallow."""
+        """Record the block's halts and failures, since an SDK may swallow them."""
         try:
             yield
         except Halt as halt:
@@ -260,7 +260,7 @@ class Client:
 
 
 def _priced_fields(of: Charge | CachedReply | SdkReply) -> dict[str, Any]:
-    """What the cache keeps of a bill, to price a reused reply."""
+    """Return the fields of a charge that the cache keeps, in order to price a reused reply."""
     names = "input_tokens", "output_tokens", "discounted_tokens", "written_tokens", "served"
     return {name: getattr(of, name) for name in names}
 

@@ -53,7 +53,7 @@ class Gateway:
     def client(
         self, system: str, *, phase: Phase = "ingest", cached: bool = True, sdk_scope: str = ""
     ) -> Client:
-        """An SDK's own calls are cached only with an `sdk_scope`, and reused only under the same one."""
+        """Make a client whose calls are booked to `system`. An SDK's are cached only in an `sdk_scope`."""
         cache = self._cache if cached else None
         sdk = (
             SdkReplies(self._replies, sdk_scope)
@@ -73,7 +73,7 @@ class Gateway:
             raise InputError(str(error)) from None
 
     def expect(self, models: Iterable[ServedModel]) -> None:
-        """Reserve enough for the models that answered earlier in the job, which may cost more."""
+        """Make calls reserve enough for the models that answered earlier, which may cost more."""
         for model in models:
             self._backend.meter.expect(model.asked, model.served)
 

@@ -61,7 +61,7 @@ class Models(Protocol):
 
     @property
     def cache_hits(self) -> int:
-        """Replies served from the cache so far. A step that used one has no latency."""
+        """How many replies came from the cache so far. A step that used one reports no latency."""
 
     @property
     def halted(self) -> Halt | None:
@@ -113,7 +113,7 @@ class Models(Protocol):
         """
 
     def retrier(self, name: str, *, requests_per_minute: float | None = None) -> Retrier:
-        """The retrier of a vendor's endpoint. The run's `limits[name]` overrides the given rate.
+        """Return the retrier of a vendor's endpoint. The run's `limits[name]` overrides the given rate.
 
         An adapter with several servers names each "ADAPTER DETAIL", and `limits[ADAPTER]` applies to each.
         """

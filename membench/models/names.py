@@ -7,11 +7,11 @@ _VERSION = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d\d-\d{4}|\d{8}|\d{4}|0\d\d)")
 
 
 def plain_name(model: str) -> str:
-    """Without what servers spell differently: a vendor's prefix, a routing tag, letter case and dots."""
+    """Return a model's name without its vendor prefix, routing tag, capitals or dots."""
     return _ALIAS.sub("", model.lower().rpartition("/")[2]).replace(".", "-")
 
 
 def is_substitute(asked: str, served: str) -> bool:
-    """A dated version of the same name is no substitute, but one date in place of another is."""
+    """Whether another model answered than the one asked for. Its own dated version does not count."""
     shorter, longer = sorted(map(plain_name, (asked, served)), key=len)
     return shorter != longer and not (longer.startswith(shorter) and _VERSION.fullmatch(longer, len(shorter)))

@@ -61,7 +61,7 @@ def run_program(
 
 
 def kill_tree(process: subprocess.Popen[bytes]) -> None:
-    """The parent dies first, so that it cannot replace a child."""
+    """Kill a process and then its descendants, in that order so that it cannot start new ones."""
     descendants = _descendants(process.pid)
     process.kill()
     _kill(descendants)

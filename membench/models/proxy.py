@@ -40,7 +40,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         ).start()
 
     def register(self, client: Client) -> Endpoint:
-        """An endpoint whose key stands for `client`, for as long as somebody holds that client."""
+        """Return an endpoint whose key books calls to `client`, for as long as that client exists."""
         token = f"membench-{secrets.token_urlsafe(24)}"
         self.clients[token] = client
         return Endpoint(f"http://{_HOST}:{self.server_address[1]}/v1", token)
@@ -136,7 +136,7 @@ def _request(route: str, payload: bytes) -> Json:
 
 
 def _embeddings(client: Client, request: Json) -> Json:
-    """Floats are fetched whatever the SDK asked for, since not every server offers base64."""
+    """Forward an embedding request. The server is always asked for floats, as some lack base64."""
     packed = request.pop("encoding_format", None) == "base64"
     given = request.get("input")
     several = isinstance(given, list) and not any(isinstance(item, int) for item in given)
@@ -154,7 +154,7 @@ def _base64(vector: list[float]) -> str:
 
 
 def _chunks(body: Json, *, with_usage: bool) -> Iterator[Json]:
-    """A whole completion, replayed as a stream."""
+    """Split a whole completion into the chunks of a streamed one."""
     head = {**body, "object": "chat.completion.chunk", "usage": None}
     for index, choice in enumerate(body["choices"]):
         delta = {"role": "assistant", **(choice.get("message") or {})}
@@ -168,7 +168,7 @@ def _chunks(body: Json, *, with_usage: bool) -> Iterator[Json]:
 
 
 def _bypass_web_proxies() -> None:
-    """With HTTP_PROXY set, an SDK would send its loopback calls to a machine that cannot deliver them."""
+    """Exempt loopback from HTTP_PROXY, since a web proxy cannot reach this machine's ports."""
     proxies = urllib.request.getproxies_environment()
     exempt = [host.strip() for host in proxies.get("no", "").split(",") if host.strip()]
     if proxies.keys() & {"http", "all"} and not {_HOST, "*"} & set(exempt):

@@ -34,13 +34,13 @@ def save_audit(db: Database, document: dict[str, Any]) -> None:
 
 
 def list_audits(db: Database) -> list[AuditRow]:
-    """Newest first."""
+    """Return every audit, the newest first."""
     notice_lost_processes(db)
     return stored_audits(db)
 
 
 def stored_audits(db: Database) -> list[AuditRow]:
-    """As `list_audits`, but it never writes, so one that has lost its process may show as running."""
+    """Return every audit without writing, so one whose process has died may still show as running."""
     with db.read() as session:
         rows = list(session.exec(select(AuditRow).order_by(col(AuditRow.created_at).desc())))
     return [*map(_in_its_jobs_state, rows)]

@@ -118,7 +118,7 @@ Change = (
 
 
 def pack(value: Any) -> tuple[str, bytes]:
-    """A blob's key and data."""
+    """Compress a JSON value, and return its hash as a key, and its bytes."""
     encoded = json.dumps(value, separators=(",", ":")).encode()
     return hashlib.sha256(encoded).hexdigest()[:32], zlib.compress(encoded, 1)
 

@@ -45,19 +45,19 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """A consistent snapshot. The rows it returns stay usable afterwards."""
+        """Open a consistent snapshot for reading. The rows that it returns stay usable afterwards."""
         with self._explained(), Session(self._engine) as session:
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """One transaction. It takes the write lock first, since a lock upgrade would fail, not wait."""
+        """Open a transaction. It takes the write lock at once, since a later upgrade would not wait."""
         engine = self._engine.execution_options(begin="BEGIN IMMEDIATE")
         with self._explained(), Session(engine, expire_on_commit=False) as session, session.begin():
             yield session
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        """Plain tuples, for scans that are too large for the ORM. JSON columns come as text."""
+        """Run SQL and return plain tuples, for scans too large for the ORM. JSON comes as text."""
         with self._explained(), closing(self._engine.raw_connection()) as connection:
             cursor = connection.cursor()
             cursor.execute(sql, parameters)
@@ -84,7 +84,7 @@ class Database:
             self._migrate(version)
 
     def _create(self) -> None:
-        """The tables that the migrations would build, stamped as Alembic would, without its slow import."""
+        """Create the current tables and stamp their version, which needs no slow import of Alembic."""
         self.path.touch(PRIVATE_FILE)
         if not self._scratch:
             self._switch_to_wal()

@@ -82,7 +82,7 @@ def _tokens(memories: list[Memory], system: str) -> int:
 
 
 def _copy(session: Session, table: str, ids: Mapping[str, Any], where: str = "1", **changed: str) -> None:
-    """`where` and the values of `changed` are SQL."""
+    """Copy the old run's rows of a table to the new run. `where` and the values of `changed` are SQL."""
     names = [column.name for column in SQLModel.metadata.tables[table].columns]
     values = ({"run_id": ":new", **changed}.get(name, name) for name in names)
     session.connection().exec_driver_sql(

@@ -27,7 +27,7 @@ class Imported(NamedTuple):
 
 
 def save_imported(db: Database, name: str, document: bytes) -> str:
-    """Returns its id, which the same bytes always get."""
+    """Store an imported scorecard and return its id, which is the same for the same bytes."""
     imported_id = f"i{hashlib.sha256(document).hexdigest()[:12]}"
     row = ImportedScorecard(id=imported_id, name=name, document=zlib.compress(document, 3))
     with db.write() as session:
@@ -37,7 +37,7 @@ def save_imported(db: Database, name: str, document: bytes) -> str:
 
 
 def list_imported(db: Database) -> list[Imported]:
-    """Newest first."""
+    """Return the imported scorecards, the newest first."""
     rows = db.rows("SELECT id, name, created_at FROM imported_scorecard ORDER BY created_at DESC")
     return [Imported(*row) for row in rows]
 

@@ -34,7 +34,7 @@ def new_job_id(kind: JobKind) -> str:
 
 @contextmanager
 def own_job(db: Database, job_id: str, *, wait_s: float = 1.0) -> Iterator[None]:
-    """Be the job's only writer. The system frees the lock when a process dies, however it dies."""
+    """Lock a job, so that this process is its only writer. The lock is freed if the process dies."""
     lock = FileLock(db.home / "locks" / f"{job_id}.lock", thread_local=False)
     try:
         lock.acquire(timeout=wait_s)
@@ -113,7 +113,7 @@ def mark_stopped(db: Database, job_id: str, state: JobState, reason: str | None 
 
 
 def _record_stop(session: Session, job_id: str, state: str, reason: str | None, at: float | None) -> None:
-    """What stops a pass that was added to a finished run is recorded with the pass, and not with the run."""
+    """Record how a job ended. If a pass that was added to a finished run stops, only the pass says so."""
     judged = select(JudgingPass).filter_by(run_id=job_id, source="judge", discarded=None)
     newest = session.exec(judged.order_by(col(JudgingPass.number).desc())).first()
     if newest and newest.extra:

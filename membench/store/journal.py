@@ -24,13 +24,13 @@ class Journal:
         self._numbers = itertools.count()
 
     def append(self, change: Change) -> None:
-        """Only changes that do no harm when they are applied twice."""
+        """Log a result or a verdict, which are the changes that can safely be applied twice."""
         if isinstance(change, ResultChange) or (isinstance(change, VerdictChange) and change.judgment.grade):
             with suppress(OSError):  # A full disk is reported by the commit.
                 self._files[0].write(pickle.dumps((next(self._numbers), change)))
 
     def turn(self) -> None:
-        """All that was appended before the previous turn is committed, and can go."""
+        """Switch to the other file and empty it, since everything in it has been committed."""
         self._files.reverse()
         self._files[0].truncate(0)
 
@@ -40,7 +40,7 @@ class Journal:
 
 
 def left_behind(home: Path, run_id: str) -> list[Replayable]:
-    """What a process that died may not have committed, in order."""
+    """Return, in order, the changes that a process which died may not have committed."""
     entries = [entry for path in _paths(home, run_id) for entry in _read(path)]
     return [change for _, change in sorted(entries, key=lambda entry: entry[0])]
 

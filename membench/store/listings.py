@@ -51,7 +51,7 @@ class Listed(NamedTuple):
 
 
 def save(cursor: Cursor, change: ConversationChange | ListingChange) -> None:
-    """A later listing replaces an earlier one, since a resume may have ingested again."""
+    """Store a conversation or a listing. A listing replaces an earlier one, as a resume may ingest again."""
     [kept] = cursor.execute(_BYTES_KEPT, [change.run_id]).fetchone()
     data = change.data if change.data and kept + len(change.data) <= MOST_BYTES_IN_A_RUN else None
     if isinstance(change, ListingChange):
@@ -71,7 +71,7 @@ def list_listings(db: Database, run_id: str) -> list[Listed]:
 
 
 def read_listing(db: Database, run_id: str, listed: Listed) -> list[StoredMemory]:
-    """As far as it was kept. A verbatim listing is not: the conversation stands for it."""
+    """Return the stored memories of a listing. A verbatim one has none, as it equals the conversation."""
     with db.read() as session:
         row = session.get(ListingRow, (run_id, listed.system, listed.case_id, listed.repeat))
     return [StoredMemory(*fields) for fields in unpack(row.data)] if row and row.data else []

@@ -36,7 +36,7 @@ def title_of(finding: str) -> str:
 
 
 def save_opinion(db: Database, opinion: Opinion) -> None:
-    """It replaces an earlier one on the same subject."""
+    """Store an opinion, in place of any earlier one on the same subject."""
     with db.write() as session:
         session.merge(opinion)
 

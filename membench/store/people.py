@@ -11,7 +11,7 @@ _FILE = re.compile(r"\bpeople/[0-9a-f]{16}\.json\b")
 
 
 def save_people(home: Path, digest: str, real_ids: Mapping[str, str]) -> str:
-    """`digest` is that of the redacted histories. Returns the note by which the file is found again."""
+    """Save the real ids behind the redacted histories with this `digest`. Return a note naming the file."""
     name = f"people/{digest[:16]}.json"
     with replacing(home / name) as file:
         file.write(json.dumps(real_ids, ensure_ascii=False, indent=1).encode(errors="replace"))
@@ -25,5 +25,5 @@ def people_file(home: Path, notes: Iterable[str]) -> Path | None:
 
 
 def without_people_file(note: str) -> str:
-    """The note as it may be handed over: it then points to no file in anybody's home folder."""
+    """Remove the file's name from a note, so that the note can be given to others."""
     return _FILE.sub("the folder people", note)

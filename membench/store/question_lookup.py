@@ -24,7 +24,7 @@ def flagged_ids(db: Database, run_id: str) -> set[str]:
 
 
 def ids_with_text(db: Database, run_id: str, text: str) -> set[str]:
-    """Those whose id, question, gold or note holds the text. SQLite could ignore case in ASCII only."""
+    """Find the questions whose id, text, gold or note holds `text`, ignoring case in any script."""
     wanted = text.strip().casefold()
     rows = db.rows("SELECT id, text, gold, note FROM question WHERE run_id = ?", [run_id])
     return {row[0] for row in rows if wanted in "\n".join(row).casefold()}

@@ -26,7 +26,7 @@ def stored_race(db: Database, run_id: str) -> Race | None:
 
 
 def record_wave(db: Database, run_id: str, race: Race) -> None:
-    """One transaction, so that a crash leaves the wave either decided or not."""
+    """Store a wave's decisions and remove the rows that will not be asked, in one transaction."""
     questions = db.rows(_QUESTIONS, [run_id])
     place = {case.id: at for at, case in enumerate(race.order)}
     with db.write() as session:

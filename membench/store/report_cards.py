@@ -35,21 +35,21 @@ def drop_examples(db: Database, row: ReportCardRow) -> None:
 
 
 def list_cards(db: Database) -> list[ReportCardRow]:
-    """Newest first. A row's `card` is a `ReportCard` as JSON."""
+    """Return every report card's row, the newest first. Its `card` is a `ReportCard` as JSON."""
     with db.read() as session:
         return list(session.exec(select(ReportCardRow).order_by(col(ReportCardRow.id).desc())))
 
 
 def cards_of(db: Database, judge: JudgeSpec) -> list[ReportCardRow]:
-    """Those of exactly this judge, newest first: the same models, style, double check and prompt."""
+    """Return the cards of the judge with these models, style, double check and prompt, newest first."""
     wanted = judge.redacted()
     return [row for row in list_cards(db) if JudgeSpec.model_validate(row.judge_json) == wanted]
 
 
 def save_check(db: Database, run_id: str, number: int, key: str | None, check: dict[str, Any]) -> None:
-    """A check that decided something becomes the one that is remembered under `key`.
+    """Store a judge's check with its pass and, if it passed or failed, remember it under `key`.
 
-    One that did not never replaces one that did, and a new result does not hide an earlier failure.
+    A check that decided nothing never replaces one that did, and a new result mentions an earlier failure.
     """
     with db.write() as session:
         judging = session.get_one(JudgingPass, (run_id, number))
@@ -68,7 +68,7 @@ def save_check(db: Database, run_id: str, number: int, key: str | None, check: d
 
 
 def remembered_check(database: Path, key: str) -> dict[str, Any] | None:
-    """An estimate asks too, so a database that is absent or of an earlier release is left as it is."""
+    """Return the check that is remembered under `key`, without creating or migrating the database."""
     try:
         with read_only(database) as connection:
             found = connection.execute(_REMEMBERED, [key]).fetchone()

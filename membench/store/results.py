@@ -35,7 +35,7 @@ class ResultDetail:
     review: Review | None
 
     def hits_worth_showing(self, first: int) -> list[tuple[int, StoredHit]]:
-        """The first hits, the gold evidence and leaks, with their ranks. Hits may be a whole history."""
+        """Return the first hits, the evidence and any leaks, with their ranks."""
         ranked = enumerate(self.hits, 1)
         return [(rank, hit) for rank, hit in ranked if rank <= first or hit["gold"] or hit.get("leak")][
             : 2 * first
@@ -67,7 +67,7 @@ def list_answers(db: Database, run_id: str) -> list[tuple[str, int, str, str]]:
 
 
 def list_passes(db: Database, run_id: str) -> list[JudgingPass]:
-    """Without those that were discarded."""
+    """Return a run's judging passes in order, without those that were discarded."""
     query = select(JudgingPass).filter_by(run_id=run_id, discarded=None).order_by(col(JudgingPass.number))
     with db.read() as session:
         return list(session.exec(query))
@@ -79,7 +79,7 @@ def list_usage(db: Database, run_id: str) -> list[UsageRow]:
 
 
 def list_ingestions(db: Database, run: Run, *, borrowed: bool = False) -> list[Memory]:
-    """Every ingestion attempt behind the run, oldest first. `borrowed` adds those of the runs it extends."""
+    """Return the run's attempts at ingestion, oldest first. `borrowed` adds those of runs it extends."""
     owners = {run.id, run.memories_of, *(run.plan.borrows_from if borrowed else ())}
     query = select(Memory).where(col(Memory.run_id).in_(owners))
     with db.read() as session:

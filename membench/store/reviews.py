@@ -14,14 +14,14 @@ Label = Literal["correct", "wrong"]
 
 
 def list_reviews(db: Database, run_id: str) -> list[Review]:
-    """Oldest first."""
+    """Return the user's labels on a run's answers, the oldest first."""
     query = select(Review).where(Review.run_id == run_id).order_by(col(Review.created_at))
     with db.read() as session:
         return list(session.exec(query))
 
 
 def save_blind_label(db: Database, key: ResultKey, label: Label) -> None:
-    """The first label stands, since a later one may have been given with the verdict in view."""
+    """Store a blind label unless the answer has one, since a second might not be blind."""
     with db.write() as session:
         _require_answer(session, key)
         if session.get(Review, key) is None:
@@ -30,7 +30,7 @@ def save_blind_label(db: Database, key: ResultKey, label: Label) -> None:
 
 
 def undo_blind_label(db: Database, key: ResultKey) -> None:
-    """For a slip of the hand. Offer it only until a verdict can have been seen."""
+    """Remove a blind label that was a slip. Offer this only before the verdict has been shown."""
     with db.write() as session:
         review = session.get(Review, key)
         if review is not None and review.blind and not review.overrides:
@@ -39,7 +39,7 @@ def undo_blind_label(db: Database, key: ResultKey) -> None:
 
 
 def set_override(db: Database, key: ResultKey, label: Label, note: str = "") -> None:
-    """Count the answer as `label` in the figures. A blind label stands, or agreement could be pruned."""
+    """Count the answer as `label` in the figures, unless that contradicts the user's blind label."""
     with db.write() as session:
         _require_answer(session, key)
         review = session.get(Review, key) or Review(**key._asdict(), label=label, blind=False)
@@ -67,7 +67,7 @@ def clear_override(db: Database, key: ResultKey) -> None:
 
 
 def annotate_question(db: Database, run_id: str, question_id: str, flagged: bool, note: str) -> None:
-    """It changes no figure, so the run's revision stays."""
+    """Store the user's flag and note on a question. No figure changes, so no report reloads."""
     with db.write() as session:
         question = _question(session, run_id, question_id)
         question.flagged, question.note = flagged, note

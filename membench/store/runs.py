@@ -49,19 +49,19 @@ def _insert_all(session: Session, table: type[SQLModel], run_id: str, rows: Iter
 
 
 def list_runs(db: Database) -> list[Run]:
-    """Newest first, but a recorded example last, so that no page opens it in place of the user's own run."""
+    """Return the runs, newest first. The recorded example comes last, so pages prefer the user's own."""
     notice_lost_processes(db)
     with db.read() as session:
         return list(session.exec(select(Run).order_by(_IS_RECORDING, col(Run.created_at).desc())))
 
 
 def own_runs(db: Database) -> list[Run]:
-    """Without those imported from a bundle, which have no say in any file or in any other run here."""
+    """Return the runs that were made here. An imported one must never decide about local files or runs."""
     return [run for run in list_runs(db) if not run.imported]
 
 
 def require_own(run: Run, action: str) -> None:
-    """`action` completes "so it cannot be ...", such as "resumed"."""
+    """Refuse an imported run. `action` completes "so it cannot be ...", as "resumed" does."""
     if run.imported:
         raise InputError(
             f"Run {run.id} was imported from a bundle, so it cannot be {action}. You can read it, compare it "

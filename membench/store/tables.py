@@ -83,7 +83,7 @@ class Run(SQLModel, table=True):
 
     @property
     def began_at(self) -> float:
-        """For an imported run, `created_at` is the time of the import."""
+        """When the run began. For an imported run, `created_at` is instead the time of the import."""
         return origin.created_at if (origin := self.imported) else self.created_at
 
     @property

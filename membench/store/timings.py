@@ -31,7 +31,7 @@ class Timing:
 
 
 def latest_timings(database: Path) -> list[Timing]:
-    """Newest first. A database that is absent or unreadable has none."""
+    """Return the latest runs' timings, newest first, or none if the database cannot be read."""
     try:
         with read_only(database) as connection:
             runs = connection.execute(_LATEST, (_RUNS,)).fetchall()

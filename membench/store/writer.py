@@ -167,7 +167,7 @@ def _journalled(db: Database, run_ids: Sequence[str]) -> list[Change]:
 
 
 def _plain_cursor(session: Session) -> closing[Cursor]:
-    """Plain SQL for the frequent changes costs a fraction of the ORM's CPU."""
+    """Return a cursor for plain SQL, which takes far less CPU than the ORM for frequent changes."""
     return closing(cast(Cursor, session.connection().connection.cursor()))
 
 

@@ -47,7 +47,7 @@ class CaseMemory:
         self._asking: list[str] = []  # The run of each question in flight.
 
     def prepare(self, turns: int) -> list[Hit] | None:
-        """Ingest or reopen, up to this many turns. It is called with more once no question is in flight.
+        """Ingest the history up to this many turns, or reopen it. No question may be in flight.
 
         Returns every stored memory, if the system can list them.
         """
@@ -85,12 +85,12 @@ class CaseMemory:
 
     @property
     def _borrowed(self) -> bool:
-        """The memory is another run's, which an eval-only run must leave as it is."""
+        """Whether the memory belongs to another run, in which case it must be left unchanged."""
         return self._owner != self._resources.assignment.run_id
 
     @contextmanager
     def _turn_of(self, run_id: str) -> Iterator[None]:
-        """The runs of a sweep take turns, since the memory makes all their model calls with one client."""
+        """Make the runs of a sweep take turns, since the memory books its calls to one at a time."""
         with self._turns:
             self._turns.wait_for(lambda: set(self._asking) <= {run_id})
             self._asking.append(run_id)
@@ -114,7 +114,7 @@ class CaseMemory:
         return reply
 
     def _surviving(self, use: Callable[[LiveMemory], T]) -> T:
-        """A call that was one of several in flight at a death is repeated alone, to find the one at fault."""
+        """Call `use` on the memory. If its process dies among several calls, repeat this one alone."""
         suspect = False
         while True:
             try:
@@ -200,7 +200,7 @@ class CaseMemory:
         return live
 
     def _filled(self, live: LiveMemory) -> LiveMemory:
-        """Give it the turns that it still lacks."""
+        """Load the turns that the memory still lacks, and return it ready to search."""
         task, traits, models = self._task, self._system.traits, self._models
         if not self._ingested or self._loaded < self._wanted:
             if self._ingested:  # Stored first, or a crash would let a resume add the same turns twice.
@@ -226,7 +226,7 @@ class CaseMemory:
         return {"turns": self._wanted, "history_tokens": self._history.tokens_in(self._wanted)}
 
     def _put_aside(self, lost: LiveMemory) -> None:
-        """What cannot be reopened is removed: loading into its namespace again could store things twice."""
+        """Close a memory whose process died. Unless it can be reopened, remove what it stored."""
         self._searchable = False
         if self._kept:
             self._kept = replace(self._kept, state=dict(lost.state))

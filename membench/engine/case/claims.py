@@ -17,13 +17,13 @@ _NEW_WORDS_IN_A_WIDE_CLAIM = 3
 
 
 class Claims:
-    """A fact is reworded and short, so one shared word bears out one session. More sessions need more."""
+    """Checks that a hit's text bears out the sessions that it names. The more it names, the more it needs."""
 
     def __init__(self, case: Case, content: ContentTest) -> None:
         self._case, self._content = case, content
 
     def supported(self, text: str, named: Mapping[str, Sequence[Turn]], *, trusted: bool) -> set[str]:
-        """`named` has the turns that the hit names, by session. Untrusted, it needs two shared words."""
+        """Return the sessions of `named` that the text bears out. An untrusted hit needs more words."""
         if len(named) == 1 and any(turn["text"] in text for turns in named.values() for turn in turns):
             return set(named)
         words = _stems(text)
@@ -41,7 +41,7 @@ class Claims:
         return set([session for session, turns in named.items() if self._borne_out(text, turns)][:1])
 
     def _borne_out(self, text: str, turns: Sequence[Turn]) -> bool:
-        """Does it share a content word with the turns, beyond a speaker's name?"""
+        """Whether the text shares a content word with the turns, other than a speaker's name."""
         passages = self._content.passages
         words = passages[text].distinct - self._content.names
         return any(not words.isdisjoint(passages[turn["text"]].distinct) for turn in turns)
@@ -49,7 +49,7 @@ class Claims:
     def _accounting_for(
         self, text: str, named: Mapping[str, Sequence[Turn]], shared: Mapping[str, set[str]]
     ) -> set[str]:
-        """The sessions that are quoted, then those that explain words which no other has explained."""
+        """Return the sessions that the text quotes, and those that explain its remaining words."""
         found = {
             session
             for session, turns in named.items()
@@ -66,7 +66,7 @@ class Claims:
         return found
 
     def _restating(self, words: set[str], named: Mapping[str, Sequence[Turn]]) -> set[str]:
-        """The sessions that each state the fact again, where the hit picks out a few turns."""
+        """Return the sessions with a turn that holds most of the words, unless the hit names many."""
         if len(named) > _FEW_SESSIONS and sum(map(len, named.values())) > _FEW_TURNS:
             return set()
         return {
@@ -88,14 +88,14 @@ class Claims:
 
     @cached_property
     def _common(self) -> set[str]:
-        """Words that most sessions have, which point to none of them."""
+        """The words that most sessions have, and which so identify none of them."""
         sessions = self._case.sessions
         counts = Counter(word for session in sessions for word in self._stems_in(session["turns"]))
         return {word for word, count in counts.items() if count > max(len(sessions) / 2, _FEW_SESSIONS)}
 
     @cached_property
     def _frequent(self) -> set[str]:
-        """Words that over a tenth of the turns have, which point to none of them."""
+        """The words that over a tenth of the turns have, and which so identify none of them."""
         counts = Counter(word for words in self._by_turn.values() for word in words)
         return {word for word, count in counts.items() if count > max(len(self._by_turn) / 10, _FEW_SESSIONS)}
 

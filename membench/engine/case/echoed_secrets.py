@@ -17,7 +17,7 @@ _PLACEHOLDER = re.compile(r"\*\*\*secret:([^*]+)\*\*\*")
 
 
 class EchoedSecrets:
-    """Knows the settings' keys and this system's own, so that no system's options alter a rival's text."""
+    """Masks the settings' keys and one system's own, so that a rival's options never alter its text."""
 
     def __init__(self, system: ResolvedSystem, settings: Settings) -> None:
         self._by_name: dict[str, str] = {}
@@ -48,7 +48,7 @@ class EchoedSecrets:
         ]
 
     def masked_state(self, state: Mapping[str, Any]) -> Any:
-        """Each key gives way to the name of the setting or option that holds it."""
+        """Replace each key in a saved state with the name of the setting that holds it."""
         if not self._scrub.keys:
             return state
         names = {secret: name for name, secret in self._by_name.items()}

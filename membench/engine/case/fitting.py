@@ -13,7 +13,7 @@ SMALLEST_HIT_TOKENS = 10  # A short fact with its rank.
 
 
 class Fitting:
-    """With `fill`, the first hit that does not fit is shortened. Otherwise only the very first may be."""
+    """Works out how many hits fit a context. The next is shortened with `fill`, or if it is the first."""
 
     def __init__(self, hits: Sequence[Hit], *, fill: bool, largest: int) -> None:
         self._hits, self._fill = hits, fill

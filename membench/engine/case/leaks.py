@@ -22,14 +22,14 @@ _MANNER = frozenset(
 
 
 class LeakDetector:
-    """For one memory. A paraphrase under no id, or under a false one, is not recognised."""
+    """Finds other cases' ids and text in what one memory returns. It cannot recognise a paraphrase."""
 
     def __init__(self, history: MaskedHistory, lookup: QuoteLookup) -> None:
         self._history = history
         self._lookup = lookup
 
     def among(self, hits: Sequence[Hit], asked: str) -> list[bool]:
-        """Which hits are leaks. `asked` is text that the system was sent, and so may repeat."""
+        """Say of each hit whether it is a leak. The system may repeat `asked`, which it was sent."""
         quoting = self._quoting([f"{hit.date or ''}\n{hit.text}" for hit in hits], asked, in_answer=False)
         return [
             quotes or any(map(self._history.is_foreign, hit.source_ids))

@@ -17,7 +17,7 @@ from membench.store.listings import StoredMemory
 
 
 def keep_listing(resources: RunResources, task: Task, history: MaskedHistory, hits: Sequence[Hit]) -> None:
-    """Each run of a sweep gets its own copy, so that it outlives the run that ingested."""
+    """Store a system's listing and the conversation, with a copy for each run of a sweep."""
     verbatim = _is_verbatim(hits, history)
     memories = [] if verbatim else list(_flagged(hits, history))
     sizes = [estimate_tokens(hit.text) for hit in hits]
@@ -47,7 +47,7 @@ def keep_listing(resources: RunResources, task: Task, history: MaskedHistory, hi
 
 
 def _is_verbatim(hits: Sequence[Hit], history: MaskedHistory) -> bool:
-    """Is the listing just the turns, as the baselines write them?"""
+    """Whether the listing is just the conversation's turns, as the baselines store them."""
     if len(hits) != len(history):
         return False
     turns = (turn_hit(session, turn) for session in history.masked() for turn in session["turns"])

@@ -16,7 +16,7 @@ _computing_time = time.perf_counter if os.name == "nt" else time.thread_time
 
 
 class LocalInstance:
-    """Offers what a `HostedInstance` does."""
+    """A built-in adapter in the engine's own process, with the same interface as `HostedInstance`."""
 
     lost = False
 
@@ -27,7 +27,7 @@ class LocalInstance:
     def call(
         self, method: str, arguments: Sequence[Any], most_hits: int | None, what: str, timeout_s: float
     ) -> tuple[Any, float]:
-        """The checked result, and the seconds that it took."""
+        """Call one of the adapter's methods, and return its checked result and the seconds taken."""
         if method == "create":
             self._adapter = self._system.create()
             return hooks_of(self._adapter), 0.0

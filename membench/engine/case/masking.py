@@ -24,7 +24,7 @@ _TAGGED_ID = re.compile(r"[ts]\d+([a-z]{8})([a-z]{4})")
 
 
 def new_id_tag() -> str:
-    """Random letters, then check letters by which any process can tell our ids from a vendor's own."""
+    """Make a memory's id suffix: random letters, then a checksum that tells our ids from a vendor's."""
     letters = "".join(secrets.choice(ascii_lowercase) for _ in range(8))
     return letters + _check_letters(letters)
 
@@ -56,7 +56,7 @@ class MaskedHistory:
         self._position = {turn["id"]: position for position, (_, turn) in enumerate(self._turns)}
 
     def tag_ids(self, tag: str) -> None:
-        """Use the ids of one memory. The tag is empty for a memory that 0.1.0 ingested."""
+        """Give the ids one memory's tag, which is empty for a memory that 0.1.0 stored."""
         if not tag:  # It numbered every history in the order of its dates, BEAM's too.
             self._number(replace(self.case, sessions=in_time_order(self.case.sessions)))
         self._use_tag(tag)
@@ -67,7 +67,7 @@ class MaskedHistory:
         self._session_ids = {f"s{at}{tag}": each["id"] for at, each in enumerate(self.case.sessions, 1)}
 
     def is_foreign(self, opaque_id: str) -> bool:
-        """Was this id given to another memory?"""
+        """Whether membench gave this id to another memory."""
         match = _TAGGED_ID.fullmatch(opaque_id)
         return match is not None and match[1] + match[2] != self._tag and match[2] == _check_letters(match[1])
 
@@ -75,19 +75,19 @@ class MaskedHistory:
         return len(self._turns)
 
     def seen_by(self, question: Question) -> int:
-        """How many turns, from the first, a system has been given when it is asked this."""
+        """Return how many turns a system has been given when it is asked this question."""
         if not (self._in_time and question.asked_at):
             return len(self)
         later = (each for each in self.case.sessions if is_after(each["date"], question.asked_at))
         return next((self._position[each["turns"][0]["id"]] for each in later), len(self))
 
     def tokens_in(self, turns: int) -> int:
-        """The size of that many turns, from the first."""
+        """Return the estimated tokens in the history's first `turns` turns."""
         return self._tokens_up_to[turns]
 
     @cached_property
     def is_staged(self) -> bool:
-        """Some question is asked before the history ends, so a memory may hold only its start."""
+        """Whether a question is asked before the history ends, so that it is loaded in parts."""
         return any(self.seen_by(question) < len(self) for question in self.case.questions)
 
     @cached_property
@@ -102,7 +102,7 @@ class MaskedHistory:
 
     @cached_property
     def words(self) -> str:
-        """The history, and the case's questions, which a system may remember having been asked."""
+        """The words of the history and of its questions, any of which a system may rightly repeat."""
         case = self.case
         turns = [turn for session in case.sessions for turn in session["turns"]]
         texts = [turn["text"] for turn in turns] + [question.text for question in case.questions]
@@ -110,7 +110,7 @@ class MaskedHistory:
         return f" {' '.join(' '.join(words) for words in map(words_of, texts) if words)} "
 
     def masked(self) -> list[Session]:
-        """A fresh copy, with nothing but the fields of the protocol."""
+        """Return a new copy of the sessions, with opaque ids and only the protocol's fields."""
         return [
             Session(
                 id=opaque,
@@ -129,7 +129,7 @@ class MaskedHistory:
         ]
 
     def masked_between(self, start: int, end: int) -> list[Session]:
-        """The sessions that lie between two values of `seen_by`."""
+        """Return the masked sessions that begin from turn `start` and before turn `end`."""
         sessions = self.masked()
         if (start, end) == (0, len(self)):
             return sessions
@@ -162,7 +162,7 @@ class MaskedHistory:
         return named | {session_id: self._sessions[session_id]["turns"] for session_id in session_ids}
 
     def date_of(self, question: Question) -> str:
-        """The reader's "today"."""
+        """Return the date that the reader is told is today."""
         return question.asked_at or self._last_date or "unknown"
 
     def excerpt(self, question: Question) -> list[dict[str, Any]]:

@@ -44,7 +44,7 @@ def remove_workspace(folder: Path) -> None:
 
 
 class LiveMemory:
-    """An open memory. `record` takes changes to its row, and whether they must be on disk on return.
+    """One open adapter instance. `record` is called with changes to its row, and whether to sync them.
 
     A call raises `ProcessDied` if it ends the system's process, and `ProcessLost` if another did or may have.
     """
@@ -75,7 +75,7 @@ class LiveMemory:
 
     @property
     def lost(self) -> bool:
-        """Its process has ended, so it must be opened or ingested again."""
+        """Whether its process has ended, so that it must be opened or ingested again."""
         return self._instance is not None and self._instance.lost
 
     def offers(self, hook: str) -> bool:
@@ -83,7 +83,7 @@ class LiveMemory:
         return hook in self._hooks
 
     def open(self, saved_state: Mapping[str, Any] | None, *, acknowledged: bool = False) -> None:
-        """`saved_state` is None for a fresh namespace."""
+        """Create the adapter and open its namespace. `saved_state` is None for a new namespace."""
         self.state = saved_state or {}
         context = Context(
             namespace=self._namespace,
@@ -145,7 +145,7 @@ class LiveMemory:
             self._record({"warnings": list(self._warnings)}, False)
 
     def close(self, *, remove: bool) -> None:
-        """If removal fails, the namespace stays on record for `membench cleanup`."""
+        """Close the memory, and with `remove` delete it. If that fails, `membench cleanup` retries."""
         beyond_its_folder = self._system.traits.remote or self._shared_workspace
         try:
             try:
@@ -177,7 +177,7 @@ class LiveMemory:
         self._record({"state": self.state}, True)
 
     def _delete_in_any_process(self) -> None:
-        """What a lost instance left elsewhere is deleted by a new one, as `membench cleanup` would."""
+        """Delete the memory, from a new instance if the old one's process has died."""
         suspect = False
         for tries_left in reversed(range(_REMOVAL_TRIES)):
             try:
@@ -192,7 +192,7 @@ class LiveMemory:
                 suspect = suspect or lost.suspect
 
     def _call(self, hook: str) -> None:
-        """Unlike `_timed`, it does not fail because the run has halted."""
+        """Call a hook that takes no arguments. Unlike `_timed`, it works after the run has halted."""
         assert self._instance
         with self._turn:
             self._instance.call(hook, (), None, hook, self._settings.search_timeout_s)
@@ -205,7 +205,7 @@ class LiveMemory:
         what: str | None = None,
         timeout_s: float | None = None,
     ) -> Timed[Any]:
-        """The time leaves out queueing, back-off and transport, and is None where it would mislead."""
+        """Call a method, and return its value and its time without waits, or None if that misleads."""
         assert self._instance
         models, timeout_s = self._models, timeout_s or self._settings.search_timeout_s
         earlier_cut = models.last_cut

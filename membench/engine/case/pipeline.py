@@ -17,7 +17,7 @@ from membench.records import Case
 Stage = tuple[int, list[QuestionRun]]  # A number of turns, and the questions that see just those.
 
 
-class CaseJob:
+class CasePipeline:
     """Runs one task for the scheduler. `load` gives the task, and its case if it needs one."""
 
     def __init__(self, resources: RunResources, load: Callable[[], tuple[Task, Case | None]]) -> None:
@@ -54,7 +54,7 @@ class CaseJob:
         return steps + self._begin(self._memory, history, sorted(stages.items()))
 
     def _begin(self, memory: CaseMemory, history: MaskedHistory, stages: list[Stage]) -> list[Step]:
-        """Ingest up to the first stage and return its questions, the last of which to end begins the next."""
+        """Ingest the first stage's turns and return its questions. The last to end starts the next stage."""
         (turns, asked), *later = stages
         try:
             listing = memory.prepare(turns)

@@ -46,7 +46,7 @@ class QuestionRun:
         self._scores = item.saved.scores if item.saved else {}
 
     def run(self, memory: CaseMemory | None = None, holdings: Holdings | None = None) -> Step | None:
-        """Returns the judging of the answer, if there is one."""
+        """Retrieve and answer. Return the step that judges the answer, or None if there is no answer."""
         key = self._item.key
         try:
             answer = self._answer(memory, holdings)

@@ -29,7 +29,7 @@ def fingerprint(words: Sequence[str]) -> int:
 
 
 class QuoteIndex:
-    """Eight bytes a passage. It is built on the first lookup, which a run of verbatim systems never makes."""
+    """Counts the cases that hold each passage. It is built on first use, at eight bytes a passage."""
 
     def __init__(self, cases: Sequence[Callable[[], Case]]) -> None:
         self._cases = cases
@@ -61,7 +61,7 @@ class QuoteIndex:
 
 
 def _passages(case: Case, most_characters: int) -> Iterator[tuple[int, bool]]:
-    """Each fingerprint, and whether it is personal: text that no model would write in an answer unprompted.
+    """Yield each passage's fingerprint, and whether it is too personal for a model to write by chance.
 
     A passage is a long sentence, or a whole turn that is the user's or is evidence.
     """

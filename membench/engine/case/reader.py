@@ -43,13 +43,13 @@ class Reading:
         }
 
     def trace(self, context: str) -> dict[str, Any]:
-        """The prompt is kept without its context, which is stored apart."""
+        """Return the prompt, reply and searches to store. The context is cut out, as it is stored apart."""
         parts = self.prompt.split(context) if context else [self.prompt]
         return {"prompt_parts": parts, "reply": self.replies[-1].raw, "steps": self.steps}
 
 
 def total(parts: list[float | None]) -> float | None:
-    """A sum with an unknown part is unknown."""
+    """Return the sum of the parts, or None if any of them is unknown."""
     known = [part for part in parts if part is not None]
     return sum(known) if len(known) == len(parts) else None
 

@@ -24,7 +24,7 @@ _IN_CONTEXT = {"recall_at_k": "recall_in_context", "session_recall_at_k": "sessi
 
 @dataclass(frozen=True)
 class Limits:
-    """What one system's hits are held to. `k` and `budget` are None for the controls exempt from them."""
+    """The most hits and tokens that the reader sees of one system. Both are None for an exempt control."""
 
     k: int | None
     budget: int | None
@@ -38,7 +38,7 @@ class Limits:
 
 
 def hits_to_fill(budget: int) -> int:
-    """Enough to fill it even if every hit is of the smallest kind."""
+    """Return how many hits fill a context of `budget` tokens, even if each is as short as can be."""
     return min(budget // SMALLEST_HIT_TOKENS, _MOST_HITS_TO_FILL)
 
 
@@ -124,7 +124,7 @@ class ReaderContext:
         self.text = render_context((placed.hit for placed in self._shown), grouped=self._fill)
 
     def columns(self, question: Question, rules: Rules, holdings: Holdings | None) -> dict[str, Any]:
-        """What the result row records about this retrieval."""
+        """Return the scores and counts that the result's row stores about this retrieval."""
         retrieval = self._retrieval(self._ranked)
         shown = [placed.hit.text for placed in self._shown]
         texts = "\n".join(shown)
@@ -182,7 +182,7 @@ class ReaderContext:
         return Placed(Hit(hit.text, (*turns, *whole), hit.score, hit.date), turns, sessions, named, leak)
 
     def _credit(self, placed: Placed, *, trusted: bool) -> None:
-        """Drop the sources that the text, as far as it is shown, could not have come from."""
+        """Remove the sources that a hit names, but that its shown text does not bear out."""
         if not placed.sessions:
             return
         history, whole = self._history, placed.hit.source_ids[len(placed.turns) :]

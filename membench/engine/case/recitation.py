@@ -11,13 +11,13 @@ _FEW_TURNS = 3
 
 
 class Recitations:
-    """Case, spacing and punctuation hide no quotation. A reworded turn is not recognised."""
+    """Finds the history's turns in an answer, whatever their case or punctuation, unless reworded."""
 
     def __init__(self, case: Case) -> None:
         self._case = case
 
     def cut(self, answer: str, k: int) -> str:
-        """An answer that quotes more than k turns, or most of the history, ends with its first quotation."""
+        """Cut an answer after its first quotation, if it quotes over k turns or most of the history."""
         spaced, first_end, end, quoted = _spaced(answer), 0, 0, 0
         found = [(at, len(turn)) for turn in self._turns if (at := spaced.find(turn)) >= 0]
         for start, length in sorted(found, key=lambda pair: (pair[0], -pair[1])):

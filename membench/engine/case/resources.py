@@ -22,7 +22,7 @@ from membench.spec import JudgeSpec, RunSpec
 from membench.store.changes import Change, ServedChange, UsageChange
 
 log = logging.getLogger(__name__)
-DEFAULT_WORKERS = 8  # Where something waits for a network.
+DEFAULT_WORKERS = 8  # For work that waits for a network.
 
 
 class Sink(Protocol):
@@ -41,7 +41,7 @@ class RunAssignment:
     spec: RunSpec
     judge: JudgeSpec | None
     pass_number: int | None
-    served_models: tuple[ServedModel, ...] = ()  # Those that answered before this go.
+    served_models: tuple[ServedModel, ...] = ()  # Those that answered before this start or resume.
 
 
 def scrubber_for(settings: Settings, spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> Scrubber:
@@ -99,12 +99,12 @@ class RunResources:
 
 
 def account_of(run_id: str, system: str) -> str:
-    """The runs of a sweep share one gateway, so an account names the run too."""
+    """Name the account that a system's calls are booked to. A sweep's runs share one gateway."""
     return f"{run_id}/{system}"
 
 
 def report_error(resources: RunResources, error: Exception, what: str) -> str:
-    """Log an error, with its traceback if it is somebody else's, and return it fit for storing."""
+    """Log an error, with its traceback unless it is ours, and return a short message without keys."""
     message = resources.scrub(describe(error))[:2000]
     if not isinstance(error, MembenchError):
         log.warning("%s: %s", what, message, exc_info=error)

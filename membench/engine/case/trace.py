@@ -14,7 +14,7 @@ def trace_answer(
     retrieved: Sequence[str] | None,
     shown: Sequence[str],
 ) -> dict[str, float]:
-    """The scores of each stage, from its texts. A stage that the system does not reveal is None.
+    """Score whether the evidence was stored, retrieved and shown. Pass None for a hidden stage.
 
     What reached a stage passed those before it, even if a listing leaves it out.
     """

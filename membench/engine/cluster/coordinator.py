@@ -35,7 +35,7 @@ _START_S = 600  # Longer than the five minutes after which Dask drops a silent w
 
 
 def check_cluster(spec: RunSpec, judge: JudgeSpec | None) -> None:
-    """Every worker must have this version of membench, the adapters, and keys that work."""
+    """Raise `InputError` unless every worker has this membench, the adapters and working keys."""
     with _connected(spec) as client:
         addresses = list(client.nthreads())
         if not addresses:
@@ -61,7 +61,7 @@ def run_on_cluster(
     cache: ReplyCache | None,
     quoted: QuoteLookup,
 ) -> dict[str, Halt]:
-    """One Dask task for each system and case. The tasks in flight share the workers and endpoint limits."""
+    """Run one Dask task for each system and case, and return what halted each stopped system."""
     with _connected(assignment.spec) as client:
         capacity = [limit.concurrency for limit in assignment.spec.limits.values() if limit.concurrency]
         lease = client.submit(bool, key=f"membench-lease-{secrets.token_hex(8)}")
@@ -78,11 +78,11 @@ def run_on_cluster(
             cluster = _ClusterResources(
                 client, lease.key, shared, workers // slots, stop, sink, ledger, cache, quoted
             )
-            jobs = {
-                system: [partial(_RemoteJob, cluster, load) for load in loaders]
+            pipelines = {
+                system: [partial(_RemotePipeline, cluster, load) for load in loaders]
                 for system, loaders in wave.items()
             }
-            if halts := Scheduler(jobs, slots, stop).run():
+            if halts := Scheduler(pipelines, slots, stop).run():
                 return halts
         return {}
 
@@ -132,7 +132,7 @@ def _portable(spec: RunSpec) -> RunSpec:
 
 
 def _with_absolute_paths(entry: SystemSpec) -> SystemSpec:
-    """Workers have working folders of their own."""
+    """Make an adapter's paths absolute, since workers have working folders of their own."""
     if entry.is_class_file:
         entry = entry.model_copy(update={"adapter": str(Path(entry.adapter).absolute())})
     if (python := entry.options.get(PYTHON_OPTION)) and Path(python).exists():
@@ -172,7 +172,7 @@ class _Attempt:
     over: bool = False
 
 
-class _RemoteJob:
+class _RemotePipeline:
     """Submits one task, and serves what its attempts ask until it ends."""
 
     def __init__(self, cluster: _ClusterResources, load: Loader) -> None:
@@ -203,10 +203,10 @@ class _RemoteJob:
         return []
 
     def close(self, *, completed: bool) -> None:
-        """The worker closed the memory."""
+        """Do nothing, since the worker has already closed the memory."""
 
     def _serve(self, requests: Inbox, future: Any) -> Halt | None:
-        """The outcome comes by message. A future's result dies with its worker, and would be replayed."""
+        """Answer a task's messages until its last, which is used since a future can be replayed."""
         told_to_stop = False
         while True:
             status = future.status
@@ -293,7 +293,7 @@ class _RemoteJob:
                 self._cluster.ledger.settle(reserved_usd, spent_usd)
 
     def _end_attempt(self) -> None:
-        """Calls that a dead worker had in flight count against the budget in full."""
+        """Give up the current attempt, and charge its calls in flight at their worst case."""
         with self._budget_lock:
             if attempt := self._attempt:
                 attempt.over = True

@@ -29,7 +29,7 @@ _by_lease: dict[str, _Shared] = {}
 def shared_systems(
     lease: str, spec: RunSpec, settings: Settings, client: Any
 ) -> Iterator[Mapping[str, ResolvedSystem]]:
-    """`lease` is the key of a future that the coordinator holds. Dask drops it even if that is killed."""
+    """Lend a task the run's systems, which stay open while the coordinator's future `lease` exists."""
     with _lock:
         if lease not in _by_lease:
             _by_lease[lease] = _Shared(resolve_systems(spec.adapters, settings))

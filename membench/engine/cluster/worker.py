@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from membench import __version__
-from membench.engine.case.pipeline import CaseJob
+from membench.engine.case.pipeline import CasePipeline
 from membench.engine.case.resources import RunAssignment, RunResources
 from membench.engine.cluster.inbox import Inbox
 from membench.engine.cluster.shared_systems import shared_systems
@@ -43,7 +43,7 @@ def check(spec: RunSpec, judge: JudgeSpec | None, version: str) -> None:
 def work(
     name: str, lease: bytes, assignment: RunAssignment, threads: int, budgeted: bool, cached: bool
 ) -> None:
-    """Keys come from the worker's own environment. The last message has the case's halt, if any."""
+    """Run one task with the keys of this worker's environment. The last message carries its halt, if any."""
     from distributed import get_client, get_worker
 
     silence_telemetry()
@@ -67,7 +67,7 @@ def work(
         )
         with resources.gateway:
             halts = Scheduler(
-                {task.system: [partial(CaseJob, resources, lambda: (task, case))]}, threads, channel.stop
+                {task.system: [partial(CasePipeline, resources, lambda: (task, case))]}, threads, channel.stop
             ).run()
         if adaptations := resources.gateway.adaptations():
             for run_id in {item.key.run_id for item in task.items}:
@@ -100,7 +100,7 @@ class _CoordinatorChannel:
         threading.Thread(target=self._receive, daemon=True).start()
 
     def put(self, change: Change) -> None:
-        """A result waits until the coordinator has it, so a worker's death costs only its calls in flight."""
+        """Send a change. A result is waited for, so that a worker's death cannot lose it."""
         send = self.ask if isinstance(change, Replayable) else self.tell
         send("put", change)
 
@@ -150,7 +150,7 @@ class _CoordinatorChannel:
             self._closed.set()
 
     def _abandoned(self) -> bool:
-        """Dask releases the task of a coordinator that died, but cannot stop its thread."""
+        """Whether Dask has released this task, as it does when the coordinator dies."""
         task = self._worker.state.tasks.get(self._key)
         return task is None or task.state == "cancelled"
 

@@ -51,7 +51,7 @@ class AnswerRow(NamedTuple):
 
     @property
     def hypothesis(self) -> str:
-        """An empty answer is an answer, and scores as one. A missing one is a mistake in the file."""
+        """The row's answer. An empty one is scored as it is, but a missing one is an error."""
         fields = self._hypothesis_fields()
         empty = any(isinstance(self.record.value.get(name), str) for name in fields)
         return self.record.text(*fields, default="" if empty else None)
@@ -77,7 +77,7 @@ class AnswerFile(NamedTuple):
 
 
 def read_answer_file(path: Path) -> AnswerFile:
-    """Rows in any format of `read_records`, or a harness's result file. Either may be gzipped."""
+    """Read rows in any format of `read_records`, or a harness's result file, gzipped or not."""
     with unpacked(path) as plain:
         header, listed = _read_result_file(plain) if file_format(plain) == "{" else ({}, [])
         listed, caveats = _at_one_cutoff(listed)
@@ -133,7 +133,7 @@ def _at_one_cutoff(listed: list[tuple[str, Record]]) -> tuple[list[tuple[str, Re
 
 
 def _read_result_file(path: Path) -> tuple[dict[str, Any], list[tuple[str, Record]]]:
-    """Its texts, and its rows with the names of their lists. Neither, if the first object is itself a row."""
+    """Return a result file's header, and its rows with their lists' names. Plain rows give neither."""
     header: dict[str, Any] = {}
     held: list[tuple[str, Record]] = []
     others: list[tuple[str, Record]] = []
@@ -157,7 +157,7 @@ def _read_result_file(path: Path) -> tuple[dict[str, Any], list[tuple[str, Recor
 
 
 def _lists(stream: JsonStream, name: str) -> Iterator[tuple[str, Record]]:
-    """One row at a time, without its retrieved context, which can run to hundreds of megabytes a file."""
+    """Yield rows without their retrieved context, which can take hundreds of megabytes in one file."""
     if stream.peek() == "{" and not name:
         for key in stream.keys():  # noqa: SIM118
             yield from _lists(stream, key or "unnamed")

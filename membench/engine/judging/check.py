@@ -41,7 +41,7 @@ def start_check(run_id: str, settings: Settings, spending: Spending, *, dry_run:
 def check_stored(
     job: JobContext, settings: Settings, run_id: str, spending: Spending, dry_run: bool = False
 ) -> Checked | CostEstimate:
-    """A job with a budget of its own, so that the run's state stays as it is."""
+    """Check a run's judge in a job with its own budget, so that the run's state stays as it is."""
     db = open_database(settings.database)
     run = runs.get_run(db, run_id)
     rules = get_benchmark(run.spec.benchmark).rules

@@ -15,7 +15,7 @@ from membench.store.tables import JudgingPass
 
 
 def discard_pass(db: Database, reference: str, number: int) -> str:
-    """Return what the scorecard now says of the pass. Its verdicts stay stored, and count for nothing."""
+    """Set a pass aside, and return the scorecard's note on it. Its verdicts stay, but do not count."""
     run_id = runs.get_run(db, reference).id
     with jobs.own_job(db, run_id):
         run = runs.get_run(db, run_id)

@@ -98,7 +98,7 @@ def _append(db: Database, run_id: str, verdicts: list[Verdict], source: str, fil
 
 
 def read_boolean(field: Record) -> bool:
-    """By its meaning, not by truthiness: the text "false" is false."""
+    """Read a verdict such as true, "no" or "incorrect" by its meaning."""
     text = field.as_text().strip().lower()
     if text not in _BOOLEANS:
         raise field.error(f"expected true or false, but found {text[:40]!r}.")
@@ -156,7 +156,7 @@ def _read_label(row: AnswerRow, judge: str) -> _Label:
 def _verdict(
     key: ResultKey, label: _Label, rules: Rules, question: Question, answer: str, source: str
 ) -> Verdict:
-    """The rules' own grade lends its named metrics, such as abstention accuracy, where it agrees."""
+    """Make a verdict from a label. Where the rules' grade agrees with it, that grade's metrics are kept."""
     vote = {"judge": label.judge, "prompt": source, "item": None, "swapped": False, "reply": label.raw}
     if label.right is None:
         cause = "The file gives no clear verdict on this answer."

@@ -30,7 +30,7 @@ _Candidates = list[list[KnownQuestion]]
 
 
 def match_questions(rows: Sequence[AnswerRow], questions: Iterable[KnownQuestion]) -> Matches:
-    """`questions` are in the data's order. An unknown id with no text is passed on, to be refused."""
+    """Match rows to `questions`, given in the data's order. The caller must refuse unknown ids."""
     by_id = {question.id: question for question in questions}
     cases = {question.case for question in by_id.values()}
     by_text: dict[str, list[KnownQuestion]] = defaultdict(list)
@@ -76,7 +76,7 @@ def quoted(text: str) -> str:
 
 
 def _check_text(row: AnswerRow, own: KnownQuestion, alike: list[KnownQuestion]) -> None:
-    """A harness may add a date or an instruction to a question, so other words around it are no fault."""
+    """Refuse a row whose text is not its id's question. A harness may add words around the question."""
     if not row.question or own in alike:
         return
     if not alike and f" {_comparable(own.text)} " in f" {_comparable(row.question)} ":
@@ -88,7 +88,7 @@ def _check_text(row: AnswerRow, own: KnownQuestion, alike: list[KnownQuestion]) 
 
 
 def _by_own_fields(row: AnswerRow, alike: list[KnownQuestion], cases: set[str]) -> list[KnownQuestion]:
-    """By the row's conversation, its gold, and the number in a foreign id."""
+    """Narrow a row's candidates by its conversation, its gold, and the number that ends its id."""
     numbered = _NUMBERED_ID.fullmatch(row.question_id)
     if named := next((case for case in (row.case, numbered and numbered[1]) if case in cases), None):
         alike = [question for question in alike if question.case == named]
@@ -102,7 +102,7 @@ def _by_own_fields(row: AnswerRow, alike: list[KnownQuestion], cases: set[str]) 
 
 
 def _by_case_of_list(rows: Sequence[AnswerRow], candidates: _Candidates) -> None:
-    """A list with a name like `user_3` is about one case, if all its sure rows are, and they are several."""
+    """Narrow the candidates of a list's rows to one case, if its matched rows are all of that case."""
     sure: dict[str, list[str]] = defaultdict(list)
     for row, found in zip(rows, candidates, strict=True):
         if row.case and len(found) == 1:
@@ -113,7 +113,7 @@ def _by_case_of_list(rows: Sequence[AnswerRow], candidates: _Candidates) -> None
 
 
 def _by_neighbours(candidates: _Candidates, position: dict[str, int]) -> None:
-    """Where a case's sure rows follow the data's order, a doubtful row lies between its neighbours."""
+    """Narrow a row's candidates to those between its neighbours, if the file is in the data's order."""
     by_case: dict[str, _Candidates] = defaultdict(list)
     for found in candidates:
         if len({question.case for question in found}) == 1:
@@ -131,7 +131,7 @@ def _by_neighbours(candidates: _Candidates, position: dict[str, int]) -> None:
 
 
 def _pair_copies(candidates: _Candidates) -> None:
-    """Questions with one case, text and gold take as many rows in order, as no score depends on which."""
+    """Match identical questions to their rows in order, since no score depends on which is which."""
     sharing: dict[tuple[KnownQuestion, ...], _Candidates] = defaultdict(list)
     for found in candidates:
         if len(found) > 1:

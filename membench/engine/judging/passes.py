@@ -69,7 +69,7 @@ def judge_errors(db: Database, run_id: str, number: int) -> list[str]:
 
 
 def withdraw_pass(db: Database, before: Run, number: int) -> None:
-    """Remove a pass without replies, and put the run back as it was `before`. The caller owns the run."""
+    """Remove a pass that got no reply, and restore the run to `before`. The caller owns the run."""
     with db.write() as session:
         session.connection().execute(delete(Verdict).filter_by(run_id=before.id, pass_number=number))
         session.connection().execute(delete(JudgingPass).filter_by(run_id=before.id, number=number))

@@ -37,7 +37,7 @@ def rejudge(
     *,
     dry_run: bool = False,
 ) -> Launch:
-    """A budget replaces the run's cap on all that it spends, earlier passes included.
+    """Start a new judging pass. A budget becomes the cap on all the run's spending, earlier passes too.
 
     Prices and model options are added to the run's own. With `dry_run`, the result is a `CostEstimate`.
     """
@@ -69,7 +69,7 @@ def estimate_pass(
 def judge_again(
     job: JobContext, settings: Settings, run_id: str, judge: JudgeSpec, spending: Spending | None = None
 ) -> str | None:
-    """Needs neither the data nor the systems, and leaves errors for `resume`.
+    """Judge every stored answer in a new pass, which needs neither the data nor the systems.
 
     A judge that never replies, such as a mistyped one, leaves the run as it was. The cause is returned.
     """
@@ -105,7 +105,7 @@ def judge_again(
 
 
 def _with_spending(spec: RunSpec, judge: JudgeSpec, spending: Spending) -> RunSpec:
-    """New options are stored under the judge's models, since no other model of the run ever got them."""
+    """Add a budget, prices and options to a spec. New options are stored for the judge's models alone."""
     check_option_models(spending.model_options, [*judge.models, *spec.model_options])
     stored, options = spec.gateway_config, {}
     for model in (each for each in judge.models if not is_local_program(each)):

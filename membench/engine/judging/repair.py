@@ -73,7 +73,7 @@ def repair(
     spending: Spending,
     dry_run: bool = False,
 ) -> str | CostEstimate:
-    """All of it is stored at once, so a stop or a failed call leaves the run as it was."""
+    """Correct or drop a gold in one transaction, so that a stop or a failed call changes nothing."""
     db, gold = open_database(settings.database), gold and gold.strip()
     with jobs.own_job(db, run_id):
         run = runs.get_run(db, run_id)

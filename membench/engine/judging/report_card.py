@@ -54,7 +54,7 @@ class ProbeChoice:
 def start_report_card(
     judge: JudgeSpec, settings: Settings, choice: ProbeChoice, spending: Spending, *, dry_run: bool = False
 ) -> Launch:
-    """Its result is the `ReportCard`, which is stored, or with `dry_run` a `CostEstimate`."""
+    """Start testing a judge. The result is its stored `ReportCard`, or a dry run's `CostEstimate`."""
     arguments = {"judge": judge, "choice": choice, "spending": spending, "dry_run": dry_run}
     return Launch(f"{__name__}:run_report_card", settings, spending.secrets_with(*judge.models), **arguments)
 
@@ -67,7 +67,7 @@ def run_report_card(
     spending: Spending,
     dry_run: bool = False,
 ) -> ReportCard | CostEstimate:
-    """A card that was stopped is carried on if the judge, its options and the probes are the same."""
+    """Test a judge on probes. A stopped test goes on if its judge, options and probes are the same."""
     if choice.limit < 1:
         raise InputError(f"The limit must be at least 1 (got {choice.limit}).")
     benchmark = get_benchmark(choice.benchmark)

@@ -79,7 +79,7 @@ def score_answers(
 def score(
     job: JobContext, settings: Settings, spec: RunSpec, path: Path, dry_run: bool = False
 ) -> CostEstimate | None:
-    """The worker's job. The cheap checks come before any download."""
+    """Store a file's answers as a run, and judge them. The cheap checks come before any download."""
     benchmark = get_benchmark(spec.benchmark)
     check_option_models(spec.model_options, spec.judge_models)
     file = read_answer_file(path)
@@ -142,7 +142,7 @@ def score(
 
 
 def _system_name(path: Path, file: AnswerFile) -> str:
-    """Harnesses give every system's file one name, such as report.json, so the name inside comes first."""
+    """Name the system after the file, led by the name inside it, since file names often repeat."""
     stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
     inside = re.sub(r"[^\w.-]+", "-", file.system).strip("-.")
     return stem if inside in stem else f"{inside}-{stem}"

@@ -13,7 +13,7 @@ _MOST_TOKENS_READ = 2_000_000  # Of larger data, a sample of histories gives the
 
 
 def with_context_size(spec: RunSpec, dataset: Dataset) -> RunSpec:
-    """The size follows from the whole data set, so that all its samples are run alike."""
+    """Settle the spec's context size from the whole data set, so that every sample gets the same."""
     size = spec.context_size
     if spec.context_tokens is None and not spec.names_k:
         size = min(size, max(int(_median_history(dataset) * _SHARE_OF_THE_HISTORY), _SMALLEST_TOKENS))

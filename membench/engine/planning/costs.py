@@ -70,7 +70,7 @@ class CostEstimate:
 
     @property
     def requests(self) -> str:
-        """The counts that a vendor's prices apply to. Empty if every cost is known."""
+        """A sentence with the counts that a vendor's prices apply to, if some cost is unknown."""
         if not self.searches or all(line.cost_usd is not None for line in self.lines):
             return ""
         return (
@@ -108,7 +108,7 @@ class Tally:
 
 @dataclass
 class _CountingJudge:
-    """Counts calls in the judge model's place, so that votes, rubric items and double checks all count."""
+    """Stands in for the judge to count its calls, with votes, rubric items and double checks."""
 
     calls: list[tuple[str, int]] = field(default_factory=list)
 

@@ -30,7 +30,7 @@ def destinations(spec: RunSpec, settings: Settings) -> str:
 
 
 def server_of(options: Mapping[str, Any]) -> str | None:
-    """The server that a system's options name. Unless the system has a delete, its memories stay there."""
+    """Return the URL that a system's options name, without secrets, or None if they name none."""
     url = str(options.get("url", ""))
     return mask_embedded(url) if "://" in url else None
 

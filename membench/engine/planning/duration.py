@@ -49,7 +49,7 @@ def duration_sentence(
 def _seconds(
     work: SystemWorkload, plan: RunPlan, earlier: Sequence[Timing]
 ) -> tuple[float, float, float] | None:
-    """The total time of ingestions, of searches, and of the reader's and judge's calls."""
+    """Estimate a system's seconds of ingestion, of search and of model calls, or None if never timed."""
     system = work.system
     same = [one for one in earlier if (one.adapter, one.options) == (system.adapter, system.options)]
     read_alike = [one for one in earlier if _reader(one.reader) == _reader(plan.reader)]

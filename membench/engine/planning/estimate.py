@@ -32,10 +32,8 @@ from membench.store.timings import latest_timings
 _CASES_SAMPLED = 5
 _QUESTIONS_SAMPLED = 40  # In each sampled case.
 _REASONING_TOKENS = 200
-_GENEROUS_TOKENS = (
-    4000,
-    300,
-)  # Sent and made for one question by a judge, or by the reader beside its context.
+# More than a judge, or the reader beside its context, is sent and writes for one question.
+_GENEROUS_TOKENS = (4000, 300)
 _ANSWER_PADDING = " It came up in the conversation."  # Answers run a little longer than golds.
 _FULL_RUN = "This is the estimate for the full run. --until-settled spends less if it stops early."
 # Stands in for every system that cannot be searched for free: what it retrieves is single turns.

@@ -91,7 +91,7 @@ def plan_growth(
 
 
 def estimate_growth(growth: Growth, settings: Settings) -> CostEstimate:
-    """A new question or ingestion costs the average of the whole run's."""
+    """Estimate an extension's cost, with each new question or ingestion at the run's average."""
     whole, added = estimate_prepared(growth.prepared, settings), growth.plan.extensions[-1]
     judging = growth.inheritance.judging
 
@@ -114,7 +114,7 @@ def estimate_growth(growth: Growth, settings: Settings) -> CostEstimate:
 
 
 def _reusable(db: Database, old: Run, prepared: Prepared) -> set[tuple[str, str, int]]:
-    """A memory of the whole history cannot serve a question that is asked part-way through it."""
+    """Return the kept memories that can be reopened. A history that is loaded in parts has none."""
     kept = {key for key in kept_memories(db, old) if prepared.systems[key[0]].traits.reopenable}
     cases = {case for _, case, _ in kept}
     in_time = prepared.benchmark.rules.asks_in_time
@@ -125,7 +125,7 @@ def _reusable(db: Database, old: Run, prepared: Prepared) -> set[tuple[str, str,
 def _difference(
     old: Run, judging: JudgingPass | None, asked: list[QuestionRow], prepared: Prepared
 ) -> str | None:
-    """Say what would mix two experiments in one run."""
+    """Say how the new run would differ from the old one's experiment, or None if it would not."""
     before, now = old.plan, prepared.plan
     for system in before.systems:
         if not is_same_system(system, prepared.systems[system.name]):

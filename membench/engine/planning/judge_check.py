@@ -19,7 +19,7 @@ IN_ESTIMATES = "judge check"  # In place of a system's name.
 
 
 def check_key(rules: Rules, judge: JudgeSpec, spending: Spending, settings: Settings) -> str:
-    """Everything that could change a verdict: the judge, its prompts, its endpoints and its options."""
+    """Hash all that could change a verdict: the judge, its prompts, its endpoints and its options."""
     options = redact_model_options({model: spending.options_for(model) for model in judge.models})
     endpoints = [endpoint_of(model, "judge", settings) for model in judge.models]
     parts = [judge.redacted(), judge_prompts(rules, judge), endpoints, sorted(format_model_options(options))]
@@ -29,7 +29,7 @@ def check_key(rules: Rules, judge: JudgeSpec, spending: Spending, settings: Sett
 def check_lines(
     spec: RunSpec, judge: JudgeSpec | None, questions: Iterable[Question], settings: Settings
 ) -> list[CostLine]:
-    """What the check adds to an estimate: nothing, if this judge's is remembered."""
+    """Estimate the cost of checking this judge, which is nothing if an earlier check is remembered."""
     rules = get_benchmark(spec.benchmark).rules
     if judge is None or remembered_check(
         settings.database, check_key(rules, judge, spec.gateway_config, settings)

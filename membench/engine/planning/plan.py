@@ -100,7 +100,7 @@ def plan_run(
 
 
 def base_plan(benchmark: Benchmark, dataset: Dataset, selections: list[Selection], command: str) -> RunPlan:
-    """The part of a plan that the data settles."""
+    """Make the part of a run's plan that follows from its data alone."""
     return RunPlan(
         dataset=DatasetPlan(**asdict(dataset.identity), citation=benchmark.citation),
         systems=[],
@@ -119,7 +119,7 @@ def base_plan(benchmark: Benchmark, dataset: Dataset, selections: list[Selection
 
 
 def resolve_systems(entries: Sequence[SystemSpec], settings: Settings) -> dict[str, ResolvedSystem]:
-    """By unique name: the label, else the adapter's name, with its options if it enters twice."""
+    """Load the systems, and name each by its label or adapter, with its options if it enters twice."""
     systems = [resolve(entry, settings) for entry in entries]
     entered = Counter(
         entry.label or system.default_name for entry, system in zip(entries, systems, strict=True)
@@ -139,7 +139,7 @@ def resolve_systems(entries: Sequence[SystemSpec], settings: Settings) -> dict[s
 def check_access(
     spec: RunSpec, judge: JudgeSpec | None, systems: Mapping[str, ResolvedSystem], settings: Settings
 ) -> None:
-    """Name a missing or rejected key before anything is spent. With no systems, only the judge is needed."""
+    """Raise `InputError` for a missing or rejected key. With no systems, only the judge is checked."""
     with Gateway(settings, spec.gateway_config) as gateway:
         if spec.reader_model and systems:
             gateway.check(spec.reader_model, "answer")
@@ -185,7 +185,7 @@ def endpoint_of(model: str, role: EndpointRole, settings: Settings) -> str | Non
 
 
 def choose_workers(spec: RunSpec, systems: Mapping[str, ResolvedSystem]) -> int:
-    """More threads only slow down work that never waits for a network."""
+    """Choose the number of threads. Work that never waits for a network gets few, as more slow it."""
     waits = spec.reader_model is not None or any(system.traits.remote for system in systems.values())
     cpu_bound = all(system.traits.plain_computation for system in systems.values())
     return spec.workers or max(DEFAULT_WORKERS if waits else 1 if cpu_bound else 2, len(systems))
@@ -322,7 +322,7 @@ def _check_choices(spec: RunSpec, rules: Rules, systems: Mapping[str, ResolvedSy
         )
     if twice := repeated(map(str, (spec.context_tokens, *spec.sweep_context_tokens))):
         raise InputError(
-            f"A budget of {twice[0]} is given twice. "
+            f"A context of {twice[0]} tokens is given twice. "
             "--sweep-context-tokens takes the values other than --context-tokens."
         )
     if spec.sweep_k and spec.sweep_context_tokens:
@@ -336,7 +336,7 @@ def _check_choices(spec: RunSpec, rules: Rules, systems: Mapping[str, ResolvedSy
 def store_run(
     db: Database, prepared: Prepared, spec: RunSpec, settings: Settings, *, run_id: str, memories_of: str
 ) -> Run:
-    """`spec` is the prepared one, or that with another k or budget. The caller owns `run_id`."""
+    """Store a prepared run under `spec`, which in a sweep has another k or size. Own `run_id` first."""
     run = Run(
         id=run_id,
         name=spec.name,

@@ -41,7 +41,7 @@ def estimate_remaining(
     prepared: Prepared | None,
     spent_usd: float,
 ) -> CostEstimate:
-    """`prepared` is None when only judging is left. An open question costs the run's average."""
+    """Estimate the cost of a resume. `prepared` is None when only judging is left."""
     unjudged = {item.key for task in tasks for item in task.items if item.stage == "judge"}
     answers = stored_answers(db, runs, unjudged) if unjudged else {}
     lines = judging_lines(get_benchmark(spec.benchmark).rules, judge, answers, spec.gateway_config)

@@ -19,7 +19,7 @@ _INGESTED_WITH = "SELECT system FROM usage WHERE run_id = ? AND phase = 'ingest'
 
 
 def is_same_system(stored: SystemPlan, system: ResolvedSystem) -> bool:
-    """An option that a built-in adapter gained in a later release counts only if it was given."""
+    """Whether a system has its stored options. A built-in option added since counts only if given."""
     options = system_plan(stored.name, system).model_dump(mode="json")["options"]
     added = options.keys() - stored.options.keys() - system.arguments.keys() if system.built_in else set()
     shared = {name: value for name, value in options.items() if name not in added}
@@ -27,7 +27,7 @@ def is_same_system(stored: SystemPlan, system: ResolvedSystem) -> bool:
 
 
 def history_hashes(prepared: Prepared) -> dict[str, str]:
-    """By case. The user's own file changes with every question that is added, but its histories do not."""
+    """Hash each case's messages in the user's own data, which stay the same as questions are added."""
     if not prepared.benchmark.needs_data or prepared.plan.dataset.pinned:
         return {}
     cases = dict.fromkeys(ref.case for selection in prepared.selections for ref in selection.questions)
@@ -39,7 +39,7 @@ def _history_hash(dataset: Dataset, case: str) -> str:
 
 
 def other_history(source: Run, prepared: Prepared, cases: Iterable[str]) -> str | None:
-    """Say how the data's histories of these cases are not those that `source` ingested, if they are not."""
+    """Say how these cases' histories differ from those that `source` ingested, or None if they match."""
     old, new = source.plan, prepared.plan.dataset
     if (old.dataset.sha256, old.dataset.options) == (new.sha256, new.options):
         return None
@@ -53,7 +53,7 @@ def other_history(source: Run, prepared: Prepared, cases: Iterable[str]) -> str 
 
 
 def check_kept_memories(db: Database, source: Run, prepared: Prepared) -> None:
-    """An eval-only run may query only what was ingested from the same histories by the same systems."""
+    """Refuse an eval-only run unless the same systems kept memories of the same histories."""
     refusal = f"Cannot reuse the memories of run {source.id}"
     old, cases = source.plan, {ref.case for each in prepared.selections for ref in each.questions}
     if difference := other_history(source, prepared, sorted(cases)):
@@ -91,7 +91,7 @@ def _asked_early(prepared: Prepared) -> str | None:
 
 
 def notes_on_kept_memories(db: Database, source: Run, prepared: Prepared) -> Iterator[str]:
-    """Where the new run's disclosure would misstate how its memories were made."""
+    """Yield a note for each system whose memories were made with other code or another model."""
     ingestions = [run for run in runs.list_runs(db) if run.id == source.memories_of]
     origin = ingestions[0] if ingestions else source
     old = {system.name: system for system in origin.plan.systems}

@@ -13,7 +13,7 @@ _WORTH_SPREADING = 0.8  # The share of its size to which the gap must fall.
 
 
 def sensitivity(dataset: Dataset, spec: RunSpec, *, free_to_ingest: bool) -> str:
-    """Return nothing for a run of one system, which compares nothing."""
+    """Say how small a gap between two systems the sample can show. With one system, say nothing."""
     if len(spec.adapters) < 2:
         return ""
     benchmark = get_benchmark(spec.benchmark)

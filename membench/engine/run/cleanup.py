@@ -28,7 +28,7 @@ def clean_up(
     kept: bool,
     adapters: Sequence[SystemSpec],
 ) -> tuple[int, list[str]]:
-    """A run that is working is left alone, and so are memories kept on purpose, unless `kept`."""
+    """Remove leftover memories, but not those of a working run, nor those of --keep unless `kept`."""
     db = open_database(settings.database)
     removed, problems = (0, []) if run_id else remove_probe_leftovers(settings, adapters)
     for run in [runs.get_run(db, run_id)] if run_id else runs.own_runs(db):
@@ -78,7 +78,7 @@ def left_on_servers(db: Database, run_id: str | None = None) -> list[str]:
 def remove_memory(
     db: Database, memory: Memory, system: ResolvedSystem | None, spec: RunSpec, settings: Settings
 ) -> None:
-    """`system` is needed only for a memory that holds more than its folder."""
+    """Remove one recorded memory. `system` is needed only if it holds more than a local folder."""
 
     def record(columns: dict[str, Any], durable: bool = True) -> None:
         with db.write() as session:

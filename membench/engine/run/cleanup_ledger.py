@@ -24,7 +24,7 @@ from membench.spec import SystemSpec
 
 
 class ProbeLedger:
-    """One check's namespaces and their saved state. It is locked for as long as it is open."""
+    """A file of the namespaces that one check made, with their saved state. It is locked while open."""
 
     def __init__(self, path: Path, content: dict[str, Any]) -> None:
         self._path, self._content = path, content
@@ -49,7 +49,7 @@ class ProbeLedger:
         return ledger
 
     def record(self, namespace: str, changes: dict[str, Any], durably: bool = True) -> None:
-        """Takes what `LiveMemory` reports."""
+        """Write a change that `LiveMemory` reports to the file."""
         with self._writing:
             if changes.get("removed"):
                 self.namespaces.pop(namespace, None)
@@ -72,7 +72,10 @@ class ProbeLedger:
 def remove_probe_leftovers(
     settings: Settings, given: Sequence[SystemSpec], *, only_given: bool = False
 ) -> tuple[int, list[str]]:
-    """How many went, and why the others stay. `given` brings back secrets. It changes folder meanwhile."""
+    """Remove what crashed checks left, and return how many namespaces went and why any stay.
+
+    `given` supplies adapters' secrets again. The working folder changes meanwhile.
+    """
     removed, problems = 0, []
     scrub = Scrubber([*settings.secrets(), *(secret for entry in given for secret in entry.secrets())])
     for path in sorted(_folder(settings).glob("*.json")):

@@ -24,7 +24,7 @@ _STOPPING_S = 15  # For a draft that has just been cancelled.
 
 
 def erase_job(db: Database, job: Job) -> None:
-    """The caller owns the job, and has removed its memories.
+    """Erase a job from the home folder. The caller owns it, and has already removed its memories.
 
     The last run on a data set takes along the draft that made it, and the report cards made from it.
     """
@@ -61,7 +61,7 @@ def erase_leftovers(db: Database) -> None:
 
 
 def _erase(db: Database, jobs: Sequence[Job], data: Path | None) -> None:
-    """The jobs' rows go only after their files, so that deleting again finishes what a kill cut short."""
+    """Erase jobs' files first and their rows last, so that deleting again finishes the work after a kill."""
     home, ids = db.home, [job.id for job in jobs]
     runs = [run for run in own_runs(db) if run.id in ids]
     staying = [job for job in list_jobs(db) if job.id not in ids]
@@ -88,7 +88,7 @@ def _erase(db: Database, jobs: Sequence[Job], data: Path | None) -> None:
 
 
 def _data_of(home: Path, job: Job, runs: dict[str, Run]) -> Path | None:
-    """The data set that a job used or made. A draft and its reviews count as one: their folder."""
+    """Return the data set that a job used or made. For a draft or its review, that is the draft's folder."""
     if run := runs.get(job.id):
         path = Path(run.plan.directory, Path(run.spec.data).expanduser()) if run.spec.data else None
     else:
@@ -110,7 +110,7 @@ def _people_files(home: Path, jobs: Collection[Job], runs: Collection[Run]) -> s
 
 
 def _drop_examples(db: Database, gone: Sequence[Job], staying: Sequence[Job], benchmarks: set[str]) -> None:
-    """A report card's figures stay on record, but its examples quote the data. Old cards have no job."""
+    """Remove the examples from report cards on deleted data. A card from before 0.3 has no job."""
 
     def made_by(jobs: Sequence[Job], when: float) -> bool:
         return any(
@@ -124,7 +124,7 @@ def _drop_examples(db: Database, gone: Sequence[Job], staying: Sequence[Job], be
 
 
 def _remove_idle_cognee(db: Database, jobs: Sequence[Job]) -> None:
-    """Cognee's own records keep the text of deleted memories, so its store goes once nothing uses it."""
+    """Remove Cognee's store once nothing uses it, since it keeps the text of deleted memories."""
     busy = any(job.state in ACTIVE for job in jobs) or any((db.home / "served").glob("*"))
     if not (busy or db.rows("SELECT 1 FROM memory WHERE remote AND NOT removed LIMIT 1")):
         shutil.rmtree(db.home / "cognee", ignore_errors=True)

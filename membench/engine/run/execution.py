@@ -10,14 +10,14 @@ from functools import partial
 
 from membench.adapters.registry import ResolvedSystem
 from membench.benchmarks.protocol import Dataset
-from membench.engine.case.pipeline import CaseJob
+from membench.engine.case.pipeline import CasePipeline
 from membench.engine.case.quotes import QuoteIndex
 from membench.engine.case.resources import RunAssignment, RunResources, scrubber_for
 from membench.engine.run.cleanup import remove_memory
 from membench.engine.run.judge_check import check_pass
 from membench.engine.run.waves import task_waves
 from membench.engine.scheduling.extra_workers import ExtraWorkers
-from membench.engine.scheduling.scheduler import Job, Scheduler
+from membench.engine.scheduling.scheduler import Pipeline, Scheduler
 from membench.engine.scheduling.tasks import Loader, Task, unfinished_tasks, with_saved_work
 from membench.errors import Halt, MembenchError, describe
 from membench.jobs.context import JobContext, Work
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Execution:
-    """One start or resume. Its process owns the runs, which are several in a sweep."""
+    """One start or resume of a run, or of a sweep's runs together. This process must own them."""
 
     db: Database
     settings: Settings
@@ -52,7 +52,7 @@ class Execution:
     judge_only: bool = False  # Errors stay as they are, for a resume.
 
     def run(self, job: JobContext) -> dict[str, Halt]:
-        """Returns what stopped each system that was stopped. How the run ended is in its record."""
+        """Do the unfinished work, record how it ended, and return what halted each stopped system."""
         run_ids, spec = [run.id for run in self.runs], self.assignment.spec
         job.hide(scrubber_for(self.settings, spec, self.systems).secrets)
         with job.working(
@@ -115,18 +115,18 @@ class Execution:
             in_turn = [name for name, system in self.systems.items() if system.traits.plain_computation]
             halts: dict[str, Halt] = {}
             for wave in waves:
-                jobs: dict[str, list[Callable[[], Job]]] = {
-                    system: [partial(CaseJob, resources, load) for load in loaders]
+                pipelines: dict[str, list[Callable[[], Pipeline]]] = {
+                    system: [partial(CasePipeline, resources, load) for load in loaders]
                     for system, loaders in wave.items()
                 }
-                if halts := Scheduler(jobs, self.workers, stop, in_turn, extra).run():
+                if halts := Scheduler(pipelines, self.workers, stop, in_turn, extra).run():
                     break
             for run in self.runs:
                 runs.add_warnings(self.db, run.id, resources.gateway.adaptations())
             return halts
 
     def _check_judge(self, job: JobContext, work: Work) -> None:
-        """Last, so that it takes nothing from the answers' budget, and a judge that is down is left alone."""
+        """Check the judge last, so that the answers get the budget first."""
         spec, judge, number = self.assignment.spec, self.assignment.judge, self.assignment.pass_number
         if judge is None or number is None:
             return
@@ -148,14 +148,14 @@ class Execution:
         return ExtraWorkers(resources.gateway.can_serve, spare_cpu=timed_here)
 
     def _sharing_the_cap(self) -> list[str]:
-        """The cap covers the finished runs of a sweep too."""
+        """Return the runs whose spending counts against the cap: all those of a sweep."""
         if self.judge_only or self.assignment.spec.eval_only:
             return [self.assignment.run_id]
         sweep = (run for run in runs.list_runs(self.db) if run.memories_of == self.runs[0].memories_of)
         return [self.assignment.run_id, *(run.id for run in sweep if not run.spec.eval_only)]
 
     def _quote_index(self) -> QuoteIndex:
-        """Over every case that the systems were or will be given, finished or not."""
+        """Index every case of the run, finished or not, so that leaks between them are found."""
         run, dataset = self.runs[0], self.dataset
         asked = self.db.rows("SELECT DISTINCT case_id FROM question WHERE run_id = ?", [run.id])
         given = {case_id for (case_id,) in asked} | {
@@ -171,7 +171,7 @@ class Execution:
         return with_saved_work(self.db, task), case
 
     def _remove_leftovers(self) -> None:
-        """What earlier attempts left behind, unless the user or a resume still wants it."""
+        """Remove earlier attempts' memories, unless --keep or a resume still wants them."""
         run, spec = self.runs[0], self.assignment.spec
         left = [
             m for m in list_ingestions(self.db, run) if m.run_id == self.assignment.run_id and not m.removed

@@ -110,7 +110,7 @@ def _require_extendable(db: Database, old: Run, changes: Mapping[str, Any]) -> N
 
 
 def _headline_pass(db: Database, old: Run) -> JudgingPass | None:
-    """The last judge that gave the headline. Verdicts from a file cannot cover new answers."""
+    """Return the last judge model's pass that gave the headline. A file cannot judge new answers."""
     passes = {each.number: each for each in list_passes(db, old.id) if each.source == "judge"}
     leading = [number for number in leading_passes(read_recorded(db, old)) if number in passes]
     return passes[leading[-1]] if leading else next(iter(passes.values()), None)
@@ -123,7 +123,7 @@ def _grown_spec(
     changes: Mapping[str, Any],
     settings: Settings,
 ) -> RunSpec:
-    """It changes to the old run's folder, from which that run's relative paths start."""
+    """Return the old run's spec with the additions, and change to that run's working folder."""
     here, changes = Path.cwd(), dict(changes)
     joining = [entry for entry in given if entry.redacted() not in old.spec.adapters]
     spec = revive_spec(old, [entry for entry in given if entry not in joining])
@@ -157,7 +157,7 @@ def _grown_spec(
 def _keeping_names(
     old: Run, entries: Sequence[SystemSpec], joining: Sequence[SystemSpec], settings: Settings
 ) -> list[SystemSpec]:
-    """Twins are told apart by their options, so a system that one joins gets its old name as a label."""
+    """Label each old system whose name would change because another with its adapter joins."""
     systems = resolve_systems([*entries, *joining], settings)
     for system in systems.values():
         system.close()
@@ -168,7 +168,7 @@ def _keeping_names(
 
 
 def _plan(job: JobContext, db: Database, settings: Settings, old: Run, spec: RunSpec) -> Prepared:
-    """As a fresh run of that size, unless that would leave out a question of the old one."""
+    """Plan a fresh run of the new size, and make its sample hold every question of the old run."""
     prepared = plan_run(spec, settings, job.progress, old)
     asked = set(map(tuple, db.rows(_ASKED, [old.id])))
     drawn = {(repeat, ref.id) for repeat, each in enumerate(prepared.selections) for ref in each.questions}

@@ -36,7 +36,7 @@ def check_pass(
     *,
     afresh: bool = False,
 ) -> None:
-    """Store the check with the pass. One that cannot be finished is not verified, and raises nothing."""
+    """Check a pass's judge and store the result. If calls fail, the result is "not verified"."""
     rules = get_benchmark(spec.benchmark).rules
     key = check_key(rules, judge, spec.gateway_config, settings)
     probes = plain_probes(rules, judge, map(as_question, list_questions(work.db, run.id)))

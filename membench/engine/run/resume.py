@@ -116,7 +116,7 @@ def resume(
 
 
 def _with_sweep(db: Database, run: Run) -> list[Run]:
-    """The run, and the stopped runs of its sweep, which would otherwise each ingest again."""
+    """Return the run and the other stopped runs of its sweep, so that they share one ingestion."""
     if current_pass(db, run.id) not in (None, 1) or run.spec.eval_only:
         return [run]
     return [run] + [

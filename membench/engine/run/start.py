@@ -24,7 +24,7 @@ from membench.store.plan import Original
 
 
 def start(job: JobContext, settings: Settings, spec: RunSpec, original: Original | None) -> None:
-    """`original` is the scorecard that the run repeats, if it is a repeat."""
+    """Plan, store and execute a new run. `original` is the scorecard that it repeats, if it is a repeat."""
     source = runs.get_run(open_database(settings.database), spec.eval_only) if spec.eval_only else None
     if source:
         runs.require_own(source, "queried again")

@@ -13,7 +13,7 @@ from membench.store.tables import Run
 
 
 def revive_spec(run: Run, given: Sequence[SystemSpec]) -> RunSpec:
-    """`given` repeats adapters of the run with their secrets. For worker processes: it changes folder."""
+    """Return a run's spec with the secrets of `given`, and change this process to the run's folder."""
     with suppress(OSError):
         os.chdir(run.plan.directory)
     spec = run.spec
@@ -35,7 +35,7 @@ def require_command_secrets(*models: str | None) -> None:
 
 
 def require_option_secrets(spec: RunSpec, models: Iterable[str]) -> None:
-    """Refuse to send one of `models` the mask that was stored in place of a secret."""
+    """Refuse to call `models` with an option whose secret was masked when it was stored."""
     for model in (each for each in models if not is_local_program(each)):
         for key, value in spec.gateway_config.options_for(model).items():
             scope = model if key in spec.model_options.get(model, {}) else ""

@@ -51,7 +51,7 @@ def uploads_in(*records: object) -> set[str]:
 
 
 def uploads_of_draft(folder: Path) -> set[str]:
-    """`folder` is one of the dashboard's, in `drafts/`."""
+    """Return the uploads that were chosen for a draft, given its folder in `drafts/`."""
     return uploads_in(*(file.read_text("utf-8", "replace") for file in folder.glob("choices.json")))
 
 
@@ -68,7 +68,7 @@ def list_uploads(db: Database) -> list[Upload]:
 
 
 def remove_unused_uploads(db: Database, among: Collection[str] | None = None) -> int:
-    """Remove them, and the prepared copies of data that no run uses. Returns how many uploads went."""
+    """Remove the uploads and prepared data that no job uses. Return how many uploads went."""
     unused = [
         each.folder
         for each in list_uploads(db)

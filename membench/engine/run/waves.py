@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 def task_waves(
     db: Database, runs: Sequence[Run], stop: threading.Event, flush: Callable[[], None], *, judge_only: bool
 ) -> Iterator[list[Task]]:
-    """Asking for the next wave says that the last one is complete. A decided wave is never retried."""
+    """Yield the tasks wave by wave. The caller finishes each wave before it asks for the next."""
     run = runs[0]
     race = stored_race(db, run.id)
     if race is None or judge_only:

@@ -8,7 +8,7 @@ _BUSY_SHARE_OF_A_CORE = 0.5
 
 
 class ExtraWorkers:
-    """As many as the endpoints can serve. With `spare_cpu`, fewer whenever this process gets busy.
+    """Gives as many threads as the endpoints can serve, or with `spare_cpu` fewer while CPU is short.
 
     A search that is timed by the clock in this process would otherwise wait for the interpreter.
     """

@@ -10,12 +10,14 @@ from typing import Protocol
 
 from membench.errors import Halt
 
-# It may return the rest of its work, or a list of steps that can now run side by side.
+# A piece of work for one thread. It may return its remainder, or steps that can now run side by side.
 Step = Callable[[], "Step | list[Step] | None"]
 _GRACE_S = 2.0  # How long calls in flight may still finish after a stop.
 
 
-class Job(Protocol):
+class Pipeline(Protocol):
+    """One system's work on one case."""
+
     def open(self) -> list[Step]:
         """Prepare, and return the steps that can then run side by side."""
 
@@ -23,8 +25,8 @@ class Job(Protocol):
 
 
 @dataclass(eq=False)
-class _OpenJob:
-    job: Job
+class _OpenPipeline:
+    pipeline: Pipeline
     steps: deque[Step] = field(default_factory=deque)
     running: int = 0
     completed: bool = True
@@ -32,11 +34,11 @@ class _OpenJob:
 
 @dataclass(eq=False)
 class _SystemQueue:
-    """One system's waiting and open jobs."""
+    """One system's waiting and open pipelines."""
 
-    waiting: deque[Callable[[], Job]]
+    waiting: deque[Callable[[], Pipeline]]
     opens_in_turn: bool
-    ready: deque[_OpenJob] = field(default_factory=deque)  # Open jobs that have steps left.
+    ready: deque[_OpenPipeline] = field(default_factory=deque)  # Open pipelines that have steps left.
     running: int = 0
     opening: int = 0
     served_at: float = 0.0
@@ -49,7 +51,7 @@ class _SystemQueue:
 
 
 class Scheduler:
-    """Runs jobs on threads, shared equally among unfinished systems so a slow one cannot starve a fast one.
+    """Runs pipelines on threads that the systems share equally, so a slow one cannot starve a fast one.
 
     A system opens another case only when it has no question ready, which bounds the histories in memory.
     Systems named in `in_turn` open one case at a time: sharing the interpreter would make all of them late.
@@ -58,13 +60,15 @@ class Scheduler:
 
     def __init__(
         self,
-        systems: Mapping[str, Iterable[Callable[[], Job]]],
+        systems: Mapping[str, Iterable[Callable[[], Pipeline]]],
         workers: int,
         stop: threading.Event,
         in_turn: Collection[str] = (),
         extra_workers: Callable[[], int] = lambda: 0,
     ) -> None:
-        self._queues = {name: _SystemQueue(deque(jobs), name in in_turn) for name, jobs in systems.items()}
+        self._queues = {
+            name: _SystemQueue(deque(pipelines), name in in_turn) for name, pipelines in systems.items()
+        }
         self._base_workers = self._workers = workers
         self._extra_workers = extra_workers
         self._stop = stop
@@ -89,7 +93,7 @@ class Scheduler:
         return {name: queue.halt for name, queue in self._queues.items() if queue.halt}
 
     def _resize(self, threads: list[threading.Thread]) -> None:
-        """Threads beyond the limit stay, and find no share of the work."""
+        """Start threads up to the current limit. If the limit falls, the surplus threads wait."""
         workers = self._base_workers + self._extra_workers()
         with self._changed:
             self._workers = workers
@@ -130,32 +134,34 @@ class Scheduler:
             if opened.steps:
                 queue.ready.append(opened)
         else:
-            opened = _OpenJob(queue.waiting.popleft()())
+            opened = _OpenPipeline(queue.waiting.popleft()())
             queue.opening += 1
             step = partial(self._open, queue, opened)
         opened.running += 1
         return partial(self._perform, queue, opened, step)
 
-    def _open(self, queue: _SystemQueue, opened: _OpenJob) -> None:
-        steps = opened.job.open()
+    def _open(self, queue: _SystemQueue, opened: _OpenPipeline) -> None:
+        steps = opened.pipeline.open()
         with self._changed:
             queue.opening -= 1
             self._enqueue(queue, opened, steps)
 
-    def _enqueue(self, queue: _SystemQueue, opened: _OpenJob, steps: list[Step]) -> None:
+    def _enqueue(self, queue: _SystemQueue, opened: _OpenPipeline, steps: list[Step]) -> None:
         if steps and not opened.steps:
             queue.ready.append(opened)
         opened.steps.extend(steps)
 
-    def _defer(self, queue: _SystemQueue, opened: _OpenJob, rest: Step) -> bool:
-        """A system's last questions start first, or they would run alone after all the others."""
+    def _defer(self, queue: _SystemQueue, opened: _OpenPipeline, rest: Step) -> bool:
+        """Near a system's end, queue a step's remainder, so that its last questions start first."""
         with self._changed:
-            near_end = not queue.waiting and 0 < sum(len(job.steps) for job in queue.ready) < self._workers
+            near_end = (
+                not queue.waiting and 0 < sum(len(pipeline.steps) for pipeline in queue.ready) < self._workers
+            )
             self._enqueue(queue, opened, [rest] if near_end else [])
             return near_end
 
-    def _perform(self, queue: _SystemQueue, opened: _OpenJob, step: Step) -> None:
-        """Once a system is halted its steps are skipped, so that its open jobs still reach `close`."""
+    def _perform(self, queue: _SystemQueue, opened: _OpenPipeline, step: Step) -> None:
+        """Run one step, or skip it if its system has halted, and close its case after the last."""
         try:
             if queue.halt or self._stop.is_set():
                 opened.completed = False
@@ -173,6 +179,6 @@ class Scheduler:
             opened.running -= 1
             last = not opened.running and not opened.steps
         if last:
-            opened.job.close(completed=opened.completed)
+            opened.pipeline.close(completed=opened.completed)
         with self._changed:
             queue.running -= 1

@@ -81,11 +81,11 @@ class Task:
 
 class Loader(Protocol):
     def __call__(self, *, refresh: bool = False) -> tuple[Task, Case | None]:
-        """A task with its saved work and its case. `refresh` leaves out what was stored meanwhile."""
+        """Load a task with its saved work and its case. `refresh` drops work that was done since."""
 
 
 def unfinished_tasks(db: Database, runs: Sequence[Run], *, judge_only: bool = False) -> list[Task]:
-    """Pending questions, errors and unjudged answers; never a judged one. The runs share one ingestion."""
+    """Group the pending questions, errors and unjudged answers of runs that share one ingestion."""
     grouped: dict[tuple[str, str, int], list[Item]] = defaultdict(list)
     for run in runs:
         run_id, spec = run.id, run.spec
@@ -104,7 +104,7 @@ def unfinished_tasks(db: Database, runs: Sequence[Run], *, judge_only: bool = Fa
 def kept_memories(
     db: Database, run: Run, *, submitted: bool = False
 ) -> dict[tuple[str, str, int], KeptMemory]:
-    """By system, case and repeat. `submitted` adds the run's own that a server had not finished ingesting."""
+    """Return the memories that can be reopened. `submitted` adds those that a server is ingesting."""
 
     def is_awaited(memory: Memory) -> bool:
         return memory.run_id == run.id and memory.status == "ingesting" and bool(memory.state.get(SUBMITTED))
@@ -119,7 +119,7 @@ def kept_memories(
 
 
 def with_saved_work(db: Database, task: Task) -> Task:
-    """Loaded only when a task starts, so that memory follows the cases in flight."""
+    """Add the stages that an earlier attempt stored. To save memory, do so only as a task starts."""
     items = [item if item.stage == "search" else item._replace(saved=_saved(db, item)) for item in task.items]
     return replace(task, items=items)
 

@@ -60,7 +60,7 @@ class RequestCache(JsonCache[CachedReply]):
 
     @contextmanager
     def lock(self, key: str, clock: WaitClock) -> Iterator[None]:
-        """Identical requests take turns, so that all of them see the one reply that is cached."""
+        """Make identical requests take turns, so that the later ones get the first one's reply."""
         mine = threading.Event()
         while (ahead := self._claim(key, mine)) is not mine:
             with clock:

@@ -27,7 +27,7 @@ class SdkReply:
 
 
 class SdkReplies(JsonCache[SdkReply]):
-    """Replays an earlier ingestion of the same `scope`, a system and a case.
+    """Caches an SDK's calls within one `scope`, which is a system and a case.
 
     Nothing is shared between scopes, so a first run keeps all its latencies, whatever its rivals sent.
     """
@@ -40,7 +40,7 @@ class SdkReplies(JsonCache[SdkReply]):
         self._unreviewed: list[str] = []
 
     def next_key(self, base_url: str, request: dict[str, Any]) -> str:
-        """A request that is sent again gets a key of its own, since an SDK that retries wants a new reply."""
+        """Return a request's cache key. A retry gets a new key, since the SDK wants a new reply."""
         digest = hashlib.sha256(json.dumps([_FORMAT, self._scope, base_url, request]).encode()).hexdigest()
         with self._lock:
             self._sent[digest] += 1
@@ -50,7 +50,7 @@ class SdkReplies(JsonCache[SdkReply]):
         return key
 
     def review(self, readable: bool) -> None:
-        """Keep or drop the chat replies since the last review."""
+        """Drop the chat replies since the last review from the cache, unless they were `readable`."""
         with self._lock:
             keys, self._unreviewed = self._unreviewed, []
         for key in () if readable else keys:
@@ -58,7 +58,7 @@ class SdkReplies(JsonCache[SdkReply]):
 
 
 def pack_vectors(vectors: list[list[float]]) -> dict[str, Any]:
-    """As doubles, so that a reused vector equals the first to the last digit."""
+    """Encode vectors as doubles, so that a reused vector equals the original exactly."""
     return {"vectors": [base64.b64encode(struct.pack(f"<{len(row)}d", *row)).decode() for row in vectors]}
 
 

@@ -53,7 +53,7 @@ class CacheFile:
                 return []
 
     def record_use(self, keys: Iterable[str | bytes], users: Sequence[str]) -> None:
-        """Call it before an entry is stored, since one that nobody uses may be deleted at any time."""
+        """Record who uses these entries. Do so before storing one, or it may be deleted as unused."""
         self.execute(
             "INSERT OR IGNORE INTO uses VALUES (?, ?)", [(key, user) for key in keys for user in users]
         )
@@ -80,7 +80,7 @@ class SqliteCache(CacheFile):
     def __init__(
         self, path: Path, on_failure: Callable[[str], None] = log.warning, *, jobs: Sequence[str] = ()
     ) -> None:
-        """`jobs` use it. `on_failure` is told once, in a sentence, if the file cannot be used."""
+        """Open the cache for these `jobs`. `on_failure` is called once if the file is unusable."""
         self._jobs = jobs
 
         def warn(error: Exception) -> None:
@@ -109,7 +109,7 @@ class SqliteCache(CacheFile):
 
 
 def forget_users(path: Path, table: str, users: Sequence[str]) -> None:
-    """Erase a cache's entries that nobody but `users` is known to use. A damaged cache goes whole."""
+    """Erase the cache entries that only these jobs or memories use. A damaged cache is deleted."""
     if not path.exists():
         return
     try:
@@ -137,7 +137,7 @@ def erase_deleted_rows(path: Path) -> None:
 
 
 def enter_wal_mode(connection: sqlite3.Connection, wait_s: float) -> None:
-    """SQLite does not wait for this lock itself, and two processes may create the file at once."""
+    """Switch a database to WAL mode, retrying while it is locked, since SQLite does not wait here."""
     deadline = time.monotonic() + wait_s
     while True:
         try:

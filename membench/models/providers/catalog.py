@@ -17,7 +17,7 @@ class NoModelList(InputError):
 
 
 def list_models(endpoint: Endpoint, timeout_s: float = _TIMEOUT_S, *, required: bool = False) -> list[str]:
-    """The models a server lists. Without a list: none, or `NoModelList` if it is `required`.
+    """Return the models that a server lists. With no list, raise `NoModelList` if one is `required`.
 
     Raises `InputError` if the server cannot be reached or rejects the key.
     """
@@ -57,7 +57,7 @@ def _without_markup(detail: str) -> str:
 
 
 def _chat_takes_key(endpoint: Endpoint, timeout_s: float) -> bool:
-    """Asks with a request that names no model, which no server can bill."""
+    """Whether the chat route accepts the key. The request names no model, so it costs nothing."""
     from membench.models.providers.transport import Transport
 
     try:

@@ -54,7 +54,7 @@ class CommandProvider:
 
 
 def command_line(model: str) -> list[str]:
-    """The program's path and its arguments. Quotes group words; a backslash is an ordinary character."""
+    """Split a command model into a program and its arguments. A backslash escapes nothing."""
     lexer = shlex.shlex(model.removeprefix(COMMAND_MODEL), posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
     try:
@@ -72,7 +72,7 @@ def command_line(model: str) -> list[str]:
 
 
 def program_version(model: str) -> str:
-    """Text that changes with the program and the scripts that it is given, so that no stale reply is used."""
+    """Return the sizes and dates of a program and its scripts, so that an edit empties its cache."""
     stamps = []
     with suppress(InputError):  # Running it will say what is wrong.
         program, *arguments = command_line(model)

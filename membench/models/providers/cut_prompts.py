@@ -45,7 +45,7 @@ def _is_round(tokens: int) -> bool:
 
 @dataclass(frozen=True)
 class _WholePrompt:
-    """A prompt that looked cut and was not. It vouches for those like it."""
+    """A prompt that looked cut but proved whole, so that similar prompts need no test."""
 
     estimated: int
     counted: int
@@ -77,7 +77,7 @@ class CutDetector:
         *,
         ollama: bool,
     ) -> None:
-        """Raise `PromptCut` if it was. `count` sends a request, and gives its prompt's tokens if it can."""
+        """Raise `PromptCut` if the server cut this prompt. `count` gives a request's prompt tokens."""
         self._longest = max(self._longest, counted)
         if not may_be_cut(estimated, counted, ollama=ollama) or 2 * estimated < self._longest:
             return
@@ -98,7 +98,7 @@ class CutDetector:
     def _probe(
         self, request: Json, estimated: int, counted: int, count: Callable[[Json], int | None]
     ) -> _WholePrompt | int:
-        """The tokens that were read of a prompt that was cut, or else a record of the whole one."""
+        """Resend the prompt with padding. Return the tokens read if it was cut, or else its record."""
         before, after = counted, count(_padded(request, 1))
         omits_cached = after is not None and after - before > _PADDING_TOKENS + _MARK_TOKENS
         if after is not None and omits_cached and may_be_cut(estimated, after):
@@ -112,7 +112,7 @@ class CutDetector:
 
 
 def _padded(request: Json, times: int) -> Json:
-    """A random mark leads. The padding goes in the oldest message that a server may drop whole."""
+    """Pad the request's oldest message, and start it with a random mark that defeats prompt caches."""
     messages = [dict(message) for message in request["messages"]]
     oldest = next((m for m in messages if m.get("role") not in ("system", "developer")), messages[0])
     oldest["content"] = _prefixed(_PADDING * times, oldest.get("content"))

@@ -96,7 +96,7 @@ class HttpProvider:
         return [*self.quirks.sentences(), *cuts]
 
     def complete(self, payer: Payer, model: str, prompt: str, max_tokens: int) -> Exchange[Completion]:
-        """One prompt's reply. A model that runs out of tokens while it thinks is asked again with room."""
+        """Send one prompt. A model that runs out of tokens while it thinks is asked again with more."""
         request = {"model": model, "messages": [{"role": "user", "content": prompt}], "temperature": 0}
         roomy = {**request, "max_tokens": max_tokens + THINKING_TOKENS}
         if Quirk.THINKS in self.quirks.of(model) or sets_limit(self.options_for(model)):
@@ -165,7 +165,7 @@ class HttpProvider:
                 return exchange
 
     def embed(self, payer: Payer, request: Json) -> Exchange[list[list[float]]]:
-        """`request["input"]` is a list, of texts or of token lists."""
+        """Embed `request["input"]`, which is a list of texts or of token lists."""
         probe, count = {"model": request["model"], "input": [_PROBE_TEXT]}, len(request["input"])
         return self._call(payer, _EMBEDDINGS, request, probe, lambda body: replies.read_vectors(body, count))
 

@@ -108,7 +108,7 @@ def _lax_schema(request: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _closed(schema: Any) -> Any:
-    """A strict schema must forbid further properties in each of its objects."""
+    """Forbid further properties in every object of a JSON schema, as strict mode requires."""
     if isinstance(schema, list):
         return list(map(_closed, schema))
     if not isinstance(schema, dict):
@@ -158,7 +158,7 @@ def _number(pattern: re.Pattern[str], text: str) -> int | None:
 
 
 def reply_limit(request: dict[str, Any]) -> int | None:
-    """The most output tokens a chat request can be billed for, if it sets a limit."""
+    """Return the most output tokens that a chat request allows, or None if it sets no limit."""
     limits = [request.get(name) for name in _LIMITS]
     limit = max((value for value in limits if isinstance(value, int) and value > 0), default=None)
     choices = request.get("n")

@@ -27,7 +27,7 @@ class Completion:
 
 
 def strip_thinking(raw: str) -> str:
-    """The text outside any thinking. A chat template may have opened it, and a token limit cut it short.
+    """Remove a model's thinking from its reply, even if the opening or closing tag is missing.
 
     A tag inside quotation marks is text that the model quotes.
     """
@@ -44,12 +44,12 @@ def strip_thinking(raw: str) -> str:
 
 
 def inert_thinking_tags(text: str) -> str:
-    """Text for a prompt, which a model can repeat without opening or closing its thinking."""
+    """Rewrite the thinking tags in a prompt's text, so that a model can quote them safely."""
     return _THINKING_TAG.sub(r"‹\1\2›", text)
 
 
 def error_in(body: dict[str, Any]) -> BadReply | None:
-    """Gateways that have already sent HTTP 200 put a later failure in the body."""
+    """Return the error in the body of an HTTP 200 reply, where some gateways report late failures."""
     error = body.get("error") or _mapping(_first(body.get("choices"))).get("error")
     if not error:
         return None
@@ -128,13 +128,13 @@ def read_model(body: dict[str, Any]) -> str:
 
 
 def cut_off_reply(model: str) -> dict[str, Any]:
-    """What most servers send when the token limit comes before any answer, and some report as an error."""
+    """Make the empty reply that most servers send when the token limit comes before any answer."""
     choice = {"index": 0, "finish_reason": "length", "message": {"role": "assistant", "content": ""}}
     return {"id": "cut-off", "object": "chat.completion", "created": 0, "model": model, "choices": [choice]}
 
 
 def remove_code_fence(body: dict[str, Any]) -> None:
-    """An SDK that asked for JSON mode expects bare JSON, which a model without that mode may fence."""
+    """Remove the code fence around a reply's JSON, since an SDK in JSON mode expects none."""
     message = _mapping(_mapping(_first(body.get("choices"))).get("message"))
     if fenced := _FENCED.fullmatch(_text(message.get("content")).strip()):
         message["content"] = fenced[1].strip()

@@ -96,7 +96,7 @@ class _UntilDeadline(httpx2.SyncByteStream):
 
 
 def _enforce_deadline(response: httpx2.Response) -> None:
-    """The client's time-out is per read, so a server that drips keep-alive bytes would never meet it."""
+    """Limit the whole reply's time. The client limits only each read, and a server may drip bytes."""
     extensions = response.request.extensions
     extensions["timeout"]["read"] = max(extensions[_DEADLINE] - time.monotonic(), 0.001)
     if isinstance(response.stream, httpx2.SyncByteStream):

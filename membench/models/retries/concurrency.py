@@ -24,7 +24,7 @@ class ConcurrencySearch:
         self._new_sample()
 
     def started(self, in_flight: int) -> bool:
-        """Whether this request belongs to the sample, which is complete when all its requests have ended."""
+        """Count a request that starts, and return whether its latency joins the sample."""
         self._reached = self._reached or in_flight >= self.limit
         if not self._reached or not self._wanted:
             return False
@@ -33,7 +33,7 @@ class ConcurrencySearch:
         return True
 
     def ended(self, seconds: float | None) -> None:
-        """For a request of the sample. `seconds` is None if it failed."""
+        """Add a sampled request's latency, which is None if the request failed."""
         self._open -= 1
         if seconds:
             self._logs.append(math.log(seconds))

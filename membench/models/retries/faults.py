@@ -93,7 +93,7 @@ class ClassifiedError(Exception):
 
 
 def clipped(text: str, scrub: Scrubber) -> str:
-    """Foreign text as one short line without keys. Cutting first could leave half a key behind."""
+    """Shorten outside text to one line. Keys are masked first, or the cut could leave half of one."""
     line = mask_embedded(" ".join(scrub(text)[: 4 * _LONGEST_DETAIL].split()))
     return line if len(line) <= _LONGEST_DETAIL else line[:_LONGEST_DETAIL] + "…"
 

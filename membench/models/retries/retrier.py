@@ -47,7 +47,7 @@ class _AttemptFailed(Exception):
 
 
 class EndpointRetrier:
-    """Limits and retries calls. Health is kept by model: one can be down or unknown while others work."""
+    """Limits and retries calls to one endpoint. It tracks outages by model, as others may still work."""
 
     def __init__(self, name: str, throttle: Throttle, policy: RetryPolicy) -> None:
         self._name, self._throttle, self._policy = name, throttle, policy
@@ -65,7 +65,7 @@ class EndpointRetrier:
         model: str | None = None,
         probe: Callable[[], object] | None = None,
     ) -> T:
-        """As `Retrier.call`. `probe` is a trivial request that tells an outage from a request at fault."""
+        """Run a request as `Retrier.call` says. `probe` is a trivial one that tests for an outage."""
         failures: Counter[bool] = Counter()
         while True:
             retried_since = time.perf_counter()

@@ -33,7 +33,7 @@ class Budget:
             return self.spent_usd + self._reserved_usd
 
     def refuse(self, fault: str) -> None:
-        """Take no more calls, because of a fault that would waste them."""
+        """Halt every later call with the message `fault`, since its reply would be wasted."""
         self._fault = fault
 
     def reserve(self, usd: float) -> None:
@@ -92,7 +92,7 @@ class Budget:
 def durable_budget(
     path: Path, cap_usd: float, spent_usd: float = 0.0, accounts: Sequence[str] = ()
 ) -> Iterator[Budget]:
-    """A budget for any job, to pass to `Gateway` as its `ledger`. No kind of stop makes it forget a call.
+    """Open a budget that is also kept in a file, so that no crash makes it forget a call.
 
     Each reservation is in the file at `path` before its call is sent. Opening that file again goes on
     from the amount in it, or from `spent_usd` if that is more. The caller owns the job, and so the file.

@@ -23,7 +23,7 @@ class Liability(NamedTuple):
 
 
 def read_liability(path: Path) -> Liability | None:
-    """None if no call was ever recorded there."""
+    """Read the most that a job can have spent from its file, or None if there is no such file."""
     try:
         exact, ceiling, booted, *accounts = path.read_text(encoding="ascii").split()
         restarted = abs(float(booted) - _boot_time()) > _BOOT_DRIFT_S
@@ -54,7 +54,7 @@ class LedgerFile:
         _sync_folder(path.parent)
 
     def commit(self) -> None:
-        """Return once no kind of stop can lose the liability as it stands."""
+        """Write the current liability, so that neither a kill nor a power cut can lose it."""
         with self._lock:
             if self._file.closed:
                 return
@@ -96,7 +96,7 @@ def _boot_time() -> float:
 
 
 def _sync_folder(folder: Path) -> None:
-    """A new file's name is durable only once its folder is. Windows cannot open a folder, and need not."""
+    """Sync a folder, so that a new file in it outlives a power cut. Windows cannot, and need not."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -24,7 +24,7 @@ _TEMPLATE_TOKENS = 256
 
 @dataclass(frozen=True)
 class Payer:
-    """Who a call is booked to, and whose waiting it is."""
+    """The system and phase that a call is booked to, and the clock that counts its waiting."""
 
     system: str
     phase: Phase
@@ -34,7 +34,7 @@ class Payer:
 
 @dataclass
 class Charge:
-    """What one attempt cost. It stays free unless it is charged."""
+    """What one attempt at a call cost. It stays free unless `record` is called."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -65,7 +65,7 @@ class Meter:
         return capped and self._worst_usd(model, 0, 0) is not None
 
     def expect(self, model: str, served: str) -> bool:
-        """From now on, a call to `model` reserves enough for an answer from `served`. True if that is new."""
+        """Make calls to `model` reserve enough for an answer from `served`. Return whether that is new."""
         with self._lock:
             known = self._served.get(model, frozenset())
             self._served[model] = known | {served}
@@ -115,7 +115,7 @@ class Meter:
         return self.prices.cost(self.prices.priced_as(model, charge.served), *tokens)
 
     def _list_cost(self, model: str, charge: Charge) -> float | None:
-        """Without the provider's prompt cache, which favours whichever system sends a prompt second."""
+        """Price a call with no prompt-cache discount, which would favour the system that asks second."""
         return self._cost(model, replace(charge, discounted_tokens=0, written_tokens=0))
 
     def _usage(self, payer: Payer, model: str, charge: Charge) -> Usage:
@@ -136,7 +136,7 @@ class Meter:
         )
 
     def cache_hit(self, payer: Payer, model: str, charge: Charge) -> None:
-        """`charge` is what the reply was charged when it was paid for."""
+        """Book a reused reply. `charge` is what that reply cost when it was first made."""
         with payer.clock:
             saved = self._list_cost(model, charge)
         account = payer.system, payer.phase, shown_model(model)

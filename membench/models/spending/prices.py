@@ -64,7 +64,7 @@ class Prices:
         return tokens / _MILLION + price.per_call
 
     def priced_as(self, asked: str, served: str) -> str:
-        """The name that prices a reply: the served model's, unless it has none or the user priced `asked`."""
+        """Choose whose price applies: the served model's, unless it has none or `asked` has the user's."""
         if served in self._overrides:
             return served
         if not served or asked in self._overrides or plain_name(served) == plain_name(asked):
@@ -72,7 +72,7 @@ class Prices:
         return served if _listed(served) else asked
 
     def assumption(self, model: str) -> str | None:
-        """For a model on this machine that may be free: the hosted price that it is given all the same."""
+        """Return a warning if a model on this machine is being priced as if it were hosted."""
         price = None if model in self._overrides or _HOSTED_ONLY.search(model) else _listed(model)
         if price is None or not (price.input.base or price.output.base):
             return None
