@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import nullcontext
 from typing import NoReturn
 
 _INTERRUPTED = 130
@@ -25,9 +26,12 @@ def main() -> None:
         signal.signal(signal.SIGINT, interrupt)
     sys.unraisablehook = report_unraisable
     try:
-        from membench.cli.main import main as run_command
+        from membench.jobs.spawning import head_start
 
-        run_command()
+        with head_start() if sys.argv[1:2] == ["run"] else nullcontext():
+            from membench.cli.main import main as run_command
+
+            run_command()
     except (KeyboardInterrupt, Exception):
         if not interrupted:  # Otherwise any error is the interrupt, which an import may have wrapped.
             raise

@@ -32,7 +32,6 @@ from membench.cli.options import (
 )
 from membench.cli.outputs import check_output
 from membench.errors import InputError
-from membench.jobs.spawning import head_start
 
 if TYPE_CHECKING:
     from membench.jobs.supervisor import Launch
@@ -243,22 +242,21 @@ def run(
     flags = {field: None if value is False else value for field, value in locals().items()}
     for field in _READ_APART:
         del flags[field]
-    with head_start():
-        from membench.cli.run_options import build_spec, given_fields
-        from membench.engine.launching import estimate_run, start_run
-        from membench.settings import load_settings
 
-        settings = load_settings()
-        flags |= read_spending(budget, prices, model_options).given() | {"cache": False if no_cache else None}
-        if extend:
-            spec, begin = _extension(extend, given_fields(flags, config), dry_run)
-        else:
-            spec = build_spec(flags, config, settings)
-            begin = partial(estimate_run if dry_run else start_run, spec, settings)
-        check_output(save_scorecard, spec.model_dump())  # A config file may name further inputs.
-        say_destinations(spec, settings)
-        launch = begin()
-    follow_or_estimate(launch, dry_run, save_scorecard)
+    from membench.cli.run_options import build_spec, given_fields
+    from membench.engine.launching import estimate_run, start_run
+    from membench.settings import load_settings
+
+    settings = load_settings()
+    flags |= read_spending(budget, prices, model_options).given() | {"cache": False if no_cache else None}
+    if extend:
+        spec, begin = _extension(extend, given_fields(flags, config), dry_run)
+    else:
+        spec = build_spec(flags, config, settings)
+        begin = partial(estimate_run if dry_run else start_run, spec, settings)
+    check_output(save_scorecard, spec.model_dump())  # A config file may name further inputs.
+    say_destinations(spec, settings)
+    follow_or_estimate(begin(), dry_run, save_scorecard)
 
 
 def _extension(run: str, changes: dict[str, Any], dry_run: bool) -> tuple["RunSpec", "partial[Launch]"]:

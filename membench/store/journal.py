@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from membench.store.changes import Change, ResultChange, VerdictChange
+from membench.store.changes import ResultChange, VerdictChange
 
 Replayable = ResultChange | VerdictChange
 
@@ -23,9 +23,9 @@ class Journal:
         self._files = [path.open("ab", buffering=0) for path in _paths(home, run_id)]
         self._numbers = itertools.count()
 
-    def append(self, change: Change) -> None:
+    def append(self, change: Replayable) -> None:
         """Log a result or a verdict, which are the changes that can safely be applied twice."""
-        if isinstance(change, ResultChange) or (isinstance(change, VerdictChange) and change.judgment.grade):
+        if isinstance(change, ResultChange) or change.judgment.grade:
             with suppress(OSError):  # A full disk is reported by the commit.
                 self._files[0].write(pickle.dumps((next(self._numbers), change)))
 

@@ -1,5 +1,6 @@
 """Reads what a run has stored."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,10 +44,20 @@ class ResultDetail:
 
 
 def as_question(row: QuestionRow) -> Question:
-    record: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in row.record.items()
+    return _question(row.id, row.text, row.category, row.gold, record=row.record)
+
+
+def stored_questions(db: Database, run_id: str) -> list[Question]:
+    """Return a run's questions in order, without reading the excerpts and notes of their rows."""
+    query = "SELECT id, text, category, gold, record FROM question WHERE run_id = ? ORDER BY position"
+    return [_question(*row[:4], record=json.loads(row[4])) for row in db.rows(query, [run_id])]
+
+
+def _question(*fields: Any, record: dict[str, Any]) -> Question:
+    rest: dict[str, Any] = {
+        name: tuple(each) if isinstance(each, list) else each for name, each in record.items()
     }
-    return Question(id=row.id, text=row.text, category=row.category, gold=row.gold, **record)
+    return Question(*fields, **rest)
 
 
 def get_question(db: Database, run_id: str, question_id: str) -> QuestionRow | None:

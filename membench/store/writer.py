@@ -29,7 +29,7 @@ from membench.store.changes import (
     WarningsChange,
 )
 from membench.store.database import Database
-from membench.store.journal import Journal, discard, left_behind
+from membench.store.journal import Journal, Replayable, discard, left_behind
 from membench.store.tables import Memory, Run
 
 _GATHER_S = 0.1  # A commit that nobody awaits waits this long for company: each one syncs the disk.
@@ -116,10 +116,13 @@ class Writer:
         while self._queue.qsize() > _BACKLOG:
             self._check()
             time.sleep(_GATHER_S)
+        if not isinstance(item, Replayable):  # It need not wait for another thread's write to the journal.
+            self._check()
+            self._queue.put(item)
+            return
         with self._arriving:
             self._check()
-            if not isinstance(item, threading.Event):
-                self._journal.append(item)
+            self._journal.append(item)
             self._queue.put(item)
 
     def _work(self) -> None:

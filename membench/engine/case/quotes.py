@@ -6,9 +6,9 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from membench.records import Case
-from membench.scoring.statistics import Array
 from membench.scoring.text import length_in_words, words_of
 
 # Given fingerprints, and whether they come from an answer: how many cases hold each.
@@ -34,7 +34,7 @@ class QuoteIndex:
     def __init__(self, cases: Sequence[Callable[[], Case]]) -> None:
         self._cases = cases
         self._lock = threading.Lock()
-        self._tables: list[Array] = []
+        self._tables: list[NDArray[np.int64]] = []
 
     def holds(self, fingerprints: Sequence[int], in_answer: bool) -> list[int]:
         wanted = np.array(fingerprints, dtype=np.int64)
@@ -45,10 +45,10 @@ class QuoteIndex:
                 found += np.searchsorted(table, wanted, "right") - np.searchsorted(table, wanted)
         return list(map(int, found))
 
-    def _built(self) -> list[Array]:
+    def _built(self) -> list[NDArray[np.int64]]:
         with self._lock:
             if not self._tables:
-                parts: tuple[list[Array], list[Array]] = ([], [])
+                parts: tuple[list[NDArray[np.int64]], list[NDArray[np.int64]]] = ([], [])
                 for load in self._cases:
                     passages = set(_passages(load(), _MOST_CHARACTERS // len(self._cases)))
                     for part, kind in zip(parts, (True, False), strict=True):

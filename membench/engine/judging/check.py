@@ -22,7 +22,7 @@ from membench.settings import Settings
 from membench.store import jobs, runs
 from membench.store.database import open_database
 from membench.store.report_cards import remembered_check
-from membench.store.results import as_question, list_passes, list_questions
+from membench.store.results import list_passes, stored_questions
 
 
 class Checked(NamedTuple):
@@ -72,7 +72,7 @@ def check_stored(
         afresh = judging.judge_check is not None
         if dry_run:
             known = not afresh and remembered_check(settings.database, key)
-            probes = [] if known else plain_probes(rules, judge, map(as_question, list_questions(db, run.id)))
+            probes = [] if known else plain_probes(rules, judge, stored_questions(db, run.id))
             lines = probe_lines(rules, judge, probes, config)
             return CostEstimate.of_work(f"Probes to judge: {len(probes)}.", lines, config, 0.0)
         require_option_secrets(spec, judge.models)

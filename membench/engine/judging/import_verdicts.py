@@ -21,7 +21,7 @@ from membench.spec import JudgeSpec
 from membench.store.changes import ResultKey
 from membench.store.database import Database
 from membench.store.jobs import own_job
-from membench.store.results import as_question, list_answers, list_questions
+from membench.store.results import as_question, list_answers, list_questions, stored_questions
 from membench.store.tables import JudgingPass, Run, Verdict
 
 _BOOLEANS = {"true": True, "yes": True, "correct": True, "pass": True, "1": True}
@@ -73,7 +73,7 @@ def keep_own_verdicts(db: Database, run: Run, path: Path, judge: str, rows: Mapp
     rules, judge = get_benchmark(run.spec.benchmark).rules, judge or _UNNAMED_JUDGES["imported"]
     system = run.plan.systems[0].name
     verdicts = []
-    for question in map(as_question, list_questions(db, run.id)):
+    for question in stored_questions(db, run.id):
         row = rows[question.id]
         try:
             label = _read_label(row, judge)

@@ -25,7 +25,7 @@ from membench.spec import JudgeSpec, RunSpec
 from membench.store import jobs, runs
 from membench.store.database import Database, open_database
 from membench.store.progress import has_replies
-from membench.store.results import as_question, list_passes, list_questions
+from membench.store.results import list_passes, stored_questions
 from membench.store.tables import Run
 
 
@@ -117,5 +117,5 @@ def _with_spending(spec: RunSpec, judge: JudgeSpec, spending: Spending) -> RunSp
 
 def _estimate(db: Database, run: Run, spec: RunSpec, judge: JudgeSpec, settings: Settings) -> CostEstimate:
     rules, spent_usd = get_benchmark(spec.benchmark).rules, jobs.charged_usd(db, [run.id])
-    check = check_lines(spec, judge, map(as_question, list_questions(db, run.id)), settings)
+    check = check_lines(spec, judge, stored_questions(db, run.id), settings)
     return estimate_judging(rules, judge, stored_answers(db, [run]), spec.gateway_config, spent_usd, check)

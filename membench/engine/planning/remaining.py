@@ -14,7 +14,7 @@ from membench.spec import JudgeSpec, RunSpec
 from membench.store.changes import ResultKey
 from membench.store.database import Database
 from membench.store.progress import stopped_pass
-from membench.store.results import as_question, list_answers, list_questions
+from membench.store.results import list_answers, stored_questions
 from membench.store.tables import Run
 
 _ASKED = "SELECT system, count(*) FROM result WHERE run_id = ? GROUP BY system"
@@ -23,7 +23,7 @@ _ASKED = "SELECT system, count(*) FROM result WHERE run_id = ? GROUP BY system"
 def stored_answers(db: Database, runs: Sequence[Run], only: Container[ResultKey] | None = None) -> Answers:
     answers = defaultdict(list)
     for run in runs:
-        questions = {row.id: as_question(row) for row in list_questions(db, run.id)}
+        questions = {question.id: question for question in stored_questions(db, run.id)}
         for system, repeat, question_id, answer in list_answers(db, run.id):
             if only is None or ResultKey(run.id, system, repeat, question_id) in only:
                 answers[system].append((questions[question_id], answer))
@@ -67,6 +67,6 @@ def estimate_remaining(
         lines = [line.times(share(line)) for line in whole.lines if share(line)] + lines
         unanswered = questions.total()
     if tasks or prepared:
-        lines += check_lines(spec, judge, map(as_question, list_questions(db, runs[0].id)), settings)
+        lines += check_lines(spec, judge, stored_questions(db, runs[0].id), settings)
     work = f"Questions still open: {unanswered:,}. Answers that only need a verdict: {len(unjudged):,}."
     return CostEstimate.of_work(work, lines, spec.gateway_config, spent_usd)

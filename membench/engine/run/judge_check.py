@@ -19,7 +19,7 @@ from membench.spec import (
 )
 from membench.store import runs
 from membench.store.report_cards import remembered_check, save_check
-from membench.store.results import as_question, list_questions
+from membench.store.results import stored_questions
 from membench.store.tables import Run
 
 _IN_FLIGHT = 8
@@ -39,7 +39,7 @@ def check_pass(
     """Check a pass's judge and store the result. If calls fail, the result is "not verified"."""
     rules = get_benchmark(spec.benchmark).rules
     key = check_key(rules, judge, spec.gateway_config, settings)
-    probes = plain_probes(rules, judge, map(as_question, list_questions(work.db, run.id)))
+    probes = plain_probes(rules, judge, stored_questions(work.db, run.id))
     check: dict[str, Any]
     if not probes:
         summary = "No question of this run is marked by a model, so there is no judge to check."

@@ -51,7 +51,7 @@ def test_its_first_question_has_right_and_wrong_answers(example):
 
 
 def test_latest_never_means_it(example):
-    with pytest.raises(InputError, match="no runs yet"):
+    with pytest.raises(InputError, match=example.id):
         get_run(database(), "latest")
     own = store_run(database(), questions=4, cases=2)
     with database().write() as session:
@@ -110,8 +110,7 @@ def test_its_next_step_does_not_lead_to_a_refused_clone(example):
     assert [each.proto.query_string for each in links if each.proto.label == "Open Launch"] == [""]
 
 
-def test_it_is_listed_with_the_time_of_its_recording_and_latest_names_its_id(example):
+def test_it_is_listed_with_the_time_of_its_recording(example):
     assert (
         list_summaries(database())[0]["created_at"] == Report.of_run(database(), example).card.run.created_at
     )
-    assert example.id in command("show", "latest", expect=2).output
