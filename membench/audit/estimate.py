@@ -9,7 +9,8 @@ from membench.adapters.registry import ResolvedSystem
 from membench.audit.checks.registry import BY_NAME
 from membench.audit.facts import Author
 from membench.audit.spec import AuditSpec, ProbeSpec
-from membench.engine.planning.plan import check_options_of_systems, resolve_systems
+from membench.engine.planning.plan import resolve_systems
+from membench.engine.planning.spending import check_options_of_systems
 from membench.jobs.context import JobContext
 from membench.jobs.spending import over_cap_warnings, require_prices
 from membench.models.spending.prices import Prices

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from membench.cli.common import console, plain, progress_bars, say
+from membench.cli.common import console, new_table, plain, progress_bars, say
 from membench.cli.options import (
     BenchmarkOptions,
     Data,
@@ -135,9 +135,8 @@ def template(
 
 
 def _print_rows(rows: Sequence[Mapping[str, str]], title: str | None = None) -> None:
-    from rich.table import Column, Table
-
-    table = Table(*(Column(name, overflow="fold") for name in rows[0]), title=title, title_justify="left")
+    table = new_table(*rows[0])
+    table.title, table.title_justify = title, "left"
     for row in rows:
         table.add_row(*map(plain, row.values()))
     console().print(table)

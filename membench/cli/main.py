@@ -22,6 +22,7 @@ from membench.cli import (
     drafting,
     explain,
     gate,
+    jobs,
     judging,
     memories,
     questions,
@@ -51,7 +52,7 @@ def ui(
 # A command is named after its function, with hyphens for underscores.
 _SECTIONS: dict[str, list[Callable[..., None]]] = {
     "Start here": [ui, runs.run, scorecards.show, questions.questions, scorecards.export],
-    "Runs": [runs.runs, runs.resume, runs.cancel, runs.cleanup, memories.memories, explain.explain],
+    "Runs": [jobs.runs, runs.resume, jobs.cancel, jobs.cleanup, memories.memories, explain.explain],
     "Deciding": [bill.bill, scorecards.compare, sweep.sweep, gate.gate],
     "Other people's results": [scorecards.import_, scorecards.verify, scorecards.repeat, judging.score],
     "Judging": [

@@ -56,6 +56,14 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="The seed from which the s
 SystemModel = Annotated[
     str | None, Option(metavar="MODEL", help="The model for a memory system that needs one and names none.")
 ]
+AdaptersWithSecrets = Annotated[
+    list[str] | None,
+    Option(
+        "--adapter",
+        metavar="SPEC",
+        help="An adapter of the run again, with the secrets that were not stored.",
+    ),
+]
 
 JudgeModels = Annotated[
     list[str] | None,

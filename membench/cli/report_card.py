@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from membench.cli.common import console, plain, workspace
+from membench.cli.common import console, new_table, plain, workspace
 from membench.cli.estimates import print_estimate
 from membench.cli.follow import result_of
 from membench.cli.options import (
@@ -115,9 +115,6 @@ def _check_run(run: str, spending: "Spending", dry_run: bool) -> None:
 
 
 def _print_card(card: "ReportCard") -> None:
-    from rich import box
-    from rich.table import Column, Table
-
     from membench.reports.wording import calls_and_cost
 
     def cells(rate: "ErrorRate") -> tuple[str, ...]:
@@ -125,8 +122,7 @@ def _print_card(card: "ReportCard") -> None:
         figures = (f"{rate.value:.1%}", f"{rate.low:.1%} to {rate.high:.1%}") if known else ("unknown", "")
         return f"{rate.mistakes} of {rate.n}", *figures, str(rate.unreadable)
 
-    numbers = [Column(name, justify="right") for name in ("Mistakes", "Rate", "95% interval", "No verdict")]
-    table = Table("Probes", *numbers, box=box.SIMPLE_HEAD)
+    table = new_table("Probes", "Mistakes", "Rate", "95% interval", "No verdict")
     for right, title, total in (
         (True, "Right answers rejected", card.false_rejection),
         (False, "Wrong answers accepted", card.false_acceptance),

@@ -106,8 +106,9 @@ class Sought:
     def found_at(self, texts: Iterable[str]) -> int | None:
         """Count the texts, from the first, that it takes to find the evidence. None if all fall short."""
         said: frozenset[str] = frozenset()
+        lacks_answer, passages = self.answer.isdisjoint, self.passages  # A whole listing may be searched.
         for count, text in enumerate(texts, 1):
-            if more := self.said_in(text):
+            if not lacks_answer(passages[text].distinct) and (more := self.said_in(text)):
                 said |= more
                 if all(piece.is_among(said) for piece in self.pieces):
                     return count

@@ -16,8 +16,9 @@ from membench.engine.case.reader_context import Limits, ReaderContext, hits_to_a
 from membench.engine.planning.costs import CostEstimate, CostLine, Tally, cost_line, judge_calls, spread
 from membench.engine.planning.duration import SystemWorkload, duration_sentence
 from membench.engine.planning.judge_check import check_lines
-from membench.engine.planning.plan import Prepared, check_spending, models_called, own_calls, plan_run
+from membench.engine.planning.plan import Prepared, plan_run
 from membench.engine.planning.sensitivity import sensitivity
+from membench.engine.planning.spending import check_spending, models_called, own_calls
 from membench.jobs.context import JobContext
 from membench.jobs.spending import over_cap_warnings
 from membench.models.gateway import Gateway

@@ -10,14 +10,8 @@ from membench.engine.case.resources import RunAssignment
 from membench.engine.planning.costs import CostEstimate
 from membench.engine.planning.estimate import is_far_below_cap
 from membench.engine.planning.extension import estimate_growth, plan_growth
-from membench.engine.planning.plan import (
-    Prepared,
-    check_spending,
-    models_called,
-    plan_run,
-    resolve_systems,
-    store_run,
-)
+from membench.engine.planning.plan import Prepared, plan_run, resolve_systems, store_run
+from membench.engine.planning.spending import check_spending, models_called
 from membench.engine.run.execution import Execution
 from membench.engine.run.start import check_reachable
 from membench.engine.run.stored_spec import (

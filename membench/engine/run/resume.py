@@ -12,16 +12,10 @@ from membench.benchmarks.registry import get_benchmark
 from membench.engine.case.resources import DEFAULT_WORKERS, RunAssignment
 from membench.engine.planning.costs import CostEstimate
 from membench.engine.planning.estimate import is_far_below_cap
-from membench.engine.planning.plan import (
-    Prepared,
-    check_spending,
-    choose_workers,
-    endpoint_of,
-    models_called,
-    plan_run,
-)
+from membench.engine.planning.plan import Prepared, choose_workers, endpoint_of, plan_run
 from membench.engine.planning.remaining import estimate_remaining
 from membench.engine.planning.reuse import is_same_system
+from membench.engine.planning.spending import check_spending, models_called
 from membench.engine.run.execution import Execution
 from membench.engine.run.start import check_reachable
 from membench.engine.run.stored_spec import (

@@ -6,13 +6,9 @@ from contextlib import ExitStack
 from membench.adapters.system import ResolvedSystem
 from membench.engine.case.resources import RunAssignment
 from membench.engine.planning.estimate import warnings_of_cap
-from membench.engine.planning.plan import (
-    check_access,
-    check_spending,
-    plan_run,
-    store_run,
-)
+from membench.engine.planning.plan import check_access, plan_run, store_run
 from membench.engine.planning.reuse import check_kept_memories, history_hashes, notes_on_kept_memories
+from membench.engine.planning.spending import check_spending
 from membench.engine.run.execution import Execution
 from membench.errors import InputError
 from membench.jobs.context import JobContext
