@@ -37,7 +37,9 @@ def print_results(scorecard: "Scorecard", *, published: bool = False) -> None:
     except InputError as error:  # A damaged file must not hide a run's result.
         warn(f"{error} Until then, bills use the example traffic.")
         assumptions = None
-    _print_verdict(brief_of(scorecard, assumptions, stored=not published))
+    brief = brief_of(scorecard, assumptions, stored=not published)
+    _print_caveats(scorecard, brief)
+    _print_verdict(brief)
 
 
 def print_scorecard(scorecard: "Scorecard", assumptions: "Assumptions", *, stored: bool) -> None:
@@ -54,12 +56,11 @@ def print_scorecard(scorecard: "Scorecard", assumptions: "Assumptions", *, store
 
 
 def print_brief(scorecard: "Scorecard", assumptions: "Assumptions", *, stored: bool) -> None:
-    from membench.reports.render import sections
     from membench.reports.render.brief import brief_of
 
     brief, screen = brief_of(scorecard, assumptions, stored=stored), console()
     _print_verdict(brief)
-    screen.print(plain(sections.stamp(scorecard)), soft_wrap=True)
+    _print_caveats(scorecard, brief)
     print_table(brief.table)
     for heading, texts in brief.parts.items():
         screen.print(f"\n{heading}", style="bold")
@@ -87,7 +88,13 @@ def _print(scorecard: "Scorecard", tables: list["Table"]) -> None:
     screen.print()
     if cost := run_cost(scorecard):
         screen.print(plain(cost), soft_wrap=True)
-    for warning in scorecard.warnings:
+
+
+def _print_caveats(scorecard: "Scorecard", brief: "Brief") -> None:
+    from membench.reports.render import sections
+
+    screen = console()
+    for warning in brief.warnings:
         screen.print(plain(f"Warning: {warning}"), style="yellow", soft_wrap=True)
     screen.print(plain(sections.stamp(scorecard)), soft_wrap=True)
 

@@ -20,7 +20,9 @@ CAUSES: dict[str, Cause] = {
         "A hit or the system's own answer came from another user's history. It earns nothing.",
     ),
     "infrastructure": Cause(
-        "Infrastructure", "A call failed for good, or no verdict could be read. It is not counted as wrong."
+        "Infrastructure",
+        "The system, the reader or the judge failed for good, or no verdict could be read. "
+        "It is not counted as wrong.",
     ),
     "nothing_to_find": Cause(
         "Nothing to find",

@@ -25,6 +25,7 @@ from membench.store.plan import ANSWER_FILE, DISCARDED, edited_golds
 
 MOST_OF_THE_HISTORY = 0.5
 MANY_FAILURES = 0.05
+JUDGE_AGAIN = "so these verdicts are unreliable. Judge them again with a stronger model."
 SWEEP_PAYER = "This run is charged with the searches of"
 _TUNED = re.compile(r"(?:(\S+): )?(The defaults of (.+) were tuned on this benchmark.*)")
 _TIMES = re.compile(r" \([\d,]+ times\)$")
@@ -65,7 +66,7 @@ def _about_validity(card: Scorecard, rows: Rows) -> Iterator[str]:
             )
     if card.judging and (test := failed_judge_test(card)):
         failed = f"The judge {card.judging.identity} failed its {test}"
-        yield f"{failed}, so these verdicts are unreliable. Judge them again with a stronger model."
+        yield f"{failed}, {JUDGE_AGAIN}"
     if rows.pass_number is not None:
         given = rows.recorded.passes[rows.pass_number].verdict
         unclear, asked = int((given == UNJUDGED).sum()), int((given != ABSENT).sum())

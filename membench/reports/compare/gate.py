@@ -138,7 +138,7 @@ def run_gate(base: Report, new: Report, rules: GateRules, systems: Sequence[str]
                 most_fixed=_questions(base, name, better, before, after),
             )
         )
-    notes = list(_notes(base.card, new.card, sides, names))
+    notes = list(dict.fromkeys(_notes(base.card, new.card, sides, names)))
     return GateResult(sides[0], sides[1], metric_name, new.card, rules, gated, notes)
 
 

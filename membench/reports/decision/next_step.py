@@ -211,7 +211,8 @@ def _gap_is_failures(card: Scorecard, leader: str, rival: str, lead: Lead) -> bo
     """Whether the two have enough errors and unjudged answers to account for all of the gap."""
     counts = [card.system(name).counts for name in (leader, rival)]
     failed = sum(each.error + each.unjudged for each in counts)
-    return failed > 0 and failed >= round(abs(lead.difference) * counts[0].selected)
+    scorable = counts[0].selected - counts[0].nothing_to_find
+    return failed > 0 and failed >= round(abs(lead.difference) * scorable)
 
 
 def _nearness(pairs: Pairs, leader: str, rival: str) -> float:

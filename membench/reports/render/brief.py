@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from membench.reports.analysis.passes import across_passes
+from membench.reports.analysis.warnings import JUDGE_AGAIN
 from membench.reports.decision.assumptions import Assumptions
 from membench.reports.decision.bill import MonthlyBill
 from membench.reports.decision.next_step import NextStep, next_step, unproven_checks
@@ -48,6 +49,7 @@ class Brief:
     traffic: str
     rule: str
     reproductions: Sequence[Reproduction]
+    warnings: Sequence[str]  # The scorecard's, less any that the reason and the next step already give.
 
     @property
     def parts(self) -> dict[str, Sequence[str]]:
@@ -62,18 +64,22 @@ def brief_of(card: Scorecard, assumptions: Assumptions | None = None, *, stored:
     bills = bills_of(card, assumptions)
     decision, pairs = decide(card, bills, assumptions), Pairs(card, bills, assumptions)
     conclusion = Conclusion(card, decision, pairs)
+    step = next_step(card, decision, pairs, stored=stored)
     return Brief(
         decision,
         bills,
         headline=conclusion.headline(),
         why=conclusion.reason(),
-        step=next_step(card, decision, pairs, stored=stored),
+        step=step,
         table=_table(card, decision, bills, traffic(assumptions, bills)),
         weak=_UNTRUSTED if decision.ground == "untrusted" else _weak_categories(card),
         changes=list(_changes(card, decision, pairs)) or ["Another contender, or a new version of one."],
         traffic=traffic(assumptions, bills),
         rule=conclusion.rule(),
         reproductions=card.reproductions,
+        warnings=[
+            each for each in card.warnings if not (step.kind == "change_judge" and each.endswith(JUDGE_AGAIN))
+        ],
     )
 
 

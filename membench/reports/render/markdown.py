@@ -38,9 +38,9 @@ def _blocks(card: Scorecard, assumptions: Assumptions, stored: bool) -> Iterator
     for heading, texts in brief.parts.items():
         yield f"## {heading}"
         yield _bullets(texts)
-    if card.warnings:
+    if brief.warnings:
         yield "## Warnings"
-        yield "\n".join(f"- {_message(card, warning)}" for warning in card.warnings)
+        yield "\n".join(f"- {_message(card, warning)}" for warning in brief.warnings)
     for table in (
         *sections.results(card),
         *bill_tables(card, assumptions),

@@ -201,6 +201,7 @@ def test_the_brief_says_how_far_the_run_can_be_trusted(db, options, opening, rea
 def test_verdicts_of_a_failed_judge_give_no_findings(db):
     brief = brief_of(report_of(db, {"poor": 0.2}, check="fail").card)
     assert list(brief.parts) == ["The rule"] and "did badly" not in brief.weak
+    assert "stronger model" in brief.step.text and "stronger model" not in " ".join(brief.warnings)
 
 
 def test_no_edit_of_a_file_gets_a_leaking_system_picked(db):

@@ -40,14 +40,15 @@ _templates = Environment(
 
 def render(report: Report, assumptions: Assumptions | None = None) -> str:
     card, assumptions = for_display(report.card), assumptions or Assumptions()
+    brief = brief_of(card, assumptions, stored=report.stored)
     scripts = [get_plotlyjs(), (files(__name__) / "draw.js").read_text(encoding="utf-8")]
     return _templates.get_template("report.html").render(
         card=card,
         title=sections.title(card),
         stamp=sections.stamp(card),
-        brief=brief_of(card, assumptions, stored=report.stored),
+        brief=brief,
         bill=bill_tables(card, assumptions),
-        first_warnings=sum(end <= _WARNINGS_ROOM for end in accumulate(map(len, card.warnings[:3]))),
+        first_warnings=sum(end <= _WARNINGS_ROOM for end in accumulate(map(len, brief.warnings[:3]))),
         shortened=shortened,
         overview=_drawn(
             ranked_scores(card),
