@@ -74,3 +74,13 @@ def test_a_gap_that_is_one_crash_is_retried_before_more_is_paid_for(db):
 
     step = brief_of(report_of(db, {"cheap": 0, "dear": 0}, result=crash, questions=30).card).step
     assert (step.kind, "retry what failed" in step.text) == ("resume", True)
+
+
+def test_questions_that_words_cannot_tell_do_not_hide_that_crashes_make_the_gap(db):
+    def crash(system, repeat, index):
+        if index >= 20:
+            return {"scores": {"words_tell": 0.0}}
+        failed = {"status": "error", "error": "It crashed.", "error_phase": "search"}
+        return failed if system == "b" and index in (1, 2) else {"right": index % 10 > 0}
+
+    assert brief_of(report_of(db, {"a": 0, "b": 0}, result=crash, judged=False).card).step.kind == "resume"
