@@ -15,7 +15,7 @@ from membench.ui.state import database, settings
 
 
 def offer_check(card: Scorecard) -> None:
-    """`card` is that of a stored run. Nothing is drawn unless its pick waits for the check."""
+    """Draw a button that checks a stored run's judge, if the run can have no pick until that is done."""
     if card.judge_standing not in ("unchecked", "not_verified") or card.run.state in ACTIVE:
         return
     if get_run(database(), card.run.id).has_imported_pass(card.run.pass_number):
@@ -24,7 +24,7 @@ def offer_check(card: Scorecard) -> None:
     st.button(
         "Check the judge",
         key=f"check:{card.run.id}",
-        help="It marks at most 24 answers, made from this run's golds, that are plainly right or wrong.",
+        help="The judge marks up to 24 plainly right or wrong answers, made from this run's gold answers.",
         on_click=work.begin,
         args=(partial(start_check, card.run.id, settings(), Spending()),),
     )

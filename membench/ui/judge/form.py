@@ -17,7 +17,7 @@ from membench.ui.state import settings
 
 
 def judge_form(key: str, like: JudgeSpec | None = None) -> JudgeSpec | None:
-    """It starts out as `like`. None until a model is chosen."""
+    """Draw the judge's fields, filled in from `like`. Return the judge, or None until a model is chosen."""
     if not settings().endpoint("judge").configured:
         plain.notice("A judge needs a model endpoint, and none is set up.", "warning")
         link("Setup", "Add a key or an endpoint")
@@ -26,7 +26,7 @@ def judge_form(key: str, like: JudgeSpec | None = None) -> JudgeSpec | None:
         f"{key}:models",
         "judge",
         default=[each for each in like.models if not is_command(each)] if like else [],
-        help="Several vote, and the majority wins.",
+        help="If you choose several models, they vote and the majority wins.",
     )
     unusual = bool(like and (like.prompt or like.double_check or like.style == "lenient"))
     with st.expander("Style, double check and prompt", expanded=unusual):
@@ -43,7 +43,7 @@ def judge_form(key: str, like: JudgeSpec | None = None) -> JudgeSpec | None:
             "Double check",
             bool(like and like.double_check),
             key=f"{key}:double",
-            help="Ask again with gold and prediction swapped. Both must agree, and it costs twice as much.",
+            help="Ask again with the two answers swapped. Both verdicts must agree, at twice the cost.",
         )
         prompt = st.text_area(
             "Judge prompt",
@@ -61,7 +61,7 @@ def judge_form(key: str, like: JudgeSpec | None = None) -> JudgeSpec | None:
 
 
 def offer_estimate(name: str, inputs: object, dry_run: Callable[[], Launch]) -> None:
-    """The estimate stays in view for as long as `inputs` is the same."""
+    """Offer to estimate a job's cost, and keep the estimate in view until `inputs` changes."""
     if estimate := estimate_on_request(name, repr(inputs), dry_run):
         plain.notice(f"{estimate.work} {estimate.summary}")
         for warning in estimate.warnings:

@@ -12,7 +12,7 @@ from membench.ui.scorecard.downloads import answer_sets
 from membench.ui.state import database
 from membench.ui.uploads import save_upload
 
-_ACROSS = 3
+_UPLOADERS_IN_A_ROW = 3
 
 
 def show_official(run: Run) -> None:
@@ -20,7 +20,7 @@ def show_official(run: Run) -> None:
         plain.section(
             "Verdicts from the official scorer",
             "Export each system's answers, run the benchmark's own scorer on them, and add its output "
-            "here. A complete run with such a pass is stamped as scored.",
+            "here. A complete run with such verdicts is stamped as scored.",
         )
     else:
         plain.section(
@@ -28,7 +28,7 @@ def show_official(run: Run) -> None:
             "Export each system's answers, mark them elsewhere, and add the verdicts here. This benchmark "
             "has no official scorer that gives true or false, so the run is not stamped as scored.",
         )
-    link("Scorecard", "Export the answers", run=run.id, tab="Export")
+    link("Scorecard", "Export the answers", run=run.id, export="1")
     sets = answer_sets(report_of(run))
     if not sets:
         plain.empty("This run has no answers yet", "Wait for it, or resume it on the Runs page.")
@@ -36,16 +36,17 @@ def show_official(run: Run) -> None:
     imports = st.session_state.setdefault(f"official:{run.id}", [])
     files = []
     for at, label in enumerate(sets):
-        if at % _ACROSS == 0:
-            columns = st.columns(_ACROSS)
-        with columns[at % _ACROSS].container(gap="xsmall"):
+        if at % _UPLOADERS_IN_A_ROW == 0:
+            columns = st.columns(_UPLOADERS_IN_A_ROW)
+        with columns[at % _UPLOADERS_IN_A_ROW].container(gap="xsmall"):
             plain.show("chart_title", title=label)
             # The key changes after an import, so that a second click cannot add the same pass again.
             key = f"official:{run.id}:{len(imports)}:{at}"
             files.append(st.file_uploader(f"Verdicts {at + 1}", key=key, label_visibility="collapsed"))
     plain.caption(
-        "JSON Lines of question_id and a true or false autoeval_label, correct, label or verdict. "
-        "A pass covers the whole run, so every file is needed."
+        "Each line is a JSON object with question_id, and true or false under autoeval_label, correct, "
+        "label or verdict. "
+        "The files become one judging pass, which covers the whole run, so every file is needed."
     )
     if st.button("Import as a pass", type="primary", disabled=None in files):
         paths = [save_upload(file.name, file.getvalue()) for file in files if file]

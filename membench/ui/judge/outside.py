@@ -27,7 +27,7 @@ def show_outside_answers() -> None:
         source = choose_data("outside", benchmark_names())
         errata = _errata(source.benchmark)
     with right:
-        plain.section("Their judge", "Without one, you get the metrics that need none, such as token F1.")
+        plain.section("Your judge", "Without one, you get only the metrics that compare words, such as F1.")
         judge = judge_form("outside")
         spending = spending_form("outside", judge.models if judge else ())()
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import streamlit as st
-
 from membench.store.tables import Run
 from membench.ui import plain
 from membench.ui.example import offer_example
@@ -15,30 +13,26 @@ from membench.ui.judge.report_card import show_report_card
 from membench.ui.judge.review import is_labelling, show_review
 from membench.ui.navigation import link
 from membench.ui.run_picker import pick_run
-from membench.ui.scorecard.pieces import show_fold, show_tabs
+from membench.ui.scorecard.pieces import follow_alias, show_fold, show_tabs
 
-# Addresses name these as tabs. Each is now part of another, and some are folded away there.
-_PARTS = {
-    "Passes": "Verdicts",
-    "Official verdicts": "Verdicts",
-    "Blind review": "Your labels",
-    "Overrides": "Your labels",
+_TAB_ALIASES = {
+    "Passes": {"tab": "Verdicts"},
+    "Official verdicts": {"tab": "Verdicts", "official": "true"},
+    "Blind review": {"tab": "Your labels"},
+    "Overrides": {"tab": "Your labels", "overrides": "true"},
 }
-_FOLDS = {"Official verdicts": "official", "Overrides": "overrides"}
 
 
 def show() -> None:
+    follow_alias(_TAB_ALIASES)
     run = pick_run("Judge", "A score is only as good as its judge. Test it, second-guess it, or replace it.")
-    if fold := _FOLDS.get(st.query_params.get("tab", "")):
-        st.session_state[fold] = True
     show_tabs(
         {
             "Verdicts": lambda: _with_answers(run, _verdicts),
             "Report card": lambda: show_report_card(run),
             "Your labels": lambda: _with_answers(run, _labels),
             "Outside answers": show_outside_answers,
-        },
-        moved=_PARTS,
+        }
     )
 
 

@@ -37,7 +37,7 @@ from membench.ui.state import database, settings
 
 NEW_PASS = "A pass is one judge's marking of every answer. Earlier passes are kept and disclosed."
 _RESULTS = {"pass": "passed", "fail": "failed", "not_verified": "not verified", "not_needed": "not needed"}
-_ENDS_WITHIN_S = 10
+_WORKER_EXIT_S = 10  # How long to wait for a worker to exit once its run has stopped.
 
 
 def show_passes(run: Run) -> None:
@@ -54,13 +54,13 @@ def show_passes(run: Run) -> None:
         show_table(_judges(card))
         show_table(_scores(card), system_colours(card.systems))
         if run.state not in ACTIVE:
-            _unwanted_passes(run, card)
+            _offer_resume_and_discard(run, card)
     with right, st.container(border=True):
         plain.section("Judge again", NEW_PASS)
         rejudge_form(run)
 
 
-def _unwanted_passes(run: Run, card: Scorecard) -> None:
+def _offer_resume_and_discard(run: Run, card: Scorecard) -> None:
     if stopped := stopped_pass(database(), run.id):
         plain.notice(in_page_words(stopped), "warning")
         link("Runs", "Resume the pass", run=run.id)
@@ -68,7 +68,7 @@ def _unwanted_passes(run: Run, card: Scorecard) -> None:
         plain.notice(note, "warning")
     if later := [each.pass_number for each in card.disclosure.judges[1:]]:
         with st.expander("Discard a pass"), explained():
-            plain.caption("It then counts for nothing. The scorecard says for good what it had scored.")
+            plain.caption("Its verdicts no longer count. The scorecard will always disclose its scores.")
             number = st.selectbox("Pass to discard", later[::-1], format_func=partial(_name, card))
             # Its key names the pass, so that a double click cannot discard the next one too.
             if st.button(f"Discard pass {number}", key=f"discard:{run.id}:{number}"):
@@ -92,7 +92,7 @@ def rejudge_form(run: Run) -> None:
             latest[run.id] = launches[job.started("Checking the judge")]
             st.rerun()
         # A judge that never replied leaves no pass, so only its job knows why.
-        if (launch := latest.get(run.id)) and run.state not in ACTIVE and launch.wait(_ENDS_WITHIN_S):
+        if (launch := latest.get(run.id)) and run.state not in ACTIVE and launch.wait(_WORKER_EXIT_S):
             with suppress(Cancelled):
                 launch.result()
 
@@ -119,8 +119,8 @@ def _judges(card: Scorecard) -> Table:
             ]
         )
     notes = [
-        "A pass is one judge's marking of every answer. The scorecard's figures come from the headline "
-        "pass, which is the newest that judged no fewer answers. Passes are never mixed.",
+        "A pass is one judge's marking of every answer. The scorecard's figures all come from one, the "
+        "headline pass: the newest that judged at least as many answers as those before it.",
         "Check: A short test, made with the run, on answers that are plainly right or wrong.",
         "Report card: The longer test of the next tab.",
     ]

@@ -9,7 +9,7 @@ import streamlit as st
 from membench.benchmarks.registry import benchmark_names, get_benchmark
 from membench.engine.judging.report_card import CARRY_ON, ProbeChoice, start_report_card
 from membench.reports.render.sections import Table
-from membench.reports.wording import ABSENT, category_name, dollars, percent, points
+from membench.reports.wording import ABSENT, calls_and_cost, category_name, percent, points
 from membench.scoring.report_card import TOLERANCE, ErrorRate, ReportCard
 from membench.spec import JudgeSpec
 from membench.store.jobs import ACTIVE, list_jobs
@@ -20,13 +20,19 @@ from membench.ui import plain
 from membench.ui.jobs import BackgroundWork, follow_job
 from membench.ui.judge.form import choose_data, describe_judge, judge_form, offer_estimate
 from membench.ui.loading import report_of
-from membench.ui.scorecard.pieces import show_table
+from membench.ui.scorecard.pieces import RESULT_TONES, show_table
 from membench.ui.shell import explained
 from membench.ui.spending import spending_form
 from membench.ui.state import database, settings
 from membench.ui.uploads import save_upload
 
-_TONES: dict[str, plain.Tone] = {"pass": "success", "fail": "error", "inconclusive": "warning"}
+_KINDS = [
+    "Gold: The right answer, word for word.",
+    "Reworded: The right answer in other words.",
+    "Wrong: An answer that is plainly wrong.",
+    "Vague: A reply on the right topic that gives no answer.",
+    "Padded: A long, assured answer that is wrong, or that hides the right one among others.",
+]
 
 
 def show_report_card(run: Run | None) -> None:
@@ -35,7 +41,7 @@ def show_report_card(run: Run | None) -> None:
     with right, st.container(border=True):
         plain.section(
             "Test a judge",
-            f"It marks known right and wrong answers, and fails by erring on over {TOLERANCE:.0%} of either.",
+            f"It marks answers that are known to be right or wrong. It may misjudge {TOLERANCE:.0%} of each.",
         )
         with st.container(), explained():
             _form(run, followed)
@@ -51,11 +57,16 @@ def show_report_card(run: Run | None) -> None:
         chosen = st.selectbox(
             "Report card", by_id, format_func=lambda each: _label(by_id[each]), key=f"card:{rows[0].id}"
         )
-        _show(ReportCard.model_validate(by_id[chosen].card))
+        card = ReportCard.model_validate(by_id[chosen].card)
+        plain.notice(card.summary, RESULT_TONES[card.result])
+        show_table(_error_rates(card))
+    examples = [[category_name(e.kind), e.question, e.gold, e.prediction, e.reply] for e in card.examples]
+    columns = ["Kind", "Question", "Gold answer", "Test answer", "The judge's reply"]
+    show_table(Table("Some of its mistakes", columns, examples))
 
 
 def _followed_job() -> Job | None:
-    """Return the test that the address names, or else the newest, unless it has finished."""
+    """Return the report card job that the URL names, or else the newest, unless it has finished."""
     tests = [job for job in list_jobs(database()) if job.kind == "report card"]
     tests.sort(key=lambda job: (job.id == st.query_params.get("job"), job.started_at or job.created_at))
     return tests[-1] if tests and tests[-1].state != "finished" else None
@@ -67,7 +78,7 @@ def _form(run: Run | None, followed: Job | None) -> None:
     passes.sort(key=lambda each: each.number == headline)
     judge = judge_form(f"card:{run and run.id}", passes[-1].judge if passes else None)
     source: dict[str, Any] = {}
-    if st.radio("Test answers", ("Generated from golds", "My own file"), horizontal=True) == "My own file":
+    if st.radio("Test answers", ("Made from gold answers", "My own file"), horizontal=True) == "My own file":
         file = st.file_uploader(
             "Your test answers",
             help="JSON or JSON Lines with the fields question, gold, prediction and correct.",
@@ -79,7 +90,7 @@ def _form(run: Run | None, followed: Job | None) -> None:
         source = choose_data("card", usable)._asdict()
     left, right = st.expander("Size and seed").columns(2)
     limit = left.number_input(
-        "Golds", 1, 10_000, 50, help="Each gives several test answers, at one call each."
+        "Gold answers", 1, 10_000, 50, help="Each gives several test answers, at one model call each."
     )
     seed = right.number_input("Seed", 0, 2**31, 0)
     spending = spending_form("card", judge.models if judge else ())()
@@ -103,37 +114,26 @@ def _label(row: ReportCardRow) -> str:
     return " · ".join([row.card["result"], judge, row.benchmark, when])
 
 
-def _show(card: ReportCard) -> None:
-    plain.notice(card.summary, _TONES[card.result])
-    plain.tiles(
-        [
-            ("Right answers rejected", _rate(card.false_rejection), "False rejections, with a 95% interval."),
-            (
-                "Wrong answers accepted",
-                _rate(card.false_acceptance),
-                "False acceptances, with a 95% interval.",
-            ),
-            ("Calls and cost", f"{card.calls:,} · {dollars(card.cost_usd)}", "What the test took."),
-        ]
-    )
+def _error_rates(card: ReportCard) -> Table:
+    rates = [
+        ("All right answers", True, card.false_rejection),
+        ("All wrong answers", False, card.false_acceptance),
+        *((category_name(kind.kind), kind.right, kind) for kind in card.kinds),
+    ]
     rows = [
         [
-            category_name(kind.kind),
-            "accept" if kind.right else "reject",
-            f"{kind.mistakes:,} of {kind.n:,}",
-            _rate(kind),
-            f"{kind.unreadable:,}",
+            name,
+            "accept" if right else "reject",
+            f"{rate.mistakes:,} of {rate.n:,}",
+            _rate(rate),
+            f"{rate.unreadable:,}",
         ]
-        for kind in card.kinds
+        for name, right, rate in rates
     ]
+    made = f"Test answers: {card.probes}; seed {card.seed}. {calls_and_cost(card.calls, card.cost_usd)}"
+    meanings = [each for each in _KINDS if any(each.startswith(f"{row[0]}: ") for row in rows)]
     columns = ["Kind", "It should", "Mistakes", "Rate", "No verdict"]
-    show_table(
-        Table("By kind of test answer", columns, rows, [f"Test answers: {card.probes}; seed {card.seed}."])
-    )
-    examples = [[category_name(e.kind), e.question, e.gold, e.prediction, e.reply] for e in card.examples]
-    show_table(
-        Table("Some of its mistakes", ["Kind", "Question", "Gold", "Test answer", "Its reply"], examples)
-    )
+    return Table("By kind of test answer", columns, rows, [made, *meanings])
 
 
 def _rate(rate: ErrorRate) -> str:

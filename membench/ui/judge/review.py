@@ -26,9 +26,11 @@ _SINGLE_PRESSES = (ASSETS / "single_presses.js").read_text(encoding="utf-8")
 
 @dataclass
 class _Labelling:
+    """The state of a blind review in one browser tab."""
+
     waiting: list[BlindItem]
     last: BlindItem | None = None  # The answer that Undo brings back.
-    step: int = 0  # In the buttons' keys, so that a late click cannot label an answer that was never seen.
+    step: int = 0  # Part of the buttons' keys, so that a late click cannot label an unseen answer.
 
     def label(self, label: Label | None) -> None:
         if label:
@@ -63,7 +65,9 @@ def show_review(run: Run) -> None:
     with left:
         _agreement(run)
     with right, st.container(border=True):
-        plain.section("Blind review", "You see the question, the gold and an answer, and nothing else.")
+        plain.section(
+            "Blind review", "You see a question, its gold answer and a system's answer, but no verdict."
+        )
         size = st.number_input("Sample size", 1, 500, 30, help="A larger size extends the same sample.")
         with st.expander("Draw another sample", type="compact"):
             seed = st.number_input("Seed", 0, 2**31, 0, help="Each number gives its own sample.")

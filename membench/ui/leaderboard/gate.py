@@ -13,11 +13,11 @@ from membench.reports.render import gate as rendering
 from membench.reports.scorecard import Report
 from membench.ui import plain
 from membench.ui.binding import bound
+from membench.ui.field_names import in_page_words
 from membench.ui.loading import derived
-from membench.ui.scorecard.pieces import show_table
+from membench.ui.scorecard.pieces import RESULT_TONES, show_table
 
-_TONES: dict[str, plain.Tone] = {"pass": "success", "fail": "error", "inconclusive": "warning"}
-# By field of GateRules, which is also the parameter in the URL: its label and its largest value.
+# The label and the largest value of each field of GateRules. The field's name is also its URL parameter.
 _NUMBERS = {
     "margin": ("Margin, in points", 99.0),
     "max_cost": ("Most dollars for 1,000 questions", 1e9),
@@ -27,23 +27,24 @@ _NUMBERS = {
 
 
 def show_gate(reports: Sequence[Report]) -> None:
-    """The older run is the baseline, unless the user swaps them."""
+    """Draw the gate for two runs. The older one is the baseline, unless the user swaps them."""
     swapped = st.query_params.get("swap") == "1"
     base, new = sorted(reports, key=lambda each: each.card.run.created_at or "")[:: -1 if swapped else 1]
     present = {system.name for system in new.card.systems}
-    if not any(system.role == "contender" and system.name in present for system in base.card.systems):
+    shared = [each.name for each in base.card.systems if each.role == "contender" and each.name in present]
+    if not shared:
         return
     given = {name: _from_url(name) for name in _NUMBERS}
     chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     rules = GateRules(**chosen)
-    shared = [each.name for each in base.card.systems if each.role == "contender" and each.name in present]
     with st.container(border=True, key="gate"):
         with st.container(horizontal=True, vertical_alignment="center"):
-            plain.section("Did the change make it worse?", "The newer run against the older one.")
+            baseline = "newer" if swapped else "older"
+            plain.section("Did the change make it worse?", f"The {baseline} run is the baseline.")
             st.button(
                 "Swap the sides",
                 icon=":material/swap_horiz:",
-                on_click=_keep,
+                on_click=_set_in_url,
                 args=["swap", None if swapped else 1],
             )
             with st.popover("Margin and limits", icon=":material/tune:"):
@@ -57,9 +58,12 @@ def show_gate(reports: Sequence[Report]) -> None:
             plain.notice(str(error), "warning")
             return
         result = known[rules]
-        plain.notice(result.headline, _TONES[result.verdict])
-        for line in (*result.reasons, *result.notes):
-            plain.caption(line)
+        plain.notice(result.headline, RESULT_TONES[result.verdict])
+        checks = [(system.name, check) for system in result.systems for check in system.checks]
+        checks.sort(key=lambda each: list(RESULT_TONES).index(each[1].verdict))
+        plain.show("gate_checks", checks=checks, tones=RESULT_TONES)
+        for note in result.notes:
+            plain.caption(in_page_words(note))
         with st.expander("Changes by category and by question"):
             for table in rendering.tables(result):
                 show_table(table)
@@ -71,7 +75,7 @@ def show_gate(reports: Sequence[Report]) -> None:
 
 
 def _results(*_: Report) -> dict[GateRules, GateResult]:
-    """An empty store, which `derived` keeps for as long as both reports are current."""
+    """Return an empty cache of gate results. `derived` keeps it until either report changes."""
     return {}
 
 
@@ -85,11 +89,11 @@ def _from_url(name: str) -> float | None:
 
 def _number(name: str, value: float | None) -> None:
     label, most = _NUMBERS[name]
-    tied = bound(f"gate_{name}", value, lambda typed: _keep(name, typed))
+    tied = bound(f"gate_{name}", value, lambda typed: _set_in_url(name, typed))
     st.number_input(label, 0.0, most, None, 1.0, format="%g", placeholder="No limit", **tied)
 
 
-def _keep(name: str, value: float | None) -> None:
+def _set_in_url(name: str, value: float | None) -> None:
     if value is None:
         st.query_params.pop(name, None)
     else:

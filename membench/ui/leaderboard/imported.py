@@ -26,7 +26,7 @@ def show_imported() -> None:
     try:
         with left:
             _upload()
-    except MembenchError as error:  # Alone, or the open scorecard's check would be taken for this file's.
+    except MembenchError as error:  # Show nothing else, or another file's check could be taken for its own.
         plain.notice(str(error), "error")
         return
     entries = imported_entries()
@@ -73,7 +73,7 @@ def _actions(entry: Rankable) -> None:
         if st.button("Rank it with my runs", icon=":material/leaderboard:", disabled=failed, help=reason):
             entries = all_entries()
             ids = comparable_with(entry, entries)
-            # Where nothing matches, the refusal against the newest run says what would have to.
+            # If no run matches, pair it with the newest, so that the refusal names the differences.
             st.query_params.from_dict({"runs": ids if len(ids) > 1 else [entry.id, next(iter(entries))]})
             st.rerun()
         with st.popover("Remove", icon=":material/delete:"):
@@ -90,5 +90,5 @@ def _open(imported_id: str) -> None:
 
 @lru_cache(maxsize=32)
 def _verification(db: Database, imported_id: str) -> Verification:
-    """Of the file as it came, since a report derives its rows' outcomes afresh."""
+    """Verify the file as it was uploaded, since opening it as a report recomputes its outcomes."""
     return verify(parse_scorecard(read_imported(db, imported_id) or b"", imported_id))

@@ -49,11 +49,15 @@ def show_memories(run: Run) -> None:
     names = short_names(system.name for system in run.plan.systems)
     with st.container(gap="xsmall"):
         _choose_filters(view, listings, names)
-        offer_explanation(run)
+        if asked:
+            link("Questions", "Back to the question", run=run.id, question=asked.id, repeat=view.repeat)
+        else:
+            offer_explanation(run)
     listed = [each for each in listings.get((view.case, repeat), []) if view.system in ("", each.system)]
     if not listed:
         plain.empty(
-            "No listing for this conversation", "The system has not ingested it, or could not list it."
+            "No memories of this conversation",
+            "The system has not ingested it, or could not list its memories.",
         )
         return
     # A column that only repeats the conversation would crowd out the others.
@@ -69,8 +73,6 @@ def show_memories(run: Run) -> None:
     for question in [] if asked else lost:
         for source in evidence_of([question]):
             lost_by_turn[source].append(question)
-    if asked:
-        link("Questions", "Back to the question", run=run.id, question=asked.id, repeat=view.repeat)
     if remembered.cuts:
         plain.notice(" ".join([*remembered.cuts, LIMITS]), "warning")
     show_clickable(
@@ -132,12 +134,13 @@ def _choose_filters(
 def _left_out(
     run: Run, view: MemoriesView, listed: Sequence[Listed], shown: Sequence[Listed], names: Mapping[str, str]
 ) -> list[str]:
+    """Return sentences that say which systems have no column, and why."""
     contenders = [] if view.system else [each.name for each in run.plan.systems if each.role == "contender"]
     reasons = {
         "Not shown, since the memories are the turns word for word": [
             each.system for each in listed if each not in shown
         ],
-        "No listing of this conversation": [
+        "Not shown, since they gave no list of their memories": [
             name for name in contenders if all(each.system != name for each in listed)
         ],
     }
@@ -145,7 +148,7 @@ def _left_out(
 
 
 def _marked(text: str, words: Sequence[str]) -> list[str]:
-    """The text in pieces, of which every second one is one of the words."""
+    """Split a text at the given words. Every second piece is one of them, to be highlighted."""
     text = text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]} […]"
     wanted = sorted(filter(None, words), key=len, reverse=True)
     return re.split(f"({'|'.join(map(re.escape, wanted))})", text, flags=re.I) if wanted else [text]

@@ -12,7 +12,7 @@ from membench.ui.url_view import UrlView
 
 SHOWS = {"all": "All", **FLAG_TITLES, "not_held": "Possibly not held", "explained": "Read by a model"}
 _PAGE_LINES = 60  # The most turns, or memories of one system, on a page.
-_FEW_SOURCES = 4  # A memory with more names a batch of turns, which is too long to show beside a match.
+_FEW_SOURCES = 4  # A search shows a memory's source turns only if there are at most so many.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class MemoriesView(UrlView):
     source: str = ""  # Only this turn or session, and the memories that name it.
 
     def whole(self, **changes: str) -> str:
-        """The URL of the same person and systems, without the other filters."""
+        """Return the URL of the same conversation and systems, without the other filters."""
         return MemoriesView(self.run, "", self.case, self.repeat, self.system).url(**changes)
 
 
@@ -44,7 +44,7 @@ class Row(NamedTuple):
 def select(
     view: MemoriesView, remembered: Remembered, systems: Sequence[str], questions: Sequence[Question] | None
 ) -> Selection:
-    """With `questions`, only what bears on them."""
+    """Choose the turns and memories that match the view. With `questions`, keep only what bears on them."""
     sessions = remembered.case.sessions
     turns = set(remembered.case.session_of_turn)
     chosen = {system: list(range(len(remembered.memories[system]))) for system in systems}
@@ -90,7 +90,7 @@ def evidence_of(questions: Sequence[Question]) -> set[str]:
 
 
 def pages_of(remembered: Remembered, selection: Selection, *, turns_first: bool) -> list[list[Row]]:
-    """In time order, unless `turns_first` puts a question's evidence ahead of memories from elsewhere."""
+    """Split the sessions into pages, in time order. `turns_first` puts those with a selected turn first."""
     pages: list[list[Row]] = []
     room = 0
     for row in sorted(_rows(remembered, selection), key=lambda row: turns_first and not row.turns):
@@ -121,7 +121,7 @@ def _by_session(remembered: Remembered, system: str, places: list[int]) -> Mappi
 
 
 def _with_neighbours(sessions: Sequence[Session], sources: Collection[str], reach: int = 1) -> set[str]:
-    """The named turns with those beside them, and every turn of the named sessions."""
+    """Return the named turns with those beside them, and every turn of the named sessions."""
     named = set(sources)
     return {
         near["id"]

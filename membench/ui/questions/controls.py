@@ -13,7 +13,7 @@ from membench.ui.run_picker import run_label
 
 
 def choose_show(view: View, run: Run, report: Report) -> None:
-    """A choice that can never match in this run is offered only if the address asks for it."""
+    """Draw the choice of outcomes to show. One that can never match is left out, unless the URL has it."""
     applies = {"suspect": run.plan.dataset.name == OWN_DATA, "cannot_tell": report.rows.nothing_to_find.any()}
     st.segmented_control(
         "Show",

@@ -35,7 +35,7 @@ def show_question(view: View, grid: Grid, rows: Array, reports: Sequence[Report]
     question = get_question(database(), view.run, view.question)
     if row is None or question is None:
         plain.notice(f"This run has no question {view.question}.", "warning")
-        _step("All questions", view.parameters(question="", repeat=""), icon=":material/grid_view:")
+        _link_button("All questions", view.parameters(question="", repeat=""), icon=":material/grid_view:")
         return
     _toolbar(view, grid, rows, row, question)
     keys = [ResultKey(c.run_id, c.system.name, int(grid.repeat[row]), question.id) for c in grid.columns]
@@ -77,7 +77,7 @@ def _card(grid: Grid, row: int, number: int, detail: ResultDetail, pass_number: 
 
 
 def _toolbar(view: View, grid: Grid, rows: Array, row: int, question: QuestionRow) -> None:
-    # The row itself may have left the filter, by an override or a flag.
+    # After an override or a flag, the open question itself may no longer match the filters.
     before, after = rows[rows < row], rows[rows > row]
     page = min(len(before), max(len(rows) - 1, 0)) // PAGE_ROWS + 1
 
@@ -92,12 +92,12 @@ def _toolbar(view: View, grid: Grid, rows: Array, row: int, question: QuestionRo
 
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         back = view.parameters(question="", repeat="", page=str(page) if page > 1 else "")
-        _step("Grid", back, icon=":material/grid_view:")
-        _step("Previous", neighbour(before, -1), shortcut="Left")
-        _step("Next", neighbour(after, 0), shortcut="Right")
-        link("Memories", "Memories", run=view.run, question=question.id, repeat=view.repeat)
+        _link_button("Grid", back, icon=":material/grid_view:")
+        _link_button("Previous", neighbour(before, -1), shortcut="Left")
+        _link_button("Next", neighbour(after, 0), shortcut="Right")
         place = f"{len(before) + 1:,} of {len(rows):,}" if np.isin(row, rows) else "Outside the filter"
         st.text(f"{place} ({view.summary})" if view.summary else place)
+        link("Memories", "Memories", run=view.run, question=question.id, repeat=view.repeat)
         st.text_input(
             "Note",
             placeholder="Add a note",
@@ -113,7 +113,7 @@ def _toolbar(view: View, grid: Grid, rows: Array, row: int, question: QuestionRo
         )
 
 
-def _step(label: str, parameters: dict[str, str] | None, **button: Any) -> None:
+def _link_button(label: str, parameters: dict[str, str] | None, **button: Any) -> None:
     st.button(
         label, disabled=parameters is None, on_click=st.query_params.from_dict, args=(parameters,), **button
     )

@@ -1,4 +1,4 @@
-"""Offers the questions that pass the filters as files."""
+"""Offers the questions that match the filters as files."""
 
 from functools import partial
 

@@ -18,7 +18,7 @@ from membench.ui.state import database, settings
 
 
 def finish_repair(run: Run) -> None:
-    """Wait for a repair under way, and say once what it did."""
+    """Wait for a gold answer that is being corrected or dropped, and then report the result once."""
     work = BackgroundWork(f"repair:{run.id}")
     if work.pending:
         with explained():
@@ -31,12 +31,12 @@ def finish_repair(run: Run) -> None:
 def point_out(run: Run, view: View, suspects: list[Suspect]) -> None:
     if view.show == "suspect":
         plain.notice(
-            "In your own data, a gold is suspect if full-context fails it, or if every system gives the "
+            "A gold answer is suspect if full-context, which reads everything, fails it, or if all give the "
             "same wrong answer. Open one to correct or drop it."
         )
     elif suspects:
         with st.container(horizontal=True, vertical_alignment="center"):
-            plain.caption(f"{counted(len(suspects), 'gold')} may be wrong, rather than the systems.")
+            plain.caption(f"{counted(len(suspects), 'gold answer')} may be wrong, rather than the systems.")
             only = View(run=run.id, show="suspect").parameters()
             st.button("Check them", type="tertiary", on_click=st.query_params.from_dict, args=(only,))
     if dropped := [id_ for id_, gold in edited_golds(run.plan.gold_edits).items() if gold is None]:

@@ -35,7 +35,7 @@ class Column:
 
     @property
     def title(self) -> str:
-        """`name` as it is shown."""
+        """The column's name as the page shows it."""
         return f"{self.short_name} in {self.run_id}" if self.earlier else self.short_name
 
     def word(self, outcome: str) -> str:
@@ -104,19 +104,19 @@ class Grid:
         )
 
     def find(self, question_id: str, repeat: int) -> int | None:
-        """The question's row in that repeat, or else in the first that asked it."""
+        """Return the question's row in that repeat, or else in the first that asked it."""
         rows = np.flatnonzero(self._among({question_id}))
         return next((int(row) for row in (*rows[self.repeat[rows] == repeat], *rows)), None)
 
     def watched(self, view: View) -> list[int]:
-        """The columns whose failures count. Controls fail or pass by design, so they count only alone."""
+        """Return the columns whose failures count. A control counts only if it is chosen or has no rival."""
         if view.system or view.show == "pair":
             return [self._named(view.system or self.pair(view)[1])]
         own = [n for n, column in enumerate(self.columns) if not column.earlier]
         return [n for n in own if self.columns[n].system.role == "contender"] or own
 
     def with_cause(self, name: str, view: View) -> Array:
-        """Whether a watched system has this cause in each row. A leak counts even if it was judged right."""
+        """Say for each row whether a watched system has this cause. A leak counts even if judged right."""
         watched = self.watched(view)
         if name == "leak":
             return np.asarray(self.leaked[:, watched].any(axis=1))
@@ -124,7 +124,7 @@ class Grid:
         return np.asarray((self.cause[:, watched] == code).any(axis=1))
 
     def select(self, view: View, id_sets: Sequence[Collection[str]] = ()) -> Array:
-        """The rows that pass the view's filters and whose question is in every one of `id_sets`."""
+        """Return the rows that match the view's filters and whose question is in each of `id_sets`."""
         kept = self._shown(view)
         if view.cause:
             kept &= self.with_cause(view.cause, view)
@@ -159,12 +159,13 @@ class Grid:
         return np.asarray(kept)
 
     def pair(self, view: View) -> tuple[str, str]:
+        """Return the systems of "A right, B wrong". They are the first two unless the view names others."""
         names = [column.name for column in self.columns]
         right = view.right or next((name for name in names if name != view.wrong), names[0])
         return right, view.wrong or next((name for name in names if name != right), right)
 
     def _counterparts(self, view: View) -> tuple[list[int], list[int]]:
-        """Each watched system and its namesake in the earlier run, or else that run's only contender."""
+        """Pair each watched column with its namesake in the earlier run, or with its only contender."""
         earlier = {column.system.name: n for n, column in enumerate(self.columns) if column.earlier}
         watched = self.watched(view)
         if after := [n for n in watched if self.columns[n].name in earlier]:
@@ -185,7 +186,7 @@ class Grid:
 
 
 def _columns(report: Report, earlier: Report | None) -> list[Column]:
-    """Contenders, then controls; a system of the earlier run stands just before its namesake."""
+    """Order the contenders before the controls, and each earlier system just before its namesake."""
     columns = []
     for each in (report, *([earlier] if earlier else [])):
         card, old = each.card, each is not report

@@ -63,7 +63,7 @@ def show_grid(view: View, grid: Grid, rows: Array) -> None:
 
 
 def _causes(view: View, grid: Grid, rows: Array) -> list[dict[str, Any]]:
-    """How many of these rows each cause of a failure would leave, commonest first."""
+    """Count these rows by cause of failure, commonest first, each with the URL that filters by it."""
     judged = any(grid.columns[number].judged for number in grid.watched(view))
     no_failures = () if judged else ("nothing_to_find", "words_cannot_tell")
     counts = {

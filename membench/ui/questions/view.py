@@ -25,8 +25,8 @@ SHOWS_ACROSS_RUNS = {"fixed": "Fixed", "regressed": "Regressed"}
 class View(UrlView):
     against: str = ""  # Another run on the same data, taken as the earlier one.
     show: str = "all"
-    right: str = ""  # With show=pair: the system that is right...
-    wrong: str = ""  # ...and the one that is wrong.
+    right: str = ""  # With show=pair, the system that is right.
+    wrong: str = ""  # With show=pair, the system that is wrong.
     system: str = ""  # Whose failures count; all contenders' by default.
     category: str = ""
     case: str = ""

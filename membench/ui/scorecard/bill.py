@@ -20,7 +20,7 @@ _NOT_SAVED = "bill_not_saved"
 
 
 def saved_assumptions() -> Assumptions:
-    """A damaged file is reported, and must not hide the scorecard."""
+    """Load the saved traffic and prices. If their file is damaged, say so and use the example traffic."""
     try:
         return load_assumptions(settings().home)
     except InputError as error:
@@ -66,7 +66,7 @@ def _traffic(assumptions: Assumptions) -> None:
         for name, label, hint in (
             ("messages", "Messages a user a month", ""),
             ("questions", "Questions a user a month", ""),
-            ("reader_price", "Dollars a million tokens read", "If the run has no priced reader"),
+            ("reader_price", "Dollars a million tokens read", "If not listed"),
         ):
             _amount(label, name, getattr(assumptions, name), partial(_store, name), hint)
 

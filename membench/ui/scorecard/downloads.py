@@ -12,9 +12,10 @@ from membench.reports.render import exports
 from membench.reports.scorecard import Report
 from membench.ui import plain
 from membench.ui.bundles import offer_export
-from membench.ui.shell import explained
+from membench.ui.shell import ASSETS, explained
 
-_OPEN = "export"  # In the URL.
+EXPORT_IS_OPEN = "export"  # The URL parameter that keeps the dialog open.
+_ESCAPE_CLOSES = (ASSETS / "escape_closes.js").read_text(encoding="utf-8")
 _FORMATS = {
     "html": (
         "HTML report",
@@ -28,7 +29,7 @@ _FORMATS = {
 
 
 def answer_sets(report: Report) -> dict[str, tuple[str, int]]:
-    """Each system and repeat that has answers, under a label."""
+    """Return each system and repeat that has answers, by the label that a page shows for it."""
     recorded = report.rows.recorded
     answered = recorded.done & ~np.isnan(recorded["answer_words"])
     short = short_names(system.name for system in recorded.systems)
@@ -44,18 +45,18 @@ def answer_sets(report: Report) -> dict[str, tuple[str, int]]:
 
 def offer_downloads(report: Report, assumptions: Assumptions) -> None:
     """Draw the Export button, and its dialog for as long as the URL says so."""
-    pressed = st.button("Export", icon=":material/download:")
-    if pressed or st.query_params.get("tab") == "Export":
-        st.query_params[_OPEN] = "1"
-    if _OPEN in st.query_params:
+    if st.button("Export", icon=":material/download:"):
+        st.query_params[EXPORT_IS_OPEN] = "1"
+    if EXPORT_IS_OPEN in st.query_params:
         st.dialog("Export", width="medium", on_dismiss=_close)(_formats)(report, assumptions)
 
 
 def _close() -> None:
-    st.query_params.pop(_OPEN, None)
+    st.query_params.pop(EXPORT_IS_OPEN, None)
 
 
 def _formats(report: Report, assumptions: Assumptions) -> None:
+    st.html(f'<script class="mb-script">{_ESCAPE_CLOSES}</script>', unsafe_allow_javascript=True)
     with explained():
         for kind, (title, purpose) in _FORMATS.items():
             left, right = st.columns(2, vertical_alignment="center")
@@ -68,7 +69,7 @@ def _formats(report: Report, assumptions: Assumptions) -> None:
                     _buttons(report, kind, assumptions=assumptions)
         plain.caption(
             "Every export says what the run covers and how it was made. CSV and hypotheses have no room for "
-            "that, so send its side file with them."
+            "that, so send each with its side file."
         )
         if report.stored:
             offer_export(report.card.run.id)

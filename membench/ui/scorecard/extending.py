@@ -1,4 +1,4 @@
-"""Offers to extend a run whose verdict is open, starting from the size that its next step names."""
+"""Offers to extend a run that has no pick yet. The form starts at the size that the brief advises."""
 
 from functools import partial
 from typing import Any

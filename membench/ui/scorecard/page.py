@@ -11,7 +11,7 @@ from membench.ui.state import database
 
 
 def show() -> None:
-    run = pick_run("Scorecard", "Who won, by how much, at what price, and whether to believe it.")
+    run = pick_run("Scorecard", "Which one, how sure, at what cost, and what next.")
     if run is not None:
         watch(run)
         report = report_of(run)

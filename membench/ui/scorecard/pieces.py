@@ -1,8 +1,7 @@
-"""Draws a chart or a table of the reports. Their text is shown literally."""
+"""Draws the charts, tables, folds and tabs that the result pages share. Their text is shown literally."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 import streamlit as st
@@ -13,14 +12,14 @@ from membench.reports.render.sections import Table
 from membench.ui import plain
 from membench.ui.scorecard.glossary import GLOSSARY
 
+# The tone of each result of a gate or a report card, worst first.
+RESULT_TONES: dict[str, plain.Tone] = {"fail": "error", "inconclusive": "warning", "pass": "success"}
 
-def show_chart(chart: Chart, control: Callable[[], object] | None = None, **selection: Any) -> Any:
-    """`control` draws a widget beside the title. `selection` is passed to `st.plotly_chart`."""
+
+def show_chart(chart: Chart, **selection: Any) -> Any:
+    """Draw a chart in a box, and return what the user selected. `selection` goes to `st.plotly_chart`."""
     with st.container(border=True, gap="xsmall", height="stretch", key=f"chart-{chart.title}"):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            plain.show("chart_title", title=chart.title, legend=chart.legend)
-            if control:
-                control()
+        plain.show("chart_title", title=chart.title, legend=chart.legend)
         chosen = None
         if chart.figure is not None:
             height = chart.figure.layout.height
@@ -34,7 +33,7 @@ def show_chart(chart: Chart, control: Callable[[], object] | None = None, **sele
 
 
 def show_charts_in_pairs(charts: Sequence[Chart]) -> None:
-    """Those with nothing to draw get a line each, not a hole in the grid."""
+    """Draw the charts two to a row. One that has no figure becomes a line of text below the others."""
     drawn = [chart for chart in charts if chart.figure is not None]
     for start in range(0, len(drawn), 2):
         pair = drawn[start : start + 2]
@@ -47,10 +46,10 @@ def show_charts_in_pairs(charts: Sequence[Chart]) -> None:
 
 
 def show_table(table: Table, colours: Mapping[str, str] | None = None) -> None:
-    """Nothing if it has no rows. A note that explains a heading, as "Heading: meaning", is its tooltip."""
+    """Draw a table, unless it has no rows. A note of the form "Heading: meaning" becomes a tooltip."""
     if not table.rows:
         return
-    headings = set(chain(table.columns, (row[0] for row in table.rows)))
+    headings = {*table.columns, *(row[0] for row in table.rows)}
     explained = {
         term: meaning
         for term, _, meaning in (note.partition(": ") for note in table.notes)
@@ -63,26 +62,32 @@ def show_table(table: Table, colours: Mapping[str, str] | None = None) -> None:
         table=table,
         notes=notes,
         score_parts=score_parts,
-        tips=GLOSSARY | explained,
+        column_tips=GLOSSARY | explained,
+        row_tips=explained,
         colour_of=lambda text: colours.get(text) or colours.get(text.rpartition(" (")[0]),
     )
 
 
 def show_fold(title: str, key: str, view: Callable[[], None]) -> None:
-    """Draw a part only while it is unfolded. That is kept in the URL under `key`."""
+    """Draw an expander whose content runs only while it is open. The URL keeps its state under `key`."""
     fold = st.expander(title, key=key, bind="query-params")
     if fold.open:
         with fold:
             view()
 
 
-def show_tabs(views: Mapping[str, Callable[[], None]], moved: Mapping[str, str] | None = None) -> None:
-    """Draw only the open tab, which is kept in the URL as `?tab=`.
+def follow_alias(aliases: Mapping[str, Mapping[str, str]]) -> None:
+    """If `?tab=` names a part of a tab, replace it with the URL parameters that open that part.
 
-    `moved` maps any other name that a link may give to the tab that it opens.
+    The URL itself is rewritten, so that a reload or a copy of it opens the same part.
     """
-    if home := (moved or {}).get(st.query_params.get("tab", "")):
-        st.session_state["tab"] = home
+    if parameters := aliases.get(st.query_params.get("tab", "")):
+        st.query_params.update(parameters)
+        st.rerun()
+
+
+def show_tabs(views: Mapping[str, Callable[[], None]]) -> None:
+    """Draw tabs, and run only the open one's view. The URL keeps its name as `?tab=`."""
     for tab, view in zip(st.tabs(list(views), key="tab", bind="query-params"), views.values(), strict=True):
         if tab.open:
             with tab:

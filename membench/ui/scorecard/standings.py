@@ -16,15 +16,15 @@ from membench.ui import plain
 from membench.ui.scorecard.glossary import GLOSSARY
 
 
-def show_standings(card: Scorecard, brief: Brief, metric: str, control: Callable[[], object]) -> None:
-    """`control` draws a widget beside the title."""
+def show_standings(card: Scorecard, brief: Brief, metric: str, metric_picker: Callable[[], object]) -> None:
+    """Draw a row for each system. `metric_picker` draws the choice of metric beside the title."""
     systems = by_score(card, metric)
     with st.container(border=True, gap="xsmall", key="chart-standings"):
         with st.container(horizontal=True, vertical_alignment="center"):
             plain.show("chart_title", title=score_title(metric))
             if spent := run_cost(card):
                 plain.show("run_cost", text=spent)
-            control()
+            metric_picker()
         plain.show(
             "standings",
             systems=systems,

@@ -1,8 +1,11 @@
 """Shows a sweep of k or of the context size: the picks, a chart and a table."""
 
+from dataclasses import replace
+
 from membench.errors import InputError
 from membench.reports.compare.sweep import Sweep, analyse_sweep, own_sweep
 from membench.reports.render import sweep as rendering
+from membench.reports.render.charts.colours import system_colours
 from membench.reports.render.charts.sweep import sweep_chart
 from membench.reports.scorecard import Report
 from membench.store.runs import list_runs
@@ -14,7 +17,7 @@ from membench.ui.state import database
 
 
 def other_settings(report: Report) -> list[Run]:
-    """The runs that queried the same memories at another k or context size."""
+    """Return the runs that queried the same memories at another k or context size."""
     run, setup = report.card.run, report.card.disclosure
     return [
         each
@@ -39,11 +42,14 @@ def show_sweep(reports: list[Report]) -> None:
     except InputError as error:
         plain.notice(str(error), "warning")
         return
-    for system, sentence in zip(sweep.systems, rendering.picks(sweep), strict=True):
-        plain.notice(sentence, "info" if system.pick else "warning")
+    colours, short = system_colours(sweep.cards[0].systems), rendering.names(sweep)
+    picks = zip((colours[system.name] for system in sweep.systems), rendering.picks(sweep), strict=True)
+    plain.show("best_settings", picks=picks)
     plain.caption(rendering.CAVEAT)
     show_chart(sweep_chart(sweep))
-    show_table(rendering.table(sweep))
+    table = rendering.table(sweep)
+    notes = [note.replace("Coverage: smoke", "Coverage: demo data") for note in table.notes]
+    show_table(replace(table, notes=notes), {short[name]: colour for name, colour in colours.items()})
 
 
 def _analysed(*reports: Report) -> Sweep:

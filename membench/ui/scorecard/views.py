@@ -26,15 +26,23 @@ from membench.ui.navigation import link
 from membench.ui.scorecard.audits import show_audits
 from membench.ui.scorecard.bill import saved_assumptions, show_bill
 from membench.ui.scorecard.checks import show_checks
+from membench.ui.scorecard.downloads import EXPORT_IS_OPEN
 from membench.ui.scorecard.failures import show_cause_chart, show_causes
-from membench.ui.scorecard.pieces import show_chart, show_charts_in_pairs, show_fold, show_table, show_tabs
+from membench.ui.scorecard.pieces import (
+    follow_alias,
+    show_chart,
+    show_charts_in_pairs,
+    show_fold,
+    show_table,
+    show_tabs,
+)
 from membench.ui.scorecard.standings import show_standings
 from membench.ui.scorecard.sweep import other_settings, show_own_sweep
 from membench.ui.scorecard.verdict import show_verdict
 
 _HALF_WIDTH = 590  # Pixels, on a small laptop. A wider heat map takes a row of its own.
 _PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
-# The folds of the Evidence tab, with their keys. A link may name one as its `tab`.
+# The titles of the Evidence tab's folds, with the URL parameter that opens each.
 _FOLDS = {
     "Is the lead real?": "lead",
     "Audit": "audits",
@@ -42,16 +50,18 @@ _FOLDS = {
     "Disclosure": "disclosure",
     "Verify and repeat": "verify",
 }
-_MOVED = dict.fromkeys(_FOLDS, "Evidence") | {"Best setting": "Trade-offs", "Export": "Overview"}
+_TAB_ALIASES = {title: {"tab": "Evidence", key: "true"} for title, key in _FOLDS.items()} | {
+    "Best setting": {"tab": "Trade-offs"},
+    "Export": {"tab": "Overview", EXPORT_IS_OPEN: "1"},
+}
 
 
 def show_report(report: Report, *, run_id: str | None = None) -> None:
-    """`run_id` names the stored run behind it, if there is one, so that its questions can be opened."""
+    """Draw the verdict and the tabs. With the `run_id` of a stored run, they link to its other pages."""
+    follow_alias(_TAB_ALIASES)
     card, assumptions = for_display(report.card), saved_assumptions()
     brief = brief_of(card, assumptions, stored=report.stored)
     show_verdict(report, card, brief, assumptions, run_id)
-    if (linked := st.query_params.get("tab")) in _FOLDS:
-        st.session_state.update({key: title == linked for title, key in _FOLDS.items()})
     views = {
         "Overview": lambda: _overview(card, brief, run_id),
         "Monthly bill": lambda: show_bill(card, assumptions),
@@ -59,7 +69,7 @@ def show_report(report: Report, *, run_id: str | None = None) -> None:
         "Trade-offs": lambda: _trade_offs(card, report, run_id),
         "Evidence": lambda: _evidence(card, report, run_id),
     }
-    show_tabs(views, _MOVED)
+    show_tabs(views)
 
 
 def _evidence(card: Scorecard, report: Report, run_id: str | None) -> None:
@@ -82,7 +92,8 @@ def _overview(card: Scorecard, brief: Brief, run_id: str | None) -> None:
     _tables(card, sections.stopping)
     heat_map = category_heat_map(card, name)
     narrow = heat_map.least_width <= _HALF_WIDTH
-    left, right = st.columns(2) if narrow else (st.container(), st.container())
+    pair = st.container(key="overview-charts")
+    left, right = pair.columns(2) if narrow else (pair.container(), pair.container())
     with left:
         show_chart(heat_map)
     with right:
@@ -103,12 +114,12 @@ def _metric_picker(names: list[str], name: str) -> None:
 
 def _certainty(card: Scorecard, run_id: str | None) -> None:
     show_chart(pairwise_wins(card))
-    _tables(card, sections.bounds, sections.repeats, sections.passes, sections.survival, sections.errata)
     _tables(card, sections.comparisons, sections.control_comparisons)
+    _tables(card, sections.bounds, sections.repeats, sections.passes, sections.survival, sections.errata)
     untried = {
         "references, which show the floor and the ceiling": all(s.role != "control" for s in card.systems),
         "repeats, which show how far a score moves by chance": card.disclosure.repeats < 2,
-        "errata, which give the scores without known faulty golds": not card.disclosure.errata,
+        "errata, which list the gold answers that are known to be wrong": not card.disclosure.errata,
     }
     can_clone = card.run.kind != "answers" and not card.run.imported
     if run_id and can_clone and (lacking := [text for text, no in untried.items() if no]):

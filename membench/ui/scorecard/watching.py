@@ -16,7 +16,7 @@ _POLL_S = 2
 
 
 def watch(run: Run) -> None:
-    # Always one element, so that what follows keeps its place and state when the run stops.
+    # The container is always drawn, so that the widgets below keep their state when the run stops.
     with st.container(horizontal=True, vertical_alignment="center", key="watch"):
         if run.state in ACTIVE:
             plain.notice(

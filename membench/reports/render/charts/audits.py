@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from membench.reports.audit_model import SystemAudit
 from membench.reports.render.charts.chart import (
-    SYMBOLS,
     Chart,
     Part,
     axis_title,
+    curve,
     duration_tick,
     figure,
-    hover,
     log_axis,
     percent_axis,
 )
@@ -24,25 +23,25 @@ _TURNS = "Turns in the history"
 
 
 def audit_charts(systems: Sequence[SystemAudit]) -> list[Chart]:
-    """Only those with something to draw."""
+    """Return the charts of the growth and load checks, for those of the two that were run."""
     colours = system_colours(SystemPlan(name=system.name, adapter=system.adapter) for system in systems)
     grown = {s.name: c.curve for s in systems if (c := s.checks.get("growth")) and c.curve}
     loaded = {s.name: c.steps for s in systems if (c := s.checks.get("load")) and c.steps}
 
     def chart(title: str, note: str, curves: Curves, x: str, y: Part, words: Callable[[float], str]) -> Chart:
-        xs = [point[0] for curve in curves.values() for point in curve]
+        xs = [point[0] for points in curves.values() for point in points]
         lines = [
-            _line(name, curve, colours[name], SYMBOLS[at % len(SYMBOLS)], x, words)
-            for at, (name, curve) in enumerate(curves.items())
+            curve(at, name, colours[name], [(a, b, f"{words(b)}. {x}: {a:,g}") for a, b in points])
+            for at, (name, points) in enumerate(curves.items())
         ]
         drawn = figure(lines, height=260, x=log_axis(x, min(xs) / 1.3, max(xs) * 1.3, "{:,g}".format), y=y)
         return Chart(title, note, drawn, [(name, colours[name]) for name in curves])
 
     charts = []
     if grown:
-        recall = {name: [(p.turns, p.recall) for p in curve] for name, curve in grown.items()}
-        tokens = {name: [(p.turns, p.context_tokens) for p in curve] for name, curve in grown.items()}
-        times = {name: [(p.turns, max(p.p50_s, _SHORTEST_S)) for p in curve] for name, curve in grown.items()}
+        recall = {name: [(p.turns, p.recall) for p in its] for name, its in grown.items()}
+        tokens = {name: [(p.turns, p.context_tokens) for p in its] for name, its in grown.items()}
+        times = {name: [(p.turns, max(p.p50_s, _SHORTEST_S)) for p in its] for name, its in grown.items()}
         from_zero = {"title": axis_title("Tokens"), "rangemode": "tozero", "showgrid": True}
         found = percent_axis("Facts found", -0.03, 1.05)
         charts += [
@@ -52,31 +51,11 @@ def audit_charts(systems: Sequence[SystemAudit]) -> list[Chart]:
         ]
     if loaded:
         p95 = {n: [(s.rate, max(s.p95_s or 0, _SHORTEST_S)) for s in steps] for n, steps in loaded.items()}
-        note = "p95, from when each search was due, so queueing counts."
+        note = "The 95th percentile, timed from when each search was due, so that queueing counts."
         charts.append(chart("Latency under load", note, p95, "Searches a second", _time(p95), seconds))
     return charts
 
 
 def _time(curves: Curves) -> Part:
-    values = [point[1] for curve in curves.values() for point in curve]
+    values = [point[1] for points in curves.values() for point in points]
     return log_axis("Time", min(values) / 2, max(values) * 2, duration_tick)
-
-
-def _line(
-    name: str,
-    curve: Sequence[tuple[float, float]],
-    colour: str,
-    symbol: str,
-    x_title: str,
-    words: Callable[[float], str],
-) -> Part:
-    return {
-        "type": "scatter",
-        "mode": "lines+markers",
-        "x": [x for x, _ in curve],
-        "y": [y for _, y in curve],
-        "line": {"color": colour, "width": 2},
-        "marker": {"symbol": symbol, "size": 8},
-        "hoverinfo": "text",
-        "hovertext": [hover(name, words(y), f"{x_title}: {x:,g}") for x, y in curve],
-    }

@@ -6,6 +6,6 @@ _SCORE = re.compile(r"(-?[\d.]+%) (\([-\d.]+–[-\d.]+\))(?: (n=[\d,]+))?")
 
 
 def score_parts(cell: str) -> list[str]:
-    """The value, its interval and any denominator. Empty unless the cell is a score."""
+    """Return a score's value, interval and any denominator. The list is empty if the cell is no score."""
     match = _SCORE.fullmatch(cell)
     return list(filter(None, match.groups())) if match else []

@@ -16,18 +16,18 @@ Part = dict[str, Any]
 
 # Plotly's defaults include a button that uploads the chart to its cloud.
 CONFIG = {"displayModeBar": False, "showSendToCloud": False, "typesetMath": False, "showTips": False}
-GRID = translucent(CONTROL, 0.22)
-SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "cross", "star")
-CLEAR = "rgba(0,0,0,0)"
+_GRID = translucent(CONTROL, 0.22)
+_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "cross", "star")
+_CLEAR = "rgba(0,0,0,0)"
 _LONGEST_LABEL, _LETTERS_IN_A_LINE = 80, 28
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>$%#"}
-_AXIS = {"fixedrange": True, "automargin": True, "gridcolor": GRID, "ticks": "", "ticklabelstandoff": 4}
+_AXIS = {"fixedrange": True, "automargin": True, "gridcolor": _GRID, "ticks": "", "ticklabelstandoff": 4}
 _AXIS |= {"tickfont": {"size": 12}} | dict.fromkeys(("zeroline", "showgrid", "showline"), False)
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A figure with a plain-text title and note. Without a figure, the note says why and what to do."""
+    """A figure with a plain-text title and note. If there is no figure, the note says why and what to do."""
 
     title: str
     note: str
@@ -38,12 +38,12 @@ class Chart:
 
 
 def plain(text: str) -> str:
-    """Plotly reads tags, TeX between dollars and %{templates}, but leaves numeric entities literal."""
+    """Escape a text for Plotly, which would read tags, TeX between dollar signs and %{templates} in it."""
     return " ".join(text.encode(errors="replace").decode().split()).translate(_ENTITIES)
 
 
 def wrapped(text: str, letters: int = _LETTERS_IN_A_LINE) -> list[str]:
-    """A name is wrapped, not cut, since the part that is cut may be the one that tells it from another."""
+    """Wrap a name into lines. It is cut only if it is very long, since its end may be what tells it apart."""
     text = shortened(text, _LONGEST_LABEL)
     if len(text) <= letters:
         return [text]
@@ -55,12 +55,12 @@ def label(text: str) -> str:
 
 
 def labels_width(names: Iterable[str]) -> int:
-    """In pixels, generously."""
+    """Return a generous estimate of the widest label's width, in pixels."""
     return 30 + 8 * max(len(line) for name in names for line in wrapped(name))
 
 
 def row_height(names: Iterable[str]) -> int:
-    """In pixels, with room for the tallest label."""
+    """Return the height in pixels of a row that has room for the tallest label."""
     return max(38, 18 * max(len(wrapped(name)) for name in names) + 6)
 
 
@@ -82,7 +82,7 @@ def axis_title(text: str) -> Part:
 
 
 def beside_row(row: int, text: str) -> Part:
-    """An annotation in the right margin."""
+    """Return an annotation that stands in the right margin, level with a row."""
     return {
         "xref": "paper",
         "x": 1,
@@ -95,7 +95,7 @@ def beside_row(row: int, text: str) -> Part:
 
 
 def rows_axis(labels: Sequence[str]) -> Part:
-    """Rows by number from the top, so that a name is never taken for a date or a number."""
+    """Return an axis of labelled rows. They are numbered, so Plotly never takes a name for a date."""
     return {
         "tickvals": list(range(len(labels))),
         "ticktext": list(labels),
@@ -111,7 +111,7 @@ def percent_axis(title: str, low: float = 0.0, high: float = 1.0) -> Part:
 
 
 def log_axis(title: str, low: float, high: float, words: Callable[[float], str]) -> Part:
-    """From `low` to `high`, with few enough ticks that their words never touch."""
+    """Return a logarithmic axis from `low` to `high`, with few enough ticks that their labels never touch."""
     start, end = math.log10(low), math.log10(high)
     steps = (1,) if end - start > 2.5 else (1, 3) if end - start > 1.5 else (1, 2, 5)
     powers = range(math.floor(start), math.ceil(end) + 1, 1 + int(end - start) // 7)
@@ -130,17 +130,32 @@ def duration_tick(duration: float) -> str:
     return f"{duration:,g} s" if duration >= 1 else f"{1000 * duration:g} ms"
 
 
+def curve(place: int, name: str, colour: str, points: Sequence[tuple[float, float, str]]) -> Part:
+    """Return a system's line. A point is x, y and a tooltip. `place` among the lines picks the marker."""
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": label(name),
+        "x": [x for x, _, _ in points],
+        "y": [y for _, y, _ in points],
+        "line": {"color": colour, "width": 2},
+        "marker": {"symbol": _SYMBOLS[place % len(_SYMBOLS)], "size": 8 if len(points) <= 20 else 5},
+        "hoverinfo": "text",
+        "hovertext": [hover(name, tooltip) for _, _, tooltip in points],
+    }
+
+
 def figure(
     traces: Sequence[Part], *, height: int, x: Part, y: Part, right: int = 16, **layout: Any
 ) -> go.Figure:
-    """The text colour is left to the page that shows it."""
+    """Build a transparent figure. Its text takes the colour of the page that shows it."""
     frame: Mapping[str, Any] = {
         "template": {"layout": {"separators": ".,"}},  # In place of the default, which sets colours.
         "font": {"size": 13},
         "height": height,
         "margin": {"l": 4, "r": right, "t": 8, "b": 8, "pad": 0},
-        "paper_bgcolor": CLEAR,
-        "plot_bgcolor": CLEAR,
+        "paper_bgcolor": _CLEAR,
+        "plot_bgcolor": _CLEAR,
         "showlegend": False,
         "dragmode": False,
         "hovermode": "closest",

@@ -9,18 +9,18 @@ from membench.store.plan import SystemPlan
 # Distinct from each other and from CONTROL under all three dichromacies, and visible on white and black.
 PALETTE = ("#2F6FD0", "#E69F00", "#14A872", "#D55E00", "#55B8ED", "#D870C2", "#8A3FFC", "#A73959")
 CONTROL = "#8C919B"
-_SEED = 188715  # Under it, the built-in systems that usually meet all ask for different colours.
+_SEED = 188715  # Chosen so that the built-in systems that usually meet hash to different colours.
 
 
 def system_colours(systems: Iterable[SystemPlan]) -> dict[str, str]:
-    """By name. A name keeps its colour from run to run, unless a rival in the same run has taken it."""
+    """Return each system's colour. A name keeps it from run to run, unless a rival has taken it."""
     by_name = {full_name(system): system for system in systems}
     colours = dict.fromkeys(by_name, CONTROL)
     contenders = [name for name, system in by_name.items() if system.role == "contender"]
     contenders.sort(key=lambda name: (name != by_name[name].adapter, name))
     free, displaced = list(PALETTE), []
     for name in contenders:
-        colours[name] = _wanted(name)
+        colours[name] = _preferred_colour(name)
         if colours[name] in free:
             free.remove(colours[name])
         else:
@@ -36,7 +36,7 @@ def translucent(colour: str, opacity: float) -> str:
     return f"rgba({red},{green},{blue},{opacity})"
 
 
-def _wanted(name: str) -> str:
+def _preferred_colour(name: str) -> str:
     own_name = name.partition(" [")[0]  # A leaderboard adds the run to a name that two runs use.
     digest = hashlib.sha256(f"{_SEED}{own_name}".encode(errors="replace")).digest()
     return PALETTE[digest[0] % len(PALETTE)]

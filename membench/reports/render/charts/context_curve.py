@@ -2,13 +2,10 @@
 
 from membench.reports.model import Scorecard, System
 from membench.reports.render.charts.chart import (
-    SYMBOLS,
     Chart,
-    Part,
     axis_title,
+    curve,
     figure,
-    hover,
-    label,
     percent_axis,
 )
 from membench.reports.render.charts.colours import CONTROL, system_colours
@@ -17,8 +14,8 @@ from membench.reports.wording import counted, with_n
 
 
 def found_against_context(card: Scorecard) -> Chart:
-    """`card` has the names to show."""
-    title, budget = "Evidence found against context size", card.disclosure.context_tokens
+    """Chart a line for each contender. `card` already has the short names."""
+    title, own_size = "Evidence found against context size", card.disclosure.context_tokens
     systems = [each for each in card.ranked_systems if each.role == "contender" and each.found_by_context]
     if not systems:
         return Chart(
@@ -27,9 +24,9 @@ def found_against_context(card: Scorecard) -> Chart:
     colours = system_colours(card.systems)
     sizes = sorted({size for system in systems for size in system.found_by_context})
     highest = max(point.value for system in systems for point in system.found_by_context.values())
-    this_run = {"type": "line", "x0": budget, "x1": budget, "yref": "paper", "y0": 0, "y1": 1}
+    this_run = {"type": "line", "x0": own_size, "x1": own_size, "yref": "paper", "y0": 0, "y1": 1}
     drawn = figure(
-        [_line(each, colours[each.name], SYMBOLS[at % len(SYMBOLS)]) for at, each in enumerate(systems)],
+        [curve(at, each.name, colours[each.name], _points(each)) for at, each in enumerate(systems)],
         height=350,
         x={"type": "log", "title": axis_title("Tokens of context"), "tickvals": sizes, "tickformat": ",d"},
         y=percent_axis("Evidence found", 0, highest + 0.08),
@@ -39,18 +36,8 @@ def found_against_context(card: Scorecard) -> Chart:
     return Chart(title, note, drawn, [(each.name, colours[each.name]) for each in systems])
 
 
-def _line(system: System, colour: str, symbol: str) -> Part:
-    curve = system.found_by_context
-    return {
-        "type": "scatter",
-        "mode": "lines+markers",
-        "name": label(system.name),
-        "x": list(curve),
-        "y": [point.value for point in curve.values()],
-        "line": {"color": colour, "width": 2},
-        "marker": {"symbol": symbol, "size": 8},
-        "hoverinfo": "text",
-        "hovertext": [
-            hover(system.name, f"{counted(size, 'token')}: {with_n(curve[size])}") for size in curve
-        ],
-    }
+def _points(system: System) -> list[tuple[float, float, str]]:
+    return [
+        (size, found.value, f"{counted(size, 'token')}: {with_n(found)}")
+        for size, found in system.found_by_context.items()
+    ]

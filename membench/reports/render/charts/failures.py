@@ -17,8 +17,8 @@ from membench.reports.render.charts.chart import (
 )
 from membench.reports.render.charts.colours import system_colours
 
-# In the order in which a fact can be lost. Slates are the memory's faults and sands the reader's, muted so
-# that none passes for a system's colour. Neighbours differ in lightness, which needs no colour vision.
+# The causes are in the order in which a fact can be lost. The memory's faults are blue-grey and the reader's
+# are beige, all muted so that none is taken for a system's colour. Neighbours differ in lightness too.
 _COLOURS = {
     "leak": "#8C2F39",
     "lost_in_writing": "#22384B",
@@ -39,28 +39,28 @@ _COLOURS = {
     "nothing_to_find": "#D5D8DE",
     "unknown": "#9A9FAA",
 }
-# These may not be the system's fault.
+# These causes may not be the system's fault, so their segments are hatched.
 _HATCHED = {"judges_disagree", "bad_gold", "infrastructure", "words_cannot_tell", "nothing_to_find"}
 
 
 def causes_in(card: Scorecard) -> list[str]:
-    """Those that occur, in the chart's order."""
+    """Return the causes that occur in a scorecard, in the chart's order."""
     found = dict.fromkeys(name for system in card.systems for name, n in system.causes.items() if n)
     return [name for name in dict.fromkeys([*_COLOURS, *CAUSES, *found]) if name in found]
 
 
-def cause_colour(name: str) -> str:
+def _cause_colour(name: str) -> str:
     return _COLOURS.get(name, _COLOURS["unknown"])
 
 
 def cause_swatch(name: str) -> str:
-    """A CSS background that looks like the cause's segments."""
+    """Return a CSS background that looks like the cause's segments."""
     hatching = "repeating-linear-gradient(135deg, #0000 0 3px, #0005 3px 4px) " if name in _HATCHED else ""
-    return hatching + cause_colour(name)
+    return hatching + _cause_colour(name)
 
 
 def failure_causes(card: Scorecard) -> Chart:
-    """A segment's trace is its cause's place in `causes_in`, and its y a place in `ranked_systems`."""
+    """Chart a bar for each system. Traces are in the order of `causes_in`, and rows of `ranked_systems`."""
     title, systems, names = "Why it failed", card.ranked_systems, causes_in(card)
     if not names:
         return Chart(title, "No question has failed. A larger or harder benchmark would tell you more.")
@@ -90,7 +90,7 @@ def _whole_ticks(systems: list[System]) -> Part:
 
 
 def _segments(name: str, systems: list[System]) -> Part:
-    colour, (title, rule) = cause_colour(name), cause(name)
+    colour, (title, rule) = _cause_colour(name), cause(name)
     counts = [system.causes.get(name, 0) for system in systems]
     ink = "#FFFFFF" if bytes.fromhex(colour[1:])[1] < 130 else "#1B1F27"
     return {

@@ -19,7 +19,7 @@ _TITLE = "Where answers were lost"
 
 
 def funnels(card: Scorecard) -> Chart:
-    """A row for each system, with a column for each stage. A column's height is its share of those said."""
+    """Chart a row for each system and a bar for each stage, as tall as the share of answers that reach it."""
     systems = [system for system in card.ranked_systems if system.funnel]
     if not systems:
         return Chart(_TITLE, "No answer could be traced. That needs evidence that holds the answer's words.")

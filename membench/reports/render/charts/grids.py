@@ -28,7 +28,7 @@ from membench.scoring.metrics import metric
 # Translucent, so that the page's own text colour can be read on every shade.
 _SCORE_SHADES = [translucent("#4C8DB5", 0.04), translucent("#4C8DB5", 0.8)]
 _LEAD_SHADES = [translucent("#D9822B", 0.5), translucent(CONTROL, 0.14), translucent("#4C8DB5", 0.65)]
-_LETTERS_ACROSS = 100  # What fits above the cells at the full width of a small screen.
+_LETTERS_ACROSS = 100  # The letters that fit across all the headings on a small laptop.
 
 
 class _Cell(NamedTuple):
@@ -59,7 +59,7 @@ def category_heat_map(card: Scorecard, name: str | None = None) -> Chart:
     shaded = [
         (s.role, c.shade) for row in cells for s, c in zip(systems, row, strict=True) if c.shade is not None
     ]
-    # The shades are spent on the contenders, or a floor and a ceiling would make them all look alike.
+    # Only the contenders set the range of shades, since a floor and a ceiling would make them look alike.
     shades = [shade for role, shade in shaded if role == "contender"] or [shade for _, shade in shaded]
     if not shades:
         return Chart(title, "No category has this score. Choose another metric, or wait for the run.")
@@ -71,7 +71,7 @@ def category_heat_map(card: Scorecard, name: str | None = None) -> Chart:
         _SCORE_SHADES,
         (min(shades) - 0.05, max(shades) + 0.05),
     )
-    note = "A stronger shade is a higher score. Bold marks the best contender in a row, but tests nothing."
+    note = "A stronger shade is a higher score. Bold marks a row's best contender, whose lead may be chance."
     width = _least_width([category_label(card, each) for each in categories], [s.name for s in systems])
     return Chart(title, note, drawn, least_width=width)
 
@@ -86,8 +86,8 @@ def pairwise_wins(card: Scorecard) -> Chart:
     labels = [dotted(name, colour) for name, colour in columns.items()]
     cells = [[_pair_cell(card, row, pairs.get(frozenset((row, rival)))) for rival in names] for row in names]
     note = (
-        "Row minus column in points, over the questions won and lost. ▲ is a real lead and ▼ a real deficit "
-        "(paired, adjusted p below 0.05); ≈ is too close to call."
+        "Each cell is the row's score minus the column's in points, above the questions won and lost. "
+        "▲ is a real lead and ▼ a real deficit (paired, adjusted p below 0.05); ≈ is too close to call."
     )
     return Chart(
         title, note, _grid(labels, columns, cells, _LEAD_SHADES, (0, 1)), (), _least_width(names, names)
@@ -160,7 +160,7 @@ def _grid(
 
 
 def _letters(columns: Sequence[str]) -> int:
-    """In a line of a column's heading."""
+    """Return how many letters fit in one line of a column's heading."""
     return min(max(map(len, columns)), max(6, _LETTERS_ACROSS // len(columns)), 14)
 
 
@@ -169,7 +169,7 @@ def _least_width(rows: Sequence[str], columns: Sequence[str]) -> int:
 
 
 def _broken(text: str, letters: int) -> list[str]:
-    """Lines that end after a space or punctuation where they can, as in `(dense_` and `weight=0)`."""
+    """Wrap a text after spaces or punctuation where possible, as in `(dense_` and `weight=0)`."""
     lines = [""]
     for word in re.findall(rf"[^ _=,/-]{{1,{letters}}}(?:=[^ ]{{1,4}}$|[ _=,/-])?|.", text):
         if lines[-1] and len(lines[-1] + word.rstrip()) > letters:
@@ -179,6 +179,6 @@ def _broken(text: str, letters: int) -> list[str]:
 
 
 def _heading(name: str, colour: str, letters: int) -> str:
-    """Wrapped to its column, under its dot."""
+    """Return a system's name, wrapped to the width of its column, under its coloured dot."""
     lines = [line for part in re.split(r" (?=[(\[])", shortened(name, 60)) for line in _broken(part, letters)]
     return "<br>".join([dot(colour), *map(plain, lines)])

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from membench.reports.render.charts.chart import Part, plain, wrapped
 from membench.reports.render.charts.colours import translucent
 
-# The smallest plot in which the names must still be clear, and their size, in pixels.
+# In pixels: the smallest plot in which the names must stay clear, then a letter, a line and a dot.
 _WIDTH, _HEIGHT = 330, 280
 _LETTER, _LINE, _DOT = 7, 16, 7
-# Left or right, and upwards, nearest first.
+# The places to try, nearest first: the side of the point (1 is right), and the pixels above it.
 _PLACES = [(1, 0), (-1, 0)]
 _PLACES += [(side, sign * rise) for rise in (12, 28, 44, 60, 76, 92) for sign in (1, -1) for side in (1, -1)]
 
@@ -39,7 +39,7 @@ class _Box(NamedTuple):
 
 
 def point_labels(points: Sequence[Point], steps: Sequence[tuple[float, float]]) -> list[Part]:
-    """Annotations that avoid the staircase through `steps`. A far one is tied to its point by a line."""
+    """Return annotations that also avoid the stepped line through `steps`. A far one gets a leader line."""
     plot = _Box(0, 0, _WIDTH, _HEIGHT)
     centres = [(point.x * _WIDTH, point.y * _HEIGHT) for point in points]
     taken = [_Box(x - _DOT, y - _DOT, x + _DOT, y + _DOT) for x, y in centres]

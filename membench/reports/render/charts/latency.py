@@ -26,7 +26,7 @@ _SHORTEST_S = 1e-6  # A logarithmic axis has no zero.
 
 
 def latencies(card: Scorecard) -> list[Chart]:
-    """A chart for each phase in which a contender was timed."""
+    """Return a chart for each phase in which a contender was timed."""
     colours, charts = system_colours(card.systems), []
     for phase, (title, meaning) in _PHASES.items():
         # A control's search and write do no work, and would only stretch the axis.

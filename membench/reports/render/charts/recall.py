@@ -6,13 +6,10 @@ import numpy as np
 
 from membench.reports.names import short_names
 from membench.reports.render.charts.chart import (
-    SYMBOLS,
     Chart,
-    Part,
     axis_title,
+    curve,
     figure,
-    hover,
-    label,
     percent_axis,
 )
 from membench.reports.render.charts.colours import system_colours
@@ -20,7 +17,7 @@ from membench.reports.scorecard import Report
 from membench.reports.wording import listed, percent
 from membench.scoring.statistics import Array
 
-_MOST_HIT_LISTS = 2400  # To read for one chart, so that a page of 100,000 rows stays quick.
+_MOST_HIT_LISTS = 2400  # The most that one chart reads, so that a run of 100,000 rows stays quick.
 _MOST_POINTS = 50
 
 
@@ -32,7 +29,7 @@ class RecallCurve(NamedTuple):
 
 
 def recall_curves(report: Report) -> dict[str, RecallCurve]:
-    """For each contender with turn-level provenance. A curve ends at the system's Recall@k."""
+    """Return a curve for each contender whose hits name their turns. It ends at the system's Recall@k."""
     card, rows = report.card, report.rows
     if card.disclosure.k is None or not {"recall_at_k", "mrr"} <= rows.scores.keys():
         return {}
@@ -56,25 +53,23 @@ def recall_against_k(report: Report) -> Chart:
             title, "It needs data that marks its evidence, and a system whose hits name their turns."
         )
     colours, short = system_colours(card.systems), short_names(system.name for system in card.systems)
-    k = max(curve.ks[-1] for curve in curves.values())
+    k = max(each.ks[-1] for each in curves.values())
     drawn = figure(
-        [
-            _line(short[name], curve, colours[name], SYMBOLS[at % len(SYMBOLS)])
-            for at, (name, curve) in enumerate(curves.items())
-        ],
+        [curve(at, short[name], colours[name], _points(curves[name])) for at, name in enumerate(curves)],
         height=350,
         x={"title": axis_title("k, the hits kept"), "tickformat": ",d"} | ({"dtick": 1} if k <= 12 else {}),
         y=percent_axis("Gold turns retrieved", 0, min(1, max(c.recall[-1] for c in curves.values())) + 0.08),
     )
-    note = "Recall had only the first k hits of this run been kept."
-    if any(curve.sampled for curve in curves.values()):
+    note = "The share of the turns that hold the answer that are among a system's first k hits."
+    if any(each.sampled for each in curves.values()):
         note += " The last point is exact; the earlier ones are estimated from a sample of questions."
     if absent := [short[name] for name in card.headline.ranking if name not in curves]:
-        note += f" Without turn-level provenance, so left out: {listed(absent)}."
+        note += f" Left out, since the hits name no single turns: {listed(absent)}."
     return Chart(title, note, drawn, [(short[name], colours[name]) for name in curves])
 
 
 def _curve(report: Report, scored: Array, k: int, most: int) -> RecallCurve:
+    """Compute recall at each k for the rows in `scored`, reading at most `most` of their lists of hits."""
     recall, mrr = report.rows.scores["recall_at_k"], report.rows.scores["mrr"]
     found = scored[mrr[scored] > 0]
     # Where one gold turn was found, MRR gives its rank. Only the others' hits need reading.
@@ -97,7 +92,7 @@ def _curve(report: Report, scored: Array, k: int, most: int) -> RecallCurve:
 
 
 def _gains(retrieved: list[list[str]], evidence: list[str]) -> list[tuple[int, float]]:
-    """The rank at which each gold turn first appears, with its share of the question's recall."""
+    """Return the rank at which each gold turn first appears, with its share of the question's recall."""
     gold, first = set(evidence), dict[str, int]()
     for rank, sources in enumerate(retrieved, 1):
         for source in gold.intersection(sources):
@@ -105,18 +100,8 @@ def _gains(retrieved: list[list[str]], evidence: list[str]) -> list[tuple[int, f
     return [(rank, 1 / len(gold)) for rank in first.values()]
 
 
-def _line(name: str, curve: RecallCurve, colour: str, symbol: str) -> Part:
-    return {
-        "type": "scatter",
-        "mode": "lines+markers",
-        "name": label(name),
-        "x": curve.ks,
-        "y": curve.recall,
-        "line": {"color": colour, "width": 2},
-        "marker": {"symbol": symbol, "size": 8 if len(curve.ks) <= 20 else 5},
-        "hoverinfo": "text",
-        "hovertext": [
-            hover(name, f"Recall@{k}: {percent(value)}, n={curve.n:,}")
-            for k, value in zip(curve.ks, curve.recall, strict=True)
-        ],
-    }
+def _points(recalls: RecallCurve) -> list[tuple[float, float, str]]:
+    return [
+        (k, value, f"Recall@{k}: {percent(value)}, n={recalls.n:,}")
+        for k, value in zip(recalls.ks, recalls.recall, strict=True)
+    ]

@@ -25,7 +25,7 @@ NO_SCORE = "No system has this score yet. Wait for the run, or resume it."
 
 
 def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
-    """By the headline metric, or by the one that is named."""
+    """Chart a bar for each system, by the metric `name` or else by the headline metric."""
     name = name or card.headline.metric
     described = metric(name)
     systems = by_score(card, name)
@@ -77,7 +77,7 @@ def ranked_scores(card: Scorecard, name: str | None = None) -> Chart:
 
 
 def by_score(card: Scorecard, name: str) -> list[System]:
-    """Contenders, best first, then controls. The headline metric keeps the order of the verdict."""
+    """Sort the contenders best first, then the controls. The headline metric keeps the verdict's order."""
     if name == card.headline.metric:
         return card.ranked_systems
     sign = 1 if metric(name).lower_is_better else -1

@@ -10,11 +10,12 @@ from membench.reports.render.sweep import names
 from membench.reports.wording import dollars, with_n
 from membench.scoring.metrics import metric
 
+_MOST_NAMED_PICKS = 3  # With more systems, the picks' names would cover each other, so the legend has them.
 _Amount = Callable[[SweepPoint], float | None]
 
 
 def sweep_chart(sweep: Sweep) -> Chart:
-    """Two panels that share the score's axis, or one if no setting has a cost."""
+    """Chart the sweep in two panels that share the score's axis, or in one if no setting has a cost."""
     score_title, short = metric(sweep.metric).title, names(sweep)
     points = [point for system in sweep.systems for point in system.points if point.score]
     amounts: list[_Amount] = [lambda point: point.context_tokens, lambda point: point.cost]
@@ -27,12 +28,14 @@ def sweep_chart(sweep: Sweep) -> Chart:
         return Chart(f"{score_title} by setting", "No setting has both a score and a context or a cost.")
     colours = system_colours(sweep.cards[0].systems)
     domains = [[0, 1]] if len(panels) == 1 else [[0, 0.48], [0.52, 1]]
+    named = len(sweep.systems) <= _MOST_NAMED_PICKS
+    mode = "lines+markers+text" if named else "lines+markers"
     traces, axes = [], []
     for (spent, amount), domain, axis in zip(panels, domains, ("x", "x2"), strict=False):
         known = [value for value in map(amount, points) if value is not None]
         axes.append(resource_axis(spent, min(known), max(known))[0] | {"domain": domain})
         traces += [
-            _line(system, short[system.name], colours[system.name], amount) | {"xaxis": axis}
+            _line(system, short[system.name], colours[system.name], amount) | {"xaxis": axis, "mode": mode}
             for system in sweep.systems
         ]
     scores = [point.score for point in points if point.score]
@@ -42,9 +45,12 @@ def sweep_chart(sweep: Sweep) -> Chart:
         drawn.update_layout(xaxis2=drawn.layout.xaxis.to_plotly_json() | {"type": "linear"} | axes[1])
     return Chart(
         f"{score_title} at each setting, against {' and '.join(spent.title for spent, _ in panels)}",
-        "A line for each system and a dot for each setting, with its 95% interval. The pick is named.",
+        "Each dot is a setting, with its 95% interval. A system's filled dot is the setting that is picked.",
         drawn,
-        legend=[(short[system.name], colours[system.name]) for system in sweep.systems],
+        legend=[
+            (short[s.name] + (f": {s.pick.setting}" if s.pick and not named else ""), colours[s.name])
+            for s in sweep.systems
+        ],
         least_width=320 * len(panels),
     )
 
@@ -54,7 +60,6 @@ def _line(system: SweptSystem, name: str, colour: str, amount: _Amount) -> Part:
     picked = [point is system.pick for point, _ in shown]
     return {
         "type": "scatter",
-        "mode": "lines+markers+text",
         "x": [amount(point) for point, _ in shown],
         "y": [score.value for _, score in shown],
         "text": [plain(point.setting) * (point is system.pick) for point, _ in shown],

@@ -23,7 +23,7 @@ from membench.reports.wording import dollars, listed, seconds, with_n
 from membench.scoring.metrics import metric
 
 _LETTERS_IN_A_PLOT = 70  # With more in all the names, the dots are numbered and a legend names them.
-_LOGARITHMIC_FROM = 8  # The ratio of the dearest to the cheapest.
+_LOGARITHMIC_FROM = 8  # The axis is logarithmic once the largest amount is so many times the least.
 
 
 class Resource(NamedTuple):
@@ -34,7 +34,7 @@ class Resource(NamedTuple):
     of: Callable[[System], float | None]
     words: Callable[[float], str]
     tick: Callable[[float], str]
-    without: str
+    if_unknown: str  # What to say if no system has this figure.
 
 
 def _search_time(system: System) -> float | None:
@@ -59,7 +59,7 @@ LATENCY = Resource(
     _search_time,
     seconds,
     duration_tick,
-    "No search was timed. Add a system that retrieves, rather than answers by itself.",
+    "No search was timed. That needs a run made here, with a system that retrieves.",
 )
 CONTEXT = Resource(
     "context size",
@@ -76,7 +76,7 @@ def trade_offs(card: Scorecard) -> list[Chart]:
 
 
 def pareto_front(points: Mapping[str, tuple[float, float]]) -> list[str]:
-    """Of (amount, merit) pairs, those that no other matches in both and beats in one. Cheapest first."""
+    """Return the names, cheapest first, whose (amount, merit) no other matches in both and beats in one."""
     front = [
         name
         for name, own in points.items()
@@ -93,7 +93,7 @@ def _against(card: Scorecard, spent: Resource) -> Chart:
     ]
     values = {s.name: amount for s in contenders if (amount := spent.of(s)) is not None}
     if not any(amount > 0 for amount in values.values()):
-        return Chart(title, spent.without)
+        return Chart(title, spent.if_unknown)
     scores = {name: card.system(name).metrics[card.headline.metric] for name in values}
     sign = -1 if described.lower_is_better else 1
     # As in the ranking, neither failing nor leaking earns a place.
@@ -131,8 +131,8 @@ def _against(card: Scorecard, spent: Resource) -> Chart:
         [(across(amount), up(score)) for amount, score in corners],
     )
     y = percent_axis(described.title, low, high)
-    unbeaten = listed([tags[name] for name in front]) or "none"
-    note = f"On the Pareto front, where no other system is better on both axes (filled dots): {unbeaten}."
+    unbeaten = listed([f"no. {tags[name]}" if crowded else name for name in front]) or "none"
+    note = f"Filled dots are the Pareto front, which no other system beats on both axes: {unbeaten}."
     if any(card.system(name).leaks or card.system(name).counts.error for name in values):
         note += " For the front, a system's own failures count as misses, and one that leaks is left off."
     if unknown := [system.name for system in contenders if system.name not in values]:
@@ -149,7 +149,7 @@ def _against(card: Scorecard, spent: Resource) -> Chart:
 
 
 def resource_axis(spent: Resource, least: float, most: float) -> tuple[Part, Callable[[float], float]]:
-    """The axis, and how far across it an amount lies."""
+    """Return the axis, and a function that says how far across it an amount lies, from 0 to 1."""
     if least > 0 and most / least >= _LOGARITHMIC_FROM:
         room = (most / least) ** 0.12
         start, end = least / room, most * room
