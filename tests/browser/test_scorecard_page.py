@@ -88,7 +88,7 @@ def test_every_format_downloads(dashboard, visit):
     assert json.loads(file("Side file"))["disclosure"]["k"] == 10
     answers = [json.loads(line)["hypothesis"] for line in file("Download .jsonl").splitlines()]
     assert answers == [row.answer for row in card.questions if row.system == "alpha"]
-    page.get_by_role("button", name="Close").click()
+    page.keyboard.press("Escape")
     page.wait_for_url(lambda url: "export" not in url)
     expect(settle(page).get_by_role("dialog")).to_be_hidden()
 
@@ -102,4 +102,6 @@ def test_a_run_in_progress_says_so_until_it_ends(dashboard, visit):
         mark_stopped(dashboard.db, run.id, "finished")
     expect(page.locator(".mb-stamp")).to_contain_text("complete")
     expect(page.get_by_text("This run is still going")).to_be_hidden()
+    expect(page.get_by_role("heading", name="Results")).to_be_visible()
+    page.reload()  # The link named a fold, which is no tab of its own.
     expect(page.get_by_role("heading", name="Results")).to_be_visible()

@@ -1,8 +1,9 @@
-"""Times every dashboard page with 100,000 stored judgments and a real run in progress.
+"""Times every page and tab of the dashboard with 100,000 stored judgments and a real run in progress.
 
-    python -m tests.perf.bench_pages
+    python -m tests.perf.bench_pages [PAGE ...]
 
 Pages run in this process under Streamlit's test runner, so their times are the server's, without drawing.
+Every fold is open. Each system holds 1,000 memories of the conversation that Memories shows.
 """
 
 import logging
@@ -11,6 +12,7 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -18,30 +20,37 @@ from playwright.sync_api import sync_playwright
 
 from membench.engine.judging.rejudge import rejudge
 from membench.engine.launching import start_run
+from membench.reports.compare.sources import import_scorecard
+from membench.reports.render.exports import export_bytes
 from membench.settings import load_settings
 from membench.spec import JudgeSpec, RunSpec
+from membench.store import listings
+from membench.store.changes import ConversationChange, ListingChange, pack
 from membench.store.database import open_database
 from membench.store.runs import get_run
+from membench.ui.loading import report_of
+from membench.ui.navigation import PAGES
 from tests.perf.timing import served_model
 from tests.support.dashboard import Dashboard, button, find_chromium
 from tests.support.pages import drawn, open_app
 from tests.support.runs import CEILING, FLOOR, store_run
 
-SYSTEMS = {f"system-{n}": 0.4 + n / 20 for n in range(6)} | {"floor": FLOOR, "ceiling": CEILING}
+CONTENDERS = {f"system-{n}": 0.4 + n / 20 for n in range(6)}
 QUESTIONS = 12_500
+MEMORIES = 1_000
 RERUNS = 7
-TARGET_S = 1.0
-PAGES = [
-    ("Launch", {}),
-    ("Runs", {}),
-    ("Questions", {}),
-    ("Questions", {"show": "disagree", "text": "fact 1"}),
-    ("Questions", {"question": "q6000"}),
-    ("Scorecard", {}),
-    ("Leaderboard", {}),
-    ("Judge", {}),
-    ("Setup", {}),
+TARGET_S = 0.5
+FOLDS = ("lead", "audits", "figures", "disclosure", "verify", "speed", "official", "overrides")
+REPORT_TABS = [
+    {"tab": tab} for tab in ("Overview", "Monthly bill", "Why it failed", "Trade-offs", "Evidence")
 ]
+VIEWS = {title: [{}] for title in PAGES} | {
+    "Scorecard": [*REPORT_TABS, {"export": "1"}],
+    "Questions": [{}, {"show": "disagree", "text": "fact 1"}, {"question": "q6000"}],
+    "Memories": [{}, {"text": "turn 7"}, {"question": "q6000"}],
+    "Leaderboard": [*REPORT_TABS, {"view": "imported"}],
+    "Judge": [{"tab": tab} for tab in ("Verdicts", "Report card", "Your labels", "Outside answers")],
+}
 
 
 def clocked(action):
@@ -50,17 +59,38 @@ def clocked(action):
     return result, time.perf_counter() - wall, time.process_time() - cpu
 
 
-def measure(heading, db, run, launch):
-    """Returns the slowest rerun."""
+def store_memories(db, run):
+    turns = [
+        {"id": f"D{n // 20 + 1}:{n % 20 + 1}", "speaker": "A", "role": "user", "text": f"This is turn {n}."}
+        for n in range(MEMORIES)
+    ]
+    sessions = [
+        {"id": f"D{n // 20 + 1}", "date": "2024-01-01", "turns": turns[n : n + 20]}
+        for n in range(0, MEMORIES, 20)
+    ]
+    _, memories = pack(
+        [listings.StoredMemory(f"A said: {turn['text']}", [turn["id"]], None) for turn in turns]
+    )
+    with db.write() as session, closing(session.connection().connection.cursor()) as cursor:
+        listings.save(cursor, ConversationChange(run.id, "case-0", MEMORIES, pack(sessions)[1]))
+        for name in CONTENDERS:
+            listed = listings.Listed(name, "case-0", 0, MEMORIES, 7_000, 5_000, 0, 0, False)
+            listings.save(cursor, ListingChange(run.id, listed._asdict(), memories))
+
+
+def measure(heading, db, titles, launch, **runs):
+    """Time the pages while `launch` runs, and return the slowest rerun. `runs` goes into each URL."""
     live = launch.wait_started()
     print(f"\n{heading}\n{'':<44}{'first':>8}{'median':>8}{'worst':>8}{'CPU':>8}")
-    worst = 0.0
+    worst, views = 0.0, [(title, view) for title in titles for view in VIEWS[title]]
     try:
-        for title, parameters in PAGES:
-            app, first, _ = clocked(lambda: open_app(title, run=run.id, **parameters))  # noqa: B023
+        for title, view in views:
+            parameters = runs | view | dict.fromkeys(FOLDS, "true")
+            app, first, _ = clocked(lambda: open_app(title, **parameters))  # noqa: B023
             _, walls, cpus = zip(*(clocked(app.run) for _ in range(RERUNS)), strict=True)
             drawn(app)
-            name = " ".join([title, *(f"{key}={value}" for key, value in parameters.items())])
+            assert "tab" not in view or app.session_state["tab"] == view["tab"]
+            name = " ".join([title, *(f"{key}={value}" for key, value in view.items())])
             figures = (first, statistics.median(walls), max(walls), statistics.median(cpus))
             print(f"{name:<44}" + "".join(f"{seconds:>8.2f}" for seconds in figures), flush=True)
             worst = max(worst, *walls)
@@ -93,16 +123,28 @@ def first_visit():
     print(f"Browser, server and worker used {cpu:.1f} s of CPU for that.")
 
 
-def main():
+def main(chosen):
     logging.disable(logging.WARNING)
-    if find_chromium():
+    if find_chromium() and not chosen:
         first_visit()
-    with tempfile.TemporaryDirectory() as home, served_model(0.5) as (variables, _):
+    titles = chosen or list(VIEWS)
+    with tempfile.TemporaryDirectory() as home, served_model(2) as (variables, _):
         os.environ.update(variables, MEMBENCH_HOME=home)
         settings = load_settings()
         db = open_database(settings.database)
-        large = store_run(db, SYSTEMS, questions=QUESTIONS, cases=100)
-        print(f"{db.rows('SELECT count(*) FROM verdict')[0][0]:,} judgments. Seconds:")
+        large = store_run(
+            db, CONTENDERS | {"floor": FLOOR, "ceiling": CEILING}, questions=QUESTIONS, cases=100
+        )
+        store_memories(db, large)
+        report, loading, _ = clocked(lambda: report_of(large))
+        print(
+            f"{db.rows('SELECT count(*) FROM verdict')[0][0]:,} judgments load in {loading:.1f} s. Seconds:"
+        )
+        runs = {"run": large.id}
+        if "Leaderboard" in titles:  # It ranks and gates the large run with a new version of one system.
+            changed = store_run(db, {"system-0": 0.7}, questions=QUESTIONS, cases=100)
+            runs["runs"] = [large.id, changed.id]
+            import_scorecard(db, export_bytes(report, "json"), "large.json")
         other = RunSpec(
             benchmark="staleness",
             benchmark_options={"size": "400"},
@@ -111,13 +153,13 @@ def main():
         )
         judge = JudgeSpec(models=["gpt-4o"])
         worst = max(
-            measure("The large run, while another is in progress", db, large, start_run(other, settings)),
-            measure("The large run, while it is judged again", db, large, rejudge(large.id, judge, settings)),
+            measure("While another run is in progress", db, titles, start_run(other, settings), **runs),
+            measure("While it is judged again", db, titles, rejudge(large.id, judge, settings), **runs),
         )
         db.close()
-    print(f"\nThe slowest rerun took {worst:.2f} s; the target is under {TARGET_S:.0f} s.")
+    print(f"\nThe slowest rerun took {worst:.2f} s; the target is under {TARGET_S} s.")
     return int(worst >= TARGET_S)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

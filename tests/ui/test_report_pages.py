@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from membench.reports.bundle.example import import_example
 from membench.reports.compare.sources import import_scorecard
 from membench.reports.render import exports
 from membench.reports.scorecard import Report
@@ -83,6 +84,12 @@ def test_the_scorecard_uses_plain_words(db):
     assert re.findall(jargon, " ".join(texts.values()), re.IGNORECASE) == []
 
 
+def test_an_imported_warning_is_marked_once_and_shown_without_backticks(db):
+    text = text_of(open_app("Scorecard", run=import_example(db).run_id))
+    assert "imported, not checked mem0: Mem0 ran without spaCy" in text
+    assert "`" not in text and "[The imported" not in text
+
+
 def test_only_a_sweep_has_a_best_setting(db):
     answers = store_run(db, questions=8, kind="answers")
     assert "Best setting" not in text_of(open_app("Scorecard", run=answers.id, tab="Trade-offs"))
@@ -104,7 +111,7 @@ def test_a_forged_import_gets_no_pick_and_cannot_be_ranked(db):
     document["headline"] |= {"winner": "weak", "ranking": ["weak", "strong"], "sentence": "weak wins."}
     forged = import_scorecard(db, json.dumps(document).encode(), "forged.json")
     app = open_app("Leaderboard", view="imported", scorecard=forged)
-    assert "No pick. Do not rely on these scores: the scorecard fails verification" in text_of(app)
+    assert "No pick. Why: Do not rely on these scores: the scorecard fails verification" in text_of(app)
     assert labelled(app.button, "Rank it with my runs").disabled
     text = text_of(open_app("Leaderboard", runs=[honest.card.run.id, forged]))
     assert "they differ in verification" in text and "Next:" not in text

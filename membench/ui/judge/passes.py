@@ -14,9 +14,7 @@ from membench.reports.analysis.passes import across_passes
 from membench.reports.model import Scorecard
 from membench.reports.names import for_display
 from membench.reports.render.charts.colours import system_colours
-from membench.reports.render.sections import Table, survival
-from membench.reports.wording import ABSENT, percent
-from membench.scoring.metrics import metric
+from membench.reports.render.sections import survival
 from membench.store.jobs import ACTIVE
 from membench.store.plan import DISCARDED
 from membench.store.progress import stopped_pass
@@ -26,6 +24,7 @@ from membench.ui.field_names import in_page_words
 from membench.ui.jobs import BackgroundWork, launches
 from membench.ui.judge.check import offer_check
 from membench.ui.judge.form import judge_form, offer_estimate
+from membench.ui.judge.pass_tables import judges_table, pass_name, scores_table
 from membench.ui.loading import report_of
 from membench.ui.navigation import link
 from membench.ui.run_picker import stamp
@@ -36,7 +35,6 @@ from membench.ui.spending import spending_form
 from membench.ui.state import database, settings
 
 NEW_PASS = "A pass is one judge's marking of every answer. Earlier passes are kept and disclosed."
-_RESULTS = {"pass": "passed", "fail": "failed", "not_verified": "not verified", "not_needed": "not needed"}
 _WORKER_EXIT_S = 10  # How long to wait for a worker to exit once its run has stopped.
 
 
@@ -51,8 +49,8 @@ def show_passes(run: Run) -> None:
             plain.notice(card.judging.check.summary, "warning")
         offer_check(card)
         show_table(survival(card))
-        show_table(_judges(card))
-        show_table(_scores(card), system_colours(card.systems))
+        show_table(judges_table(card))
+        show_table(scores_table(card), system_colours(card.systems))
         if run.state not in ACTIVE:
             _offer_resume_and_discard(run, card)
     with right, st.container(border=True):
@@ -69,7 +67,7 @@ def _offer_resume_and_discard(run: Run, card: Scorecard) -> None:
     if later := [each.pass_number for each in card.disclosure.judges[1:]]:
         with st.expander("Discard a pass"), explained():
             plain.caption("Its verdicts no longer count. The scorecard will always disclose its scores.")
-            number = st.selectbox("Pass to discard", later[::-1], format_func=partial(_name, card))
+            number = st.selectbox("Pass to discard", later[::-1], format_func=partial(pass_name, card))
             # Its key names the pass, so that a double click cannot discard the next one too.
             if st.button(f"Discard pass {number}", key=f"discard:{run.id}:{number}"):
                 discard_pass(database(), run.id, number)
@@ -95,49 +93,3 @@ def rejudge_form(run: Run) -> None:
         if (launch := latest.get(run.id)) and run.state not in ACTIVE and launch.wait(_WORKER_EXIT_S):
             with suppress(Cancelled):
                 launch.result()
-
-
-def _name(card: Scorecard, number: int) -> str:
-    incomplete = any(each.pass_number == number and not each.whole for each in card.passes)
-    return f"Pass {number}" + " (headline)" * (number == card.run.pass_number) + " (incomplete)" * incomplete
-
-
-def _judges(card: Scorecard) -> Table:
-    results = {each.pass_number: each for each in card.passes if each.pass_number != card.run.pass_number}
-    rows = []
-    for each in card.disclosure.judges:
-        manner = ("own prompt" if each.own_prompt else each.style) + ", double check" * each.double_check
-        result, tested = results.get(each.pass_number), (each.report_card or {}).get("result", ABSENT)
-        rows.append(
-            [
-                _name(card, each.pass_number),
-                f"{each.identity} ({manner if each.source == 'judge' else each.source})",
-                _RESULTS[each.check.result] if each.check else ABSENT,
-                _RESULTS.get(tested, tested),
-                f"{percent(result.agreement)} of {result.compared:,}" if result else ABSENT,
-                ABSENT if result is None or result.kappa is None else f"{result.kappa:.2f}",
-            ]
-        )
-    notes = [
-        "A pass is one judge's marking of every answer. The scorecard's figures all come from one, the "
-        "headline pass: the newest that judged at least as many answers as those before it.",
-        "Check: A short test, made with the run, on answers that are plainly right or wrong.",
-        "Report card: The longer test of the next tab.",
-    ]
-    return Table(
-        "Judging passes",
-        ["Pass", "Judge", "Check", "Report card", "Agrees with headline", "Kappa"],
-        rows,
-        notes,
-    )
-
-
-def _scores(card: Scorecard) -> Table:
-    rows = [
-        [s.name, *(percent(each.values.get(s.name)) for each in card.passes)] for s in card.ranked_systems
-    ]
-    rows.append(["Winner", *((each.winner or "none") if each.conclusive else ABSENT for each in card.passes)])
-    columns = ["System", *(_name(card, each.pass_number) for each in card.passes)]
-    return Table(
-        f"{metric(card.headline.metric).title} under each pass", columns, rows if card.passes else []
-    )

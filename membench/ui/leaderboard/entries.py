@@ -18,6 +18,8 @@ _MOST_CANDIDATES = 5
 
 
 class Rankable(NamedTuple):
+    """A stored run or an imported scorecard, whose report is loaded only when it is needed."""
+
     id: str
     label: str
     run: Run | None  # None for an imported scorecard.
@@ -32,12 +34,12 @@ def imported_entries() -> dict[str, Rankable]:
 
 
 def all_entries() -> dict[str, Rankable]:
-    """Runs, newest first, then imported scorecards."""
+    """Return the runs, newest first, and then the imported scorecards, by id."""
     return {r.id: Rankable(r.id, run_label(r), r) for r in list_runs(database())} | imported_entries()
 
 
 def comparable_with(first: Rankable, entries: dict[str, Rankable]) -> list[str]:
-    """`first`, and the newest finished runs that were made under its conditions."""
+    """Return the ids of `first` and of the newest finished runs that were made under its conditions."""
     card = first.report.card
     setup = card.disclosure
     # Most runs can be ruled out without reading their rows.
@@ -56,5 +58,5 @@ def comparable_with(first: Rankable, entries: dict[str, Rankable]) -> list[str]:
 
 @lru_cache(maxsize=8)
 def _imported_report(db: Database, imported_id: str) -> Report:
-    """An id stands for one content, so this never goes stale."""
+    """Open an imported scorecard. Its id is a hash of its content, so the cache never goes stale."""
     return open_report(db, imported_id)

@@ -40,7 +40,10 @@ def show() -> None:
         label_visibility="collapsed",
         **bound("leaderboard_view", view, lambda chosen: st.query_params.update(view=chosen)),
     )
-    show_imported() if view == "imported" else _ranking()
+    if view == "imported":
+        show_imported()
+    else:
+        _ranking()
 
 
 def _ranking() -> None:
@@ -59,7 +62,7 @@ def _ranking() -> None:
     found = mismatches(cards)
     if is_sweep(cards):
         _refuse(chosen, reports, found)
-        plain.section("As a sweep", "They can still show each system's best setting.")
+        plain.section("Best setting", "As a sweep, these runs still show which setting suits each system.")
         show_sweep(reports)
     elif only_in_questions(found) and (shared := len(common_questions(reports))):
         plain.notice(
@@ -79,13 +82,15 @@ def _ranking() -> None:
             show_gate(reports)
         for repeat in reproductions(reports):
             show_reproduction(repeat.result, repeat.sentence)
-        plain.caption("Entries with the same settings and results are shown once.")
-        show_report(derived(_combined, *reports))
+        combined = derived(_combined, *reports)
+        if len(combined.card.systems) < sum(len(card.systems) for card in cards):
+            plain.caption("Entries with the same settings and results are shown once.")
+        show_report(combined)
     show_table(sections.published(reports[0].card))
 
 
 def _choose(entries: dict[str, Rankable]) -> list[Rankable]:
-    """They are kept in the URL as `?runs=`. At first, the newest finished one and those like it."""
+    """Draw the choice of runs, kept as `?runs=`. It starts as the newest finished run and those like it."""
     if "runs" not in st.query_params:
         finished = [entry for entry in entries.values() if entry.run and entry.run.state == "finished"]
         _remember(comparable_with(next(iter(finished or entries.values())), entries))
@@ -104,7 +109,7 @@ def _choose(entries: dict[str, Rankable]) -> list[Rankable]:
 
 
 def _reports(chosen: list[Rankable]) -> list[Report]:
-    """A run in progress is held still, since each change in it would mean ranking every run again."""
+    """Load the chosen reports. A run in progress is loaded once, or each change would rank all again."""
     live = {entry.id: entry for entry in chosen if entry.run and entry.run.state in ACTIVE}
     held: dict[str, Report] = st.session_state.get("held_reports", {})
     with st.container(horizontal=True, vertical_alignment="center"):

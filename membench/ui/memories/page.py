@@ -140,7 +140,7 @@ def _left_out(
         "Not shown, since the memories are the turns word for word": [
             each.system for each in listed if each not in shown
         ],
-        "Not shown, since they gave no list of their memories": [
+        "Not shown, for lack of a list of memories": [
             name for name in contenders if all(each.system != name for each in listed)
         ],
     }

@@ -44,7 +44,7 @@ def show_verification(checked: verification.Verification) -> None:
 
 
 def show_repeat(card: Scorecard, source: str) -> None:
-    """`source` is the id of the run or the imported scorecard."""
+    """Offer to run a scorecard's experiment again. `source` is the id of its run or imported file."""
     plain.section("Repeat", "Run the same experiment here, from its disclosure and without the cache.")
     data = st.text_input("Your copy of the data", placeholder="A path, if it is not where it was")
     with explained():

@@ -21,6 +21,7 @@ from membench.scoring.metrics import metric
 from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.field_names import in_page_words
+from membench.ui.judge.pass_tables import judges_table, scores_table
 from membench.ui.loading import derived
 from membench.ui.navigation import link
 from membench.ui.scorecard.audits import show_audits
@@ -115,7 +116,9 @@ def _metric_picker(names: list[str], name: str) -> None:
 def _certainty(card: Scorecard, run_id: str | None) -> None:
     show_chart(pairwise_wins(card))
     _tables(card, sections.comparisons, sections.control_comparisons)
-    _tables(card, sections.bounds, sections.repeats, sections.passes, sections.survival, sections.errata)
+    _tables(card, sections.bounds, sections.repeats, sections.errata)
+    if card.passes:
+        _tables(card, judges_table, scores_table, sections.survival)
     untried = {
         "references, which show the floor and the ceiling": all(s.role != "control" for s in card.systems),
         "repeats, which show how far a score moves by chance": card.disclosure.repeats < 2,

@@ -72,7 +72,7 @@ def test_flags_reach_the_scorecard_the_terminal_and_the_page(run):
 
     page = text_of(open_app("Memories", question="bo-q"))
     assert "nobody seems to have said “Monaco”" in page and page.count("No memory seems to hold") == 1
-    assert "word for word: Notes, bm25. No listing of this conversation: Unlisted." in page
+    assert "word for word: Notes, bm25. Not shown, for lack of a list of memories: Unlisted." in page
     assert "Possibly not held by Forgets: “Leeds”" in text_of(open_app("Memories", show="not_held"))
     page = text_of(open_app("Memories", text="GOATS", show="duplicate", page="x"))
     assert "<b> goats </b>" in page and "duplicate of no. 2" in page and "Leeds" not in page

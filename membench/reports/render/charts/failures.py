@@ -49,14 +49,14 @@ def causes_in(card: Scorecard) -> list[str]:
     return [name for name in dict.fromkeys([*_COLOURS, *CAUSES, *found]) if name in found]
 
 
-def _cause_colour(name: str) -> str:
+def cause_colour(name: str) -> str:
     return _COLOURS.get(name, _COLOURS["unknown"])
 
 
 def cause_swatch(name: str) -> str:
     """Return a CSS background that looks like the cause's segments."""
     hatching = "repeating-linear-gradient(135deg, #0000 0 3px, #0005 3px 4px) " if name in _HATCHED else ""
-    return hatching + _cause_colour(name)
+    return hatching + cause_colour(name)
 
 
 def failure_causes(card: Scorecard) -> Chart:
@@ -90,7 +90,7 @@ def _whole_ticks(systems: list[System]) -> Part:
 
 
 def _segments(name: str, systems: list[System]) -> Part:
-    colour, (title, rule) = _cause_colour(name), cause(name)
+    colour, (title, rule) = cause_colour(name), cause(name)
     counts = [system.causes.get(name, 0) for system in systems]
     ink = "#FFFFFF" if bytes.fromhex(colour[1:])[1] < 130 else "#1B1F27"
     return {
