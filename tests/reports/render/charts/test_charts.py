@@ -110,7 +110,7 @@ def test_the_pareto_front_climbs_and_covers_every_other_point(points):
 def test_an_unknown_cost_is_named_and_never_drawn_as_zero(db):
     systems = {"cheap": 0.3, "good": 0.9, "dear": 0.5, "hosted": {"skill": 0.95, "remote": True}}
     cost = trade_offs(Report.of_run(db, store_run(db, systems, questions=100)).card)[0]
-    assert "(filled dots): cheap and good. Unknown, so left out: hosted." in cost.note
+    assert "on both axes: cheap and good. Unknown, so left out: hosted." in cost.note
     assert [dot.x[0] for dot in cost.figure.data[1:]] == pytest.approx([0.4, 0.6, 0.2])
 
 

@@ -19,4 +19,4 @@ def test_neither_failing_nor_leaking_earns_a_place_on_the_pareto_front(db, syste
         return trick if system == "cheat" and index >= 15 else {"right": index < 20}
 
     card = card_of(db, dict.fromkeys(systems, 0), result=result)
-    assert f"(filled dots): {front}." in trade_offs(card)[0].note
+    assert f"on both axes: {front}." in trade_offs(card)[0].note
