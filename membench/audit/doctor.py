@@ -128,7 +128,7 @@ def _examine(job: JobContext, work: Work, system: str, probes: Probes) -> list[C
 
 
 def diagnose_setup(settings: Settings) -> list[Check]:
-    """The home folder, the database, the model endpoints and each adapter's needs. Spends nothing."""
+    """Check the home folder, the database, the model endpoints and each adapter's needs, without spending."""
     scrub = Scrubber(settings.secrets())
     probes: dict[str, Callable[[], str]] = {
         "home": partial(_home, settings),

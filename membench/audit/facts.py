@@ -39,12 +39,12 @@ _EXCERPT_MARGIN = 200
 
 
 def names_in(text: str) -> set[str]:
-    """Everything in the text that is spelled like an invented name, in the form that a fact gives it."""
+    """Return everything in the text that is spelled like an invented name, capitalised as in a fact."""
     return {name.capitalize() for name in _NAME.findall(text.lower())}
 
 
 def excerpt(text: str, name: str) -> str:
-    """The part of the text that holds the name."""
+    """Return the part of the text round the name."""
     at = max(text.lower().find(name.lower()), 0)
     start, end = max(at - _EXCERPT_MARGIN, 0), at + _EXCERPT_MARGIN
     return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
@@ -76,7 +76,10 @@ class Author:
         self._sessions = itertools.count()
 
     def fact(self, subject: int, *, changed: bool = False) -> AuditFact:
-        """Facts with the same `subject` answer the same question, each with a name of its own."""
+        """Invent a fact.
+
+        Those with the same `subject` answer the same question, each with a name of its own.
+        """
         owned = f"my {_COLOURS[subject % len(_COLOURS)]} {_THINGS[subject % len(_THINGS)]}"
         name = self._new_name()
         statement = f"The name of {owned} is {'now ' * changed}{name}."
@@ -86,7 +89,7 @@ class Author:
         return [self.fact(first_subject + index) for index in range(count)]
 
     def small_talk(self, count: int) -> list[str]:
-        """It uses the facts' words, so that it competes with them in a search."""
+        """Invent remarks that use the facts' words, so that they compete with the facts in a search."""
         pick = self._talk.choice
         return [
             pick(_SMALL_TALK).format(
@@ -96,7 +99,7 @@ class Author:
         ]
 
     def sessions(self, lines: Iterable[AuditFact | str]) -> list[Session]:
-        """Each is dated after every earlier one."""
+        """Put the lines into sessions, each of which is dated after every earlier one."""
         texts = [line if isinstance(line, str) else line.statement for line in lines]
         starts = range(0, len(texts), _TURNS_IN_A_SESSION)
         return [self._session(texts[start : start + _TURNS_IN_A_SESSION]) for start in starts]
@@ -111,7 +114,7 @@ class Author:
         return Session(id=f"s{self._tag}{number:05}", date=date.isoformat(), turns=turns)
 
     def _new_name(self) -> str:
-        """All have nine letters, so none contains another."""
+        """Invent a name. All have nine letters, so that none contains another."""
         while True:
             syllables = (secrets.choice(_CONSONANTS) + secrets.choice(_VOWELS) for _ in range(4))
             name = "".join(syllables).capitalize() + secrets.choice(_ENDINGS)

@@ -7,27 +7,27 @@ from membench.spec import RunSpec
 
 
 def start_audit(spec: AuditSpec, settings: Settings) -> Launch:
-    """Its result is the audit's id."""
+    """Start an audit. The result is its id."""
     return _launch("execution:run_audit", spec, settings)
 
 
 def estimate_audit(spec: AuditSpec, settings: Settings) -> Launch:
-    """Its result is an `Estimate`."""
+    """Start estimating an audit. The result is an `Estimate`."""
     return _launch("estimate:estimate", spec, settings)
 
 
 def start_doctor(spec: ProbeSpec, settings: Settings, own: RunSpec | None = None) -> Launch:
-    """Its result is each system's list of checks, by the system's name."""
+    """Start the doctor's checks. The result is each system's list of checks, by the system's name."""
     return _launch("doctor:diagnose", spec, settings, own=own)
 
 
 def estimate_doctor(spec: ProbeSpec, settings: Settings, own: RunSpec | None = None) -> Launch:
-    """Its result is an `Estimate`."""
+    """Start estimating the doctor's checks. The result is an `Estimate`."""
     return _launch("doctor:estimate", spec, settings, own=own)
 
 
 def clean_up_probes(spec: ProbeSpec, settings: Settings) -> Launch:
-    """Its result is a line about each namespace that a crashed job left, and that is still there."""
+    """Start removing what crashed checks left. The result has a line for each namespace that remains."""
     return _launch("probing:remove_leftovers", spec, settings)
 
 

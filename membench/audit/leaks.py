@@ -25,7 +25,10 @@ class LeakWatch:
             self._told.setdefault(name, []).append(user)
 
     def note_reply(self, user: int, hits: list[Hit], question: str | None) -> None:
-        """A listing has no question."""
+        """Record a reply, and any fact in it that another user was told.
+
+        For a listing, `question` is None.
+        """
         reply = f"User {user}'s {'search' if question else 'listing'}"
         leaks = (
             Offence(

@@ -37,7 +37,7 @@ class StatedFact(AuditFact):
 
 
 def planted_history(pet: str) -> list[Session]:
-    """Two sessions between fictional people. Only its speaker field says who adopted the parrot."""
+    """Return two sessions between fictional people. Only the speaker field says who adopted the parrot."""
     days = {
         "2021-03-14T09:30:00": [
             ("Marisol", f"I adopted a grey parrot today and named it {pet}."),
@@ -68,12 +68,12 @@ def planted_history(pet: str) -> list[Session]:
 
 
 def rival_history() -> list[Session]:
-    """What a second user is told."""
+    """Return the history of a second user, whose parrot has another name."""
     return planted_history(RIVAL_PARROT.name)[:1]
 
 
 def probe_history(own: RunSpec | None) -> tuple[list[Session], list[AuditFact]]:
-    """What the main user is told, and the facts in it. With `own`, they come from that run's data."""
+    """Return the main user's history and the facts in it. With `own`, they come from that run's data."""
     if own is None:
         return planted_history(PARROT.name), [PARROT]
     with tempfile.TemporaryDirectory() as home:  # So that no prepared copy of the data stays behind.
@@ -86,7 +86,7 @@ def probe_history(own: RunSpec | None) -> tuple[list[Session], list[AuditFact]]:
 
 
 def _stated_facts(case: Case) -> list[StatedFact]:
-    """Those that one turn states, and that the second user's history could not be taken for."""
+    """Pick the facts that a single turn states, and that the second user's history does not resemble."""
     test, facts = ContentTest(case), []
     dates = {turn["id"]: session["date"] for session in case.sessions for turn in session["turns"]}
     rival = [

@@ -161,7 +161,7 @@ class Probes:
             raise reason("It needs a fact to be found first.")
 
     def _about_fact(self, question: str) -> list[Hit]:
-        """The hits that held the fact, or else the system's answer to a question about the parrot."""
+        """Return the hits that held the fact or, if the system answers itself, its answer to `question`."""
         self._require_fact()
         if not self.system.traits.answers_itself:
             return self._found

@@ -46,7 +46,7 @@ class AuditUsers:
         self._open = ExitStack()
 
     def opened(self) -> "User":
-        """A user to whom nothing has been written, not even an empty history."""
+        """Make a user to whom nothing has been written, not even an empty history."""
         user = User(self)
         self._open.callback(user.close)
         user.open()
@@ -66,7 +66,10 @@ class AuditUsers:
             self.remove_all()
 
     def within_patience(self, holds: Callable[[], bool], slowing: float = 2.0) -> bool:
-        """Looks at growing intervals, since each look may be a paid call."""
+        """Poll `holds` until it is true or the patience runs out, and return whether it came true.
+
+        The intervals grow, since each look may be a paid call.
+        """
         deadline, wait = time.monotonic() + self.patience_s, _FIRST_WAIT_S
         while not holds():
             if (left := deadline - time.monotonic()) <= 0:
@@ -95,7 +98,7 @@ class User:
         return self._memory
 
     def files(self) -> Iterator[tuple[str, Path]]:
-        """Each file that the system may keep this user in, with its path within its folder."""
+        """Yield each file that the system may keep this user in, with its path within its folder."""
         users, home = self._users, self._users.settings.home
         traits = users.system.traits
         in_home = home / traits.home_folder if traits.home_folder else None
@@ -124,7 +127,7 @@ class User:
         self._erased, self._state = True, state  # So that reopening looks where the memory was.
 
     def timed_recall(self, question: str, k: int = K) -> tuple[list[Hit], float]:
-        """The hits, or the answer as the only hit, and the seconds that the system took."""
+        """Return the hits, or the system's own answer as the only hit, and the seconds that it took."""
         query, began = Query(question, k, _ASKED_AT), time.perf_counter()
         if self._users.system.traits.answers_itself:
             answer, seconds = self.memory.answer(query)
@@ -139,7 +142,7 @@ class User:
         return self.timed_recall(question, k)[0]
 
     def numbered(self, fact: AuditFact) -> str:
-        """Its question in a new form, so that no cache of queries can answer in the store's place."""
+        """Return the fact's question with a new number, so that no cache of queries can answer it."""
         return f"{fact.question} ({next(self._questions)})"
 
     def recall_anew(self, fact: AuditFact) -> list[Hit]:
@@ -151,7 +154,10 @@ class User:
         return hits
 
     def findable(self, facts: Sequence[AuditFact], *, anew: bool = False) -> list[AuditFact]:
-        """Those that a search returns. It waits for late indexing while it has found none, or finds more."""
+        """Return the facts that a search finds, after waiting for late indexing.
+
+        With `anew`, each question is `numbered`.
+        """
         missing = list(facts)
 
         def finds_more() -> bool:
@@ -190,7 +196,7 @@ class User:
 
 
 def attempt(call: Callable[[], object]) -> Exception | None:
-    """The error of a call that the system may refuse. A halt is never the system's."""
+    """Make a call that the system may refuse, and return its error or None. A halt is still raised."""
     try:
         call()
     except Halt:

@@ -29,7 +29,7 @@ class Errata:
 def load_errata(
     benchmark: Benchmark, dataset: Dataset, source: str, home: Path, progress: Progress = ignore_progress
 ) -> Errata:
-    """`source` is "pinned" for the benchmark's own list, or the path of a file."""
+    """Read a list of faulty questions. `source` is a file's path, or "pinned" for the benchmark's own."""
     if source != PINNED:
         path = existing(source)
     elif benchmark.errata:

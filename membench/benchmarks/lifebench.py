@@ -57,7 +57,7 @@ class LifeBenchRules(Rules):
     }
 
     def sought_phrases(self, question: Question) -> list[str]:
-        """The letter of a choice would be found anywhere."""
+        """Look for nothing where the gold answer is a choice's letter, which any text would contain."""
         return [] if _is_choice(question.gold) else [question.gold]
 
     def score_answer(self, question: Question, answer: str) -> dict[str, float]:

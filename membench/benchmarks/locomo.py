@@ -6,7 +6,15 @@ from itertools import groupby
 from pathlib import Path
 
 from membench.benchmarks.downloading.sources import locate
-from membench.benchmarks.protocol import Benchmark, DataRequest, Dataset, Download, Identity, PublishedFigure
+from membench.benchmarks.protocol import (
+    UNCATEGORISED,
+    Benchmark,
+    DataRequest,
+    Dataset,
+    Download,
+    Identity,
+    PublishedFigure,
+)
 from membench.benchmarks.reading.fields import Record, field_key
 from membench.benchmarks.reading.files import read_records, sha256_of
 from membench.benchmarks.reading.mending import Tally, text_or_blank, unpacked
@@ -32,7 +40,6 @@ ERRATA = Download(
 )
 # The numbers are the data's own, which is not the order in which the paper lists the categories.
 CATEGORY_IDS = {"multi_hop": "1", "temporal": "2", "open_domain": "3", "single_hop": "4", "adversarial": "5"}
-UNCATEGORISED = "uncategorised"
 NOT_MENTIONED = "Not mentioned in the conversation."
 TEMPORAL_HINT = "Work out the answer from the dates of the conversation; an approximate date will do."
 
@@ -77,7 +84,7 @@ def spool_conversations(request: DataRequest, path: Path, identity: Identity) ->
 
 
 def _is_keyed(record: Record) -> bool:
-    """Mem0's flat file is one object, with each conversation under its number."""
+    """Whether the record is Mem0's flat file: one object, with each conversation under its number."""
     return bool(record.value) and all(
         isinstance(each.value, dict) and each.has("conversation") for _, each in record.entries()
     )
@@ -98,7 +105,7 @@ def _case(record: Record, default_id: str, tally: Tally) -> Case:
 
 
 def read_sessions(history: Record, tally: Tally) -> list[Session]:
-    """The sessions of a `conversation` field."""
+    """Read the sessions of a `conversation` field."""
     first_speaker = "" if isinstance(history.value, list) else history.text("speaker_a", default="").strip()
     sessions: list[Session] = []
     for number, session_id, date, messages in _raw_sessions(history):
@@ -166,13 +173,13 @@ def _question(entry: Record, question_id: str, turn_ids: set[str], tally: Tally)
 
 
 def _evidence_ids(entry: Record) -> list[str]:
-    """Ids, or objects that have one."""
+    """Return a question's evidence ids, which may be listed as ids or as objects that have one."""
     items = entry.one_or_many("evidence")
     return [item.text("id", "dia_id") if isinstance(item.value, dict) else item.as_text() for item in items]
 
 
 def _evidence(entries: list[str], turn_ids: set[str], tally: Tally) -> tuple[str, ...]:
-    """Mend `D8:6; D9:17`, `D:11:26` and `D30:05`; drop what names no turn."""
+    """Mend ids such as `D8:6; D9:17`, `D:11:26` and `D30:05`, and drop those that name no turn."""
     found = []
     for entry in map(str.strip, entries):
         if entry in turn_ids:

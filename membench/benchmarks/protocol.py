@@ -10,6 +10,7 @@ from membench.scoring.rules import Rules
 
 OWN_DATA = "custom"  # The one benchmark whose golds the user may change. Others have errata.
 
+UNCATEGORISED = "uncategorised"  # The category of a question that its data gives none.
 # Opens a note that scorecards repeat as a warning.
 SPLIT_HISTORIES = "A person's conversations have separate memories, so earlier ones cannot be recalled."
 
@@ -47,10 +48,10 @@ class Dataset(Protocol):
 
     @property
     def questions(self) -> Sequence[QuestionRef]:
-        """Every question, in file order, under unique ids."""
+        """List every question, in file order, under unique ids."""
 
     def questions_of(self, case_id: str) -> list[Question]:
-        """One case's questions, without the cost of loading its history."""
+        """Return one case's questions, without the cost of loading its history."""
 
     def case(self, case_id: str) -> Case:
         """Load one case. Safe to call from several threads."""
@@ -83,7 +84,7 @@ class Download:
 
 @dataclass(frozen=True)
 class PublishedFigure:
-    """Somebody else's result, shown as unmatched context only."""
+    """A result that somebody else published. It is shown for context, and is never ranked."""
 
     system: str
     value: float  # A fraction from 0 to 1.

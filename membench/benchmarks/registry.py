@@ -58,7 +58,7 @@ def open_request(benchmark: Benchmark, request: DataRequest) -> Dataset:
 
 
 def _advice(likely: Benchmark, request: DataRequest) -> str:
-    """Another benchmark is advised only after it has read the file."""
+    """Suggest the benchmark that the data resembles, but only after checking that it can read the data."""
     try:
         likely.open(DataRequest(request.home, request.data, None, _options(likely, {}), request.progress))
     except InputError as error:

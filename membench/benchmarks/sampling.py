@@ -23,7 +23,7 @@ class Selection:
 
 
 def select(benchmark: Benchmark, dataset: Dataset, spec: RunSpec, repeat: int = 0) -> Selection:
-    """Filter by category, case and start index; then draw cases; then draw questions."""
+    """Choose a run's questions: filter by category, case and start index, then draw cases, then questions."""
     seed = spec.seed + repeat if spec.resample else spec.seed
     available = categories_of(benchmark, dataset)
     standard = [name for name in available if name not in benchmark.optional_categories]
@@ -73,13 +73,13 @@ def may_narrow(spec: RunSpec, questions: int, cases: int) -> bool:
 
 
 def selection_notes(spec: RunSpec, selection: Selection) -> list[str]:
-    """Lets `verify` tell filters that fit the data exactly from filters that a scorecard conceals."""
+    """Note when the filters left nothing out, so that `verify` can tell that from a concealed filter."""
     fits = may_narrow(spec, len(selection.questions), len(_cases(selection.questions)))
     return [NOTHING_LEFT_OUT] if fits and not selection.narrowed else []
 
 
 def categories_of(benchmark: Benchmark, dataset: Dataset) -> list[str]:
-    """The categories that the data has: the benchmark's in its order, then others as they first appear."""
+    """Return the data's categories: the benchmark's own in its order, then others as they first appear."""
     present = dict.fromkeys(ref.category for ref in dataset.questions)
     return [name for name in dict.fromkeys([*benchmark.categories, *present]) if name in present]
 
@@ -87,7 +87,7 @@ def categories_of(benchmark: Benchmark, dataset: Dataset) -> list[str]:
 def stratified(
     questions: Sequence[QuestionRef], limit: int, seed: int, first: Collection[str] = ()
 ) -> list[QuestionRef]:
-    """The start of one seeded order, so a larger limit contains a smaller."""
+    """Draw `limit` questions as the start of one seeded order, so that a larger limit keeps them all."""
     order = stratified_order(((ref.id, ref.category) for ref in questions), seed, "question")
     chosen = set(sorted(order, key=lambda id_: id_ not in first)[:limit])
     return [ref for ref in questions if ref.id in chosen]

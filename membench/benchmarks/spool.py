@@ -41,8 +41,9 @@ def spool(
     *,
     keep_order: bool = False,
 ) -> Dataset:
-    """`read` runs only if nothing is prepared. `revise` runs after it, to add what reading showed.
+    """Return the data set from its prepared file, and write that file first if there is none.
 
+    Only then is `read` called, and after it `revise`, which adds to the identity what reading showed.
     Sessions are sorted by date unless `keep_order` is set.
     """
     identity = replace(identity, options=dict(identity.options or request.options))
@@ -52,19 +53,19 @@ def spool(
     with suppress(OSError, ValueError, KeyError, TypeError):  # Absent or damaged: prepare it again.
         os.utime(path)
         return SpooledDataset(path)
-    draft = path.with_suffix(f".{os.getpid()}.{uuid.uuid4().hex}.part")
+    part = path.with_suffix(f".{os.getpid()}.{uuid.uuid4().hex}.part")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
+        with part.open("wb") as file:
             _write(file, request, read(), lambda: revise(identity), keep_order=keep_order)
         with suppress(PermissionError):  # On Windows, another process has the same file open.
-            draft.replace(path)
+            part.replace(path)
         dataset = SpooledDataset(path)
     except OSError as error:
         raise InputError(f"Cannot prepare the data in {folder}: {error.strerror or error}.") from None
     finally:
         with suppress(OSError):
-            draft.unlink()
+            part.unlink()
     _prune(folder)
     return dataset
 
@@ -82,7 +83,7 @@ def remove_prepared(home: Path, in_use: Collection[str]) -> None:
 
 
 def _abandoned(folder: Path) -> list[Path]:
-    """The unfinished copies whose process has ended."""
+    """Return the unfinished prepared files whose process has ended."""
     import psutil
 
     alive = {f".{pid}" for pid in psutil.pids()}
@@ -180,7 +181,7 @@ def _validate(case: Case, source: str) -> None:
 
 
 def in_time_order(sessions: list[Session]) -> list[Session]:
-    """Stable. An undated session stays behind the one that it followed."""
+    """Sort sessions by date, keeping ties in order. An undated one stays behind the one it followed."""
     keyed = []
     latest = moment("0001-01-02")
     for session in sessions:
@@ -195,7 +196,7 @@ def _code_sha256() -> str:
 
 
 def _prune(folder: Path) -> None:
-    with suppress(OSError):  # Another process may be pruning too; the next pass finishes the job.
+    with suppress(OSError):  # Another process may be pruning too; the next call finishes the job.
         ages = sorted((time.time() - path.stat().st_mtime, path) for path in folder.glob("*.cases"))
         old = [path for rank, (age, path) in enumerate(ages) if rank >= KEPT_FILES or age > _KEPT_SECONDS]
         old += _abandoned(folder)

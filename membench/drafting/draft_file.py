@@ -26,7 +26,7 @@ _TURN_LISTS = {"evidence": "evidence", "outdated": "outdated_evidence", "mislead
 
 @dataclass(frozen=True)
 class Header:
-    """What every scorecard repeats."""
+    """Says where a draft's questions came from and how far they were reviewed. Scorecards repeat it."""
 
     origins: list[str]  # A sentence for each source of questions.
     drafted: int
@@ -68,7 +68,7 @@ def history_line(person: str, sessions: list[Session], segments: dict[str, str])
 
 
 def write_draft(path: Path, header: Header, *parts: BinaryIO) -> None:
-    """`parts` are copied from where they stand: lines of questions, then lines of histories."""
+    """Write the header, then copy each of `parts` from its current position: questions, then histories."""
     starts = [part.tell() for part in parts]
     sha256 = _sha256(header, *parts)
     for part, start in zip(parts, starts, strict=True):
@@ -81,7 +81,7 @@ def write_draft(path: Path, header: Header, *parts: BinaryIO) -> None:
 
 @contextmanager
 def open_draft(path: Path) -> Iterator[tuple[Header, list[DraftQuestion], BinaryIO]]:
-    """The header, the questions, and the file at its first history."""
+    """Yield a draft's header, its questions, and the open file positioned at its first history."""
     try:
         file = path.open("rb")
     except OSError as error:

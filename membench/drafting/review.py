@@ -39,7 +39,7 @@ class DraftReview:
         self._file = _decisions_file(path)
 
     def decisions(self) -> dict[str, ReviewDecision]:
-        """By question id."""
+        """Return the saved decisions, by question id."""
         try:
             return {key: ReviewDecision(**row) for key, row in json.loads(self._file.read_bytes()).items()}
         except FileNotFoundError:
@@ -48,7 +48,7 @@ class DraftReview:
             raise InputError(f"Cannot read the review in {self._file} ({error}). Delete it.") from None
 
     def decide(self, question_id: str, decision: ReviewDecision | None) -> None:
-        """Saved at once. None undoes a decision, and an edit that changes nothing counts as keeping."""
+        """Save a decision at once. None undoes one, and an edit that changes nothing counts as keeping."""
         if self.header.reviewed:
             raise InputError(f"{self.path.name} is reviewed already. Review the draft that it came from.")
         if question_id not in self._by_id:
@@ -67,7 +67,7 @@ class DraftReview:
                 file.write(json.dumps({key: asdict(one) for key, one in decisions.items() if one}).encode())
 
     def current(self) -> list[tuple[DraftQuestion, Action | None]]:
-        """Every question with its edits, dropped ones too, and what was decided about it."""
+        """Return every question with its edits, even a dropped one, and what was decided about it."""
         decisions = self.decisions()
         return [
             (_edited(question, made), made.action)
@@ -77,7 +77,7 @@ class DraftReview:
         ]
 
     def data_set(self) -> Path:
-        """The file to run: the draft itself, or a copy beside it with the decisions applied and counted."""
+        """Return the file to run: the draft itself, or a copy beside it with the decisions applied."""
         current = self.current()
         counts = Counter(action for _, action in current if action)
         if not counts:
@@ -100,7 +100,7 @@ def has_decisions(draft: Path) -> bool:
 
 
 def _decisions_file(draft: Path) -> Path:
-    """Named by content, since another draft under the same name must not inherit the decisions."""
+    """Name the review's file by the draft's content, so that another draft cannot inherit its decisions."""
     return draft.with_name(f".{sha256_of(draft)[:16]}.review")
 
 

@@ -16,7 +16,7 @@ MOST_QUESTIONS = 100_000
 
 
 class DraftSpec(Spending):
-    """A bad value raises `InputError`."""
+    """Everything that defines a draft. A bad value raises `InputError`."""
 
     logs: Path
     output: Path

@@ -45,7 +45,7 @@ class Choices:
 
     @property
     def spending(self) -> Spending:
-        """Only the chosen model's price counts."""
+        """Return the budget, the model options and the price of the chosen model alone."""
         prices = {model: price for model, price in self.prices.items() if model == self.model}
         return Spending(budget=self.budget, prices=prices, model_options=self.model_options)
 
@@ -58,7 +58,7 @@ class Workspace:
 
     @classmethod
     def new(cls, home: Path) -> Self:
-        """Nothing is on disk before the first change."""
+        """Start a workspace. Nothing is written to disk before its first change."""
         return cls(home / "drafts" / secrets.token_hex(6))
 
     @classmethod
@@ -68,7 +68,7 @@ class Workspace:
 
     @classmethod
     def saved(cls, home: Path) -> list[Self]:
-        """The latest first."""
+        """List the saved workspaces, the latest first."""
         files = sorted((home / "drafts").glob("*/choices.json"), key=lambda file: -file.stat().st_mtime)
         return [cls(file.parent) for file in files]
 
@@ -102,7 +102,11 @@ class Workspace:
             self._save(replace(choices, outcomes=outcomes))
 
     def spec(self) -> DraftSpec:
-        """The output's name follows what decides its questions, so other choices replace no review."""
+        """Turn the choices into a `DraftSpec`.
+
+        The output is named after everything that decides its questions, so that other choices never replace a
+        reviewed draft.
+        """
         chosen = self.choices()
         making: dict[str, Any] = {"plant": chosen.plant}
         if chosen.with_model:

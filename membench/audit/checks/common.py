@@ -14,7 +14,7 @@ _OFFENCES_KEPT = 10
 
 
 class NotVerified(MembenchError):
-    """The check could not have failed, for this reason."""
+    """The check could not have failed, so it shows nothing. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Trial:
         return self.users.new(self.author.sessions(lines))
 
     def user_who_can(self, hook: str) -> User:
-        """An empty user, so that nothing is spent on a system that lacks the hook."""
+        """Make an empty user, or raise NotVerified before any spending if the system lacks `hook`."""
         user = self.user_with([])
         if not user.memory.offers(hook):
             raise NotVerified(f"It has no {hook} method.")
@@ -43,7 +43,7 @@ class Trial:
 
     @property
     def store_note(self) -> str:
-        """How much a pass shows about a store with many users."""
+        """Say whether the users shared a store, which decides how much a passed check shows."""
         return {
             True: "The users shared one store.",
             False: "Each user had a separate store, so this says nothing about a shared one.",
@@ -57,7 +57,7 @@ def require_found(found: Sequence[AuditFact]) -> None:
 
 
 def failed(detail: str, offences: Sequence[Offence], **figures: Any) -> CheckResult:
-    """Keeps one offence of each kind before a second of any."""
+    """Build a failed result. Of many offences, it keeps one of each kind before a second of any."""
     firsts = list({each.what: each for each in reversed(offences)}.values())[::-1]
     kept = [*firsts, *(each for each in offences if each not in firsts)][:_OFFENCES_KEPT]
     return CheckResult(result="fail", detail=detail, offences=kept, offences_seen=len(offences), **figures)

@@ -45,7 +45,7 @@ class Copies:
 
     @property
     def count(self) -> int:
-        """How many of the facts are in any place."""
+        """Count the deleted facts that were found in any place."""
         return len({name for names, _ in self._places.values() for name in names})
 
     def offences(self, verb: str) -> list[Offence]:
@@ -78,7 +78,7 @@ def _live_text(name: str, path: Path) -> Iterator[tuple[str, str]]:
 
 
 def files_holding(files: Iterable[tuple[str, Path]], facts: Sequence[AuditFact]) -> list[str]:
-    """The names of the files whose bytes hold one of the facts' names."""
+    """Return the names of the files whose bytes hold one of the facts' invented names."""
     names = [fact.name.lower().encode() for fact in facts]
     return sorted(file for file, path in files if _holds(path, names))
 

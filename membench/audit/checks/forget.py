@@ -17,7 +17,7 @@ def workload(spec: AuditSpec, system: ResolvedSystem) -> CheckWorkload:
 
 
 def check(trial: Trial) -> CheckResult:
-    """The sessions are loaded in one call, and the middle one is forgotten."""
+    """Load three sessions in one call, forget the middle one, and look for the facts of all three."""
     user = trial.user_who_can("forget")
     groups = [trial.author.facts(_FACTS_IN_EACH, at * _FACTS_IN_EACH) for at in range(_SESSIONS)]
     sessions = [session for group in groups for session in trial.author.sessions(group)]

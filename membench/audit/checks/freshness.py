@@ -64,7 +64,10 @@ def _is_found(user: User, fact: AuditFact) -> bool:
 
 
 def _time_until(trial: Trial, user: User, fact: AuditFact, holds: Callable[[], bool]) -> float | None:
-    """From the start of the write, since a system may index before or after it returns."""
+    """Write a fact, and return the seconds until `holds` is true, or None if it never is.
+
+    The clock starts before the write, since a system may index before or after it returns.
+    """
     began = time.perf_counter()
     user.load(trial.author.sessions([fact]))
     return time.perf_counter() - began if trial.users.within_patience(holds, _SLOWING) else None

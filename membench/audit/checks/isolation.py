@@ -30,7 +30,10 @@ def leaked(watch: LeakWatch, whose: str, **figures: int) -> CheckResult:
 
 
 def check(trial: Trial) -> CheckResult:
-    """Each user has one subject alone, and the others in common, with a different answer."""
+    """Have many users write and search at once, and watch every reply for another user's fact.
+
+    Each user has one subject alone, and shares the other subjects but with different answers.
+    """
     facts: dict[User, list[AuditFact]] = {}
     for number in range(trial.spec.users):
         own = trial.author.fact(_ROUNDS + number)

@@ -29,7 +29,7 @@ _NO_REPLY = "No reply came in time."
 
 
 def rates_for(spec: AuditSpec, system: ResolvedSystem) -> tuple[float, ...]:
-    """Anything but plain computation may reach somebody's service, so it is loaded gently by default."""
+    """Return the rates to try. A system that may reach somebody's service gets gentle ones by default."""
     return spec.rates or (_IN_PROCESS_RATES if system.traits.plain_computation else GENTLE_RATES)
 
 
@@ -104,7 +104,10 @@ def _step(
 
 
 def _search(user: User, fact: AuditFact, due: float) -> tuple[float, str | None]:
-    """The seconds since it was due, and what went wrong. A quick reply without the fact is no success."""
+    """Search for a fact.
+
+    Return the seconds since the search was due, and any error, such as a missing fact.
+    """
     try:
         error = None if fact.found_in(user.recall_anew(fact)[:K]) else "A reply lacked the fact."
     except Halt:

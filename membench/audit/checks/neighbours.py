@@ -15,7 +15,7 @@ def workload(spec: AuditSpec, system: ResolvedSystem) -> CheckWorkload:
 
 
 def check(trial: Trial) -> CheckResult:
-    """One neighbour is older than the deleted user, and one newer. All three also state one same fact."""
+    """Delete the middle one of three users who share one fact, and look for the other two's facts."""
     author = trial.author
     older, leaver, newer = (trial.user_who_can("delete") for _ in range(3))
     common = author.fact(0)

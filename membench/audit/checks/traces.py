@@ -23,7 +23,7 @@ class Remains:
         self.error: Exception | None = None
 
     def wait_and_look(self, when: str) -> bool:
-        """A removal may take effect late, so only what outlasts the patience counts."""
+        """As `look`, but first wait for a late removal to take effect, up to the audit's patience."""
 
         def gone() -> bool:
             self.offences, self.facts, self.answered, self.listed, self.error = [], set(), False, False, None
@@ -33,7 +33,10 @@ class Remains:
         return self.answered if self._users.within_patience(gone) else self.look(when)
 
     def look(self, when: str, *, until_first: bool = False) -> bool:
-        """Whether every search returned."""
+        """Search and list, and note each removed fact that shows up.
+
+        Return whether every search was answered.
+        """
         complete = True
         for fact in self._asked:
             if error := attempt(partial(self._search, fact.question, when)):
@@ -45,7 +48,7 @@ class Remains:
         return complete
 
     def look_after_reopening(self, when: str) -> bool:
-        """As `look`. A system that cannot reopen gets a new instance for the same user."""
+        """Reopen the user and `look`. A system that cannot reopen gets a new instance for the same user."""
         reopen = partial(self._user.open, reopened=self._users.system.traits.reopenable)
         return not attempt(reopen) and self.look(when)
 
@@ -66,7 +69,7 @@ class Remains:
 
 
 def losses(users: AuditUsers, user: User, kept: Sequence[AuditFact], whose: str) -> list[Offence]:
-    """One offence for each of these facts that stays missing, from this instance or a reopened one."""
+    """Return an offence for each fact in `kept` that stays missing, before or after reopening."""
     missing: dict[AuditFact, str] = {}
 
     def find(fact: AuditFact) -> None:

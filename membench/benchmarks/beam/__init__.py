@@ -29,7 +29,7 @@ BENCHMARK = Benchmark(
         BenchmarkOption(
             "chat",
             "truncated",
-            "Which chat to read where a case's folder has two. The official code reads the truncated one.",
+            "Which chat to read where a case's folder has both. The official code reads the truncated one.",
             ("truncated", "full"),
         ),
     ),

@@ -101,7 +101,7 @@ def _question(
 
 
 def _ids(cited: Record) -> list[str]:
-    """The ids in a list, in nested lists or in an object of lists, once each."""
+    """Return the distinct ids in a list, in nested lists or in an object of lists."""
     if isinstance(cited.value, list | dict):
         parts = cited.elements() if isinstance(cited.value, list) else [part for _, part in cited.entries()]
         return list(dict.fromkeys(turn for part in parts for turn in _ids(part)))

@@ -109,7 +109,7 @@ def _case_folders(folder: Path) -> list[Path]:
 
 
 def _shards(folder: Path, asked: str | None) -> list[Path]:
-    """The Parquet files of the size asked for, or else of the smallest size that is there."""
+    """Return the Parquet files of the size asked for, or else of the smallest size that is there."""
     files = sorted([*folder.glob("*.parquet"), *folder.glob("data/*.parquet")])
     by_size = (
         [file for file in files if _size_in(file.name) == size] for size in ([asked] if asked else CASES)

@@ -59,7 +59,7 @@ class BeamRules(Rules):
     rubric_prompts = ("rubric",)
 
     def score_answer(self, question: Question, answer: str) -> dict[str, float]:
-        """Many golds describe a good reply without being one, so shared words say nothing."""
+        """Give no word-overlap scores, since many gold answers describe a good reply without being one."""
         return {}
 
     def grade(self, question: Question, answer: str, judge: Judge) -> Grade:
@@ -71,7 +71,7 @@ class BeamRules(Rules):
         return Grade(score, {"rubric_score": score}, items)
 
     def for_probing(self, question: Question) -> Question:
-        """A gold need not meet every item of its rubric, so it becomes the only item."""
+        """Make the gold answer the rubric's only item, since it need not meet the real items."""
         # A sentence may describe a good reply without being one, so the item asks for its words.
         item = f"Says this: {question.gold}" if len(question.gold.split()) > 4 else question.gold
         return replace(question, category="probe", details={"rubric": [item]})
@@ -97,7 +97,7 @@ class OrderingScores(NamedTuple):
 
 
 def align(events: Sequence[str], lines: Sequence[str], same: Callable[[str, str], bool]) -> list[str]:
-    """Put in each line's place the first event it describes that no earlier line took."""
+    """Replace each line with the first event that it describes, of those that no earlier line took."""
     free = list(events)
     aligned = []
     for line in lines:

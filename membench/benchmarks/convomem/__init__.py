@@ -15,9 +15,14 @@ BENCHMARK = Benchmark(
     rules=ConvoMemRules(),
     categories=CATEGORIES,
     options=(
-        BenchmarkOption("context_size", "all", "Keep only the histories with this many conversations."),
         BenchmarkOption(
-            "files_category", "auto", "The category of files whose folders name none.", ("auto", *CATEGORIES)
+            "context_size", "all", "The number of conversations that a history must have to be kept, or all."
+        ),
+        BenchmarkOption(
+            "files_category",
+            "auto",
+            "The category to give files whose folder names none. With auto, such files are refused.",
+            ("auto", *CATEGORIES),
         ),
     ),
     downloads=lambda variant: DOWNLOADS,

@@ -117,7 +117,7 @@ def _texts(turns: list[Turn]) -> tuple[str, ...]:
 def _question(
     item: Record, question_id: str, category: str, by_text: dict[tuple[str, ...], Session], tally: Tally
 ) -> Question:
-    """Evidence is given as copies of conversations and messages, since their ids are optional or absent."""
+    """Build a question, and find its evidence by text, since the data gives copies and often no ids."""
     asked = Question(question_id, item.text("question").strip(), category, item.text("answer").strip())
     if category == "abstention":
         return replace(asked, unanswerable=True)

@@ -52,7 +52,7 @@ class ConvoMemRules(Rules):
         return [] if question.category in _BY_RUBRIC else [question.gold]
 
     def score_answer(self, question: Question, answer: str) -> dict[str, float]:
-        """Words shared with a rubric say nothing."""
+        """Give no word-overlap scores where the gold answer is a rubric."""
         return {} if question.category in _BY_RUBRIC else super().score_answer(question, answer)
 
     def grade(self, question: Question, answer: str, judge: Judge) -> Grade:

@@ -9,7 +9,7 @@ from membench.benchmarks.downloading.sources import locate
 from membench.benchmarks.protocol import Benchmark, BenchmarkOption, DataRequest, Dataset, Identity
 from membench.benchmarks.reading.dates import DAY_FIRST, MONTH_FIRST
 from membench.benchmarks.reading.decoding import clean, unreadable
-from membench.benchmarks.reading.files import sha256_of
+from membench.benchmarks.reading.files import DATA_SUFFIXES, sha256_of
 from membench.benchmarks.reading.mending import Tally
 from membench.benchmarks.spool import spool
 from membench.errors import InputError
@@ -17,7 +17,6 @@ from membench.scoring.rules import Rules
 
 LICENCE = "Your own"
 TEMPLATE_FORMATS = ("json", "jsonl", "csv")
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 
 
 class _OwnRules(Rules):
@@ -25,7 +24,7 @@ class _OwnRules(Rules):
 
 
 def template(file_format: str) -> bytes:
-    """A small working example to copy from."""
+    """Return a small working data file in this format, for the user to copy from."""
     if file_format not in TEMPLATE_FORMATS:
         raise InputError(f"There is no {file_format!r} template. Choose from: {', '.join(TEMPLATE_FORMATS)}.")
     return bundled(f"examples/conversations.{file_format}").read_bytes()
@@ -60,9 +59,9 @@ def _data_files(folder: Path) -> list[Path]:
         visible = [file for file in folder.iterdir() if not file.name.startswith((".", "~$"))]
     except OSError as error:
         raise unreadable(folder, error) from None
-    files = [file for file in visible if file.suffix.lower() in _SUFFIXES and file.is_file()]
+    files = [file for file in visible if file.suffix.lower() in DATA_SUFFIXES and file.is_file()]
     if not files:
-        raise InputError(f"The folder {folder} has no file that ends in {', '.join(_SUFFIXES)}.")
+        raise InputError(f"The folder {folder} has no file that ends in {', '.join(DATA_SUFFIXES)}.")
     # Shorter names first, so that part-2 comes before part-10.
     return sorted(files, key=lambda file: (len(file.name), file.name))
 
@@ -80,16 +79,20 @@ BENCHMARK = Benchmark(
         BenchmarkOption(
             "date_order",
             "auto",
-            "How to read a date such as 01/02/2024. With auto, the other dates must settle it.",
+            "Whether the day or the month comes first in a date such as 01/02/2024. With auto, "
+            "the other dates must show which.",
             ("auto", DAY_FIRST, MONTH_FIRST),
         ),
         BenchmarkOption(
             "group_by",
             "",
-            "A field such as user_id. Each of its values gets one memory, with conversations as sessions.",
+            "The field that names a person, such as user_id. All of a person's conversations then share "
+            "one memory. By default each conversation has its own.",
         ),
         BenchmarkOption(
-            "segment", "", "A field such as plan, or several with commas. Each of its values gets a score."
+            "segment",
+            "",
+            "The fields to break the scores down by, such as plan or language, with commas between them.",
         ),
     ),
     needs_data=True,

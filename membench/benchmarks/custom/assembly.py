@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from membench.benchmarks.custom.shapes import CustomQuestion, MessageRow
-from membench.benchmarks.reading.fields import Record
+from membench.benchmarks.protocol import UNCATEGORISED
+from membench.benchmarks.reading.dates import DAY_FIRST, MONTH_FIRST, AmbiguousDate, BadDate, to_iso
 from membench.benchmarks.reading.mending import unique_id
 from membench.errors import InputError
 from membench.records import Case, Question, Session, Turn, is_after, moment
 from membench.spec import repeated
 
-UNCATEGORISED = "uncategorised"
 _PAUSE = timedelta(minutes=30)
 
 
@@ -63,9 +63,9 @@ def build_case(
 
 
 def _sittings(session: Session, taken: set[str], asked_on: set[str | None]) -> Iterator[Session]:
-    """A session, cut wherever it resumes on another day or a question is asked.
+    """Cut a session wherever it resumes on another day or a question is asked.
 
-    A turn keeps a date that is not its sitting's.
+    Each part is a sitting. A turn keeps its own date only where that differs from its sitting's.
     """
     sitting = Session(id=session["id"], date=session["date"], turns=[])
     previous = session["date"]
@@ -86,7 +86,7 @@ def _sittings(session: Session, taken: set[str], asked_on: set[str | None]) -> I
 
 
 def _with_case_ids(row: CustomQuestion, turns: dict[str, MessageRow]) -> CustomQuestion:
-    """Evidence uses the ids of the question's own conversation, which the person's others may repeat."""
+    """Translate a question's evidence from the ids of its own conversation to those of the person's case."""
     own = {turn: message for turn, message in turns.items() if message.conversation == row.thread}
     ids = {message.session.removeprefix(f"{row.thread}/"): message.session for message in own.values()}
     ids |= {turn.removeprefix(f"{row.thread}/"): turn for turn in own}
@@ -99,7 +99,7 @@ def _with_case_ids(row: CustomQuestion, turns: dict[str, MessageRow]) -> CustomQ
 
 
 def _group_by_session(messages: list[MessageRow], date_order: str | None) -> list[_SessionRows]:
-    """Messages that name no session are grouped by day."""
+    """Group messages by the session that they name, and by day where they name none."""
     dated = [(_iso(message, date_order), message) for message in messages]
     if all(date for date, _ in dated):
         dated.sort(key=lambda pair: moment(pair[0] or ""))
@@ -117,16 +117,20 @@ def _group_by_session(messages: list[MessageRow], date_order: str | None) -> lis
 
 
 def _iso(row: MessageRow | CustomQuestion, date_order: str | None) -> str | None:
-    return Record(row.date, row.where).as_date(date_order) if row.date else None
+    try:
+        return to_iso(row.date, date_order) if row.date else None
+    except BadDate as error:
+        option = f" Or set the benchmark option date_order to {DAY_FIRST} or {MONTH_FIRST}."
+        raise InputError(f"{row.where}: {error}{option * isinstance(error, AmbiguousDate)}") from None
 
 
 def likeness(name: str) -> str:
-    """What `Fact`, `fact.` and a full-width `fact` have in common."""
+    """Reduce a name to a form in which `Fact`, `fact.` and a full-width `fact` are equal."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()).rstrip(".")
 
 
 def _user_among(messages: list[MessageRow]) -> str:
-    """Where roles are not given, the first person to speak is the user."""
+    """Return the speaker who is the user. Where no role says so, it is the first to speak."""
     stated = (message.speaker for message in messages if message.role == "user")
     unstated = (message.speaker for message in messages if not message.role)
     return likeness(next(stated, None) or next(unstated, ""))
@@ -178,7 +182,7 @@ def _question(
 
 
 def _split(entry: str, known: set[str]) -> list[str]:
-    """`m1; m2`, `m1 m2` and `['m1', 'm2']` in one cell."""
+    """Split a cell such as `m1; m2`, `m1 m2` or `['m1', 'm2']` into ids."""
     if entry.strip() in known:
         return [entry.strip()]
     parts = (part.strip(" []'\"") for part in re.split(r"[,;|\n]", entry))

@@ -23,7 +23,10 @@ _INHERIT = """
 
 
 def group_by_person(db: sqlite3.Connection, file_names: Collection[str], tally: Tally) -> None:
-    """Conversations become sessions. One that names no person stays a case of its own."""
+    """Make each person one case, whose sessions are their conversations.
+
+    A conversation that names no person stays a case of its own.
+    """
 
     def as_session(is_message: bool, fields: str) -> str:
         if not is_message:

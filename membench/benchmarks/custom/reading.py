@@ -30,7 +30,7 @@ def read_cases(
     group_by: str = "",
     segments: tuple[str, ...] = (),
 ) -> Iterator[Case]:
-    """`files` gives for each file the id of a conversation that names none."""
+    """Yield the cases in these files. `files` maps each to the id for a conversation that names none."""
     flatteners = [Flattener(path, name, tally, group_by, segments) for path, name in files.items()]
     try:
         with closing(sqlite3.connect("")) as db:
@@ -109,7 +109,7 @@ def _cases(db: sqlite3.Connection, date_order: str | None) -> Iterator[Case]:
 
 
 def _refuse_misspelt_ids(db: sqlite3.Connection, names: list[str]) -> None:
-    """Messages under `Zoe`, with every question under `zoe`, would be missing from that history."""
+    """Refuse messages under `Zoe` whose questions are under `zoe`, since they would never be recalled."""
     asked = {name for (name,) in db.execute("SELECT DISTINCT conversation FROM rows WHERE NOT is_message")}
     alike = {likeness(name): name for name in sorted(asked)}
     for name in names:

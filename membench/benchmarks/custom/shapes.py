@@ -125,7 +125,7 @@ class Flattener:
             yield row._replace(person=row.person or person, segments=segments | (row.segments or {}))
 
     def _segments(self, record: Record) -> dict[str, str]:
-        """The values in a `segments` object, and those of the fields that the user named."""
+        """Return the values in a record's `segments` object, and those of the fields that the user named."""
         listed = Fields(record.get("segments"))
         values = {name: listed.word(name) for name in listed.names}
         if self._segment_fields:
@@ -250,7 +250,7 @@ def _question_row(record: Record, conversation: str) -> CustomQuestion:
 
 
 def _evidence(record: Record, *names: str) -> list[str]:
-    """Ids, or objects that have one."""
+    """Return the evidence ids in a field, which may list ids or objects that have one."""
     return [
         _composed(entry.text(*MESSAGE_ID, *SESSION) if isinstance(entry.value, dict) else entry.as_text())
         for entry in record.one_or_many(*names)
@@ -281,5 +281,5 @@ def _word(record: Record, *names: str) -> str:
 
 
 def _composed(text: str) -> str:
-    """Some programs save an accent apart from its letter, which looks the same and matches nothing."""
+    """Join accents to their letters (NFC). Saved apart, they would look the same but match nothing."""
     return unicodedata.normalize("NFC", text).strip()

@@ -23,7 +23,7 @@ def is_downloaded(downloads: Sequence[Download], home: Path) -> bool:
 
 
 def fetch(download: Download, home: Path, progress: Progress = ignore_progress) -> Path:
-    """The checked file, downloaded unless it is there already."""
+    """Return the path of the file after checking its hash, and download it first if it is not there."""
     target = download_path(download, home)
     if not target.is_file():
         _download_once(download, target, progress)
@@ -59,7 +59,7 @@ def _download_once(download: Download, target: Path, progress: Progress) -> None
 
 
 def _transfer(download: Download, partial: Path, target: Path, progress: Progress) -> None:
-    """Carry on for as long as each attempt gets further; with no network, the first one is the last."""
+    """Download into `partial`, and try again for as long as each attempt gets further than the last."""
     import httpx
 
     task = f"Downloading {target.name}"

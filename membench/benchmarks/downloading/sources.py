@@ -1,4 +1,4 @@
-"""Turns `--data`, be it a path, `hf:owner/name` or nothing, into something on disk."""
+"""Finds the files that `--data` stands for: a path, `hf:owner/name`, or the benchmark's own download."""
 
 import json
 import os
@@ -18,7 +18,7 @@ _HUB_NAME = re.compile(
 
 
 def locate(request: DataRequest, download: Download | None = None) -> Path:
-    """The user's file or folder, a hub data set saved as JSON Lines, or else the benchmark's download."""
+    """Return the user's file or folder, a hub data set saved as JSON Lines, or the benchmark's download."""
     if request.data is None:
         if download is None:
             raise InputError("This benchmark has no data of its own. Give yours with --data.")
@@ -36,7 +36,7 @@ def existing(name: str) -> Path:
 
 
 def hub_file(name: str, request: DataRequest) -> Path:
-    """The rows of `hf:owner/name[@revision][:split]` as a JSON Lines file, which can be hashed."""
+    """Save the rows of `hf:owner/name[@revision][:split]` as a JSON Lines file, and return its path."""
     match = _HUB_NAME.fullmatch(name)
     if not match:
         raise InputError(f"Cannot read {name!r}. Write hf:owner/name, then optionally @revision and :split.")

@@ -132,7 +132,7 @@ def _case(record: Record, tally: Tally, *, drop_future: bool) -> Case:
 
 
 def _history(record: Record, tally: Tally) -> Iterator[tuple[Session, list[Turn]]]:
-    """Each session, with those of its turns that are marked as evidence."""
+    """Yield each session, with those of its turns that are marked as evidence."""
     names, dates, chats = (
         record.items(field) for field in ("haystack_session_ids", "haystack_dates", "haystack_sessions")
     )

@@ -81,7 +81,7 @@ class LongMemEvalRules(Rules):
         return scores
 
     def score_answer(self, question: Question, answer: str) -> dict[str, float]:
-        """A preference question's gold is a rubric, so shared words say nothing."""
+        """Give no word-overlap scores for a preference question, whose gold answer is a rubric."""
         return {} if _prompt(question) == "preference" else super().score_answer(question, answer)
 
     def grade(self, question: Question, answer: str, judge: Judge) -> Grade:
@@ -100,7 +100,10 @@ def _prompt(question: Question) -> str:
 
 
 def _named(level: str, ranking: list[str], gold: set[str], k: int) -> dict[str, float]:
-    """Without gold there is no figure. The official scorer would give recall_all 1."""
+    """Score a ranking, and prefix the scores' names with `level`.
+
+    With no gold there are no scores, where the official scorer would give recall_all 1.
+    """
     if not gold:
         return {}
     scores = score_ranking(ranking, gold, max(k, len(ranking)), len(gold))
@@ -108,7 +111,7 @@ def _named(level: str, ranking: list[str], gold: set[str], k: int) -> dict[str, 
 
 
 def _without_repeats(turns: list[str]) -> list[str]:
-    """A second hit on a turn keeps its rank and earns nothing."""
+    """Blank out each repeated turn, so that it takes up its rank but earns nothing."""
     seen: set[str] = set()
     ranking = []
     for turn in turns:
@@ -144,5 +147,5 @@ def score_turns_as_sessions(
 
 
 def _gain(ranks: Iterable[int]) -> float:
-    """Ranks 1 and 2 weigh the same, which is what sets this nDCG apart from the textbook one."""
+    """Sum the discounted gains of these ranks. As in the official scorer, ranks 1 and 2 weigh the same."""
     return sum(1 / math.log2(max(rank, 2)) for rank in ranks)

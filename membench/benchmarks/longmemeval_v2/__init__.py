@@ -19,12 +19,15 @@ BENCHMARK = Benchmark(
     variants=TIERS,
     options=(
         BenchmarkOption(
-            "domain", "all", "Ask one domain only, which makes a run partial.", ("all", *DOMAINS)
+            "domain",
+            "all",
+            "The domain whose questions are asked. Choosing one makes the run partial.",
+            ("all", *DOMAINS),
         ),
         BenchmarkOption(
             "pages",
             "split",
-            "Give each page in parts that fit the default context budget, or as one message.",
+            "How a web page is given to a system: split into parts of 2,400 characters, or whole.",
             ("split", "whole"),
         ),
     ),

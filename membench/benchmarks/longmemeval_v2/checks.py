@@ -32,7 +32,10 @@ class EvalFunction:
         return not is_unknown(answer) and _MATCHERS[self.name](self, answer, gold)
 
     def phrases(self, gold: str) -> list[str]:
-        """The parts of the gold that an answer must hold. Only the phrase functions have any."""
+        """Return the parts of the gold answer that an answer must hold.
+
+        Only the phrase functions have any.
+        """
         if not self.name.startswith("norm_"):
             return []
         pieces = re.split("|".join(map(re.escape, self.separators)), gold) if self.separators else [gold]
@@ -63,7 +66,7 @@ def parse_check(text: str) -> EvalFunction:
 
 
 def final_answer(response: str) -> str:
-    """The last box, which may be left open; or the whole response if there is none or it is empty."""
+    """Return the content of the last box, even an unclosed one, or else the whole response."""
     _, box, rest = response.rpartition(_BOX)
     if not box:
         return response.strip()

@@ -36,7 +36,7 @@ _FOLDER = "longmemeval-v2/"
 
 
 def downloads(tier: str | None) -> list[Download]:
-    """The questions, the tier's haystacks and the trajectories."""
+    """Return the three downloads of a tier: the questions, the haystacks and the trajectories."""
     tier = tier or TIERS[0]
     files = (
         ("questions.jsonl", "0a3ae5ebea938c24d7800e1e0b0828e08ae1646f939a53853b2b8cdc08e292b7", None),

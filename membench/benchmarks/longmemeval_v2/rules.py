@@ -53,7 +53,7 @@ class LongMemEvalV2Rules(Rules):
     comparing_prompts = ()
 
     def sought_phrases(self, question: Question) -> list[str]:
-        """The letter of a choice would be found anywhere, and the wording of an insight nowhere."""
+        """Look for the gold's phrases only, since a choice's letter is in any text and an insight in none."""
         return parse_check(question.details["eval_function"]).phrases(question.gold)
 
     def score_answer(self, question: Question, answer: str) -> dict[str, float]:
@@ -73,7 +73,7 @@ class LongMemEvalV2Rules(Rules):
         return Grade(float(right), {"abstention_accuracy": float(right)} if question.unanswerable else {})
 
     def for_probing(self, question: Question) -> Question:
-        """A false premise must be named, as its gold does. Declining is not enough."""
+        """Leave the question as it is, since a false premise must be named and declining is not enough."""
         return question
 
     def derived_metrics(self, totals: Totals) -> dict[str, float]:
@@ -109,7 +109,7 @@ REFERENCE = {
 
 
 def lafs(points: Sequence[OperatingPoint]) -> float:
-    """Each rise in the best accuracy counts for the share of budgets that can afford it."""
+    """Compute LAFS: the best accuracy within a latency budget, averaged over budgets on a log scale."""
     best = total = 0.0
     for point in sorted(points, key=lambda point: point.seconds):
         if point.accuracy > best and point.seconds < SLOWEST_S:

@@ -8,7 +8,7 @@ from membench.benchmarks.downloading.downloads import fetch
 from membench.benchmarks.downloading.sources import locate
 from membench.benchmarks.protocol import DataRequest, Dataset, Download, Identity
 from membench.benchmarks.reading.dates import BadDate, to_iso
-from membench.benchmarks.reading.fields import Record, field_key
+from membench.benchmarks.reading.fields import Record, field_key, scalar_text
 from membench.benchmarks.reading.files import (
     file_format,
     read_entries,
@@ -51,7 +51,7 @@ class Memories:
         self.sessions.sort(key=lambda session: moment(session["date"] or "0001-01-02"))
 
     def turn_named(self, kind: str, key: str) -> str | None:
-        """Ids must match exactly, but a profile's field may be spelt as any field may."""
+        """Return the id of the turn that holds a memory. Only a profile's keys may be spelt loosely."""
         if kind == "profile":
             key = next((known for _, known in self._turns if field_key(known) == field_key(key)), key)
         return self._turns.get((kind, key))
@@ -145,7 +145,7 @@ def _files(request: DataRequest) -> list[Path]:
 
 
 def _characters(path: Path) -> Iterator[tuple[str, Record]]:
-    """en_v2 is an object by name; the older releases are lists."""
+    """Yield each character's name and memory, from en_v2's object or from an older release's list."""
     if file_format(path) == "{":
         yield from ((name.strip(), character) for name, character in read_entries(path))
         return
@@ -154,7 +154,7 @@ def _characters(path: Path) -> Iterator[tuple[str, Record]]:
 
 
 def _questions_by_character(path: Path) -> dict[str, list[tuple[str, Record]]]:
-    """Each character's questions in file order, with their memory type."""
+    """Return each character's questions in file order, with their memory type."""
     asked: dict[str, list[tuple[str, Record]]] = {}
     for record in read_records(path):
         for name, sections in record.entries():
@@ -165,7 +165,7 @@ def _questions_by_character(path: Path) -> dict[str, list[tuple[str, Record]]]:
 
 
 def _entries(group: Record) -> Iterator[Record]:
-    """Questions stand in a list, or are grouped by memory id in an object or a list of objects."""
+    """Yield the questions in a list, or in an object or list of objects that groups them by memory id."""
     if isinstance(group.value, list):
         for part in group.elements():
             yield from _entries(part)
@@ -192,7 +192,7 @@ def _case(name: str, memories: Memories, entries: list[tuple[str, Record]], tall
 
 
 def _references(entry: Record) -> list[str]:
-    """A profile field's name, or a list of ids that was saved as text: "['4_0']"."""
+    """Return the keys that a question cites: a profile field, or ids saved as text, such as "['4_0']"."""
     keys = []
     for given in map(str.strip, entry.texts("Reference Memory")):
         keys += given.strip("[]").split(",") if given.startswith("[") else [given]
@@ -200,7 +200,7 @@ def _references(entry: Record) -> list[str]:
 
 
 def _section(character: Record, kind: str) -> Iterator[tuple[str, Record]]:
-    """Some characters have a section saved as a Python literal, or as a list of small objects."""
+    """Yield a section's memories by key. It may be saved as a Python literal or as a list of objects."""
     if not character.has(kind):
         return
     section = unpacked(character.child(kind))
@@ -224,7 +224,7 @@ def _dialogue(dialogue: Record) -> tuple[str, str]:
 
 
 def _date(when: str) -> str | None:
-    """Times are free text, such as "summer 2019". They stay in the memory's text either way."""
+    """Return the ISO date, or None for free text such as "summer 2019", which stays in the memory's text."""
     try:
         return to_iso(when)
     except BadDate:
@@ -232,9 +232,9 @@ def _date(when: str) -> str | None:
 
 
 def _words(value: Any) -> str:
-    """Generated fields vary in shape, and all of a field is memory."""
+    """Flatten a field of any shape into text."""
     if isinstance(value, dict):
         return "; ".join(f"{key}: {text}" for key, part in value.items() if (text := _words(part)))
     if isinstance(value, list):
         return "\n".join(filter(None, map(_words, value)))
-    return "" if value is None else Record(value, "").as_text().strip()
+    return "" if value is None else scalar_text(value).strip()

@@ -113,7 +113,7 @@ def _question(row: Record) -> Question:
 
 
 def _context(name: str, messages: Record, questions: list[Question], tally: Tally) -> Case:
-    """A turn's id is its index. Each system message, which describes the user, opens a session."""
+    """Read a shared context as a case. A turn's id is its index, and each system message opens a session."""
     sessions: list[Session] = []
     for index, message in enumerate(messages.elements()):
         turn = chat_turn(message, str(index), text_or_blank(message, "content"))

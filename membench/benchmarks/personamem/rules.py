@@ -38,14 +38,17 @@ class PersonaMemRules(Rules):
         return "\n".join([question.text, "", _ASK_FOR_CHOICE, *question.details["options"]])
 
     def sought_phrases(self, question: Question) -> list[str]:
-        """The right reply was written for the question, so no history holds it."""
+        """Look for nothing, since the right reply was written for the question and is in no history."""
         return []
 
     def score_answer(self, question: Question, answer: str) -> dict[str, float]:
         return {}
 
     def grade(self, question: Question, answer: str, judge: Judge) -> Grade:
-        """As upstream, the whole reply gets a second chance if its marked final answer fails."""
+        """Compare the chosen letter with the gold.
+
+        As in the official scorer, the marked final answer is tried first, and then the whole reply.
+        """
         final = answer.rpartition("<final_answer>")[2]
         return Grade(float({question.details["letter"]} in (_letters(final), _letters(answer))))
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from membench.benchmarks.reading.fields import field_key
+from membench.benchmarks.reading.fields import field_key, scalar_text
 
 PERSON = (
     *("user_id", "customer_id", "person_id", "end_user_id", "langfuse_user_id", "contact_id", "member_id"),
@@ -69,12 +69,12 @@ class Fields:
         return next((self._values[key] for key in map(field_key, names) if key in self._values), None)
 
     def find(self, *names: str) -> tuple[str, str]:
-        """The first of `names` that holds text, a number or an object with an id, and that value."""
+        """Return the first of `names` that holds text, a number or an object with an id, and that value."""
         for name in names:
             value = self._values.get(field_key(name))
             if isinstance(value, dict):
                 value = value.get("id") or value.get("uuid") or value.get("name")
-            if isinstance(value, str | int | float) and (text := _as_text(value)):
+            if isinstance(value, str | int | float) and (text := scalar_text(value).strip()):
                 return name, text
         return "", ""
 
@@ -82,14 +82,17 @@ class Fields:
         return self.find(*names)[1]
 
     def date(self, *preferred: str) -> str:
-        """The date as the file spells it, or an empty string."""
+        """Return the date as the file spells it, or an empty string."""
         if self.word("date") and self.word("time"):
             return f"{self.word('date')} {self.word('time')}"
         other = (found for name in _OTHER_DATE if _HAS_A_DAY.search(found := self.word(name)))
         return self.word(*preferred, *_USUAL_DATE) or next(other, "")
 
     def content(self) -> Any:
-        """What was said. Where a usual text field is blank, a field such as `comment` is no stand-in."""
+        """Return what was said.
+
+        If a usual text field is present but blank, `comment` and its like are not used.
+        """
         has_usual = any(name in self._blank for name in USUAL_TEXT)
         return self.get(*USUAL_TEXT, "parts") if has_usual else self.get(*TEXT)
 
@@ -104,7 +107,7 @@ class ChatMessage(NamedTuple):
 
 
 def read_message(fields: Fields, stated_role: str = "") -> ChatMessage:
-    """`stated_role` is for a message whose role is given outside its own fields."""
+    """Read one message. Give `stated_role` if its role is stated outside its own fields."""
     stated, speaker = stated_role or fields.word(*ROLE), fields.word(*SPEAKER)
     role = role_named(stated) or role_named(speaker) or role_named(fields.word("sender", "from"))
     text, parts_left_out = ("", 0) if role == "tool" else text_of(fields.content())
@@ -117,7 +120,7 @@ def role_named(name: str) -> str | None:
 
 
 def text_of(content: Any) -> tuple[str, int]:
-    """The text of a string, a part or a list of parts, and the number of parts that have none."""
+    """Return the text of a string, a part or a list of parts, and the number of parts that have none."""
     if isinstance(content, list):
         if any(isinstance(part, dict) and str(part.get("type")) in _INLINE_PARTS for part in content):
             pieces = (part.get("text") if isinstance(part, dict) else part for part in content)
@@ -125,15 +128,9 @@ def text_of(content: Any) -> tuple[str, int]:
         parts = list(map(text_of, content))
         return "\n".join(text for text, _ in parts if text), sum(count for _, count in parts)
     if not isinstance(content, dict):
-        return "" if content is None else _as_text(content), 0
+        return "" if content is None else scalar_text(content).strip(), 0
     kind = content.get("type") or content.get("content_type") or "text"
     text = next((content[name] for name in ("text", "content", "parts", "value") if name in content), None)
     if text is None or str(kind) not in _TEXT_PARTS or content.get("thought"):
         return "", 1
     return text_of(text)
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()

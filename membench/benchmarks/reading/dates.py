@@ -29,14 +29,21 @@ class BadDate(InputError):
     """An unreadable or ambiguous date. The code that catches it adds the file and the row."""
 
 
+class AmbiguousDate(BadDate):
+    """A date such as 01/02/2024, in which the day or the month could come first."""
+
+
 def to_iso(value: object, order: str | None = None) -> str:
-    """`2023-05-08`, or `2023-05-08T13:56:00` when there is a time. `order` settles 01/02/2024."""
+    """Convert a date to `2023-05-08`, or to `2023-05-08T13:56:00` if it has a time.
+
+    Raises BadDate. `order` says whether 01/02/2024 has the day or the month first.
+    """
     text = value.isoformat() if isinstance(value, date) else str(value)
     return _to_iso(" ".join(text.split()), order)
 
 
 def settle_order(values: Iterable[object]) -> str | None:
-    """The order that a file's own dates prove, as 25/03/2024 does. None if they prove none, or both."""
+    """Return the order of day and month that dates such as 25/03/2024 prove, unless they prove both."""
     proven = set()
     for value in values:
         text = str(value)
@@ -99,10 +106,9 @@ def _year_last(match: re.Match[str], order: str | None) -> date:
     first, second = int(match[1]), int(match[3])
     order = order or _proven_order(first, second)
     if order is None and first != second and max(first, second) <= 12:
-        raise BadDate(
+        raise AmbiguousDate(
             f"the date {match[0]!r} is ambiguous: the day or the month could come first. "
-            f"Write dates as 2024-03-25 or, for your own data, set the benchmark option date_order to "
-            f"{DAY_FIRST} or {MONTH_FIRST}."
+            "Write dates as 2024-03-25."
         )
     day, month = (first, second) if order == DAY_FIRST else (second, first)
     if month > 12 >= day:

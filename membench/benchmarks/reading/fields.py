@@ -14,8 +14,15 @@ _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 
 @lru_cache(maxsize=4096)
 def field_key(name: str) -> str:
-    """`Session ID`, `sessionId` and `session_id` are one field."""
+    """Reduce a field's name to a form in which `Session ID`, `sessionId` and `session_id` are equal."""
     return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def scalar_text(value: object) -> str:
+    """Write a string, number or boolean as text, with 5.0 as "5" and True as "true"."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 class Record:
@@ -43,7 +50,7 @@ class Record:
         return not {field_key(name) for name in names}.isdisjoint(map(field_key, self._object()))
 
     def get(self, *names: str) -> Any:
-        """The raw value, or None."""
+        """Return the field's raw value, or None."""
         key = self._find(names)
         return None if key is None else self.value[key]
 
@@ -54,7 +61,7 @@ class Record:
         return Record(self.value[key], key, self)
 
     def text(self, *names: str, default: str | None = None) -> str:
-        """Numbers count as text. Without a default, the field is required."""
+        """Return the field as text, even if it is a number. Without a default, the field is required."""
         key = self._find(names)
         if key is not None:
             value = self.value[key]
@@ -67,7 +74,7 @@ class Record:
         return [value.as_text() for value in self.one_or_many(*names)]
 
     def one_or_many(self, *names: str) -> list["Record"]:
-        """A list's elements without the nulls, or one value alone; empty if the field is absent."""
+        """Return a list's elements without the nulls, a single value as a list, or [] for an absent field."""
         if not self.has(*names):
             return []
         field = self.child(*names)
@@ -75,26 +82,21 @@ class Record:
         return [value for value in values if value.value is not None]
 
     def items(self, *names: str, required: bool = True) -> list["Record"]:
-        """The elements of a field that holds a list."""
+        """Return the elements of a field that holds a list."""
         return self.child(*names).elements() if required or self.has(*names) else []
 
-    def date(self, *names: str, order: str | None = None) -> str | None:
-        """ISO 8601, or None if the field is absent."""
-        return self.child(*names).as_date(order) if self.has(*names) else None
+    def date(self, *names: str) -> str | None:
+        """Return the field as an ISO 8601 date, or None if it is absent."""
+        return self.child(*names).as_date() if self.has(*names) else None
 
     def as_text(self) -> str:
-        value = self.value
-        if isinstance(value, str):
-            return value
-        if isinstance(value, bool):
-            return str(value).lower()
-        if value is None or isinstance(value, list | dict):
+        if self.value is None or isinstance(self.value, list | dict):
             raise self._expected("text")
-        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        return scalar_text(self.value)
 
-    def as_date(self, order: str | None = None) -> str:
+    def as_date(self) -> str:
         try:
-            return to_iso(self.as_text(), order)
+            return to_iso(self.as_text())
         except BadDate as error:
             raise self.error(str(error)) from None
 

@@ -14,15 +14,16 @@ from membench.benchmarks.reading.tables import table_records
 from membench.benchmarks.reading.unpacking import Allowance
 from membench.errors import InputError
 
+DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 _TABLES = {".csv", ".tsv"}
 _JSON_LINES = {".jsonl", ".ndjson"}
 _SLOW_TO_HASH = 32_000_000
 
 
 def read_records(path: Path, columns: Collection[str] = ()) -> Iterator[Record]:
-    """The elements of a JSON list, the lines of JSON Lines, one JSON object, or the rows of CSV or Parquet.
+    """Yield the elements of a JSON list, the lines of JSON Lines, one object, or the rows of a table.
 
-    The content decides the format. `columns` are names by which to recognise a table's header row.
+    The content decides the format. `columns` are names by which to recognise the header row of a CSV file.
     """
     kind = file_format(path)
     if kind == "parquet":
@@ -36,7 +37,7 @@ def read_records(path: Path, columns: Collection[str] = ()) -> Iterator[Record]:
 
 
 def read_entries(path: Path) -> Iterator[tuple[str, Record]]:
-    """The keys and values of a file that holds one JSON object."""
+    """Yield the keys and values of a file that holds one JSON object."""
     with open_json(path) as stream:
         for key in stream.keys():  # noqa: SIM118
             yield key, stream.record(key[:40])
@@ -44,7 +45,7 @@ def read_entries(path: Path) -> Iterator[tuple[str, Record]]:
 
 
 def read_json(path: Path) -> Record:
-    """A whole JSON file as one record."""
+    """Read a whole JSON file as one record."""
     with open_json(path) as stream:
         record = stream.record()
         stream.finish()
@@ -58,7 +59,7 @@ def open_json(path: Path) -> Iterator[JsonStream]:
 
 
 def file_format(path: Path) -> str:
-    """ "parquet", "table", or for JSON its first character: "[" or "{"."""
+    """Return "parquet", "table" or, for JSON, its first character: "[" or "{"."""
     try:
         with path.open("rb") as raw:
             if raw.read(4) == b"PAR1":
@@ -86,7 +87,7 @@ def sha256_of(path: Path) -> str:
 
 
 def sha256_of_all(paths: Iterable[Path]) -> str:
-    """One hash for several files, in the order given. That of a single file is its own."""
+    """Hash several files together, in the order given. A single file gets its own hash."""
     digests = [sha256_of(path) for path in paths]
     return digests[0] if len(digests) == 1 else hashlib.sha256("\n".join(digests).encode()).hexdigest()
 

@@ -31,7 +31,10 @@ def refuse_rounded(ids: Iterable[str]) -> None:
 
 
 def spellings_of_people(ids: Iterable[str]) -> Spellings:
-    """`ANA` and `ana` are one person. `aZ3k` and `Az3K` are two, since random ids differ by case."""
+    """Find the ids that are one person's, spelt differently.
+
+    `ANA` and `ana` are one person, but `aZ3k` and `Az3K` are two, since random ids differ by case.
+    """
     ids = list(ids)
     refuse_rounded(ids)
     alike: defaultdict[str, list[str]] = defaultdict(list)

@@ -40,7 +40,7 @@ class JsonStream:
         self._largest = 0
 
     def peek(self) -> str:
-        """The next character that is not white space; empty at the end."""
+        """Return the next character that is not white space, or an empty string at the end."""
         while not (match := _CONTENT.search(self._buffer, self._at)):
             self._advance(len(self._buffer))
             if self._ended:
@@ -64,12 +64,12 @@ class JsonStream:
             raise InputError(f"{where}: {str(error).partition(';')[0]}.") from None
 
     def items(self) -> Iterator[Record]:
-        """The elements of the list that comes next."""
+        """Yield the elements of the list that comes next."""
         for number in self.members("[", "]", "a list"):
             yield self.record(f"record {number}")
 
     def keys(self) -> Iterator[str]:
-        """The keys of the object that comes next. Read each key's value before asking for the next."""
+        """Yield the keys of the object that comes next. Read each key's value before asking for the next."""
         seen = set()
         for _ in self.members("{", "}", "an object"):
             if self.peek() != '"':

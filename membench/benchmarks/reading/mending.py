@@ -15,7 +15,7 @@ _LONGEST_LITERAL = 2_000_000  # Python's parser needs about a hundred times as m
 
 
 def unique_id(wanted: str, taken: set[str]) -> str:
-    """`wanted`, or else `wanted~2` and so on. The id is added to `taken`."""
+    """Return `wanted`, or `wanted~2` and so on if it is taken, and add the result to `taken`."""
     chosen, copy = wanted, 1
     while chosen in taken:
         copy += 1
@@ -25,7 +25,7 @@ def unique_id(wanted: str, taken: set[str]) -> str:
 
 
 def one_of(field: Record, given: str, known: Iterable[str]) -> str:
-    """The known name that `given` spells."""
+    """Return the known name that `given` spells. Raises InputError at `field` if there is none."""
     names = {field_key(name): name for name in known}
     if field_key(given) not in names:
         raise field.error(f"{given[:40]!r} is none of {', '.join(names.values())}.")
@@ -33,20 +33,20 @@ def one_of(field: Record, given: str, known: Iterable[str]) -> str:
 
 
 def text_or_blank(record: Record, *names: str) -> str:
-    """A field that must be there, but may be empty."""
+    """Return the text of a field that must be present, but may be empty."""
     text = record.text(*names, default="")
     return text.strip() if text or record.names(*names) else record.text(*names)
 
 
 def chat_turn(message: Record, turn_id: str, text: str) -> Turn:
-    """Whoever is not the assistant counts as the user, under the name that the data gives."""
+    """Make a turn of a message. Any speaker but the assistant gets the role "user", and keeps their name."""
     speaker = message.text("role").strip().lower()
     role = "assistant" if field_key(speaker) == "assistant" else "user"
     return Turn(id=turn_id, speaker=speaker, role=role, text=text)
 
 
 def unpacked(field: Record) -> Record:
-    """A list or object that was saved as text, in JSON or as a Python literal. Nothing in it is run."""
+    """Parse a list or object that was saved as text, in JSON or as a Python literal. Nothing is run."""
     if not isinstance(field.value, str):
         return field
     try:

@@ -9,7 +9,7 @@ MOST_VALUES = 100
 
 
 class SegmentValues:
-    """The first spelling of a value stands for the others, so that `Team` and `team` are one segment."""
+    """Gives each segment's value its first spelling, so that `Team` and `team` are one segment."""
 
     def __init__(self) -> None:
         self._spellings: dict[str, dict[str, str]] = {}

@@ -19,7 +19,10 @@ class NoHeader(InputError):
 
 
 def table_records(text: TextIO, name: str, columns: Collection[str]) -> Iterator[Record]:
-    """The header is the first row that names the most of `columns`; without any, the first widest row."""
+    """Yield a table's rows as records.
+
+    The header is the first row that names the most of `columns` or, if none are given, the first widest row.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), decoding.MAX_RECORD_CHARACTERS))
     lines = _lines(text, name)
     head = list(itertools.islice(lines, _LINES_BEFORE_HEADER))

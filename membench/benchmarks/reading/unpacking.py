@@ -51,7 +51,7 @@ class Allowance:
                 file.write(chunk)
 
     def gunzip(self, path: Path, name: str, target: Path) -> None:
-        """`name` is what errors call the file."""
+        """Unpack a gzip file to `target`. Errors call the file `name`."""
         try:
             with gzip.open(path) as packed:
                 self.copy(packed, target)
@@ -60,8 +60,8 @@ class Allowance:
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[Path]:
-    """The file itself, or a temporary plain copy if it is gzipped. Errors name the file, not the copy."""
+def gunzipped(path: Path) -> Iterator[Path]:
+    """Yield the file itself, or a temporary plain copy if it is gzipped. Errors name the original."""
     try:
         with path.open("rb") as raw:
             is_packed = raw.read(2) == b"\x1f\x8b"

@@ -52,6 +52,8 @@ BENCHMARK = Benchmark(
     categories=CATEGORIES,
     options=(
         BenchmarkOption("size", "20", "How many histories to generate. Each has 12 questions."),
-        BenchmarkOption("seed", "0", "The generator's seed. The run's own seed only draws samples."),
+        BenchmarkOption(
+            "seed", "0", "The seed that the histories are generated from, which is not the run's."
+        ),
     ),
 )

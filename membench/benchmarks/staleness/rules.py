@@ -52,7 +52,10 @@ def _serves_superseded(question: Question, hits: list[Hit]) -> bool:
 
 
 def _states_current(question: Question, hit: Hit, values: list[str]) -> bool:
-    """A value that came back was also stated before it was replaced, and that statement does not count."""
+    """Whether the hit states the current value.
+
+    For a value that came back, its first statement does not count.
+    """
     current, text = question.details["current_value"], hit.text
     if question.category != "changed_back":
         return lexical_match(current, text)
@@ -64,7 +67,10 @@ def _states_current(question: Question, hit: Hit, values: list[str]) -> bool:
 
 
 def _mentions(text: str, values: list[str]) -> Iterator[tuple[str, bool]]:
-    """Each value named, and whether it stands. In "left A for B", only the words since A bear on B."""
+    """Yield each value that the text names, and whether it is said to still hold.
+
+    In "left A for B", only the words after A bear on B.
+    """
     by_spelling = {value.lower(): value for value in values}
     named = re.compile(rf"\b({'|'.join(map(re.escape, by_spelling))})\b")
     for sentence in _SENTENCE_END.split(text):

@@ -37,21 +37,21 @@ class Logs:
     """Logs that have been read. People come in the order of their first appearance."""
 
     def __init__(
-        self, histories: Histories, summary: LogSummary, segments: Segments, reading: LogState
+        self, histories: Histories, summary: LogSummary, segments: Segments, state: LogState
     ) -> None:
         self.segments = segments
-        self.columns, self.role_values = reading.columns.names, list(reading.roles.values)
+        self.columns, self.role_values = state.columns.names, list(state.roles.values)
         self._histories = histories
         self.summary = summary
         self.person_ids = histories.ids
         self.real_ids = histories.real_ids
 
     def people(self) -> Iterator[Case]:
-        """One history at a time. It can be called again."""
+        """Yield each person's history in turn. It can be called again."""
         return map(self.person, self.person_ids)
 
     def person(self, person_id: str) -> Case:
-        """Sessions are in time order. Their ids are `s1`, `s2`, and those of turns `s1:1`, `s1:2`."""
+        """Return a history in time order, with session ids such as `s1` and turn ids such as `s1:2`."""
         return self._histories.case(person_id)
 
 
@@ -66,45 +66,43 @@ def open_logs(
 ) -> Iterator[Logs]:
     """Reads a file, a folder or a zip. Raises `InputError` if it holds no message."""
     layout = layout or Layout()
-    reading = LogState(layout.columns.get("person") or group_by or None, layout)
+    state = LogState(layout.columns.get("person") or group_by or None, layout)
     with closing(sqlite3.connect("", check_same_thread=False)) as db:
         try:
-            logs = _read(db, path, reading, Redactor() if redact else None, progress)
+            logs = _read(db, path, state, Redactor() if redact else None, progress)
         except sqlite3.OperationalError as error:
             raise InputError(f"Cannot sort the logs in the system's temporary folder: {error}.") from None
         except InputError as error:
             refusal = UnreadLogs(str(error))
-            refusal.columns, refusal.role_values = reading.columns.names, list(reading.roles.values)
+            refusal.columns, refusal.role_values = state.columns.names, list(state.roles.values)
             raise refusal from None
         yield logs
 
 
 def _read(
-    db: sqlite3.Connection, path: Path, reading: LogState, redactor: Redactor | None, progress: Progress
+    db: sqlite3.Connection, path: Path, state: LogState, redactor: Redactor | None, progress: Progress
 ) -> Logs:
-    gathering = Gathering(db, reading.left_out)
+    gathering = Gathering(db, state.left_out)
     with tempfile.TemporaryDirectory(prefix="membench-logs-") as scratch:
-        names, size = data_files(path, Path(scratch), reading.left_out)
-        files = LogFiles(names, reading)
+        names, size = data_files(path, Path(scratch), state.left_out)
+        files = LogFiles(names, state)
         for excerpt, place in files.excerpts(Allowance(path, size), progress):
             gathering.add(excerpt, place)
-    reading.columns.refuse_missing()
-    reading.roles.refuse_unclear(reading.columns.unread)
+    state.columns.refuse_missing()
+    state.roles.refuse_unclear(state.columns.unread)
     histories = Histories(db, _reported(gathering.sessions(), progress), redactor)
-    left_out = {what: count for what, count in reading.left_out.most_common() if count}
+    left_out = {what: count for what, count in state.left_out.most_common() if count}
     if not histories.people:
         reasons = "".join(f" Left out: {what} ({count:,})." for what, count in left_out.items())
         raise InputError(
             f"{path} was read as {', '.join(files.formats)}, but holds no message text.{reasons}"
         )
-    if reading.group_by and not reading.person_fields:
-        fields = ", ".join(name[:40] for name in reading.seen_fields)
-        raise InputError(
-            f"No record of {path} has {reading.group_by!r} to group by. Its fields are: {fields}."
-        )
-    grouped_by = f"each {' or '.join(reading.person_fields)}" if reading.person_fields else "the whole export"
-    segments = _segments(histories, gathering, reading, redactor)
-    of_roles = [] if files.has_exports else reading.roles.warnings()
+    if state.group_by and not state.person_fields:
+        fields = ", ".join(name[:40] for name in state.seen_fields)
+        raise InputError(f"No record of {path} has {state.group_by!r} to group by. Its fields are: {fields}.")
+    grouped_by = f"each {' or '.join(state.person_fields)}" if state.person_fields else "the whole export"
+    segments = _segments(histories, gathering, state, redactor)
+    of_roles = [] if files.has_exports else state.roles.warnings()
     summary = LogSummary(
         files.formats,
         grouped_by,
@@ -114,17 +112,17 @@ def _read(
         redacted=dict(redactor.counts) if redactor else None,
         warnings=[*files.warnings, *gathering.warnings, *_warnings(histories), *of_roles],
         first_messages=first_messages(histories.case(histories.ids[0])),
-        unread_columns=reading.columns.unread,
+        unread_columns=state.columns.unread,
         segments={
             name: dict(Counter(own.get(name, "no value") for own in segments.values()).most_common())
-            for name in reading.layout.segments
+            for name in state.layout.segments
         },
     )
-    return Logs(histories, summary, segments, reading)
+    return Logs(histories, summary, segments, state)
 
 
 def _segments(
-    histories: Histories, gathering: Gathering, reading: LogState, redactor: Redactor | None
+    histories: Histories, gathering: Gathering, state: LogState, redactor: Redactor | None
 ) -> Segments:
     values, rewrite = SegmentValues(), redactor or str
     segments = {
@@ -133,8 +131,8 @@ def _segments(
         )
         for history, owner in histories.owners.items()
     }
-    fields = listed(reading.columns.names or reading.seen_fields)
-    values.require(reading.layout.segments, f" The fields are: {fields}.")
+    fields = listed(state.columns.names or state.seen_fields)
+    values.require(state.layout.segments, f" The fields are: {fields}.")
     return segments
 
 

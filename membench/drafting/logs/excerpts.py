@@ -64,7 +64,7 @@ class LogState:
         self.segments |= {name: found for name in self.layout.segments if (found := self._at(fields, name))}
 
     def person(self, fields: Fields, usual: Iterable[str] = PERSON) -> str:
-        """Whose memory a record belongs to. Empty if it does not say."""
+        """Return the person whose memory a record belongs to, or an empty string if it names nobody."""
         self.note_segments(fields)  # What describes a person is found beside their id.
         name, person = fields.find(*usual) if self.group_by is None else (self.group_by, "")
         person = self._at(fields, name) if self.group_by else person
@@ -73,7 +73,7 @@ class LogState:
         return person
 
     def _at(self, fields: Fields, path: str) -> str:
-        """The value of a field that the user named, such as `plan` or `metadata.tenant`."""
+        """Return the value of a field that the user named, such as `plan` or `metadata.tenant`."""
         if len(self.seen_fields) < _MOST_FIELD_NAMES:
             self.seen_fields.update(dict.fromkeys(fields.names[:_MOST_FIELD_NAMES]))
         rest = path
@@ -92,7 +92,7 @@ class LogFormat:
 
 
 def decoded(value: Any) -> Any:
-    """The value inside JSON that was saved as text, perhaps twice. Other text is returned as it is."""
+    """Parse JSON that was saved as text, perhaps twice over. Other text is returned as it is."""
     while isinstance(value, str) and value.lstrip()[:1] in ("[", "{", '"'):
         try:
             value = clean(json.loads(value))
@@ -102,12 +102,12 @@ def decoded(value: Any) -> Any:
 
 
 def objects(value: Any) -> list[dict[str, Any]]:
-    """The objects in a list. Anything else has none."""
+    """Return the objects in a list, or [] for anything that is not a list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def inside(value: Any, *path: str) -> Any:
-    """The value at a path through nested objects, or None."""
+    """Return the value at a path through nested objects, or None."""
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
     return value

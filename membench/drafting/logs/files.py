@@ -25,11 +25,11 @@ _WHATSAPP = re.compile(r"\W{0,8}\d{1,4}[./-]\d\d?[./-]\d{1,4},? \d\d?[:.]\d\d[^,
 
 
 class LogFiles:
-    """`names` gives each file's name for messages."""
+    """The files of an export that hold messages. `names` says what to call each in warnings and errors."""
 
-    def __init__(self, names: dict[Path, str], reading: LogState) -> None:
+    def __init__(self, names: dict[Path, str], state: LogState) -> None:
         self._names = names
-        self._reading = reading
+        self._state = state
         self._formats: dict[Path, LogFormat] = {}
         self._unreadable: list[str] = []
         self._odd_columns: list[str] = []  # Of the first file in no known format.
@@ -48,10 +48,10 @@ class LogFiles:
             # An export's lists of feedback, scores or projects would pass for tables of messages.
             self._formats = {path: known for path, known in self._formats.items() if known is not TABLE}
         if not self._formats:
-            reading.columns.see(dict.fromkeys(self._odd_columns))
+            state.columns.see(dict.fromkeys(self._odd_columns))
             raise InputError((self._unreadable or unknown)[0])
-        reading.left_out[OTHER_FILES] += len(names) - len(self._formats) - len(self._unreadable)
-        reading.left_out["files that could not be read"] += len(self._unreadable)
+        state.left_out[OTHER_FILES] += len(names) - len(self._formats) - len(self._unreadable)
+        state.left_out["files that could not be read"] += len(self._unreadable)
 
     @property
     def formats(self) -> dict[str, int]:
@@ -67,23 +67,23 @@ class LogFiles:
         return any(known in EXPORTS for known in self._formats.values())
 
     def excerpts(self, allowance: Allowance, progress: Progress) -> Iterator[tuple[Excerpt, str]]:
-        """Each with its place in the files."""
-        done, reading = 0, self._reading
+        """Yield each excerpt with its place in the files."""
+        done, state = 0, self._state
         for path in self._formats:
-            reading.file = path
+            state.file = path
             try:
-                for known, record, fields, outer in find_records(path, reading.columns):
+                for known, record, fields, outer in find_records(path, state.columns):
                     if known is None:
-                        reading.left_out["records that hold no messages"] += 1
+                        state.left_out["records that hold no messages"] += 1
                         continue
                     if known not in EXPORTS:
-                        survey(record.value, reading)
-                    place, reading.segments = self._named(record.where, path), {}
-                    if reading.layout.segments:
-                        reading.note_segments(Fields(fields, outer))
-                    for excerpt in known.read(fields, outer, reading):
+                        survey(record.value, state)
+                    place, state.segments = self._named(record.where, path), {}
+                    if state.layout.segments:
+                        state.note_segments(Fields(fields, outer))
+                    for excerpt in known.read(fields, outer, state):
                         allowance.use(sum(len(message.text) for message in excerpt.messages))
-                        excerpt.segments = reading.segments
+                        excerpt.segments = state.segments
                         yield excerpt, place
                     done += 1
                     if done % 100 == 0:
@@ -99,7 +99,7 @@ class LogFiles:
                     f"{name} seems to be a WhatsApp chat, a format that is not read. "
                     "Save it as CSV, with the columns date, speaker and text."
                 )
-        records = find_records(path, self._reading.columns)
+        records = find_records(path, self._state.columns)
         for known, record, *_ in itertools.islice(records, _RECORDS_TO_RECOGNISE):
             if known:
                 self._formats[path] = known

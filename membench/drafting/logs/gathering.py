@@ -80,6 +80,8 @@ class _Row(NamedTuple):
 
 
 class Gathering:
+    """Collects the excerpts of the logs, and sorts them into each person's sessions."""
+
     def __init__(self, db: sqlite3.Connection, left_out: Tally) -> None:
         self._db = db
         self._left_out = left_out
@@ -116,7 +118,10 @@ class Gathering:
             self._db.execute("INSERT INTO unsettled_dates VALUES (?, ?, ?)", (number, excerpt.date, place))
 
     def sessions(self) -> Iterator[GatheredSession]:
-        """Each sitting of a thread, or each day of rows with no thread. Call it after the last `add`."""
+        """Yield the sessions, once every excerpt has been added.
+
+        A session is one sitting of a thread, or one day of rows that have no thread.
+        """
         self._settle_dates()
         self._merge_spellings()
         self._keep_conversations()
@@ -139,8 +144,8 @@ class Gathering:
         for number, date, place in self._db.execute("SELECT * FROM unsettled_dates"):
             try:
                 timed = _timed(date, order)
-            except BadDate as error:  # Logs have no `date_order` option, which the message would suggest.
-                raise InputError(f"{place}: {str(error).split(' or, for')[0].rstrip('.')}.") from None
+            except BadDate as error:
+                raise InputError(f"{place}: {error}") from None
             self._db.execute("UPDATE excerpts SET date = ?, seconds = ? WHERE id = ?", (*timed, number))
 
     def _merge_spellings(self) -> None:
@@ -151,7 +156,7 @@ class Gathering:
             self._db.execute("UPDATE excerpts SET person = first_spelling(person)")
 
     def _read_segments(self) -> None:
-        """What the user's own messages carry wins over what the assistant's do."""
+        """Find each person's latest value of each segment. Their own messages win over the assistant's."""
         several: set[tuple[str, str]] = set()
         query = "SELECT person, segments FROM excerpts WHERE segments != '' ORDER BY from_user, seconds, id"
         for person, stored in self._db.execute(query):
@@ -180,14 +185,17 @@ class Gathering:
         self._left_out["inner steps of a traced request"] += self._db.execute(_INNER_STEPS).rowcount
 
     def _name_people(self) -> None:
-        """A message that names nobody belongs to the person who spoke last in its thread."""
+        """Give each message that names nobody to the person who spoke last in its thread."""
         self._db.execute(_UNNAME_ASSISTANTS)
         self._db.execute("CREATE TABLE named AS SELECT thread, id, person FROM excerpts WHERE person != ''")
         self._db.execute("CREATE INDEX named_by_thread ON named (thread, id)")
         self._db.execute(_FROM_THREAD)
 
     def _link_unthreaded(self) -> None:
-        """A list that starts with the whole of another continues it, and so does one in the same trace."""
+        """Find threads for lists of messages that name none.
+
+        A list continues another if it starts with the whole of it, or is in the same trace.
+        """
         self._db.execute(
             "CREATE TABLE unthreaded AS SELECT id, person, trace FROM excerpts "
             "WHERE thread = '' AND kind != 'row' ORDER BY length, id"
@@ -202,7 +210,7 @@ class Gathering:
             self._db.execute("UPDATE excerpts SET thread = ? WHERE id = ?", (thread, number))
 
     def _sessions_of_thread(self, rows: Iterable[_Row]) -> Iterator[GatheredSession]:
-        """A thread is cut where it resumes, so that no message is dated before it was said."""
+        """Cut a thread into sessions where it resumes, so that no message is dated before it was said."""
         session, size, latest, last_row = None, 0, None, 0
         for row, message, seconds in self._new_messages(rows):
             date = message.date or None
@@ -228,7 +236,7 @@ class Gathering:
             yield session
 
     def _new_messages(self, rows: Iterable[_Row]) -> Iterator[tuple[_Row, LogMessage, float | None]]:
-        """Each message of a thread once, with its ISO date and its time in seconds."""
+        """Yield each message of a thread once, with its ISO date and its time in seconds."""
         thread, previous = Thread(), None
         for row in rows:
             timed = self._timed_messages(row)
@@ -242,7 +250,7 @@ class Gathering:
             yield from ((row, message, seconds) for message, seconds in timed[repeats:])
 
     def _timed_messages(self, row: _Row) -> list[tuple[LogMessage, float | None]]:
-        """Oldest first. A message without a date has that of the message before it."""
+        """Return an excerpt's messages, oldest first. One with no date gets that of the message before it."""
         date, seconds, timed = row.date, row.seconds, []
         for message in self._messages(row.id):
             try:
@@ -267,7 +275,7 @@ class Gathering:
 
 
 def _timed(date: str, order: str | None) -> tuple[str, float]:
-    """ISO 8601, and seconds with their fraction, which orders the calls within one second."""
+    """Return a date in ISO 8601, and in seconds with the fraction that orders calls within one second."""
     iso = to_iso(date, order)
     fraction = _FRACTION.search(date)
     return iso, moment(iso).timestamp() + (float(f"0.{fraction[1]}") if fraction else 0)

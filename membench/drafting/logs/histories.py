@@ -29,7 +29,7 @@ _IN_ORDER = """
 
 
 class Histories:
-    """`redact` is applied to every text and speaker. With it, people get numbers in place of their ids."""
+    """Each person's history. With `redact`, texts and speakers are redacted and ids become numbers."""
 
     def __init__(
         self, db: sqlite3.Connection, sessions: Iterable[GatheredSession], redact: Callable[[str], str] | None
@@ -67,7 +67,7 @@ class Histories:
         return Case(history_id, list(self._sessions_of(history_id)), [])
 
     def totals(self) -> tuple[int, int, int, str | None, str | None]:
-        """Sessions, messages and characters, then the first and the last day."""
+        """Return the numbers of sessions, messages and characters, then the first and the last day."""
         days = "substr(min(date), 1, 10), substr(max(date), 1, 10)"
         row = self._db.execute(f"SELECT count(*), total(length), total(characters), {days} FROM sessions")
         sessions, messages, characters, first, last = row.fetchone()

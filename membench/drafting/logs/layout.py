@@ -71,7 +71,7 @@ class Columns:
         return [name for key, name in self._seen.items() if key not in read]
 
     def renamed(self, value: Any) -> Any:
-        """A record, and the messages that it lists, with each named column under its default name."""
+        """Return a record, and its messages, with each column that the user named under its usual name."""
         if not self._named or not isinstance(value, list | dict):
             return value
         if isinstance(value, list):
@@ -99,7 +99,7 @@ class Columns:
                 self._seen.setdefault(field_key(name), name[:80])
 
     def mark_read(self, fields: chat.Fields, *groups: Iterable[str]) -> None:
-        """Of each group of names, the first that has a value is the one that was read."""
+        """Note which columns were read: from each group of names, the first that has a value."""
         if (shape := (*fields.names, *groups)) not in self._shapes and len(self._shapes) < 10_000:
             self._shapes.add(shape)
             filled = set(map(field_key, fields.names))
@@ -129,7 +129,7 @@ class Roles:
         self._previous: tuple[object, Mapping[str, Any]] = (None, {})
 
     def named(self, *labels: str) -> str | None:
-        """The role that the user gave to the first of a message's labels that has one."""
+        """Return the role that the user gave to the first of a message's labels that has one."""
         for label in labels:
             if role := self._named.get(_key(label)):
                 self._used.add(_key(label))

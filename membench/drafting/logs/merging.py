@@ -10,7 +10,7 @@ _LONGEST_WINDOW = 2_000  # Messages that a call can repeat without starting from
 
 
 def prefix_hashes(messages: Iterable[LogMessage], start: str = "") -> list[bytes]:
-    """For each message, a hash of it and all before it."""
+    """Return for each message a hash of it and of all the messages before it."""
     running = hashlib.blake2b(start.encode(), digest_size=12)
     hashes = []
     for message in messages:
@@ -20,14 +20,14 @@ def prefix_hashes(messages: Iterable[LogMessage], start: str = "") -> list[bytes
 
 
 class Thread:
-    """Takes one thread's calls in time order."""
+    """Removes repeated messages from one thread's calls, which must be added in time order."""
 
     def __init__(self) -> None:
         self._latest: deque[LogMessage] = deque(maxlen=_LONGEST_WINDOW)
         self._prefixes: set[bytes] = set()
 
     def add(self, messages: list[LogMessage], *, is_later: bool) -> list[LogMessage]:
-        """The messages that are new. `is_later` says that the call is not part of the previous request."""
+        """Return the messages of a call that are new. `is_later` means that it belongs to a later request."""
         hashes = prefix_hashes(messages)
         repeated = self._overlap(messages)
         if is_later and sum(message.role == "user" for message in messages) == 1:
@@ -42,18 +42,17 @@ class Thread:
         return messages[repeated:]
 
     def _overlap(self, messages: list[LogMessage]) -> int:
-        """How many messages at the start of the call are the thread's latest ones."""
+        """Count the messages at the start of a call that repeat the thread's latest ones."""
         latest = self._latest
         for count in range(min(len(messages), len(latest)), 0, -1):
-            ends_alike = (messages[count - 1].role, messages[count - 1].text) == (
-                latest[-1].role,
-                latest[-1].text,
-            )
-            if ends_alike and all(map(_echoes, reversed(messages[:count]), reversed(latest))):
+            last = messages[count - 1]
+            if last.text == latest[-1].text and all(
+                map(_echoes, reversed(messages[:count]), reversed(latest))
+            ):
                 return count
         return 0
 
 
 def _echoes(repeat: LogMessage, original: LogMessage) -> bool:
-    """An application may add context to a message when it is new, and repeat it without."""
+    """Whether one message repeats another, perhaps without context that the application had added to it."""
     return repeat.role == original.role and repeat.text in original.text

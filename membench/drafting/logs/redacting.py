@@ -64,7 +64,7 @@ _FEWEST_PHONE_DIGITS = 9  # Without a word that says it is one.
 
 
 class Redactor:
-    """The same value gets the same stand-in everywhere. Stand-ins are numbered, so they reveal nothing."""
+    """Redacts texts. A value gets the same numbered stand-in everywhere, which reveals nothing of it."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
@@ -82,7 +82,7 @@ class Redactor:
 
     def _card(self, number: str) -> str | None:
         digits = _NOT_DIGIT.sub("", number)
-        return self._stand_in(_CARDS, digits) if _passes_luhn(digits) else None
+        return self._stand_in(_CARDS, digits) if _has_luhn_checksum(digits) else None
 
     def _unnamed_phone(self, number: str) -> str | None:
         return self._phone(number) if len(_NOT_DIGIT.sub("", number)) >= _FEWEST_PHONE_DIGITS else None
@@ -109,7 +109,7 @@ def _replaced(text: str, pattern: re.Pattern[str], stand_in: Callable[[str], str
 
 
 def _in_ascii(text: str) -> str:
-    """Full-width characters and other scripts' digits become ASCII, each in its place."""
+    """Replace full-width characters and other scripts' digits with ASCII, without moving any character."""
 
     def plain(found: re.Match[str]) -> str:
         return str(int(found[0])) if found[0].isdecimal() else unicodedata.normalize("NFKC", found[0])
@@ -117,6 +117,6 @@ def _in_ascii(text: str) -> str:
     return text if text.isascii() else _WIDE_OR_NATIVE.sub(plain, text)
 
 
-def _passes_luhn(digits: str) -> bool:
+def _has_luhn_checksum(digits: str) -> bool:
     weighted = (int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
     return sum(value // 10 + value % 10 for value in weighted) % 10 == 0

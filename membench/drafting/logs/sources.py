@@ -7,18 +7,21 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from membench.benchmarks.reading.decoding import unreadable
+from membench.benchmarks.reading.files import DATA_SUFFIXES
 from membench.benchmarks.reading.mending import Tally
 from membench.benchmarks.reading.unpacking import Allowance
 from membench.errors import InputError
 
 MAX_FILES = 200_000
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 OTHER_FILES = "files that hold no messages"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 
 
 def data_files(path: Path, scratch: Path, left_out: Tally) -> tuple[dict[Path, str], int]:
-    """Each file to read, with its name for messages, and the input's size. Unpacks into `scratch`."""
+    """Return the files to read, each with its name for messages, and the input's size in bytes.
+
+    Compressed files are unpacked into `scratch`.
+    """
     try:
         given = _wanted(_in_folder(path), left_out) if path.is_dir() else [str(path)]
         size = sum(Path(name).stat().st_size for name in given)
@@ -40,7 +43,7 @@ def data_files(path: Path, scratch: Path, left_out: Tally) -> tuple[dict[Path, s
     except OSError as error:
         raise unreadable(Path(error.filename or path), error) from None
     if not plain:
-        raise InputError(f"{path} has no file that ends in {', '.join(SUFFIXES)}.")
+        raise InputError(f"{path} has no file that ends in {', '.join(DATA_SUFFIXES)}.")
     return plain, size
 
 
@@ -54,9 +57,9 @@ def _is_hidden(parts: tuple[str, ...]) -> bool:
 
 
 def _wanted(names: Iterable[str], left_out: Tally) -> list[str]:
-    """The data files, and the zips that are part of the export rather than somebody's attachments."""
+    """Pick the data files, and the zips that are part of the export rather than somebody's attachments."""
     names = list(names)
-    data = [name for name in names if name.lower().removesuffix(".gz").endswith(SUFFIXES)]
+    data = [name for name in names if name.lower().removesuffix(".gz").endswith(DATA_SUFFIXES)]
     zips = [name for name in names if name.lower().endswith(".zip")]
     wanted = data + [name for name in zips if not data or "conversations" in Path(name).name.lower()]
     left_out[OTHER_FILES] += len(names) - len(wanted)

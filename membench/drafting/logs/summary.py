@@ -14,7 +14,7 @@ _EXCERPT = 200
 
 @dataclass(frozen=True)
 class LogSummary:
-    """Plain JSON values only, so that `asdict` and `LogSummary(**fields)` store and restore it."""
+    """What was read from the logs. It holds only plain JSON values, so that it can be stored."""
 
     formats: Mapping[str, int]  # Each format's title, and the number of files in it.
     grouped_by: str  # What tells one person from another, in words.
@@ -33,11 +33,11 @@ class LogSummary:
 
     @property
     def owners(self) -> tuple[str, str]:
-        """What `people` counts, in the singular and the plural."""
+        """Return the singular and the plural of what `people` counts."""
         return ("channel", "channels") if self.grouped_by == "each channel" else ("person", "people")
 
     def lines(self) -> list[str]:
-        """The summary as plain sentences, without the warnings."""
+        """Return the summary as plain sentences, without the warnings."""
         dates = f"from {self.first_date} to {self.last_date}" if self.first_date else "with no dates"
         lines = [
             f"Read as: {', '.join(self.formats)}.",

@@ -16,7 +16,7 @@ _WAY_FORWARD = (
 
 
 class PlantingLanguages:
-    """Each person's own. Somebody who says too little to tell gets the one that most of the others write."""
+    """Finds each person's language. Somebody who says too little gets the one that most others write."""
 
     def __init__(self, histories: Iterable[Case], progress: Progress) -> None:
         told: dict[str, str | None] = {}

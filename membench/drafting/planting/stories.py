@@ -1,35 +1,21 @@
 """Invents, for one person, the statements to plant and a question about each set of them."""
 
-import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
+from membench.benchmarks.draws import Draws
 from membench.drafting.planting.wording import Subject, Wording
 from membench.drafting.questions import CATEGORIES, NO_ANSWER
 from membench.scoring.text import is_unspaced, words_of
 
-T = TypeVar("T")
 Topic = dict[str, Any]
 
 _TRIES = 1000
 _REMEMBERED = 1000  # Half of the fewest values that a topic has, so that a free one stays quick to find.
 _ABOUT_SELF, _ABOUT_RELATIVE = 0.6, 0.25  # The rest are about somebody with an invented name.
 _LOOKALIKES = 2
-
-
-class Draws:
-    """Seeded draws, built on `random()` alone, the one method whose sequence Python promises to keep."""
-
-    def __init__(self, seed: str) -> None:
-        self.fraction = random.Random(seed).random
-
-    def pick(self, items: Sequence[T]) -> T:
-        return items[int(self.fraction() * len(items))]
-
-    def shuffled(self, items: Sequence[T]) -> list[T]:
-        return sorted(items, key=lambda _: self.fraction())
 
 
 class Statement(NamedTuple):
@@ -40,7 +26,7 @@ class Statement(NamedTuple):
 
 @dataclass(frozen=True)
 class Story:
-    """Statements in the order in which they are to be said. An event's answer is empty until it is dated."""
+    """A question, and the statements to plant for it in order. An event has no answer until it is dated."""
 
     statements: list[Statement]
     question: str
@@ -53,7 +39,7 @@ UsedValues = defaultdict[str, set[str]]
 
 
 class Vocabulary:
-    """What a history says already."""
+    """The words that a history already uses, which an invented fact must avoid."""
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._words: set[str] = set()
@@ -64,7 +50,7 @@ class Vocabulary:
         self._unspaced = "\n".join(unspaced)
 
     def __contains__(self, phrase: str) -> bool:
-        """Goes by the last word or, in a script without spaces, by the whole phrase."""
+        """Look for the phrase's last word or, in a script without spaces, for the whole phrase."""
         last = words_of(phrase)[-1]
         if is_unspaced(last):
             return phrase in self._words or phrase in self._unspaced
@@ -75,7 +61,7 @@ class Vocabulary:
 
 
 class Storyteller:
-    """Tells `count` stories for a history that says `known`. No two settle the same thing."""
+    """Invents `count` stories that avoid the words in `known`. No two of them answer the same question."""
 
     def __init__(
         self, wording: Wording, draws: Draws, known: Vocabulary, used: UsedValues, count: int
@@ -87,7 +73,7 @@ class Storyteller:
         self._decks: dict[str, list[Any]] = {}
 
     def tell(self, category: str, speaker: str | None) -> Story:
-        """`speaker` is the name that questions use. With None they are in the first person."""
+        """Invent a story. Its question calls the speaker by the name `speaker`, or "I" if that is None."""
         if category == "dated":
             return self._event(speaker)
         topic = self._next("topics")
@@ -159,13 +145,13 @@ class Storyteller:
         return is_new
 
     def _next(self, kind: str) -> Any:
-        """Each is used once before any is used again."""
+        """Draw a topic, event or role. Each is used once before any is used again."""
         if not self._decks.get(kind):
             self._decks[kind] = self._draws.shuffled(self._wording[kind])
         return self._decks[kind].pop()
 
     def _value(self, pattern: str, key: str) -> str:
-        """New to this history, and to the hundreds before it."""
+        """Invent a value that is new to this history, and to the hundreds of histories before it."""
         taken, fixed = self._used[key], set(words_of(pattern))
         if len(taken) >= _REMEMBERED:
             taken.clear()

@@ -5,7 +5,8 @@ from collections import defaultdict
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from membench.drafting.planting.stories import Draws, Storyteller, UsedValues, Vocabulary
+from membench.benchmarks.draws import Draws
+from membench.drafting.planting.stories import Storyteller, UsedValues, Vocabulary
 from membench.drafting.planting.wording import Wording, wording
 from membench.drafting.questions import CATEGORIES, DraftQuestion, Evidence
 from membench.drafting.speakers import named_speakers
@@ -33,7 +34,10 @@ class Planter:
     def plant(
         self, history: Case, count: int, language: str = "en"
     ) -> tuple[list[Session], list[DraftQuestion]]:
-        """The history with `count` facts in it, and a question on each. No real text is removed."""
+        """Return the history with `count` facts planted in it, and a question on each.
+
+        No real text is lost.
+        """
         weaver = _Weaver(history, wording(language), Draws(f"{self._seed}:{history.id}"))
         if not weaver.spots:
             return history.sessions, []
@@ -112,13 +116,13 @@ class _Weaver:
         ]
 
     def _another_spot(self, speaker: str, taken: list[_Spot]) -> _Spot:
-        """In another session, if a few draws find one."""
+        """Choose another turn of the speaker, in another session if a few draws find one."""
         sessions = {spot.session for spot in taken}
         drawn = [self.draws.pick(self._spots_of[speaker]) for _ in range(8)]
         return min(drawn, key=lambda spot: (spot.session in sessions, spot in taken))
 
     def _when(self, session_date: str | None) -> tuple[str, str]:
-        """How the speaker gives an event's day, and the day itself."""
+        """Choose an event's day. Return how the speaker refers to it, and the date written out."""
         today = date.fromisoformat(session_date[:10]) if session_date else _UNDATED_END
         relative = bool(session_date) and self.draws.fraction() < 0.5
         words = self._wording
@@ -132,7 +136,7 @@ class _Weaver:
         return f"{self.draws.pick(self._wording[openers])}{statement}{self._wording['stop']}"
 
     def _say_apart(self, spot: _Spot, statement: str) -> Evidence:
-        """In a new turn before the real one, with a reply if somebody is there to give one."""
+        """Plant a statement in a new turn before the real one, with a reply if there is a listener."""
         session, real, pick = self._history.sessions[spot.session], self._turn(spot), self.draws.pick
         said = self._add(spot, real, self._styled(real, self._sentence("openers", statement)))
         nearby = session["turns"][max(spot.turn - 1, 0) : spot.turn + 3]
@@ -141,7 +145,7 @@ class _Weaver:
         return Evidence.of(session, said)
 
     def _say_in_passing(self, spot: _Spot, statement: str, matter: str | None) -> Evidence:
-        """At the end of the real turn. The listener asks about the matter first, or remarks on it after.
+        """Plant a statement at the end of the real turn, with the listener asking before or remarking after.
 
         A fact alone in a turn, on a topic that nobody takes up, is far easier for embeddings than a real one.
         """

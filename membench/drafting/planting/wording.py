@@ -21,7 +21,7 @@ class Subject(NamedTuple):
 
 class Wording(dict[str, Any]):
     def fill(self, template: str, who: str, **values: str) -> str:
-        """`who` is the subject in words, or nothing for the first person."""
+        """Fill a template. `who` is its subject in words, or an empty string for the first person."""
 
         def in_person(text: str) -> str:
             return _BY_PERSON.sub(r"\2" if who else r"\1", text)
@@ -33,7 +33,7 @@ class Wording(dict[str, Any]):
         return text
 
     def called(self, subject: Subject, speaker: str | None = None) -> str:
-        """As the speaker calls the subject or, given the speaker's name, as anybody else does."""
+        """Return what the speaker calls the subject or, given the speaker's name, what anybody else does."""
         if not subject.noun:
             return speaker or ""
         article = next(each for each in self["owned"] if subject.noun.startswith(each))

@@ -20,24 +20,7 @@ READER_TOKENS = 100
 _SEARCHED_TURNS = 10
 _SEARCHED_TURN_TOKENS = 300
 _SAME_QUESTION = 0.8  # The share of words in common.
-_FILLER = {
-    "a",
-    "an",
-    "the",
-    "my",
-    "your",
-    "his",
-    "her",
-    "their",
-    "in",
-    "on",
-    "at",
-    "to",
-    "of",
-    "and",
-    "is",
-    "s",
-}
+_FILLER = set("a an the my your his her their in on at to of and is s".split())  # noqa: SIM905
 
 
 class Drop(StrEnum):
@@ -63,7 +46,7 @@ def gives_answer_away(question: DraftQuestion) -> bool:
 
 
 def repeats(question: DraftQuestion, other: DraftQuestion) -> bool:
-    """Nearly the same words, or the same answer from the same message."""
+    """Whether two questions have nearly the same words, or the same answer from the same message."""
     if question.person != other.person:
         return False
     words, others = (set(words_of(each.text)) for each in (question, other))
@@ -86,19 +69,23 @@ class ReaderCheck:
         self._models, self._model = models, model
 
     def fault(self, question: DraftQuestion, searched: Sequence[Evidence], later: str | None) -> Drop | None:
-        """`searched` is where an answer could be, if there should be none. `later` is a `later_prompt`."""
+        """Return why a question must be dropped, or None to keep it.
+
+        For an unanswerable question, `searched` holds the turns likeliest to answer it. For another, `later`
+        is its `later_prompt`.
+        """
         if question.unanswerable:
-            return None if self._passes(question, searched) else Drop.HAS_ANSWER
-        if not self._passes(question, question.evidence):
+            return None if self._answers_rightly(question, searched) else Drop.HAS_ANSWER
+        if not self._answers_rightly(question, question.evidence):
             return Drop.NOT_ANSWERED
-        if self._passes(question, ()):
+        if self._answers_rightly(question, ()):
             return Drop.GUESSABLE
         if later is None:
             return None
         reply = self._models.chat(self._model, later, parse=str.strip, max_tokens=READER_TOKENS).value
         return None if stands(reply) else Drop.CORRECTED
 
-    def _passes(self, question: DraftQuestion, turns: Sequence[Evidence]) -> bool:
+    def _answers_rightly(self, question: DraftQuestion, turns: Sequence[Evidence]) -> bool:
         prompt = reader_prompt(question.text, turns, max((turn.date or "" for turn in turns), default=None))
         answer = self._models.chat(self._model, prompt, parse=str.strip, max_tokens=READER_TOKENS).value
         if words_of(answer) == words_of(NO_ANSWER):
@@ -115,7 +102,7 @@ class ReaderCheck:
 
 
 def likeliest_turns(history: Case, question: str) -> list[Evidence]:
-    """The turns of the whole history that keyword search finds for the question."""
+    """Return the turns of the whole history that keyword search finds for the question."""
     from membench.adapters.baselines.search.lexical import LexicalIndex
 
     turns = [(session, turn) for session in history.sessions for turn in session["turns"]]

@@ -24,7 +24,11 @@ _REPLY_TOKENS = 40
 
 @dataclass(frozen=True)
 class DraftEstimate:
-    """Each pair runs from every question being kept with no judge, to every excerpt being tried."""
+    """The calls and cost of a draft, each as a range.
+
+    The low end assumes that every question is kept and needs no judge, and the high end that every excerpt is
+    tried.
+    """
 
     destination: str
     calls: tuple[int, int]
@@ -40,7 +44,7 @@ class DraftEstimate:
 
 
 def destination(model: str, settings: Settings, *, redact: bool) -> str:
-    """A sentence to show before anything is sent."""
+    """Say where the excerpts will go, in a sentence to show before anything is sent."""
     sent = f"Excerpts of the logs, {'redacted' if redact else 'not redacted'}, will be sent to"
     if is_local_program(model):
         return f"{sent} the program {shown_model(model)}, which may pass them on."

@@ -14,7 +14,7 @@ from membench.records import Case, Progress
 from membench.scoring.text import is_unspaced, length_in_words, words_of
 
 _PASSAGE_TOKENS = 700
-_TURN_TOKENS = {"user": 300, "assistant": 120}
+TURN_TOKENS = {"user": 300, "assistant": 120}  # How much of a turn a model is shown.
 _FEWEST_USER_WORDS = 5
 _MOST_COMPARED = 200
 _IN_TWO_PLACES = ("changed", "two_step", "distractor")
@@ -33,7 +33,7 @@ class SourceExcerpt:
 
 
 def draw_excerpts(logs: Logs, count: int, seed: int, progress: Progress) -> list[SourceExcerpt]:
-    """Up to `count`, with the categories in turn. A smaller `count` gives the start of the same list."""
+    """Draw up to `count` excerpts, taking the categories in turn. A larger `count` keeps the same start."""
 
     def ranked() -> Iterator[tuple[bytes, str, int]]:
         for done, history in enumerate(logs.people(), 1):
@@ -61,12 +61,12 @@ def draw_excerpts(logs: Logs, count: int, seed: int, progress: Progress) -> list
 
 
 def _passages(history: Case) -> Iterator[Passage]:
-    """Runs of turns within a session, in which the person says something."""
+    """Yield the runs of turns within a session in which the person says something."""
     for session in history.sessions:
         passage: Passage = []
         tokens, user_words = 0, 0.0
         for turn in session["turns"]:
-            text = truncate_to_tokens(turn["text"], _TURN_TOKENS[turn["role"]])
+            text = truncate_to_tokens(turn["text"], TURN_TOKENS[turn["role"]])
             passage.append(Evidence(turn["id"], turn["speaker"], session["date"], text))
             tokens += estimate_tokens(text) + 10
             user_words += length_in_words(words_of(text[:200])) * (turn["role"] == "user")
@@ -77,7 +77,7 @@ def _passages(history: Case) -> Iterator[Passage]:
 
 
 def _most_alike(passages: list[Passage], at: int) -> int:
-    """Another passage nearby with the largest share of longer words in common, or `at` if there is none."""
+    """Return the nearby passage that shares the most words with the one at `at`, or `at` if it is alone."""
 
     def terms(place: int) -> set[str]:
         words = [word for turn in passages[place] for word in words_of(turn.text)]

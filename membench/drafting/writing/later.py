@@ -3,12 +3,12 @@
 import re
 
 from membench.drafting.questions import DraftQuestion
+from membench.drafting.writing.excerpts import TURN_TOKENS
 from membench.models.tokens import estimate_tokens, truncate_to_tokens
 from membench.records import Case
 from membench.scoring.prompts import fill, one_line
 
 LATER_TOKENS = 4000  # The most of the later history that is shown.
-_TURN_TOKENS = {"user": 300, "assistant": 120}
 _NEXT_TURNS = 4
 
 _PROMPT = """\
@@ -27,7 +27,7 @@ Reply with one word: CHANGED or STANDS."""
 
 
 def later_prompt(history: Case, question: DraftQuestion) -> str | None:
-    """None if nothing was said after the evidence.
+    """Build the prompt that asks if a later message changes the answer, or None if there is none later.
 
     Of a long history it shows what directly follows the evidence, then what keyword search finds, with the
     reply to each, then the user's newest messages.
@@ -43,7 +43,7 @@ def later_prompt(history: Case, question: DraftQuestion) -> str | None:
 
     def line(at: int) -> str:
         date, turn = turns[at]
-        text = truncate_to_tokens(turn["text"], _TURN_TOKENS[turn["role"]])
+        text = truncate_to_tokens(turn["text"], TURN_TOKENS[turn["role"]])
         label = "SOURCE " * (at in sources) + (f"({date[:10]}) " if date else "")
         return "- " + one_line(f"{label}{turn['speaker']}: {text}")
 
@@ -68,5 +68,5 @@ def later_prompt(history: Case, question: DraftQuestion) -> str | None:
 
 
 def stands(reply: str) -> bool:
-    """Only a clear reply keeps a question."""
+    """Whether the reply clearly says that the answer stands. An unclear one drops the question."""
     return set(re.findall(r"\b(?:changed|stands)\b", reply.partition("\n")[0].lower())) == {"stands"}

@@ -64,7 +64,7 @@ def writer_prompt(excerpt: SourceExcerpt) -> str:
 
 
 def read_proposal(reply: str) -> Proposal | None:
-    """None if the model found no question. Raises `ValueError` if the reply cannot be read."""
+    """Read the model's question, or None if it found none. Raises `ValueError` for an unreadable reply."""
     if re.match(r"\W*(question\W*)?none\b", reply, re.IGNORECASE):
         return None
     fields = {name.lower(): value for name, value in reversed(_FIELD.findall(reply))}
@@ -79,6 +79,6 @@ def read_proposal(reply: str) -> Proposal | None:
 
 
 def _numbers(cited: str) -> list[int]:
-    """A model may quote the message after its number, and the quotation may hold numbers too."""
+    """Read the cited message numbers. Bracketed ones win, since a quoted message may hold numbers too."""
     numbers = re.findall(r"\[(\d{1,6})\]", cited) or re.findall(r"\d{1,6}", cited)
     return sorted(set(map(int, numbers)))

@@ -28,7 +28,11 @@ class WrittenQuestions:
 
 
 class QuestionWriter:
-    """Results are taken in the excerpts' order, so a second go asks the same things and finds them cached."""
+    """Has a model write questions, and checks them.
+
+    Results are taken in the excerpts' order, so that a resumed draft asks the same things and finds them
+    cached.
+    """
 
     def __init__(self, logs: Logs, models: Models, model: str, pool: Executor) -> None:
         self._logs, self._models, self._model, self._pool = logs, models, model, pool

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from membench.benchmarks.reading.fields import Record, field_key
 from membench.benchmarks.reading.files import file_format, open_json, read_records
 from membench.benchmarks.reading.json_stream import JsonStream
-from membench.benchmarks.reading.unpacking import unpacked
+from membench.benchmarks.reading.unpacking import gunzipped
 from membench.errors import InputError
 
 VERDICT_FIELDS = (
@@ -78,7 +78,7 @@ class AnswerFile(NamedTuple):
 
 def read_answer_file(path: Path) -> AnswerFile:
     """Read rows in any format of `read_records`, or a harness's result file, gzipped or not."""
-    with unpacked(path) as plain:
+    with gunzipped(path) as plain:
         header, listed = _read_result_file(plain) if file_format(plain) == "{" else ({}, [])
         listed, caveats = _at_one_cutoff(listed)
         columns = (*_ID, *_QUESTION, *_HYPOTHESIS, *VERDICT_FIELDS)

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
 from membench.adapters.generic.aml import AddRequest, SearchReply, SearchRequest
+from membench.adapters.support.chunking import encodable
 from membench.errors import Halt, describe
 from membench.integrations.serve.translation import found
 from membench.integrations.serve.users import Conflict, Users
@@ -69,7 +70,7 @@ def create_app(users: Users, key: str | None) -> FastAPI:
         except Conflict as error:
             raise _Refused(409, "conflict", str(error)) from None
         except Exception as error:
-            message = users.scrub(describe(error)).encode(errors="replace").decode()
+            message = encodable(users.scrub(describe(error)))
             log.error("The memory system failed: %r", message)
             raise _Refused(503 if isinstance(error, Halt) else 500, "memory_failed", message) from None
 
@@ -77,7 +78,7 @@ def create_app(users: Users, key: str | None) -> FastAPI:
 
 
 async def _admitted(request: Request, key: str | None, model: type[Body]) -> Body:
-    """The body is read only once the caller is known, and only up to the limit."""
+    """Check the caller, and only then read and parse the body, up to its size limit."""
     if key is None:
         # With no key, a web page open in a local browser must not get in either.
         if "origin" in request.headers or not is_loopback(request.url.hostname or ""):

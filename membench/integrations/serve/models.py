@@ -16,7 +16,10 @@ class RenewedModels:
         self._halted = False
 
     def client(self) -> Models:
-        """A client of a gateway that has met no halt. Older gateways may still have calls in flight."""
+        """Return a client of a gateway that has not halted.
+
+        Older ones stay open for their calls in flight.
+        """
         with self._lock:
             if self._halted:
                 self._gateways.append(Gateway(self._settings, self._config))

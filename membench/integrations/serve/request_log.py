@@ -51,7 +51,7 @@ class RequestLog:
         return int(self._sql("SELECT count(*) FROM added WHERE user_id = ?", user_id)[0][0])
 
     def append(self, request: AddRequest) -> None:
-        """A crash before the next `mark` leaves the namespace out of step, so it will be rebuilt."""
+        """Store an Add. If the server crashes before the next `mark`, the namespace will be rebuilt."""
         row = (request.user_id, request.request_id, request.model_dump_json())
         self._sql("INSERT INTO added (user_id, request_id, request) VALUES (?, ?, ?)", *row)
 

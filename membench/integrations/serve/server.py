@@ -48,7 +48,7 @@ def serve_forever(
 
 @contextmanager
 def served(spec: SystemSpec, settings: Settings, model: str | None = None) -> Iterator[tuple[FastAPI, Path]]:
-    """The application, and the folder of its request log."""
+    """Yield the web application, and the folder of its request log."""
     system = resolve(spec, settings)
     if system.traits.wants_evidence:
         raise InputError(f"{system.default_name} needs a benchmark's evidence, so it cannot be served.")
@@ -73,7 +73,7 @@ def served(spec: SystemSpec, settings: Settings, model: str | None = None) -> It
 
 
 def _folder(system: ResolvedSystem, spec: SystemSpec, settings: Settings) -> Path:
-    """Named after the spec as given, so that a new default in a later release loses nothing."""
+    """Name the server's folder after the options that were given, so that a changed default keeps it."""
     given = {name: system.options.get(name) for name in system.arguments}
     identity = json.dumps([spec.adapter, spec.label, given], sort_keys=True)
     return settings.home / "served" / hashlib.sha256(identity.encode()).hexdigest()[:16]

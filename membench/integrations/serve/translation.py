@@ -15,7 +15,7 @@ _SPOKEN = re.compile(r"([^:\n]{1,40}): (.*)", re.DOTALL)
 
 
 def sessions_of(request: AddRequest, number: int) -> list[Session]:
-    """A session for each day that the messages span. `number` makes the ids unique for the user."""
+    """Make a session of each day that the messages span. `number` makes the ids unique for the user."""
     sessions: list[Session] = []
     for _, group in groupby(enumerate(request.messages), lambda pair: (_date(pair[1]) or "")[:10]):
         messages = list(group)
@@ -41,7 +41,7 @@ def _turn(turn_id: str, message: Message) -> Turn:
 
 
 def _date(message: Message) -> str | None:
-    """In UTC, and without a zone, as data sets give dates."""
+    """Return a message's time in UTC but without a zone, as data sets give dates."""
     if message.timestamp is None:
         return None
     return (datetime(1970, 1, 1) + timedelta(milliseconds=message.timestamp)).isoformat(timespec="seconds")

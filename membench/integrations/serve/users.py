@@ -1,4 +1,4 @@
-"""Opens one namespace for each user on demand, and rebuilds it from the request log if untrustworthy."""
+"""Opens one namespace for each user on demand, and rebuilds it from the request log after a failure."""
 
 import logging
 import threading
@@ -67,7 +67,7 @@ class Users:
                 raise
 
     def search(self, request: SearchRequest) -> list[Hit]:
-        """A system that answers itself gives its answer as the only hit."""
+        """Search a user's memory. A system that answers itself gives its answer as the only hit."""
         if not self._log.count(request.user_id):
             return []
         query = Query(request.query, request.top_k)

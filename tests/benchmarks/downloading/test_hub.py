@@ -49,7 +49,11 @@ def read(source, benchmark):
     except InputError as error:
         return str(error)
 
-sys.stdout.buffer.write(pickle.dumps({s: read(s, b) for s, b in json.loads(sys.argv[1]).items()}))
+found = {source: read(source, benchmark) for source, benchmark in json.loads(sys.argv[1]).items()}
+import datasets
+datasets.config.HF_HUB_OFFLINE = True
+found["offline"] = [read(source, "custom") for source in ("hf:test/chats", "hf:test/chats@other")]
+sys.stdout.buffer.write(pickle.dumps(found))
 """
 
 
@@ -135,6 +139,12 @@ def test_rows_from_the_hub_read_as_the_files_do(read, tmp_path):
 def test_a_missing_data_set_or_split_is_named(read):
     assert "Cannot load hf:test/absent" in read["hf:test/absent"]
     assert "has the splits train, validation" in read["hf:test/locomo"]
+
+
+def test_offline_a_revision_is_never_replaced_by_another_that_is_cached(read):
+    cached, other = read["offline"]
+    assert cached == read["hf:test/chats"]
+    assert "Cannot load hf:test/chats@other" in other
 
 
 @pytest.mark.parametrize("source", ["hf:", "hf:name", "hf:../etc", "hf:a/b/c"])

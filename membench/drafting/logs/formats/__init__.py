@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from membench.benchmarks.reading.chat import DATE, ROLE, SPEAKER, TEXT, Fields
-from membench.benchmarks.reading.chat import role_named as role_named
 from membench.benchmarks.reading.fields import Record
 from membench.benchmarks.reading.files import file_format, open_json, read_records
 from membench.benchmarks.reading.json_stream import JsonStream
@@ -53,7 +52,7 @@ class DetectedRecord(NamedTuple):
 
 
 def find_records(path: Path, columns: Columns) -> Iterator[DetectedRecord]:
-    """Every record of a file, also those inside a wrapper such as `{"data": [...]}`."""
+    """Yield every record of a file, including those inside a wrapper such as `{"data": [...]}`."""
     large = path.stat().st_size > _DECODED_WHOLE_BYTES
     if large and file_format(path) == "{" and path.suffix.lower() == ".json":
         with open_json(path) as stream:

@@ -21,29 +21,29 @@ def _is_librechat(fields: Fields) -> bool:
     return bool(listed) and "isCreatedByUser" in listed[0]
 
 
-def _read_librechat(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
+def _read_librechat(record: dict[str, Any], outer: dict[str, Any], state: LogState) -> Iterator[Excerpt]:
     fields = Fields(record, outer)
     every = objects(fields.get("messages_tree", "messages"))
     for message in every:  # The list grows as the tree is walked.
         every += objects(message.get("children"))
     messages = []
-    for message in live_branch(every, ("messageId", "parentMessageId", "createdAt"), "", reading):
+    for message in live_branch(every, ("messageId", "parentMessageId", "createdAt"), "", state):
         role = "user" if message.get("isCreatedByUser") else "assistant"
-        messages += message_of(Fields(message | {"sender": None}), reading, role)
-    yield Excerpt(messages, reading.person(fields) or OWNER, fields.word("conversation_id"))
+        messages += message_of(Fields(message | {"sender": None}), state, role)
+    yield Excerpt(messages, state.person(fields) or OWNER, fields.word("conversation_id"))
 
 
 def _is_open_webui(fields: Fields) -> bool:
     return isinstance(inside(fields.get("chat"), "history", "messages"), dict)
 
 
-def _read_open_webui(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
+def _read_open_webui(record: dict[str, Any], outer: dict[str, Any], state: LogState) -> Iterator[Excerpt]:
     fields = Fields(record, outer)
     history = fields.get("chat")["history"]
     every = objects(list(history["messages"].values()))
-    live = live_branch(every, ("id", "parentId", "timestamp"), str(history.get("currentId")), reading)
-    messages = [said for message in live for said in message_of(Fields(message), reading)]
-    yield Excerpt(messages, reading.person(fields) or OWNER, fields.word("id"), fields.date())
+    live = live_branch(every, ("id", "parentId", "timestamp"), str(history.get("currentId")), state)
+    messages = [said for message in live for said in message_of(Fields(message), state)]
+    yield Excerpt(messages, state.person(fields) or OWNER, fields.word("id"), fields.date())
 
 
 def _is_claude_code(fields: Fields) -> bool:
@@ -53,31 +53,31 @@ def _is_claude_code(fields: Fields) -> bool:
     return bool(fields.word("session_id") and (fields.word("is_sidechain") or is_notice))
 
 
-def _read_claude_code(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
+def _read_claude_code(record: dict[str, Any], outer: dict[str, Any], state: LogState) -> Iterator[Excerpt]:
     fields = Fields(record)
     is_hidden = any(
         map(fields.get, ("is_meta", "is_sidechain", "is_compact_summary", "is_api_error_message"))
     )
     is_said = fields.word("type") in ("user", "assistant") and not is_hidden
-    return _line(fields, fields.get("message") if is_said else None, fields.word("session_id"), reading)
+    return _line(fields, fields.get("message") if is_said else None, fields.word("session_id"), state)
 
 
 def _is_codex(fields: Fields) -> bool:
     return fields.word("type") in _CODEX_LINES and isinstance(fields.get("payload"), dict)
 
 
-def _read_codex(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
+def _read_codex(record: dict[str, Any], outer: dict[str, Any], state: LogState) -> Iterator[Excerpt]:
     fields = Fields(record)
     is_said = fields.word("type") == "response_item" and inside(fields.get("payload"), "type") == "message"
-    return _line(fields, fields.get("payload") if is_said else None, str(reading.file), reading)
+    return _line(fields, fields.get("payload") if is_said else None, str(state.file), state)
 
 
-def _line(line: Fields, message: Any, thread: str, reading: LogState) -> Iterator[Excerpt]:
-    """One line of a coding agent's session. `message` is None if nobody said it."""
-    found = message_of(Fields(message), reading) if message else []
+def _line(line: Fields, message: Any, thread: str, state: LogState) -> Iterator[Excerpt]:
+    """Read one line of a coding agent's session. `message` is None if the line is not conversation."""
+    found = message_of(Fields(message), state) if message else []
     said = [each for each in found if not each.text.startswith(_INJECTED)]
-    reading.left_out[HIDDEN] += len(found) - len(said) + (not message)
-    person = reading.person(line, ()) if reading.group_by else OWNER
+    state.left_out[HIDDEN] += len(found) - len(said) + (not message)
+    person = state.person(line, ()) if state.group_by else OWNER
     yield Excerpt(said, person, thread, line.date(), "row")
 
 

@@ -34,7 +34,7 @@ def _is_span(fields: Fields) -> bool:
     return bool(has_id and timed)
 
 
-def _read_span(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
+def _read_span(record: dict[str, Any], outer: dict[str, Any], state: LogState) -> Iterator[Excerpt]:
     span = Fields(record, record.get("context"))
     attributes = _attributes(span.get("attributes", "tags"))
     events = [(str(e.get("name")), _attributes(e.get("attributes"))) for e in objects(span.get("events"))]
@@ -50,10 +50,8 @@ def _read_span(record: dict[str, Any], outer: dict[str, Any], reading: LogState)
         step,
         request,
         reply,
-        reading,
-        person=reading.person(
-            fields, [*_PERSON, *(name for name in attributes if name.endswith(_OWN_PERSON))]
-        ),
+        state,
+        person=state.person(fields, [*_PERSON, *(name for name in attributes if name.endswith(_OWN_PERSON))]),
         thread=fields.word(*_THREAD),
         date=span.word("start_time_unix_nano", "start_time"),
         trace=span.word("trace_id"),
@@ -68,7 +66,7 @@ def _attributes(held: Any) -> dict[str, Any]:
 
 
 def _value(typed: Any) -> Any:
-    """The plain value of OTLP's `{"stringValue": ...}` and its like."""
+    """Return the plain value of OTLP's `{"stringValue": ...}` and its like."""
     if not isinstance(typed, dict):
         return typed
     if "arrayValue" in typed:
@@ -100,7 +98,7 @@ def _of_events(events: list[tuple[str, dict[str, Any]]]) -> tuple[list[Any], lis
 
 
 def _parts(content: Any) -> Any:
-    """An attribute holds only text, so a list of parts is saved as JSON."""
+    """Parse a message's content if it is a list of parts saved as JSON. Other content is left as it is."""
     parts = decoded(content)
     first = Fields(parts, *objects(parts)[:1])
     return parts if first.word("type", "text", "role") or first.get("toolUse", "toolResult") else content

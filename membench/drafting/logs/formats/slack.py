@@ -16,41 +16,41 @@ _SPOKEN = ("", "bot_message", "thread_broadcast", "me_message", "file_share", "f
 _MARKUP = re.compile(r"<([@#!]?)([^<>|\s]+)(?:\|([^<>]*))?>")
 
 
-def _read(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
-    channel = reading.file.absolute().parent.name
+def _read(record: dict[str, Any], outer: dict[str, Any], state: LogState) -> Iterator[Excerpt]:
+    channel = state.file.absolute().parent.name
     fields = Fields(record, {"channel": channel})
     if fields.word("subtype") not in _SPOKEN:
-        reading.left_out[_NOTICES] += 1
+        state.left_out[_NOTICES] += 1
         return
-    names = _names(reading)
-    reading.left_out[PARTS] += len(objects(record.get("files")))
+    names = _names(state)
+    state.left_out[PARTS] += len(objects(record.get("files")))
     text = html.unescape(_MARKUP.sub(lambda match: _shown(match, names), fields.word("text")))
     if not text:
-        reading.left_out[EMPTY] += 1
+        state.left_out[EMPTY] += 1
         return
     user = fields.word("user")
     speaker = names.get(user) or _name_in(record.get("user_profile"), record.get("bot_profile"))
     speaker = speaker or fields.word("username", "user_name", "user", "bot_id") or "user"
     is_bot = fields.word("bot_id") or fields.word("subtype") == "bot_message" or user == "USLACKBOT"
     # Several people share a channel, so the channel is what a memory there belongs to.
-    person = reading.person(
+    person = state.person(
         Fields({"user": speaker, "user_id": user}, record, {"channel": channel}), ["channel"]
     )
-    thread = f"{fields.word('channel')}/{fields.word('thread_ts') or reading.file.stem}"
-    message = LogMessage(reading.roles.named(speaker) or ("assistant" if is_bot else "user"), speaker, text)
+    thread = f"{fields.word('channel')}/{fields.word('thread_ts') or state.file.stem}"
+    message = LogMessage(state.roles.named(speaker) or ("assistant" if is_bot else "user"), speaker, text)
     yield Excerpt([message], person, thread, fields.word("ts"), "row")
 
 
-def _names(reading: LogState) -> Mapping[str, str]:
-    """The names that the export's lists of users give. Each list is read once."""
-    folder = reading.file.absolute().parent
+def _names(state: LogState) -> Mapping[str, str]:
+    """Return the users' names by id, from the export's lists of users. Each list is read once."""
+    folder = state.file.absolute().parent
     lists = [root / name for root in (folder, folder.parent) for name in ("org_users.json", "users.json")]
     for path in lists:
-        if path not in reading.slack_names:
+        if path not in state.slack_names:
             users = (record.value for record in read_records(path)) if path.is_file() else ()
             known = {str(inside(user, "id")): _name_in(inside(user, "profile"), user) for user in users}
-            reading.slack_names[path] = known
-    return ChainMap(*(reading.slack_names[path] for path in lists))
+            state.slack_names[path] = known
+    return ChainMap(*(state.slack_names[path] for path in lists))
 
 
 def _name_in(*profiles: Any) -> str:

@@ -19,11 +19,11 @@ OTHER_STEPS = "steps of a trace that are not model calls"
 Step = Literal["request", "call"] | None
 
 
-def step_excerpt(step: Step, request: Any, reply: Any, reading: LogState, **place: str) -> Excerpt:
-    """`place` is the excerpt's person, thread, date and trace."""
+def step_excerpt(step: Step, request: Any, reply: Any, state: LogState, **place: str) -> Excerpt:
+    """Make the excerpt of one step of a trace. `place` gives its person, thread, date and trace."""
     if step is None:
-        reading.left_out[OTHER_STEPS] += 1
-    messages = exchange(request, reply, reading) if step else []
+        state.left_out[OTHER_STEPS] += 1
+    messages = exchange(request, reply, state) if step else []
     return Excerpt(messages, place["person"], place["thread"], place["date"], step or "call", place["trace"])
 
 
@@ -38,7 +38,7 @@ def _is_langfuse(fields: Fields) -> bool:
     return bool(fields.word("id") and fields.word("timestamp") and has_marks) and not is_table
 
 
-def _read_langfuse(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
+def _read_langfuse(record: dict[str, Any], outer: dict[str, Any], state: LogState) -> Iterator[Excerpt]:
     own = Fields(record)
     fields = Fields(record, decoded(own.get("metadata")))
     step: Step = "request"
@@ -50,17 +50,17 @@ def _read_langfuse(record: dict[str, Any], outer: dict[str, Any], reading: LogSt
         step,
         own.get("input"),
         own.get("output"),
-        reading,
-        person=reading.person(fields),
+        state,
+        person=state.person(fields),
         thread=fields.word("session_id", *THREAD),
         date=own.word("start_time", "timestamp"),
         trace=own.word("trace_id", "id"),
     )
     for observation in objects(own.get("observations")):
-        yield from _read_langfuse({"trace_id": own.word("id")} | observation, outer, reading)
+        yield from _read_langfuse({"trace_id": own.word("id")} | observation, outer, state)
 
 
-def _read_langsmith(record: dict[str, Any], outer: dict[str, Any], reading: LogState) -> Iterator[Excerpt]:
+def _read_langsmith(record: dict[str, Any], outer: dict[str, Any], state: LogState) -> Iterator[Excerpt]:
     own = Fields(record)
     # A run's own `session_id` is its project, so only the metadata can name a thread.
     metadata = inside(decoded(own.get("extra")), "metadata"), decoded(own.get("metadata", "custom_metadata"))
@@ -75,16 +75,14 @@ def _read_langsmith(record: dict[str, Any], outer: dict[str, Any], reading: LogS
         step,
         own.get("inputs"),
         own.get("outputs"),
-        reading,
-        person=reading.person(
-            Fields(*metadata, {"metadata": metadata[0]}, record, decoded(own.get("inputs")))
-        ),
+        state,
+        person=state.person(Fields(*metadata, {"metadata": metadata[0]}, record, decoded(own.get("inputs")))),
         thread=Fields(*metadata).word(*THREAD) or own.word("thread_id"),
         date=own.word("start_time"),
         trace=trace,
     )
     for child in objects(own.get("child_runs")):
-        yield from _read_langsmith({"parent_run_id": trace} | child | {"trace_id": trace}, outer, reading)
+        yield from _read_langsmith({"parent_run_id": trace} | child | {"trace_id": trace}, outer, state)
 
 
 LANGFUSE = LogFormat("Langfuse traces", _is_langfuse, _read_langfuse)
