@@ -81,6 +81,11 @@ def _chosen_listings(
     systems = {each.system: short[each.system] for listings in by_case.values() for each in listings}
     if system and system not in {*systems, *systems.values()}:
         raise InputError(f"The run has no listing by {system!r}. Choose from: {', '.join(systems.values())}.")
+    contenders = [each.name for each in run.plan.systems if each.role == "contender"]
+    if not system and (unlisted := [short[name] for name in contenders if name not in systems]):
+        warn(
+            f"There is no listing of what these systems stored, so they are left out: {', '.join(unlisted)}."
+        )
     cases = list(dict.fromkeys(case_id for case_id, _ in by_case))
     if case and case not in cases:
         some = ", ".join(cases[:20]) + ", …" * (len(cases) > 20)

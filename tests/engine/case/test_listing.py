@@ -68,6 +68,7 @@ def test_flags_reach_the_scorecard_the_terminal_and_the_page(run):
     ]
     assert "Possibly not held: Leeds" in memories("latest", "--system=Forgets", "--flagged")
     assert "Choose from: Notes, Embellishes" in memories("latest", "--system=Unlisted", expect=2)
+    assert "so they are left out: Unlisted." in memories("latest", "--flagged")
     assert "Choose from: ada, bo" in memories("latest", "--case=cy", expect=2)
 
     page = text_of(open_app("Memories", question="bo-q"))
