@@ -1,7 +1,7 @@
 """Reads the data exports of ChatGPT and Claude, where a conversation is a tree of edits and retries."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from membench.benchmarks.reading.chat import Fields
@@ -80,7 +80,7 @@ def live_branch(
     return live
 
 
-def _branch(leaf: str, parents: Mapping[str, str], written_at: Callable[[str], Any]) -> list[str]:
+def _branch(leaf: str, parents: dict[str, str], written_at: Callable[[str], Any]) -> list[str]:
     """Return the ids from the root to `leaf` or, if there is no such message, to the latest leaf."""
     if leaf not in parents:
         inner = set(parents.values())
