@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from membench.cli.main import app
+from membench.reports.render.charts.failures import failure_causes
 from membench.reports.render.exports import export_bytes
 from membench.reports.render.html.failures import failures_of
 from membench.reports.render.questions import as_markdown
@@ -56,6 +57,12 @@ def test_the_page(report):
     assert words.count("≈ Cannot tell") == 4
     assert "alpha 1 / 2" in words and "For 2 of these" in words and "Words cannot tell" not in words
     assert "alpha ≈ cannot tell" in text_of(open_app("Questions", question="q3"))
+
+
+def test_the_chart_of_failures(report):
+    chart = failure_causes(report.card)
+    assert [name for name, _ in chart.legend] == ["Not retrieved", "Partly retrieved"]
+    assert [total.text for total in chart.figure.layout.annotations] == ["<b>1</b> of 2"] * 2
 
 
 def test_the_terminal(report):

@@ -126,7 +126,7 @@ def standing(decision: Decision, system: System) -> str:
     if system.name in decision.ruled_out:
         return "ruled out"
     if system.name in decision.finalists:
-        return "tied" if decision.ground == "tie" else "in question"
+        return "tied" if decision.ground == "tie" else "in the running"
     return "pick" if system.name == decision.pick else ABSENT
 
 

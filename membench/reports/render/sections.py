@@ -345,10 +345,14 @@ def funnel(card: Scorecard) -> Table:
     )
 
 
+def unscored_causes(card: Scorecard) -> tuple[str, ...]:
+    """Return the causes that mark no failure, but a question that the score leaves out."""
+    return ("nothing_to_find", *["words_cannot_tell"] * (card.disclosure.outcome_basis == "evidence"))
+
+
 def causes(card: Scorecard) -> Table:
-    systems = card.ranked_systems
-    no_failures = ("nothing_to_find", *["words_cannot_tell"] * (card.disclosure.outcome_basis == "evidence"))
-    names = dict.fromkeys(name for system in systems for name in system.causes if name not in no_failures)
+    systems, unscored = card.ranked_systems, unscored_causes(card)
+    names = dict.fromkeys(name for system in systems for name in system.causes if name not in unscored)
     rows = [[cause(name).title, *(f"{s.causes.get(name, 0):,}" for s in systems)] for name in names]
     notes = [f"{cause(name).title}: {cause(name).rule}" for name in names]
     return Table("Why questions failed", ["Cause", *(system.name for system in systems)], rows, notes, 1)

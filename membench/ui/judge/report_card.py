@@ -130,7 +130,9 @@ def _error_rates(card: ReportCard) -> Table:
         ]
         for name, right, rate in rates
     ]
-    made = f"Test answers: {card.probes}; seed {card.seed}. {calls_and_cost(card.calls, card.cost_usd)}"
+    made = (
+        f"Test answers: {card.probes}; seed {card.seed}. It took {calls_and_cost(card.calls, card.cost_usd)}"
+    )
     meanings = [each for each in _KINDS if any(each.startswith(f"{row[0]}: ") for row in rows)]
     columns = ["Kind", "It should", "Mistakes", "Rate", "No verdict"]
     return Table("By kind of test answer", columns, rows, [made, *meanings])

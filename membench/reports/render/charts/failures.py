@@ -16,6 +16,8 @@ from membench.reports.render.charts.chart import (
     rows_axis,
 )
 from membench.reports.render.charts.colours import system_colours
+from membench.reports.render.sections import unscored_causes
+from membench.reports.wording import counted
 
 # The causes are in the order in which a fact can be lost. The memory's faults are blue-grey and the reader's
 # are beige, all muted so that none is taken for a system's colour. Neighbours differ in lightness too.
@@ -40,13 +42,14 @@ _COLOURS = {
     "unknown": "#9A9FAA",
 }
 # These causes may not be the system's fault, so their segments are hatched.
-_HATCHED = {"judges_disagree", "bad_gold", "infrastructure", "words_cannot_tell", "nothing_to_find"}
+_HATCHED = {"judges_disagree", "bad_gold", "infrastructure", "words_cannot_tell"}
 
 
 def causes_in(card: Scorecard) -> list[str]:
-    """Return the causes that occur in a scorecard, in the chart's order."""
+    """Return the causes of a scorecard's failures, in the chart's order."""
     found = dict.fromkeys(name for system in card.systems for name, n in system.causes.items() if n)
-    return [name for name in dict.fromkeys([*_COLOURS, *CAUSES, *found]) if name in found]
+    ordered = dict.fromkeys([*_COLOURS, *CAUSES, *found])
+    return [name for name in ordered if name in found and name not in unscored_causes(card)]
 
 
 def cause_colour(name: str) -> str:
@@ -65,6 +68,7 @@ def failure_causes(card: Scorecard) -> Chart:
     if not names:
         return Chart(title, "No question has failed. A larger or harder benchmark would tell you more.")
     colours = system_colours(card.systems)
+    failed = [sum(system.causes.get(name, 0) for name in names) for system in systems]
     drawn = figure(
         [_segments(name, systems) for name in names],
         height=max(190, 66 + row_height(system.name for system in systems) * len(systems)),
@@ -72,21 +76,17 @@ def failure_causes(card: Scorecard) -> Chart:
             "title": axis_title("Failed questions"),
             "showgrid": True,
             "tickformat": ",d",
-            **_whole_ticks(systems),
+            **({"dtick": 1} if max(failed) < 10 else {}),
         },
         y=rows_axis([dotted(system.name, colours[system.name]) for system in systems]),
         barmode="stack",
         uniformtext={"mode": "hide", "minsize": 11},
         right=110 + 14 * (max(system.counts.selected for system in systems) > 9999),
-        annotations=[_total(row, system) for row, system in enumerate(systems)],
+        annotations=[_total(row, system, failed[row]) for row, system in enumerate(systems)],
     )
     note = "Each failure has one cause, from what the run recorded."
     legend = [(cause(name).title, cause_swatch(name)) for name in names]
     return Chart(title, note, drawn, legend, labels_width(system.name for system in systems) + 250)
-
-
-def _whole_ticks(systems: list[System]) -> Part:
-    return {"dtick": 1} if max(sum(system.causes.values()) for system in systems) < 10 else {}
 
 
 def _segments(name: str, systems: list[System]) -> Part:
@@ -118,11 +118,12 @@ def _segments(name: str, systems: list[System]) -> Part:
         "textfont": {"color": ink, "size": 12},
         "hoverinfo": "text",
         "hovertext": [
-            hover(f"{system.name}: {title}", f"{count:,} of {system.counts.selected:,} questions.", rule)
+            hover(f"{system.name}: {title}", f"{counted(count, 'question')}.", rule)
             for system, count in zip(systems, counts, strict=True)
         ],
     }
 
 
-def _total(row: int, system: System) -> Part:
-    return beside_row(row, f"<b>{sum(system.causes.values()):,}</b> of {system.counts.selected:,}")
+def _total(row: int, system: System, failed: int) -> Part:
+    unscored = sum(system.causes.values()) - failed
+    return beside_row(row, f"<b>{failed:,}</b> of {system.counts.selected - unscored:,}")

@@ -41,7 +41,8 @@ def category_heat_map(card: Scorecard, name: str | None = None) -> Chart:
     name = name or card.headline.metric
     described, systems = metric(name), card.ranked_systems
     title, sign = f"{described.title} by category", -1 if described.lower_is_better else 1
-    categories, cells = categories_of(card), []
+    scored = {each for s in systems for each, figures in s.categories.items() if name in figures.metrics}
+    categories, cells = [each for each in categories_of(card) if each in scored], []
     for category in categories:
         scores = [
             s.categories[category].metrics.get(name) if category in s.categories else None for s in systems
