@@ -3,7 +3,8 @@
     python -m tests.perf.bench_pages [PAGE ...]
 
 Pages run in this process under Streamlit's test runner, so their times are the server's, without drawing.
-Every fold is open. Each system holds 1,000 memories of the conversation that Memories shows.
+Every fold is open. Each system holds 1,000 memories of the conversation that Memories shows. The imported
+scorecard has 12,500 judgments, since it is verified row by row before it is first shown.
 """
 
 import logging
@@ -136,7 +137,7 @@ def main(chosen):
             db, CONTENDERS | {"floor": FLOOR, "ceiling": CEILING}, questions=QUESTIONS, cases=100
         )
         store_memories(db, large)
-        report, loading, _ = clocked(lambda: report_of(large))
+        _, loading, _ = clocked(lambda: report_of(large))
         print(
             f"{db.rows('SELECT count(*) FROM verdict')[0][0]:,} judgments load in {loading:.1f} s. Seconds:"
         )
@@ -144,7 +145,7 @@ def main(chosen):
         if "Leaderboard" in titles:  # It ranks and gates the large run with a new version of one system.
             changed = store_run(db, {"system-0": 0.7}, questions=QUESTIONS, cases=100)
             runs["runs"] = [large.id, changed.id]
-            import_scorecard(db, export_bytes(report, "json"), "large.json")
+            import_scorecard(db, export_bytes(report_of(changed), "json"), "changed.json")
         other = RunSpec(
             benchmark="staleness",
             benchmark_options={"size": "400"},

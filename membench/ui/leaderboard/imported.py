@@ -47,9 +47,10 @@ def show_imported() -> None:
             plain.notice(f"There is no imported scorecard {wanted}. Choose another.", "warning")
             return
         entry = entries[wanted]
+        with st.spinner("Verifying"):  # The first view of a large file takes a while.
+            report, checked = entry.report, _verification(database(), entry.id)
         _actions(entry)
-    report = entry.report
-    show_verification(_verification(database(), entry.id))
+    show_verification(checked)
     with st.expander("Repeat it here"):
         show_repeat(report.card, entry.id)
     show_report(report)
