@@ -13,7 +13,7 @@ from membench.ui.field_names import in_page_words
 from membench.ui.plain import notice
 
 ASSETS = Path(__file__).parent / "assets"
-_HISTORY = (ASSETS / "history.js").read_text(encoding="utf-8")
+_SCRIPT = "".join((ASSETS / name).read_text(encoding="utf-8") for name in ("history.js", "colour_scheme.js"))
 
 
 @contextmanager
@@ -22,12 +22,8 @@ def page(title: str) -> Iterator[None]:
     # A Material icon would be fetched from Google's servers.
     st.set_page_config(f"{title} · membench", str(ASSETS / "icon.svg"), layout="wide")
     st.logo(str(ASSETS / "logo.svg"))
-    # Dialogs and popovers are drawn outside the element that carries the colour scheme.
-    scheme = (
-        f"[role=dialog], [data-testid=stPopoverBody] {{ color-scheme: {st.context.theme.type or 'normal'} }}"
-    )
-    st.html(f"<style>{_styles()}{scheme}</style>")
-    st.html(f'<script class="mb-script">{_HISTORY}</script>', unsafe_allow_javascript=True)
+    st.html(f"<style>{_styles()}</style>")
+    st.html(f'<script class="mb-script">{_SCRIPT}</script>', unsafe_allow_javascript=True)
     _carry_form()
     with explained():
         yield

@@ -22,12 +22,14 @@ def _set_open(is_open: bool = False) -> None:
     st.session_state["connecting"] = is_open
 
 
-@st.dialog("Connect a model", on_dismiss=_set_open)
+@st.dialog("Connect a model", width="medium", on_dismiss=_set_open)
 def _connect() -> None:
     endpoint_card("answer")
-    remember_toggle()
     if settings().endpoint("answer").configured:
-        plain.caption("Next, choose one of its models as the judge.")
-        if st.button("Done", type="primary"):
-            _set_open(False)
-            st.rerun()
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if st.button("Done", type="primary"):
+                _set_open(False)
+                st.rerun()
+            plain.caption("Next, choose one of its models as the judge.")
+    with st.container(gap=None):
+        remember_toggle()

@@ -56,7 +56,8 @@ def show_summary(form: RunForm, opened: OpenedData | None, obstacles: list[str])
         **text_field(form, "name"),
     )
     starting = BackgroundWork("start")
-    st.button(
+    status = st.container(key="launch-start", gap="xsmall")
+    status.button(
         "Start",
         type="primary",
         icon=":material/play_arrow:",
@@ -66,7 +67,6 @@ def show_summary(form: RunForm, opened: OpenedData | None, obstacles: list[str])
         # The form is read on the click, which may arrive together with a last edit.
         args=(lambda: start_run(form.spec(settings()), settings()),),
     )
-    status = st.container()
     if spec:
         with st.expander("The same in a terminal"):
             st.code(command_for(spec), "bash", wrap_lines=True)

@@ -42,7 +42,7 @@ def remember_toggle() -> None:
     plain.caption(
         f"It goes in {variables.remembered_file()}, where the command line finds it too."
         if remember
-        else "Otherwise it lasts until the dashboard stops. What is remembered stays until you Forget it."
+        else "While this is off, new keys last only until the dashboard stops."
     )
     if refusal := st.session_state.pop("refusal:remember", None):
         plain.notice(refusal, "error")

@@ -113,7 +113,7 @@ def _housekeeping() -> None:
             on_click=cleaning.begin,
             args=(lambda: clean_up(settings(), kept=st.session_state["clean_kept"]),),
         )
-        st.checkbox("Also the memories that were kept on purpose", key="clean_kept")
+        st.checkbox("Also remove memories that were kept on purpose", key="clean_kept")
     if checking:
         plain.show("checks", checks=diagnose_setup(settings()))
     if cleaning.pending:
