@@ -187,6 +187,15 @@ def test_a_clone_is_the_same_run_even_with_every_setting_on_show(db, model_serve
     assert app.session_state["form"].spec(load_settings()) == run.spec
 
 
+@pytest.mark.parametrize(("size", "on_other_data"), [(291, None), (2000, None), (4000, 4000)])
+def test_a_clone_takes_no_context_size_that_was_fitted_to_its_data_to_other_data(db, size, on_other_data):
+    run = store_run(db, questions=2, spec={"benchmark": "demo", "k": None, "context_tokens": size})
+    form = RunForm.cloned(run, load_settings())
+    assert form["context_tokens"] == size
+    form.choose_benchmark("locomo")
+    assert form["context_tokens"] == on_other_data
+
+
 def test_a_clone_drops_code_commands_and_secrets(db):
     adapters = ["mine.py:Memory", "command:config=tool.toml", "lwc:binary=other", "bm25"]
     spec = RunSpec(

@@ -139,8 +139,8 @@ def _reading(form: RunForm) -> None:
             form,
             "answer_tokens",
             "Longest answer",
-            "The most tokens that the reader may write.",
-            empty="The benchmark's",
+            "The most tokens that the reader may write. Each benchmark has its own default.",
+            empty="Default",
         )
     if form["k"] or form["fill_context"]:
         st.toggle(
@@ -195,6 +195,7 @@ def _speed(form: RunForm) -> None:
         "Limit a system's calls",
         dict.fromkeys(others),
         None,
+        placeholder="Choose a system",
         **bound("add_limit", None, lambda name: form.values.update(limits=form["limits"] | {name: {}})),
     )
 

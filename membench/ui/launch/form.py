@@ -11,7 +11,7 @@ from membench.errors import InputError
 from membench.model_config import Spending
 from membench.redaction import REDACTED
 from membench.settings import Settings
-from membench.spec import Mark, RunSpec, SystemSpec
+from membench.spec import EQUAL_CONTEXT_TOKENS, Mark, RunSpec, SystemSpec
 from membench.store.runs import require_own
 from membench.store.tables import Run
 from membench.ui.models import is_command
@@ -39,6 +39,7 @@ class RunForm:
     notes: list[str] = field(default_factory=list)  # What a clone had to leave out.
     typed_spending: dict[str, Any] = field(default_factory=dict)  # The budget, prices and options as typed.
     data_problem: str = ""  # Why an upload is not in use.
+    cloned_size: int | None = None  # The original's context size, if it may have been fitted to its data.
 
     def __getitem__(self, name: str) -> Any:
         return self.values.get(name, DEFAULTS[name])
@@ -49,6 +50,8 @@ class RunForm:
         require_own(run, "cloned")
         spec, directory = run.spec, Path(run.plan.directory)
         form = cls([], spec.model_dump(exclude={"adapters"}) | {"name": None, "scheduler": None})
+        if not spec.names_k and spec.context_size <= EQUAL_CONTEXT_TOKENS:
+            form.cloned_size = spec.context_tokens
         for entry in spec.adapters:
             form._adopt(entry, settings)
         if any(map(is_command, (spec.answer_model, *spec.judge_models))):
@@ -89,10 +92,13 @@ class RunForm:
         """Forget the settings that belong to the current data, such as its categories."""
         stale = RunSpec.marked(Mark.OF_THE_DATA)
         self.values = {key: value for key, value in self.values.items() if key not in stale}
-        self.data_problem = ""
+        self.use_data(None)
 
     def use_data(self, path: str | None, problem: str = "") -> None:
         self.values["data"], self.data_problem = path, problem
+        if self.cloned_size and self["context_tokens"] == self.cloned_size:
+            self.values["context_tokens"] = None
+        self.cloned_size = None
 
     def has(self, adapter: str) -> bool:
         return any(system.adapter == adapter for system in self.systems)

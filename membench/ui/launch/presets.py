@@ -22,7 +22,7 @@ class Preset:
     def apply(self, form: RunForm) -> None:
         form.notes, form.data_problem = [], ""
         if self.smoke:
-            form.values, form.typed_spending = {}, {}
+            form.values, form.typed_spending, form.cloned_size = {}, {}, None
             form.systems = [ChosenSystem(name) for name in _DEMO_CONTENDERS]
         elif get_benchmark(form["benchmark"]).smoke:
             form.choose_benchmark(_FIRST_REAL_BENCHMARK)

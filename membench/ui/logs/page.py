@@ -43,13 +43,14 @@ def show_logs() -> None:
             _show_draft(step, review)
         return
     with side:
+        errors = st.container()
         _offer_earlier(workspace)
     locked = bool(step and step.running)
     with main:
         plain.section("1. Logs")
         with st.container(border=True, gap="xsmall"):
             choose_logs(workspace, locked=locked)
-            summary = show_overview(workspace, locked=locked)
+            summary = show_overview(workspace, errors, locked=locked)
         if summary:
             plain.section("2. Questions")
             with st.container(border=True, gap="xsmall"):
@@ -95,12 +96,11 @@ def _show_draft(step: Step, review: DraftReview) -> None:
         plain.notice("Every question was dropped. Keep at least one to run or download.", "warning")
     for warning in made["warnings"]:
         plain.notice(in_page_words(warning), "warning")
-    for note in (
-        f"Of the questions, {'; '.join(review.header.origins)}.",
-        *review.header.details,
-        *made["spent"],
-    ):
-        plain.caption(note)
+    for spent in made["spent"]:
+        plain.caption(spent)
+    with st.expander("How the questions were made"):
+        for note in (f"Of the questions, {'; '.join(review.header.origins)}.", *review.header.details):
+            plain.caption(note)
     with st.container(horizontal=True, gap="small"), explained():
         name = "questions.jsonl"
         st.download_button(

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from membench.drafting.logs import NOT_REDACTED, Layout, LogSummary
@@ -23,7 +24,9 @@ def choose_logs(workspace: Workspace, *, locked: bool) -> None:
         "An export of a chat app such as ChatGPT, Claude or Slack; Langfuse, LangSmith or OpenTelemetry "
         "traces; lists of messages; or any table with a message in each row. They are read on this machine."
     )
-    _upload(workspace, locked=locked)
+    left, right = st.columns(2)
+    with left:
+        _upload(workspace, locked=locked)
     logs = workspace.choices().logs
     uploaded = named(logs) != logs
 
@@ -34,9 +37,10 @@ def choose_logs(workspace: Workspace, *, locked: bool) -> None:
         return text
 
     label = "Or give the path of a file, a folder or a zip"
-    st.text_input(label, disabled=locked, **field(workspace, "logs", as_path, hide=uploaded))
-    if uploaded:
-        plain.caption(f"Using your upload {named(logs)}.")
+    with right, st.container(gap="xxsmall"):
+        st.text_input(label, disabled=locked, **field(workspace, "logs", as_path, hide=uploaded))
+        if uploaded:
+            plain.caption(f"Using your upload {named(logs)}.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.text_input(
             "Group by",
@@ -52,8 +56,11 @@ def choose_logs(workspace: Workspace, *, locked: bool) -> None:
         plain.caption(NOT_REDACTED)
 
 
-def show_overview(workspace: Workspace, *, locked: bool) -> LogSummary | None:
-    """Read the logs unless that has been done, and show what was understood. Return None on an error."""
+def show_overview(workspace: Workspace, side: DeltaGenerator, *, locked: bool) -> LogSummary | None:
+    """Read the logs unless that has been done, and show what was understood.
+
+    An error goes in `side`, where it can be read beside the boxes that mend it, and None is returned.
+    """
     chosen = workspace.choices()
     if not chosen.logs:
         return None
@@ -70,8 +77,10 @@ def show_overview(workspace: Workspace, *, locked: bool) -> LogSummary | None:
         )
         step.wait("Reading the logs", outcome)
     if error := outcome.get("error") or outcome["result"].get("refusal"):
-        plain.notice(in_page_words(error), "error")
-        st.button("Read them again", on_click=step.forget)
+        with side:
+            plain.section("Not read yet")
+            plain.notice(in_page_words(error), "error")
+            st.button("Read them again", on_click=step.forget)
         return None
     summary = LogSummary(**outcome["result"]["summary"])
     plain.show("logs_overview", lines=summary.lines(), messages=outcome["result"]["messages"])

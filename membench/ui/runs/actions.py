@@ -144,13 +144,13 @@ def _resume_form(run: Run, resuming: BackgroundWork) -> None:
             spec.gateway_config,
             expanded=run.state == "paused",
         )
-        st.multiselect(
+        st.expander("Conversations that a system refused", bool(spec.acknowledge)).multiselect(
             "Conversations to acknowledge as sensitive",
             spec.acknowledge,
             spec.acknowledge,
             key=cases_key,
             accept_new_options=True,
-            placeholder="Ids that a system refused",
+            placeholder="Type their ids",
         )
         for number, option in hidden:
             st.text_input(
