@@ -10,7 +10,7 @@ from membench.reports.names import short_names, shortened
 from membench.reports.wording import counted
 from membench.spec import TOKENS_FOR_K_HITS
 from membench.store.runs import list_runs
-from membench.store.tables import Job, Run
+from membench.store.tables import AuditRow, Job, Run
 from membench.ui import plain
 from membench.ui.binding import bound
 from membench.ui.bundles import offer_import
@@ -35,7 +35,7 @@ def run_title(run: Run) -> str:
     return run.name or f"{plan['dataset']['name']}: {names}"
 
 
-def started(job: Run | Job) -> str:
+def started(job: Run | Job | AuditRow) -> str:
     return f"{datetime.fromtimestamp(job.created_at):%d %b %H:%M}"
 
 

@@ -5,7 +5,6 @@ from typing import Any
 import streamlit as st
 
 from membench.adapters.registry import Entry, catalogue, refuse_local_code
-from membench.audit.checks.load import GENTLE_RATES
 from membench.audit.checks.registry import BY_NAME
 from membench.audit.jobs import estimate_audit, start_audit
 from membench.audit.spec import AuditSpec
@@ -85,10 +84,10 @@ def _details(run: RunSpec | None) -> dict[str, Any]:
         "users": st.number_input(_LABELS["users"], value=_DEFAULTS["users"]),
         "memories": st.number_input(_LABELS["memories"], value=_DEFAULTS["memories"]),
         "growth": _numbers(_LABELS["growth"], "1, 10, 100") or _DEFAULTS["growth"],
-        "rates": _numbers(_LABELS["rates"], ", ".join(f"{rate:g}" for rate in GENTLE_RATES)),
+        "rates": _numbers(_LABELS["rates"], "Automatic, or such as 1, 2, 5"),
         "step_s": st.number_input(_LABELS["step_s"], value=_DEFAULTS["step_s"], format="%g"),
     }
-    patience = st.number_input(_LABELS["patience_s"], 0.0, value=None, format="%g")
+    patience = st.number_input(_LABELS["patience_s"], 0.0, value=None, format="%g", placeholder="Automatic")
     return fields | {"patience_s": patience}
 
 

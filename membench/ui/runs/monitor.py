@@ -111,7 +111,7 @@ def _figures(run: Run, card: Scorecard, systems: Sequence[SystemProgress]) -> li
         figures.append(("Unjudged", f"{unjudged:,}", "Answers without a readable verdict."))
     if run.job.unsettled_usd:
         meaning = "The most that calls with no reported cost may have cost. It counts against the budget."
-        figures.insert(3, ("Unsettled", f"up to {dollars(run.job.unsettled_usd)}", meaning))
+        figures.insert(3, ("Unconfirmed", f"up to {dollars(run.job.unsettled_usd)}", meaning))
     if active:
         left = time_left(run, systems)
         shown = "estimating…" if left is None else duration(left)

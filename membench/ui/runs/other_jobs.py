@@ -53,7 +53,8 @@ def show_job(job: Job) -> None:
 
 def _offer_delete(job: Job, deleting: BackgroundWork) -> None:
     with st.popover("Delete", type="tertiary", disabled=job.state in ACTIVE, key=f"delete:{job.id}"):
-        plain.caption(_ERASED.get(job.kind, "This erases its result and its log."))
+        erased = _ERASED.get(job.kind, "This erases its result and its log.")
+        plain.caption(f"Delete the {job.kind} job of {started(job)}? {erased}")
         confirm_deletion(job.id, deleting)
 
 
