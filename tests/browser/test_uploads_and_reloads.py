@@ -57,3 +57,11 @@ def test_quick_clicks_on_tiles_all_count_once(visit):
         }"""
     )
     expect(page.locator(".mb-plan dd").first).to_have_text("bm25, refuse, oracle")
+
+
+def test_a_dialog_follows_a_change_of_theme(visit):
+    page = visit()
+    page.get_by_role("button", name="Connect a model").click()
+    for theme in ("dark", "light"):
+        page.emulate_media(color_scheme=theme)
+        expect(page.get_by_role("dialog")).to_have_css("color-scheme", theme)

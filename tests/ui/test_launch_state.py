@@ -31,7 +31,9 @@ def test_a_reload_keeps_the_form_and_a_new_visit_does_not():
     assert "form" not in app.query_params
     drawn(labelled(app.number_input, "Limit").set_value(16).run())
     assert labelled(open_app("Launch", **app.query_params).number_input, "Limit").value == 16
-    assert labelled(open_app("Launch", form="unknown").number_input, "Limit").value is None
+    restarted = open_app("Launch", form="unknown")
+    assert labelled(restarted.number_input, "Limit").value is None
+    assert "Your earlier choices are gone" in text_of(restarted)
 
 
 def test_a_reload_on_another_page_keeps_the_form():

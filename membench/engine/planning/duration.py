@@ -31,7 +31,7 @@ def duration_sentence(
     if unknown := [name for name, seconds in times.items() if seconds is None]:
         return (
             f"The duration is unknown: no recent run here timed {', '.join(unknown)} with these options "
-            "and models. A short run will."
+            "and models. Start with a short run to find out."
         )
     ingesting, searching, calling = zip(*filter(None, times.values()), strict=True)
     workers, questions = max(plan.workers, 1), sum(one.questions for one in work)

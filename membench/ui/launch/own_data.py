@@ -21,7 +21,9 @@ class _Uploader:
 
 
 def choose_own_data(form: RunForm) -> None:
-    _upload(form)
+    uploading, typing = st.columns(2)
+    with uploading:
+        _upload(form)
     data = form["data"] or ""
     uploaded = named(data) != data
     if uploaded and not Path(data).exists():
@@ -31,7 +33,7 @@ def choose_own_data(form: RunForm) -> None:
     def take_path(text: str) -> None:
         form.use_data(text.strip().strip('"') or None)  # Windows copies a path with quotes.
 
-    st.text_input(
+    typing.text_input(
         "Or give a path, or hf:owner/name", **bound("form:data", "" if uploaded else data, take_path)
     )
     if uploaded:

@@ -70,6 +70,10 @@ def _current_form() -> RunForm:
             None if is_command(m) else m for m in (settings().answer_model, settings().judge_model)
         )
         first.values |= {"answer_model": reader, "judge_models": [judge] if judge else []}
+        if "form_token" in st.session_state:
+            first.notes.append(
+                "Your earlier choices are gone, since they last only until the dashboard stops."
+            )
         st.session_state["first_form"] = deepcopy(first)
     form: RunForm = st.session_state["form"]
     if form != st.session_state.get("first_form") or "form_token" in st.session_state:
