@@ -66,6 +66,7 @@ def test_hostile_text_is_literal_on_every_page(
         expect_literal(page, hostile, page.locator(part))
 
     button(page, "Clone").click()
+    page.get_by_text("The first messages and questions").click()
     expect_literal(page, hostile, page.locator(".mb-understood"))
     expect(page.locator(".mb-sample")).to_contain_text(hostile)  # It is folded away.
     button(page, "Browse").click()

@@ -38,7 +38,7 @@ def coverage_reasons(race: Race | None) -> list[str]:
 def saving_sentence(card: Scorecard) -> str:
     saved = card.saved
     if saved is None or not saved.ingestions:
-        return "Nothing was saved." if card.run.state == "finished" else ""
+        return "It skipped no conversation." if card.run.state == "finished" else ""
     return (
         f"Stopping saved {saved.ingestions:,} of {counted(saved.full_ingestions, 'ingestion')} "
         f"({percent(saved.ingestions / max(saved.full_ingestions, 1))}) and {saved.results:,} of "
