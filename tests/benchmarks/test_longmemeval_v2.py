@@ -54,14 +54,12 @@ def test_splitting_a_page_loses_nothing(line_lengths):
     assert all(len(part) <= PAGE_PART_CHARACTERS for part in parts)
 
 
-def test_trajectories_saved_on_windows(folder):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_trajectories_saved_on_windows(folder, encoding):
     expected = cases_of(opened("longmemeval-v2", folder))
     path = folder / "trajectories.jsonl"
-    path.write_text(path.read_text(encoding="utf-8") + "\n", encoding="utf-8-sig", newline="\r\n")
+    path.write_text(path.read_text(encoding="utf-8") + "\n", encoding=encoding, newline="\r\n")
     assert cases_of(opened("longmemeval-v2", folder)) == expected
-    path.write_text(path.read_text(encoding="utf-8-sig"), encoding="utf-16")
-    with pytest.raises(InputError, match=r"line 1: .* as UTF-8"):
-        opened("longmemeval-v2", folder)
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from membench.benchmarks.reading import decoding
 from membench.benchmarks.reading.fields import Record
+from membench.benchmarks.reading.files import read_records
 from membench.benchmarks.reading.mending import text_or_blank
-from membench.errors import InputError
 from membench.records import Progress, Session, Turn
 
 PAGE_PART_CHARACTERS = 2400  # About 600 tokens, so that several parts fit in a reader's context.
-_LEADING_ID = re.compile(rb'\{\s*"id"\s*:\s*"([\w.-]+)"')
+_LEADING_ID = re.compile(r'\{\s*"id"\s*:\s*"([\w.-]+)"')
 
 
 def as_session(trajectory: Record, session_id: str, *, split_pages: bool) -> Session:
@@ -52,26 +52,23 @@ def _parts(page: str) -> Iterator[str]:
 
 
 class TrajectoryFile:
-    """Reads trajectories by their offsets in a UTF-8 file that has one on each line."""
+    """Reads trajectories by offset. A file that is not UTF-8 with one to a line is reread for each case."""
 
     def __init__(self, path: Path, progress: Progress, *, pinned: bool) -> None:
         self._path = path
-        self._places: dict[str, tuple[int, int]] = {}  # Each id's line number and offset.
-        self.ids: Collection[str] = self._places
-        offset, size = 0, path.stat().st_size
-        with path.open("rb") as file:
-            lines = iter(lambda: file.readline(decoding.MAX_RECORD_CHARACTERS), b"")
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    # Any file but the pinned one is checked whole, so that no fault waits for a paid run.
-                    leading = pinned and _LEADING_ID.match(line)
-                    name = leading[1].decode() if leading else self._checked_id(line, number)
-                    self._places[name] = number, offset
-                offset += len(line)
-                progress("Indexing trajectories", offset, size)
+        self._pinned = pinned  # Any other file is checked whole, so that no fault waits for a paid run.
+        self._places = self._index(progress)
+        self.ids: Collection[str] = self._places or self._ids_by_reading()
 
     def read(self, ids: Sequence[str]) -> Iterator[Record]:
         """Yield the trajectories with these ids, in that order."""
+        if not self._places:
+            wanted = set(ids)
+            found = {
+                _id_of(record): record for record in read_records(self._path) if _id_of(record) in wanted
+            }
+            yield from (found[name] for name in ids)
+            return
         try:
             with self._path.open("rb") as file:
                 for name in ids:
@@ -81,18 +78,51 @@ class TrajectoryFile:
         except OSError as error:
             raise decoding.unreadable(self._path, error) from None
 
-    def _checked_id(self, line: bytes, number: int) -> str:
-        trajectory = self._record(line, number)
-        as_session(trajectory, "", split_pages=False)
-        if (name := trajectory.text("id").strip()) in self._places:
-            raise trajectory.error(f"an earlier trajectory has the id {name!r} too.")
-        return name
+    def _index(self, progress: Progress) -> dict[str, tuple[int, int]]:
+        """Return each id's line number and offset, or nothing if some line is irregular."""
+        places: dict[str, tuple[int, int]] = {}
+        offset = 0
+        with self._path.open("rb") as file:
+            size = self._path.stat().st_size
+            for number, line in enumerate(
+                iter(lambda: file.readline(decoding.MAX_RECORD_CHARACTERS), b""), 1
+            ):
+                try:
+                    text = line.decode("utf-8-sig").strip()
+                except UnicodeDecodeError:
+                    return {}
+                if text:
+                    if text[0] + text[-1] != "{}" or "\r" in text:
+                        return {}
+                    leading = self._pinned and _LEADING_ID.match(text)
+                    name = leading[1] if leading else _checked_id(self._record(line, number))
+                    if name in places:
+                        return {}
+                    places[name] = number, offset
+                offset += len(line)
+                progress("Indexing trajectories", offset, size)
+        return places
+
+    def _ids_by_reading(self) -> set[str]:
+        ids: set[str] = set()
+        for record in read_records(self._path):
+            if _id_of(record) in ids:
+                raise record.error(f"an earlier trajectory has the id {_id_of(record)!r} too.")
+            ids.add(_checked_id(record))
+        return ids
 
     def _record(self, line: bytes, number: int) -> Record:
-        where = f"{self._path}, line {number}"
+        place = Record(None, f"{self._path}, line {number}")
         try:
-            return Record(decoding.clean(json.loads(line.decode("utf-8-sig"), strict=False)), where)
+            return Record(decoding.clean(json.loads(line, strict=False)), place.where)
         except (ValueError, RecursionError) as error:
-            raise InputError(
-                f"{where}: this is not a trajectory in JSON ({error}). Save one on each line, as UTF-8."
-            ) from None
+            raise place.error(f"this is not valid JSON: {error}.") from None
+
+
+def _checked_id(trajectory: Record) -> str:
+    as_session(trajectory, "", split_pages=False)
+    return _id_of(trajectory)
+
+
+def _id_of(trajectory: Record) -> str:
+    return trajectory.text("id").strip()

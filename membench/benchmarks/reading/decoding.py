@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,9 +16,13 @@ from membench.errors import InputError
 MAX_RECORD_CHARACTERS = 160_000_000  # The largest real record, a BEAM 10M chat, has about 50 million.
 MAX_DEPTH = 64
 
-_SAMPLE_BYTES = 1 << 20  # The start of a file, which its encoding is told from.
+_BLOCK = 1 << 18
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "cp1252"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
 # Nearly any bytes pass for Windows-1252. These are another alphabet or damaged UTF-8, which it would garble.
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{5}|\xc3[\x80-\xbf]|\xe2\x80")
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{5}|\xc3[\x80-\xbf]|\xe2\x80|[a-z][\xb3\xb9\xbf][a-z]")
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "an old Office file. Save the sheet as CSV",
@@ -43,24 +48,37 @@ def unreadable(path: Path, error: OSError) -> InputError:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    """Open a text file in the encoding that chardet finds, with every kind of line end read as a newline."""
+    """Open a UTF-8, UTF-16, UTF-32 or Windows-1252 file, with every kind of line end read as a newline."""
     try:
-        with io.BufferedReader(io.FileIO(path), _SAMPLE_BYTES) as raw:
-            head = raw.peek().rstrip(bytes(range(128, 256)))  # The sample may end inside a letter.
+        with io.BufferedReader(io.FileIO(path), _BLOCK) as raw:
             for signature, kind in _NOT_TEXT.items():
-                if head[:64].lstrip().startswith(signature):
+                if raw.peek()[:64].lstrip().startswith(signature):
                     raise InputError(f"{path} is {kind}.")
-            found = chardet.detect(
-                head, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_SAMPLE_BYTES, compat_names=False
-            )["encoding"]
-            if found == "cp1252" and _NOT_WESTERN.search(head):
-                raise UnicodeError
-            with io.TextIOWrapper(raw, "utf-8-sig" if found in (None, "ascii") else found) as text:
+            with io.TextIOWrapper(raw, _encoding(_sample(raw))) as text:
                 yield text
     except UnicodeError:
-        raise InputError(f"The letters of {path} cannot all be read. Save it as UTF-8.") from None
+        raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.") from None
     except OSError as error:
         raise unreadable(path, error) from None
+
+
+def _sample(raw: "io.BufferedReader[io.FileIO]") -> bytes:
+    """Return the first block that is not plain ASCII, since a file's only accent may be on its last line."""
+    head = raw.peek()
+    if not (size := os.fstat(raw.fileno()).st_size) or not raw.seekable():
+        return head
+    blocks = (raw.read(_BLOCK) for _ in range(0, size, _BLOCK))
+    # Four more bytes complete a character that starts at the block's end.
+    sample = next((block + raw.read(4) for block in blocks if not block.isascii()), head)
+    raw.seek(0)
+    return sample
+
+
+def _encoding(sample: bytes) -> str:
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=2 * _BLOCK, compat_names=False)
+    if found["encoding"] == "cp1252" and _NOT_WESTERN.search(sample):
+        raise UnicodeError
+    return "utf-8-sig" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
 
 def clean(value: Any, depth: int = 0) -> Any:

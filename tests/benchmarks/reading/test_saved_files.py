@@ -19,6 +19,7 @@ from tests.support.samples import (
     write_beam_case,
     write_json,
     write_perltqa,
+    write_v2,
 )
 
 CSV = template("csv").decode().replace("\r\n", "\n")
@@ -45,6 +46,7 @@ def example(file_format):
 SOURCES = {f"custom {kind}": lambda kind=kind: example(kind) for kind in TEMPLATE_FORMATS} | {
     "locomo": lambda: write_json("locomo.json", [locomo_record()]),
     "longmemeval": lambda: write_json("lme.json", [longmemeval_record()]),
+    "longmemeval-v2": lambda: write_v2("v2"),
     "beam": lambda: write_beam_case("1"),
     "perltqa": lambda: write_perltqa("perltqa"),
 }
@@ -63,7 +65,7 @@ def test_encodings_and_line_ends(source):
             assert cases_of(opened(benchmark, path)) == expected, (encoding, newline)
 
 
-WESTERN = ["Café", "Zoë", "5 €", "it’s", "Größe", "£5", "Søren", "SÃO PAULO, não", "¿Qué?", "°C ½", "plain"]
+WESTERN = ["Café", "Zoë", "5 €", "it’s", "Größe", "£5", "ÆØÅ æøå", "SÃO PAULO, não", "¿Qué?", "°C ½", "plain"]
 OTHERS = ["Привет всем", "日本語のテキスト", "😀"]
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 
@@ -77,26 +79,17 @@ def decoded(content):
 @pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
 def test_a_short_file_is_read_letter_for_letter(encoding):
     for word in WESTERN + OTHERS * (encoding in UNICODE):
-        text = f"text,question\nI said {word} today,\n"
-        assert decoded(text.encode(encoding)) == text
+        texts = [f"text,question\n{word},\n", f'{{"text": "{word}"}}']
+        if not encoding.endswith(("-le", "-be")):  # A lone word with no byte-order mark is ambiguous.
+            texts.append(word)
+        assert [decoded(text.encode(encoding)) for text in texts] == texts
 
 
-@pytest.mark.parametrize(
-    ("said", "encoding"),
-    [("Łódź jest piękna", "cp1250"), ("Я живу в Москве", "cp1251"), ("我住在北京", "gb18030")],
-)
-def test_a_spreadsheet_of_another_country_is_not_read_as_western(said, encoding):
-    text = f"text,question\n{said},\n"
-    assert decoded(text.encode(encoding)) == text
-
-
-def test_a_first_accent_after_the_sample_is_read_as_utf_8_or_refused(monkeypatch):
-    monkeypatch.setattr(decoding, "_SAMPLE_BYTES", 1024)
-    for before in (1023, 1024, 5000):
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le"])
+def test_the_only_accent_may_lie_anywhere_in_a_long_file(encoding):
+    for before in (decoding._BLOCK - 1, decoding._BLOCK, 3 * decoding._BLOCK + 7):
         text = ("Some words.\n" * before)[:before] + "é, said Ann.\n"
-        assert decoded(text.encode()) == text
-    with pytest.raises(InputError, match="Save it as UTF-8"):
-        decoded(text.encode("cp1252"))
+        assert decoded(text.encode(encoding)) == text
 
 
 def test_control_characters_do_not_stop_utf_8_from_being_read():
@@ -198,7 +191,8 @@ def test_the_wrong_benchmark_hints_at_the_right_one(source):
         (b"PK\x03\x04", "workbook"),
         (b"version https://git-lfs.github.com/spec/v1", "Git LFS pointer"),
         (b"PAR1 and no more", "not a readable Parquet file"),
-        ((CSV.encode("ascii", "ignore") + "zoe,m9,,Zoe,Привет всем\n".encode("cp1251")), "Save it as UTF-8"),
+        ("text,question\nПривет всем,".encode("cp1251"), "Save it as UTF-8"),
+        ("text,question\nKupiłam książkę,".encode("cp1250"), "Save it as UTF-8"),
         ("text,question\nZoë,".encode() + "Café\n".encode("cp1252"), "Save it as UTF-8"),
     ],
 )
