@@ -9,7 +9,9 @@ _FLAGS = [
     "--disable-gpu",
     # All tabs share one renderer, which then compiles Streamlit's and Plotly's scripts only once.
     "--process-per-site",
-    "--js-flags=--no-flush-bytecode",
+    # A tab lives too briefly for optimised code or frequent collections to repay their CPU time.
+    "--js-flags=--no-flush-bytecode --no-opt --no-maglev --single-threaded-gc"
+    " --min-semi-space-size=64 --max-semi-space-size=64 --initial-old-space-size=1024",
 ]
 
 

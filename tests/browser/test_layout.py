@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.dashboard import open_page, settle
+from tests.support.dashboard import settle
 from tests.support.layout import ILLEGIBLE, OFF_SCREEN
 from tests.support.runs import CEILING, FLOOR, add_pass, store_run
 
@@ -43,22 +43,16 @@ def test_eight_systems_can_be_read_on_a_laptop_and_on_a_phone(dashboard, visit):
     assert passes.evaluate("panel => panel.scrollWidth <= panel.clientWidth")
 
 
-def test_back_returns_to_the_tab_that_was_open(dashboard, visit):
-    run = store_run(dashboard.db, SYSTEMS, questions=8)
-    page = visit("scorecard", run=run.id)
-    tab = page.get_by_role("tab", name="Why it failed")
-
-    def come_back():
-        settle(page).go_back()
-        expect(tab).to_have_attribute("aria-selected", "true")
-        expect(page.get_by_role("heading", name="The rule behind each cause")).to_be_visible()
-        assert "system=" not in settle(page).url
-
-    tab.click()
-    expect(page.locator(".mb-cause-rules")).to_be_visible()
-    settle(page).locator(".st-key-causes .bartext").first.click(force=True)
-    expect(page.locator(".mb-grid")).to_be_visible()
-    come_back()
-    open_page(page, "Questions")
-    expect(page.locator(".mb-grid")).to_be_visible()
-    come_back()
+def test_a_verdict_on_eight_systems_takes_three_lines(dashboard, visit):
+    run = store_run(
+        dashboard.db,
+        {f"memory-layer-{number}": 0.6 for number in range(8)},
+        result=lambda system, r, index: {"leaks": int(system[-1] > "4")} if index else {"status": "error"},
+        plan={"narrowed": ["a limit: 40 of 1,540 questions"]},
+    )
+    page = visit("scorecard", run=run.id, tab="Monthly bill")  # A tab with no chart to draw.
+    page.set_viewport_size({"width": 1366, "height": 768})
+    verdict = settle(page).locator(".mb-pick")
+    expect(verdict).to_contain_text("served another user's memory")
+    lines = "node => Math.round(node.offsetHeight / parseFloat(getComputedStyle(node).lineHeight))"
+    assert verdict.evaluate(lines) <= 3

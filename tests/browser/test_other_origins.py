@@ -1,4 +1,4 @@
-"""Pages that the test serves on loopback try to reach a real dashboard."""
+"""A dashboard, started in either way, opens links at once and refuses other pages on loopback."""
 
 import socket
 import sys
@@ -8,9 +8,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from tests.conftest import ROOT
-from tests.support.dashboard import Dashboard
+from tests.support.dashboard import Dashboard, button, choose, open_page
+from tests.support.runs import store_run
 
 pytestmark = pytest.mark.slow
 
@@ -50,28 +52,50 @@ def handshake(port, origin):
         return int(connection.recv(100).split()[1])
 
 
-@pytest.mark.parametrize("start", STARTS)
-def test_only_its_own_pages_drive_the_dashboard_and_nothing_is_looked_up(start, visit, tmp_path):
-    command = (sys.executable, "-c", GUARDED, *STARTS[start])
+@pytest.fixture(scope="module", params=STARTS)
+def server(chromium, request, tmp_path_factory):
+    command = (sys.executable, "-c", GUARDED, *STARTS[request.param])
+    with Dashboard(tmp_path_factory.mktemp("cold"), command, ROOT, NO_PROXY="*", no_proxy="*") as server:
+        yield server
+
+
+def assert_nothing_was_looked_up(server):
+    assert "LOOK-UP" not in server.log.read_text(encoding="utf-8")
+
+
+def test_a_link_to_a_filtered_question_works_on_a_cold_server(server, visit):
+    """It comes first, so that its request is the server's first."""
+    run = store_run(
+        server.db, result=lambda system, _, index: {"right": system == "alpha" or index % 10 != 3}
+    )
+    newer = store_run(server.db)
+    page = visit("questions", server=server, run=run.id, show="disagree", question="q13")
+    expect(page.locator(".mb-question h2")).to_have_text("What is fact 13?")
+    expect(page.get_by_text("2 of 4")).to_be_visible()
+    expect(page.get_by_role("article", name="beta")).to_contain_text("wrong")
+    choose(page, "Run", newer.id)
+    page.wait_for_url(server.address("questions", run=newer.id))
+    page.get_by_role("link", name="Launch").first.click()
+    expect(button(page, "Start")).to_be_enabled()
+    open_page(page, "Setup")
+    assert_nothing_was_looked_up(server)
+
+
+def test_only_its_own_pages_drive_the_dashboard_and_nothing_is_looked_up(server, chromium, tmp_path):
+    stream = f"ws://127.0.0.1:{server.port}/_stcore/stream"
+    (tmp_path / "page.html").write_text(f'<iframe src="{server.url}"></iframe>', encoding="utf-8")
     files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with (
-        Dashboard(tmp_path, command, ROOT, NO_PROXY="*", no_proxy="*") as server,
-        ThreadingHTTPServer(("127.0.0.1", 0), files) as neighbour,
-    ):
-        threading.Thread(target=neighbour.serve_forever, daemon=True).start()
-        stream = f"ws://127.0.0.1:{server.port}/_stcore/stream"
-        (tmp_path / "page.html").write_text(f'<iframe src="{server.url}"></iframe>', encoding="utf-8")
-        page = visit("setup", server=server)
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as neighbour, chromium.browser.new_page() as page:
+        threading.Thread(target=neighbour.serve_forever, args=(0.02,), daemon=True).start()
+        page.goto(server.address("_stcore/health"))
         assert page.evaluate(CONNECT, stream)
-        other = page.context.browser.new_page()
-        other.goto(f"http://127.0.0.1:{neighbour.server_port}/page.html")
-        assert not other.evaluate(CONNECT, stream)
-        assert not other.frames[1].url.startswith(server.url)
-        other.close()
+        page.goto(f"http://127.0.0.1:{neighbour.server_port}/page.html")
+        assert not page.evaluate(CONNECT, stream)
+        assert not page.frames[1].url.startswith(server.url)
         neighbour.shutdown()
 
-        assert handshake(server.port, server.url) == 101
-        for origin in ("http://localhost:3000", "http://elsewhere.invalid", "null"):
-            assert handshake(server.port, origin) == 403
-            assert httpx.put(server.url, headers={"Origin": origin}, trust_env=False).status_code == 403
-    assert "LOOK-UP" not in server.log.read_text(encoding="utf-8")
+    assert handshake(server.port, server.url) == 101
+    for origin in ("http://localhost:3000", "http://elsewhere.invalid", "null"):
+        assert handshake(server.port, origin) == 403
+        assert httpx.put(server.url, headers={"Origin": origin}, trust_env=False).status_code == 403
+    assert_nothing_was_looked_up(server)

@@ -16,6 +16,7 @@ from membench.ui.navigation import SECTIONS
 from tests.support.cli import COMMAND
 
 PATIENCE_S = 90
+_POLL_MS = 50  # By default the browser looks at every frame, and must then draw sixty a second.
 _DRAWN = """() => document.querySelector('[data-test-script-state="notRunning"] .mb-heading, '
     + '[data-test-script-state="notRunning"] .mb-notice')
     && !document.querySelector('[data-stale="true"], [data-testid="stSkeleton"]')"""
@@ -67,7 +68,7 @@ class Dashboard:
 
 def settle(page):
     """Wait until the page is drawn, and check that it did not crash."""
-    page.wait_for_function(_DRAWN)
+    page.wait_for_function(_DRAWN, polling=_POLL_MS)
     crashes = page.get_by_test_id("stException")
     assert not crashes.count(), crashes.first.inner_text()
     return page
@@ -95,7 +96,7 @@ def expand(page, label):
     """Open an expander. What it holds moves while it unfolds, so a click made then can miss."""
     settle(page).get_by_text(label, exact=True).click()
     box = page.locator("details").filter(has=page.get_by_text(label, exact=True))
-    page.wait_for_function(_UNFOLDED, arg=box.element_handle())
+    page.wait_for_function(_UNFOLDED, arg=box.element_handle(), polling=_POLL_MS)
     return settle(page)
 
 
@@ -116,7 +117,7 @@ def open_page(page, title):
     if in_menu:
         page.get_by_test_id("stTopNavSection").first.click()
     page.get_by_test_id("stTopNavDropdownLink" if in_menu else "stTopNavLink").filter(has_text=title).click()
-    page.wait_for_function("title => document.title.startsWith(title)", arg=title)
+    page.wait_for_function("title => document.title.startsWith(title)", arg=title, polling=_POLL_MS)
     return settle(page)
 
 

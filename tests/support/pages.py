@@ -48,3 +48,12 @@ def labelled(widgets, label):
 
 def click(app, label):
     return drawn(labelled(app.button, label).click().run())
+
+
+def enter(app, widgets, label, value):
+    labelled(widgets, label).set_value(value)
+    return drawn(app.run())
+
+
+def upload(app, label, name, content):
+    return enter(app, app.file_uploader, label, (name, content, "application/octet-stream"))

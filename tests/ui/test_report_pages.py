@@ -8,14 +8,15 @@ import pytest
 from membench.reports.bundle.example import import_example
 from membench.reports.compare.sources import import_scorecard
 from membench.reports.render import exports
+from membench.reports.render.brief import brief_of
 from membench.reports.scorecard import Report
 from membench.store.changes import ResultKey
 from membench.store.jobs import mark_running, mark_stopped, own_job
 from membench.store.results import list_passes
 from membench.store.reviews import set_override
 from tests.support.engine import run_here
-from tests.support.pages import click, drawn, labelled, open_app, text_of
-from tests.support.runs import CEILING, FLOOR, store_run
+from tests.support.pages import click, drawn, enter, labelled, open_app, text_of
+from tests.support.runs import CEILING, FLOOR, add_pass, store_run
 from tests.support.scorecards import document_of, report_of
 
 pytestmark = pytest.mark.slow
@@ -75,6 +76,34 @@ def test_every_tab_survives_a_thin_run_and_says_what_to_do(db, shape, title, tab
 def test_a_link_may_name_a_fold_or_the_export_as_its_tab(db, linked, shown):
     app = open_app("Scorecard", run=store_run(db, questions=8).id, tab=linked)
     assert shown in text_of(app) and tuple(tab.label for tab in app.tabs) == TABS["Scorecard"]
+
+
+def test_the_verdict_comes_first_and_every_tab_backs_it_up(db):
+    run = store_run(
+        db,
+        {"alpha": 0.9, "beta": 0.4, "none": FLOOR, "oracle": CEILING},
+        repeats=2,
+        errata=[1, 2],
+        result=lambda system, repeat, index: {"status": "error", "error": "Boom."} if index == 0 else {},
+    )
+    run = add_pass(db, run, lambda system, *_: "correct" if system == "alpha" else "wrong")
+    app = open_app("Scorecard")
+    opening, _, standings = text_of(app).partition(brief_of(Report.of_run(db, run).card).why)
+    assert "partial" in opening + standings and "floor" in standings
+    assert "MRR by category" in text_of(enter(app, app.selectbox, "Metric", "mrr"))
+    assert "Recall against k" in text_of(open_app("Scorecard", tab="Trade-offs"))
+
+    app = open_app("Scorecard", UNFOLDED, tab="Evidence")
+    markup = "".join(each.value for each in app.html)
+    assert {each.strip() for each in re.findall(r"<h\d[^>]*>([^<]*)", markup)} >= {
+        *("Pairwise wins", "Against the references", "Worst and best case", "Spread over repeats"),
+        *("Judging passes", "Known faulty golds", "Systems", "Prompts", "Results", "Other metrics"),
+        *("Verify", "Repeat"),
+    }
+    metrics = markup.partition("Other metrics")[2].partition("<tbody")[2].partition("</tbody")[0]
+    assert metrics.count("<tr") == metrics.count("<abbr title") > 5
+    app.session_state["tab"] = "Evidence"
+    assert "follows from the 320 question rows" in text_of(click(app, "Verify"))
 
 
 def test_the_scorecard_uses_plain_words(db):
