@@ -22,7 +22,7 @@ install: $(BOOTSTRAP)
 
 # On two cores, the third worker computes while another waits for a process, a disk or a retry.
 test: $(BOOTSTRAP)
-	$(DEV) pytest -n 3 --dist loadfile $(ARGS)
+	$(DEV) pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(BOOTSTRAP)
 	$(DEV) ruff check .

@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,14 @@ def pytest_xdist_make_scheduler(config, log):
     return ByFileOrFolder(config, log) if config.getvalue("dist") == "loadfile" else None
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        from tests.support.scheduling import longest_first
+
+        items[:] = longest_first(items)
+
+
 def pytest_collection_finish():
     gc.freeze()  # Or each full collection would search every library's objects, and every test's, again.
 
@@ -64,6 +73,14 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("MEMBENCH_BACKOFF", "0.01")
     monkeypatch.setenv("MEMBENCH_SETTLE", "0.004")
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def forked_workers(monkeypatch):
+    if sys.platform == "linux":  # Elsewhere, forking is missing or unsafe.
+        from tests.support.forking import ForkedWorker
+
+        monkeypatch.setattr("membench.jobs.supervisor.spawn_worker", ForkedWorker)
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from membench.adapters.registry import BUILT_IN
 from tests.conftest import ROOT
 from tests.support import tools
 from tests.support.adapters import system_of
-from tests.support.cli import membench
+from tests.support.cli import membench_here
 from tests.support.conformance import assert_conforms
 from tests.support.engine import MODEL, card_of, database, get_run, run_here
 from tests.support.mappings import PAGE, assert_forgets_and_deletes, example, written
@@ -55,15 +55,15 @@ def test_the_script_races_its_own_objects():
 
 
 def test_the_template_conforms_and_overwrites_nothing():
-    membench("template", "--adapter", "--output", "start.py")
+    membench_here("template", "--adapter", "--output", "start.py")
     assert assert_conforms("start.py:MyMemory") == []
     assert_forgets_and_deletes("start.py:MyMemory", shared=Path.cwd())
-    membench("template", "--adapter", "--output", "start.py", expect=2)
+    membench_here("template", "--adapter", "--output", "start.py", expect=2)
 
 
 def test_the_commands_work():
     for line in "".join(blocks("sh")).splitlines():
-        membench(*shlex.split(line)[1:])
+        membench_here(*shlex.split(line)[1:])
     systems = {system.name: system for system in card_of(get_run(database(), "latest")).systems}
     assert (systems["mine"].options, systems["unstemmed"].options) == ({"stem": True}, {"stem": False})
     assert all(systems[name].metrics["recall_at_k"].value > 0.4 for name in ("mine", "unstemmed"))

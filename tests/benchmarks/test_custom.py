@@ -6,7 +6,7 @@ from membench.benchmarks.custom import TEMPLATE_FORMATS, template
 from membench.benchmarks.preview import preview
 from membench.errors import InputError
 from tests.conftest import ROOT
-from tests.support.cli import membench
+from tests.support.cli import membench_here
 from tests.support.samples import cases_of, opened, turns_of, write_json
 
 ASKED = {"question": "Which dog?", "answer": "Pixel"}
@@ -115,12 +115,12 @@ def test_a_bad_request_is_named(benchmark, arguments, cause):
 
 @pytest.mark.slow
 def test_from_template_to_preview_on_the_command_line():
-    membench("template", "--output", "mine.csv")
-    shown = membench("preview", "--data", "mine.csv").stdout
+    membench_here("template", "--output", "mine.csv")
+    shown = membench_here("preview", "--data", "mine.csv").stdout
     for fact in ("Cases: 2", "Messages: 7", "Dates: 2024-03-04 to 2024-04-02", "update (1), fact (3)"):
         assert fact in shown
-    assert "exists already" in membench("template", "--output", "mine.csv", expect=2).stderr
-    assert "perltqa" in membench("benchmarks").stdout
+    assert "exists already" in membench_here("template", "--output", "mine.csv", expect=2).stderr
+    assert "perltqa" in membench_here("benchmarks").stdout
 
 
 @pytest.mark.parametrize("kind", TEMPLATE_FORMATS)

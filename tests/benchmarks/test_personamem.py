@@ -6,7 +6,7 @@ import pytest
 from membench.benchmarks.registry import get_benchmark
 from membench.errors import InputError
 from membench.reports.render.disclosure import settings
-from tests.support.cli import membench
+from tests.support.cli import membench_here
 from tests.support.engine import MODEL, card_of, run_here
 from tests.support.model_server import is_judging
 from tests.support.samples import cases_of, opened, turns_of, write_json, write_personamem
@@ -83,7 +83,7 @@ def test_only_the_reader_sees_the_options_and_no_judge_is_asked(model_server):
 @pytest.mark.slow
 def test_outside_answers_are_scored_with_no_model():
     write_json("answers.jsonl", [{"question_id": name, "hypothesis": "c"} for name in ("q3", "q6")])
-    membench(
+    membench_here(
         *("score", "--benchmark", "personamem", "--data", write_personamem("data")),
         *("--answers", "answers.jsonl", "--save-scorecard", "card.json", "-q"),
     )

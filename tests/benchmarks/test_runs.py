@@ -8,7 +8,7 @@ import pytest
 from membench.benchmarks.custom import template
 from membench.benchmarks.registry import benchmark_names
 from membench.scoring.metrics import METRICS
-from tests.support.cli import membench, scorecard_of
+from tests.support.cli import membench_here, scorecard_of
 from tests.support.engine import MODEL, card_of, run_here
 from tests.support.model_server import is_judging, plausible_reply
 from tests.support.samples import (
@@ -111,7 +111,7 @@ def test_no_gold_field_is_copied_into_a_history(benchmark):
 def test_the_reader_is_told_the_questions_date_and_hypotheses_are_exported(model_server):
     run = run_here(benchmark="longmemeval", data=OWN_DATA["longmemeval"](), judge_models=[MODEL])
     assert "2023-05-30" in next(call.prompt for call in model_server.chats if "Memories" in call.prompt)
-    membench("export", run.id, "--format", "hypotheses", "--output", "hypotheses.jsonl")
+    membench_here("export", run.id, "--format", "hypotheses", "--output", "hypotheses.jsonl")
     rows = [json.loads(line) for line in Path("hypotheses.jsonl").read_text(encoding="utf-8").splitlines()]
     assert [(row["question_id"], "24" in row["hypothesis"]) for row in rows] == [
         ("q1", True),
@@ -193,7 +193,7 @@ def test_the_real_golds_score_full_marks(shared, model_server, benchmark, sample
     dataset = opened(benchmark, data)
     golds = {q.id: q.gold for ref in dataset.questions for q in dataset.questions_of(ref.case)}
     write_json("golds.jsonl", [{"question_id": name, "hypothesis": gold} for name, gold in golds.items()])
-    membench(
+    membench_here(
         *("score", "--benchmark", benchmark, "--data", data, "--answers", "golds.jsonl"),
         *("--judge-model", MODEL, "--save-scorecard", "card.json", "-q"),
     )

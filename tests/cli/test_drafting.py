@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from membench.cli.main import app
 from membench.drafting.review import DraftReview, ReviewDecision
 from membench.store.jobs import list_jobs
-from tests.support.cli import COMMAND, membench, scorecard_of
+from tests.support.cli import COMMAND, membench_here, scorecard_of
 from tests.support.drafts import write_logs, writing_reply
 from tests.support.engine import MODEL
 
@@ -19,7 +19,7 @@ def draft(*arguments):
 
 @pytest.mark.slow
 def test_logs_become_a_scorecard_with_no_key():
-    done = membench("draft", "--logs", write_logs(), "--output", "new/mine.jsonl", "--plant", 6)
+    done = membench_here("draft", "--logs", write_logs(), "--output", "new/mine.jsonl", "--plant", 6)
     assert "12 questions about 2 people" in done.stdout
     card = scorecard_of("--benchmark", "custom", "--data", "new/mine.jsonl", "--adapter", "bm25")
     assert len(card["questions"]) == 12

@@ -11,7 +11,7 @@ from membench.errors import InputError
 from membench.reports.compare.sources import open_source
 from membench.reports.folders import FolderHider
 from membench.reports.render.exports import FORMATS, export_bytes, write_text
-from tests.support.cli import membench
+from tests.support.cli import membench_here
 from tests.support.model_server import Raw
 from tests.support.runs import store_run
 from tests.support.serving import serving
@@ -41,7 +41,9 @@ def mine():
 def test_a_scorecard_never_replaces_the_data(mine, in_config):
     Path("run.toml").write_text('benchmark = "custom"\ndata = "mine.json"', encoding="utf-8")
     start = ("run", "--config", "run.toml") if in_config else (*RUN, mine)
-    assert "is an input" in membench(*start, "--adapter", "bm25", "--save-scorecard", mine, expect=2).stderr
+    assert (
+        "is an input" in membench_here(*start, "--adapter", "bm25", "--save-scorecard", mine, expect=2).stderr
+    )
     assert mine.read_bytes() == custom.template("json")
 
 
@@ -97,13 +99,13 @@ def test_no_export_holds_a_folder_and_the_run_can_still_be_repeated(mine, tmp_pa
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
     systems = [f"--adapter={folder}/mine.py:Mine:store={folder}/{side}/x.db" for side in "ab"]
-    membench(*RUN, data, *systems, "--adapter=bm25", "--save-scorecard", "card.json", expect=1)
+    membench_here(*RUN, data, *systems, "--adapter=bm25", "--save-scorecard", "card.json", expect=1)
     for kind in FORMATS.keys() - {"hypotheses"}:
         text = export_bytes(open_source("latest"), kind).decode()
         assert "Acme" not in text and tmp_path.name not in text, kind
     assert "mine.json" in json.loads(Path("card.json").read_bytes())["disclosure"]["command"]
-    membench("verify", "card.json")
-    membench("repeat", "card.json", "--adapter", "bm25")
+    membench_here("verify", "card.json")
+    membench_here("repeat", "card.json", "--adapter", "bm25")
 
 
 @pytest.mark.parametrize(
@@ -121,7 +123,7 @@ def test_a_password_in_a_url_is_masked_when_a_server_echoes_its_header(mine, mod
         None,
         lambda call: Raw(400, {"error": f"Bad header Basic {header}"}),
     )
-    membench(*RUN, mine, "--adapter", "bm25", "--answer-model", "gpt-4o", "--limit", 1, expect=1)
+    membench_here(*RUN, mine, "--adapter", "bm25", "--answer-model", "gpt-4o", "--limit", 1, expect=1)
     text = export_bytes(open_source("latest"), "json").decode()
     assert "Bad header Basic ***" in text and header[:12] not in text
 
@@ -129,8 +131,8 @@ def test_a_password_in_a_url_is_masked_when_a_server_echoes_its_header(mine, mod
 @pytest.mark.slow
 def test_a_server_without_a_delete_is_named_before_and_its_users_after(mine, db):
     with serving() as url:
-        said = membench(*RUN, mine, "--adapter", f"http:url={url}", "--limit", 1).stderr
+        said = membench_here(*RUN, mine, "--adapter", f"http:url={url}", "--limit", 1).stderr
     assert said.index(f"It will stay on {url}, which has no delete") < said.index("Run r")
     ((user,),) = db.rows("SELECT namespace FROM memory")
     for arguments in ((), ("latest", "--delete")):
-        assert f"Remove these users there: {user}." in membench("cleanup", *arguments).stdout
+        assert f"Remove these users there: {user}." in membench_here("cleanup", *arguments).stdout

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from membench.cli.main import app
 from membench.command_line import command_for
 from membench.spec import RunSpec
-from tests.support.cli import membench
+from tests.support.cli import membench, membench_here
 from tests.support.engine import MODEL, run_here
 from tests.support.model_server import is_judging, plausible_reply
 
@@ -52,7 +52,7 @@ def test_a_run_with_an_unjudged_answer_exits_1_and_a_resume_mends_it(model_serve
     done = membench(*DEMO, "--limit", 3, "--judge-model", MODEL, "--name", "First", expect=1)
     assert "membench resume" in done.stderr
     model_server.reply = plausible_reply
-    done = membench("resume", "latest", "--save-scorecard", "new folder/é.json")
+    done = membench_here("resume", "latest", "--save-scorecard", "new folder/é.json")
     assert "bm25" in done.stdout
     card = json.loads(Path("new folder/é.json").read_text(encoding="utf-8"))
     assert card["systems"][0]["metrics"]["accuracy"]["n"] == 3

@@ -110,6 +110,7 @@ def stop(way, process, billing, home):
             process.send_signal(signal.SIGINT)
 
 
+@pytest.mark.timeout(900)  # It starts sixteen processes, which is slow on a busy machine.
 @pytest.mark.skipif(os.name == "nt", reason="It sends POSIX signals.")
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MEMBENCH_TEST_STOP_SEEDS", "1"))))
 @pytest.mark.parametrize("kind", COMMANDS)

@@ -6,7 +6,7 @@ from membench.errors import InputError
 from membench.reports.compare.verify import verify
 from membench.reports.data.scorecard_file import load_scorecard
 from membench.reports.render import sections
-from tests.support.cli import membench
+from tests.support.cli import membench_here
 from tests.support.engine import run_here
 from tests.support.samples import opened
 
@@ -26,7 +26,7 @@ d,,,Which dog?,Max
 def test_each_value_has_its_score_and_verify_recomputes_it():
     Path("data.csv").write_text(ROWS, encoding="utf-8")
     run_here("recent", benchmark="custom", data="data.csv", benchmark_options={"segment": "plan"})
-    membench("export", "latest", "--format", "json", "--output", "card.json")
+    membench_here("export", "latest", "--format", "json", "--output", "card.json")
     card = load_scorecard("card.json")
     plans = card.systems[0].segments["plan"]
     counts = {value: (part.counts.correct, part.counts.selected) for value, part in plans.items()}

@@ -13,7 +13,7 @@ from membench.reports.audit_model import Audit
 from membench.settings import load_settings
 from membench.store.audits import get_audit
 from membench.store.database import open_database
-from tests.support.cli import COMMAND, membench
+from tests.support.cli import COMMAND, membench_here
 from tests.support.flawed_stores import store
 
 SMALL = {"users": 3, "memories": 12, "growth": (1, 3), "rates": (50,), "step_s": 0.05, "patience_s": 0}
@@ -35,7 +35,7 @@ def assert_passes_smallest_audit(adapter, *flags, but=None):
     names = ("isolation", "erase", "neighbours", "forget")
     sizes = ("--users=2", "--memories=1", "--save-audit=audit.json")
     asked = (f"--check={name}" for name in names)
-    membench("audit", f"--adapter={adapter}", *asked, *sizes, *flags, expect=1 if but else 0)
+    membench_here("audit", f"--adapter={adapter}", *asked, *sizes, *flags, expect=1 if but else 0)
     [system] = json.loads(Path("audit.json").read_text(encoding="utf-8"))["systems"]
     print(json.dumps(system, indent=1))
     results = {name: check["result"] for name, check in system["checks"].items()}

@@ -1,4 +1,4 @@
-"""Shares the tests among xdist's workers by file, but keeps together folders with a costly start."""
+"""Shares the tests among xdist's workers by file, the longest first, so that all end at about one time."""
 
 from xdist.scheduler import LoadFileScheduling
 
@@ -6,10 +6,26 @@ from xdist.scheduler import LoadFileScheduling
 _KEPT_TOGETHER = ("tests/browser/", "tests/adapters/vendors/")
 # Each of its tests takes long, and on one worker they would hold up the end.
 _SPREAD_OUT = "tests/jobs/test_stops.py::test_no_stop"
+_LONGEST = (*_KEPT_TOGETHER, "tests/jobs/", "tests/test_docs.py", "tests/engine/", "tests/adapters/")
+
+
+def _group_of(nodeid):
+    if nodeid.startswith(_SPREAD_OUT):
+        return nodeid
+    return next(filter(nodeid.startswith, _KEPT_TOGETHER), nodeid.partition("::")[0])
+
+
+def longest_first(tests):
+    """Each group keeps its own order. Those with no slow test come last, and fill the gaps."""
+    slow = {_group_of(test.nodeid) for test in tests if test.get_closest_marker("slow")}
+
+    def rank(test):
+        group = _group_of(test.nodeid)
+        return group not in slow, [not group.startswith(start) for start in _LONGEST]
+
+    return sorted(tests, key=rank)
 
 
 class ByFileOrFolder(LoadFileScheduling):
     def _split_scope(self, nodeid):
-        if nodeid.startswith(_SPREAD_OUT):
-            return nodeid
-        return next(filter(nodeid.startswith, _KEPT_TOGETHER), None) or super()._split_scope(nodeid)
+        return _group_of(nodeid)

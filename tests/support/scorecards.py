@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-from typer.testing import CliRunner
 
 from membench.outcomes import columns
 from membench.outcomes.columns import CORRECT, WRONG, PassColumns, QuestionInfo, Recorded
@@ -14,6 +13,7 @@ from membench.reports.data.scorecard_file import parse_scorecard
 from membench.reports.render.exports import export_bytes
 from membench.reports.scorecard import Report
 from membench.store.plan import SystemPlan
+from tests.support.cli import membench_here
 from tests.support.runs import CEILING, FLOOR, add_pass, store_run
 
 LOCOMO_SIZES = (152, 81, 152, 199, 178, 123, 150, 191, 156, 158)  # Questions in each conversation.
@@ -63,13 +63,9 @@ def eventful_run(db, **options):
     return run
 
 
-def command(*arguments, expect=0, typed=None):
-    """A command that starts no worker, run in this process. Returns all that it printed."""
-    from membench.cli.main import app
-
-    done = CliRunner().invoke(app, list(map(str, arguments)), input=typed, catch_exceptions=False)
-    assert done.exit_code == expect, done.output
-    return done.output
+def command(*arguments, **options):
+    """All that a command printed."""
+    return membench_here(*arguments, **options).output
 
 
 class Simulation:

@@ -10,7 +10,7 @@ from membench.benchmarks.reading.ids import spellings_of_people
 from membench.drafting.logs import Layout, open_logs
 from membench.drafting.logs.formats import slack
 from membench.errors import InputError
-from tests.support.cli import membench
+from tests.support.cli import membench_here
 from tests.support.logs import read, write
 from tests.support.samples import cases_of, opened
 
@@ -127,7 +127,7 @@ def test_the_flags_of_draft():
     rows = [{"who": who, "plan": "team", "words": "Hola"} for who in ("cust", "desk")]
     flags = ["draft", "--logs", str(write(Path("logs.csv"), rows)), "--output", "q.jsonl", "--plant", "1"]
     flags += ["--column", "text=words", "--column", "role=who", "--segment", "plan"]
-    assert "--role desk=assistant" in membench(*flags, expect=2).stderr
-    assert "People by plan: team (1)." in membench(*flags, "--role", "desk=assistant").stdout
+    assert "--role desk=assistant" in membench_here(*flags, expect=2).stderr
+    assert "People by plan: team (1)." in membench_here(*flags, "--role", "desk=assistant").stdout
     history = json.loads(Path("q.jsonl").read_text(encoding="utf-8").splitlines()[-1])
     assert history["segments"] == {"plan": "team"}

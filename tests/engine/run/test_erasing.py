@@ -19,7 +19,7 @@ from membench.jobs.context import JobContext
 from membench.settings import load_settings
 from membench.store.jobs import list_jobs
 from membench.store.runs import list_runs
-from tests.support.cli import membench
+from tests.support.cli import membench, membench_here
 from tests.support.drafts import draft_here, write_logs, writing_reply
 from tests.support.pages import click, open_app
 from tests.support.runs import store_run
@@ -79,17 +79,15 @@ def test_a_deleted_bake_off_leaves_no_byte_and_another_stays_whole(server, db, h
     (temporary := tmp_path / "temporary").mkdir()
     monkeypatch.setenv("TMPDIR", str(temporary))
 
-    def bake_off(marker):
+    def bake_off(marker, command):
         _, data = drafted_in_dashboard(home, marker, with_model=True, **WRITING)
         systems = ("--adapter", "bm25", "--adapter", "dense:embeddings=endpoint")
-        membench(
-            "run", "--benchmark", "custom", "--data", data, *systems, "--judge-model", "gpt-4o", "--keep"
-        )
+        command("run", "--benchmark", "custom", "--data", data, *systems, "--judge-model", "gpt-4o", "--keep")
         return data
 
-    bake_off("ibex")
+    bake_off("ibex", membench_here)
     theirs, their_vectors = holding("ibex", home, temporary), vectors(home)
-    data = bake_off("quokka")
+    data = bake_off("quokka", membench)
     membench("report-card", "--benchmark", "custom", "--data", data, "--judge-model", "gpt-4o", expect=None)
     assert [job.kind for job in list_jobs(db)] == ["report card", "run", "draft", "run", "draft"]
     with (
@@ -115,7 +113,7 @@ def test_a_deleted_bake_off_leaves_no_byte_and_another_stays_whole(server, db, h
     assert vectors(home) == their_vectors
     assert holding("ibex", home, temporary) >= {name.removesuffix("-wal") for name in theirs}
     assert [job.kind for job in list_jobs(db)] == ["run", "draft"]
-    assert "bm25" in membench("show", "latest").stdout
+    assert "bm25" in membench_here("show", "latest").stdout
 
 
 @pytest.mark.slow

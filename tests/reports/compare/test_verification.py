@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 from contextlib import suppress
 
 import pytest
@@ -97,6 +98,14 @@ def test_an_edit_is_named(document, path, value, named):
     assert any(named in difference for difference in differences_in(document))
 
 
+def nudged(document, paths):
+    document = copy.deepcopy(document)
+    for path in paths:
+        part = holder(document, path)
+        part[path[-1]] += 1 if isinstance(part[path[-1]], int) else 1e-3
+    return document
+
+
 def test_every_computed_figure_is_checked(document):
     """The first of each kind, but for what only the meter, the ingestion and the process know."""
     unchecked = {"usage", "write", "process_deaths", "temporal", "open_domain", "single_hop"}
@@ -110,12 +119,11 @@ def test_every_computed_figure_is_checked(document):
         if type(holder(document, path)[path[-1]]) in (int, float)
     }
     assert len(paths) > 90
+    together = "\n".join(differences_in(nudged(document, paths.values())))
     for path in paths.values():
-        part = holder(document, path)
-        stated = part[path[-1]]
-        part[path[-1]] += 1 if isinstance(stated, int) else 1e-3
-        assert differences_in(document), path
-        part[path[-1]] = stated
+        name = "".join(rf"\.?{key}" if isinstance(key, str) else r"\[[^]]*\]" for key in path)
+        if not re.search(f"^{name}: stated", together, re.MULTILINE):
+            assert differences_in(nudged(document, [path])), path
 
 
 def test_dropping_a_failed_row_is_noticed(document):

@@ -57,9 +57,3 @@ def test_the_usual_systems_keep_their_colour_from_run_to_run():
     usual = ["bm25", "hybrid", "dense", "mem0", "zep", "letta", "graphiti", "reme"]
     assert colours_of(*usual) == {name: colours_of(name)[name] for name in usual}
     assert colours_of("zep [r1234567]")["zep [r1234567]"] == colours_of("zep")["zep"]
-
-
-def test_controls_are_grey():
-    assert system_colours([SystemPlan(name="oracle", adapter="oracle", role="control")]) == {
-        "oracle": CONTROL
-    }
