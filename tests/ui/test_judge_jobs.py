@@ -71,7 +71,7 @@ def test_a_judge_that_always_says_yes_fails_on_the_users_own_probes(db, judged):
     )
     assert "accepted 12 of 12 (100.0%) wrong ones" in shown and "Some of its mistakes" in shown
     assert list_cards(db)[0].card["result"] == "fail"
-    assert check_and_card() == ("passed", "failed")
+    assert check_and_card() == ("failed", "failed")  # A failed card overrules the check.
 
 
 def test_a_report_card_is_estimated_paused_by_its_budget_and_carried_on_after_a_reload(db, judged):
