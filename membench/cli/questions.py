@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from membench.cli.common import console, plain, print_json_list, say, workspace
+from membench.cli.common import console, plain, print_json_list, say, warn, workspace
 from membench.cli.memories import memory_lines, opinion_lines, sources
 from membench.cli.options import (
     RunId,
@@ -48,6 +48,7 @@ def questions(
     as_json: Annotated[bool, Option("--json", help="Print the results as JSON, with every hit.")] = False,
 ) -> None:
     """List a run's failed questions with their causes, or show one in full."""
+    from membench.reports.analysis.doubts import unsound_verdicts
     from membench.reports.render.outcomes import as_stored
     from membench.reports.scorecard import Report
     from membench.store.results import get_question
@@ -63,6 +64,7 @@ def questions(
         )
     report = Report.of_run(db, run)
     rows = _chosen_rows(report, system, outcome or ("all" if asked else None), cause, question_id)
+    warn(*unsound_verdicts(report.card))
     if as_json:
         print_json_list(
             as_stored(row) | {"hits": detail.hits} for row, detail in _with_details(db, run, rows)

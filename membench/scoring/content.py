@@ -189,7 +189,9 @@ class ContentTest:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        return frozenset(content_words(" ".join({turn["speaker"] for turn in self._turns.values()})))
+        """The words that stand for a speaker. Systems that extract facts often call one "User"."""
+        speakers = {turn[field] for turn in self._turns.values() for field in ("speaker", "role")}
+        return frozenset(content_words(" ".join(speakers)))
 
 
 def _fewest(pieces: Iterable[Piece]) -> list[Piece]:

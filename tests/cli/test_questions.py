@@ -8,6 +8,7 @@ from membench.cli.follow import _troubles
 from membench.cli.main import app
 from tests.support import listings
 from tests.support.engine import card_of, database, run_here
+from tests.support.pages import open_app, text_of
 
 BROKEN = """import json
 
@@ -25,6 +26,15 @@ def questions(*arguments, expect=0):
     done = CliRunner().invoke(app, ["questions", "latest", *arguments])
     assert done.exit_code == expect, done.output
     return done
+
+
+@pytest.mark.slow
+def test_whoever_reads_the_answers_is_told_that_their_judge_failed_its_check(db, model_server):
+    model_server.reply = lambda call: "YES"
+    run = run_here("bm25", limit=4, judge_models=["gpt-4o-mini"])
+    warning = "The judge failed its check, so an answer marked correct may be wrong"
+    assert warning in questions().stderr
+    assert warning in text_of(open_app("Questions", run=run.id))
 
 
 @pytest.mark.slow

@@ -50,6 +50,21 @@ def test_a_text_of_any_shape_is_found_only_with_the_answer_in_its_setting(text, 
     assert content_test().sought(FLOOR).found_in([text]) is found
 
 
+def test_a_speaker_may_be_called_the_user():
+    turn = {
+        "id": "t",
+        "speaker": "Noor",
+        "role": "user",
+        "text": "The migration is done. It is in PostgreSQL.",
+    }
+    question = Question("q", "Which database does the app use now?", "", "PostgreSQL", ("t",))
+    sought = ContentTest(Case("c", [{"id": "s", "date": None, "turns": [turn]}], [])).sought(question)
+    memory = (
+        "User (Noor) has successfully completed the database migration from MySQL to PostgreSQL by today."
+    )
+    assert sought.found_in([memory])
+
+
 def test_every_turn_s_part_is_needed_and_the_first_sufficient_rank_is_given():
     sought = content_test().sought(
         Question("q", "What are the pets named?", "", "Luna, Oliver", ("cat", "dog"))

@@ -32,6 +32,16 @@ def failed_judge_test(card: Scorecard) -> str | None:
     return "check" if card.judge_standing == "fail" else None
 
 
+def unsound_verdicts(card: Scorecard) -> list[str]:
+    """Warn someone who reads single answers that their judge failed a test, if it did."""
+    test = failed_judge_test(card)
+    return (
+        [f"The judge failed its {test}, so an answer marked correct may be wrong, and the reverse."]
+        if test
+        else []
+    )
+
+
 def blind_high_scores(card: Scorecard) -> dict[str, float]:
     """Return the score of each control that has no memory and still does well."""
     blind = (system for system in card.systems if system.role == "control" and not system.exempt)

@@ -398,10 +398,10 @@ def speed(card: Scorecard) -> Table:
     ]
     columns = ["System", "Write", "Search", "Answer", "Context tokens", "Answer words", "Cut", "List cost"]
     note = (
-        f"Times are p50 / p95 with up to {card.disclosure.workers} questions in flight, without queueing, "
-        "back-off or cached replies; a write is one whole conversation. Sizes are means. Cut counts the "
-        "questions whose hits exceeded k or the context size. List cost is without any cache, and "
-        "leaves out the judge."
+        f"Times are p50 / p95 with up to {counted(card.disclosure.workers, 'question')} in flight, "
+        "without queueing, back-off or cached replies; a write is one whole conversation. Sizes are means. "
+        "Cut counts the questions whose hits exceeded k or the context size. List cost is without any cache, "
+        "and leaves out the judge."
     )
     notes = [note]
     if any(system.peak_memory_mb for system in card.systems):

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from membench.reports.analysis.causes import CAUSES
+from membench.reports.analysis.doubts import unsound_verdicts
 from membench.reports.compare.conditions import mismatches
 from membench.reports.render.suspects import suspect_golds
 from membench.store.question_lookup import flagged_ids, ids_with_text
@@ -31,6 +32,8 @@ def show_questions(run: Run) -> None:
     ]
     reports = [report_of(run), *(report_of(other) for other in others if other.id == view.against)]
     stamp(reports[0].card)
+    for warning in unsound_verdicts(reports[0].card):
+        plain.notice(warning, "warning")
     if view.against and len(reports) == 1:
         plain.notice(f"There is no other run {view.against} on the same data to compare with.", "warning")
         view = View.of(view.parameters(against=""))

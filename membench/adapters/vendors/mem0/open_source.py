@@ -181,7 +181,7 @@ class Mem0(ModelUser):
             losses.append(
                 f"Mem0 could not read {memory.llm.unreadable} of {calls} extraction replies, and lost their "
                 "memories: they were cut off or not the JSON it asks for. Raise max_tokens, lower "
-                "batch_turns or choose a stronger model."
+                "batch_turns or, since a small model may repeat itself without end, choose a stronger one."
             )
         if memory.embedding_model.failed:
             losses.append(f"Mem0 dropped {memory.embedding_model.failed} texts that could not be embedded.")
