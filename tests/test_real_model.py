@@ -17,6 +17,8 @@ from membench.reports.compare.verify import verify
 from membench.spec import JudgeSpec
 from membench.store.changes import ResultKey
 from membench.store.results import get_detail, list_usage
+from tests.conftest import ROOT
+from tests.support.cli import membench, scorecard_of
 from tests.support.engine import card_of, database, run_here
 from tests.support.judging import rejudge_here, report_card_here
 
@@ -84,6 +86,48 @@ def test_a_bake_off_a_second_pass_and_a_report_card(served):
     assert report_card_here(judge, limit=4).calls == len(served) - before
     tested = card_of(run)
     assert tested.judging.report_card
+
+
+def three_sessions():
+    """Write the first half of one demo conversation, with the questions that it answers."""
+    case = json.loads((ROOT / "data/demo.json").read_text(encoding="utf-8"))[-1]
+    later = ("session_4", "session_5", "session_6")
+    case["conversation"] = {
+        key: part for key, part in case["conversation"].items() if not key.startswith(later)
+    }
+    case["qa"] = [each for each in case["qa"] if max(each["evidence"]) < "D4"]
+    Path("three.json").write_text(json.dumps([case]), encoding="utf-8")
+    return "three.json"
+
+
+@pytest.mark.timeout(3 * 3600)
+def test_a_bake_off_in_which_the_real_mem0_extracts(served):
+    """The server's context must be 12,000 tokens or more, since Mem0's instructions take 8,400."""
+    card = scorecard_of(
+        *("--benchmark", "locomo", "--data", three_sessions(), "--workers", 1),
+        *(
+            "--adapter",
+            "mem0:embeddings=local,batch_turns=12,max_tokens=700",
+            "--adapter",
+            "bm25",
+            "--judge-model",
+            MODEL,
+        ),
+        expect=None,  # A poor judge may leave an answer unjudged.
+    )
+    assert card["run"]["state"] == "finished"
+    membench("verify", "scorecard.json")
+
+    memories = json.loads(membench("memories", "latest", "--system", "mem0", "--json").stdout)
+    replies = Path("replies.jsonl").read_text(encoding="utf-8").splitlines()
+    written = " ".join(json.loads(line)["reply"]["choices"][0]["message"]["content"] for line in replies)
+    assert memories
+    assert all(json.dumps(memory["text"], ensure_ascii=False) in written for memory in memories)
+    assert all(row["answer"] for row in card["questions"])
+    assert all(row["cause"] for row in card["questions"] if row["outcome"] == "wrong")
+
+    pick = json.loads(membench("bill", "latest", "--json").stdout)["decision"]["pick"]
+    assert pick is None, "Seven questions on one conversation can settle nothing."
 
 
 def test_a_prompt_beyond_the_context_is_an_error_and_is_still_booked(served, shared):
