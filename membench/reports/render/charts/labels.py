@@ -10,9 +10,10 @@ from membench.reports.render.charts.colours import translucent
 # In pixels: the smallest plot in which the names must stay clear, then a letter, a line and a dot.
 _WIDTH, _HEIGHT = 330, 280
 _LETTER, _LINE, _DOT = 7, 16, 7
+_NARROW_WIDTH = 260  # Of a plot that shrinks to fit a phone, rather than scrolls.
 # The places to try, nearest first: the side of the point (1 is right), and the pixels above it.
 _PLACES = [(1, 0), (-1, 0)]
-_PLACES += [(side, sign * rise) for rise in (12, 28, 44, 60, 76, 92) for sign in (1, -1) for side in (1, -1)]
+_PLACES += [(side, sign * rise) for rise in (20, 36, 52, 68, 84) for sign in (1, -1) for side in (1, -1)]
 
 
 class Point(NamedTuple):
@@ -38,13 +39,19 @@ class _Box(NamedTuple):
         return max(width, 0) * max(height, 0)
 
 
-def point_labels(points: Sequence[Point], steps: Sequence[tuple[float, float]]) -> list[Part]:
-    """Return annotations that also avoid the stepped line through `steps`. A far one gets a leader line."""
-    plot = _Box(0, 0, _WIDTH, _HEIGHT)
-    centres = [(point.x * _WIDTH, point.y * _HEIGHT) for point in points]
+def point_labels(
+    points: Sequence[Point], steps: Sequence[tuple[float, float]], *, narrow: bool
+) -> list[Part]:
+    """Return annotations that also avoid the stepped line through `steps`.
+
+    One that is above or below its point gets a leader line, or it could be taken for a neighbour's.
+    """
+    width = _NARROW_WIDTH if narrow else _WIDTH
+    plot = _Box(0, 0, width, _HEIGHT)
+    centres = [(point.x * width, point.y * _HEIGHT) for point in points]
     taken = [_Box(x - _DOT, y - _DOT, x + _DOT, y + _DOT) for x, y in centres]
-    taken += [_line(point.x, point.low, point.x, point.high) for point in points]
-    for (x, y), (next_x, next_y) in pairwise(steps):
+    taken += [_line(point.x * width, point.low, point.x * width, point.high) for point in points]
+    for (x, y), (next_x, next_y) in pairwise((x * width, y) for x, y in steps):
         taken += [_line(x, y, next_x, y), _line(next_x, min(y, next_y), next_x, max(y, next_y))]
     annotations = []
     for point, (x, y) in zip(points, centres, strict=True):
@@ -71,14 +78,15 @@ def point_labels(points: Sequence[Point], steps: Sequence[tuple[float, float]]) 
                 "ay": -rise,
                 "arrowhead": 0,
                 "arrowwidth": 1,
-                "arrowcolor": translucent(point.colour, 0.8 if abs(rise) > _LINE else 0),
+                "arrowcolor": translucent(point.colour, 0.8 if rise else 0),
             }
         )
     return annotations
 
 
 def _line(left: float, bottom: float, right: float, top: float) -> _Box:
-    return _Box(left * _WIDTH - 0.5, bottom * _HEIGHT - 0.5, right * _WIDTH + 0.5, top * _HEIGHT + 0.5)
+    """Return a line's box. `left` and `right` are pixels, and the others run from 0 to 1."""
+    return _Box(left - 0.5, bottom * _HEIGHT - 0.5, right + 0.5, top * _HEIGHT + 0.5)
 
 
 def _box(x: float, y: float, side: int, lines: Sequence[str]) -> _Box:

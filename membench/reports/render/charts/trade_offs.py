@@ -129,6 +129,7 @@ def _against(card: Scorecard, spent: Resource) -> Chart:
             for n, s in scores.items()
         ],
         [(across(amount), up(score)) for amount, score in corners],
+        narrow=crowded,
     )
     y = percent_axis(described.title, low, high)
     unbeaten = listed([f"no. {tags[name]}" if crowded else name for name in front]) or "none"
