@@ -130,14 +130,15 @@ class Conclusion:
             reasons = [reasons[0], f"also {few(list(self.decision.ruled_out)[1:])}"]
         return f"Ruled out: {'; '.join(reasons)}." if reasons else ""
 
-    def _scores(self, name: str) -> str:
+    def _scores(self, name: str, *rivals: str) -> str:
+        """State a system's score, and once for all whether failures moved it or a rival's score."""
         headline = self.card.headline
         title = metric(headline.metric).title + ", lower is better" * headline.lower_is_better
-        return f"{few([name])} scores {self._score(name)} ({title}{self._counting(name, ', {}')})"
+        moved = any(self._score(each) != percent(self._reported(each)) for each in (name, *rivals))
+        return f"{few([name])} scores {self._score(name)} ({title}{', failures as misses' * moved})"
 
     def _against(self, name: str, rival: str) -> str:
-        theirs = f"{self._score(rival)} for {few([rival])}{self._counting(rival, ' ({})')}"
-        return f"{self._scores(name)} against {theirs}"
+        return f"{self._scores(name, rival)} against {self._score(rival)} for {few([rival])}"
 
     def _score(self, name: str) -> str:
         """Return the score that the ranking goes by, in which a system's own failures are misses."""
@@ -145,8 +146,3 @@ class Conclusion:
 
     def _reported(self, name: str) -> float:
         return self.card.system(name).metrics[self.card.headline.metric].value
-
-    def _counting(self, name: str, frame: str) -> str:
-        """Return a remark, set in `frame`, if counting its failures moved the system's score."""
-        moved = self._score(name) != percent(self._reported(name))
-        return frame.format("with its failures as misses") if moved else ""
