@@ -39,8 +39,8 @@ class Agreement:
         return (
             f"The judge agrees with {self.agreement:.1%} of {self.n} blind labels "
             f"(95% interval {self.low:.1%} to {self.high:.1%}); Cohen's kappa is {kappa}. "
-            f"It accepted {self.false_acceptances} labelled wrong, "
-            f"and rejected {self.false_rejections} labelled correct."
+            f"It passed {self.false_acceptances} labelled wrong, "
+            f"and failed {self.false_rejections} labelled correct."
         )
 
 
