@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from membench.reports.model import Scorecard
     from membench.spec import RunSpec
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 __all__ = [
     "Context",
     "Hit",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from membench.reports.bundle.importing import import_file
+from membench.reports.bundle.importing import UNCHECKED, import_file
 from membench.reports.bundle.writing import bundle_bytes
 from membench.store.runs import get_run, list_runs
 from tests.support.bundles import imported, lines_of, move_home
@@ -24,8 +24,11 @@ def test_a_stored_bundle_opens_whole(db, path):
     run = get_run(db, import_file(db, path).run_id)
 
     def rows(bundle):
-        """Importing marks the summary of a judge's check as the bundle's own."""
-        return [[kind, fields | {"judge_check": None}] for kind, fields in lines_of(bundle)[1:]]
+        """Importing marks a judge's check and a model's opinion as the bundle's own claims."""
+        return [
+            [kind, fields | {"judge_check": None, "reason": fields.get("reason", "").removesuffix(UNCHECKED)}]
+            for kind, fields in lines_of(bundle)[1:]
+        ]
 
     stated, kept = rows(path.read_bytes()), rows(bundle_bytes(db, run))
     assert len(kept) == len(stated)

@@ -20,11 +20,11 @@ from membench.reports.compare.sources import open_report
 from membench.reports.compare.verify import verify
 from membench.reports.decision.assumptions import load_assumptions
 from membench.reports.render.exports import FORMATS, export_bytes
-from membench.reports.scorecard import Report
 from membench.store.audits import get_audit
 from membench.store.changes import ResultKey
 from membench.store.database import open_database
 from membench.store.imported import list_imported
+from membench.store.people import people_file
 from membench.store.results import get_detail
 from membench.store.runs import get_run, list_runs
 from tests.support.documents import assert_contains
@@ -41,7 +41,9 @@ def release(request, home):
     return request.param
 
 
-def test_deleting_an_old_run_empties_the_migrations_backup_too(release, home):
+def test_deleting_an_old_run_empties_the_migrations_backup_too(home):
+    home.mkdir()
+    shutil.copy(HERE / "format-1-schema-0002/membench.sqlite", home / "membench.db")
     db = open_database(home / "membench.db")
     for run in list_runs(db):
         erase_job(db, run.job)
@@ -75,7 +77,7 @@ def test_every_run_still_gives_its_scorecard(release):
     runs = list_runs(database())
     assert runs
     for run in runs:
-        report = Report.of_run(database(), run)
+        report = open_report(database(), run.id)
         then = {name: value for name, value in saved[run.id].items() if name not in WORDING}
         del then["headline"]["sentence"]
         assert_contains(json.loads(export_bytes(report, "json")), then)
@@ -122,6 +124,12 @@ def test_a_draft_can_be_reviewed_and_run(path):
     assert {(each.id, each.text) for each in drafted} == {(row["id"], row["question"]) for row in then}
     rows = card_of(run_here(benchmark="custom", data="draft.jsonl", k=2)).questions
     assert {row.id: row.retrieved for row in rows} == {row["id"]: row["retrieved"] for row in then}
+
+
+@others("people")
+def test_a_draft_still_names_its_file_of_who_is_who(path):
+    lines = (path.parent / "draft.jsonl").read_text(encoding="utf-8").splitlines()
+    assert read(people_file(path.parent, lines))["person-1"] == "ana@example.com"
 
 
 @others("bill.json")
