@@ -107,7 +107,7 @@ def test_runs_with_other_options_or_a_substitute_do_not_compare(model_server):
         return card_of(run_here(limit=1, answer_model=MODEL, cache=False, model_options=options))
 
     plain = card(MODEL)
-    others = card(f"{MODEL}-2024-07-18", unused={"seed": 1}), card(MODEL, **{"": {"seed": 1}}), card("gpt-4o")
+    others = card(f"{MODEL}-2024-07-18"), card(MODEL, **{"": {"seed": 1}}), card("gpt-4o")
     assert [[found.condition for found in mismatches([plain, other])] for other in others] == [
         [],
         ["choice of model options"],
