@@ -15,7 +15,8 @@ _FLAGS = [
 ]
 
 
-@pytest.fixture(scope="session")
+# While Playwright is open, its event loop occupies this thread, and no other test could start one.
+@pytest.fixture(scope="package")
 def chromium():
     """One profile of the Chromium on PATH, so that its cache spares each test Streamlit's scripts."""
     from playwright.sync_api import expect, sync_playwright
@@ -36,7 +37,7 @@ def chromium():
         browser.close()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def dashboard(chromium, tmp_path_factory):
     """One server for all tests. Store runs in its `db`, and open them by id."""
     with Dashboard(tmp_path_factory.mktemp("dashboard")) as server:

@@ -1,0 +1,1 @@
+"""Being a package lets the browser and its dashboard end with these tests."""
