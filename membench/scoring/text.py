@@ -111,9 +111,13 @@ def _f1(predicted: Counter[str], wanted: Counter[str]) -> float:
 
 
 def _folded(text: str) -> str:
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _VARIANT.sub(_plain_form, text))
+    if not text.isascii():  # By line, so that one emoji does not slow a whole context.
+        text = "\n".join(line if line.isascii() else _normalised(line) for line in text.split("\n"))
     return _DECIMAL_COMMA.sub(".", _THOUSANDS.sub("", text.casefold()))
+
+
+def _normalised(text: str) -> str:
+    return unicodedata.normalize("NFC", _VARIANT.sub(_plain_form, text))
 
 
 def _plain_form(found: re.Match[str]) -> str:
@@ -127,6 +131,8 @@ def _plain_form(found: re.Match[str]) -> str:
 
 
 def _words_start_at(text: str, position: int, words: list[str]) -> bool:
+    if position and (pair := text[position - 1 : position + 1]).isascii() and pair.isalnum():
+        return False  # Most places are inside a word, which is quick to tell.
     nearby = _ANY_WORD.finditer(text, max(position - _LONGEST_WORD, 0))
     found = list(islice(dropwhile(lambda word: word.start() < position, nearby), len(words)))
     return [word[0] for word in found] == words

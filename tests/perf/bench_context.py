@@ -8,7 +8,7 @@ import sys
 from tests.perf.timing import timed_run
 
 
-def main(data, rounds=3):
+def main(data, rounds=7):
     def cpu_s(*flags):
         return timed_run("--benchmark", "locomo", "--data", data, *flags)[0].cpu_s
 
