@@ -7,7 +7,7 @@ a user's class that returns the same turns, in turn. The target is a ratio of at
 import tempfile
 from pathlib import Path
 
-from tests.perf.bench_run import LOCOMO, QUESTIONS, ROUNDS, median
+from tests.perf.bench_run import JUDGE_PROBES, LOCOMO, QUESTIONS, ROUNDS, median
 from tests.perf.timing import served_model, timed
 from tests.support.cli import COMMAND
 
@@ -39,7 +39,7 @@ def main():
             for name, adapter in adapters.items():
                 home = str(Path(scratch, f"{name}-{number}"))
                 costs[name].append(timed([*command, "--adapter", adapter], MEMBENCH_HOME=home, **environment))
-                assert len(take_requests()) == 2 * QUESTIONS
+                assert len(take_requests()) == 2 * QUESTIONS + JUDGE_PROBES
     built_in, hosted = map(median, costs.values())
     print(f"Built in: {built_in}\nHosted: {hosted}\nRatio: {hosted.wall_s / built_in.wall_s:.2f}")
 
