@@ -46,7 +46,7 @@ def words_of(text: str) -> list[str]:
 
     "1,200" is "1200", and "2,5" is "2.5". In a script without spaces, each character is a word.
     """
-    text = _folded(text)
+    text = folded(text)
     return _ASCII_WORD.findall(text) if text.isascii() else _ANY_WORD.findall(text)
 
 
@@ -85,7 +85,7 @@ def lexical_match(gold: str, text: str) -> bool:
     if not wanted:
         return False
     # Splitting a whole history into words for each question would be slow; `find` is not.
-    text = _folded(text)
+    text = folded(text)
     if not all(word in text for word in wanted):
         return False
     start = text.find(wanted[0])
@@ -110,7 +110,8 @@ def _f1(predicted: Counter[str], wanted: Counter[str]) -> float:
     return 2 * shared / (predicted.total() + wanted.total()) if shared else 0.0
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
+    """Give a text the one spelling of case, accents and numbers in which `words_of` returns its words."""
     if not text.isascii():  # By line, so that one emoji does not slow a whole context.
         text = "\n".join(line if line.isascii() else _normalised(line) for line in text.split("\n"))
     return _DECIMAL_COMMA.sub(".", _THOUSANDS.sub("", text.casefold()))

@@ -4,10 +4,11 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 
 from membench.records import Case, Turn
 from membench.scoring.content import ContentTest
-from membench.scoring.text import words_of
+from membench.scoring.text import folded, words_of
 
 _STEM_LETTERS = 5
 _FEW_SESSIONS = 3
@@ -21,6 +22,9 @@ class Claims:
 
     def __init__(self, case: Case, content: ContentTest) -> None:
         self._case, self._content = case, content
+        # Filled on demand: splitting a long history into words costs as much as indexing it.
+        self._by_turn: dict[str, set[str]] = {}
+        self._rare: dict[str, bool] = {}
 
     def supported(self, text: str, named: Mapping[str, Sequence[Turn]], *, trusted: bool) -> set[str]:
         """Return the sessions of `named` that the text bears out. An untrusted hit needs more words."""
@@ -33,7 +37,7 @@ class Claims:
                 session
                 for session, both in shared.items()
                 if self._borne_out(text, named[session])
-                and (trusted or (len(both) > 1 and both - self._frequent))
+                and (trusted or (len(both) > 1 and any(map(self._is_rare, both))))
             }
         found = self._accounting_for(text, named, shared) | self._restating(words - self._common, named)
         if found or not trusted or len(named) > _FEW_SESSIONS:
@@ -72,19 +76,29 @@ class Claims:
         return {
             session
             for session, turns in named.items()
-            if any(2 * len(words & self._by_turn[turn["id"]]) > max(len(words), 2) for turn in turns)
+            if any(2 * len(words & self._stems_of(turn)) > max(len(words), 2) for turn in turns)
         }
 
     def _stems_in(self, turns: Sequence[Turn]) -> set[str]:
-        return set().union(*(self._by_turn[turn["id"]] for turn in turns))
+        return set().union(*map(self._stems_of, turns))
+
+    def _stems_of(self, turn: Turn) -> set[str]:
+        if turn["id"] not in self._by_turn:
+            self._by_turn[turn["id"]] = _stems(_with_speaker(turn))
+        return self._by_turn[turn["id"]]
+
+    def _is_rare(self, word: str) -> bool:
+        """Whether at most a tenth of the turns have the word. A more frequent one identifies none of them."""
+        if word not in self._rare:
+            most = max(len(self._folded_turns) // 10, _FEW_SESSIONS)
+            likely = [turn for turn, text in self._folded_turns if word in text]
+            holders = (turn for turn in likely if word in self._stems_of(turn))
+            self._rare[word] = len(likely) <= most or not any(islice(holders, most, None))
+        return self._rare[word]
 
     @cached_property
-    def _by_turn(self) -> dict[str, set[str]]:
-        return {
-            turn["id"]: _stems(f"{turn['speaker']} {turn['text']}")
-            for session in self._case.sessions
-            for turn in session["turns"]
-        }
+    def _folded_turns(self) -> list[tuple[Turn, str]]:
+        return [(turn, folded(_with_speaker(turn))) for each in self._case.sessions for turn in each["turns"]]
 
     @cached_property
     def _common(self) -> set[str]:
@@ -93,11 +107,9 @@ class Claims:
         counts = Counter(word for session in sessions for word in self._stems_in(session["turns"]))
         return {word for word, count in counts.items() if count > max(len(sessions) / 2, _FEW_SESSIONS)}
 
-    @cached_property
-    def _frequent(self) -> set[str]:
-        """The words that over a tenth of the turns have, and which so identify none of them."""
-        counts = Counter(word for words in self._by_turn.values() for word in words)
-        return {word for word, count in counts.items() if count > max(len(self._by_turn) / 10, _FEW_SESSIONS)}
+
+def _with_speaker(turn: Turn) -> str:
+    return f"{turn['speaker']} {turn['text']}"
 
 
 def _stems(text: str) -> set[str]:

@@ -72,6 +72,21 @@ def test_beyond_k_a_hit_must_show_even_its_one_source():
     assert recall("some other words") == (0, 0)
 
 
+@pytest.mark.parametrize(
+    ("elsewhere", "times", "kept"),
+    [("An ART class.", 3, ["T0"]), ("An ART class.", 4, []), ("A party, a chart and a start.", 30, ["T0"])],
+)
+def test_beyond_k_a_hit_needs_a_word_that_at_most_a_tenth_of_the_turns_have(elsewhere, times, kept):
+    texts = ["I love art, and much else.", *[f"I love it. {elsewhere}"] * times]
+    texts += ["I love it."] * (40 - len(texts))
+    turns = [
+        {"id": f"T{at}", "speaker": "Ann", "role": "user", "text": text} for at, text in enumerate(texts)
+    ]
+    history = MaskedHistory(Case("c", [{"id": "S", "date": None, "turns": turns}], []))
+    context = ReaderContext([Hit("First"), Hit("Does love art", ["t1"])], history, Limits(1, 8000, fill=True))
+    assert context.stored_hits(Question("q", "What?", "all", "art", ("T0",)))[1]["source_ids"] == kept
+
+
 def test_an_answer_earns_nothing_beyond_the_budget():
     recited = " ".join(TEXTS)
     assert score_own_answer(Rules(), QUESTION, recited, 8000, leaked=False)["lexical_match"] == 1
