@@ -27,6 +27,8 @@ class LeakDetector:
     def __init__(self, history: MaskedHistory, lookup: QuoteLookup) -> None:
         self._history = history
         self._lookup = lookup
+        # By text, and whether it is an answer. A memory returns the same texts for many questions.
+        self._held: dict[tuple[str, bool], list[tuple[tuple[str, ...], int]]] = {}
 
     def among(self, hits: Sequence[Hit], asked: str) -> list[bool]:
         """Say of each hit whether it is a leak. The system may repeat `asked`, which it was sent."""
@@ -40,14 +42,20 @@ class LeakDetector:
         return self._quoting([answer], asked, in_answer=True)[0]
 
     def _quoting(self, texts: Sequence[str], asked: str, *, in_answer: bool) -> list[bool]:
+        self._look_up([text for text in texts if (text, in_answer) not in self._held], in_answer)
+        return [
+            any(self._is_not_own(words, asked, cases) for words, cases in self._held[text, in_answer])
+            for text in texts
+        ]
+
+    def _look_up(self, texts: Sequence[str], in_answer: bool) -> None:
+        """Record which passages of each text some cases hold, and how many cases."""
         passages = [set(self._passages(text)) for text in texts]
         distinct = list(set().union(*passages))
         held = self._lookup([*map(fingerprint, distinct)], in_answer) if distinct else []
         known = {words: cases for words, cases in zip(distinct, held, strict=True) if cases}
-        return [
-            any(self._is_not_own(words, asked, known[words]) for words in each & known.keys())
-            for each in passages
-        ]
+        for text, each in zip(texts, passages, strict=True):
+            self._held[text, in_answer] = [(words, known[words]) for words in each & known.keys()]
 
     def _passages(self, text: str) -> Iterator[tuple[str, ...]]:
         """Every line and sentence that could be a quotation, leaving out the case's own lines."""

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import count
 
 from membench.engine.case.case_memory import CaseMemory
+from membench.engine.case.leaks import LeakDetector
 from membench.engine.case.masking import MaskedHistory
 from membench.engine.case.question import QuestionRun
 from membench.engine.case.reader_context import holdings_of
@@ -33,12 +34,14 @@ class CasePipeline:
             case or Case(self._task.case_id, [], []), in_time=resources.rules.asks_in_time
         )
         questions = {question.id: question for question in history.case.questions}
+        leaks = LeakDetector(history, resources.quoted)
         self._questions = [
             QuestionRun(
                 resources,
                 item,
                 item.saved.question if item.saved else questions[item.key.question_id],
                 history,
+                leaks,
             )
             for item in self._task.items
         ]

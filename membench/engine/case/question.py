@@ -35,13 +35,14 @@ class QuestionRun:
         item: Item,
         question: Question,
         history: MaskedHistory,
+        leaks: LeakDetector,
     ) -> None:
         self.needs_memory = item.stage == "search"
         self._resources = resources
         self._item = item
         self._question = question
         self._history = history
-        self._leaks = LeakDetector(history, resources.quoted)
+        self._leaks = leaks
         self._phase: Phase = "search"
         self._scores = item.saved.scores if item.saved else {}
 

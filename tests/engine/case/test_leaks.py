@@ -33,6 +33,12 @@ def detector(own, *others):
     )
 
 
+def test_a_text_that_was_seen_before_is_judged_by_the_question_that_it_now_answers():
+    leaks = detector(case_of("own", "Hello there."), case_of("other", SECRET))
+    asked = ["Where is it?", SECRET, "Where is it?"]
+    assert [leaks.among([Hit(SECRET)], text) for text in asked] == [[True], [False], [True]]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["WrongUser", "WrongUserReworded", "WrongUserUnderOwnIds", "AnswersForWrongUser"]
