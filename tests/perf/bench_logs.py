@@ -25,6 +25,7 @@ FORMATS = {"chatgpt": logs.chatgpt, "langfuse": logs.langfuse, "messages": logs.
 def chats():
     dice = random.Random(0)
     words = ["".join(dice.choices("etaoinshrdlu", k=dice.randint(2, 9))) for _ in range(5_000)] + ["café"]
+    words += ["the", "and", "you", "that"] * 300  # Facts are planted only in a language that is recognised.
     asked, answered = ([" ".join(dice.choices(words, k=size)) for _ in range(500)] for size in (40, 250))
     for number in itertools.count():
         texts = [f"{dice.choice(side)} {number}." for _ in range(5) for side in (asked, answered)]
