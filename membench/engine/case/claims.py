@@ -37,7 +37,7 @@ class Claims:
                 session
                 for session, both in shared.items()
                 if self._borne_out(text, named[session])
-                and (trusted or (len(both) > 1 and any(map(self._is_rare, both))))
+                and (trusted or (len(both) > 1 and self._has_rare(both)))
             }
         found = self._accounting_for(text, named, shared) | self._restating(words - self._common, named)
         if found or not trusted or len(named) > _FEW_SESSIONS:
@@ -86,6 +86,11 @@ class Claims:
         if turn["id"] not in self._by_turn:
             self._by_turn[turn["id"]] = _stems(_with_speaker(turn))
         return self._by_turn[turn["id"]]
+
+    def _has_rare(self, words: set[str]) -> bool:
+        """Whether any word is rare. Those known to be are tried first, then the longest."""
+        likeliest = sorted(words, key=lambda word: (self._rare.get(word, False), len(word)), reverse=True)
+        return any(map(self._is_rare, likeliest))
 
     def _is_rare(self, word: str) -> bool:
         """Whether at most a tenth of the turns have the word. A more frequent one identifies none of them."""
