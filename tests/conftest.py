@@ -78,9 +78,9 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def forked_workers(monkeypatch):
     if sys.platform == "linux":  # Elsewhere, forking is missing or unsafe.
-        from tests.support.forking import ForkedWorker
+        from tests.support.forking import forked_worker
 
-        monkeypatch.setattr("membench.jobs.supervisor.spawn_worker", ForkedWorker)
+        monkeypatch.setattr("membench.jobs.supervisor.spawn_worker", forked_worker)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import re
 import signal
 import sqlite3
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -14,11 +15,11 @@ import pytest
 
 from membench.store.jobs import charged_usd, list_jobs, request_cancel
 from membench.store.runs import list_runs
-from tests.support.cli import membench
+from tests.support.cli import membench_here
 from tests.support.drafts import write_logs, writing_reply
 from tests.support.engine import MODEL, card_of, database, resume_here, run_here
 from tests.support.model_server import Raw, completion, plausible_reply
-from tests.support.processes import background, is_gone, kill_tree, wait_until
+from tests.support.processes import background, background_job, is_gone, kill_tree, wait_until
 
 pytestmark = pytest.mark.slow
 PER_TOKEN = 1e-4
@@ -42,7 +43,7 @@ COMMANDS = {
         9.0,
     ),
     "draft": (f"draft --logs logs.jsonl --output draft.jsonl --questions 100 --model {MODEL}", 4.0),
-    "report card": (f"report-card --limit 200 --judge-model {MODEL}", 15.0),
+    "report card": (f"report-card --limit 200 --judge-model {MODEL}", 25.0),
     "audit": ("audit --adapter chatty.py:Chatty --check isolation --users 2", 0.2),
     "doctor": ("doctor --adapter chatty.py:Chatty", 0.2),
 }
@@ -70,6 +71,7 @@ class Billing:
         if self.hold_from is not None and number >= self.hold_from:
             self.reached.set()
             self.released.wait(120)
+            time.sleep(0.2)  # Instant replies could use up the cap while a stop is on its way.
         body = completion(call, f"<think>call {number}</think>{self._reply(call)}")
         body["usage"] = {"prompt_tokens": len(call.prompt) // 4, "completion_tokens": call.body["max_tokens"]}
         return Raw(body=body)
@@ -104,13 +106,13 @@ def stop(way, process, billing, home):
         kill_tree(process.pid)
     elif way == "write failure":
         fail_writes(home, True)
+        billing.hold_from = None
         billing.released.set()
     else:
         for _ in range(2 if way == "Ctrl-C twice" else 1):
-            process.send_signal(signal.SIGINT)
+            os.kill(process.pid, signal.SIGINT)
 
 
-@pytest.mark.timeout(900)  # It starts sixteen processes, which is slow on a busy machine.
 @pytest.mark.skipif(os.name == "nt", reason="It sends POSIX signals.")
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MEMBENCH_TEST_STOP_SEEDS", "1"))))
 @pytest.mark.parametrize("kind", COMMANDS)
@@ -134,14 +136,15 @@ def test_no_stop_takes_a_job_past_its_cap_or_pays_twice_for_a_saved_reply(model_
     # Last, since a job whose writes fail may spend all that is left before it notices.
     for way in [*chance.sample(WAYS, len(WAYS)), "write failure"]:
         billing.hold_after(chance.randint(1, 6))
-        with background(*arguments) as process:
+        with background_job(*arguments) as process:
             wait_until(lambda: billing.reached.is_set() or process.poll() is not None)
             assert billing.reached.is_set(), process.stdout.read()
             workers = psutil.Process(process.pid).children(recursive=True)
             stop(way, process, billing, home)
             if chance.random() < 0.5:
                 billing.released.set()
-            output, _ = process.communicate()
+            output = process.stdout.read()
+            process.wait()
             wait_until(lambda workers=workers: all(is_gone(worker.pid) for worker in workers))
         billing.released.set()
         fail_writes(home, False)
@@ -153,7 +156,7 @@ def test_no_stop_takes_a_job_past_its_cap_or_pays_twice_for_a_saved_reply(model_
             arguments = ["resume", job.id]
 
     billing.hold_from = None
-    membench(*arguments, expect=1)
+    membench_here(*arguments, expect=1)
     job = assert_within_cap_and_nothing_bought_twice()
     assert (job.state, job.stop_reason.count(f"budget of ${cap:g} is reached")) == ("paused", 1)
     if kind not in ("audit", "doctor"):  # Those start afresh. The others are one job, under one cap.

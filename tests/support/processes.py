@@ -1,6 +1,7 @@
 """Starts `membench` in the background, and ends only what it started."""
 
 import subprocess
+import sys
 import time
 from contextlib import contextmanager, suppress
 
@@ -38,10 +39,23 @@ def kill_tree(pid):
     wait_until(lambda: all(is_gone(process.pid) for process in tree))
 
 
-@contextmanager
 def background(*arguments, command=COMMAND, **options):
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
-    with subprocess.Popen([*command, *map(str, arguments)], **output | options) as process:
+    return _ended_afterwards(subprocess.Popen([*command, *map(str, arguments)], **output | options))
+
+
+def background_job(*arguments):
+    """The same for a command that runs a job. On Linux it is forked, for tests that start many."""
+    if sys.platform != "linux":
+        return background(*arguments)
+    from tests.support.forking import ForkedCommand
+
+    return _ended_afterwards(ForkedCommand(*arguments))
+
+
+@contextmanager
+def _ended_afterwards(process):
+    with process:
         try:
             yield process
         finally:

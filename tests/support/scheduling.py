@@ -4,14 +4,10 @@ from xdist.scheduler import LoadFileScheduling
 
 # Or every worker would start a browser and a dashboard, and import every vendor's SDK.
 _KEPT_TOGETHER = ("tests/browser/", "tests/adapters/vendors/")
-# Each of its tests takes long, and on one worker they would hold up the end.
-_SPREAD_OUT = "tests/jobs/test_stops.py::test_no_stop"
 _LONGEST = (*_KEPT_TOGETHER, "tests/jobs/", "tests/test_docs.py", "tests/engine/", "tests/adapters/")
 
 
 def _group_of(nodeid):
-    if nodeid.startswith(_SPREAD_OUT):
-        return nodeid
     return next(filter(nodeid.startswith, _KEPT_TOGETHER), nodeid.partition("::")[0])
 
 

@@ -15,7 +15,7 @@ from membench.store.runs import get_run, list_runs
 from tests.support.cli import membench
 from tests.support.engine import MODEL, card_of, database, outcomes, resume_here, run_here
 from tests.support.model_server import Raw, is_judging, plausible_reply
-from tests.support.processes import background, is_gone, kill_tree, wait_until
+from tests.support.processes import background, background_job, is_gone, kill_tree, wait_until
 
 pytestmark = pytest.mark.slow
 JUDGED = ("run", "--benchmark", "demo", "--judge-model", MODEL, "--no-cache", "--workers", 4, "-q")
@@ -35,7 +35,7 @@ def kill_after(calls, server, *arguments):
         return fault(call)
 
     server.fault = hold
-    with background(*arguments) as process:
+    with background_job(*arguments) as process:
         wait_until(lambda: len(server.calls) >= target or process.poll() is not None)
         assert process.poll() is None, process.stdout.read()
         kill_tree(process.pid)
