@@ -8,7 +8,7 @@ from membench.store.plan import RunPlan, SystemPlan
 from membench.store.timings import Timing
 
 _MOST_CLIMBED = 128  # The most requests that `--workers 0` sends to an endpoint at once.
-_OWN_CPU_S = 0.007  # For each question, which no number of workers shortens. See docs/performance.md.
+_OWN_CPU_S = 0.009  # For each question, which no number of workers shortens. See docs/performance.md.
 _SAME_READER = ("model", "endpoint", "mode", "style")
 
 
