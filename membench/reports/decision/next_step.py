@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from membench import __version__
+from membench.benchmarks.protocol import DRAFTED
 from membench.reports.analysis.doubts import failed_judge_test
 from membench.reports.costs import priced_usd
 from membench.reports.decision.pairs import Lead, Pairs
@@ -192,8 +193,10 @@ def _step_to_settle(card: Scorecard, decision: Decision, pairs: Pairs, stored: b
     dataset = card.disclosure.dataset
     if not (dataset.pinned or dataset.differs_from_pin):
         conversations = max(FEW_CLUSTERS, math.ceil(had * wanted / asked))
-        cost = _further_cost(card, stored, wanted / asked, conversations / had)
-        how = _extending(card, stored, "--data FILE" + f" --limit {wanted}" * bool(card.disclosure.limit))
+        # A larger draft numbers its people and plants its facts afresh, so no result can be taken over.
+        reusable = stored and not any(note.startswith(DRAFTED) for note in dataset.notes)
+        cost = _further_cost(card, reusable, wanted / asked, conversations / had)
+        how = _extending(card, reusable, "--data FILE" + f" --limit {wanted}" * bool(card.disclosure.limit))
         size = f"about {wanted:,} questions from {counted(conversations, 'conversation')}"
         then = f"extend the run{how}" if how else "run it again"
         text = f"Grow your data to {size}, and {then}. {_cost_sentence(cost)}"

@@ -2,6 +2,7 @@
 
 import pytest
 
+from membench.benchmarks.protocol import DRAFTED
 from membench.reports.decision.assumptions import Assumptions
 from membench.reports.render.brief import brief_of
 from membench.store.plan import DatasetPlan
@@ -55,6 +56,13 @@ def test_own_data_can_grow_and_a_filtered_export_gets_no_advice_on_size(db):
     step = brief_of(report.card).step
     assert step.kind == "more_data" and step.questions > 40 and step.conversations > 10
     assert brief_of(report.only([f"q{n}" for n in range(30)]).card).step.kind == "whole_run"
+
+
+def test_a_larger_draft_is_run_afresh_at_its_whole_cost(db):
+    drafted = OWN_DATA.model_copy(update={"notes": [f"{DRAFTED} planted facts."]})
+    grown, redrafted = (brief_of(unsettled(db, {"dataset": data}).card).step for data in (OWN_DATA, drafted))
+    assert "--extend" in grown.text and "run it again" in redrafted.text and "--extend" not in redrafted.text
+    assert redrafted.cost_usd > grown.cost_usd
 
 
 @pytest.mark.slow
