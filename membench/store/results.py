@@ -77,6 +77,12 @@ def list_answers(db: Database, run_id: str) -> list[tuple[str, int, str, str]]:
     return db.rows(f"SELECT {columns} FROM result WHERE run_id = ? AND status = 'done'", [run_id])
 
 
+def systems_with_results(db: Database, run_id: str) -> set[str]:
+    """Return the systems that have given hits or an answer for at least one question."""
+    query = "SELECT DISTINCT system FROM result WHERE run_id = ? AND (status = 'done' OR hits_key NOT NULL)"
+    return {name for (name,) in db.rows(query, [run_id])}
+
+
 def list_passes(db: Database, run_id: str) -> list[JudgingPass]:
     """Return a run's judging passes in order, without those that were discarded."""
     query = select(JudgingPass).filter_by(run_id=run_id, discarded=None).order_by(col(JudgingPass.number))

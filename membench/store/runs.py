@@ -1,6 +1,6 @@
 """Creates, reads, updates and deletes stored runs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import islice
 from typing import Any
@@ -93,6 +93,17 @@ def touch(session: Session, run_id: str, **columns: Any) -> None:
     """Raise the run's revision. Every write that changes what a report shows must call this."""
     statement = update(Run).where(col(Run.id) == run_id).values(revision=Run.revision + 1, **columns)
     session.connection().execute(statement)
+
+
+def replace_sources(db: Database, run_id: str, sources: Mapping[str, str | None]) -> None:
+    """Disclose, by system, the SHA-256 of the code that takes the place of the one that was planned."""
+    with db.write() as session:
+        plan = session.get_one(Run, run_id).plan_json
+        systems = [
+            each | {"source_sha256": sources[each["name"]]} if each["name"] in sources else each
+            for each in plan["systems"]
+        ]
+        touch(session, run_id, plan_json=plan | {"systems": systems})
 
 
 def add_warnings(db: Database, run_id: str, warnings: Sequence[str]) -> None:

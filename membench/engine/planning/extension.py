@@ -18,7 +18,7 @@ from membench.scoring.judge import judge_prompts
 from membench.settings import Settings
 from membench.store.database import Database
 from membench.store.extending import Inheritance
-from membench.store.plan import DROPPED, Extension, RunPlan, edited_golds
+from membench.store.plan import DROPPED, Extension, RunPlan, SystemPlan, edited_golds
 from membench.store.results import list_answers, list_ingestions, list_passes, list_questions
 from membench.store.runs import question_columns
 from membench.store.tables import JudgingPass, QuestionRow, Run
@@ -49,6 +49,7 @@ def plan_growth(
         for ref in selection.questions
         if (name, repeat, ref.id) not in done
     ]
+    systems = _systems_to_disclose(old, prepared, asking={name for name, _, _ in todo})
     ingesting = set(todo) - _reusable(db, old, prepared)
     again = ingesting & {(each.system, each.case_id, each.repeat) for each in list_ingestions(db, old)}
     refs = {ref for selection in prepared.selections for ref in selection.questions}
@@ -75,6 +76,7 @@ def plan_growth(
         *_lesser_changes(old, judging, prepared, settings),
     ]
     disclosed = {
+        "systems": systems,
         "extensions": [*before.extensions, extension],
         "looks": before.looks + (len(refs) > len(asked) or before.race is not None),
         "histories": history_hashes(prepared),
@@ -113,6 +115,21 @@ def estimate_growth(growth: Growth, settings: Settings) -> CostEstimate:
     return replace(estimate, sensitivity=whole.sensitivity if growth.plan.looks == 1 else "")
 
 
+def _systems_to_disclose(old: Run, prepared: Prepared, asking: set[str]) -> list[SystemPlan]:
+    """Return each system as it was when it gave its results. Refuse to ask more of one that has changed."""
+    systems = list(prepared.plan.systems)
+    for at, (was, now) in enumerate(zip(old.plan.systems, prepared.plan.systems, strict=False)):
+        if (was.sdk_version, was.source_sha256) == (now.sdk_version, now.source_sha256):
+            continue
+        if was.name in asking:
+            raise InputError(
+                f"Cannot extend run {old.id}: the code of {was.name} has changed, so its score would mix two "
+                "versions. Start a new run instead."
+            )
+        systems[at] = was
+    return systems
+
+
 def _reusable(db: Database, old: Run, prepared: Prepared) -> set[tuple[str, str, int]]:
     """Return the kept memories that can be reopened. A history that is loaded in parts has none."""
     kept = {key for key in kept_memories(db, old) if prepared.systems[key[0]].traits.reopenable}
@@ -137,7 +154,9 @@ def _difference(
         return "the judge's prompts have changed"
     corrected = {id_ for id_, gold in edited_golds(before.gold_edits).items() if gold}
     if corrected and len(now.systems) > len(before.systems):
-        return f"a new system would be judged by the data's gold for {min(corrected)}, which you corrected"
+        return (
+            f"a new system cannot be scored by the gold of {min(corrected)}, which you corrected in the run"
+        )
     if before.dataset.sha256 == now.dataset.sha256:
         return None
     cases = sorted({row.case_id for row in asked})
@@ -158,9 +177,6 @@ def _lesser_changes(
     old: Run, judging: JudgingPass | None, prepared: Prepared, settings: Settings
 ) -> Iterator[str]:
     before, now = old.plan, prepared.plan
-    for was, system in zip(before.systems, now.systems, strict=False):
-        if (was.sdk_version, was.source_sha256) != (system.sdk_version, system.source_sha256):
-            yield f"The code of {was.name} has changed since run {old.id}, so its results mix two versions."
     if (before.reader or {}).get("endpoint") != (now.reader or {}).get("endpoint"):
         yield f"The reader of run {old.id} was at another endpoint."
     if judging and judging.endpoint not in [endpoint_of(m, "judge", settings) for m in judging.judge.models]:

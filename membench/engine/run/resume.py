@@ -3,7 +3,7 @@
 An `--until-settled` run carries on with its waves. Once it has finished, it goes on to the full run.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -35,7 +35,7 @@ from membench.store import jobs, runs
 from membench.store.database import Database, open_database
 from membench.store.progress import current_pass, stopped_pass
 from membench.store.races import extend_to_full_run
-from membench.store.results import list_passes
+from membench.store.results import list_passes, systems_with_results
 from membench.store.tables import JudgingPass, Run
 
 
@@ -62,12 +62,15 @@ def resume(
         unasked = bool(finished_race and (finished_race.settled or finished_race.left))
         judging = next((p for p in list_passes(db, run.id) if p.number == current_pass(db, run.id)), None)
         notes = _check_judge(run, judging, settings) if (tasks or unasked) and judging else []
-        prepared = None
+        prepared, mended = None, {}
         if unasked or any(task.needs_history for task in tasks):
             for entry in spec.adapters:
                 require_secrets(entry)
             prepared = plan_run(spec.changed(errata=None), settings, job.progress, run)
             notes += _check_unchanged(run, prepared)
+            searching = prepared.systems if unasked else {task.system for task in tasks if task.needs_memory}
+            mended = _mended_sources(db, group, prepared, searching)
+            notes += [f"The code of {name} was changed before it gave its first result." for name in mended]
         systems = prepared.systems if prepared else {}
         judge = judging.judge if judging and (tasks or unasked or not finished) else None
         require_command_secrets(spec.answer_model, *(judge.models if judge else ()))
@@ -103,6 +106,8 @@ def resume(
             job.warn(*estimate(spent_usd=spent_usd).warnings)
         for member in group:
             _store_changes(db, member, changes, notes)
+            if mended:
+                runs.replace_sources(db, member.id, mended)
         if finished_race and (tasks or unasked):
             extend_to_full_run(db, run.id, finished_race)
         execution.run(job)
@@ -161,9 +166,27 @@ def _check_unchanged(run: Run, prepared: Prepared) -> list[str]:
     if old_endpoint != new_endpoint:
         notes.append(f"The reader was resumed against another endpoint, {new_endpoint}.")
     for was, now in zip(old.systems, new.systems, strict=True):
-        if (was.sdk_version, was.source_sha256) != (now.sdk_version, now.source_sha256):
+        if was.sdk_version != now.sdk_version:
             notes.append(f"The code of {now.name} changed before a resume, so its results mix two versions.")
     return notes
+
+
+def _mended_sources(
+    db: Database, group: Sequence[Run], prepared: Prepared, searching: Collection[str]
+) -> dict[str, str | None]:
+    """Return the new hash of each edited system that has work left. Refuse one that also has results."""
+    run = group[0]
+    edited = {
+        now.name: now.source_sha256
+        for was, now in zip(run.plan.systems, prepared.plan.systems, strict=True)
+        if was.source_sha256 != now.source_sha256 and now.name in searching
+    }
+    if mixed := edited.keys() & {name for each in group for name in systems_with_results(db, each.id)}:
+        raise InputError(
+            f"Cannot resume run {run.id}: the file of {min(mixed)} has changed, so its score would mix two "
+            "versions. Start a new run, which reuses any cached replies, or put the old file back."
+        )
+    return edited
 
 
 def _store_changes(db: Database, run: Run, changes: Mapping[str, Any], notes: list[str]) -> None:

@@ -148,6 +148,19 @@ def test_corrected_and_dropped_golds_carry_on():
         extended(old, "recent")
 
 
+def test_an_edited_class_is_asked_nothing_more_but_can_join_as_a_rival():
+    Path("mine.py").write_text(SIZED_CODE, encoding="utf-8")
+    old = run_here(SIZED, limit=4)
+    Path("mine.py").write_text(SIZED_CODE + "# Mended.", encoding="utf-8")
+    with pytest.raises(InputError, match="code of mine has changed"):
+        extended(old, limit=8)
+    both = extended(old, f"{SIZED}:label=mended")
+    was, now = card_of(both).systems
+    assert was.source_sha256 == old.plan.systems[0].source_sha256 != now.source_sha256
+    with pytest.raises(InputError, match="code of mine has changed"):
+        extended(both, limit=8)
+
+
 def test_what_is_no_extension_is_refused():
     old = run_here(limit=3)
     for changes, cause in (({}, "adds nothing"), ({"limit": 2}, "a higher one"), ({"k": 3}, "change k")):

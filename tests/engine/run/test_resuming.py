@@ -1,4 +1,6 @@
+import hashlib
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +26,24 @@ def test_a_resume_retries_unjudged_answers_and_never_a_wrong_one(model_server):
     counts = card_of(resume_here(run)).system("bm25").counts
     assert (counts.correct, counts.wrong, counts.unjudged) == (3, 3, 0)
     assert [is_judging(call) for call in model_server.chats] == [True] * (3 + 24)  # And the check.
+
+
+def test_a_class_may_be_mended_only_until_it_has_a_result():
+    def write(body):
+        code = f"class Mine:\n def load_sessions(self, sessions): ...\n def search(self, query): {body}\n"
+        Path("mine.py").write_text(code, encoding="utf-8")
+        return hashlib.sha256(Path("mine.py").read_bytes()).hexdigest()
+
+    write("raise KeyError('content')")
+    run = run_here("mine.py:Mine", "bm25", limit=12)
+    partly_mended = write("return [] if len(query.text) % 2 else 1 / 0")
+    resume_here(run)
+    mine = card_of(resume_here(run)).system("Mine")
+    assert 0 < mine.counts.error < 12 and mine.source_sha256 == partly_mended
+    write("return []")
+    with pytest.raises(InputError, match="file of Mine has changed"):
+        resume_here(run)
+    assert card_of(run).system("Mine").counts == mine.counts
 
 
 @pytest.mark.parametrize(("fault", "loads"), [("fail-search", 1), ("fail-load", 2)])
