@@ -2,6 +2,7 @@
 
 import re
 
+from membench.benchmarks.registry import benchmark_names, get_benchmark
 from membench.reports.model import Scorecard
 from membench.reports.render.sections import in_pieces
 from membench.reports.wording import code_spans
@@ -58,6 +59,7 @@ _FLAG = re.compile(
 _PRICE = re.compile(r" \(`?--price [^)]*\)")
 _COLUMN = re.compile(r"--column (\w+)=(\S*?)(?=[,.]?(?: |$))")
 _ROLE = re.compile(r"--role (.+?)=assistant")
+_BENCHMARK = re.compile(rf"data for ({'|'.join(benchmark_names())}): try --benchmark [^.]*")
 _TOLERANCE = "--tolerance "
 
 
@@ -94,6 +96,7 @@ def _code_reworded(code: str, before: str) -> tuple[str, bool]:
 
 
 def _flags_reworded(text: str) -> str:
+    text = _BENCHMARK.sub(lambda found: f"“{get_benchmark(found[1]).title}”, so choose that under Data", text)
     text = _COLUMN.sub(_column_box, text)
     text = _ROLE.sub(lambda found: _box("The assistant is called", found[1]), text)
     return _FLAG.sub(lambda found: _FIELDS[found[0]], text)

@@ -21,6 +21,10 @@ from membench.ui.field_names import in_page_words
         ("Finish it: `membench resume 1a`.", "Finish it: use Resume on the Runs page."),
         ("It is gone. `membench runs --all` lists them.", "It is gone. The Runs page lists them."),
         ("Run `uv sync`, or raise `--limit`.", "Run “uv sync”, or raise “Limit”."),
+        (
+            "No. This looks like data for custom: try --benchmark custom, without --variant or --option.",
+            "No. This looks like “Your own data”, so choose that under Data.",
+        ),
         ("The file a--data has --limits.", "The file a--data has --limits."),
     ],
 )
