@@ -88,8 +88,9 @@ def run_cost(card: Scorecard) -> str:
         for phase, used in system.usage.items()
         if not (card.run.ingested_by and phase == "ingest")
     ]
-    spent = sum(used.known_cost_usd for _, used in usage) + checks_usd(card)
-    judging = sum(used.known_cost_usd for phase, used in usage if phase == "judge") + checks_usd(card)
+    shared = checks_usd(card) + sum(edit.cost_usd or 0.0 for edit in card.disclosure.gold_edits)
+    spent = sum(used.known_cost_usd for _, used in usage) + shared
+    judging = sum(used.known_cost_usd for phase, used in usage if phase == "judge") + shared
     share = f", of which {dollars(judging)} for judging" if judging else ""
     unsettled = ""
     if card.run.unsettled_usd:

@@ -10,7 +10,7 @@ from membench.store.jobs import ACTIVE
 from membench.store.opinions import CAUTION, explaining_jobs, list_opinions
 from membench.store.tables import Run
 from membench.ui import plain
-from membench.ui.jobs import BackgroundWork, follow_job
+from membench.ui.jobs import BackgroundWork, follow_job, is_watched
 from membench.ui.judge.form import offer_estimate
 from membench.ui.models import pick_model, require_endpoint_models
 from membench.ui.navigation import link
@@ -35,7 +35,7 @@ def offer_explanation(run: Run) -> None:
         with explained():
             work.started("Choosing what to ask about")
             st.rerun()
-    if latest and (latest.state in ACTIVE or panel.open):
+    if latest and (is_watched(latest) or panel.open):
         follow_job(latest.id, CARRY_ON)
 
 

@@ -110,6 +110,14 @@ def estimate_on_request(name: str, inputs: str, start: Callable[[], Launch], *, 
     return estimate if estimated_for == inputs else None
 
 
+def is_watched(job: Job) -> bool:
+    """Whether the job is active, or was while this tab was open, so that its ending is to be shown."""
+    watched: set[str] = st.session_state.setdefault("watched_jobs", set())
+    if job.state in ACTIVE:
+        watched.add(job.id)
+    return job.id in watched
+
+
 def follow_job(job_id: str, carry_on: str = "") -> Job:
     """Show any job's progress, spending and Cancel button, and rerun the page when it ends.
 

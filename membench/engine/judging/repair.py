@@ -1,5 +1,6 @@
 """Corrects or drops one gold of a finished run, and judges only that question again, for every system."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ from membench.engine.judging.passes import require_answers, require_usable_judge
 from membench.engine.planning.costs import CostEstimate, judging_lines
 from membench.engine.planning.plan import endpoint_of
 from membench.engine.run.stored_spec import option_changes, require_option_secrets
-from membench.errors import CallFailed, InputError
-from membench.jobs.context import JobContext
+from membench.errors import CallFailed, Halt, InputError
+from membench.jobs.context import JobContext, Work
 from membench.jobs.spending import check_option_models
 from membench.jobs.supervisor import Launch
 from membench.model_config import Spending
@@ -29,12 +30,13 @@ from membench.store.changes import pack, unpack
 from membench.store.database import Database, open_database
 from membench.store.plan import DROPPED, GoldEdit, edited_golds
 from membench.store.results import as_question, get_question, list_passes
-from membench.store.tables import Blob, QuestionRow, Result, Review, Run, Verdict
+from membench.store.tables import Blob, Job, Opinion, QuestionRow, Result, Review, Run, Verdict
 
 NOT_IN_THE_DATA = (
     "The data file is unchanged. For later runs, make the same change in the draft's review on the Logs "
     "page, or in the question's line of the file."
 )
+_TITLE = "A gold of run {}"
 _LONGEST_GOLD = 2000
 _OF_THE_EVIDENCE = ("total", "found", "cut", "stored")
 
@@ -64,6 +66,12 @@ def start_repair(
     return Launch(f"{__name__}:repair", settings, spending.secrets_with(), dry_run=dry_run, **arguments)
 
 
+def latest_repair(db: Database, run_id: str) -> Job | None:
+    """Return the newest job that judged a question of this run again for a corrected gold."""
+    title = _TITLE.format(run_id)
+    return next((job for job in jobs.list_jobs(db) if (job.kind, job.title) == ("repair", title)), None)
+
+
 def repair(
     job: JobContext,
     settings: Settings,
@@ -75,7 +83,7 @@ def repair(
 ) -> str | CostEstimate:
     """Correct or drop a gold in one transaction, so that a stop or a failed call changes nothing."""
     db, gold = open_database(settings.database), gold and gold.strip()
-    with jobs.own_job(db, run_id):
+    with jobs.own_job(db, run_id), ExitStack() as recorded:
         run = runs.get_run(db, run_id)
         row = _repairable(db, run, question_id)
         is_dropped = edited_golds(run.plan.gold_edits).get(row.id, row.gold) is None
@@ -99,7 +107,13 @@ def repair(
         stale = _stale_verdicts(db, settings, run, spec, row.id, dry_run=dry_run)
         if dry_run:
             return _estimate(spec, question, stale)
-        edit.cost_usd = _judge_again(job, settings, run, spec, question, stale) if stale else 0.0
+        if stale:  # The job ends only after the gold is stored, since pages redraw when it ends.
+            job.hide(settings.secrets())
+            work = recorded.enter_context(
+                job.new(settings, "repair", _TITLE.format(run.id), spec.gateway_config)
+            )
+            _judge_again(job, work, run, spec, question, stale)
+            edit.cost_usd = work.cost_usd()
         verdicts = [each.verdict for each in stale]
         with db.write() as session:
             _replace_gold(session, run, question, verdicts)
@@ -173,32 +187,39 @@ def _estimate(spec: RunSpec, question: Question, stale: list[_Stale]) -> CostEst
 
 
 def _judge_again(
-    job: JobContext, settings: Settings, run: Run, spec: RunSpec, question: Question, stale: list[_Stale]
-) -> float | None:
-    """Give each stale verdict a new value, by the same judge and without storing it. Return the cost."""
+    job: JobContext, work: Work, run: Run, spec: RunSpec, question: Question, stale: list[_Stale]
+) -> None:
+    """Give each stale verdict a new value, by the same judge and without storing it."""
     rules = get_benchmark(OWN_DATA).rules
     answering = {each.name for each in run.plan.systems if each.answers_itself and run.kind != "answers"}
-    job.hide(settings.secrets())
-    with job.new(settings, "repair", f"A gold of run {run.id}", spec.gateway_config) as work:
-        models = work.gateway().client("repair", phase="judge")
-        for done, (verdict, judge, answer) in enumerate(stale):
-            job.progress("Judging again", done, len(stale))
-            own_answer = verdict.system in answering
-            longest = longest_own_answer(rules, spec.answer_tokens) if own_answer else LONGEST_PREDICTION
-            judgment = judge_answer(rules, judge, models, question, answer, salt="", longest=longest)
-            if judgment.grade is None:
-                raise CallFailed(f"The judge gave no verdict, so the gold is as it was. {judgment.error}")
-            verdict.verdict, verdict.split, verdict.error = judgment.verdict, judgment.split, None
-            verdict.scores, verdict.items = dict(judgment.grade.scores), list(judgment.grade.items)
-            verdict.votes = judgment.votes
-    return work.cost_usd()
+    models = work.gateway().client("repair", phase="judge")
+
+    def renew(each: _Stale) -> None:
+        verdict, judge, answer = each
+        own_answer = verdict.system in answering
+        longest = longest_own_answer(rules, spec.answer_tokens) if own_answer else LONGEST_PREDICTION
+        judgment = judge_answer(rules, judge, models, question, answer, salt="", longest=longest)
+        if judgment.grade is None:
+            raise CallFailed(f"The judge gave no verdict, so the gold is as it was. {judgment.error}")
+        verdict.verdict, verdict.split, verdict.error = judgment.verdict, judgment.split, None
+        verdict.scores, verdict.items = dict(judgment.grade.scores), list(judgment.grade.items)
+        verdict.votes = judgment.votes
+
+    try:
+        job.map("Judging again", renew, stale, threads=1)
+    except Halt as halt:  # A repair keeps nothing that could be resumed, so it fails rather than pauses.
+        raise CallFailed(f"The gold is as it was. {halt}") from None
 
 
 def _replace_gold(session: Session, run: Run, question: Question, verdicts: list[Verdict]) -> None:
     row = session.get_one(QuestionRow, (run.id, question.id))
     row.sqlmodel_update(runs.question_columns(question, row.case_id, row.position, None) | {"excerpt": []})
     own = {"run_id": run.id, "question_id": question.id}
-    session.connection().execute(delete(Review).filter_by(**own))  # Labels given against the old gold.
+    # Labels and opinions that were given against the old gold.
+    session.connection().execute(delete(Review).filter_by(**own))
+    session.connection().execute(
+        delete(Opinion).filter_by(run_id=run.id, kind="failure", subject=question.id)
+    )
     for result in session.exec(select(Result).filter_by(**own)).all():
         _rescore(session, run, get_benchmark(OWN_DATA).rules, question, result)
     for verdict in verdicts:

@@ -168,8 +168,10 @@ class EndpointRetrier:
             tries = f" {attempts} times" if attempts > 1 else ""
             return CallFailed(f"The call to {self._subject(model)} failed{tries}: {detail}")
         if fault.kind is Kind.UNREACHABLE:
-            return self._halt(Outage(f"Cannot reach {self._name} ({detail}). Resume when it is back."), None)
-        message = f"{self._subject(model)} has stopped answering ({detail}). Resume when it is back."
+            return self._halt(
+                Outage(f"Cannot reach {self._name} ({detail}). Try again when it is back."), None
+            )
+        message = f"{self._subject(model)} has stopped answering ({detail}). Try again when it is back."
         return self._halt(Outage(message), model)
 
     def _refusal(self, fault: Fault, model: str | None) -> MembenchError:

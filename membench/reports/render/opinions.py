@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from membench.reports.names import short_names
 from membench.reports.render.sections import Table
 from membench.store.opinions import title_of
+from membench.store.plan import edited_golds
 from membench.store.tables import Opinion, Run
 
 _KINDS = {"failure": "Failures", "flagged": "Flagged memories", "sampled": "Sampled memories"}
@@ -13,9 +14,11 @@ _KINDS = {"failure": "Failures", "flagged": "Flagged memories", "sampled": "Samp
 
 def opinions_table(run: Run, opinions: Sequence[Opinion]) -> Table:
     names = short_names(system.name for system in run.plan.systems)
+    dropped = {("failure", id_) for id_, gold in edited_golds(run.plan.gold_edits).items() if gold is None}
     groups = defaultdict(list)
     for opinion in sorted(opinions, key=lambda each: (each.system, each.kind, each.subject)):
-        groups[opinion.system, opinion.kind, opinion.finding].append(opinion)
+        if (opinion.kind, opinion.subject) not in dropped:
+            groups[opinion.system, opinion.kind, opinion.finding].append(opinion)
     rows = [
         [
             names[system],

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from membench.benchmarks.protocol import OWN_DATA
-from membench.engine.judging.repair import start_repair
+from membench.engine.judging.repair import latest_repair, start_repair
 from membench.model_config import Spending
 from membench.reports.render.suspects import Suspect
 from membench.reports.wording import counted
@@ -11,7 +11,7 @@ from membench.store.plan import edited_golds
 from membench.store.results import get_question
 from membench.store.tables import Run
 from membench.ui import plain
-from membench.ui.jobs import BackgroundWork
+from membench.ui.jobs import BackgroundWork, follow_job, is_watched
 from membench.ui.questions.view import View
 from membench.ui.shell import explained
 from membench.ui.state import database, settings
@@ -26,6 +26,10 @@ def finish_repair(run: Run) -> None:
             st.rerun()
     if done := st.session_state.pop("repaired", None):
         plain.notice(done)
+    elif (job := latest_repair(database(), run.id)) and is_watched(
+        job
+    ):  # Begun before a reload, or elsewhere.
+        follow_job(job.id)
 
 
 def point_out(run: Run, view: View, suspects: list[Suspect]) -> None:
@@ -64,7 +68,8 @@ def offer_repair(run: Run, view: View, suspects: list[Suspect]) -> None:
         st.text_input("The right answer", row.gold, key=f"{key}:text")
         plain.caption(
             "Only this question is judged again, for every system, under a budget as large as the run's. "
-            "Its marked evidence and your labels on it are cleared, and the scorecard discloses the change."
+            "Its marked evidence and any labels and opinions on it are cleared, and the scorecard "
+            "discloses the change."
         )
         with st.container(horizontal=True):
             st.form_submit_button(

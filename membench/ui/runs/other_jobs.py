@@ -21,6 +21,7 @@ _PAGES = {
     "repair": "Questions",
     "explanation": "Questions",
 }
+_TITLED_BY_RUN = ("explanation", "repair")  # Their titles end with the run's id.
 _ERASED = {
     "explanation": "This erases its log. The opinions stay with their run, and are deleted with it.",
     "draft": "This erases its log and saved replies. If it was made in the dashboard and no run uses it, "
@@ -39,7 +40,7 @@ def show_job(job: Job) -> None:
                 _PAGES[job.kind],
                 f"Open on the {_PAGES[job.kind]} page",
                 job=job.id,
-                run=job.title if job.kind == "explanation" else None,
+                run=job.title.rpartition(" ")[2] if job.kind in _TITLED_BY_RUN else None,
                 audit=job.id if job.kind == "audit" else None,
                 tab="Report card" if job.kind == "report card" else None,
             )

@@ -2,22 +2,28 @@
 
 import json
 import re
+import threading
 from pathlib import Path
 
 import pytest
 
-from membench.engine.judging.repair import repair
+from membench.engine.judging.repair import latest_repair, repair, start_repair
 from membench.errors import InputError, MembenchError
 from membench.jobs.context import JobContext
 from membench.model_config import Spending
 from membench.reports.compare.conditions import mismatches
 from membench.reports.compare.verify import verify
+from membench.reports.costs import run_cost
+from membench.reports.render.opinions import opinions_table
 from membench.reports.render.suspects import suspect_golds
 from membench.reports.scorecard import Report
 from membench.settings import load_settings
-from tests.support.engine import MODEL, card_of, run_here
-from tests.support.model_server import is_judging, plausible_reply
-from tests.support.pages import click, labelled, open_app, text_of
+from membench.store.opinions import list_opinions, save_opinion
+from membench.store.runs import get_run
+from membench.store.tables import Opinion
+from tests.support.engine import MODEL, card_of, database, run_here
+from tests.support.model_server import Raw, is_judging, plausible_reply
+from tests.support.pages import click, drawn, labelled, open_app, text_of
 
 pytestmark = pytest.mark.slow
 
@@ -94,6 +100,48 @@ def test_a_keyless_run_is_rescored_and_a_dropped_question_can_come_back():
     fix(run, "seats", "24")
     assert card_of(run).questions == before.questions
     assert not mismatches([before, card_of(run)])
+
+
+def test_no_opinion_outlives_its_gold():
+    run = own_run()
+    for subject in ("town", "seats", "none"):
+        about = {"run_id": run.id, "system": "bm25", "repeat": 0, "case_id": "c", "subject": subject}
+        said = {"model": MODEL, "request_key": subject, "finding": "doubtful_gold", "reason": ""}
+        save_opinion(database(), Opinion(kind="failure", **about, **said))
+    fix(run, "town", "Porto")
+    fix(run, "seats", None)
+    opinions = list_opinions(database(), run.id)
+    assert sorted(each.subject for each in opinions) == ["none", "seats"]
+    assert [row[-2:] for row in opinions_table(get_run(database(), run.id), opinions).rows] == [["1", "none"]]
+
+
+def test_a_repair_is_part_of_what_the_run_spent_and_links_to_it(server):
+    run = own_run(judge_models=[MODEL], prices={MODEL: (100, 100)})
+    before = card_of(run)
+    fix(run, "town", "Porto")
+    job = latest_repair(database(), run.id)
+    assert (job.state, job.done, job.total) == ("finished", 2, 2)
+    was, now = (float(re.search(r"\$([\d.]*\d)", run_cost(card))[1]) for card in (before, card_of(run)))
+    assert now - was == pytest.approx(job.spent_usd, abs=0.011) and job.spent_usd > 0.03
+    run_here(limit=1)
+    links = [link.proto.query_string for link in open_app("Runs").get("page_link")]
+    assert f"job={job.id}&run={run.id}" in links
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_a_reloaded_page_follows_a_repair_to_its_end(server, works):
+    run, released = own_run(judge_models=[MODEL]), threading.Event()
+    server.fault = lambda call: None if released.wait(60) and works else Raw(status=503)
+    launch = start_repair(run.id, "town", "Porto", load_settings(), Spending())
+    launch.wait_started()
+    app = open_app("Questions", question="town")
+    assert "Cancel" in [button.label for button in app.button]
+    released.set()
+    launch.wait()
+    drawn(app.run())
+    assert labelled(app.text_input, "The right answer").value == ("Porto" if works else "Gent")
+    assert ("The gold is as it was" in text_of(app)) != works
+    assert latest_repair(database(), run.id).state == ("finished" if works else "failed")
 
 
 def test_a_benchmarks_gold_cannot_be_changed():
