@@ -1,6 +1,7 @@
 """Keeps each person's sessions on disk, and hands out one history at a time."""
 
 import json
+import re
 import sqlite3
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +12,8 @@ from membench.records import Case, Session, Turn
 
 UNNAMED = "unnamed"
 MAX_HISTORY_CHARACTERS = 20_000_000  # About five million tokens. A run holds one history in memory.
+
+_LIKE_AN_ID = re.compile(r"(?=.*[\d_]).{5,}")  # Anything else may be an ordinary word or number.
 
 _TABLES = """
     CREATE TABLE sessions (
@@ -41,6 +44,7 @@ class Histories:
         self._sessions: dict[str, list[int]] = {}
         self.people = self.split = 0
         self.real_ids: dict[str, str] = {}  # By the id that replaced each.
+        self._stand_ins: dict[str, str] = {}  # The reverse.
         self.owners: dict[str, str] = {}  # Each history's person, as the logs name them.
         taken: set[str] = set()
         person, name, size, current = None, "", 0, []
@@ -50,7 +54,7 @@ class Histories:
                 name = owner or UNNAMED
                 if redact and owner:
                     name = f"person-{len(self.real_ids) + 1}"
-                    self.real_ids[name] = owner
+                    self.real_ids[name], self._stand_ins[owner] = owner, name
             if owner != person or size + characters > MAX_HISTORY_CHARACTERS:
                 self.split += owner == person
                 history = unique_id(name, taken)
@@ -89,13 +93,31 @@ class Histories:
         ).lastrowid
         self._db.execute("INSERT INTO session_texts VALUES (?, ?)", (number, json.dumps(messages)))
 
+    def _hiding(self, owner: str) -> Callable[[Turn], Turn]:
+        """Return a function that takes a replaced id out of a turn, as its speaker and in its text."""
+        if owner not in self._stand_ins:
+            return lambda turn: turn
+        own, stand_in = re.escape(unicodedata.normalize("NFC", owner)), self._stand_ins[owner]
+        quoted = re.compile(rf"(?<![a-z0-9]){own}(?![a-z0-9])", re.IGNORECASE)
+
+        def hide(turn: Turn) -> Turn:
+            if quoted.fullmatch(turn["speaker"]):
+                turn["speaker"] = turn["role"]
+            if _LIKE_AN_ID.fullmatch(owner):
+                turn["speaker"] = quoted.sub(stand_in, turn["speaker"])
+                turn["text"] = quoted.sub(stand_in, turn["text"])
+            return turn
+
+        return hide
+
     def _sessions_of(self, history_id: str) -> Iterator[Session]:
         query = "SELECT date, messages FROM sessions JOIN session_texts USING (id) WHERE id = ?"
+        hide = self._hiding(self.owners[history_id])
         for position, number in enumerate(self._sessions[history_id], 1):
             date, messages = self._db.execute(query, [number]).fetchone()
             turns = []
             for at, (role, speaker, text, said_at) in enumerate(json.loads(messages), 1):
-                turns.append(Turn(id=f"s{position}:{at}", speaker=speaker, role=role, text=text))
+                turns.append(hide(Turn(id=f"s{position}:{at}", speaker=speaker, role=role, text=text)))
                 if said_at and said_at != date:
                     turns[-1]["date"] = said_at
             yield Session(id=f"s{position}", date=date, turns=turns)

@@ -1,5 +1,6 @@
 import pytest
 
+from membench.drafting.logs import open_logs
 from membench.drafting.logs.redacting import Redactor
 from tests.support.logs import Chat, message_lists, on, read, write
 
@@ -50,6 +51,25 @@ def test_replaces(text, expected):
 )
 def test_leaves_other_numbers_and_words(text):
     assert Redactor()(text) == text
+
+
+@pytest.mark.parametrize(
+    ("person", "said", "kept"),
+    [
+        ("cust_8841", "I am CUST_8841, not cust_88410.", "I am person-1, not cust_88410."),
+        ("A+12.9", "编号A+12.9", "编号person-1"),
+        ("24", "We seat 24.", "We seat 24."),
+        ("Will", "It will do.", "It will do."),
+    ],
+)
+def test_a_persons_id_is_neither_their_speaker_nor_quoted(tmp_path, person, said, kept):
+    path = tmp_path / "logs.csv"
+    rows = ["user_id,speaker,role,text", f'{person},{person},user,"{said}"', f"{person},Desk,assistant,Yes."]
+    path.write_text("\n".join(rows), encoding="utf-8")
+    for redact, expected in ((True, ("user", kept)), (False, (person, said))):
+        with open_logs(path, redact=redact) as logs:
+            (session,) = next(logs.people()).sessions
+        assert [(turn["speaker"], turn["text"]) for turn in session["turns"]] == [expected, ("Desk", "Yes.")]
 
 
 def test_logs_are_redacted_in_texts_and_ids_alike(tmp_path):
