@@ -24,7 +24,7 @@ def check_outputs(arguments: Mapping[str, Any]) -> None:
 
 
 def check_output(path: Path | None, inputs: Mapping[str, Any]) -> None:
-    """Refuse a path that cannot be written, or holds an input of this command, a run or membench."""
+    """Refuse a path that cannot be written, or holds an input of this command, a job or membench."""
     if path is None:
         return
     folder = next((parent for parent in path.absolute().parents if parent.exists()), path)
@@ -47,15 +47,24 @@ def check_output(path: Path | None, inputs: Mapping[str, Any]) -> None:
 def _protected(inputs: Mapping[str, Any]) -> Iterator[tuple[Path, str]]:
     from membench.settings import load_settings
     from membench.store.database import open_database
+    from membench.store.jobs import list_jobs
     from membench.store.runs import own_runs
 
     yield from ((path, "an input of this command") for path in _paths_in(inputs, Path()))
     settings = load_settings()
     for path in (Path(".env"), *(settings.home / name for name in (*_IN_HOME, *_FOLDERS_IN_HOME))):
         yield path, "one of membench's own files"
-    for run in own_runs(open_database(settings.database)) if settings.database.exists() else ():
+    if not settings.database.exists():
+        return
+    db = open_database(settings.database)
+    for run in own_runs(db):
         for path in _paths_in(run.spec_json, Path(run.plan.directory)):
             yield path, f"an input of run {run.id}"
+    for job in list_jobs(db):
+        # A draft's last file is its output, which may lie in its folder of logs, and is drafted again.
+        for path in map(Path, job.files[:-1] if job.kind == "draft" else job.files):
+            if path.is_file() or "logs" not in inputs:
+                yield path, f"an input of the {job.kind} job {job.id}"
 
 
 def _paths_in(value: Any, start: Path, field: str = "") -> Iterator[Path]:

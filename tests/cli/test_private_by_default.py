@@ -12,6 +12,7 @@ from membench.reports.compare.sources import open_source
 from membench.reports.folders import FolderHider
 from membench.reports.render.exports import FORMATS, export_bytes, write_text
 from tests.support.cli import membench_here
+from tests.support.drafts import write_logs
 from tests.support.model_server import Raw
 from tests.support.runs import store_run
 from tests.support.serving import serving
@@ -79,6 +80,19 @@ def test_stored_runs_inputs_side_files_and_the_database_are_protected(mine, db):
         with pytest.raises(InputError, match="is not replaced"):
             check_outputs(arguments)
     check_outputs({"data": str(mine), "save_scorecard": Path("earlier.json")})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("logs", ["logs.jsonl", "export"])
+def test_no_later_output_replaces_the_logs_of_a_draft(logs):
+    write_logs(people=2)
+    Path("export").mkdir()
+    file = Path("logs.jsonl").rename("export/logs.jsonl") if logs == "export" else Path(logs)
+    before = file.read_bytes()
+    for _ in range(2):
+        membench_here("draft", "--logs", logs, "--output", "draft.jsonl", "--plant", 3)
+    refused = membench_here(*RUN, "draft.jsonl", "--adapter", "bm25", "--save-scorecard", file, expect=2)
+    assert "is an input of the draft job" in refused.stderr and file.read_bytes() == before
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes.")
