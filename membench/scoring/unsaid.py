@@ -47,6 +47,7 @@ _ORDINARY_OPENER = re.compile(r".*(?:ing|ed|ly|ness|ment|[st]ion|ity|[^aeiou]s|[
 _STOCK_WORDS = """user assistant human speaker agent customer person name age job goal favorite favourite
     current recent new many several every next last mr mrs ms dr ai"""
 _ADJECTIVE_ENDING = re.compile(r"(?<=...)(?:i?an|ia|ese?|ish|[aeiy])$")  # So that "Italy" supports "Italian".
+_NUMBERED_NAME = re.compile(r"(?=.*\d)(?=.*\D)")
 _YEARS = range(1900, 2100)
 
 
@@ -63,11 +64,16 @@ class Said:
                 self._around[turn["id"]] = range(max(at - _NEIGHBOURS, start), min(at + _NEIGHBOURS + 1, end))
                 self._texts.append(turn["text"])
             self._around[session["id"]] = range(start, end)
-        self._speakers = " ".join({turn["speaker"] for session in sessions for turn in session["turns"]})
+        speakers = {turn["speaker"] for session in sessions for turn in session["turns"]}
+        self._speakers = " ".join(speakers)
+        # Such as "[phone 1]" or "Agent 7", whose number is no claim.
+        self._numbered = sorted(filter(_NUMBERED_NAME.match, speakers), key=len, reverse=True)
         self._years = {int(date[:4]) for session in sessions if (date := session["date"])}
 
     def lacks(self, text: str, source_ids: Sequence[str] = ()) -> list[str]:
         """List the names and numbers of a memory that nobody said, as the memory writes them."""
+        for speaker in self._numbered:
+            text = text.replace(speaker, " | ")
         text = _LAYOUT.sub(" | ", text)
         unsaid = [name for name in _names_in(text) if not self._has_name(name)]
         for value, start, end in numbers_in(text):

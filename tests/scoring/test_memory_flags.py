@@ -87,3 +87,10 @@ def test_real_memories_are_seldom_flagged_and_inventions_mostly_are(shared):
     assert mean(fact.flagged for fact in facts) <= 0.02
     assert mean(fact.flagged for fact in mem0_memories(shared)) <= 0.02
     assert mean(fact.flagged for its in inventions(facts[::4]).values() for fact in its) >= 0.85
+
+
+def test_the_number_in_a_speakers_name_is_no_claim():
+    turns = [{"id": "a", "speaker": "[phone 1]", "role": "user", "text": "I keep cats."}]
+    said = Said([{"id": "s", "date": None, "turns": turns}])
+    assert said.lacks("[phone 1]: I keep cats.", ["a"]) == []
+    assert said.lacks("[phone 1] keeps 1 parrot.", ["a"]) == ["1"]
