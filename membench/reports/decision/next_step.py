@@ -10,7 +10,7 @@ from membench.benchmarks.protocol import DRAFTED
 from membench.reports.analysis.doubts import failed_judge_test
 from membench.reports.costs import priced_usd
 from membench.reports.decision.pairs import Lead, Pairs
-from membench.reports.decision.rule import SAFETY_CHECKS, UNVERIFIED, Decision
+from membench.reports.decision.rule import NONE_LEFT_IS_RIGHT, SAFETY_CHECKS, UNVERIFIED, Decision
 from membench.reports.model import Disclosure, Scorecard, System
 from membench.reports.names import few
 from membench.reports.wording import counted, dollars, listed
@@ -132,6 +132,10 @@ def _remedy(card: Scorecard, decision: Decision, stored: bool) -> NextStep:
         return NextStep("change_judge", f"Judge the same answers with a stronger model{how}.")
     if any(system.counts.error + system.counts.unjudged for system in card.systems):
         return _resume(card, stored, "to retry what failed")
+    if decision.obstacle == NONE_LEFT_IS_RIGHT:
+        return NextStep(
+            "add_system", f"Mend what rules out {few(list(decision.ruled_out))}, or run another system."
+        )
     if card.disclosure.outcome_basis != "judge" and card.run.kind == "answers":
         return NextStep("change_judge", f"Have a model judge these answers{how}.")
     if card.disclosure.outcome_basis != "judge":

@@ -24,6 +24,7 @@ SAFETY_CHECKS: dict[CheckName, str] = {
 }
 UNVERIFIED = "the scorecard fails verification"
 JUDGE_FAILED = "the judge failed its check"
+NONE_LEFT_IS_RIGHT = "the systems that are not ruled out got no question right"
 
 Ground = Literal[
     # Nothing is picked:
@@ -65,7 +66,7 @@ def decide(card: Scorecard, bills: Mapping[str, MonthlyBill], assumptions: Assum
     }
     left = _best_first(card, pairs, [system for system in choices if system.name not in ruled_out])
     leader = next((name for name in left if card.headline.metric in card.system(name).metrics), None)
-    if obstacle := _distrust(card, left, leader):
+    if obstacle := _distrust(card, left, leader, ruled_out):
         return Decision("untrusted", leader=leader, ruled_out=ruled_out, obstacle=obstacle)
     if leader is None:
         return Decision("none_left", ruled_out=ruled_out)
@@ -119,7 +120,7 @@ def _best_first(card: Scorecard, pairs: Pairs, systems: Sequence[System]) -> lis
     return names
 
 
-def _distrust(card: Scorecard, left: Sequence[str], leader: str | None) -> str:
+def _distrust(card: Scorecard, left: Sequence[str], leader: str | None, ruled_out: Mapping[str, str]) -> str:
     """Return why the scores cannot decide a pick, or "" if they can."""
     if fails_verification(card):
         return UNVERIFIED
@@ -135,7 +136,8 @@ def _distrust(card: Scorecard, left: Sequence[str], leader: str | None) -> str:
         return f"{unscored[0]} has no score"
     if left and not card.headline.lower_is_better:
         scores = (card.system(name).metrics[card.headline.metric].value for name in left)
-        return "" if any(scores) else "no system got any question right"
+        if not any(scores):
+            return NONE_LEFT_IS_RIGHT if ruled_out else "no system got any question right"
     return ""
 
 

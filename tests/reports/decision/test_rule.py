@@ -204,6 +204,15 @@ def test_verdicts_of_a_failed_judge_give_no_findings(db):
     assert "stronger model" in brief.step.text and "stronger model" not in " ".join(brief.warnings)
 
 
+def test_a_system_that_scored_and_is_ruled_out_is_not_said_to_have_scored_nothing(db):
+    def result(system, repeat, index):
+        return {"right": system == "leaky", "leaks": int((system, index) == ("leaky", 0))}
+
+    brief = brief_of(report_of(db, {"leaky": 0, "poor": 0}, result=result).card)
+    assert brief.headline == "No pick." and "not ruled out got no question right" in brief.why
+    assert brief.step.text == "Mend what rules out leaky, or run another system."
+
+
 def test_no_edit_of_a_file_gets_a_leaking_system_picked(db):
     report = report_of(
         db, {"leaky": 0, "sound": 0}, result=lambda *a: twins(*a) | {"leaks": int(a == ("leaky", 0, 0))}
