@@ -49,7 +49,9 @@ def stored_sweep(report: Report) -> list[Report]:
     """Return the report, and the stored runs that searched the same memories at other settings."""
     db, run = open_database(load_settings().database), report.card.run
     sharing = [each for each in list_runs(db) if each.memories_of == (run.ingested_by or run.id)]
-    return own_sweep(report, [Report.of_run(db, each) for each in sharing if each.id != run.id])
+    others = [Report.of_run(db, each) for each in sharing if each.id != run.id]
+    matching = own_sweep(report, others)
+    return matching if len(matching) > 1 else [report, *others]  # Then the refusal names what differs.
 
 
 def open_report(db: Database, reference: str) -> Report:

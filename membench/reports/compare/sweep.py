@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from membench.errors import InputError
+from membench.reports.analysis.doubts import failed_judge_test
 from membench.reports.compare.conditions import Mismatch, fails_verification, mismatches
 from membench.reports.compare.pairing import QuestionScores, headline_metric, mean_gain
 from membench.reports.costs import cost_per_thousand, per_thousand, search_usage, settings_searched
@@ -37,7 +38,7 @@ class SweepPoint:
 class SweptSystem:
     name: str
     points: list[SweepPoint]  # From the smallest setting up.
-    best: SweepPoint | None  # None, like `pick`, with fewer than two settings to choose from.
+    best: SweepPoint | None  # None, like `pick`, with an obstacle or under two settings to choose from.
     pick: SweepPoint | None
     by_cost: bool  # Otherwise by context tokens, since the costs are unknown or all equal.
 
@@ -47,6 +48,7 @@ class Sweep:
     cards: list[Scorecard]
     metric: str
     systems: list[SweptSystem]
+    obstacle: str = ""  # Why no setting is picked for any system.
 
 
 def own_sweep(report: Report, others: Sequence[Report]) -> list[Report]:
@@ -82,7 +84,18 @@ def analyse_sweep(reports: Sequence[Report]) -> Sweep:
     if not (names := _shared_contenders(cards)):
         raise InputError("These runs share no contender, so there is no setting to choose.")
     metric_name = headline_metric([report.rows for report in reports])
-    return Sweep(cards, metric_name, [_system(reports, name, metric_name) for name in names])
+    obstacle = _judges_fault(cards)
+    systems = [_system(reports, name, metric_name, picking=not obstacle) for name in names]
+    return Sweep(cards, metric_name, systems, obstacle)
+
+
+def _judges_fault(cards: Sequence[Scorecard]) -> str:
+    """Say why the judge may decide no pick, or return "" if it may."""
+    if test := next(filter(None, map(failed_judge_test, cards)), None):
+        return f"the judge failed its {test}. Judge each of the runs again with a stronger model"
+    if unchecked := [card.run.id for card in cards if card.judge_standing != "trusted"]:
+        return f"the judge has not passed its check. The scorecard of {unchecked[0]} offers that check"
+    return ""
 
 
 def _beyond_settings(cards: Sequence[Scorecard]) -> list[Mismatch]:
@@ -112,7 +125,7 @@ def _labels(cards: Sequence[Scorecard]) -> Iterator[str]:
         yield ", ".join(parts)
 
 
-def _system(reports: Sequence[Report], name: str, metric_name: str) -> SweptSystem:
+def _system(reports: Sequence[Report], name: str, metric_name: str, *, picking: bool) -> SweptSystem:
     scores = [QuestionScores.of(report.rows, name, metric_name) for report in reports]
     cards = [report.card for report in reports]
     points = [
@@ -120,7 +133,7 @@ def _system(reports: Sequence[Report], name: str, metric_name: str) -> SweptSyst
         for card, own, label, cost in zip(cards, scores, _labels(cards), _costs(cards, name), strict=True)
     ]
     values = {at: p.score.value for at, p in enumerate(points) if p.score and p.standing == "close"}
-    if len(values) < 2:
+    if len(values) < 2 or not picking:
         return SweptSystem(name, points, None, None, by_cost=False)
     best = max(values, key=lambda at: scores[at].sign * round(values[at], 12))
     points[best] = replace(points[best], standing="best")

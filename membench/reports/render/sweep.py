@@ -74,7 +74,8 @@ def picks(sweep: Sweep) -> Iterator[str]:
     for system in sweep.systems:
         name, pick, best = short[system.name], system.pick, system.best
         if not (pick and pick.score and best and best.score):
-            yield f"{name}: no pick, since fewer than two settings have a complete result without a leak."
+            why = sweep.obstacle or "fewer than two settings have a complete result without a leak"
+            yield f"{name}: no pick, since {why}."
             continue
         cheapest = "the cheapest setting" + " by context tokens" * (not system.by_cost)
         chosen = f"{name}: {pick.setting} ({percent(pick.score.value)})"

@@ -36,6 +36,13 @@ def test_a_setting_at_which_every_search_failed_stays_in_its_sweep(db):
     assert len(own_sweep(sound, [broken])) == 2
 
 
+@pytest.mark.parametrize(("check", "why"), [("fail", "failed its check"), (None, "has not passed its check")])
+def test_a_judge_picks_no_setting_until_it_has_passed_its_check(db, check, why):
+    sweep = analyse_sweep([setting(db, 5, 90), setting(db, 20, 150, check=check)])
+    assert [(system.best, system.pick) for system in sweep.systems] == [(None, None)]
+    assert next(picks(sweep)).startswith(f"mine: no pick, since the judge {why}.")
+
+
 def test_the_pick_is_the_cheapest_that_cannot_be_told_from_the_best(db):
     sweep = analyse_sweep([setting(db, k, right) for k, right in ((20, 150), (1, 90), (5, 148), (50, 149))])
     [system] = sweep.systems
