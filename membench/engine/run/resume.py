@@ -108,7 +108,7 @@ def resume(
             _store_changes(db, member, changes, notes)
             if mended:
                 runs.replace_sources(db, member.id, mended)
-        if finished_race and (tasks or unasked):
+        if finished_race:
             extend_to_full_run(db, run.id, finished_race)
         execution.run(job)
     return None

@@ -22,8 +22,15 @@ def extension_sentence(extension: Extension) -> str:
 
 def extension_warnings(disclosure: Disclosure) -> Iterator[str]:
     if disclosure.looks > 1:
+        sizes = [each.questions for each in disclosure.extensions]
+        only_systems = sizes and all(was == now for was, now in sizes)  # It extends an --until-settled run.
+        cause = (
+            "Its questions gave an earlier verdict"
+            if only_systems
+            else "Questions were added after a verdict"
+        )
         yield (
-            f"Questions were added after a verdict, so this is look {disclosure.looks} at them. To allow for "
+            f"{cause}, so this is look {disclosure.looks} at them. To allow for "
             f"that, a lead needs p under {level_at(disclosure.looks):.2g}, and its interval is wider."
         )
     if left := [each.of for each in disclosure.extensions if each.passes_left]:

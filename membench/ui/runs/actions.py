@@ -93,15 +93,14 @@ def _has_work_left(run: Run) -> bool:
     if run.has_imported_pass(current_pass(database(), run.id)):
         return False
     counts = [system.counts for system in report_of(run).card.systems]
-    stopped = run.state != "finished" or _stopped_early(run) or stopped_pass(database(), run.id)
+    stopped = run.state != "finished" or _is_finished_race(run) or stopped_pass(database(), run.id)
     return bool(stopped) or any(c.error or c.unjudged for c in counts)
 
 
-def _stopped_early(run: Run) -> bool:
-    """Tell whether `--until-settled` left conversations out, which a resume can still add."""
-    race = None if run.imported else run.plan.race
-    early = race and run.state == "finished" and (race.settled or race.left)
-    return bool(early) and not stopped_pass(database(), run.id)
+def _is_finished_race(run: Run) -> bool:
+    """Tell whether `--until-settled` has ended, so that a resume would make it a full, ordinary run."""
+    ended = run.plan.race and run.state == "finished" and not run.imported
+    return bool(ended) and not stopped_pass(database(), run.id)
 
 
 def _resume_form(run: Run, resuming: BackgroundWork) -> None:
@@ -130,7 +129,7 @@ def _resume_form(run: Run, resuming: BackgroundWork) -> None:
         return resume_run(run.id, settings(), list(entries.values()), **changes, **how)
 
     with st.form(f"resume:{run.id}", border=False, width=440):
-        in_full = _stopped_early(run)
+        in_full = _is_finished_race(run)
         work = (
             "Gives every system all the conversations that it has not had"
             if in_full

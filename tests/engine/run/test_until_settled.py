@@ -9,6 +9,8 @@ from membench.engine.run import waves
 from membench.errors import InputError
 from membench.jobs.context import JobContext
 from membench.reports.compare.combine import combine
+from membench.reports.compare.gate import run_gate
+from membench.reports.compare.gate_checks import GateRules
 from membench.reports.compare.repeat import as_original, plan_repeat
 from membench.reports.compare.verify import verify
 from membench.reports.render.exports import export_bytes
@@ -166,3 +168,6 @@ def test_too_little_data_is_one_wave_and_says_so(tmp_path):
     run = run_here("bm25", "recent", **race_data(tmp_path / "few.json", cases=4))
     assert (run.stop_reason, card_of(run).coverage) == (None, "complete")
     assert any("can save nothing" in warning for warning in run.plan.warnings)
+    before, run = outcomes(run), resume_here(run)
+    assert (run.state, run.plan.race, outcomes(run)) == ("finished", None, before)
+    assert verify(card_of(run)).ok and run_gate(report(run), report(run), GateRules()).passed
