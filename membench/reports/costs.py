@@ -73,9 +73,11 @@ def spent_by(job: Job) -> str:
     return f"{spent}, and up to {dollars(job.unsettled_usd)} unsettled" if job.unsettled_usd else spent
 
 
-def checks_usd(card: Scorecard) -> float:
-    """Return what the run is known to have paid to check its judges. It is part of no system's cost."""
-    return sum(each.check.cost_usd or 0.0 for each in card.disclosure.judges if each.check)
+def shared_usd(card: Scorecard) -> float:
+    """Return the known cost of checking judges and repairing golds. It is part of no system's cost."""
+    checks = [each.check for each in card.disclosure.judges if each.check]
+    costs = [each.cost_usd for each in checks] + [edit.cost_usd for edit in card.disclosure.gold_edits]
+    return sum(filter(None, costs)) + card.run.discarded_checks_usd
 
 
 def run_cost(card: Scorecard) -> str:
@@ -88,7 +90,7 @@ def run_cost(card: Scorecard) -> str:
         for phase, used in system.usage.items()
         if not (card.run.ingested_by and phase == "ingest")
     ]
-    shared = checks_usd(card) + sum(edit.cost_usd or 0.0 for edit in card.disclosure.gold_edits)
+    shared = shared_usd(card)
     spent = sum(used.known_cost_usd for _, used in usage) + shared
     judging = sum(used.known_cost_usd for phase, used in usage if phase == "judge") + shared
     share = f", of which {dollars(judging)} for judging" if judging else ""

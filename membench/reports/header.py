@@ -24,7 +24,7 @@ from membench.spec import RunSpec
 from membench.store.database import Database
 from membench.store.plan import RunPlan
 from membench.store.report_cards import cards_of
-from membench.store.results import list_passes
+from membench.store.results import discarded_checks_usd, list_passes
 from membench.store.tables import JudgingPass, Run
 
 
@@ -46,6 +46,7 @@ def read_header(db: Database, run: Run) -> Scorecard:
         "repeat_of": plan.repeat_of and plan.repeat_of.id,
         "created_at": timestamp(run.began_at),
         "unsettled_usd": run.unsettled_usd,
+        "discarded_checks_usd": discarded_checks_usd(db, run.id),
     }
     audits = cited_audits(db, run)
     card = Scorecard(

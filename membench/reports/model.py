@@ -34,6 +34,7 @@ class RunInfo(_Part):
     ingested_by: str | None = Field(None, description="The other run that paid for its memories, if one did.")
     repeat_of: str | None = Field(None, description="The run whose scorecard this one repeats.")
     unsettled_usd: float = Field(0.0, description="The worst case of calls whose cost was never learnt.")
+    discarded_checks_usd: float = Field(0.0, description="Spent on checking the judges of discarded passes.")
 
 
 class Dataset(_Part, DatasetPlan):

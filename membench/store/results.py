@@ -90,6 +90,13 @@ def list_passes(db: Database, run_id: str) -> list[JudgingPass]:
         return list(session.exec(query))
 
 
+def discarded_checks_usd(db: Database, run_id: str) -> float:
+    """Return what the run is known to have paid to check the judges of passes that were then discarded."""
+    cost = "total(json_extract(judge_check, '$.cost_usd'))"
+    query = f"SELECT {cost} FROM judging_pass WHERE run_id = ? AND discarded NOT NULL"
+    return float(db.rows(query, [run_id])[0][0])
+
+
 def list_usage(db: Database, run_id: str) -> list[UsageRow]:
     with db.read() as session:
         return list(session.exec(select(UsageRow).where(UsageRow.run_id == run_id)))

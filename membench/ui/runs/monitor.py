@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from membench.jobs.log import log_path
-from membench.reports.costs import checks_usd
+from membench.reports.costs import shared_usd
 from membench.reports.model import Scorecard
 from membench.reports.names import for_display
 from membench.reports.render.brief import brief_of
@@ -128,7 +128,7 @@ def _figures(run: Run, card: Scorecard, systems: Sequence[SystemProgress]) -> li
 
 def _spent(run: Run, card: Scorecard) -> str:
     usage, budget = list_usage(database(), run.id), run.job.cap_usd
-    known = sum(row.cost_usd for row in usage) + checks_usd(card)
+    known = sum(row.cost_usd for row in usage) + shared_usd(card)
     spent = dollars(known)
     hidden = any(phase.hidden for system in card.systems for phase in system.usage.values())
     if hidden or any(row.unpriced_calls for row in usage):

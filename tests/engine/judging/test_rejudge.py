@@ -7,6 +7,7 @@ from membench.engine.judging.discard import discard_pass
 from membench.errors import InputError
 from membench.jobs.context import JobContext
 from membench.reports.compare.verify import verify
+from membench.reports.costs import run_cost
 from membench.reports.listing import list_summaries
 from membench.store.changes import ResultKey
 from membench.store.jobs import own_job, update_job
@@ -193,6 +194,14 @@ def test_a_discarded_pass_counts_for_nothing_and_is_disclosed_with_its_scores(mo
         with pytest.raises(InputError, match=cause):
             discard_pass(database(), run.id, number)
     assert card_of(rejudge_here(run)).run.pass_number == 3
+
+
+def test_discarding_a_pass_gives_no_money_back(model_server):
+    run = rejudge_here(store_run(database(), questions=4))
+    before = card_of(run)
+    discard_pass(database(), run.id, 2)
+    assert before.disclosure.judges[-1].check.cost_usd > 0
+    assert run_cost(card_of(run)) == run_cost(before)
 
 
 def test_discarding_frees_a_run_that_an_earlier_release_left_cancelled_in_a_pass():
