@@ -44,6 +44,9 @@ class Outage(Halt):
     """An endpoint has stopped answering."""
 
 
+AT_THE_CAP = "which is more than is left"  # Marks a stop that only a higher budget can undo.
+
+
 class BudgetReached(Halt):
     """The next call could take the run past its budget."""
 

@@ -150,7 +150,7 @@ def _show_progress(db: "Database", runs: list["Run"], report: "Progress") -> Non
 
 def _troubles(db: "Database", run: "Run") -> list[str]:
     from membench.jobs.log import log_path
-    from membench.reports.wording import stop_cause
+    from membench.reports.wording import resume_command, stop_cause
     from membench.store.progress import current_pass, recent_problems, stopped_pass
     from membench.store.results import list_ingestions
 
@@ -166,7 +166,7 @@ def _troubles(db: "Database", run: "Run") -> list[str]:
     if not lines:
         return []
     in_full = ", and goes on to the full run" if run.plan.race and run.state == "finished" else ""
-    lines.append(f"`membench resume {run.id}` retries what is left{in_full}.")
+    lines.append(f"`{resume_command(run.id, run.stop_reason)}` retries what is left{in_full}.")
     if any(memory.remote and not memory.removed for memory in list_ingestions(db, run)):
         lines.append("`membench cleanup` removes the memories that it still has at a vendor.")
     return lines

@@ -86,7 +86,10 @@ JudgePrompt = Annotated[
 
 Budget = Annotated[
     str | None,
-    Option(metavar="USD", help="The most dollars to spend on models, or `none` for no cap. [default: 10]"),
+    Option(
+        metavar="USD",
+        help="The most dollars to spend on models, or `none` for no cap. [default: 10 for a new job]",
+    ),
 ]
 Prices = Annotated[
     list[str] | None,

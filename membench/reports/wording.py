@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
+from membench.errors import AT_THE_CAP
 from membench.reports.model import Estimate
 
 ABSENT = "–"
@@ -56,6 +57,11 @@ def category_name(category: str) -> str:
 def stop_cause(state: str, reason: str | None) -> str:
     """Return why a job stopped, to follow its state. It is empty where the state says it all."""
     return "" if state == "cancelled" else reason or ""
+
+
+def resume_command(run_id: str, stop_reason: str | None) -> str:
+    """Return the command that carries a run on. One that reached its budget needs a higher one."""
+    return f"membench resume {run_id}" + " --budget USD" * (AT_THE_CAP in (stop_reason or ""))
 
 
 def dollars(amount: float | None) -> str:

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from membench.reports.render.brief import brief_of
 from membench.store.jobs import charged_usd, list_jobs, request_cancel
 from membench.store.runs import list_runs
 from tests.support.cli import membench_here
@@ -183,6 +184,7 @@ def test_a_run_that_is_never_stopped_leaves_nothing_unsettled(model_server):
     run = run_here("bm25", "oracle", "no-memory", judge_models=[MODEL], budget=0.002, workers=8)
     assert (run.state, run.job.unsettled_usd) == ("paused", 0)
     assert run.stop_reason.count("The budget") == 1
+    assert f"`membench resume {run.id} --budget USD`" in brief_of(card_of(run)).step.text
 
 
 def test_a_lost_reply_is_unsettled_and_stays_so_without_a_cap(model_server, monkeypatch):

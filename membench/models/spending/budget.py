@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from membench.errors import BudgetReached, Cancelled, Halt, StoreError
+from membench.errors import AT_THE_CAP, BudgetReached, Cancelled, Halt, StoreError
 from membench.models.spending.ledger_file import LedgerFile, read_liability
 
 # The most by which a power cut overstates what is unsettled: a share of the cap, up to an amount.
@@ -80,7 +80,7 @@ class Budget:
                     # Worded once, so that all the systems that it stops give one reason.
                     self._refusal = self._refusal or (
                         f"The budget of ${self.cap_usd:g} is reached: the next call could cost "
-                        f"${usd:.{4 if usd >= 0.001 else 6}f}, which is more than is left. Raise it to go on."
+                        f"${usd:.{4 if usd >= 0.001 else 6}f}, {AT_THE_CAP}. Raise it to go on."
                     )
                     raise BudgetReached(self._refusal)
                 self._settled.wait()

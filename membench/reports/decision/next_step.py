@@ -8,12 +8,13 @@ from typing import Literal
 from membench import __version__
 from membench.benchmarks.protocol import DRAFTED
 from membench.reports.analysis.doubts import failed_judge_test
+from membench.reports.analysis.figures import known_benchmark
 from membench.reports.costs import priced_usd
 from membench.reports.decision.pairs import Lead, Pairs
 from membench.reports.decision.rule import NONE_LEFT_IS_RIGHT, SAFETY_CHECKS, UNVERIFIED, Decision
 from membench.reports.model import Disclosure, Scorecard, System
 from membench.reports.names import few
-from membench.reports.wording import counted, dollars, listed
+from membench.reports.wording import counted, dollars, listed, resume_command
 from membench.scoring.judge_probes import MOST_PLAIN_PROBES
 from membench.scoring.statistics import FEW_CLUSTERS, error_of_interval, times_for_level, times_to_show
 from membench.scoring.stopping import level_at
@@ -21,6 +22,8 @@ from membench.scoring.stopping import level_at
 _PART_USED = re.compile(r": (\d[\d,]{0,14}) of (\d[\d,]{0,14}) (questions|cases)$")
 _WIDEST_TOLERANCE = 10  # Points. Nobody would call a system that may be further behind nearly as good.
 _LIKELY_GAP = 0.1  # A small sample's larger gap is probably luck, so it is not counted on.
+_GENERATED_SIZE = "size"  # The option that says how many conversations a benchmark generates.
+_MOST_GENERATED = 10_000
 _POOR_SCORE = 0.5
 _SAME_DEPTH = 1.1  # Up to this many times the questions for each conversation is rounding.
 
@@ -146,7 +149,9 @@ def _remedy(card: Scorecard, decision: Decision, stored: bool) -> NextStep:
 def _resume(card: Scorecard, stored: bool, purpose: str) -> NextStep:
     if not stored or card.run.imported:
         return NextStep("resume", f"Have the run resumed where it is stored, {purpose}.")
-    return NextStep("resume", f"Resume the run {purpose}: `membench resume {card.run.id}`.")
+    return NextStep(
+        "resume", f"Resume the run {purpose}: `{resume_command(card.run.id, card.run.stop_reason)}`."
+    )
 
 
 def _check_judge(card: Scorecard, stored: bool) -> NextStep:
@@ -195,8 +200,13 @@ def _step_to_settle(card: Scorecard, decision: Decision, pairs: Pairs, stored: b
     # Every rival would be shown to be behind or near with this tolerance.
     tolerance = math.ceil(-100 * min(_nearness(pairs, leader, name) for name in leads))
     dataset = card.disclosure.dataset
-    if not (dataset.pinned or dataset.differs_from_pin):
-        conversations = max(FEW_CLUSTERS, math.ceil(had * wanted / asked))
+    conversations = max(FEW_CLUSTERS, math.ceil(had * wanted / asked))
+    if _GENERATED_SIZE in dataset.options and conversations <= _MOST_GENERATED:
+        cost = _further_cost(card, False, wanted / asked, conversations / had)
+        option = f"{_GENERATED_SIZE}={conversations}"
+        text = f"Run it again with the benchmark's option {option}. {_cost_sentence(cost)}"
+        return NextStep("more_data", text, wanted, conversations, cost_usd=cost)
+    if (benchmark := known_benchmark(dataset.name)) and benchmark.needs_data:
         # A larger draft numbers its people and plants its facts afresh, so no result can be taken over.
         reusable = stored and not any(note.startswith(DRAFTED) for note in dataset.notes)
         cost = _further_cost(card, reusable, wanted / asked, conversations / had)

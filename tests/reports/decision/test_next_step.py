@@ -58,6 +58,16 @@ def test_own_data_can_grow_and_a_filtered_export_gets_no_advice_on_size(db):
     assert brief_of(report.only([f"q{n}" for n in range(30)]).card).step.kind == "whole_run"
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "advice"),
+    [("staleness", {"size": "10"}, "option size="), ("convomem", {}, "holds no more questions")],
+)
+def test_only_your_own_data_is_grown_by_a_file(db, name, options, advice):
+    dataset = OWN_DATA.model_copy(update={"name": name, "options": options})
+    text = brief_of(unsettled(db, {"dataset": dataset}).card).step.text
+    assert advice in text and "--data" not in text
+
+
 def test_a_larger_draft_is_run_afresh_at_its_whole_cost(db):
     drafted = OWN_DATA.model_copy(update={"notes": [f"{DRAFTED} planted facts."]})
     grown, redrafted = (brief_of(unsettled(db, {"dataset": data}).card).step for data in (OWN_DATA, drafted))
