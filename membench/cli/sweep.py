@@ -39,7 +39,8 @@ def print_sweep(reports: Sequence["Report"]) -> None:
     screen.print()
     for sentence in rendering.picks(swept):
         screen.print(plain(sentence), style="bold", soft_wrap=True)
-    screen.print(rendering.CAVEAT, soft_wrap=True)
+    if not swept.obstacle:
+        screen.print(rendering.CAVEAT, soft_wrap=True)
 
 
 def _bars(swept: "Sweep", *, ascii_only: bool) -> "Table":

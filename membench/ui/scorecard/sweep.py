@@ -45,7 +45,8 @@ def show_sweep(reports: list[Report]) -> None:
     colours, short = system_colours(sweep.cards[0].systems), rendering.names(sweep)
     picks = zip((colours[system.name] for system in sweep.systems), rendering.picks(sweep), strict=True)
     plain.show("best_settings", picks=picks)
-    plain.caption(rendering.CAVEAT)
+    if not sweep.obstacle:
+        plain.caption(rendering.CAVEAT)
     show_chart(sweep_chart(sweep))
     table = rendering.table(sweep)
     notes = [note.replace("Coverage: smoke", "Coverage: demo data") for note in table.notes]
