@@ -14,6 +14,7 @@ UNCATEGORISED = "uncategorised"  # The category of a question that its data give
 # Opens a note that scorecards repeat as a warning.
 SPLIT_HISTORIES = "A person's conversations have separate memories, so earlier ones cannot be recalled."
 
+MOST_GENERATED = 10_000  # The largest option "size" of a benchmark that generates its conversations.
 DRAFTED = "Drafted questions:"  # Starts the note of data whose questions are planted or model-written.
 
 MULTIPLE_CHOICE = "Multiple choice:"  # Starts the note that gives the chance level, where no judge is asked.

@@ -13,7 +13,7 @@ from membench.scoring.statistics import Array
 from membench.store.changes import unpack
 from membench.store.database import Database
 from membench.store.jobs import ACTIVE
-from membench.store.plan import edited_golds
+from membench.store.plan import dropped_questions
 from membench.store.tables import Run
 
 _FACTS = (*columns.NUMBERS, *columns.FLAGS, *columns.COUNTS, "status", "granularity", "error_phase")
@@ -68,7 +68,7 @@ def read_recorded(db: Database, run: Run) -> Recorded:
         looks=plan.looks,
         first_pass_imported=passes.get(1, "judge") != "judge",
     )
-    if dropped := [position[id_] for id_, gold in edited_golds(plan.gold_edits).items() if gold is None]:
+    if dropped := [position[id_] for id_ in dropped_questions(plan.gold_edits)]:
         return recorded.take(np.flatnonzero(~np.isin(recorded["question"], dropped)))
     return recorded
 

@@ -26,6 +26,10 @@ class SystemPlan(BaseModel):
     labels: list[str] = []
     source_sha256: str | None = None  # Of the class file or command config, where there is one.
 
+    def has_code_of(self, other: "SystemPlan") -> bool:
+        """Whether the two have the same SDK version, and the same class file or config."""
+        return (self.sdk_version, self.source_sha256) == (other.sdk_version, other.source_sha256)
+
 
 class DatasetPlan(BaseModel):
     name: str
@@ -94,6 +98,11 @@ def edited_golds(edits: Sequence[GoldEdit]) -> dict[str, str | None]:
     touched = {edit.question for edit in edits if edit.now not in (None, edit.was)}
     latest = {edit.question: edit.now for edit in edits}
     return {id_: gold for id_, gold in sorted(latest.items()) if gold is None or id_ in touched}
+
+
+def dropped_questions(edits: Sequence[GoldEdit]) -> list[str]:
+    """Return the ids of the questions that are dropped now, in order."""
+    return [id_ for id_, gold in edited_golds(edits).items() if gold is None]
 
 
 class Origin(BaseModel):

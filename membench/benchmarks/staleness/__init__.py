@@ -3,7 +3,14 @@
 import hashlib
 import json
 
-from membench.benchmarks.protocol import Benchmark, BenchmarkOption, DataRequest, Dataset, Identity
+from membench.benchmarks.protocol import (
+    MOST_GENERATED,
+    Benchmark,
+    BenchmarkOption,
+    DataRequest,
+    Dataset,
+    Identity,
+)
 from membench.benchmarks.spool import spool
 from membench.benchmarks.staleness.generator import CATEGORIES, generate
 from membench.benchmarks.staleness.rules import StalenessRules
@@ -21,7 +28,8 @@ _HASHED = (
 def open_staleness(request: DataRequest) -> Dataset:
     if request.data is not None:
         raise InputError("The staleness benchmark generates its own data. Leave out --data.")
-    size, seed = _whole_number(request, "size", 1, 10_000), _whole_number(request, "seed", 0, 2**53)
+    size = _whole_number(request, "size", 1, MOST_GENERATED)
+    seed = _whole_number(request, "seed", 0, 2**53)
     digest = hashlib.sha256()
     for case in generate(seed, size):
         questions = [{name: getattr(each, name) for name in _HASHED} for each in case.questions]

@@ -99,11 +99,12 @@ class Histories:
             return lambda turn: turn
         own, stand_in = re.escape(unicodedata.normalize("NFC", owner)), self._stand_ins[owner]
         quoted = re.compile(rf"(?<![a-z0-9]){own}(?![a-z0-9])", re.IGNORECASE)
+        is_unmistakable = _LIKE_AN_ID.fullmatch(owner)
 
         def hide(turn: Turn) -> Turn:
             if quoted.fullmatch(turn["speaker"]):
                 turn["speaker"] = turn["role"]
-            if _LIKE_AN_ID.fullmatch(owner):
+            if is_unmistakable:
                 turn["speaker"] = quoted.sub(stand_in, turn["speaker"])
                 turn["text"] = quoted.sub(stand_in, turn["text"])
             return turn

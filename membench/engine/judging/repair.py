@@ -28,7 +28,7 @@ from membench.spec import JudgeSpec, RunSpec
 from membench.store import jobs, runs
 from membench.store.changes import pack, unpack
 from membench.store.database import Database, open_database
-from membench.store.plan import DROPPED, GoldEdit, edited_golds
+from membench.store.plan import DROPPED, GoldEdit, dropped_questions
 from membench.store.results import as_question, get_question, list_passes
 from membench.store.tables import Blob, Job, Opinion, QuestionRow, Result, Review, Run, Verdict
 
@@ -86,7 +86,7 @@ def repair(
     with jobs.own_job(db, run_id), ExitStack() as recorded:
         run = runs.get_run(db, run_id)
         row = _repairable(db, run, question_id)
-        is_dropped = edited_golds(run.plan.gold_edits).get(row.id, row.gold) is None
+        is_dropped = row.id in dropped_questions(run.plan.gold_edits)
         if gold is not None and not 0 < len(gold) <= _LONGEST_GOLD:
             raise InputError(f"A gold has 1 to {_LONGEST_GOLD:,} characters. Or drop the question.")
         if dry_run and gold in (None, row.gold):
@@ -140,7 +140,7 @@ def _repairable(db: Database, run: Run, question_id: str) -> QuestionRow:
 
 
 def _require_others(db: Database, run: Run, edit: GoldEdit) -> None:
-    dropped = list(edited_golds([*run.plan.gold_edits, edit]).values()).count(None)
+    dropped = len(dropped_questions([*run.plan.gold_edits, edit]))
     if dropped == db.rows("SELECT count(*) FROM question WHERE run_id = ?", [run.id])[0][0]:
         raise InputError("That is the run's last question. Keep at least one.")
 
@@ -249,7 +249,7 @@ def _rescore(session: Session, run: Run, rules: Rules, question: Question, resul
 def _disclose(session: Session, run: Run, edit: GoldEdit) -> None:
     edits = [*run.plan.gold_edits, edit]
     narrowed = [reason for reason in run.plan.narrowed if not reason.startswith(DROPPED)]
-    if dropped := list(edited_golds(edits).values()).count(None):
+    if dropped := len(dropped_questions(edits)):
         narrowed.append(f"{DROPPED}{dropped:,}")
     changes = {"gold_edits": [each.model_dump() for each in edits], "narrowed": narrowed}
     runs.touch(session, run.id, plan_json=run.plan_json | changes)

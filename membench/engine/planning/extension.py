@@ -119,7 +119,7 @@ def _systems_to_disclose(old: Run, prepared: Prepared, asking: set[str]) -> list
     """Return each system as it was when it gave its results. Refuse to ask more of one that has changed."""
     systems = list(prepared.plan.systems)
     for at, (was, now) in enumerate(zip(old.plan.systems, prepared.plan.systems, strict=False)):
-        if (was.sdk_version, was.source_sha256) == (now.sdk_version, now.source_sha256):
+        if was.has_code_of(now):
             continue
         if was.name in asking:
             raise InputError(

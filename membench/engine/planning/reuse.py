@@ -103,7 +103,7 @@ def notes_on_kept_memories(db: Database, source: Run, prepared: Prepared) -> Ite
         was = old.get(new.name)
         if was is None or new.role == "control":
             continue
-        if (was.sdk_version, was.source_sha256) != (new.sdk_version, new.source_sha256):
+        if not was.has_code_of(new):
             yield f"The code of {new.name} has changed since run {origin.id} made its memories."
         if new.name in used_reader:
             yield f"The memories of {new.name} were made in run {origin.id} with {reader}, not this reader."

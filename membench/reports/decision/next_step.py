@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from membench import __version__
-from membench.benchmarks.protocol import DRAFTED
+from membench.benchmarks.protocol import DRAFTED, MOST_GENERATED
 from membench.reports.analysis.doubts import failed_judge_test
 from membench.reports.analysis.figures import known_benchmark
 from membench.reports.costs import priced_usd
@@ -23,7 +23,6 @@ _PART_USED = re.compile(r": (\d[\d,]{0,14}) of (\d[\d,]{0,14}) (questions|cases)
 _WIDEST_TOLERANCE = 10  # Points. Nobody would call a system that may be further behind nearly as good.
 _LIKELY_GAP = 0.1  # A small sample's larger gap is probably luck, so it is not counted on.
 _GENERATED_SIZE = "size"  # The option that says how many conversations a benchmark generates.
-_MOST_GENERATED = 10_000
 _POOR_SCORE = 0.5
 _SAME_DEPTH = 1.1  # Up to this many times the questions for each conversation is rounding.
 
@@ -201,7 +200,7 @@ def _step_to_settle(card: Scorecard, decision: Decision, pairs: Pairs, stored: b
     tolerance = math.ceil(-100 * min(_nearness(pairs, leader, name) for name in leads))
     dataset = card.disclosure.dataset
     conversations = max(FEW_CLUSTERS, math.ceil(had * wanted / asked))
-    if _GENERATED_SIZE in dataset.options and conversations <= _MOST_GENERATED:
+    if _GENERATED_SIZE in dataset.options and conversations <= MOST_GENERATED:
         cost = _further_cost(card, False, wanted / asked, conversations / had)
         option = f"{_GENERATED_SIZE}={conversations}"
         text = f"Run it again with the benchmark's option {option}. {_cost_sentence(cost)}"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from membench.reports.names import short_names
 from membench.reports.render.sections import Table
 from membench.store.opinions import title_of
-from membench.store.plan import edited_golds
+from membench.store.plan import dropped_questions
 from membench.store.tables import Opinion, Run
 
 _KINDS = {"failure": "Failures", "flagged": "Flagged memories", "sampled": "Sampled memories"}
@@ -14,7 +14,7 @@ _KINDS = {"failure": "Failures", "flagged": "Flagged memories", "sampled": "Samp
 
 def opinions_table(run: Run, opinions: Sequence[Opinion]) -> Table:
     names = short_names(system.name for system in run.plan.systems)
-    dropped = {("failure", id_) for id_, gold in edited_golds(run.plan.gold_edits).items() if gold is None}
+    dropped = {("failure", id_) for id_ in dropped_questions(run.plan.gold_edits)}
     groups = defaultdict(list)
     for opinion in sorted(opinions, key=lambda each: (each.system, each.kind, each.subject)):
         if (opinion.kind, opinion.subject) not in dropped:

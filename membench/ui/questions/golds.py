@@ -7,7 +7,7 @@ from membench.engine.judging.repair import latest_repair, start_repair
 from membench.model_config import Spending
 from membench.reports.render.suspects import Suspect
 from membench.reports.wording import counted
-from membench.store.plan import edited_golds
+from membench.store.plan import dropped_questions
 from membench.store.results import get_question
 from membench.store.tables import Run
 from membench.ui import plain
@@ -26,10 +26,8 @@ def finish_repair(run: Run) -> None:
             st.rerun()
     if done := st.session_state.pop("repaired", None):
         plain.notice(done)
-    elif (job := latest_repair(database(), run.id)) and is_watched(
-        job
-    ):  # Begun before a reload, or elsewhere.
-        follow_job(job.id)
+    elif (job := latest_repair(database(), run.id)) and is_watched(job):
+        follow_job(job.id)  # It was begun before a reload, or elsewhere.
 
 
 def point_out(run: Run, view: View, suspects: list[Suspect]) -> None:
@@ -43,7 +41,7 @@ def point_out(run: Run, view: View, suspects: list[Suspect]) -> None:
             plain.caption(f"{counted(len(suspects), 'gold answer')} may be wrong, rather than the systems.")
             only = View(run=run.id, show="suspect").parameters()
             st.button("Check them", type="tertiary", on_click=st.query_params.from_dict, args=(only,))
-    if dropped := [id_ for id_, gold in edited_golds(run.plan.gold_edits).items() if gold is None]:
+    if dropped := dropped_questions(run.plan.gold_edits):
         with st.expander(f"{counted(len(dropped), 'dropped question')}"):
             for row in filter(None, (get_question(database(), run.id, id_) for id_ in dropped)):
                 with st.container(horizontal=True, vertical_alignment="center"):
